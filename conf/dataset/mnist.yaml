@@ -1,0 +1,3 @@
+# Handwritten digits, bundled with mlpx.
+name: mnist
+validation_fraction: 0.1

@@ -1,0 +1,3 @@
+# The Palmer penguins, bundled with mlpx. Other targets: sex, body_mass_g.
+name: penguins
+target: species

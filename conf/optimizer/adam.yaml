@@ -1,0 +1,2 @@
+name: adam
+learning_rate: 0.001

@@ -1,0 +1,3 @@
+name: momentum
+learning_rate: 0.01
+momentum: 0.9

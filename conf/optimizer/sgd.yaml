@@ -1,0 +1,2 @@
+name: sgd
+learning_rate: 0.05

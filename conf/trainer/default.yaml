@@ -1,0 +1,3 @@
+# Both follow the number of training rows.
+epochs: null
+batch_size: null

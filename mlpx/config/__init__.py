@@ -1,0 +1,1 @@
+"""The typed settings, and the way from the command line to them."""

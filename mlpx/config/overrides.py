@@ -1,0 +1,147 @@
+"""Reads `key=value` arguments: by Hydra's grammar, except that free text arrives as typed."""
+
+import json
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import IntervalSweep, Override, Quote, QuotedString
+from hydra.errors import HydraException
+
+from mlpx.config.schema import GROUPS
+from mlpx.config.settings import Setting, find_setting
+from mlpx.errors import UsageError, quoted
+
+FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ITEM = re.compile(rf"\s*({_QUOTED}|\[.*?\]|(?:\([^()]*\)|[^,])*+)\s*(?:,|$)")
+
+
+@dataclass(frozen=True)
+class Interval:
+    low: float
+    high: float
+    log: bool
+    whole: bool
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A key with its one value, the several that a sweep tries, or an interval to search."""
+
+    key: str
+    values: tuple[Any, ...] = ()
+    interval: Interval | None = None
+
+    @property
+    def varies(self) -> bool:
+        return len(self.values) != 1
+
+
+def is_for_hydra(argument: str) -> bool:
+    return re.match(r"[+~]*hydra[./]", argument) is not None
+
+
+def for_hydra(argument: str) -> str:
+    """Quote a folder's name, which Hydra's grammar might refuse or rewrite."""
+    key, _, text = argument.partition("=")
+    if key not in FOLDER_KEYS or re.fullmatch(_QUOTED, text):
+        return argument
+    return f"{key}={QuotedString(text, Quote.double).with_quotes()}"
+
+
+def parse_axis(argument: str, *, sweep: bool, loader: ConfigLoader | None = None) -> Axis:
+    name, equals, text = argument.partition("=")
+    key = name.lstrip("+~")
+    if name.startswith("~"):
+        text = "null"
+    elif not equals:
+        example = f"dataset.path={argument}" if Path(argument).is_file() else "trainer.epochs=5"
+        raise UsageError(f"an override is key=value, not {quoted(argument)}.", f"Try: {example}")
+    setting = None if key in GROUPS else find_setting(key)
+    if setting and _is_free_text(setting, text, sweep):
+        texts = _items(text) if sweep and len(text) > 1 and not _is_a_file(text) else [text]
+        return Axis(key, tuple(_text_value(setting, each) for each in texts))
+    override = _parse(f"{key}={text}", loader)
+    if not override.is_sweep_override():
+        return Axis(key, (_plain(override.value()),))
+    if not sweep:
+        as_list = f", or give a list: {key}=[{text}]" if setting and setting.takes_list else "."
+        raise UsageError(f"{argument} gives several values.", f"Add -m for a sweep{as_list}")
+    if isinstance(span := override.value(), IntervalSweep):
+        whole = setting is not None and int in setting.forms
+        return Axis(key, interval=Interval(span.start, span.end, "log" in span.tags, whole))
+    values = tuple(_plain(value) for value in override.sweep_iterator())
+    if not values:
+        raise UsageError(f"{argument} gives no values.")
+    return Axis(key, values)
+
+
+def spell(key: str, value: Any) -> str:
+    """The argument that gives `key` this value, quoted for a shell."""
+    if isinstance(value, str):
+        plain = re.fullmatch(r"""[^'"\[\s].*(?<!\s)""", value) and value != "null"
+        return shlex.quote(f"{key}={value if plain else _spell(value)}")
+    return shlex.quote(f"{key}={_spell(value)}")
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_spell, value))}]"
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{k}:{_spell(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, str):
+        return value if value.isidentifier() else json.dumps(value, ensure_ascii=False)
+    return json.dumps(value)
+
+
+def _is_free_text(setting: Setting, text: str, sweep: bool) -> bool:
+    if setting.key == "dataset.decimal":
+        return True
+    if setting.key == "task.class_weights":
+        return text.startswith("{")
+    return setting.takes_text and not (sweep and re.fullmatch(r"(choice|range)\(.*\)", text))
+
+
+def _is_a_file(text: str) -> bool:
+    return len(text) < 250 and Path(text).exists()
+
+
+def _items(text: str) -> list[str]:
+    """Split at the commas that are outside quotes and brackets."""
+    return [item.strip() for item in _ITEM.findall(text) if item]
+
+
+def _text_value(setting: Setting, text: str) -> Any:
+    if text == "null":
+        return None
+    if setting.key == "task.class_weights":
+        pairs = (item.rpartition(":") for item in _items(text.strip("{}")))
+        return {_unquoted(label.strip()): weight for label, _, weight in pairs}
+    if setting.takes_list and text.startswith("[") and text.endswith("]"):
+        return [_unquoted(item) for item in _items(text[1:-1])]
+    return _unquoted(text)
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r"""\\(['"\\])""", r"\1", text[1:-1]) if re.fullmatch(_QUOTED, text) else text
+
+
+def _parse(argument: str, loader: ConfigLoader | None = None) -> Override:
+    try:
+        return OverridesParser.create(loader).parse_overrides([argument])[0]
+    except HydraException as error:
+        reason = str(error).splitlines()[0]
+        raise UsageError(f"cannot read the override {quoted(argument)}: {reason}") from None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return value.text if isinstance(value, QuotedString) else value

@@ -1,0 +1,72 @@
+"""Checks on settings that are each valid but may not go together."""
+
+from mlpx.config.metrics import Requirement
+from mlpx.config.schema import Config, DatasetConfig, ModelConfig
+from mlpx.errors import UsageError, quoted
+
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+def check_rules(config: Config) -> None:
+    _check_reading(config.dataset)
+    _check_split(config.dataset)
+    _check_model(config.model)
+    for text in config.trainer.require:
+        Requirement.parse(text)
+    optimizer = config.optimizer
+    if optimizer.name.startswith("adam") and optimizer.momentum:
+        raise UsageError("optimizer.momentum is for SGD and RMSprop. Adam's is optimizer.beta1.")
+    if optimizer.nesterov and not optimizer.momentum and not optimizer.name.startswith("adam"):
+        raise UsageError("optimizer.nesterov needs momentum.", "Add optimizer.momentum=0.9")
+    if config.model.norm == "batch" and config.trainer.batch_size == 1:
+        raise UsageError("model.norm=batch needs trainer.batch_size of 2 or more, not 1.")
+
+
+def _check_reading(dataset: DatasetConfig) -> None:
+    if dataset.name == "file" and not dataset.path:
+        raise UsageError("dataset=file needs a file.", "Add dataset.path=FILE")
+    if dataset.name == "random" and dataset.classes == 1:
+        raise UsageError("dataset.classes must be 2 or more, or 0 for regression, not 1.")
+    if (given := dataset.separator) is not None:
+        separator = SEPARATOR_NAMES.get(given, given)
+        if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
+            raise UsageError(
+                f"dataset.separator must be one ASCII character, tab or space, not {quoted(given)}."
+            )
+    try:
+        "x".encode(dataset.encoding)
+    except LookupError:
+        raise UsageError(
+            f"dataset.encoding must name a text encoding, not {quoted(dataset.encoding)}.",
+            "Common ones: utf-8, cp1252, latin-1, utf-16",
+        ) from None
+
+
+def _check_split(dataset: DatasetConfig) -> None:
+    held = dataset.validation_fraction * (not dataset.validation_path and not dataset.folds)
+    if held + dataset.test_fraction * (not dataset.test_path) >= 1:
+        raise UsageError(
+            "dataset.validation_fraction and dataset.test_fraction must add up to less than 1, "
+            f"not {dataset.validation_fraction} and {dataset.test_fraction}."
+        )
+    if dataset.split == "group" and not dataset.group:
+        raise UsageError("dataset.split=group needs a column.", "Add dataset.group=COLUMN")
+    if dataset.group and dataset.split != "group":
+        raise UsageError(f"dataset.group needs dataset.split=group, not {dataset.split}.")
+    if dataset.order_by and dataset.split != "ordered":
+        raise UsageError(f"dataset.order_by needs dataset.split=ordered, not {dataset.split}.")
+    if dataset.folds and dataset.validation_path:
+        raise UsageError("dataset.folds makes its own validation rows: drop validation_path.")
+    if dataset.fold is not None and dataset.fold >= (dataset.folds or 0):
+        raise UsageError(f"dataset.fold={dataset.fold} needs dataset.folds above {dataset.fold}.")
+
+
+def _check_model(model: ModelConfig) -> None:
+    for name, value in (("activation", model.activation), ("dropout", model.dropout)):
+        if len(model.per_layer(value)) != len(model.hidden):
+            raise UsageError(
+                f"model.{name} must be one value, or one for each of the {len(model.hidden)} "
+                f"hidden layers, not {len(model.per_layer(value))} values."
+            )
+    if len(model.frequency_range) != 2:
+        raise UsageError("model.frequency_range must be two numbers, such as [0.1,10].")

@@ -1,0 +1,203 @@
+"""Every setting, with its type, default, bounds and meaning."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from mlpx.config.metrics import MetricName
+
+Activation = Literal[
+    "relu", "leaky_relu", "prelu", "elu", "selu", "gelu", "silu",
+    "mish", "tanh", "sigmoid", "softplus", "softmax", "identity",
+]  # fmt: skip
+Initialiser = Literal[
+    "glorot_uniform", "glorot_normal", "he_uniform", "he_normal",
+    "lecun_uniform", "lecun_normal", "normal", "zeros",
+]  # fmt: skip
+Scaling = Literal["auto", "standard", "minmax", "symmetric", "robust", "pixels", "none"]
+
+
+def setting(default: Any, meaning: str, **marks: Any) -> Any:
+    """A field. `least`, `above`, `below` and `most` bound its numbers.
+
+    A `traced` setting reaches the compiled program as an argument, so trials that differ only in
+    such settings share one program. With `traced="if used"`, zero compiles the feature away.
+    """
+    return field(default=default, metadata={"meaning": meaning, **marks})
+
+
+@dataclass(frozen=True)
+class DatasetConfig:
+    name: Literal["mnist", "fashion_mnist", "penguins", "random", "file"] = setting(
+        "file", "Where the rows come from when `path` is not set"
+    )
+    path: str | None = setting(None, "A table, an `.npz` file or a folder of IDX files")
+    target: str | tuple[str, ...] | None = setting(
+        None, "The column to predict, by name or by position from 1; a list for several numbers"
+    )
+    validation_path: str | None = setting(None, "A separate file of validation rows")
+    test_path: str | None = setting(None, "A separate file of test rows")
+
+    validation_fraction: float = setting(0.15, "Share of rows for validation", least=0, below=1)
+    test_fraction: float = setting(0.15, "Share of rows for the test", least=0, below=1)
+    split: Literal["random", "ordered", "group"] = setting("random", "How rows are held out")
+    split_seed: int = setting(0, "Seeds the split, and the `random` dataset", least=0)
+    order_by: str | None = setting(None, "The column that orders an ordered split")
+    group: str | None = setting(None, "The column whose equal values stay on one side of a split")
+    folds: int | None = setting(None, "Number of cross-validation folds", least=2)
+    fold: int | None = setting(None, "The fold that validates, from 0", least=0)
+    weight: str | None = setting(None, "A column of sample weights")
+    scaling: Scaling = setting(
+        "auto", "How numbers are scaled; `minmax` is 0..1, `symmetric` -1..1"
+    )
+
+    missing: tuple[str, ...] = setting((), "Further values that mean missing, such as -200")
+    ignore: tuple[str, ...] = setting((), "Columns to leave out")
+    numeric: tuple[str, ...] = setting((), "Columns to read as numbers")
+    categorical: tuple[str, ...] = setting((), "Columns to read as categories")
+    date: tuple[str, ...] = setting((), "Columns to read as dates or times")
+    separator: str | None = setting(None, "One character, `tab` or `space`; else it is detected")
+    decimal: Literal[".", ","] | None = setting(None, "The decimal mark, where 1,234 leaves doubt")
+    date_order: Literal["dmy", "mdy", "ymd"] | None = setting(None, "How to read 01/02/2024")
+    encoding: str = setting("utf-8", "The text encoding, such as `cp1252` or `utf-16`")
+    header: bool | None = setting(None, "Whether a row names the columns; else it is detected")
+    skip_rows: int | None = setting(None, "Lines above the table; else they are detected", least=0)
+    sheet: str | None = setting(None, "The sheet of an xlsx file, by name or position from 1")
+    memory_gb: float | None = setting(
+        None, "Memory to count on before rows go to disk; else it is detected", above=0
+    )
+
+    rows: int = setting(1000, "`random`: rows for training and validation", least=2)
+    test_rows: int = setting(200, "`random`: further rows for the test", least=0)
+    features: int = setting(20, "`random`: number of features", least=1)
+    classes: int = setting(2, "`random`: number of classes, or 0 for regression", least=0)
+    labels: Literal["learnable", "noise"] = setting("learnable", "`random`: the kind of targets")
+
+
+@dataclass(frozen=True)
+class TaskConfig:
+    name: Literal["auto", "regression", "binary", "multiclass"] = setting("auto", "The task")
+    output: Literal["identity", "softplus", "sigmoid", "softmax"] | None = setting(
+        None, "The last layer; by default identity, sigmoid or softmax, as the task needs"
+    )
+    loss: Literal["mse", "mae", "huber"] = setting("mse", "The loss for regression")
+    huber_delta: float = setting(1.0, "Where Huber turns linear, in standard deviations", above=0)
+    positive: str | None = setting(None, "The positive class; else the true one, or the rarer")
+    threshold: float | Literal["auto"] | None = setting(
+        None,
+        "Probability from which a row is positive; `auto` takes the best F1 on validation rows",
+        least=0,
+        most=1,
+    )
+    class_weights: Literal["balanced"] | tuple[float, ...] | dict[str, float] | None = setting(
+        None, "`balanced`, a list in class order, or `{class: weight}`", above=0
+    )
+    label_smoothing: float = setting(0.0, "Share of a label spread over all", least=0, below=1)
+    calibrate: bool | None = setting(
+        None, "Calibrate on validation rows; by default after smoothing or class weights"
+    )
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    hidden: tuple[int, ...] = setting((128, 128), "Widths of the hidden layers", least=1)
+    activation: Activation | tuple[Activation, ...] = setting("relu", "One, or one a layer")
+    dropout: float | tuple[float, ...] = setting(
+        0.0, "One rate, or one a layer", least=0, below=1, traced="if used"
+    )
+    input_dropout: float = setting(0.0, "Rate on the inputs", least=0, below=1, traced="if used")
+    norm: Literal["none", "batch", "layer"] = setting("none", "Comes before each activation")
+    bias: bool = setting(True, "Whether layers have biases")
+    weight_init: Initialiser = setting("glorot_uniform", "How weights start")
+    weight_stddev: float = setting(0.05, "For `weight_init=normal`", above=0)
+    bias_init: Initialiser = setting("zeros", "How biases start")
+    bias_stddev: float = setting(0.05, "For `bias_init=normal`", above=0)
+    weight_l1: float = setting(0.0, "Penalty on the weights' absolute sum", least=0)
+    weight_l2: float = setting(0.0, "Penalty on the weights' squared sum", least=0)
+    bias_l1: float = setting(0.0, "Penalty on the biases' absolute sum", least=0)
+    bias_l2: float = setting(0.0, "Penalty on the biases' squared sum", least=0)
+    activation_l1: float = setting(0.0, "Penalty on a row's absolute activations", least=0)
+    activation_l2: float = setting(0.0, "Penalty on a row's squared activations", least=0)
+    max_norm: float | None = setting(None, "Cap on the length of a unit's weights", above=0)
+    non_negative: bool = setting(False, "Keep weights at zero or above")
+
+    members: int = setting(1, "Networks to train and average", least=1, most=1024)
+    rate_multiplier: float = setting(1.0, "Multiplies the optimizer's learning rate", above=0)
+    smooth_clip: float | None = setting(None, "Squash scaled numbers into this bound", above=0)
+    input_scale: bool = setting(False, "Learn a scale for each input")
+    frequencies: int = setting(0, "Waves in each number's periodic embedding", least=0)
+    frequency_range: tuple[float, ...] = setting((0.1, 10.0), "Lowest and highest wave", above=0)
+    bins: int = setting(0, "Pieces in each number's piecewise-linear embedding", least=0)
+    number_embedding: int = setting(4, "Size of a number's embedding", least=1)
+    embedding_rate: float = setting(1.0, "x", least=0)
+    scale_rate: float = setting(1.0, "x", least=0)
+    one_hot_limit: int = setting(32, "Columns with more categories are embedded", least=0)
+    category_embedding: int = setting(8, "Size of a category's embedding", least=1)
+
+    def per_layer(self, value: Any) -> tuple[Any, ...]:
+        return value if isinstance(value, tuple) else (value,) * len(self.hidden)
+
+    @property
+    def dropout_rates(self) -> tuple[float, ...]:
+        """The inputs' rate, then each hidden layer's."""
+        return (self.input_dropout, *self.per_layer(self.dropout))
+
+
+@dataclass(frozen=True)
+class OptimizerConfig:
+    name: Literal["adam", "adamw", "sgd", "momentum", "rmsprop"] = setting("adam", "The algorithm")
+    learning_rate: float = setting(0.001, "The schedule's peak", least=0, traced=True)
+    weight_decay: float = setting(0.0, "Decoupled decay of the weights", least=0, traced=True)
+    schedule: Literal["constant", "inverse_time", "cosine"] = setting("constant", "Over the steps")
+    decay: float = setting(0.001, "`inverse_time`: the rate is over 1 + decay * step", least=0)
+    warmup: float = setting(0.0, "Share of the steps in which the rate rises", least=0, below=1)
+    clip_norm: float | None = setting(None, "Cap on the gradient's global length", above=0)
+    momentum: float = setting(0.0, "For SGD and RMSprop", least=0, below=1)
+    nesterov: bool = setting(False, "Nesterov's form of momentum")
+    beta1: float = setting(0.9, "Adam's decay of the mean gradient", least=0, below=1)
+    beta2: float = setting(0.999, "Adam's and RMSprop's decay of its square", least=0, below=1)
+    epsilon: float = setting(1e-8, "Keeps their divisor above zero", above=0)
+
+
+@dataclass(frozen=True)
+class TrainerConfig:
+    epochs: int | None = setting(None, "By default enough for `steps`, from 10 to 200", least=1)
+    steps: int = setting(4000, "Updates that the default number of epochs aims at", least=1)
+    batch_size: int | Literal["full"] | None = setting(
+        None, "By default about a 32nd of the rows, from 16 to `largest_batch`", least=1
+    )
+    largest_batch: int = setting(128, "Cap on the default batch size", least=1)
+    patience: int | None = setting(20, "Stop after so many epochs with no new best", least=0)
+    monitor: MetricName = setting("loss", "The validation metric that picks the best epoch")
+    keep: Literal["best", "last"] = setting("best", "Which epoch's weights are delivered")
+    require: tuple[str, ...] = setting((), "Test scores to reach, such as `accuracy>=0.9`")
+    device: Literal["auto", "cpu", "gpu", "tpu"] = setting("auto", "Where to train")
+    devices: int = setting(1, "How many devices share each batch", least=1)
+    precision: Literal["float32", "bfloat16"] = setting("float32", "Of the layers' products")
+    tensorboard: bool = setting(False, "Write TensorBoard events into the run folder")
+
+
+@dataclass(frozen=True)
+class SweepConfig:
+    fail_fast: bool = setting(False, "Stop at the first trial that fails or diverges")
+    placement: Literal["auto", "threads", "stacked"] = setting(
+        "auto", "By default a trial a core on a CPU, and stacked on an accelerator"
+    )
+    workers: int | None = setting(None, "Trials at a time; by default what fits", least=1)
+    search: tuple[str, ...] = setting((), "What `mlpx tune` searches when given no range")
+
+
+@dataclass(frozen=True)
+class Config:
+    dataset: DatasetConfig = DatasetConfig()
+    task: TaskConfig = TaskConfig()
+    model: ModelConfig = ModelConfig()
+    optimizer: OptimizerConfig = OptimizerConfig()
+    trainer: TrainerConfig = TrainerConfig()
+    sweep: SweepConfig = SweepConfig()
+    seed: int = setting(0, "Seeds weights, shuffling and dropout", least=0, traced=True)
+    # The option chosen from each config group. It is a record, not a setting.
+    choices: dict[str, str] = field(default_factory=dict)
+
+
+GROUPS = ("dataset", "task", "model", "optimizer", "trainer", "experiment")
+PATH_KEYS = ("dataset.path", "dataset.validation_path", "dataset.test_path")

@@ -1,0 +1,186 @@
+"""Between a `Config` and its flat form, a dict from dotted keys to plain values."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields, is_dataclass, replace
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+
+from mlpx.config.rules import check_rules
+from mlpx.config.schema import GROUPS, Config
+from mlpx.errors import UsageError, listed, nearest, quoted
+
+Section = TypeVar("Section")
+Flat = dict[str, Any]
+
+BOUNDS = {
+    "least": ("at least", float.__ge__),
+    "above": ("above", float.__gt__),
+    "below": ("below", float.__lt__),
+    "most": ("at most", float.__le__),
+}
+NOUNS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+# What other tools call a setting, which no likeness of spelling would find.
+OTHER_NAMES = {"lr": "learning_rate", "wd": "weight_decay", "layers": "hidden", "sep": "separator"}
+
+
+@dataclass(frozen=True)
+class Setting:
+    key: str
+    forms: tuple[Any, ...]  # The members of its type's union.
+    default: Any
+    marks: Mapping[str, Any]
+
+    @property
+    def takes_list(self) -> bool:
+        return any(get_origin(form) is tuple for form in self.forms)
+
+    @property
+    def takes_text(self) -> bool:
+        return str in self.forms or tuple[str, ...] in self.forms
+
+    @property
+    def expects(self) -> str:
+        bounds = [f"{BOUNDS[mark][0]} {n}" for mark, n in self.marks.items() if mark in BOUNDS]
+        forms = ", or ".join(_describe(form) for form in self.forms)
+        return f"{forms} ({' and '.join(bounds)})" if bounds else forms
+
+    def check(self, value: Any) -> Any:
+        """The value in this setting's own type."""
+        for form in self.forms:
+            try:
+                return self._convert(value, form)
+            except (ValueError, OverflowError):
+                continue
+        words = [w for form in self.forms if get_origin(form) is Literal for w in get_args(form)]
+        wrong = [v for v in (value if isinstance(value, list) else [value]) if v not in words]
+        hint = nearest(str(wrong[0]), words) if wrong else ""
+        shown = "null" if value is None else quoted(value)
+        raise UsageError(f"{self.key} must be {self.expects}, not {shown}.{hint}")
+
+    def _convert(self, value: Any, form: Any) -> Any:
+        origin, arguments = get_origin(form), get_args(form)
+        single = isinstance(value, str | int | float)
+        if origin is tuple and (single or isinstance(value, list | tuple)):
+            return tuple(self._convert(v, arguments[0]) for v in ([value] if single else value))
+        if origin is dict and isinstance(value, dict):
+            return {_text(k): self._convert(v, arguments[1]) for k, v in value.items()}
+        if (origin is Literal and value in arguments) or (form is NoneType and value is None):
+            return value
+        if form is bool and isinstance(value, bool):
+            return value
+        if form is str and single:
+            return _text(value)
+        if form in (int, float) and single and not isinstance(value, bool):
+            number = float(value)
+            fits = all(BOUNDS[m][1](number, n) for m, n in self.marks.items() if m in BOUNDS)
+            if fits and math.isfinite(number) and (form is float or number.is_integer()):
+                return form(value if isinstance(value, int) else number)
+        raise ValueError(value)
+
+
+def _text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _describe(form: Any) -> str:
+    origin, arguments = get_origin(form), get_args(form)
+    if origin is Literal:
+        words = [word if word.isidentifier() else quoted(word) for word in arguments]
+        return f"one of {listed(words)}" if len(words) > 1 else words[0]
+    if origin is tuple:
+        return {int: "a list of whole numbers", float: "a list of numbers"}.get(
+            arguments[0], "a list"
+        )
+    return "a mapping" if origin is dict else NOUNS.get(form, "null")
+
+
+def _settings(section: Any, prefix: str = "") -> Iterator[Setting]:
+    for field in fields(section):
+        if is_dataclass(field.type):
+            yield from _settings(field.type, f"{field.name}.")
+        elif field.metadata:
+            union = get_origin(field.type) in (Union, UnionType)
+            forms = get_args(field.type) if union else (field.type,)
+            yield Setting(prefix + field.name, forms, field.default, field.metadata)
+
+
+SETTINGS = {setting.key: setting for setting in _settings(Config)}
+SECTIONS: dict[str, Any] = {f.name: f.type for f in fields(Config) if is_dataclass(f.type)}
+
+
+def find_setting(key: str) -> Setting:
+    if key in SETTINGS:
+        return SETTINGS[key]
+    section, _, name = key.rpartition(".")
+    namesakes = [k for k in SETTINGS if k.rpartition(".")[2] == OTHER_NAMES.get(name, name)]
+    hint = nearest(namesakes[0] if namesakes else key, [*SETTINGS, *GROUPS])
+    siblings = [k.partition(".")[2] for k in SETTINGS if k.startswith(f"{section}.")]
+    raise UsageError(
+        f"there is no setting {quoted(key)}.{hint}",
+        f"Under {section}: {listed(siblings, 40)}" if siblings else "",
+        "An experiment's YAML must start with: # @package _global_" * (section == "experiment"),
+    )
+
+
+def flatten(tree: Mapping[str, Any]) -> Flat:
+    """The settings in a nested config, as YAML holds it."""
+    flat = {}
+    for name, node in tree.items():
+        if name == "choices":
+            continue
+        if isinstance(node, Mapping) and name not in SETTINGS:
+            flat.update({f"{name}.{key}": value for key, value in node.items()})
+        else:
+            flat[name] = node
+    return flat
+
+
+def nest(flat: Flat) -> dict[str, Any]:
+    tree: dict[str, Any] = {}
+    for key, value in flat.items():
+        section, _, name = key.rpartition(".")
+        (tree.setdefault(section, {}) if section else tree)[name] = value
+    return tree
+
+
+def build(flat: Flat, choices: Mapping[str, str]) -> Config:
+    """Check the settings, and fill in those that are not given."""
+    tree = nest({key: find_setting(key).check(value) for key, value in flat.items()})
+    parts = {name: SECTIONS[name](**n) if name in SECTIONS else n for name, n in tree.items()}
+    config = Config(**parts, choices=dict(choices))
+    check_rules(config)
+    return config
+
+
+def from_tree(tree: Mapping[str, Any]) -> Config:
+    return build(flatten(tree), tree.get("choices", {}))
+
+
+def to_flat(config: Config) -> Flat:
+    flat = {}
+    for key in SETTINGS:
+        section, _, name = key.rpartition(".")
+        value = getattr(getattr(config, section) if section else config, name)
+        flat[key] = list(value) if isinstance(value, tuple) else value
+    return flat
+
+
+def to_tree(config: Config) -> dict[str, Any]:
+    return {**nest(to_flat(config)), "choices": dict(config.choices)}
+
+
+def changed(config: Config, changes: Flat) -> Config:
+    return build(to_flat(config) | changes, config.choices)
+
+
+def untraced(section: Section) -> Section:
+    """The section without its traced numbers: what a compiled program may depend on."""
+    blanks: dict[str, Any] = {}
+    for field in fields(section):  # type: ignore[arg-type]
+        value = getattr(section, field.name)
+        if field.metadata.get("traced") == "if used":
+            blanks[field.name] = tuple(map(bool, value)) if type(value) is tuple else bool(value)
+        elif field.metadata.get("traced"):
+            blanks[field.name] = 0
+    return replace(section, **blanks)  # type: ignore[type-var]

@@ -1,0 +1,61 @@
+"""The errors that users see without a traceback, and the phrases that they share."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+INTERRUPTED = 130  # The exit code after Ctrl-C or SIGTERM.
+
+
+class MlpxError(Exception):
+    """Its first line says what was found and where; the others say what to type instead."""
+
+    exit_code = 1
+
+    def __init__(self, *lines: str) -> None:
+        super().__init__("\n  ".join(line for line in lines if line))
+
+
+class UsageError(MlpxError):
+    """A mistake in the command, the config or the data."""
+
+    exit_code = 2
+
+
+class RunError(MlpxError):
+    """A run failed, diverged or fell short of a requirement."""
+
+
+def quoted(text: object) -> str:
+    """A user's text, shortened and with its control codes spelt out."""
+    short = str(text) if len(str(text)) <= 80 else f"{str(text)[:77]}..."
+    return '"' + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in short) + '"'
+
+
+def listed(names: Iterable[object], most: int = 20) -> str:
+    texts = [str(name) for name in names]
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def nearest(word: str, options: Iterable[str]) -> str:
+    """A sentence that offers the closest spelling, or nothing if none is close."""
+    folded = {option.casefold(): option for option in options}
+    matches = difflib.get_close_matches(word.casefold(), folded, n=1)
+    return f" Did you mean {quoted(folded[matches[0]])}?" if matches else ""
+
+
+def install_hint(extra: str) -> str:
+    return f"Install the {extra} extra. In a clone of mlpx: pip install '.[{extra}]'"
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise UsageError(f"{module} is not installed.", install_hint(extra)) from None
