@@ -1,0 +1,81 @@
+"""The datasets that mlpx brings or fetches."""
+
+import gzip
+import hashlib
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from mlpx.config.schema import DatasetConfig
+from mlpx.data.arrays import Pair
+from mlpx.data.store import cache_folder, memory_bytes
+from mlpx.errors import UsageError
+
+BUNDLED = Path(__file__).parent / "bundled"
+FASHION_URL = "https://github.com/zalandoresearch/fashion-mnist/raw/master/data/fashion/"
+# SHA-256 of the unpacked content, because mirrors compress the same bytes differently.
+FASHION_FILES = {
+    "train-images-idx3-ubyte.gz": "c59f468a2f672dc815687fe0f83887768d799fd8a3f3276145d20f83aa44d888",
+    "train-labels-idx1-ubyte.gz": "bad3541b69d912435c50bb6ba87bec294ff4f6a2e1246121d8633921760443d9",
+    "t10k-images-idx3-ubyte.gz": "5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b",
+    "t10k-labels-idx1-ubyte.gz": "0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7dec38c34",
+}  # fmt: skip
+
+
+def builtin_path(name: str) -> Path:
+    if name == "fashion_mnist":
+        return download(FASHION_URL, FASHION_FILES, cache_folder(name))
+    return BUNDLED / {"mnist": "mnist", "penguins": "penguins.csv"}[name]
+
+
+def download(url: str, checksums: dict[str, str], folder: Path) -> Path:
+    """Fetch the files that `folder` lacks, or holds damaged."""
+    for name, checksum in checksums.items():
+        file = folder / name
+        if _checksum(file) == checksum:
+            continue
+        import pooch
+
+        try:
+            file.unlink(missing_ok=True)
+            pooch.get_logger().setLevel("WARNING")
+            pooch.retrieve(
+                url + name, None, name, folder, downloader=pooch.HTTPDownloader(timeout=20)
+            )
+            problem = "" if _checksum(file) == checksum else "its checksum is wrong"
+        except OSError as error:
+            problem = type(error).__name__
+        if problem:
+            raise UsageError(
+                f"cannot download {url}{name}: {problem}.",
+                "Put the four IDX files in a folder, and add: dataset.path=FOLDER",
+                "Debian's dataset-fashion-mnist puts them in /usr/share/datasets/fashion-mnist",
+            )
+    return folder
+
+
+def _checksum(file: Path) -> str | None:
+    try:
+        with gzip.open(file) as content:
+            return hashlib.file_digest(content, "sha256").hexdigest()
+    except (OSError, EOFError, zlib.error):
+        return None
+
+
+def random_arrays(dataset: DatasetConfig) -> dict[str, Pair]:
+    """Uniform features. Learnable targets are a fixed random function of them."""
+    rows, outputs = dataset.rows + dataset.test_rows, max(dataset.classes, 1)
+    if (size := 8 * rows * (dataset.features + outputs)) > memory_bytes() / 3:
+        raise UsageError(f"{rows:,} random rows take {size / 2**30:,.1f} GiB, too much for memory.")
+    generator = np.random.default_rng(dataset.split_seed)
+    directions = generator.normal(size=(dataset.features, outputs))
+    directions *= 12**0.5 / np.linalg.norm(directions, axis=0)  # Gives each score variance 1.
+    x, noise = generator.random((rows, dataset.features)), generator.normal(size=(rows, outputs))
+    scores = (x - 0.5) @ directions if dataset.labels == "learnable" else noise
+    if dataset.classes:
+        y = scores.argmax(1)
+    else:
+        y = (scores + np.sin(scores) / 2 + noise / 10)[:, 0]
+    parts: dict[str, Pair] = {"train": (x[: dataset.rows], y[: dataset.rows])}
+    return parts | ({"test": (x[dataset.rows :], y[dataset.rows :])} if dataset.test_rows else {})

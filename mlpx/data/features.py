@@ -1,0 +1,195 @@
+"""Turns features into scaled numbers and category codes, by what the training rows showed."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlpx.data.rows import Coded, Column, Values
+from mlpx.data.scaling import Scale, apply_scales
+from mlpx.errors import UsageError, quoted
+
+MOST_CATEGORIES = 10_000  # The commonest are kept; the others share the code of unseen ones.
+FEW_CATEGORIES = 32  # Up to here even a category of one row is kept.
+BLANK = ""
+FAR = 5  # A value this many training ranges outside the training range draws a warning.
+
+DAY = 86_400
+PERIODS = {"year": 365.2425 * DAY, "week": 7 * DAY, "day": DAY}
+
+
+def _wave(period: str, function: np.ufunc) -> Callable[[np.ndarray], np.ndarray]:
+    def wave(seconds: np.ndarray) -> np.ndarray:
+        time = seconds if period == "day" else np.floor(seconds / DAY) * DAY
+        return function(2 * np.pi * (time % PERIODS[period]) / PERIODS[period])
+
+    return wave
+
+
+# What a column can give the network.
+PARTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "value": lambda values: values,
+    "missing": lambda values: np.isnan(values).astype(np.float64),
+    **{f"{period}_{f.__name__}": _wave(period, f) for period in PERIODS for f in (np.sin, np.cos)},
+}
+# A wave already lies between -1 and 1, and a flag between 0 and 1.
+PART_SCALINGS = dict.fromkeys(PARTS.keys() - {"value"}, "none")
+
+# Counts of rows, by what is odd about them.
+Oddities = Counter[str]
+Features = dict[str, Values] | np.ndarray
+
+
+@dataclass(frozen=True)
+class NumberInput:
+    column: str
+    part: str
+    scale: Scale
+
+
+@dataclass(frozen=True)
+class CategoryInput:
+    column: str
+    keys: list[str]  # Key i has code i + 1. Code 0 is for rare and unseen categories.
+
+
+@dataclass(frozen=True)
+class TableInputs:
+    numbers: list[NumberInput]  # The continuous ones come first.
+    categories: list[CategoryInput]
+
+    @property
+    def widths(self) -> tuple[int, int, tuple[int, ...]]:
+        continuous = sum(number.scale.continuous for number in self.numbers)
+        return len(self.numbers), continuous, tuple(len(c.keys) for c in self.categories)
+
+    @property
+    def columns(self) -> set[str]:
+        return {n.column for n in self.numbers} | {c.column for c in self.categories}
+
+    def encode(
+        self, features: Features, rows: np.ndarray, odd: Oddities
+    ) -> tuple[np.ndarray, np.ndarray]:
+        assert isinstance(features, dict)
+        numbers = np.empty((len(self.numbers), len(rows)), np.float32)
+        flagged = {number.column for number in self.numbers if number.part == "missing"}
+        for place, number in enumerate(self.numbers):
+            values = PARTS[number.part](np.asarray(features[number.column][rows]))
+            numbers[place] = apply_scales(values, [number.scale])
+            if number.part == "value":
+                name = quoted(number.column)
+                odd[f"{name} is far from the training range"] += _far(values, number.scale)
+                if number.column not in flagged:
+                    blanks = int(np.isnan(values).sum())
+                    odd[f"{name} is blank, unlike in training, and takes the median"] += blanks
+        codes = np.empty((len(self.categories), len(rows)), np.int32)
+        for place, category in enumerate(self.categories):
+            coded = features[category.column][rows]
+            assert isinstance(coded, Coded)
+            known = {key: code for code, key in enumerate(category.keys, start=1)}
+            used, places = np.unique(coded.codes, return_inverse=True)
+            keys = (coded.keys[code] if code >= 0 else BLANK for code in used.tolist())
+            codes[place] = np.array([known.get(key, 0) for key in keys], np.int32)[places]
+            message = (
+                f"{quoted(category.column)} has a category that was unseen or rare in training"
+            )
+            odd[message] += int((codes[place] == 0).sum())
+        return numbers.T, codes.T
+
+
+@dataclass(frozen=True)
+class ArrayInputs:
+    shape: list[int]
+    scales: list[Scale]  # Empty for pixels, which are all over 255.
+    low: float
+    high: float
+
+    @property
+    def widths(self) -> tuple[int, int, tuple[int, ...]]:
+        return (size := int(np.prod(self.shape))), size, ()
+
+    def encode(
+        self, features: Features, rows: np.ndarray, odd: Oddities
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Pixels that come as bytes stay bytes, which the network reads as 255ths."""
+        assert isinstance(features, np.ndarray)
+        shapes = [[n for n in shape if n > 1] for shape in (self.shape, features.shape[1:])]
+        scrambled = min(map(len, shapes)) > 1 and shapes[0] != shapes[1]
+        if features[0].size != self.widths[0] or scrambled:
+            raise UsageError(
+                f"the model takes rows of shape {tuple(self.shape)}, not {features.shape[1:]}."
+            )
+        values, codes = features[rows].reshape(len(rows), -1), np.empty((len(rows), 0), np.int32)
+        low, high, span = float(values.min()), float(values.max()), self.high - self.low
+        shrunk = len(self.shape) > 1 or not self.scales or len(rows) >= 30
+        if (shrunk and 0 < high - low < span / 50) or max(
+            high - self.high, self.low - low
+        ) > FAR * span:
+            odd[f"the inputs are far from the training range, {self.low:g} to {self.high:g},"] += (
+                len(rows)
+            )
+        if self.scales:
+            return apply_scales(values.astype(np.float64), self.scales), codes
+        if values.dtype == np.uint8:
+            return values, codes
+        return values.astype(np.float64).clip(-1e9, 1e9).astype(np.float32) * np.float32(
+            1 / 255
+        ), codes
+
+
+def _far(values: np.ndarray, scale: Scale) -> int:
+    margin = FAR * (scale.high - scale.low)
+    return int(((values < scale.low - margin) | (values > scale.high + margin)).sum())
+
+
+def fit_array_inputs(
+    features: np.ndarray, rows: np.ndarray, scaling: str, default: str
+) -> ArrayInputs:
+    flat = features.reshape(len(features), -1)
+    low, high = float(flat.min(1)[rows].min()), float(flat.max(1)[rows].max())
+    if scaling == "auto":
+        image = features.ndim > 2 or (flat.shape[1] >= 64 and high == 255)
+        if image and low >= 0 and 127 < high <= 255:
+            scaling = "pixels"
+        else:
+            scaling = "none" if image and -1 <= low < 0.5 < high <= 1 else default
+    scales = [] if scaling == "pixels" else [Scale.fit(column[rows], scaling) for column in flat.T]
+    return ArrayInputs(list(features.shape[1:]), scales, low, high)
+
+
+def fit_table_inputs(
+    features: dict[str, Values],
+    columns: list[Column],
+    rows: np.ndarray,
+    scaling: str,
+    trends: set[str],
+) -> TableInputs:
+    """`trends` names columns that will outgrow the training range, and so must stay linear."""
+    numbers, categories = [], []
+    for column in columns:
+        if column.kind == "ignored":
+            continue
+        values = features[column.name][rows]
+        if isinstance(values, Coded):
+            categories.append(CategoryInput(column.name, _vocabulary(values)))
+            continue
+        for part in PARTS if column.kind == "date" else ("value", "missing"):
+            scale = Scale.fit(PARTS[part](values), PART_SCALINGS.get(part, scaling))
+            if part == "value" and column.name in trends:
+                scale = replace(scale, continuous=False)
+            if scale.factor and (part == "value" or scale.high - scale.low > 1e-9):
+                numbers.append(NumberInput(column.name, part, scale))
+    numbers.sort(key=lambda number: not number.scale.continuous)
+    return TableInputs(numbers, [category for category in categories if category.keys])
+
+
+def _vocabulary(values: Coded) -> list[str]:
+    counts = np.bincount(values.codes + 1, minlength=len(values.keys) + 1)
+    distinct = np.count_nonzero(counts)
+    if distinct < 2:
+        return []
+    keys = [BLANK, *values.keys]
+    kept = np.flatnonzero(counts >= (1 if distinct <= FEW_CATEGORIES else 2)).tolist()
+    commonest = sorted(kept, key=lambda code: (-counts[code], keys[code]))[:MOST_CATEGORIES]
+    return sorted(keys[code] for code in commonest)

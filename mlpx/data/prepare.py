@@ -1,0 +1,148 @@
+"""From a source to encoded parts: choose the task, split, fit the encoder, encode."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mlpx.config.schema import Config
+from mlpx.data.checks import suspicions
+from mlpx.data.encoder import Encoded, Encoder, describe_oddities
+from mlpx.data.features import Oddities, fit_array_inputs, fit_table_inputs
+from mlpx.data.rows import Rows, Source
+from mlpx.data.split import split_rows
+from mlpx.data.targets import Targets, as_coded, choose_task, fit_targets
+from mlpx.errors import UsageError, listed, quoted
+
+PARTS = ("train", "validation", "test")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    encoder: Encoder
+    train: Encoded
+    validation: Encoded
+    test: Encoded
+    on_disk: bool
+    summary: dict[str, Any]  # What was decided, for the run's record.
+    warnings: list[str]
+
+    @cached_property
+    def stored_encoder(self) -> dict[str, Any]:
+        return self.encoder.to_json()
+
+    @property
+    def rows(self) -> dict[str, int]:
+        return {part: len(getattr(self, part).index) for part in PARTS}
+
+
+def prepared_key(config: Config) -> str:
+    """Equal for configs that prepare the same arrays."""
+    return repr((config.dataset, config.task, _default_scaling(config)))
+
+
+def divide(source: Source, config: Config) -> tuple[str, str, dict[str, tuple[Rows, np.ndarray]]]:
+    """The task, the reason for it, and where each part's rows are."""
+    rows, name = source.rows, quoted(source.target_names[0])
+    labelled = rows.labelled()
+    if not len(labelled):
+        raise UsageError(f"the target {name} is blank in every row of {source.name}.")
+    columns = [column[labelled] for column in rows.targets]
+    task, reason = choose_task(columns, name, config.task.name, arrays=not source.layout)
+    split = split_rows(
+        len(labelled),
+        config.dataset,
+        classes=None if task == "regression" else as_coded(columns[0]).codes,
+        by=None if source.split_by is None else source.split_by[labelled],
+        wanted=(source.validation is None, source.test is None),
+    )
+    parts = {part: (rows, labelled[index]) for part, index in zip(PARTS, split, strict=True)}
+    for part, own in (("validation", source.validation), ("test", source.test)):
+        parts[part] = (own, own.labelled()) if own else parts[part]
+    return task, reason, parts
+
+
+def prepare(source: Source, config: Config) -> Prepared:
+    task, reason, parts = divide(source, config)
+    dataset, (rows, train) = config.dataset, parts["train"]
+    targets = fit_targets(
+        [column[train] for column in rows.targets],
+        source.target_names,
+        source.spellings,
+        task,
+        config.task,
+    )
+    encoder = _fit_encoder(source, train, targets, config)
+    odd = {part: Oddities() for part in PARTS}
+    encoded = [encoder.encode(*parts[part], odd[part], source.store) for part in PARTS]
+
+    warnings = [*source.warnings, *suspicions(source, encoder, train, dataset)]
+    for part in PARTS[1:]:
+        # A few such rows are a fact of any split. Many mean that the files differ.
+        many = {
+            what: n
+            for what, n in odd[part].items()
+            if "label" in what or n > len(parts[part][1]) / 5
+        }
+        warnings += describe_oddities(Oddities(many), f"{part} row")
+    summary = {
+        "name": source.name,
+        "path": source.paths[0] if source.paths else None,
+        "fingerprint": source.fingerprint,
+        "task_reason": reason,
+        "left_out": sum(
+            r.count - len(r.labelled()) for r in (rows, source.validation, source.test) if r
+        ),
+        "own_parts": [part for part in PARTS[1:] if getattr(source, part)],
+        "notes": source.notes,
+    }
+    return Prepared(
+        encoder, encoded[0], encoded[1], encoded[2], source.store.on_disk, summary, warnings
+    )
+
+
+def _default_scaling(config: Config) -> str:
+    """Robust scaling leaves outliers large, so it suits only a model that clips them."""
+    return "robust" if config.model.smooth_clip else "standard"
+
+
+def _fit_encoder(source: Source, train: np.ndarray, targets: Targets, config: Config) -> Encoder:
+    dataset, features, layout = config.dataset, source.rows.features, source.layout
+    if isinstance(features, np.ndarray):
+        return Encoder(
+            fit_array_inputs(features, train, dataset.scaling, _default_scaling(config)), targets
+        )
+    assert layout
+    scaling = _default_scaling(config) if dataset.scaling == "auto" else dataset.scaling
+    trends = {
+        column.name
+        for column in layout.features
+        if dataset.split == "ordered" and (column.kind == "date" or _is_trend(source, column.name))
+    }
+    inputs = fit_table_inputs(features, layout.features, train, scaling, trends)
+    used = inputs.columns
+    columns = [
+        column
+        if column.kind == "ignored" or column.name in used
+        else replace(column, kind="ignored", reason="no value that varies and recurs in training")
+        for column in layout.features
+    ]
+    if not used:
+        raise UsageError(
+            f"{source.name} has no column to learn from.",
+            listed(f"{quoted(c.name)}: {c.reason}" for c in columns) or "It has only the target.",
+        )
+    mean_weight = 1.0 if source.rows.weights is None else float(source.rows.weights[train].mean())
+    if not mean_weight:
+        raise UsageError(f"dataset.weight={dataset.weight} is zero in every training row.")
+    return Encoder(inputs, targets, replace(layout, features=columns), mean_weight)
+
+
+def _is_trend(source: Source, name: str) -> bool:
+    """Whether a column is the one that orders the rows, or never falls down the file."""
+    assert isinstance(source.rows.features, dict)
+    values = source.rows.features.get(name)
+    return isinstance(values, np.ndarray) and (
+        values is source.split_by or bool((np.diff(values) >= 0).all())
+    )

@@ -1,0 +1,93 @@
+"""Rows that have been read but not yet encoded, and what was learnt about their columns."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from mlpx.data.store import Store
+
+Kind = Literal["numeric", "categorical", "date", "ignored"]
+LARGEST_NUMBER = 1e100  # Beyond this a value is taken for an error, like inf.
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column of categories: each row's place in `keys`, or -1 for a blank."""
+
+    codes: np.ndarray
+    keys: list[str]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Coded":
+        return Coded(self.codes[rows], self.keys)
+
+
+# Numbers are float64 with NaN for missing; so are dates, as seconds since 1970.
+Values = np.ndarray | Coded
+
+
+def is_blank(values: Values) -> np.ndarray:
+    return values.codes < 0 if isinstance(values, Coded) else np.isnan(values)
+
+
+def number_key(number: float) -> str:
+    """The one spelling of a number that is a category."""
+    return str(int(number)) if float(number).is_integer() else repr(float(number))
+
+
+@dataclass(frozen=True)
+class Rows:
+    count: int
+    features: dict[str, Values] | np.ndarray
+    targets: list[Values] = field(default_factory=list)
+    weights: np.ndarray | None = None
+
+    def labelled(self) -> np.ndarray:
+        return np.flatnonzero(~np.any([is_blank(target) for target in self.targets], axis=0))
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    missing: int = 0
+    reason: str = ""  # Why it is ignored.
+    convention: str | None = None  # Its decimal mark, or its order of day and month.
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a table was read for training, so that later files are read alike."""
+
+    names: list[str]  # Every column, in the file's order.
+    header: bool
+    separator: str | None
+    features: list[Column]
+    targets: list[Column]
+    weight: Column | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    paths: list[str]
+    fingerprint: str
+    rows: Rows
+    store: Store
+    validation: Rows | None = None
+    test: Rows | None = None
+    layout: Layout | None = None  # Only a table has one.
+    spellings: dict[str, str] = field(default_factory=dict)  # From a label's key, as it was typed.
+    split_by: Values | None = None  # The column that orders or groups the rows.
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def target_names(self) -> list[str]:
+        if self.layout:
+            return [column.name for column in self.layout.targets]
+        count = len(self.rows.targets)
+        return ["y"] if count == 1 else [f"y{n}" for n in range(count)]

@@ -1,0 +1,84 @@
+"""Scales numbers by what the training rows show, in 64 bits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+# No training value lies further out than this many "standard" deviations: a rare flag would.
+FURTHEST_STANDARD = 20
+# No scaled value is larger than this, so that no input can overflow the network.
+BOUND = 1e9
+
+
+class Spread(NamedTuple):
+    values: np.ndarray  # Sorted.
+
+    def quantile(self, share: float) -> float:
+        below, part = divmod(share * (len(self.values) - 1), 1)
+        left, right = self.values[int(below) : int(below) + 2]
+        return float(left + part * (right - left))
+
+    @property
+    def low(self) -> float:
+        return float(self.values[0])
+
+    @property
+    def high(self) -> float:
+        return float(self.values[-1])
+
+
+def _standard(spread: Spread) -> tuple[float, float]:
+    mean = float(spread.values.mean())
+    furthest = max(spread.high - mean, mean - spread.low)
+    return mean, max(float(spread.values.std()), furthest / FURTHEST_STANDARD)
+
+
+def _robust(spread: Spread) -> tuple[float, float]:
+    between = spread.quantile(0.75) - spread.quantile(0.25)
+    return spread.quantile(0.5), between or (spread.high - spread.low) / 2
+
+
+# Each gives the centre and the unit of values that are not all equal.
+SCALINGS: dict[str, Callable[[Spread], tuple[float, float]]] = {
+    "standard": _standard,
+    "minmax": lambda s: (s.low, s.high - s.low),
+    "symmetric": lambda s: ((s.low + s.high) / 2, (s.high - s.low) / 2),
+    "robust": _robust,
+    "pixels": lambda s: (0.0, 255.0),
+    "none": lambda s: (0.0, 1.0),
+}
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A number becomes (x - centre) * factor. A factor of 0 silences a constant."""
+
+    centre: float
+    factor: float
+    fill: float  # The median, which stands in for a missing value.
+    low: float
+    high: float
+    continuous: bool  # It has more than two values.
+
+    @classmethod
+    def fit(cls, values: np.ndarray, scaling: str) -> "Scale":
+        spread = Spread(np.sort(values[~np.isnan(values)].astype(np.float64, copy=False)))
+        if not len(spread.values) or spread.low == spread.high:
+            value = spread.low if len(spread.values) else 0.0
+            return cls(value, 0.0, value, value, value, False)
+        centre, unit = SCALINGS[scaling](spread)
+        continuous = bool(
+            spread.values[spread.values.searchsorted(spread.low, "right")] < spread.high
+        )
+        factor = 1 / max(unit, 1e-150)
+        return cls(centre, factor, spread.quantile(0.5), spread.low, spread.high, continuous)
+
+
+def apply_scales(values: np.ndarray, scales: list[Scale]) -> np.ndarray:
+    centre, factor, fill = np.array([(s.centre, s.factor, s.fill) for s in scales]).reshape(-1, 3).T
+    scaled = np.where(np.isnan(values), fill, values)
+    scaled -= centre
+    scaled *= factor
+    return scaled.clip(-BOUND, BOUND, out=scaled).astype(np.float32)

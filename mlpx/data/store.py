@@ -1,0 +1,80 @@
+"""Keeps arrays in memory or, for data too large for it, in scratch files.
+
+Scratch files have no names, so the system reclaims them when the process ends, even by a kill.
+"""
+
+import math
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from mlpx.errors import RunError
+
+# Reading and encoding in memory need several times the size of the cells.
+CELLS_SHARE_OF_MEMORY = 1 / 6
+
+
+def cache_folder(name: str) -> Path:
+    return Path(os.environ.get("MLPX_CACHE") or user_cache_path("mlpx")) / name
+
+
+def memory_bytes() -> int:
+    """The machine's memory, or the cap of this process's container or cluster job."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    with suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controller, group = line.split(":", 2)
+            root = Path("/sys/fs/cgroup", controller)
+            name = "memory.limit_in_bytes" if controller else "memory.max"
+            for folder in (Path(group), *Path(group).parents):
+                with suppress(OSError, ValueError):
+                    limits.append(int((root / folder.relative_to("/") / name).read_text()))
+    return min(limits)
+
+
+class Store:
+    def __init__(self, memory_gb: float | None = None) -> None:
+        self.memory = int(memory_gb * 2**30) if memory_gb else memory_bytes()
+        self.on_disk = False
+
+    def expect(self, size: int) -> None:
+        """Turn to the disk for good if cells of this many bytes are too much for memory."""
+        self.on_disk = self.on_disk or size > self.memory * CELLS_SHARE_OF_MEMORY
+
+    def scratch(self, size: int = 0) -> IO[bytes]:
+        folder = cache_folder("scratch")
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+            if size and hasattr(os, "posix_fallocate"):
+                # Claimed now, a full disk is an error. Met through a map, it would be a crash.
+                os.posix_fallocate(file.fileno(), 0, size)
+        except OSError as error:
+            raise self.no_room(error) from None
+        return file
+
+    def no_room(self, error: OSError) -> RunError:
+        return RunError(
+            f"the data is too large for memory, and {cache_folder('scratch')} cannot take it: "
+            f"{error.strerror}.",
+            "Set MLPX_CACHE to a folder with more room.",
+        )
+
+    def empty(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        if not self.on_disk or not size:
+            return np.empty(shape, dtype)
+        with self.scratch(size) as file:
+            return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
+
+    def keep(self, array: np.ndarray) -> np.ndarray:
+        if not self.on_disk:
+            return array
+        kept = self.empty(array.shape, array.dtype)
+        kept[...] = array
+        return kept
