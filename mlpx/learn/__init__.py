@@ -1,0 +1,1 @@
+"""Networks and their training, on JAX. No files, printing or clock."""

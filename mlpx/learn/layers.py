@@ -1,0 +1,96 @@
+"""Dense layers and normalisation."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from flax import nnx
+from jax import Array, lax
+
+from mlpx.config.schema import ModelConfig
+from mlpx.learn.activations import ACTIVATIONS, PRELU_START
+from mlpx.learn.initialisers import Start
+
+NORM_EPSILON = 1e-5
+NORM_MOMENTUM = 0.9
+
+
+class Fixed(nnx.Variable[Any]):
+    """An array that no gradient changes."""
+
+
+def product(subscripts: str, x: Array, kernel: Array, precision: str) -> Array:
+    """Weights and sums are always float32; `precision` is that of the factors."""
+    if precision == "float32":
+        # Left to itself, a recent GPU would round the factors to ten bits.
+        return jnp.einsum(subscripts, x, kernel, precision=lax.Precision.HIGHEST)
+    factors = x.astype(precision), kernel.astype(precision)
+    return jnp.einsum(subscripts, *factors, preferred_element_type=jnp.float32)
+
+
+class Dense(nnx.Module):
+    def __init__(self, inputs: int, outputs: int, model: ModelConfig, start: Start) -> None:
+        fans = (inputs, outputs)
+        self.kernel = nnx.Param(start.named(model.weight_init, fans, fans, model.weight_stddev))
+        bias = start.named(model.bias_init, (outputs,), fans, model.bias_stddev)
+        self.bias = nnx.Param(bias) if model.bias else None
+
+    def __call__(self, x: Array, precision: str) -> Array:
+        y = product("bi,io->bo", x, self.kernel[...], precision)
+        return y if self.bias is None else y + self.bias[None]
+
+
+class Norm(nnx.Module):
+    """Layer norm, or batch norm over a batch's real rows."""
+
+    def __init__(self, width: int, kind: str, start: Start) -> None:
+        self.kind = kind
+        self.scale = nnx.Param(start.constant((width,), 1))
+        self.shift = nnx.Param(start.constant((width,), 0))
+        if kind == "batch":
+            self.mean = Fixed(start.constant((width,), 0))
+            self.variance = Fixed(start.constant((width,), 1))
+
+    def __call__(self, x: Array, real: Array | None) -> Array:
+        if self.kind == "layer":
+            mean, variance = x.mean(1, keepdims=True), x.var(1, keepdims=True)
+        elif real is None:
+            mean, variance = self.mean[None], self.variance[None]
+        else:
+            mean, variance = self._batch_statistics(x, real)
+        return (x - mean) * lax.rsqrt(variance + NORM_EPSILON) * self.scale[None] + self.shift[None]
+
+    def _batch_statistics(self, x: Array, real: Array) -> tuple[Array, Array]:
+        count = real.sum()
+        share = real[:, None] / count
+        mean = (x * share).sum(0)
+        variance = ((x - mean[None]) ** 2 * share).sum(0)
+        # One row has no spread, so it takes the running statistics.
+        mean = jnp.where(count > 1, mean, self.mean[...])
+        unbiased = jnp.where(
+            count > 1, variance * count / jnp.maximum(count - 1, 1), self.variance[...]
+        )
+        variance = jnp.where(count > 1, variance, self.variance[...])
+        # A short last batch says less about the data, so it counts for less.
+        pull = (1 - NORM_MOMENTUM) * count / len(real)
+        for running, seen in ((self.mean, mean), (self.variance, unbiased)):
+            running.set_value(lax.stop_gradient(running[...] + pull * (seen - running[...])))
+        return mean[None], variance[None]
+
+
+class Hidden(nnx.Module):
+    """A dense layer, its normalisation and its activation."""
+
+    def __init__(
+        self, inputs: int, width: int, activation: str, model: ModelConfig, start: Start
+    ) -> None:
+        self.dense = Dense(inputs, width, model, start)
+        self.norm = None if model.norm == "none" else Norm(width, model.norm, start)
+        self.activation = activation
+        slope = start.constant((width,), PRELU_START)
+        self.slope = nnx.Param(slope) if activation == "prelu" else None
+
+    def __call__(self, x: Array, real: Array | None, precision: str) -> Array:
+        x = self.dense(x, precision)
+        if self.norm is not None:
+            x = self.norm(x, real)
+        return ACTIVATIONS[self.activation](x, None if self.slope is None else self.slope[None])

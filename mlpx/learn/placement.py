@@ -1,0 +1,107 @@
+"""Where several networks train side by side: each by itself in a thread, or stacked under vmap.
+
+A network here is an ensemble's member or a sweep's trial. Both ways run the same engine.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from mlpx.learn.compiler import compiled
+from mlpx.learn.engine import Rows, Totals, train_rows
+from mlpx.learn.estimator import Estimator
+from mlpx.learn.feed import Feed
+from mlpx.learn.network import Weights
+from mlpx.learn.state import Numbers, Program, State
+
+Mapper = Callable[[Callable[[int], Any], range], Iterable[Any]]
+
+
+def _shapes(rows: Rows, order: np.ndarray) -> tuple[Any, ...]:
+    return order.shape, len(rows.numbers), rows.numbers.dtype, rows.weights is None
+
+
+def _to_host(tree: Any) -> Any:
+    """A copy: the next epoch reuses the device's buffers."""
+    return jax.tree.map(np.array, tree)
+
+
+class Apart:
+    """For a CPU, where stacking gains nothing and threads do."""
+
+    def __init__(
+        self,
+        program: Program,
+        states: Sequence[State],
+        numbers: Sequence[Numbers],
+        feed: Feed,
+        mapper: Mapper = map,
+    ) -> None:
+        devices = feed.devices
+        self._train = compiled(
+            train_rows, (program, devices.by_row), devices.everywhere, donate=True
+        )
+        self._estimator = Estimator(program.architecture, program.objective, devices)
+        self._states, self._numbers = devices.put((_to_host(list(states)), list(numbers)))
+        self._feed, self._map = feed, mapper
+
+    def train(self, rows: Rows, orders: Sequence[np.ndarray]) -> list[Totals]:
+        def one(i: int) -> Totals:
+            arguments = self._states[i], self._numbers[i], rows, orders[i]
+            self._states[i], totals = self._train(_shapes(rows, orders[i]), *arguments)
+            return Totals(*map(np.asarray, totals))
+
+        return list(self._map(one, range(len(orders))))
+
+    def validate(self) -> list[np.ndarray]:
+        def one(i: int) -> np.ndarray:
+            feed = self._feed
+            return self._estimator(self._states[i].weights, feed.validation(), feed.validation_rows)
+
+        return list(self._map(one, range(len(self._states))))
+
+    def weights(self, i: int) -> Weights:
+        return _to_host(self._states[i].weights)
+
+    def state(self, i: int) -> State:
+        return _to_host(self._states[i])
+
+
+class Stacked:
+    """For an accelerator, which one small network would leave idle."""
+
+    def __init__(
+        self, program: Program, states: Sequence[State], numbers: Sequence[Numbers], feed: Feed
+    ) -> None:
+        devices, constants = feed.devices, (program, feed.devices.by_row)
+        self._train = compiled(
+            train_rows, constants, devices.everywhere, stacked=(0, 0, None, 0), donate=True
+        )
+        self._estimator = Estimator(program.architecture, program.objective, devices, len(states))
+        stacks = jax.tree.map(lambda *arrays: np.stack(arrays), *zip(states, numbers, strict=True))
+        self._state, self._numbers = devices.put(stacks)
+        self._feed = feed
+
+    def train(self, rows: Rows, orders: Sequence[np.ndarray]) -> list[Totals]:
+        order = np.stack(orders)
+        self._state, totals = self._train(
+            _shapes(rows, order), self._state, self._numbers, rows, order
+        )
+        return [Totals(*each) for each in zip(*jax.device_get(totals), strict=True)]
+
+    def validate(self) -> list[np.ndarray]:
+        feed = self._feed
+        return list(self._estimator(self._state.weights, feed.validation(), feed.validation_rows))
+
+    def weights(self, i: int) -> Weights:
+        return self._slice(self._state.weights, i)
+
+    def state(self, i: int) -> State:
+        return self._slice(self._state, i)
+
+    @staticmethod
+    def _slice(tree: Any, i: int) -> Any:
+        # JAX keeps an array's host copy, so the stack crosses from the device once an epoch.
+        return jax.tree.map(lambda stack: np.array(np.asarray(stack)[i]), tree)

@@ -1,0 +1,1 @@
+"""The folders that runs and sweeps leave behind. No JAX."""

@@ -1,0 +1,87 @@
+"""Reads and writes whole files, so that a kill leaves the old one or the new one."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mlpx.errors import RunError, UsageError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RunError(f"cannot write {path}: {error.strerror or error}.") from None
+
+
+@contextmanager
+def replacing(path: Path, *, shared: bool = True) -> Iterator[Path]:
+    """Give a draft to write, which then takes the file's place, or on failure is removed.
+
+    Under a folder's lock a draft need not be `shared`, and one that a kill left is reused.
+    """
+    draft = path.with_name(f".{path.name}{f'.{os.getpid()}' if shared else ''}.part")
+    try:
+        with writing(path):
+            yield draft
+            draft.replace(path)
+    except BaseException:
+        with suppress(OSError):
+            draft.unlink()
+        raise
+
+
+def write_bytes(path: Path, content: bytes, *, durable: bool = False) -> None:
+    with replacing(path, shared=False) as draft, draft.open("wb") as file:
+        file.write(content)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def write_json(path: Path, content: Any, indent: int | None = 2) -> None:
+    write_bytes(path, (json.dumps(content, indent=indent, allow_nan=False) + "\n").encode())
+
+
+def append_line(path: Path, line: str) -> None:
+    with writing(path), path.open("a", encoding="utf-8", errors="backslashreplace") as file:
+        file.write(line + "\n")
+
+
+def write_arrays(path: Path, arrays: Mapping[str, "np.ndarray"], *, durable: bool = False) -> None:
+    import numpy as np
+    from safetensors.numpy import save
+
+    # safetensors would save a transposed array's memory as it lies, and so scramble it.
+    content = save({name: np.asarray(array, order="C") for name, array in arrays.items()})
+    write_bytes(path, content, durable=durable)
+
+
+@contextmanager
+def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror or 'no such file'}.") from None
+    except (ValueError, *damage) as error:
+        raise UsageError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
+
+
+def read_json(path: Path) -> Any:
+    with reading(path):
+        return json.loads(path.read_bytes())
+
+
+def read_arrays(path: Path) -> dict[str, "np.ndarray"]:
+    from safetensors import SafetensorError
+    from safetensors.numpy import load
+
+    with reading(path, SafetensorError):
+        return load(path.read_bytes())

@@ -1,0 +1,151 @@
+"""The folder of a run or of a sweep: every file name, the format version and the lock."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, ClassVar
+
+from mlpx.config.schema import PATH_KEYS, Config
+from mlpx.config.settings import flatten, from_tree, to_tree
+from mlpx.errors import UsageError
+from mlpx.runs import files
+
+FORMAT = 1
+ENDED = ("finished", "diverged")  # Statuses that a resume does not change.
+
+Record = dict[str, Any]
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+def as_yaml(tree: Any) -> str:
+    import yaml
+
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    return yaml.dump(tree, Dumper=dumper, sort_keys=False, allow_unicode=True)
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+    RECORD: ClassVar[str]
+
+    def exists(self) -> bool:
+        return (self.path / self.RECORD).is_file()
+
+    def record(self) -> Record:
+        file = self.path / self.RECORD
+        record = files.read_json(file)
+        if not isinstance(record, dict) or not isinstance(record.get("format"), int):
+            raise UsageError(f"{file} was not written by mlpx.")
+        if record["format"] > FORMAT:
+            raise UsageError(
+                f"{self.path} has format {record['format']}; this mlpx reads up to {FORMAT}.",
+                "Upgrade mlpx.",
+            )
+        return record
+
+    def write_record(self, record: Mapping[str, Any]) -> None:
+        files.write_json(self.path / self.RECORD, {"format": FORMAT, **record})
+
+    def data_paths(self) -> list[Path]:
+        record = self.record()
+        given = (flatten(record["config"])[key] for key in PATH_KEYS)
+        return [Path(record["directory"], Path(path).expanduser()) for path in given if path]
+
+    def own_files(self) -> list[Path]:
+        run = RunFolder(self.path)
+        return [
+            self.path / self.RECORD,
+            run.config,
+            run.metrics,
+            run.encoder,
+            run.best,
+            run.last,
+            run.log,
+        ]
+
+    def check_free(self) -> None:
+        for name in (RunFolder.RECORD, SweepFolder.RECORD):
+            if (self.path / name).exists():
+                raise UsageError(
+                    f"{self.path} already holds a {'run' if name == RunFolder.RECORD else 'sweep'}.",
+                    f"Choose another folder, or continue it: mlpx resume {self.path}",
+                )
+        for file in self.own_files():
+            if file.exists():
+                raise UsageError(f"a run would overwrite {file}.", "Choose another folder.")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Make the folder if need be, and hold its lock, which ends with the process."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.path / ".lock", timeout=0, thread_local=False)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise UsageError(f"another process is training in {self.path}.") from None
+        except OSError as error:
+            raise UsageError(f"cannot use the folder {self.path}: {error.strerror}.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+class RunFolder(Folder):
+    RECORD = "result.json"
+
+    config = property(lambda self: self.path / "config.yaml")
+    metrics = property(lambda self: self.path / "metrics.jsonl")
+    encoder = property(lambda self: self.path / "encoder.json")
+    predictions = property(lambda self: self.path / "predictions.safetensors")
+    log = property(lambda self: self.path / "train.log")
+    best = property(lambda self: self.path / "checkpoints" / "best.safetensors")
+    last = property(lambda self: self.path / "checkpoints" / "last.safetensors")
+    tensorboard = property(lambda self: self.path / "tensorboard")
+
+    def write_config(self, config: Config) -> None:
+        files.write_bytes(self.config, as_yaml(to_tree(config)).encode())
+
+    def read_config(self) -> Config:
+        """config.yaml as it is now. The record keeps the config that the run was trained with."""
+        import yaml
+
+        if not self.config.exists():
+            return from_tree(self.record()["config"])
+        with files.reading(self.config, yaml.YAMLError, AttributeError):
+            return from_tree(yaml.safe_load(self.config.read_bytes()))
+
+    def history(self) -> list[Record]:
+        """A record for each epoch. A line that a kill cut short is not one."""
+        if not self.metrics.exists():
+            return []
+        with files.reading(self.metrics):
+            return [json.loads(line) for line in self.metrics.read_bytes().split(b"\n")[:-1]]
+
+    def add_epoch(self, epoch: Record) -> None:
+        files.append_line(self.metrics, json.dumps(epoch, allow_nan=False))
+
+    def keep_epochs(self, count: int) -> None:
+        lines = "".join(json.dumps(epoch) + "\n" for epoch in self.history()[:count])
+        files.write_bytes(self.metrics, lines.encode())
+
+
+class SweepFolder(Folder):
+    RECORD = "sweep.json"
+
+    ranking = property(lambda self: self.path / "ranking.csv")
+
+    def trial(self, number: int) -> RunFolder:
+        return RunFolder(self.path / str(number))
+
+    def write_record(self, record: Mapping[str, Any]) -> None:
+        files.write_json(self.path / self.RECORD, {"format": FORMAT, **record}, indent=None)
