@@ -1,0 +1,5 @@
+"""`python -m mlpx` is `mlpx`."""
+
+from mlpx.cli import run
+
+run()

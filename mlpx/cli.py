@@ -1,0 +1,82 @@
+"""Picks a command, imports only that one, and turns errors into exit codes."""
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from mlpx import __version__
+from mlpx.errors import INTERRUPTED, MlpxError, UsageError, listed, nearest, quoted
+from mlpx.report.text import tell
+
+COMMANDS = {
+    "train": "train a model, or with -m a sweep of them",
+    "tune": "search for good settings",
+    "resume": "continue a run or a sweep",
+    "inspect": "show how the data is read and split, and the model's layers",
+    "evaluate": "score a run on its test rows, or on a file",
+    "predict": "write a run's answers for a file",
+    "compare": "rank runs and sweeps",
+    "report": "write an HTML page about a run or a sweep",
+    "export": "write a run's model as ONNX",
+}
+HELP = """\
+usage: mlpx COMMAND [ARGUMENT...]
+
+Train multilayer perceptrons from the command line, on JAX.
+
+commands:
+{commands}
+
+examples:
+  mlpx train model=mnist_mlp optimizer=adam
+  mlpx train dataset.path=churn.csv dataset.target=Churn
+  mlpx predict latest new.csv -o answers.csv
+
+`mlpx COMMAND --help` says more. For tab completion: eval "$(mlpx -sc install=bash)"\
+"""
+
+
+def main(arguments: Sequence[str]) -> int:
+    try:
+        return _dispatch(list(arguments))
+    except MlpxError as error:
+        tell(*f"error: {error}".split("\n"))
+        return error.exit_code
+    except KeyboardInterrupt:
+        tell("interrupted")
+        return INTERRUPTED
+
+
+def _dispatch(arguments: list[str]) -> int:
+    name = arguments[0] if arguments else "--help"
+    if name in ("-h", "--help", "help"):
+        print(HELP.format(commands="\n".join(f"  {n:<10}{text}" for n, text in COMMANDS.items())))
+        return 0
+    if "--version" in arguments:
+        print(f"mlpx {__version__}")
+        return 0
+    if name in ("-sc", "--shell-completion"):
+        name, arguments = "train", ["train", *arguments]
+    if name not in COMMANDS:
+        hint = f" Did you mean: mlpx train {name}" if "=" in name else nearest(name, COMMANDS)
+        raise UsageError(
+            f"there is no command {quoted(name)}.{hint}", f"The commands: {listed(COMMANDS)}"
+        )
+    return import_module(f"mlpx.commands.{name}").main(arguments[1:]) or 0
+
+
+def run() -> None:
+    """The `mlpx` program."""
+    # Importing JAX makes a million lasting objects, which the collector would walk again and again.
+    gc.set_threshold(200_000, 20, 20)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        code = main(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:  # Such as `mlpx predict ... | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 141
+    gc.freeze()
+    sys.exit(code)

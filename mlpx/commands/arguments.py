@@ -1,0 +1,112 @@
+"""The arguments that several commands share."""
+
+import argparse
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from mlpx.errors import UsageError, nearest
+from mlpx.report.text import tell, warn
+
+if TYPE_CHECKING:
+    from mlpx.config.settings import Flat
+    from mlpx.runs.folder import RunFolder, SweepFolder
+
+READING = (
+    "separator",
+    "decimal",
+    "date_order",
+    "encoding",
+    "header",
+    "skip_rows",
+    "sheet",
+    "missing",
+)
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, name: str, doc: str | None) -> None:
+        """`doc` is the command's docstring: what it does, and after a blank line its examples."""
+        about, _, examples = (doc or "").partition("\n\n")
+        super().__init__(
+            f"mlpx {name}",
+            description=about,
+            epilog=examples,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+
+    def takes_run(
+        self, what: str = "a run's folder, a sweep's for its best run, or `latest`"
+    ) -> None:
+        self.add_argument("run", metavar="RUN", help=what)
+
+    def takes_overrides(self) -> None:
+        self.add_argument(
+            "overrides", nargs="*", metavar="OVERRIDE", help="key=value, or group=option"
+        )
+        self.add_argument(
+            "-cd", "--config-dir", type=Path, metavar="DIR", help="more options, like ./conf"
+        )
+
+    def read(self, arguments: Sequence[str]) -> argparse.Namespace:
+        options, unknown = self.parse_known_intermixed_args(arguments)
+        if unknown:
+            hint = nearest(unknown[0], self._option_string_actions)
+            self.error(f"{self.prog} does not take {unknown[0]}.{hint}")
+        return options
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(message, f"See: {self.prog} --help")
+
+
+def chosen_folder(name: str) -> "RunFolder | SweepFolder":
+    from mlpx.runs.find import find_folder
+
+    folder = find_folder(name)
+    if name == "latest":
+        tell(f"latest is {folder.path}")
+    return folder
+
+
+def chosen_run(name: str, *, trained: bool = True) -> "RunFolder":
+    from mlpx.report.ranking import best_run
+    from mlpx.runs.folder import SweepFolder
+
+    folder = chosen_folder(name)
+    if isinstance(folder, SweepFolder):
+        folder = best_run(folder)
+        tell(f"the sweep's best run is {folder.path}")
+    if trained and (status := folder.record()["status"]) not in ("finished", "diverged"):
+        warn(
+            [
+                f"the run is not finished ({status}), so these are its best weights so far. To finish it: mlpx resume {typed(folder.path)}"
+            ]
+        )
+    return folder
+
+
+def reading_changes(arguments: Sequence[str], command: str) -> "Flat":
+    """Settings on how to read a new file."""
+    if not arguments:
+        return {}  # Without importing Hydra.
+    from mlpx.config.compose import parse_values
+
+    return parse_values(arguments, [f"dataset.{key}" for key in READING], command)
+
+
+def check_output(path: Path, folder: "RunFolder | SweepFolder", *inputs: Path) -> None:
+    """Refuse an output that would replace what the command reads."""
+    if not path.parent.is_dir() or path.is_dir():
+        raise UsageError(f"the output must be a file in a folder that exists, unlike {path}.")
+    for each in (*inputs, *folder.data_paths(), *folder.own_files()):
+        if path.exists() and each.exists() and path.samefile(each):
+            raise UsageError(f"the output would overwrite {each}.", "Choose another name.")
+
+
+def typed(path: Path) -> str:
+    """A path as it must be typed in a shell."""
+    return shlex.quote(
+        f"./{path}" if str(path).startswith("-") or str(path) == "latest" else str(path)
+    )

@@ -1,0 +1,67 @@
+"""Score a run on its test rows, or on a file that has the target.
+
+examples:
+  mlpx evaluate latest
+  mlpx evaluate outputs/my_run this_month.csv --json
+  mlpx evaluate latest --require 'accuracy>=0.97'      exits with 1 if it is not met
+"""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from mlpx.commands.arguments import Parser, chosen_run, reading_changes
+
+MOST_CLASSES_SHOWN = 30
+
+
+def main(arguments: Sequence[str]) -> None:
+    parser = Parser("evaluate", __doc__)
+    parser.takes_run()
+    parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="a table or arrays")
+    parser.add_argument(
+        "overrides", nargs="*", metavar="OVERRIDE", help="such as dataset.encoding=cp1252"
+    )
+    parser.add_argument("--json", action="store_true", help="print one flat object")
+    parser.add_argument(
+        "--require",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="CONDITION",
+        help="such as 'rmse<0.5'",
+    )
+    options = parser.read(arguments)
+
+    from mlpx.config.metrics import Requirement, check_metric, check_requirements
+    from mlpx.report import summary
+    from mlpx.report.sketches import confusion_lines
+    from mlpx.report.text import aligned, say, warn
+    from mlpx.workflow.runtime import load_jax
+
+    folder, changes = chosen_run(options.run), reading_changes(options.overrides, "evaluate")
+    for text in options.require:
+        check_metric(Requirement.parse(text).metric, folder.record()["task"])
+    load_jax()
+    from mlpx.workflow.evaluate import evaluate_file, evaluate_own
+    from mlpx.workflow.predictor import Predictor
+
+    predictor = Predictor.open(folder)
+    if options.file:
+        result = evaluate_file(predictor, options.file, predictor.reading(changes))
+    else:
+        result = evaluate_own(predictor, folder)
+    warn(result.warnings)
+    rows, classes = len(result.answers.truth), predictor.encoder.targets.classes
+    if options.json:
+        print(json.dumps({**result.scores, "rows": rows}))
+    else:
+        baseline = f"{'majority' if classes else 'mean'} baseline"
+        say(
+            *aligned(
+                summary.score_rows({f"{rows:,} rows": result.scores, baseline: result.baseline})
+            )
+        )
+        if 0 < len(classes) <= MOST_CLASSES_SHOWN:
+            say("", *confusion_lines(result.answers.confusion().tolist(), classes))
+    check_requirements(options.require, result.scores)

@@ -1,0 +1,67 @@
+"""Write a run's answers for a file: one row for each of its rows, in order.
+
+examples:
+  mlpx predict latest new.csv
+  mlpx predict outputs/my_run new.xlsx -o answers.xlsx --keep customerID
+  mlpx predict latest digits.npz -o answers.parquet
+"""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from mlpx.commands.arguments import Parser, check_output, chosen_run, reading_changes
+
+
+def main(arguments: Sequence[str]) -> None:
+    parser = Parser("predict", __doc__)
+    parser.takes_run()
+    parser.add_argument("file", type=Path, metavar="FILE", help="a table or arrays")
+    parser.add_argument(
+        "overrides", nargs="*", metavar="OVERRIDE", help="such as dataset.encoding=cp1252"
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="OUT",
+        help=".csv, .tsv, .parquet, .jsonl or .xlsx; else CSV on stdout",
+    )
+    parser.add_argument(
+        "--keep",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="COLUMN",
+        help="copy these from FILE",
+    )
+    options = parser.read(arguments)
+
+    from mlpx.report.text import say, tell, warn
+    from mlpx.runs.files import replacing
+    from mlpx.workflow.runtime import loading_jax
+
+    with loading_jax():
+        from mlpx.data.encoder import describe_oddities
+        from mlpx.data.features import Oddities
+        from mlpx.data.tables.writers import check_writable, write_csv, write_table
+
+        folder, changes = chosen_run(options.run), reading_changes(options.overrides, "predict")
+        if options.output:
+            check_output(options.output, folder, options.file)
+            check_writable(options.output)
+    from mlpx.workflow.predict import predictions
+    from mlpx.workflow.predictor import Predictor
+
+    predictor, odd = Predictor.open(folder), Oddities()
+    frames = predictions(predictor, options.file, predictor.reading(changes), odd, options.keep)
+    if options.output:
+        with replacing(options.output) as draft:
+            write_table(frames, options.output, draft)
+        tell(f"wrote {options.output}")
+    elif sys.stdout.isatty():
+        for number, frame in enumerate(frames):
+            say(*frame.write_csv(include_header=not number).split("\n")[:-1])
+    else:
+        write_csv(frames, sys.stdout.buffer)
+    warn(describe_oddities(odd))

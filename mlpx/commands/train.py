@@ -1,0 +1,95 @@
+"""Train a model, or with -m a sweep of them.
+
+examples:
+  mlpx train model=mnist_mlp optimizer=adam
+  mlpx train dataset.path=churn.csv dataset.target=Churn
+  mlpx train dataset=penguins model=mlp model.hidden=[64,64] trainer.epochs=30
+  mlpx train -m dataset=penguins optimizer.learning_rate=1e-3,3e-3 'seed=range(4)'
+  mlpx train --from latest seed=1
+  mlpx train experiment=smoke --cfg job      print every setting, and train nothing
+"""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from mlpx.commands.arguments import Parser, chosen_run
+from mlpx.errors import UsageError
+
+if TYPE_CHECKING:
+    from mlpx.config.compose import Composer
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("train", __doc__)
+    parser.takes_overrides()
+    add = parser.add_argument
+    add("-m", "--multirun", action="store_true", help="sweep over every combination of values")
+    add("--from", dest="base", metavar="RUN", help="start from that run's config")
+    add("--resume", action="store_true", help="continue what the folder holds, if it is the same")
+    add("--metric", help="rank a sweep by this validation metric")
+    add("-c", "--cfg", choices=("job", "hydra", "all"), help="print the config, and train nothing")
+    add("-p", "--package", metavar="KEY", help="with --cfg job, print only this group")
+    add("--resolve", action="store_true", help="as in Hydra; --cfg job is always resolved")
+    add(
+        "-i",
+        "--info",
+        nargs="?",
+        const="all",
+        help="print Hydra's view",
+        choices=("all", "config", "defaults", "defaults-tree", "plugins", "searchpath"),
+    )
+    add("-sc", "--shell-completion", action="store_true", help="install=bash, zsh or fish")
+    options = parser.read(arguments)
+
+    from mlpx.config.compose import Composer
+    from mlpx.workflow.earlier import anchored
+
+    if options.shell_completion:
+        from mlpx.config.hydra_tools import complete
+
+        complete(options.overrides)
+        return 0
+    base = None
+    if options.base:
+        earlier = chosen_run(options.base, trained=False)
+        base = anchored(earlier.read_config(), earlier.record()["directory"])
+    composer = Composer(
+        options.overrides, sweep=options.multirun, config_dir=options.config_dir, base=base
+    )
+    if options.cfg or options.info:
+        return _show(composer, options)
+    kind, other = ("sweep", "run") if options.multirun else ("run", "sweep")
+    if any(each.startswith(f"hydra.{other}.dir=") for each in options.overrides):
+        raise UsageError(f"a {kind}'s folder is set by hydra.{kind}.dir, not by hydra.{other}.dir.")
+    if not options.multirun and (
+        options.metric or "hydra/launcher" in str(composer.hydra_overrides)
+    ):
+        raise UsageError("--metric and hydra/launcher are for sweeps.", "Add -m")
+    path = composer.folder(kind)
+    if options.resume and path != composer.folder(kind):
+        raise UsageError("--resume needs a folder to look in.", f"Add hydra.{kind}.dir=FOLDER")
+    if options.multirun:
+        from mlpx.commands.sweeps import start_sweep
+
+        return start_sweep(composer, path, options.metric, resume=options.resume)
+    from mlpx.commands.runs import start_run
+
+    return start_run(composer.config(composer.first), path, resume=options.resume)
+
+
+def _show(composer: "Composer", options: Namespace) -> int:
+    from mlpx.config.hydra_tools import hydra_yaml, show_info
+    from mlpx.config.settings import to_tree
+    from mlpx.runs.folder import as_yaml
+
+    tree = to_tree(composer.config(composer.first))
+    if options.info:
+        show_info(composer, options.info)
+    if options.cfg in ("hydra", "all"):
+        print(hydra_yaml(composer), end="")
+    if options.cfg in ("job", "all"):
+        if options.package and options.package not in tree:
+            raise UsageError(f"--package must be one of {', '.join(tree)}, not {options.package}.")
+        print(as_yaml(tree[options.package] if options.package else tree), end="")
+    return 0

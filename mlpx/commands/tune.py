@@ -1,0 +1,107 @@
+"""Search for good settings with Optuna. Without ranges, the model's own space is searched.
+
+examples:
+  mlpx tune dataset.path=churn.csv dataset.target=Churn --trials 30
+  mlpx tune dataset=penguins --time 120
+  mlpx tune dataset=penguins 'optimizer.learning_rate=tag(log,interval(1e-4,1e-2))' \\
+      'model.activation=choice(relu,gelu)' --trials 20
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mlpx.commands.arguments import Parser, typed
+from mlpx.errors import INTERRUPTED, RunError, UsageError
+
+if TYPE_CHECKING:
+    from mlpx.workflow.search import Search
+    from mlpx.workflow.sweep import Sweep
+
+DEFAULT_TRIALS = 30
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("tune", __doc__)
+    parser.takes_overrides()
+    parser.add_argument("--trials", type=int, metavar="N", help=f"by default {DEFAULT_TRIALS}")
+    parser.add_argument("--time", type=float, metavar="SECONDS", help="start no trial after this")
+    parser.add_argument("--metric", help="the validation metric; by default log_loss or rmse")
+    options = parser.read(arguments)
+    if any(limit is not None and not 0 < limit < 1e12 for limit in (options.trials, options.time)):
+        raise UsageError("--trials and --time must be above 0.")
+
+    from mlpx.config.compose import Composer
+    from mlpx.config.hydra_tools import launches_here
+    from mlpx.workflow.runtime import cores
+    from mlpx.workflow.search import Search, search_record, search_space
+    from mlpx.workflow.sweep import Sweep
+
+    composer = Composer(options.overrides, sweep=True, config_dir=options.config_dir)
+    if not launches_here(composer) or "hydra.run.dir" in str(composer.hydra_overrides):
+        raise UsageError("a search runs on this machine, in the folder hydra.sweep.dir.")
+    axes, base = search_space(composer), composer.config(composer.first)
+    search = search_record(
+        axes,
+        arguments=options.overrides,
+        config_dir=options.config_dir and str(options.config_dir.absolute()),
+        trials=options.trials or (None if options.time else DEFAULT_TRIALS),
+        budget=options.time,
+        # More at once would leave the sampler too little to learn from.
+        at_once=base.sweep.workers or min(cores(), 4),
+    )
+    varied = [*(axis.key for axis in axes), "dataset.fold"]
+    sweep = Sweep.new(
+        composer.folder("sweep"), base, [], metric=options.metric, varied=varied, search=search
+    )
+    sweep.folder.check_free()
+    searcher = Search(sweep, composer)
+    searcher.check()
+    return _run(searcher)
+
+
+def resume_search(sweep: "Sweep") -> int:
+    from mlpx.config.compose import Composer
+    from mlpx.workflow.search import Search
+
+    record, started_in = sweep.record["search"], Path(sweep.record["directory"])
+    folder = Path(record["config_dir"] or started_in / "conf")
+    composer = Composer(
+        record["arguments"], sweep=True, config_dir=folder if folder.is_dir() else None
+    )
+    return _run(Search(sweep, composer))
+
+
+def _run(search: "Search") -> int:
+    from mlpx.commands.sweeps import close_sweep, show_ranking, sweep_label
+    from mlpx.config.overrides import spell
+    from mlpx.report.live import watch_sweep
+    from mlpx.report.text import say, tell
+    from mlpx.workflow.runtime import stop_on_signals
+
+    sweep, record = search.sweep, search.record
+    total = record["trials"] and record["trials"] * (sweep.base.dataset.folds or 1)
+    with sweep.folder.locked(), stop_on_signals(sweep.stop):
+        if not sweep.resumed:
+            sweep.folder.check_free()
+        tell(f"search   {sweep.folder.path}")
+        done = len(sweep.record["trials"]) - len(sweep.unfinished())
+        watch_sweep(search.run(), sweep_label(sweep), done, total)
+        rankings = show_ranking(sweep) if sweep.folder.exists() else []
+    if sweep.stop.is_set() and not sweep.base.sweep.fail_fast:
+        tell(f"interrupted; to go on: mlpx resume {typed(sweep.folder.path)}")
+        return INTERRUPTED
+    # A search is meant to try rates that are too high.
+    code = close_sweep(sweep, rankings, tolerated=["diverged"] * (not sweep.base.sweep.fail_fast))
+    winner = rankings[0].settings[0]
+    if not winner.scored:
+        raise RunError("no trial finished.")
+    overrides = dict(sweep.record["trials"][int(winner.runs[0].path.name)]["overrides"])
+    flags = ["--config-dir", typed(Path(record["config_dir"]))] if record["config_dir"] else []
+    if len(winner.runs) > 1 and overrides.pop("dataset.fold", None) is not None:
+        flags.append("-m")
+    say(
+        "This trains the winner again:",
+        " ".join(["mlpx train", *flags, *map(spell, overrides, overrides.values())]),
+    )
+    return code

@@ -1,0 +1,1 @@
+"""What people read: the terminal, rankings and HTML. Reads run folders only."""

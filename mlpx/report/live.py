@@ -1,0 +1,104 @@
+"""Shows training as it goes: a live bar in a terminal, plain lines in a log."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from mlpx.config.metrics import ranking_metric
+from mlpx.report import summary
+from mlpx.report.events import Event
+from mlpx.report.text import figure, printable, tell, warn
+from mlpx.runs.folder import Record
+
+LOGGED_EPOCHS = 50  # A longer run logs a share of its epochs, and one at least every few seconds.
+QUIET_SECONDS = 5
+
+Bar = Callable[[float, float, str], None]
+
+
+@contextmanager
+def live_bar() -> Iterator[Bar | None]:
+    """A function that takes how much is done, of what total, and a caption; None in a log."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+    from rich.table import Column
+
+    caption = TextColumn(
+        "{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1)
+    )
+    console = Console(stderr=True, soft_wrap=True)
+    columns = BarColumn(20), TimeRemainingColumn(compact=True), caption
+    with Progress(
+        *columns, console=console, transient=True, expand=True, redirect_stdout=False
+    ) as progress:
+        task = progress.add_task("starting", total=None)
+        yield lambda done, total, text: progress.update(
+            task, completed=done, total=total, description=printable(text)
+        )
+
+
+def watch_run(events: Iterable[Event]) -> Record:
+    """Show one run's events, and give its last record."""
+    events = iter(events)
+    event = next(events)
+    record, epochs, logged = event.record, event.record["plan"]["epochs"], time.monotonic()
+    tell(*summary.opening(record), f"{'folder':<9}{event.folder.path}", *event.notes)
+    warn(record["warnings"])
+    with live_bar() as bar:
+        for event in events:
+            if not (line := event.line):
+                continue
+            if bar:
+                scores = summary.epoch_scores(line).replace("validation_", "val_")
+                bar(line["epoch"], epochs, f"{line['epoch']}/{epochs}  {scores}")
+            elif (
+                line["epoch"] % (epochs // LOGGED_EPOCHS + 1) == 0
+                or time.monotonic() > logged + QUIET_SECONDS
+            ):
+                tell(summary.epoch_line(line, epochs))
+                logged = time.monotonic()
+    warn(event.record["warnings"][len(record["warnings"]) :])
+    return event.record
+
+
+def trial_line(number: int, label: str, record: Record) -> str:
+    text = f"trial {number} {label}".rstrip()
+    if record["status"] != "finished":
+        reason = (record.get("error") or "").split("\n")[0]
+        return f"{text}: {record['status']}{': ' if reason else ''}{reason}"
+    metric = ranking_metric(record["task"])
+    pruned = ", pruned" if record["ended_by"] == "pruning" else ""
+    return f"{text}: validation {metric} {figure(record['validation'].get(metric))}{pruned}"
+
+
+def watch_sweep(
+    events: Iterable[Event], label: Callable[[int], str], done: int, total: int | None
+) -> Sequence[Record]:
+    """Show the events of many trials, and give the records of those that ended."""
+    ended: list[Record] = []
+    shares: dict[int, float] = {}
+    warned: set[str] = set()
+    with live_bar() as bar:
+        for event in events:
+            number, record = int(event.folder.path.name), event.record
+            if event.kind == "started":
+                if not warned:
+                    tell(*summary.opening(record))
+                warn(warning for warning in record["warnings"] if warning not in warned)
+                warned.update(record["warnings"], [""])
+            elif event.line:
+                shares[number] = event.line["epoch"] / record["plan"]["epochs"]
+            else:
+                shares.pop(number, None)
+                ended.append(record)
+                if not bar or record["status"] in ("failed", "diverged"):
+                    tell(trial_line(number, label(number), record))
+            if bar:
+                count = done + len(ended)
+                text = f"{count}{f'/{total}' if total else ''} trials done, {len(shares)} training"
+                bar(count + sum(shares.values()), total or count + len(shares) + 1, text)
+    return ended

@@ -1,0 +1,124 @@
+"""Rankings as text, CSV and JSON."""
+
+import csv
+import io
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from mlpx.config.metrics import main_metric
+from mlpx.report.ranking import Ranking, Setting
+from mlpx.report.text import aligned, figure
+from mlpx.runs.folder import Record
+
+
+def value_text(value: Any) -> str:
+    return (
+        value
+        if isinstance(value, str)
+        else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+    )
+
+
+def shown_scores(ranking: Ranking) -> list[tuple[str, str]]:
+    main = main_metric(ranking.record["task"]) if ranking.record else ranking.metric
+    return list(
+        dict.fromkeys([("validation", ranking.metric), ("validation", main), ("test", main)])
+    )
+
+
+def title(ranking: Ranking) -> str:
+    record = ranking.record
+    if record is None:
+        return "trials that have not started"
+    dataset = record["config"]["dataset"]
+    split = (
+        f"{dataset['folds']} folds"
+        if dataset["folds"]
+        else f"{dataset['split']} split {dataset['split_seed']}"
+    )
+    basis = (
+        f"ranked by validation {ranking.metric}"
+        if record["rows"]["validation"]
+        else "not ranked, for want of validation rows"
+    )
+    return f"{record['data']['name']}, {', '.join(record['target']['names'])}, {split}: {basis}"
+
+
+def run_count(setting: Setting) -> str:
+    done, planned = len(setting.scored), len(setting.runs)
+    count = str(done) if done == planned else f"{done} of {planned}"
+    return count if setting.status == "finished" else f"{count}, {setting.status}"
+
+
+def ranking_lines(ranking: Ranking, most: int | None = None) -> list[str]:
+    def score(setting: Setting, part: str, metric: str) -> str:
+        mean, spread = setting.score(part, metric)
+        return figure(mean) + ("" if spread is None else f" ± {spread:.2g}")
+
+    differences, scores = ranking.differences(), shown_scores(ranking)
+    rows = [["", "run", *differences[0], *(" ".join(each) for each in scores), "runs"]]
+    for place, (setting, values) in enumerate(
+        zip(ranking.settings[:most], differences, strict=False), start=1
+    ):
+        ranked = setting.score("validation", ranking.metric)[0] is not None
+        cells = [
+            str(place) if ranked else "-",
+            str(setting.runs[0].path),
+            *map(value_text, values.values()),
+        ]
+        rows.append([*cells, *(score(setting, *each) for each in scores), run_count(setting)])
+    more = len(ranking.settings) - len(rows) + 1
+    return [
+        title(ranking),
+        *aligned(rows, 2 + len(differences[0])),
+        *[f"and {more} more"] * (more > 0),
+    ]
+
+
+def as_json(rankings: Sequence[Ranking]) -> list[Record]:
+    """Settings with the same `group` share their data and split, and are in order within it."""
+    return [
+        {
+            "path": str(setting.runs[0].path),
+            "runs": len(setting.scored),
+            "planned": len(setting.runs),
+            "status": setting.status,
+            "group": group,
+            "settings": values,
+            "validation": setting.means("validation"),
+            "test": setting.means("test"),
+            "spread": {
+                name: setting.score("validation", name)[1] for name in setting.means("validation")
+            },
+        }
+        for group, ranking in enumerate(rankings)
+        for setting, values in zip(ranking.settings, ranking.differences(), strict=True)
+    ]
+
+
+def as_csv(rankings: Sequence[Ranking]) -> str:
+    def cell(value: Any) -> Any:
+        text = value_text(value) if isinstance(value, list | dict) else value
+        # A spreadsheet would run such text as a formula.
+        return (
+            f"'{text}" if isinstance(text, str) and text.startswith(("=", "+", "-", "@")) else text
+        )
+
+    rows = [
+        {key: cell(entry[key]) for key in ("group", "path", "status", "runs", "planned")}
+        | {key: cell(value) for key, value in entry["settings"].items()}
+        | {
+            f"{part}_{k}": v
+            for part in ("validation", "spread", "test")
+            for k, v in entry[part].items()
+        }
+        for entry in as_json(rankings)
+    ]
+    text = io.StringIO()
+    writer = csv.DictWriter(
+        text, list({key: None for row in rows for key in row}), lineterminator="\n"
+    )
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()

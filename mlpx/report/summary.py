@@ -1,0 +1,168 @@
+"""The lines with which a run opens and closes, made from its record."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+
+from mlpx.config.metrics import Scores
+from mlpx.errors import counted, listed, quoted
+from mlpx.report.text import aligned, figure
+from mlpx.runs.folder import Record
+
+LISTED_COLUMNS = 40
+
+
+def facts(record: Record) -> dict[str, str]:
+    """What was decided, by topic."""
+    return {
+        "data": _data(record),
+        "split": _split(record),
+        "task": _task(record),
+        "model": _model(record),
+        "training": _training(record),
+    }
+
+
+def opening(record: Record, *, every_column: bool = False) -> list[str]:
+    lines = [f"{topic:<9}{text}" for topic, text in facts(record).items()]
+    columns = column_rows(record)
+    shown = columns
+    if len(columns) > LISTED_COLUMNS and not every_column:
+        shown = [row for row in columns if row[2] or row[3]][:LISTED_COLUMNS]
+    table = aligned([[name, kind, ", ".join(filter(None, more))] for name, kind, *more in shown], 3)
+    if len(shown) < len(columns):
+        table.append(f"and {len(columns) - len(shown):,} more columns, which mlpx inspect lists")
+    return [lines[0], *(" " * 9 + line for line in record["data"]["notes"] + table), *lines[1:]]
+
+
+def column_rows(record: Record) -> list[tuple[str, str, str, str]]:
+    """Each column's name and kind, why it is ignored, and how much of it is missing."""
+    missing, ignored = record["data"]["missing"], record["data"]["ignored"]
+    return [
+        (name, kind, ignored.get(name, ""), f"{missing[name]:,} missing" if name in missing else "")
+        for name, kind in record["columns"].items()
+    ]
+
+
+def _data(record: Record) -> str:
+    data = record["data"]
+    rows = counted(sum(record["rows"].values()), "row")
+    if data["shape"]:
+        what = f"{rows} of {'x'.join(map(str, data['shape']))} numbers"
+    else:
+        what = f"{rows}, {counted(len(record['columns']), 'column')} besides the target"
+    left_out = f"; {counted(data['left_out'], 'row')} with a blank target left out"
+    return f"{data['name']}: {what}{left_out if data['left_out'] else ''}"
+
+
+def _split(record: Record) -> str:
+    dataset, own = record["config"]["dataset"], record["data"]["own_parts"]
+    how = {
+        "random": "at random" if record["task"] == "regression" else "at random, by class",
+        "ordered": f"in order of {quoted(dataset['order_by']) if dataset['order_by'] else 'the file'}",
+        "group": f"by {quoted(dataset['group'])}",
+    }[dataset["split"]]
+    drawn = [part for part in ("validation", "test") if record["rows"][part] and part not in own]
+    details = [how] * bool(drawn) + [f"{' and '.join(own)} rows as given"] * bool(own)
+    details += [f"fold {dataset['fold']} of {dataset['folds']}"] * bool(dataset["folds"])
+    sizes = ", ".join(f"{count:,} {part}" for part, count in record["rows"].items())
+    return f"{sizes} ({'; '.join(details)})" if details else sizes
+
+
+def _task(record: Record) -> str:
+    target = record["target"]
+    text = f"{record['task']} ({record['data']['task_reason']})"
+    if not target["classes"]:
+        return f"{text} of {listed(target['names'])}"
+    if target["positive"] is None:
+        return f"{text}: {listed(target['classes'], 10)}"
+    share = target["counts"][target["positive"]] / sum(target["counts"])
+    positive, negative = (target["classes"][target["positive"] - i] for i in (0, 1))
+    return f"{text}: {quoted(positive)} is positive ({share:.1%}), against {quoted(negative)}"
+
+
+def _model(record: Record) -> str:
+    model, sizes = record["config"]["model"], record["model"]
+    activation = model["activation"]
+    parts = ["-".join(map(str, sizes["widths"]))]
+    parts += [activation if isinstance(activation, str) else "/".join(activation)] * bool(
+        model["hidden"]
+    )
+    parts += [f"{model['members']} members"] * (model["members"] > 1)
+    name = record["config"]["choices"].get("model", "mlp")
+    return f"{name}: {', '.join(parts)}, {sizes['parameters']:,} parameters"
+
+
+def _training(record: Record) -> str:
+    config, plan = record["config"], record["plan"]
+    optimizer = config["optimizer"]
+    rate = optimizer["learning_rate"] * config["model"]["rate_multiplier"]
+    text = f"{optimizer['name']} at {rate:.3g} ({optimizer['schedule']}), "
+    text += f"{counted(plan['epochs'], 'epoch')} in batches of {plan['batch_size']:,}"
+    return f"{text}{', streamed in blocks' if plan['block_batches'] else ''}, on {record['device']}"
+
+
+def layer_lines(record: Record) -> list[str]:
+    return aligned([["layer", "inputs", "outputs", "activation", "dropout"], *layer_rows(record)])
+
+
+def layer_rows(record: Record) -> list[list[str]]:
+    model, rows = record["config"]["model"], []
+    for place, (inputs, outputs) in enumerate(pairwise(record["model"]["widths"])):
+        if place == len(model["hidden"]):
+            name, details = "output", [record["target"]["output"], "-"]
+        else:
+            values = model["activation"], model["dropout"]
+            name = f"hidden {place + 1}"
+            details = [str(value[place] if isinstance(value, list) else value) for value in values]
+        rows.append([name, f"{inputs:,}", f"{outputs:,}", *details])
+    return rows
+
+
+def extension(optimizer: Record, epochs: int) -> str:
+    if optimizer["schedule"] == "cosine" or optimizer["warmup"]:
+        return (
+            f"the schedule is stretched over {epochs} epochs, so the learning rate jumps, and the "
+            "result will differ from that of a run planned so from the start"
+        )
+    return f"the {optimizer['schedule']} schedule simply goes on to epoch {epochs}"
+
+
+def epoch_scores(line: Record) -> str:
+    shown = (name for name in line if name.startswith(("train_", "validation_")))
+    return "  ".join(f"{name} {figure(line[name])}" for name in shown if line[name] is not None)
+
+
+def epoch_line(line: Record, epochs: int) -> str:
+    place = f"{line['epoch']:>{len(str(epochs))}}/{epochs}"
+    return f"epoch {place}  {epoch_scores(line)}  {line['seconds']:.2f}s"
+
+
+def score_rows(columns: Mapping[str, Scores]) -> list[list[str]]:
+    names = next(iter(columns.values()), {})
+    rows = [[name, *(figure(scores.get(name)) for scores in columns.values())] for name in names]
+    return [["", *columns], *rows] if rows else []
+
+
+def score_columns(record: Record) -> dict[str, Scores]:
+    columns = {part: record[part] for part in ("validation", "test") if record[part]}
+    if columns:
+        kind = "mean" if record["task"] == "regression" else "majority"
+        columns[f"{kind} baseline"] = record["baseline"][list(columns)[-1]]
+    return columns
+
+
+def outcome(record: Record) -> str:
+    text = f"{record['status']} after {counted(record['epochs'], 'epoch')} in {record['seconds']:.1f} s"
+    if record["status"] != "finished":
+        return text
+    early = {"patience": " (stopped early)", "pruning": " (pruned)"}.get(record["ended_by"], "")
+    text += f"{early}; the weights are from epoch {record['best_epoch']}"
+    threshold = (record["decision"] or {}).get("threshold")
+    return text + (
+        f", and the threshold is {threshold:.3g}" if threshold not in (None, 0.5) else ""
+    )
+
+
+def closing(record: Record) -> list[str]:
+    error = f"error: {record['error']}".splitlines() if record["error"] else []
+    return [outcome(record), *aligned(score_rows(score_columns(record))), *error]

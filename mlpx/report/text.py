@@ -1,0 +1,49 @@
+"""Plain text for a terminal or a log."""
+
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+
+def printable(text: str) -> str:
+    """Spell out control codes, so that a user's text cannot steer the terminal."""
+    if text.isprintable():
+        return text
+    steering = ("Cc", "Cs", "Zl", "Zp")
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in steering else c for c in text)
+
+
+def say(*lines: str) -> None:
+    """Results go to stdout."""
+    print("".join(printable(line) + "\n" for line in lines), end="", flush=True)
+
+
+def tell(*lines: str) -> None:
+    """Progress and notes go to stderr."""
+    print("".join(printable(line) + "\n" for line in lines), end="", file=sys.stderr, flush=True)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    tell(*(f"warning: {warning}" for warning in warnings))
+
+
+def figure(value: float | None) -> str:
+    if value is None:
+        return "-"
+    if 1e4 <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    return f"{value:.4f}" if 0.01 <= abs(value) < 10 or value == 0 else f"{value:.4g}"
+
+
+def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
+    """A table whose first `left` columns are flush left, and the others flush right."""
+    from rich.cells import cell_len
+
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+
+    def padded(place: int, cell: str) -> str:
+        space = " " * (widths[place] - cell_len(cell))
+        return cell + space if place < left else space + cell
+
+    return ["  ".join(padded(*each) for each in enumerate(row)).rstrip() for row in cells]

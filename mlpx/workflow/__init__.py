@@ -1,0 +1,1 @@
+"""Where data, learning and run folders meet."""

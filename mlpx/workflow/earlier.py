@@ -1,0 +1,44 @@
+"""Takes up what an earlier command left: its config, and the data that it names."""
+
+from pathlib import Path
+
+from mlpx.config.schema import PATH_KEYS, Config
+from mlpx.config.settings import changed, from_tree, to_flat
+from mlpx.errors import UsageError, listed
+from mlpx.runs.folder import Record, RunFolder
+
+# What may change in a run that goes on: how long it trains, and where.
+RESUMABLE = ("trainer.epochs", "trainer.patience", "trainer.device", "trainer.devices", *PATH_KEYS)
+
+
+def anchored(config: Config, directory: str) -> Config:
+    """Make paths that were typed in `directory` work from here."""
+    if Path(directory) == Path.cwd():
+        return config
+    flat = to_flat(config)
+    there = {key: Path(directory, flat[key]) for key in PATH_KEYS if flat[key]}
+    return changed(config, {key: str(path) for key, path in there.items() if path.exists()})
+
+
+def earlier_config(record: Record) -> Config:
+    return anchored(from_tree(record["config"]), record["directory"])
+
+
+def check_same_data(folder: RunFolder, record: Record, fingerprint: str) -> None:
+    data = record["data"]
+    if fingerprint != data["fingerprint"]:
+        raise UsageError(
+            f"the data has changed since {folder.path} was trained on {data['path'] or data['name']}.",
+            f"Put the old data back, or train on the new: mlpx train --from {folder.path}",
+        )
+
+
+def check_same_config(path: Path, before: Config, now: Config) -> None:
+    old, new = to_flat(before), to_flat(now)
+    # The fingerprint stands in for the paths.
+    differences = [f"{k} was {old[k]}" for k in old if old[k] != new[k] and k not in PATH_KEYS]
+    if differences:
+        raise UsageError(
+            f"{path} was started with other settings: {listed(differences, 5)}.",
+            f"Choose another folder, or continue it as it was: mlpx resume {path}",
+        )

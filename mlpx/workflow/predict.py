@@ -1,0 +1,113 @@
+"""Answers for new rows, as tables, batch by batch."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from mlpx.config.formats import holds_arrays
+from mlpx.config.schema import DatasetConfig
+from mlpx.data.arrays import array_rows
+from mlpx.data.features import Oddities
+from mlpx.data.rows import Column, Layout, Rows
+from mlpx.data.sources import held_out_pair
+from mlpx.data.tables.later import open_like, unlabelled_batches
+from mlpx.data.tables.readers import frame_sheet
+from mlpx.data.tables.sheet import Sheet
+from mlpx.data.targets import Targets
+from mlpx.errors import UsageError, quoted
+from mlpx.learn.metrics import Answers
+from mlpx.workflow.predictor import Predictor
+
+ANSWER_CELLS = 2**21
+
+Given = Path | pl.DataFrame | np.ndarray
+
+
+def predictions(
+    predictor: Predictor,
+    given: Given,
+    dataset: DatasetConfig,
+    odd: Oddities,
+    keep: Sequence[str] = (),
+) -> Iterator[pl.DataFrame]:
+    """One row for each of the given rows, in their order."""
+    targets = predictor.encoder.targets
+    step, empty = max(ANSWER_CELLS // targets.width, 1), True
+    for rows, kept in _batches(predictor, given, dataset, odd, keep):
+        for start in range(0, rows.count, step):
+            index = np.arange(start, min(start + step, rows.count))
+            answers = _answer_columns(targets, predictor.answer(rows, index, odd))
+            if clash := [name for name in kept.columns if name in answers.columns]:
+                raise UsageError(f"--keep {quoted(clash[0])} would hide the output of that name.")
+            yield pl.DataFrame([*kept[start : start + step], *answers])
+            empty = False
+    if empty:
+        raise UsageError(f"{given if isinstance(given, Path) else 'the data'} has no rows.")
+
+
+def _batches(
+    predictor: Predictor, given: Given, dataset: DatasetConfig, odd: Oddities, keep: Sequence[str]
+) -> Iterator[tuple[Rows, pl.DataFrame]]:
+    layout = predictor.encoder.layout
+    name = given if isinstance(given, Path) else "the data"
+    if isinstance(given, Path) and holds_arrays(given):
+        given = held_out_pair(given)[0]
+    if isinstance(given, np.ndarray):
+        if keep:
+            raise UsageError("--keep names columns of a table, and arrays have none.")
+        if layout is None:
+            yield array_rows(name, given, None, False), pl.DataFrame()
+            return
+        sheet = _sheet_of_array(given)
+    elif isinstance(given, pl.DataFrame):
+        sheet = frame_sheet(given)
+    else:
+        sheet = open_like(given, dataset, layout or _numbered(0))
+    places = list(dict.fromkeys(sheet.find(column) for column in keep))
+    for rows, cells in unlabelled_batches(
+        sheet, dataset, layout or _numbered(len(sheet.names)), odd
+    ):
+        if layout is None:
+            assert isinstance(rows.features, dict)
+            rows = array_rows(name, np.stack(list(rows.features.values()), axis=1), None, False)  # type: ignore[arg-type]
+        yield rows, pl.DataFrame([cells.to_series(p).alias(sheet.names[p]) for p in places])
+
+
+def _numbered(count: int) -> Layout:
+    """A model of arrays takes a table as so many numbers, by position."""
+    names = [f"\0{n}" for n in range(count)]
+    return Layout(names, False, None, [Column(name, "numeric") for name in names], [])
+
+
+def _sheet_of_array(array: np.ndarray) -> Sheet:
+    columns = array.reshape(len(array), -1).T
+    series = [
+        c if c.dtype.kind in "biuf" else [None if v is None else str(v) for v in c] for c in columns
+    ]
+    sheet = frame_sheet(pl.DataFrame({str(n): values for n, values in enumerate(series)}))
+    sheet.header = False
+    return sheet
+
+
+def class_values(classes: list[str]) -> pl.Series:
+    """The classes as numbers or truth values, if that keeps their spelling."""
+    text = pl.Series("prediction", classes)
+    if set(classes) == {"true", "false"}:
+        return text == "true"
+    for dtype in (pl.Int64, pl.Float64):
+        typed = text.cast(dtype, strict=False)
+        if typed.cast(pl.String).equals(text):
+            return typed
+    return text
+
+
+def _answer_columns(targets: Targets, answers: Answers) -> pl.DataFrame:
+    if not targets.classes:
+        several = len(targets.names) > 1
+        names = [f"prediction_{name}" if several else "prediction" for name in targets.names]
+        return pl.DataFrame(answers.predicted, names, orient="row")
+    names = [f"probability_{label}" for label in targets.classes]
+    chances = pl.DataFrame(answers.probabilities, names, orient="row")
+    return chances.insert_column(0, class_values(targets.classes).gather(answers.predicted))

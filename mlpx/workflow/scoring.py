@@ -1,0 +1,72 @@
+"""From a network's estimates to answers in the user's terms, and to scores."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlpx.config.metrics import metrics_of
+from mlpx.config.schema import TaskConfig
+from mlpx.data.encoder import Encoded
+from mlpx.data.targets import Targets
+from mlpx.learn import metrics
+from mlpx.learn.decision import Decision
+from mlpx.learn.metrics import Answers
+from mlpx.learn.tasks import Objective
+
+
+@dataclass(frozen=True)
+class Judge:
+    targets: Targets
+    objective: Objective
+    decision: Decision
+
+    @classmethod
+    def before_fitting(cls, targets: Targets, objective: Objective, task: TaskConfig) -> "Judge":
+        threshold = task.threshold if isinstance(task.threshold, float) else 0.5
+        binary = targets.positive is not None
+        decision = Decision(targets.positive, threshold if binary else None, targets.class_weights)
+        return cls(targets, objective, decision)
+
+    def fitted(self, task: TaskConfig, estimates: np.ndarray, truth: np.ndarray) -> "Judge":
+        """Calibrate, and choose the threshold, on the validation rows."""
+        decision = self.decision
+        bent = bool(task.label_smoothing or task.class_weights)
+        if self.targets.classes and (bent if task.calibrate is None else task.calibrate):
+            decision = decision.calibrated(estimates, truth)
+            decision = decision.with_weighted_threshold() if task.threshold is None else decision
+        if task.threshold == "auto":
+            decision = decision.with_best_threshold(estimates, truth)
+        return replace(self, decision=decision)
+
+    def answers(self, estimates: np.ndarray, truth: np.ndarray | None = None) -> Answers:
+        truth = np.empty(0) if truth is None else truth
+        if not self.targets.classes:
+            return Answers(truth, self.targets.decode(estimates))
+        chances = self.decision.probabilities(estimates)
+        return Answers(truth, self.decision.classes(chances), chances, self.targets.positive)
+
+    def scores(
+        self, estimates: np.ndarray, rows: Encoded, names: Iterable[str] = ()
+    ) -> dict[str, float | None]:
+        """`loss` and the named metrics, or all of them."""
+        with np.errstate(all="ignore"):
+            losses = self.objective.losses(estimates, rows.targets)
+            loss = np.mean(losses if rows.weights is None else losses * rows.weights)
+            answers = self.answers(estimates, rows.truth)
+        others = [name for name in names or metrics_of(self.targets.task) if name != "loss"]
+        return {"loss": metrics.defined(loss), **metrics.score(answers, others)}
+
+    def baseline(self, truth: np.ndarray) -> dict[str, float | None]:
+        """The scores of always answering with the commonest class, or with the mean."""
+        targets = self.targets
+        if targets.classes:
+            shares = np.array(targets.counts) / sum(targets.counts)
+            chances = np.broadcast_to(shares, (len(truth), len(shares)))
+            answers = Answers(
+                truth, np.full(len(truth), shares.argmax()), chances, targets.positive
+            )
+        else:
+            mean = targets.unit if targets.output == "softplus" else targets.centre
+            answers = Answers(truth, np.broadcast_to(mean, truth.shape))
+        return metrics.score(answers, metrics_of(targets.task)[1:])
