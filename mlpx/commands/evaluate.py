@@ -43,12 +43,12 @@ def main(arguments: Sequence[str]) -> None:
     for text in options.require:
         check_metric(Requirement.parse(text).metric, folder.record()["task"])
     load_jax()
-    from mlpx.workflow.evaluate import evaluate_file, evaluate_own
+    from mlpx.workflow.evaluate import evaluate_given, evaluate_own
     from mlpx.workflow.predictor import Predictor
 
     predictor = Predictor.open(folder)
     if options.file:
-        result = evaluate_file(predictor, options.file, predictor.reading(changes))
+        result = evaluate_given(predictor, options.file, predictor.reading(changes))
     else:
         result = evaluate_own(predictor, folder)
     warn(result.warnings)

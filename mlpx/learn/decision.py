@@ -18,13 +18,11 @@ class Decision:
     unweighting: float = 0.0  # How much of the class weights' pull is taken back.
 
     def probabilities(self, estimates: np.ndarray) -> np.ndarray:
-        return _softmax(self.sharpness * estimates - self.unweighting * self._log_weights)
+        return _softmax(self.sharpness * estimates - self.unweighting * self.log_weights)
 
     def classes(self, probabilities: np.ndarray) -> np.ndarray:
         if self.positive is None:
-            # What calibration took out of the probabilities still guides the choice.
-            weighted = self.class_weights and self.unweighting
-            return (probabilities * self.class_weights if weighted else probabilities).argmax(1)
+            return (probabilities * self.choice_weights).argmax(1)
         chosen = probabilities[:, self.positive] >= self.threshold
         return np.where(chosen, self.positive, 1 - self.positive)
 
@@ -35,7 +33,7 @@ class Decision:
         """
         known = np.flatnonzero(truth >= 0)
         known = known[:: 1 + len(known) // CALIBRATION_ROWS]
-        terms = np.stack(np.broadcast_arrays(estimates[known], -self._log_weights))
+        terms = np.stack(np.broadcast_arrays(estimates[known], -self.log_weights))
         true_terms = terms[:, np.arange(len(known)), truth[known]].sum(1)
         fit = np.ones(2)
         for _ in range(30 if len(known) else 0):
@@ -66,7 +64,12 @@ class Decision:
         return replace(self, threshold=float(np.append(levels, 0)[best : best + 2].mean()))
 
     @property
-    def _log_weights(self) -> np.ndarray:
+    def choice_weights(self) -> np.ndarray:
+        """What calibration took out of the probabilities still guides the choice of a class."""
+        return np.array(self.class_weights if self.class_weights and self.unweighting else 1.0)
+
+    @property
+    def log_weights(self) -> np.ndarray:
         return np.log(self.class_weights) if self.class_weights else np.zeros(1)
 
 

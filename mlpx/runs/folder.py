@@ -35,6 +35,8 @@ class Folder:
     path: Path
     RECORD: ClassVar[str]
 
+    report = property(lambda self: self.path / "report.html")
+
     def exists(self) -> bool:
         return (self.path / self.RECORD).is_file()
 

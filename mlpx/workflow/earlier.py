@@ -2,8 +2,13 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from mlpx.config.schema import PATH_KEYS, Config
 from mlpx.config.settings import changed, from_tree, to_flat
+from mlpx.data.prepare import divide
+from mlpx.data.rows import Rows
+from mlpx.data.sources import load_source
 from mlpx.errors import UsageError, listed
 from mlpx.runs.folder import Record, RunFolder
 
@@ -42,3 +47,12 @@ def check_same_config(path: Path, before: Config, now: Config) -> None:
             f"{path} was started with other settings: {listed(differences, 5)}.",
             f"Choose another folder, or continue it as it was: mlpx resume {path}",
         )
+
+
+def own_rows(folder: RunFolder) -> dict[str, tuple[Rows, np.ndarray]]:
+    """Load a run's data again, and find each part's rows in it."""
+    record = folder.record()
+    config = earlier_config(record)
+    source = load_source(config.dataset, config.task.name)
+    check_same_data(folder, record, source.fingerprint)
+    return divide(source, config)[2]

@@ -2,23 +2,26 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mlpx.config.formats import holds_arrays
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.arrays import array_rows
+from mlpx.data.arrays import Pair, array_rows
 from mlpx.data.encoder import describe_oddities
 from mlpx.data.features import Oddities
-from mlpx.data.prepare import divide
 from mlpx.data.rows import Rows
-from mlpx.data.sources import held_out_pair, load_source
+from mlpx.data.sources import held_out_pair
 from mlpx.data.store import Store
 from mlpx.errors import UsageError
 from mlpx.learn.metrics import Answers
 from mlpx.runs.folder import RunFolder
-from mlpx.workflow.earlier import check_same_data, earlier_config
+from mlpx.workflow.earlier import own_rows
 from mlpx.workflow.predictor import Predictor
+
+if TYPE_CHECKING:
+    from mlpx.data.frames import Given
 
 
 @dataclass(frozen=True)
@@ -29,36 +32,33 @@ class Evaluation:
     warnings: list[str]
 
 
-def own_rows(folder: RunFolder) -> dict[str, tuple[Rows, np.ndarray]]:
-    """Load a run's data again, and find each part's rows in it."""
-    record = folder.record()
-    config = earlier_config(record)
-    source = load_source(config.dataset, config.task.name)
-    check_same_data(folder, record, source.fingerprint)
-    return divide(source, config)[2]
-
-
 def evaluate_own(predictor: Predictor, folder: RunFolder) -> Evaluation:
     if not folder.record()["rows"]["test"]:
         raise UsageError(f"{folder.path} has no test rows.", "Give a file: mlpx evaluate RUN FILE")
     return _evaluate(predictor, *own_rows(folder)["test"], None)
 
 
-def evaluate_file(predictor: Predictor, path: Path, dataset: DatasetConfig) -> Evaluation:
+def evaluate_given(
+    predictor: Predictor, given: "Given | Pair", dataset: DatasetConfig
+) -> Evaluation:
     layout, classes = predictor.encoder.layout, bool(predictor.encoder.targets.classes)
+    name = given if isinstance(given, Path) else "the data"
+    if isinstance(given, Path) and holds_arrays(given):
+        given = held_out_pair(given)
     warnings: list[str] = []
-    if holds_arrays(path) != (layout is None) and path.exists():
-        kind = "a table" if layout else "arrays, in an .npz file or an IDX folder"
-        raise UsageError(f"the model was trained on {kind}, and {path} is not of that kind.")
-    if layout:
+    if layout and not isinstance(given, tuple):
         from mlpx.data.tables.later import labelled_rows
 
-        store = Store(dataset.memory_gb)
-        rows, warnings = labelled_rows(path, dataset, layout, store, classes=classes)
-    else:
-        rows = array_rows(path, *held_out_pair(path), regression=not classes)
+        rows, warnings = labelled_rows(
+            given, dataset, layout, Store(dataset.memory_gb), classes=classes
+        )
+    elif isinstance(given, tuple) and not layout:
+        rows = array_rows(name, *given, regression=not classes)
         if not rows.targets or not len(rows.labelled()):
-            raise UsageError(f"{path} holds no targets (y) to score against.")
+            raise UsageError(f"{name} holds no targets (y) to score against.")
+    else:
+        kind = "a table" if layout else "arrays x and y"
+        raise UsageError(f"the model was trained on {kind}, and {name} is not of that kind.")
     return _evaluate(predictor, rows, rows.labelled(), warnings)
 
 

@@ -10,19 +10,16 @@ from mlpx.config.formats import holds_arrays
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.arrays import array_rows
 from mlpx.data.features import Oddities
+from mlpx.data.frames import Given
 from mlpx.data.rows import Column, Layout, Rows
 from mlpx.data.sources import held_out_pair
 from mlpx.data.tables.later import open_like, unlabelled_batches
-from mlpx.data.tables.readers import frame_sheet
-from mlpx.data.tables.sheet import Sheet
 from mlpx.data.targets import Targets
 from mlpx.errors import UsageError, quoted
 from mlpx.learn.metrics import Answers
 from mlpx.workflow.predictor import Predictor
 
 ANSWER_CELLS = 2**21
-
-Given = Path | pl.DataFrame | np.ndarray
 
 
 def predictions(
@@ -60,11 +57,7 @@ def _batches(
         if layout is None:
             yield array_rows(name, given, None, False), pl.DataFrame()
             return
-        sheet = _sheet_of_array(given)
-    elif isinstance(given, pl.DataFrame):
-        sheet = frame_sheet(given)
-    else:
-        sheet = open_like(given, dataset, layout or _numbered(0))
+    sheet = open_like(given, dataset, layout or _numbered(0))
     places = list(dict.fromkeys(sheet.find(column) for column in keep))
     for rows, cells in unlabelled_batches(
         sheet, dataset, layout or _numbered(len(sheet.names)), odd
@@ -77,18 +70,8 @@ def _batches(
 
 def _numbered(count: int) -> Layout:
     """A model of arrays takes a table as so many numbers, by position."""
-    names = [f"\0{n}" for n in range(count)]
+    names = [f"column_{n + 1}" for n in range(count)]
     return Layout(names, False, None, [Column(name, "numeric") for name in names], [])
-
-
-def _sheet_of_array(array: np.ndarray) -> Sheet:
-    columns = array.reshape(len(array), -1).T
-    series = [
-        c if c.dtype.kind in "biuf" else [None if v is None else str(v) for v in c] for c in columns
-    ]
-    sheet = frame_sheet(pl.DataFrame({str(n): values for n, values in enumerate(series)}))
-    sheet.header = False
-    return sheet
 
 
 def class_values(classes: list[str]) -> pl.Series:

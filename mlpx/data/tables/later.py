@@ -10,17 +10,22 @@ import polars as pl
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.encoder import describe_oddities
 from mlpx.data.features import Oddities
+from mlpx.data.frames import Given, frame_of_array
 from mlpx.data.rows import Coded, Column, Layout, Rows, Values, number_key
 from mlpx.data.store import Store
 from mlpx.data.tables.parser import Parser
 from mlpx.data.tables.readers import open_table
-from mlpx.data.tables.sheet import Expected, Sheet
+from mlpx.data.tables.sheet import Batch, Expected, Sheet
 from mlpx.data.tables.whole import WholeTable
 from mlpx.errors import UsageError, counted, quoted
 
 
-def open_like(path: Path, dataset: DatasetConfig, layout: Layout) -> Sheet:
-    return open_table(path, dataset, Expected(layout.names, layout.header))
+def open_like(given: Given, dataset: DatasetConfig, layout: Layout) -> Sheet:
+    if isinstance(given, Path):
+        return open_table(given, dataset, Expected(layout.names, layout.header))
+    frame = given if isinstance(given, pl.DataFrame) else frame_of_array(given)
+    batch = Batch(frame, np.arange(1, len(frame) + 1))
+    return Sheet(Path("the data"), frame.columns, iter([batch]), header=frame is given)
 
 
 def match_columns(sheet: Sheet, layout: Layout, columns: list[Column]) -> list[tuple[Column, int]]:
@@ -68,7 +73,7 @@ def unlabelled_batches(
 
 
 def labelled_rows(
-    source: Path | Sheet,
+    given: Given,
     dataset: DatasetConfig,
     layout: Layout,
     store: Store,
@@ -76,7 +81,7 @@ def labelled_rows(
     classes: bool = False,
 ) -> tuple[Rows, list[str]]:
     """A whole file with its targets, and the warnings about it."""
-    sheet = source if isinstance(source, Sheet) else open_like(source, dataset, layout)
+    sheet = open_like(given, dataset, layout)
     features = used_features(layout)
     weighted = (
         [layout.weight] if layout.weight and sheet.place_of(layout.weight.name) is not None else []

@@ -1,5 +1,6 @@
 """Reads a column's cells as a given kind, and refuses what is stray or in doubt."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,6 +61,10 @@ def category_keys(text: pl.Series) -> pl.Series:
     return keys.str.to_lowercase().zip_with(keys.str.contains("(?i)^(true|false)$"), keys)
 
 
+def marker_numbers(missing: Sequence[str]) -> np.ndarray:
+    return number_readings(pl.Series(missing, dtype=pl.String))["."].drop_nulls().to_numpy()
+
+
 class Parser:
     """Reads one file. It remembers each column's convention from batch to batch."""
 
@@ -68,7 +73,7 @@ class Parser:
         self.conventions: dict[str, str] = {}
         self.odd = Oddities()
         self._markers = pl.Series(dataset.missing, dtype=pl.String)
-        self._marker_numbers = number_readings(self._markers)["."].drop_nulls().to_numpy()
+        self._marker_numbers = marker_numbers(dataset.missing)
         self._sample = [
             c.head(max(SAMPLE_CELLS // head.width, 5)) for c in head if c.dtype == pl.String
         ]

@@ -152,8 +152,3 @@ def open_table(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
     with reading(path):
         check_expansion(path)
     return READERS[table_format(path)](path, dataset, expected)
-
-
-def frame_sheet(frame: pl.DataFrame) -> Sheet:
-    batch = Batch(frame, np.arange(1, len(frame) + 1))
-    return Sheet(Path("the data"), frame.columns, iter([batch]))

@@ -1,0 +1,37 @@
+"""Write a run's model as ONNX, with its preprocessing and its decoding.
+
+examples:
+  mlpx export latest -o model.onnx
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from mlpx.commands.arguments import Parser, check_output, chosen_run
+from mlpx.errors import UsageError, import_extra, listed
+
+
+def main(arguments: Sequence[str]) -> None:
+    parser = Parser("export", __doc__)
+    parser.takes_run()
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.onnx")
+    options = parser.read(arguments)
+    if options.output.suffix.lower() != ".onnx":
+        raise UsageError(f"the output's name must end in .onnx, unlike {options.output}.")
+    folder = chosen_run(options.run)
+    check_output(options.output, folder)
+    import_extra("onnx", "onnx")
+
+    from mlpx.report.text import say
+    from mlpx.runs.files import replacing
+    from mlpx.workflow.export.model import onnx_model
+    from mlpx.workflow.predictor import Predictor
+
+    model = onnx_model(Predictor.open(folder))
+    with replacing(options.output) as draft:
+        draft.write_bytes(model.SerializeToString())
+    say(
+        f"wrote    {options.output}",
+        f"inputs   {listed(each.name for each in model.graph.input)}",
+        f"outputs  {listed(each.name for each in model.graph.output)}",
+    )

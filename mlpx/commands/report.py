@@ -1,0 +1,41 @@
+"""Write one HTML page about a run or a sweep. It needs no network to open.
+
+examples:
+  mlpx report latest
+  mlpx report outputs/my_sweep -o sweep.html
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from mlpx.commands.arguments import Parser, check_output, chosen_folder
+from mlpx.errors import UsageError
+
+
+def main(arguments: Sequence[str]) -> None:
+    parser = Parser("report", __doc__)
+    parser.takes_run("the folder of a run or a sweep, or `latest`")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="OUT.html", help="by default report.html in the folder"
+    )
+    options = parser.read(arguments)
+    folder = chosen_folder(options.run)
+    output = options.output or folder.report
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"the output's name must end in .html, unlike {output}.")
+    check_output(output, folder)
+
+    from mlpx.report.pages import run_page, sweep_page
+    from mlpx.report.text import say
+    from mlpx.runs.files import replacing
+    from mlpx.runs.folder import RunFolder
+
+    if isinstance(folder, RunFolder):
+        from mlpx.workflow.insights import insights
+
+        page = run_page(folder, insights(folder))
+    else:
+        page = sweep_page(folder)
+    with replacing(output) as draft:
+        draft.write_text(page, encoding="utf-8", errors="replace")
+    say(str(output))

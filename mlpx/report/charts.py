@@ -1,0 +1,76 @@
+"""How a chart is drawn and embedded. `run_charts` and `sweep_charts` say what is in them."""
+
+import base64
+import functools
+import io
+import warnings
+from collections.abc import Callable
+from typing import Concatenate, ParamSpec
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.image import imsave
+
+from mlpx.report.text import printable
+
+Arguments = ParamSpec("Arguments")
+
+BLUE, ORANGE, GREY = "#2563eb", "#ea580c", "#9ca3af"
+STYLE = {
+    "text.parse_math": False,  # A $ in a label is a dollar.
+    "svg.fonttype": "none",  # The browser sets the text, so that every script shows.
+    "svg.hashsalt": "mlpx",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#eef0f3",
+    "legend.frameon": False,
+}
+
+
+def label(text: object, most: int = 24) -> str:
+    shown = printable(str(text))
+    return shown if len(shown) <= most else f"{shown[: most - 1]}…"
+
+
+def chart(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Arguments, str]:
+    """Make a function that draws on axes give the drawing's data URL."""
+
+    @functools.wraps(draw)
+    def drawn(*arguments: Arguments.args, **named: Arguments.kwargs) -> str:
+        content = io.BytesIO()
+        with mpl.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+            warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+            figure = Figure((5, 3.4), dpi=144, layout="constrained")
+            draw(figure.subplots(), *arguments, **named)
+            figure.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
+        return _data_url("image/svg+xml", content)
+
+    return drawn
+
+
+def log_scale(axes: Axes, which: str, values: np.ndarray) -> None:
+    """Use a logarithmic axis if the values span orders of magnitude."""
+    values = values[np.isfinite(values)]
+    if len(values) and values.min() > 0 and values.max() > 30 * values.min():
+        axes.set(**{f"{which}scale": "log"})
+        axis = getattr(axes, f"{which}axis")
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter("")
+
+
+def image_url(pixels: np.ndarray) -> str:
+    content = io.BytesIO()
+    imsave(
+        content, pixels, vmin=0, vmax=1, cmap="gray_r", format="png", metadata={"Software": None}
+    )  # type: ignore[dict-item]
+    return _data_url("image/png", content)
+
+
+def _data_url(kind: str, content: io.BytesIO) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content.getvalue()).decode()}"

@@ -1,0 +1,141 @@
+"""The charts on a run's page."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
+from matplotlib.ticker import MaxNLocator
+
+from mlpx.learn.metrics import Answers, hits_by_threshold
+from mlpx.report.charts import BLUE, GREY, ORANGE, chart, label, log_scale
+from mlpx.runs.folder import Record
+
+MOST_POINTS = 3000
+MOST_CURVES = 100
+NAMED_CURVES = 10
+NUMBERED_CLASSES = 15
+NAMED_CLASSES = 30
+SHOWN_COLUMNS = 25
+
+
+@chart
+def learning_curve(axes: Axes, history: Sequence[Record], metric: str, best: int | None) -> None:
+    epochs = [line["epoch"] for line in history]
+    parts = {"train": BLUE, "validation": ORANGE}
+    curves = np.array([[line[f"{part}_{metric}"] for line in history] for part in parts], float)
+    for (part, colour), values in zip(parts.items(), curves, strict=True):
+        if np.isfinite(values).any():
+            axes.plot(epochs, values, color=colour, label=part, marker="." * (len(epochs) < 30))
+    if best:
+        axes.axvline(
+            best, color=GREY, linestyle="--", linewidth=1, label=f"delivered: epoch {best}"
+        )
+    if metric != "accuracy":
+        log_scale(axes, "y", curves)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.set(xlabel="epoch", ylabel=metric)
+    axes.legend()
+
+
+@chart
+def confusion(axes: Axes, counts: np.ndarray, classes: Sequence[str]) -> None:
+    axes.figure.set_figheight(4.4)  # type: ignore[union-attr]
+    shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
+    image = axes.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1), interpolation="nearest")
+    ticks = range(0, len(classes), 1 + (len(classes) - 1) // NAMED_CLASSES)
+    names = [label(classes[tick], 14) for tick in ticks]
+    size = 9 if len(ticks) <= NUMBERED_CLASSES else 7
+    axes.set_xticks(ticks, names, rotation=90 * (sum(map(len, names)) > 36), fontsize=size)
+    axes.set_yticks(ticks, names, fontsize=size)
+    axes.set(xlabel="predicted", ylabel="true")
+    axes.grid(False)
+    if len(classes) > NUMBERED_CLASSES:
+        axes.figure.colorbar(image, label="share of the true class", shrink=0.7)
+        return
+    for row, column in np.argwhere(counts):
+        colour = "white" if shares[row, column] > 0.35 else "black"
+        size = 10 if len(classes) < 7 else 7
+        axes.text(
+            column, row, counts[row, column], ha="center", va="center", color=colour, size=size
+        )
+
+
+@chart
+def roc(axes: Axes, answers: Answers, classes: Sequence[str]) -> None:
+    shown = (
+        [answers.positive] if answers.positive is not None else range(len(classes))[:MOST_CURVES]
+    )
+    lines, names = [], []
+    for number in shown:
+        _, true, false = hits_by_threshold(
+            answers.truth == number, answers.probabilities[:, number]
+        )
+        if true[-1] and false[-1]:
+            x, y = (
+                np.r_[0, hits[:: 1 + len(hits) // 1000] / hits[-1], 1] for hits in (false, true)
+            )
+            style = {"color": BLUE, "alpha": 0.25} if len(shown) > NAMED_CURVES else {}
+            lines += axes.plot(x, y, linewidth=1.2, **style)  # type: ignore[arg-type]
+            names.append(label(classes[number]))
+    axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
+    axes.set(xlabel="false positive rate", ylabel="true positive rate")
+    if 0 < len(lines) <= NAMED_CURVES:
+        axes.legend(lines, names, loc="lower right", ncols=1 + (len(lines) > 5))
+
+
+@chart
+def calibration(axes: Axes, answers: Answers) -> None:
+    if answers.positive is None:
+        chosen, what = answers.predicted, "the predicted class"
+    else:
+        chosen, what = np.full(len(answers.truth), answers.positive), "the positive class"
+    chances, right = answers.probabilities[np.arange(len(chosen)), chosen], answers.truth == chosen
+    bins = np.minimum(chances * 10, 9).astype(int)
+    sizes = np.bincount(bins)
+    said, seen = (
+        np.bincount(bins, values)[sizes > 0] / sizes[sizes > 0] for values in (chances, right)
+    )
+    axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
+    axes.plot(said, seen, color=BLUE, linewidth=1)
+    axes.scatter(said, seen, 8 + 120 * np.sqrt(sizes[sizes > 0] / sizes.sum()), color=BLUE)
+    axes.set(
+        xlabel=f"probability of {what} (larger dots hold more rows)", ylabel="share that were of it"
+    )
+
+
+@chart
+def predicted_against_true(axes: Axes, truth: np.ndarray, predicted: np.ndarray, name: str) -> None:
+    _scatter(axes, truth, predicted)
+    axes.plot(*[[truth.min(), truth.max()]] * 2, color=ORANGE, linewidth=1)
+    axes.set(xlabel=f"true {label(name, 40)}", ylabel="predicted")
+
+
+@chart
+def residuals(axes: Axes, truth: np.ndarray, predicted: np.ndarray, name: str) -> None:
+    _scatter(axes, predicted, truth - predicted)
+    axes.axhline(0, color=ORANGE, linewidth=1)
+    axes.set(xlabel=f"predicted {label(name, 40)}", ylabel="true minus predicted")
+
+
+def _scatter(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
+    step, few = 1 + len(x) // MOST_POINTS, len(x) < 300
+    axes.scatter(
+        x[::step],
+        y[::step],
+        14 if few else 6,
+        BLUE,
+        alpha=0.6 if few else 0.3,
+        linewidths=0,
+        rasterized=True,
+    )
+
+
+@chart
+def importance(axes: Axes, losses: dict[str, float], metric: str) -> None:
+    names = sorted(losses, key=losses.__getitem__)[-SHOWN_COLUMNS:]
+    axes.figure.set_size_inches(7.5, 0.9 + 0.21 * len(names))  # type: ignore[union-attr]
+    axes.barh(range(len(names)), [losses[name] for name in names], color=BLUE)
+    axes.set_yticks(range(len(names)), [label(name, 32) for name in names])
+    axes.set(xlabel=f"rise in {metric} when the column is shuffled", ylim=(-0.7, len(names) - 0.3))
+    axes.grid(False, axis="y")

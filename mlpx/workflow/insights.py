@@ -1,0 +1,92 @@
+"""What a report can show only with a run's data: the weight of each column, and the images."""
+
+import math
+
+import numpy as np
+
+from mlpx.config.metrics import ranking_metric
+from mlpx.data.features import Oddities, TableInputs
+from mlpx.data.rows import Rows
+from mlpx.errors import UsageError
+from mlpx.report.held_out import HeldOut, Insights, Picture, held_out
+from mlpx.runs.folder import Record, RunFolder
+from mlpx.workflow.earlier import own_rows
+from mlpx.workflow.runtime import load_jax
+
+SHUFFLED_ROWS = 200_000  # In all, so that a wide table takes no longer than a narrow one.
+FEWEST_ROWS, MOST_ROWS, MOST_REPEATS = 200, 4000, 5
+SAMPLES, MISTAKES = 100, 20
+
+
+def insights(folder: RunFolder) -> Insights:
+    record = folder.record()
+    try:
+        held, shape = held_out(folder), _image_shape(record)
+        if held is None or not (record["columns"] or shape):
+            return Insights()
+        rows, index = own_rows(folder)[held.part]
+        if shape:
+            return _pictures(rows, held, shape, record["target"]["classes"])
+        return Insights(importance=_importance(folder, rows, index))
+    except UsageError as error:
+        return Insights(absent=str(error).split("\n")[0])
+
+
+def _importance(folder: RunFolder, rows: Rows, index: np.ndarray) -> dict[str, float]:
+    """How much worse the score gets when a column's values are dealt to other rows."""
+    load_jax()
+    from mlpx.workflow.predictor import Predictor
+
+    predictor, generator = Predictor.open(folder), np.random.default_rng(0)
+    inputs, metric = predictor.encoder.inputs, ranking_metric(predictor.encoder.targets.task)
+    assert isinstance(inputs, TableInputs)
+    each = max(SHUFFLED_ROWS // len(inputs.columns), FEWEST_ROWS)
+    index = np.sort(generator.permutation(index)[: min(each, MOST_ROWS)])
+    index = np.tile(index, min(max(each // len(index), 1), MOST_REPEATS))
+    encoded = predictor.encoder.encode(rows, index, Oddities())
+
+    def score(shuffled: str | None) -> float:
+        order = generator.permutation(len(index))
+        numbers = np.where(
+            [n.column == shuffled for n in inputs.numbers], encoded.numbers[order], encoded.numbers
+        )
+        codes = np.where(
+            [c.column == shuffled for c in inputs.categories], encoded.codes[order], encoded.codes
+        )
+        return (
+            predictor.judge.scores(predictor.estimates(numbers, codes), encoded, [metric])[metric]
+            or 0.0
+        )
+
+    whole = score(None)
+    return {name: score(name) - whole for name in sorted(inputs.columns)}
+
+
+def _image_shape(record: Record) -> tuple[int, ...] | None:
+    shape = tuple(n for n in record["data"]["shape"] or () if n > 1)
+    if len(shape) == 1 and shape[0] >= 784 and math.isqrt(shape[0]) ** 2 == shape[0]:
+        return (math.isqrt(shape[0]),) * 2
+    return shape if len(shape) == 2 or (len(shape) == 3 and 3 in (shape[0], shape[2])) else None
+
+
+def _pictures(rows: Rows, held: HeldOut, shape: tuple[int, ...], classes: list[str]) -> Insights:
+    images, answers = rows.features, held.answers
+    assert isinstance(images, np.ndarray)
+    low, high = float(images.min()), float(images.max())
+
+    def picture(place: int) -> Picture:
+        pixels = (images[held.rows[place]].reshape(shape).astype(float) - low) / (high - low or 1)
+        pixels = np.moveaxis(pixels, 0, 2) if len(shape) == 3 and shape[2] != 3 else pixels
+        truth, predicted = answers.truth[place], answers.predicted[place]
+        if not classes:
+            return Picture(pixels, f"{truth[0]:.3g}", f"{predicted[0]:.3g}")
+        label = classes[truth] if truth >= 0 else "unseen"
+        return Picture(pixels, label, classes[predicted], answers.probabilities[place, predicted])
+
+    if classes:
+        wrongness = answers.probabilities.max(1) * (answers.truth != answers.predicted)
+    else:
+        wrongness = np.abs(answers.truth - answers.predicted).sum(1)
+    worst = [place for place in np.argsort(-wrongness)[:MISTAKES] if wrongness[place]]
+    some = np.random.default_rng(0).permutation(len(held.rows))[:SAMPLES]
+    return Insights(samples=[picture(p) for p in some], mistakes=[picture(p) for p in worst])
