@@ -2,11 +2,12 @@
 # No hidden layer: linear or logistic regression.
 model:
   hidden: []
-  rate_multiplier: 3
+  weight_init: zeros
+  rate_multiplier: 10
 optimizer:
   schedule: cosine
-  clip_norm: 5
+  clip_norm: 1
 sweep:
   search:
-    - model.rate_multiplier=tag(log,interval(0.3,30))
+    - model.rate_multiplier=tag(log,interval(1,100))
     - optimizer.weight_decay=tag(log,interval(1e-4,1))

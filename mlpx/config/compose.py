@@ -14,6 +14,7 @@ import yaml
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException
 from hydra.types import RunMode
@@ -215,7 +216,7 @@ def _loader(folders: Iterable[Path]) -> ConfigLoaderImpl:
     OmegaConf.register_new_resolver("mlpx_unique", lambda: secrets.token_hex(3), replace=True)
     search_path = create_config_search_path(f"file://{BUILT_IN}")
     for folder in folders:
-        search_path.append("user", f"file://{folder}")
+        search_path.prepend("user", f"file://{folder}", SearchPathQuery(provider="schema"))
     return ConfigLoaderImpl(search_path)
 
 

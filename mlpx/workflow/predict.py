@@ -57,20 +57,17 @@ def _batches(
         if layout is None:
             yield array_rows(name, given, None, False), pl.DataFrame()
             return
-    sheet = open_like(given, dataset, layout or _numbered(0))
+    sheet = open_like(given, dataset, layout or _numbers([]))
     places = list(dict.fromkeys(sheet.find(column) for column in keep))
-    for rows, cells in unlabelled_batches(
-        sheet, dataset, layout or _numbered(len(sheet.names)), odd
-    ):
+    for rows, cells in unlabelled_batches(sheet, dataset, layout or _numbers(sheet.names), odd):
         if layout is None:
             assert isinstance(rows.features, dict)
             rows = array_rows(name, np.stack(list(rows.features.values()), axis=1), None, False)  # type: ignore[arg-type]
         yield rows, pl.DataFrame([cells.to_series(p).alias(sheet.names[p]) for p in places])
 
 
-def _numbered(count: int) -> Layout:
-    """A model of arrays takes a table as so many numbers, by position."""
-    names = [f"column_{n + 1}" for n in range(count)]
+def _numbers(names: list[str]) -> Layout:
+    """A model of arrays takes a table as so many numbers, in the table's order."""
     return Layout(names, False, None, [Column(name, "numeric") for name in names], [])
 
 

@@ -3,7 +3,8 @@
 import polars as pl
 
 _CLOCK = (
-    r"^(?<day>.*?)(?:^|[ t,_]+)(?<hour>[012]?\d):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:\.\d+)?))?"
+    r"^(?<day>.*?)(?:^|[ t,_]+)"
+    r"(?<hour>[012]?\d):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:\.\d+)?))?"
     r" ?(?:(?<half>[ap])\.?m\.?)? ?(?:z|utc|gmt|(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?$"
 )
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
@@ -52,8 +53,10 @@ def date_readings(text: pl.Series) -> dict[str, pl.Series]:
         (pl.coalesce("certain", _seconds(formats)) + pl.col("time")).alias(order)
         for order, formats in _BY_ORDER.items()
     )
-    if not cells.str.contains("-", literal=True).all():
-        readings = readings.drop("ymd")  # Nobody writes 24/01/31.
+    # Nobody writes 24/01/31.
+    readings = readings.with_columns(
+        ymd=pl.when(cells.str.contains("-")).then("ymd").otherwise(parts["certain"] + parts["time"])
+    )
     places = text.cast(pl.Enum(distinct)).to_physical()
     return {order: seconds.gather(places) for order, seconds in readings.to_dict().items()}
 

@@ -15,7 +15,7 @@ Row = Sequence[str]
 
 
 def locate(rows: Sequence[Row], expected: Expected, dataset: DatasetConfig) -> tuple[int, bool]:
-    """The place of the table's first row among these rows, none blank, and whether it is a header."""
+    """Which of these rows, none blank, is the table's first, and whether that is a header."""
     rows = [[cell.strip() for cell in row] for row in rows]
     filled = median_high(sum(map(bool, row)) for row in rows)
     length = median_high(max(n for n, cell in enumerate(row, start=1) if cell) for row in rows)
@@ -57,13 +57,12 @@ def _is_header(first: Row, body: Sequence[Row], expected: bool | None) -> bool:
     ]
     if any(_is_value(name) and not _FIGURE.fullmatch(name) for name in over_figures):
         return True
+    # pandas numbers the columns of a frame that has no names.
+    names = [name for name in first if name]
+    if len(names) > (2 if expected is None else 5) and names == list(map(str, range(len(names)))):
+        return True
     if expected is not None:
         return expected
-    # pandas numbers the columns of a frame that has no names.
-    if len(first) > 2 and [name for name in first if name] == [
-        str(n) for n in range(sum(map(bool, first)))
-    ]:
-        return True
     recurs = any(name in cells for name, cells in zip(first, columns, strict=True))
     return not recurs and not any(_FIGURE.fullmatch(name) for name in first)
 

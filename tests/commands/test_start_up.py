@@ -1,0 +1,36 @@
+import subprocess
+import sys
+
+import pytest
+from support import RANDOM, mlpx, refused, train
+
+from mlpx.cli import COMMANDS
+
+
+def imported(code):
+    script = f"import sys\n{code}\nprint(*sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    return set(done.stdout.splitlines()[-1].split())
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_shows_examples(command, capsys):
+    from mlpx.cli import main
+
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    assert f"examples:\n  mlpx {command}" in capsys.readouterr().out
+
+
+def test_light_commands_stay_light():
+    run = train(*RANDOM)
+    heavy = {"jax", "numpy", "hydra", "polars"}
+    assert not heavy & imported("import mlpx.cli; mlpx.cli.main(['--help'])")
+    assert not heavy & imported(f"import mlpx.cli; mlpx.cli.main(['compare', {str(run)!r}])")
+
+
+def test_version_and_unknown_commands():
+    assert mlpx("--version").out.startswith("mlpx 0.")
+    assert '"train"' in refused("trian")

@@ -1,0 +1,123 @@
+"""What becomes of each kind of column."""
+
+import numpy as np
+import pytest
+from support import customers, mlpx, prepared, refused, table
+
+from mlpx.data.features import MOST_CATEGORIES
+
+GENERATOR = np.random.default_rng(0)
+X, Y = GENERATOR.normal(size=(2, 200)).round(3)
+
+
+def column(cells, *overrides, name="c"):
+    data = prepared(*table(**{name: list(np.resize(cells, 200))}, x=X, y=Y), *overrides)
+    return data.encoder.layout.features[0], data
+
+
+def test_markers_among_numbers_are_missing_and_get_a_flag():
+    found, data = column([*map(str, X[:46]), "?", "n/a", "#DIV/0!", "  "])
+    assert (found.kind, found.missing) == ("numeric", 16)
+    parts = [(n.column, n.part) for n in data.encoder.inputs.numbers]
+    flags = data.train.numbers[:, parts.index(("c", "missing"))]
+    np.testing.assert_array_equal(flags, data.train.index % 50 >= 46)
+    assert np.isfinite(data.train.numbers).all()
+
+
+@pytest.mark.parametrize(
+    ("cells", "keys"),
+    [
+        (["NA", "None", "EU"], ["EU", "NA", "None"]),
+        (["007", "7", "12"], ["007", "12", "7"]),
+        (["0", "1", "1.0", "3+"], ["0", "1", "3+"]),
+        (["TRUE", "True", "false", ""], ["", "false", "true"]),
+    ],
+)
+def test_categories(cells, keys):
+    assert column(cells)[1].encoder.inputs.categories[0].keys == keys
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "reason", "override"),
+    [
+        ("c", np.arange(200), "a row counter", "dataset.numeric=c"),
+        ("c", GENERATOR.permutation(200) + 1000, "an ID", "dataset.numeric=c"),
+        ("userId", GENERATOR.choice(10**6, 200, replace=False), "an ID", "dataset.numeric=userId"),
+        ("c", [f"u{n}" for n in range(190)], "an ID or name", "dataset.categorical=c"),
+        (
+            "c",
+            [f"it was fine on day {n}" for n in range(120)],
+            "free text",
+            "dataset.categorical=c",
+        ),
+        ("c", [5], "constant", None),
+        ("c", [""], "empty", None),
+    ],
+)
+def test_useless_columns_are_ignored_with_the_way_to_keep_them(name, cells, reason, override):
+    found, data = column(cells, name=name)
+    assert (found.kind, data.encoder.inputs.columns) == ("ignored", {"x"})
+    assert found.reason.startswith(reason)
+    if override:
+        assert override.split("=")[0] in found.reason
+        assert column(cells, override, name=name)[0].kind != "ignored"
+
+
+def test_a_column_that_varies_only_in_held_out_rows_is_ignored():
+    found, _ = column([1] * 199 + [2], "dataset.split=ordered")
+    assert found.kind == "ignored"
+
+
+@pytest.mark.parametrize("marker", [-200, 9999])
+def test_a_far_out_marker_draws_a_warning(marker):
+    cells = [*abs(X[:40]) * 100, marker]
+    assert f"dataset.missing=[{marker}]" in str(column(cells)[1].warnings)
+    found, data = column(cells, f"dataset.missing=[{marker}]")
+    assert (found.missing, data.warnings) == (4, [])
+
+
+def test_infinite_and_absurd_cells_are_named():
+    found, data = column([*map(str, X[:98]), "inf", "1e300"])
+    assert found.missing == 4
+    assert '"c" is infinite' in data.warnings[0]
+    assert np.isfinite(data.train.numbers).all()
+
+
+def test_a_leak_draws_a_warning():
+    assert '"c" all but equals the target' in str(column(Y * 3 + 1)[1].warnings)
+    labels = np.where(Y > 0, "yes", "no")
+    for leak in (Y, np.where(Y > 0, "left", "stayed")):
+        warnings = prepared(*table(leak=leak, x=X + Y, y=labels)).warnings
+        assert [warning.split()[0] for warning in warnings] == ['"leak"']
+
+
+def test_many_categories_take_bounded_memory():
+    towns = np.arange(300_000) % 100_000
+    data = prepared(*table(town=np.char.add("t", towns.astype(str)), y=towns % 2))
+    assert data.encoder.inputs.widths == (0, 0, (MOST_CATEGORIES,))
+    assert data.train.codes.shape == (210_000, 1)
+
+
+def test_a_date_gives_a_trend_and_cycles():
+    columns, amount = customers()
+    inputs = prepared(*table(**columns, y=amount)).encoder.inputs
+    parts = {n.part.split("_")[0] for n in inputs.numbers if n.column == "joined"}
+    assert parts == {"value", "year", "week", "day"}
+
+
+def test_weights_are_checked_and_are_no_feature():
+    found, data = column([1, 3], "dataset.weight=c")
+    assert found.kind == "ignored"
+    assert data.train.weights.mean() == pytest.approx(1)
+    assert "line 3: a weight" in refused(
+        "inspect", *table(c=[1, -1] * 100, x=X, y=Y), "dataset.weight=c"
+    )
+
+
+def test_inspect_prints_the_decisions_as_plain_text():
+    columns, amount = customers()
+    out = mlpx("inspect", *table(**columns, **{"\x1b[31m[bold]": amount**2}, y=amount)).out
+    words = [line.split() for line in out.splitlines()]
+    assert ["age", "numeric", "43", "missing"] in words
+    assert ["\\x1b[31m[bold]", "numeric"] in words
+    assert all(part in out for part in ("an ID", "regression", "210 train", "hidden 1"))

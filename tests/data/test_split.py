@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import customers, prepared, refused, table, train
+
+from mlpx.config.schema import DatasetConfig
+from mlpx.data.rows import Coded
+from mlpx.data.split import split_rows
+
+
+@given(st.lists(st.integers(1, 60), min_size=2, max_size=6), st.integers(0, 9))
+def test_a_stratified_split_is_a_partition_that_keeps_the_shares(sizes, seed):
+    classes = np.repeat(np.arange(len(sizes) + 1), [*sizes, 30])
+    split = split_rows(len(classes), DatasetConfig(split_seed=seed), classes=classes)
+    assert sorted(np.concatenate(split)) == list(range(len(classes)))
+    assert set(classes[split.train]) == set(classes)
+    shares = np.bincount(classes[split.test], minlength=len(sizes) + 1) - 0.15 * np.bincount(
+        classes
+    )
+    assert abs(shares).max() <= 2
+
+
+@pytest.mark.parametrize("split", ["random", "group", "ordered"])
+def test_folds_share_the_test_rows_and_no_validation_row(split):
+    groups = np.arange(200) % 23
+    by = Coded(groups, []) if split == "group" else None
+    folds = [
+        split_rows(200, DatasetConfig(split=split, folds=4, fold=n), classes=groups % 2, by=by)
+        for n in range(4)
+    ]
+    validated = np.concatenate([fold.validation for fold in folds])
+    assert len(set(validated)) == len(validated) > 130
+    for fold in folds:
+        np.testing.assert_array_equal(fold.test, folds[0].test)
+        labels = groups if split == "group" else np.arange(200)
+        assert sum(len(set(labels[part])) for part in fold) == len(
+            set(labels[np.concatenate(fold)])
+        )
+        assert split != "ordered" or fold.train.max() < fold.validation.min()
+
+
+def test_the_seed_of_a_run_never_moves_the_split():
+    first, second, other = (
+        prepared("dataset=penguins", o).test.index
+        for o in ("seed=0", "seed=1", "dataset.split_seed=1")
+    )
+    assert list(first) == list(second) != list(other)
+
+
+def test_ordered_and_grouped_rows():
+    columns, amount = customers()
+    overrides = table(**columns, y=amount)
+    data, joined = prepared(*overrides, "dataset.order_by=joined"), np.array(columns["joined"])
+    assert max(joined[data.train.index]) <= min(joined[data.validation.index])
+    assert max(joined[data.validation.index]) <= min(joined[data.test.index])
+    data, towns = prepared(*overrides, "dataset.group=town"), np.array(columns["town"])
+    assert not set(towns[data.train.index]) & set(towns[data.test.index])
+    assert "town" not in data.encoder.inputs.columns
+    assert "cannot fill" in refused(
+        "inspect", *table(g=["a", "b"] * 9, x=amount[:18], y=amount[18:36]), "dataset.group=g"
+    )
+
+
+@pytest.mark.parametrize("model", ["mlp", "tabular"])
+def test_rows_in_date_order_draw_a_warning_and_a_trend_goes_on(model):
+    days = np.arange(400)
+    overrides = table(day=(np.datetime64("2020-01-01") + 7 * days).astype(str), y=days * 0.5)
+    assert "dataset.order_by" in str(prepared(*overrides).warnings)
+    run = train(
+        *overrides, "dataset.order_by=day", f"model={model}", "trainer.epochs=30", "model.members=1"
+    )
+    assert run.predict("t.csv")["prediction"][-1] > 165  # The training targets end at 140.
+
+
+def test_held_out_values_change_nothing_that_is_fitted():
+    encoders = []
+    for seed in (1, 2):
+        for name, each in (("held.csv", seed), ("t.csv", 0)):
+            columns, amount = customers(seed=each)
+            overrides = table(name, **columns, y=amount * (1 + each))
+        held = "dataset.validation_path=held.csv", "dataset.test_path=held.csv"
+        encoders.append(prepared(*overrides, *held).encoder)
+    assert encoders[0] == encoders[1]
+    before = prepared(*overrides)
+    columns["size"][before.test.index], amount[before.validation.index] = 1e6, -5
+    assert prepared(*table(**columns, y=amount)).encoder == before.encoder

@@ -1,0 +1,49 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from support import SMALL, Run, arrays, churn, train
+
+import mlpx
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_frames_give_what_the_command_line_gives(library):
+    command = train(*churn(), *SMALL)
+    frame = pd.read_csv("t.csv", parse_dates=["joined"]) if library is pd else pl.read_csv("t.csv")
+    model = mlpx.train("dataset.target=y", *SMALL, data=frame)
+    assert Run(model.path).bits == command.bits
+    answers = mlpx.load(command.path).predict(frame)
+    assert isinstance(answers, library.DataFrame)
+    assert {name: list(answers[name]) for name in answers.columns} == command.predict(
+        "t.csv"
+    ).to_dict(as_series=False)
+    assert model.evaluate() == command.evaluate()
+    assert model.evaluate(frame) == command.evaluate("t.csv")
+
+
+def test_pandas_keeps_its_index_and_may_mix_types():
+    frame = pd.DataFrame(
+        {"mixed": [1, "a", None, 2.0] * 10, 5: np.arange(40) % 7, "y": [0, 1] * 20},
+        index=range(100, 140),
+    )
+    model = mlpx.train("dataset.target=y", *SMALL, data=frame.astype({5: "Int64"}))
+    assert list(model.predict(frame[::-1]).index) == list(range(139, 99, -1))
+    with pytest.warns(UserWarning, match="unseen"):
+        model.predict(frame.assign(mixed="new"))
+
+
+def test_arrays_give_what_the_command_line_gives():
+    x = np.random.default_rng(0).normal(size=(100, 3))
+    command, model = train(arrays(x=x, y=x.sum(1)), *SMALL), mlpx.train(*SMALL, data=(x, x.sum(1)))
+    assert model.predict(x).equals(command.predict("a.npz"))
+    by_position = mlpx.train("dataset.target=4", *SMALL, data=np.c_[x, x.sum(1)])
+    np.testing.assert_allclose(by_position.predict(x), model.predict(x), atol=1e-5)
+
+
+def test_a_mistake_raises_and_leaves_nothing():
+    with pytest.raises(mlpx.UsageError, match='Did you mean "size"'):
+        mlpx.train("dataset.target=sise", "hydra.run.dir=run", data=pl.DataFrame({"size": [1, 2]}))
+    assert not list(Path().iterdir())

@@ -1,0 +1,214 @@
+import json
+import shlex
+import signal
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from support import RANDOM, SMALL, Run, churn, mlpx, refused, spawn, train, wait_for
+
+from mlpx.learn import compiler
+from mlpx.workflow import datasets
+
+SWEEP = ("train", "-m", "hydra.sweep.dir=s")
+CPU = (*RANDOM, "trainer.device=cpu")
+
+
+def trial(number, sweep="s"):
+    return Run(Path(sweep, str(number)))
+
+
+def ranking(*paths):
+    return json.loads(mlpx("compare", *paths, "--json").out)
+
+
+def test_trials_equal_solo_runs_and_share_data_and_code(monkeypatch):
+    loads, load = [], datasets.load_source
+    monkeypatch.setattr(datasets, "load_source", lambda *given: loads.append(1) or load(*given))
+    compiler._compiled.cache_clear()
+    axes = (
+        "optimizer.learning_rate=1e-3,1e-2",
+        "optimizer.weight_decay=0,0.1",
+        "model.dropout=0.1,0.2",
+    )
+    mlpx(*SWEEP, *CPU, *axes, "seed=range(2)")
+    assert (len(loads), compiler._compiled.cache_info().currsize) == (1, 2)  # Training and scoring.
+    last = (
+        "optimizer.learning_rate=1e-2",
+        "optimizer.weight_decay=0.1",
+        "model.dropout=0.2",
+        "seed=1",
+    )
+    assert trial(15).bits == train(*CPU, *last).bits
+
+    settings = ranking("s")
+    losses = [setting["validation"]["log_loss"] for setting in settings]
+    assert (losses, [s["runs"] for s in settings]) == (sorted(losses), [2] * 8)
+    assert list(settings[0]["settings"]) == [
+        "model.dropout",
+        "optimizer.learning_rate",
+        "optimizer.weight_decay",
+    ]
+    first = int(Path(settings[0]["path"]).name)
+    assert losses[0] == pytest.approx(
+        np.mean([trial(first + n).result["validation"]["log_loss"] for n in (0, 1)])
+    )
+    assert pl.read_csv("s/ranking.csv")["path"].to_list() == [s["path"] for s in settings]
+    assert f"best run is s/{first}" in mlpx("evaluate", "s").err
+
+
+def test_stacked_trials_equal_solo_runs_whatever_their_neighbours_do():
+    common = (
+        *churn(),
+        *SMALL,
+        "model.dropout=0.2",
+        "model.members=2",
+        "trainer.patience=2",
+        "trainer.epochs=12",
+    )
+    mlpx(
+        *SWEEP, *common, "sweep.placement=stacked", "optimizer.learning_rate=1e-3,1e12,0.1", code=1
+    )
+    assert trial(1).result["status"] == "diverged"
+    assert trial(2).result["epochs"] < trial(0).result["epochs"]
+    for number, rate in ((0, 1e-3), (2, 0.1)):
+        solo = train(*common, f"optimizer.learning_rate={rate}")
+        assert trial(number).result["epochs"] == solo.result["epochs"]
+        assert trial(number).result["test"] == pytest.approx(solo.result["test"], abs=1e-3)
+
+
+def test_a_failed_trial_is_shown_and_never_best():
+    outcome = mlpx(*SWEEP, *CPU, "optimizer.learning_rate=1e12,1e-3", "sweep.workers=1", code=1)
+    assert outcome.err.index(
+        "trial 0 optimizer.learning_rate=1000000000000.0: diverged"
+    ) < outcome.err.index("trial 1")
+    assert "diverged" in (trial(0).path / "train.log").read_text()
+    assert [setting["status"] for setting in ranking("s")] == ["finished", "diverged"]
+
+
+def test_fail_fast_leaves_trials_that_are_marked_as_missing():
+    axes = "seed=0,1", "optimizer.learning_rate=1e-3,1e12"
+    mlpx(*SWEEP, *CPU, *axes, "sweep.workers=1", "sweep.fail_fast=true", code=1)
+    assert [(s["runs"], s["planned"], s["status"]) for s in ranking("s")] == [
+        (1, 2, "missing"),
+        (0, 2, "diverged"),
+    ]
+    assert "1 of 2, missing" in mlpx("compare", "s").out
+
+
+@pytest.mark.parametrize(
+    "axis",
+    ["model.dropout=0,2", "model=mlp,mpl", "trainer.monitor=loss,rmse", "seed=interval(0,1)"],
+)
+def test_every_trial_is_checked_before_any_trains(axis):
+    refused(*SWEEP, *RANDOM, axis)
+    assert not Path("s").exists()
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+def test_a_broken_sweep_resumes(number):
+    common = *CPU, "trainer.epochs=150", "trainer.patience=null", "seed=range(6)", "sweep.workers=2"
+    process = spawn(*SWEEP, *common)
+    wait_for(lambda: trial(3).epochs_logged > 10, process)
+    process.send_signal(number)
+    process.communicate()
+    assert process.returncode == (130 if number == signal.SIGINT else -number)
+    finished = (trial(0).path / "result.json").read_text()
+    mlpx("resume", "s")
+    assert (trial(0).path / "result.json").read_text() == finished
+    mlpx("train", "-m", *common, "hydra.sweep.dir=whole")
+    assert all(trial(n).bits == trial(n, "whole").bits for n in range(6))
+    assert "0 trials to train" in mlpx(*SWEEP, *common, "--resume").err
+    assert "already holds a sweep" in refused(*SWEEP, *common)
+
+
+def test_folds_are_a_sweep_with_an_encoder_each():
+    mlpx(*SWEEP, *churn(), *SMALL, "dataset.folds=3")
+    assert len({(trial(n).path / "encoder.json").read_text() for n in range(3)}) == 3
+    assert [setting["runs"] for setting in ranking("s")] == [3]
+    assert "Add -m" in refused("train", *churn(), "dataset.folds=3")
+
+
+def test_other_data_and_other_splits_are_ranked_apart():
+    runs = [
+        train(*RANDOM, more)
+        for more in (
+            "seed=0",
+            "optimizer=sgd",
+            "dataset.rows=200",
+            "dataset.validation_fraction=0.3",
+        )
+    ]
+    settings = ranking(*runs)
+    assert [setting["group"] for setting in settings] == [0, 0, 1, 2]
+    assert {setting["settings"]["optimizer"] for setting in settings[:2]} == {"adam", "sgd"}
+
+
+def test_test_scores_never_rank():
+    runs = [train(*RANDOM, f"optimizer.learning_rate={rate}") for rate in (1e-2, 1e-5)]
+    result = runs[1].result
+    result["test"] |= {"log_loss": 0.0, "accuracy": 1.0}
+    (runs[1].path / "result.json").write_text(json.dumps(result))
+    assert (
+        ranking(*runs)[0]["path"]
+        == ranking(*runs, "--metric", "accuracy")[0]["path"]
+        == str(runs[0])
+    )
+
+
+def test_another_launcher_leaves_the_same_folders_and_resumes():
+    # submitit closes the streams of the process that it runs in.
+    assert (
+        "ranked"
+        in spawn(*SWEEP, *CPU, "seed=0,1", "hydra/launcher=submitit_local").communicate()[0]
+    )
+    solo = train(*CPU, "seed=1")
+    assert trial(1).bits == solo.bits
+    record = trial(1).result | {"status": "running"}
+    (trial(1).path / "result.json").write_text(json.dumps(record))
+    assert "trial 1 seed=1: validation" in spawn("resume", "s").communicate()[1]
+    assert (trial(1).bits, ranking("s")[0]["runs"]) == (solo.bits, 2)
+
+
+TUNE = (
+    "tune",
+    *CPU,
+    "trainer.epochs=40",
+    "sweep.workers=2",
+    "model.activation=choice(relu,tanh)",
+    "optimizer.learning_rate=tag(log,interval(1e-6,0.1))",
+)
+
+
+def test_a_search_prunes_and_prints_the_winners_command():
+    out = mlpx(*TUNE, "--trials", "13", "hydra.sweep.dir=s").out
+    settings = ranking("s")
+    assert sum(setting["runs"] for setting in settings) == 13
+    assert "pruned" in {setting["status"] for setting in settings}
+    again = train(*shlex.split(out.splitlines()[-1])[2:])
+    assert again.bits == Run(Path(settings[0]["path"])).bits
+
+
+def test_a_killed_search_resumes_to_the_same_trials():
+    process = spawn(*TUNE, "--trials", "12", "hydra.sweep.dir=s")
+    wait_for(lambda: trial(6).epochs_logged, process)
+    process.kill()
+    process.communicate()
+    mlpx("resume", "s")
+    mlpx(*TUNE, "--trials", "12", "hydra.sweep.dir=whole")
+    assert not trial(12).path.exists()
+    assert all(trial(n).bits == trial(n, "whole").bits for n in range(12))
+
+
+def test_a_model_brings_its_own_space_and_time_is_a_budget():
+    mlpx("tune", *RANDOM, "--time", "0.001", "sweep.workers=2", "hydra.sweep.dir=s")
+    settings = ranking("s")
+    assert len(settings) == 2
+    assert set(settings[0]["settings"]) == {
+        "model.rate_multiplier",
+        "model.dropout",
+        "optimizer.weight_decay",
+    }
+    assert "luck" in refused("tune", *RANDOM, "seed=range(9)")
+    assert "below 1" in refused("tune", *RANDOM, "model.dropout=interval(0,1)")
