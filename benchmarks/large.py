@@ -58,7 +58,8 @@ def main():
                 made_up(PART_ROWS, NUMBERS, part).write_csv(file, include_header=not part)
         pl.scan_csv(csv).sink_parquet(parquet)
         print(
-            f"As 32-bit numbers the table takes {options.rows * (NUMBERS + 5) * 4 / 2**30:.2f} GiB.\n"
+            f"As 32-bit numbers the table takes {options.rows * (NUMBERS + 5) * 4 / 2**30:.2f} "
+            "GiB.\n"
         )
         for file in (parquet, csv):
             settings = (

@@ -16,13 +16,14 @@ from workloads import PEER_TOOLS, Workload, mnist, small
 ACCURACY_GAP = 0.03
 PEAK = """
 import time, jax
-a, product, times = jax.numpy.ones((2048, 2048)), jax.jit(lambda a: jax.numpy.dot(a, a, precision="highest")), []
+a, times = jax.numpy.ones((2048, 2048)), []
+product = jax.jit(lambda a: jax.numpy.dot(a, a, precision="highest"))
 for _ in range(20):
     start = time.perf_counter()
     product(a).block_until_ready()
     times.append(time.perf_counter() - start)
 print(2 * 2048**3 / min(times))
-"""  # noqa: E501
+"""
 
 
 def measure(tool, workload, python, cache):
@@ -49,7 +50,8 @@ def compare(name, workload, options, cache):
     }
     epoch, whole, accuracy = best["mlpx"]
     print(
-        f"{name}: {workload.operations() / epoch / peak:.0%} of a peak of {peak / 1e9:.0f} GFLOP/s; ",
+        f"{name}: {workload.operations() / epoch / peak:.0%} of a peak of {peak / 1e9:.0f} "
+        "GFLOP/s; ",
         end="",
     )
     print(f"{cold:.2f} s with a cold compile cache\n")

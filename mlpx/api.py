@@ -56,7 +56,7 @@ class Model:
         return pd.DataFrame({column.name: column.to_numpy() for column in answers}, data.index)
 
     def evaluate(self, data: Any = None) -> dict[str, float | None]:
-        """What `mlpx evaluate --json` prints: for the run's test rows, a table, or arrays (x, y)."""
+        """What `mlpx evaluate --json` prints: for the test rows, a table, or arrays (x, y)."""
         if data is None:
             result = evaluate_own(self._predictor, RunFolder(self.path))
         else:

@@ -81,7 +81,8 @@ def chosen_run(name: str, *, trained: bool = True) -> "RunFolder":
     if trained and (status := folder.record()["status"]) not in ("finished", "diverged"):
         warn(
             [
-                f"the run is not finished ({status}), so these are its best weights so far. To finish it: mlpx resume {typed(folder.path)}"
+                f"the run is not finished ({status}), so these are its best weights so far. To "
+                f"finish it: mlpx resume {typed(folder.path)}"
             ]
         )
     return folder

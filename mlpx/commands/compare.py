@@ -21,7 +21,7 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--json", action="store_true", help="print a list of settings, best first")
     options = parser.read(arguments)
 
-    from mlpx.report.ranking import rank, runs_in, sweep_metric
+    from mlpx.report.ranking import Run, rank, runs_in, sweep_metric
     from mlpx.report.standings import as_json, ranking_lines
     from mlpx.report.text import say, warn
     from mlpx.runs.find import OUTPUTS, folders_under
@@ -32,7 +32,7 @@ def main(arguments: Sequence[str]) -> None:
         folders += [] if name == "latest" else list(folders_under(Path(name)))
         if name == "latest" or not any(folders_under(Path(name))):
             folders.append(chosen_folder(name))
-    runs = {}
+    runs: dict[Path, Run] = {}
     for folder in folders:
         try:
             runs |= {run.path.absolute(): run for run in runs_in(folder)}

@@ -150,7 +150,8 @@ def close_sweep(sweep: Sweep, rankings: list[Ranking], *, tolerated: Sequence[st
         tell(f"interrupted; to go on: mlpx resume {path}")
         return INTERRUPTED
     if bad or left:
-        which = f"{counted(len(bad), 'trial')} failed or diverged: {listed(sorted(bad, key=int))}. Their folders hold their logs."
+        numbers = listed(sorted(bad, key=int))
+        which = f"{counted(len(bad), 'trial')} failed or diverged: {numbers}. See their train.log."
         raise RunError(
             which * bool(bad), f"Some trials have not ended. To go on: mlpx resume {path}" * left
         )

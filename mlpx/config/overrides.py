@@ -73,6 +73,7 @@ def parse_axis(argument: str, *, sweep: bool, loader: ConfigLoader | None = None
         as_list = f", or give a list: {key}=[{text}]" if setting and setting.takes_list else "."
         raise UsageError(f"{argument} gives several values.", f"Add -m for a sweep{as_list}")
     if isinstance(span := override.value(), IntervalSweep):
+        assert span.start is not None and span.end is not None
         whole = setting is not None and int in setting.forms
         return Axis(key, interval=Interval(span.start, span.end, "log" in span.tags, whole))
     values = tuple(_plain(value) for value in override.sweep_iterator())

@@ -101,8 +101,8 @@ def _targets(name: object, y: np.ndarray, regression: bool) -> list[Values]:
     columns = y.reshape(len(y), -1)
     if y.dtype.kind in "US" or (y.dtype.kind == "b" and columns.shape[1] == 1):
         labels = np.char.strip(columns[:, 0].astype(str))
-        keys, codes = np.unique(labels, return_inverse=True)
-        return [Coded(np.where(labels == "", -1, codes), keys.tolist())]
+        names, codes = np.unique(labels, return_inverse=True)
+        return [Coded(np.where(labels == "", -1, codes), names.tolist())]
     if not regression and columns.shape[1] > 1 and np.isin(columns, (0, 1)).all():
         if len(wrong := np.flatnonzero(columns.sum(1) > 1)):
             raise UsageError(

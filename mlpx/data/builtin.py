@@ -16,10 +16,14 @@ BUNDLED = Path(__file__).parent / "bundled"
 FASHION_URL = "https://github.com/zalandoresearch/fashion-mnist/raw/master/data/fashion/"
 # SHA-256 of the unpacked content, because mirrors compress the same bytes differently.
 FASHION_FILES = {
-    "train-images-idx3-ubyte.gz": "c59f468a2f672dc815687fe0f83887768d799fd8a3f3276145d20f83aa44d888",
-    "train-labels-idx1-ubyte.gz": "bad3541b69d912435c50bb6ba87bec294ff4f6a2e1246121d8633921760443d9",
-    "t10k-images-idx3-ubyte.gz": "5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b",
-    "t10k-labels-idx1-ubyte.gz": "0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7dec38c34",
+    "train-images-idx3-ubyte.gz":
+        "c59f468a2f672dc815687fe0f83887768d799fd8a3f3276145d20f83aa44d888",
+    "train-labels-idx1-ubyte.gz":
+        "bad3541b69d912435c50bb6ba87bec294ff4f6a2e1246121d8633921760443d9",
+    "t10k-images-idx3-ubyte.gz":
+        "5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b",
+    "t10k-labels-idx1-ubyte.gz":
+        "0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7dec38c34",
 }  # fmt: skip
 
 
@@ -73,9 +77,6 @@ def random_arrays(dataset: DatasetConfig) -> dict[str, Pair]:
     directions *= 12**0.5 / np.linalg.norm(directions, axis=0)  # Gives each score variance 1.
     x, noise = generator.random((rows, dataset.features)), generator.normal(size=(rows, outputs))
     scores = (x - 0.5) @ directions if dataset.labels == "learnable" else noise
-    if dataset.classes:
-        y = scores.argmax(1)
-    else:
-        y = (scores + np.sin(scores) / 2 + noise / 10)[:, 0]
+    y = scores.argmax(1) if dataset.classes else (scores + np.sin(scores) / 2 + noise / 10)[:, 0]
     parts: dict[str, Pair] = {"train": (x[: dataset.rows], y[: dataset.rows])}
     return parts | ({"test": (x[dataset.rows :], y[dataset.rows :])} if dataset.test_rows else {})

@@ -25,8 +25,8 @@ def suspicions(
     targets = [column[sample] for column in source.rows.targets]
     classes = encoder.targets.classes
 
-    numeric = {c.name: features[c.name][sample] for c in used if c.kind == "numeric"}
-    numeric |= {} if classes else dict(zip(encoder.targets.names, targets, strict=True))
+    numeric = {} if classes else dict(zip(encoder.targets.names, targets, strict=True))
+    numeric |= {c.name: features[c.name][sample] for c in used if c.kind == "numeric"}
     markers: dict[str, list[str]] = {}
     for name, values in numeric.items():
         for marker in _markers(np.asarray(values)):

@@ -21,7 +21,7 @@ class Encoded(NamedTuple):
     targets: np.ndarray  # Classes by number, or scaled.
     weights: np.ndarray | None  # Sample weights times class weights.
     truth: np.ndarray  # Classes by number, or in the user's units.
-    index: np.ndarray  # The rows' places in their file, from 0.
+    places: np.ndarray  # In their file, from 0.
 
 
 @dataclass(frozen=True)

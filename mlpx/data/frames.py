@@ -27,7 +27,8 @@ def as_given(data: Any) -> Given:
         return data.collect()
     if not is_pandas(data):
         raise UsageError(
-            f"data must be a pandas or polars frame, a NumPy array or a path, not {type(data).__name__}."
+            "data must be a pandas or polars frame, a NumPy array or a path, not "
+            f"{type(data).__name__}."
         )
     if not data.columns.is_unique:
         twice = data.columns[data.columns.duplicated()][0]

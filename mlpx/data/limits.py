@@ -56,8 +56,15 @@ def check_expansion(path: Path) -> None:
 @contextmanager
 def reading(path: Path, *damage: type[BaseException]) -> Iterator[None]:
     """Turn a library's complaint about a file into an error that names the file."""
+    complaints: tuple[type[BaseException], ...] = (
+        OSError,
+        EOFError,
+        zlib.error,
+        zipfile.BadZipFile,
+        *damage,
+    )
     try:
         yield
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, *damage) as error:
+    except complaints as error:
         reason = getattr(error, "strerror", None) or (str(error) or "it is damaged").splitlines()[0]
         raise UsageError(f"cannot read {path}: {reason}") from None

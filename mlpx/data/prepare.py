@@ -34,7 +34,7 @@ class Prepared:
 
     @property
     def rows(self) -> dict[str, int]:
-        return {part: len(getattr(self, part).index) for part in PARTS}
+        return {part: len(getattr(self, part).places) for part in PARTS}
 
 
 def prepared_key(config: Config) -> str:
@@ -88,7 +88,7 @@ def prepare(source: Source, config: Config) -> Prepared:
         warnings += describe_oddities(Oddities(many), f"{part} row")
     summary = {
         "name": source.name,
-        "path": source.paths[0] if source.paths else None,
+        "path": source.path,
         "fingerprint": source.fingerprint,
         "task_reason": reason,
         "left_out": sum(

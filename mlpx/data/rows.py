@@ -73,8 +73,6 @@ class Layout:
 @dataclass(frozen=True)
 class Source:
     name: str
-    paths: list[str]
-    fingerprint: str
     rows: Rows
     store: Store
     validation: Rows | None = None
@@ -82,6 +80,8 @@ class Source:
     layout: Layout | None = None  # Only a table has one.
     spellings: dict[str, str] = field(default_factory=dict)  # From a label's key, as it was typed.
     split_by: Values | None = None  # The column that orders or groups the rows.
+    path: str | None = None  # Absolute.
+    fingerprint: str = ""
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

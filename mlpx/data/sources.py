@@ -45,8 +45,7 @@ def load_source(dataset: DatasetConfig, task: str) -> Source:
         from mlpx.data.tables.training import table_source
 
         source = table_source(path, extra, dataset, task)
-    absolute = [str(each.absolute()) for each in paths]
-    return replace(source, name=name, paths=absolute, fingerprint=_fingerprint(paths))
+    return replace(source, name=name, path=str(path.absolute()), fingerprint=_fingerprint(paths))
 
 
 def held_out_pair(path: Path, part: str = "test") -> Pair:
@@ -71,7 +70,7 @@ def _array_source(
     store = Store(dataset.memory_gb)
     store.expect(x.nbytes)
     held = rows.get("validation"), rows.get("test")
-    return Source(name, [], "", rows["train"], store, *held, spellings=array_spellings(y))
+    return Source(name, rows["train"], store, *held, spellings=array_spellings(y))
 
 
 def _fingerprint(paths: list[Path], start: bytes = b"") -> str:

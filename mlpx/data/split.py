@@ -65,7 +65,7 @@ def _stratified(
         sizes = np.bincount(classes)
         queue = queue[np.argsort(classes[queue], kind="stable")]
         place = np.concatenate([np.append((np.arange(n - 1) + 0.5) / n, 2) for n in sizes if n])
-        queue, spare = queue[np.argsort(place, kind="stable")], count - np.count_nonzero(sizes)
+        queue, spare = queue[np.argsort(place, kind="stable")], count - int(np.count_nonzero(sizes))
     test = min(test, spare)
     if not dataset.folds:
         held = min(test + validation, spare)

@@ -38,7 +38,7 @@ def choose_task(columns: list[Values], name: str, asked: str, arrays: bool) -> t
     if len(columns) > 1:
         if asked not in ("auto", "regression"):
             raise UsageError(f"task={asked} takes one target column, not {len(columns)}.")
-        return "regression", f"there are {len(columns)} targets"
+        return "regression", f"{name} is one of {len(columns)} targets"
     distinct = np.unique(first.codes if isinstance(first, Coded) else first)
     count, whole = len(distinct), bool((distinct % 1 == 0).all())
     if count == 1:
@@ -53,7 +53,7 @@ def choose_task(columns: list[Values], name: str, asked: str, arrays: bool) -> t
         task = "regression" if not classes else "binary" if count == 2 else "multiclass"
         kind = "labels" if text else "whole numbers" if whole else "numbers"
         reason = f"{name} holds {count:,} distinct {kind}"
-        if whole and not text and 2 < count <= MAX_CLASSES:
+        if whole and not text and 2 < count <= 10 * MOST_NUMBERED_CLASSES:
             reason += f"; task={'regression' if classes else 'multiclass'} overrides"
     if task != "regression":
         _check_classes(task, name, count, len(first), whole)

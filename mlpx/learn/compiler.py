@@ -7,8 +7,11 @@ from typing import Any
 
 import jax
 
-# A GPU's fastest scatters and tuned products differ from run to run in their last bits.
-OPTIONS: dict[str, dict[str, Any]] = {"gpu": {"xla_gpu_deterministic_ops": True}}
+OPTIONS: dict[str, dict[str, Any]] = {
+    "cpu": {"xla_cpu_prefer_vector_width": 512},  # XLA's default leaves half of AVX-512 unused.
+    # A GPU's fastest scatters and tuned products differ from run to run in their last bits.
+    "gpu": {"xla_gpu_deterministic_ops": True},
+}
 
 
 class Compiled:
@@ -52,12 +55,13 @@ def _compiled(
 ) -> Compiled:
     bound: Any = functools.partial(function, *constants)
     bound.__name__ = function.__name__
+    device: Any = next(iter(sharding.device_set))
     return Compiled(
         jax.jit(
             jax.vmap(bound, in_axes=stacked) if stacked else bound,
             in_shardings=sharding,
             out_shardings=sharding,
             donate_argnums=(0,) if donate else (),
-            compiler_options=OPTIONS.get(next(iter(sharding.device_set)).platform),
+            compiler_options=OPTIONS.get(device.platform),
         )
     )

@@ -58,9 +58,8 @@ class Feed:
         steps, count = math.ceil(rows / self.batch_size), len(self.devices.all)
         order = np.full(steps * self.batch_size, -1, np.int32)
         order[:rows] = generator(seed, SHUFFLE, member, epoch, block).permutation(rows)
-        order = order.reshape(steps, self.batch_size)
-        spare = -self.batch_size % count
-        return np.pad(order, ((0, 0), (0, spare)), constant_values=-1) if spare else order
+        lines, spare = order.reshape(steps, self.batch_size), -self.batch_size % count
+        return np.pad(lines, ((0, 0), (0, spare)), constant_values=-1) if spare else lines
 
     def _read(self, runs: np.ndarray) -> Rows:
         starts = np.sort(runs) * self.batch_size

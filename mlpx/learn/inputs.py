@@ -1,8 +1,10 @@
 """A network's first stage: from scaled numbers and category codes to one vector a row."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import TypeVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
@@ -26,7 +28,20 @@ class Widths:
 
 
 def smooth_clip(x: Values, bound: float | None) -> Values:
-    return x / (1 + (x / bound) ** 2) ** 0.5 if bound else x
+    return x / x.__array_namespace__().sqrt(1 + (x / bound) ** 2) if bound else x
+
+
+@jax.custom_jvp
+def wave(turns: Array) -> Array:
+    """cos(2 pi turns) to 1e-7. On a CPU, `jnp.cos` is not vectorised and takes 15 times as long."""
+    angle = 2 * np.pi * (0.25 - jnp.abs(turns - jnp.floor(turns + 0.5)))
+    series = jnp.ones_like(angle)
+    for power in (10, 8, 6, 4, 2):  # The sine's Taylor series, from the inside out.
+        series = 1 - series * (angle * angle) * (1 / (power * (power + 1)))
+    return angle * series
+
+
+wave.defjvps(lambda tangent, _, turns: tangent * (2 * np.pi * wave(turns + 0.25)))
 
 
 def bin_edges(values: np.ndarray, bins: int) -> np.ndarray:
@@ -41,35 +56,37 @@ def bin_edges(values: np.ndarray, bins: int) -> np.ndarray:
     return np.pad(distinct, (0, bins + 1 - len(distinct)), mode="edge")
 
 
-class NumberEmbedding(nnx.Module):
-    """Each number's own linear map of its waves and of its position in each bin."""
+class Waves(nnx.Module):
+    """A periodic embedding: each number's own linear map of cosines of it."""
 
     def __init__(self, count: int, model: ModelConfig, start: Start) -> None:
-        waves, bins = (count, model.frequencies), (count, model.bins)
-        low, high = np.log(model.frequency_range)
+        shape, (low, high) = (count, model.frequencies), np.log(model.frequency_range)
         self.frequency = nnx.Param(
-            start.array(waves, lambda g: 2 * np.pi * np.exp(g.uniform(low, high, waves)))
+            start.array(shape, lambda g: np.exp(g.uniform(low, high, shape)))
         )
-        self.phase = nnx.Param(start.array(waves, lambda g: g.uniform(-np.pi, np.pi, waves)))
-        edges = np.zeros((count, model.bins + 1), np.float32)
-        if start.sample is not None and model.bins:
+        self.phase = nnx.Param(start.array(shape, lambda g: g.random(shape)))
+        self.kernel = nnx.Param(start.constant((*shape, model.number_embedding), 0))
+
+    def components(self, x: Array) -> Array:
+        return wave(x * self.frequency[:, :, None] + self.phase[:, :, None])
+
+
+class Ramps(nnx.Module):
+    """A piecewise-linear embedding: each number's own linear map of its position in each bin."""
+
+    def __init__(self, count: int, model: ModelConfig, start: Start) -> None:
+        shape, edges = (count, model.bins), np.zeros((count, model.bins + 1), np.float32)
+        if start.sample is not None:
             columns = smooth_clip(start.sample[:, :count], model.smooth_clip).T
             edges = np.stack([bin_edges(column, model.bins) for column in columns])
         widths = np.diff(edges)
         slopes = np.divide(1, widths, out=np.zeros_like(widths), where=widths > 1e-12)
-        self.left = Fixed(start.array(bins, lambda _: edges[:, :-1]))
-        self.slope = Fixed(start.array(bins, lambda _: slopes))
-        # From zero, so that the network begins with the plain numbers and adds detail as needed.
-        shape = (count, model.frequencies + model.bins, model.number_embedding)
-        self.kernel = nnx.Param(start.constant(shape, 0))
+        self.middle = Fixed(start.array(shape, lambda _: edges[:, :-1] + widths / 2))
+        self.slope = Fixed(start.array(shape, lambda _: slopes))
+        self.kernel = nnx.Param(start.constant((*shape, model.number_embedding), 0))
 
-    def __call__(self, numbers: Array, precision: str) -> Array:
-        x = numbers.T[:, :, None]  # number, row, component
-        waves = jnp.cos(x * self.frequency[:, None] + self.phase[:, None])
-        ramps = jnp.clip((x - self.left[:, None]) * self.slope[:, None], 0, 1) - 0.5
-        components = jnp.concatenate([waves, ramps], axis=2)
-        embedded = product("nbc,ncd->nbd", components, self.kernel[...], precision)
-        return embedded.transpose(1, 0, 2).reshape(len(numbers), -1)
+    def components(self, x: Array) -> Array:
+        return jnp.clip((x - self.middle[:, :, None]) * self.slope[:, :, None], -0.5, 0.5)
 
 
 class Inputs(nnx.Module):
@@ -78,7 +95,11 @@ class Inputs(nnx.Module):
     def __init__(self, widths: Widths, model: ModelConfig, start: Start) -> None:
         self.continuous, self.clip = widths.continuous, model.smooth_clip
         embeds = widths.continuous and (model.frequencies or model.bins)
-        self.numbers = NumberEmbedding(widths.continuous, model, start) if embeds else None
+        # Both start at zero: the network begins with the plain numbers, and adds detail as needed.
+        self.waves = (
+            Waves(widths.continuous, model, start) if embeds and model.frequencies else None
+        )
+        self.ramps = Ramps(widths.continuous, model, start) if embeds and model.bins else None
 
         sizes = list(enumerate(widths.categories))
         # The column and the code of each one-hot input; the column and the size of each other.
@@ -102,8 +123,13 @@ class Inputs(nnx.Module):
             numbers = numbers.astype(jnp.float32) * np.float32(1 / 255)
         continuous = smooth_clip(numbers[:, : self.continuous], self.clip)
         parts = [continuous, numbers[:, self.continuous :]] if self.clip else [numbers]
-        if self.numbers is not None:
-            parts.append(self.numbers(continuous, precision))
+        if embeddings := [each for each in (self.waves, self.ramps) if each is not None]:
+            x = continuous.T[:, None]  # number, component, row
+            vectors = (
+                product("ncb,ncd->ndb", e.components(x), e.kernel[...], precision)
+                for e in embeddings
+            )
+            parts.append(reduce(jnp.add, vectors).reshape(-1, len(numbers)).T)
         if self.one_hot:
             columns, values = np.array(self.one_hot, np.int32).T
             parts.append((codes[:, columns] == values[None]).astype(jnp.float32))

@@ -66,9 +66,7 @@ def log_scale(axes: Axes, which: str, values: np.ndarray) -> None:
 
 def image_url(pixels: np.ndarray) -> str:
     content = io.BytesIO()
-    imsave(
-        content, pixels, vmin=0, vmax=1, cmap="gray_r", format="png", metadata={"Software": None}
-    )  # type: ignore[dict-item]
+    imsave(content, pixels, vmin=0, vmax=1, cmap="gray_r", format="png", metadata={"Software": ""})
     return _data_url("image/png", content)
 
 

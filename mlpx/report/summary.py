@@ -58,7 +58,8 @@ def _split(record: Record) -> str:
     dataset, own = record["config"]["dataset"], record["data"]["own_parts"]
     how = {
         "random": "at random" if record["task"] == "regression" else "at random, by class",
-        "ordered": f"in order of {quoted(dataset['order_by']) if dataset['order_by'] else 'the file'}",
+        "ordered": "in order of "
+        "{quoted(dataset['order_by']) if dataset['order_by'] else 'the file'}",
         "group": f"by {quoted(dataset['group'])}",
     }[dataset["split"]]
     drawn = [part for part in ("validation", "test") if record["rows"][part] and part not in own]
@@ -72,7 +73,7 @@ def _task(record: Record) -> str:
     target = record["target"]
     text = f"{record['task']} ({record['data']['task_reason']})"
     if not target["classes"]:
-        return f"{text} of {listed(target['names'])}"
+        return text
     if target["positive"] is None:
         return f"{text}: {listed(target['classes'], 10)}"
     share = target["counts"][target["positive"]] / sum(target["counts"])
@@ -152,7 +153,8 @@ def score_columns(record: Record) -> dict[str, Scores]:
 
 
 def outcome(record: Record) -> str:
-    text = f"{record['status']} after {counted(record['epochs'], 'epoch')} in {record['seconds']:.1f} s"
+    epochs = counted(record["epochs"], "epoch")
+    text = f"{record['status']} after {epochs} in {record['seconds']:.1f} s"
     if record["status"] != "finished":
         return text
     early = {"patience": " (stopped early)", "pruning": " (pruned)"}.get(record["ended_by"], "")

@@ -66,11 +66,12 @@ def write_arrays(path: Path, arrays: Mapping[str, "np.ndarray"], *, durable: boo
 
 @contextmanager
 def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
+    complaints: tuple[type[BaseException], ...] = (ValueError, *damage)
     try:
         yield
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror or 'no such file'}.") from None
-    except (ValueError, *damage) as error:
+    except complaints as error:
         raise UsageError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
 
 

@@ -76,7 +76,8 @@ class Folder:
         for name in (RunFolder.RECORD, SweepFolder.RECORD):
             if (self.path / name).exists():
                 raise UsageError(
-                    f"{self.path} already holds a {'run' if name == RunFolder.RECORD else 'sweep'}.",
+                    f"{self.path} already holds a "
+                    f"{'run' if name == RunFolder.RECORD else 'sweep'}.",
                     f"Choose another folder, or continue it: mlpx resume {self.path}",
                 )
         for file in self.own_files():

@@ -33,7 +33,8 @@ def check_same_data(folder: RunFolder, record: Record, fingerprint: str) -> None
     data = record["data"]
     if fingerprint != data["fingerprint"]:
         raise UsageError(
-            f"the data has changed since {folder.path} was trained on {data['path'] or data['name']}.",
+            f"the data has changed since {folder.path} was trained on "
+            f"{data['path'] or data['name']}.",
             f"Put the old data back, or train on the new: mlpx train --from {folder.path}",
         )
 

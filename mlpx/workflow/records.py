@@ -2,7 +2,7 @@
 
 import functools
 import platform
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import flax
@@ -76,15 +76,14 @@ def final_scores(predictor: Predictor, data: Prepared) -> tuple[Record, dict[str
     judge = predictor.judge.fitted(
         predictor.config.task, estimates["validation"], data.validation.truth
     )
-    predictor = replace(predictor, judge=judge)
     scores: Record = {"baseline": {}, "warnings": list(data.warnings)}
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for part, rows in parts.items():
-        if len(rows.index):
+        if len(rows.places):
             scores[part] = judge.scores(estimates[part], rows)
             scores["baseline"][part] = judge.baseline(rows.truth)
             answers = judge.answers(estimates[part], rows.truth)
-            arrays |= {f"{part}/row": rows.index, f"{part}/truth": rows.truth}
+            arrays |= {f"{part}/row": rows.places, f"{part}/truth": rows.truth}
             arrays[f"{part}/predicted"] = answers.predicted
             if answers.probabilities is not None:
                 arrays[f"{part}/probabilities"] = answers.probabilities.astype(np.float32)

@@ -45,7 +45,7 @@ def load_jax() -> None:
     import mlpx.learn.loop  # noqa: F401
 
     folder = cache_folder("compiled")
-    if jax.config.jax_compilation_cache_dir:  # The user has a cache of their own.
+    if jax.config.values["jax_compilation_cache_dir"]:  # The user has a cache of their own.
         return
     with suppress(OSError):  # A home that cannot be written costs only the time to compile.
         folder.mkdir(parents=True, exist_ok=True)

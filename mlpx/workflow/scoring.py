@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlpx.config.metrics import metrics_of
+from mlpx.config.metrics import main_metric, metrics_of
 from mlpx.config.schema import TaskConfig
 from mlpx.data.encoder import Encoded
+from mlpx.data.prepare import Prepared
 from mlpx.data.targets import Targets
 from mlpx.learn import metrics
 from mlpx.learn.decision import Decision
+from mlpx.learn.loop import Epoch
 from mlpx.learn.metrics import Answers
 from mlpx.learn.tasks import Objective
 
@@ -56,6 +58,28 @@ class Judge:
             answers = self.answers(estimates, rows.truth)
         others = [name for name in names or metrics_of(self.targets.task) if name != "loss"]
         return {"loss": metrics.defined(loss), **metrics.score(answers, others)}
+
+    def epoch_scores(
+        self, members: list[Epoch], data: Prepared, monitor: str
+    ) -> dict[str, float | None]:
+        """The loss and the main metric as training saw them, and on the validation rows."""
+        metric, count = main_metric(self.targets.task), len(members) * data.rows["train"]
+        tally = sum(member.totals.tally for member in members) / count
+        estimates = [member.validation for member in members if member.validation is not None]
+        held = {}
+        if estimates:
+            held = self.scores(
+                self.objective.combine(estimates), data.validation, (metric, monitor)
+            )
+        return {
+            "train_loss": sum(member.totals.loss for member in members) / count,
+            "validation_loss": None,
+            f"train_{metric}": float(
+                np.mean(tally if self.targets.classes else np.sqrt(tally) * self.targets.unit)
+            ),
+            f"validation_{metric}": None,
+            **{f"validation_{name}": value for name, value in held.items()},
+        }
 
     def baseline(self, truth: np.ndarray) -> dict[str, float | None]:
         """The scores of always answering with the commonest class, or with the mean."""

@@ -111,8 +111,8 @@ class Sweep:
 
     def _check_data(self, tracker: "Tracker") -> None:
         """All of a sweep's trials on one file must see the same bytes, across resumes too."""
-        data = tracker.record["data"]
-        name = f"{data['path']} {tracker.config.dataset.validation_path} {tracker.config.dataset.test_path}"
+        data, dataset = tracker.record["data"], tracker.config.dataset
+        name = f"{data['path']} {dataset.validation_path} {dataset.test_path}"
         known = self.record.setdefault("fingerprints", {})
         if data["path"] and known.setdefault(name, data["fingerprint"]) != data["fingerprint"]:
             raise UsageError(f"{data['path']} has changed since the sweep was started.")

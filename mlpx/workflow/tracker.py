@@ -8,11 +8,11 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from mlpx.config.metrics import badness, main_metric
+from mlpx.config.metrics import badness
 from mlpx.config.schema import Config
 from mlpx.config.settings import to_tree
 from mlpx.data.prepare import Prepared
-from mlpx.errors import MlpxError, UsageError, counted, import_extra
+from mlpx.errors import MlpxError, UsageError, counted
 from mlpx.learn.devices import find_devices
 from mlpx.learn.loop import Epoch
 from mlpx.learn.network import Weights
@@ -22,6 +22,7 @@ from mlpx.runs import files
 from mlpx.runs.folder import Record, RunFolder
 from mlpx.workflow import checkpoints
 from mlpx.workflow.earlier import check_same_data
+from mlpx.workflow.journal import Journal
 from mlpx.workflow.plan import Plan, make_plan, program_of
 from mlpx.workflow.predictor import Predictor
 from mlpx.workflow.records import final_scores, first_record
@@ -48,7 +49,8 @@ class Tracker:
         self.record = first_record(config, data, self.plan, self.devices)
         self.progress = checkpoints.Progress()
         self.notes: list[str] = []
-        self._save_due, self._saved_best, self._events = 0.0, 0, None
+        self._journal = Journal(folder, config.trainer.tensorboard)
+        self._save_due, self._saved_best = 0.0, 0
 
     @property
     def running(self) -> bool:
@@ -59,7 +61,7 @@ class Tracker:
         if self.folder.exists():
             earlier = self.folder.record()
             check_same_data(self.folder, earlier, self.record["data"]["fingerprint"])
-            states = []
+            states: list[State] = []
             if earlier["epochs"] or self.folder.last.exists():
                 states, self.progress = checkpoints.load_last(self.folder, self.program)
             self._continue(earlier)
@@ -97,11 +99,7 @@ class Tracker:
         files.write_json(self.folder.encoder, self.data.stored_encoder, indent=None)
         with files.writing(self.folder.last.parent):
             self.folder.last.parent.mkdir(exist_ok=True)
-        self.folder.keep_epochs(self.progress.epoch)
-        self._log(*summary.opening(self.record), *self.notes)
-        if self.config.trainer.tensorboard:
-            writer = import_extra("tensorboardX", "tensorboard").SummaryWriter
-            self._events = writer(str(self.folder.tensorboard), purge_step=self.progress.epoch + 1)
+        self._journal.open(self.progress.epoch, *summary.opening(self.record), *self.notes)
 
     def add_epoch(
         self, members: list[Epoch], seconds: float, weights: Callable[[], list[Weights]]
@@ -109,19 +107,12 @@ class Tracker:
         """Score an epoch and note it. A trial that has diverged ends here, with no line for it."""
         started, progress, trainer = time.perf_counter(), self.progress, self.config.trainer
         if not all(m.totals.size < DIVERGED_SIZE and np.isfinite(m.totals.loss) for m in members):
-            self.end(
-                "diverged",
-                f"training diverged in epoch {progress.epoch + 1}. Lower optimizer.learning_rate, or set optimizer.clip_norm=1",
-            )
+            advice = "Lower optimizer.learning_rate, or set optimizer.clip_norm=1"
+            self.end("diverged", f"training diverged in epoch {progress.epoch + 1}. {advice}")
             return None
         progress.epoch += 1
-        targets, count = self.judge.targets, len(members) * self.data.rows["train"]
-        metric, tally = main_metric(targets.task), sum(m.totals.tally for m in members) / count
-        scores: Record = {}
-        if members[0].validation is not None:
-            estimates = self.program.objective.combine([m.validation for m in members])  # type: ignore[misc]
-            scores = self.judge.scores(estimates, self.data.validation, (metric, trainer.monitor))
-        score = badness(trainer.monitor, scores.get(trainer.monitor))
+        scores = self.judge.epoch_scores(members, self.data, trainer.monitor)
+        score = badness(trainer.monitor, scores.get(f"validation_{trainer.monitor}"))
         # While no score has been defined, the newest weights are the best that is known.
         improved = score < progress.best_badness or progress.best_badness == np.inf
         if improved:
@@ -130,21 +121,11 @@ class Tracker:
             progress.best = weights()
         line = {
             "epoch": progress.epoch,
-            "train_loss": sum(m.totals.loss for m in members) / count,
-            "validation_loss": None,
-            f"train_{metric}": float(
-                np.mean(tally if targets.classes else np.sqrt(tally) * targets.unit)
-            ),
-            f"validation_{metric}": None,
-            **{f"validation_{name}": value for name, value in scores.items()},
+            **scores,
             "learning_rate": float(f"{members[0].totals.learning_rate:.7g}"),
             "seconds": round(seconds + time.perf_counter() - started, 6),
         }
-        self.folder.add_epoch(line)
-        self._log(summary.epoch_line(line, self.plan.epochs))
-        for name, value in line.items() if self._events else ():
-            if name != "epoch" and value is not None:
-                self._events.add_scalar(name, value, progress.epoch)  # type: ignore[attr-defined]
+        self._journal.add_epoch(line, self.plan.epochs)
         return line
 
     def reason_to_end(self) -> str | None:
@@ -180,7 +161,7 @@ class Tracker:
         """Note the failure if the folder can still be written; on a full disk it may not."""
         known = isinstance(error, MlpxError)
         with suppress(MlpxError):
-            self._log(*traceback.format_exception(error) * (not known))
+            self._journal.log(*traceback.format_exception(error) * (not known))
         with suppress(MlpxError):
             self.end("failed", str(error) if known else f"{type(error).__name__}: {error}")
 
@@ -188,10 +169,9 @@ class Tracker:
         self.record |= {"status": status, "error": error}
         if status == "diverged":
             self.record["epochs"] = self.progress.epoch
-        if self._events:
-            self._events.close()
+        self._journal.close()
         self._write_record()
-        self._log(*summary.closing(self.record))
+        self._journal.log(*summary.closing(self.record))
 
     @property
     def _delivered_epoch(self) -> int:
@@ -201,6 +181,3 @@ class Tracker:
     def _write_record(self) -> None:
         self.record["seconds"] = round(time.perf_counter() - self._clock, 3)
         self.folder.write_record(self.record)
-
-    def _log(self, *lines: str) -> None:
-        files.append_line(self.folder.log, "\n".join(lines))

@@ -34,7 +34,7 @@ def test_a_folder_of_idx_files():
     Path("train-images-idx3-ubyte").write_bytes(idx(images))
     Path("train-labels-idx1-ubyte.gz").write_bytes(gzip.compress(idx(np.arange(40) % 4)))
     data = prepared("dataset.path=.")
-    np.testing.assert_array_equal(data.train.numbers, images[data.train.index].reshape(-1, 20))
+    np.testing.assert_array_equal(data.train.numbers, images[data.train.places].reshape(-1, 20))
     assert data.train.numbers.dtype == np.uint8
     Path("train-images-idx3-ubyte").write_bytes(idx(images)[:-3])
     assert "train-images-idx3-ubyte should hold" in refused("inspect", "dataset.path=.")

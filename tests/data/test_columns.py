@@ -20,7 +20,7 @@ def test_markers_among_numbers_are_missing_and_get_a_flag():
     assert (found.kind, found.missing) == ("numeric", 16)
     parts = [(n.column, n.part) for n in data.encoder.inputs.numbers]
     flags = data.train.numbers[:, parts.index(("c", "missing"))]
-    np.testing.assert_array_equal(flags, data.train.index % 50 >= 46)
+    np.testing.assert_array_equal(flags, data.train.places % 50 >= 46)
     assert np.isfinite(data.train.numbers).all()
 
 

@@ -42,7 +42,7 @@ def test_folds_share_the_test_rows_and_no_validation_row(split):
 
 def test_the_seed_of_a_run_never_moves_the_split():
     first, second, other = (
-        prepared("dataset=penguins", o).test.index
+        prepared("dataset=penguins", o).test.places
         for o in ("seed=0", "seed=1", "dataset.split_seed=1")
     )
     assert list(first) == list(second) != list(other)
@@ -52,10 +52,10 @@ def test_ordered_and_grouped_rows():
     columns, amount = customers()
     overrides = table(**columns, y=amount)
     data, joined = prepared(*overrides, "dataset.order_by=joined"), np.array(columns["joined"])
-    assert max(joined[data.train.index]) <= min(joined[data.validation.index])
-    assert max(joined[data.validation.index]) <= min(joined[data.test.index])
+    assert max(joined[data.train.places]) <= min(joined[data.validation.places])
+    assert max(joined[data.validation.places]) <= min(joined[data.test.places])
     data, towns = prepared(*overrides, "dataset.group=town"), np.array(columns["town"])
-    assert not set(towns[data.train.index]) & set(towns[data.test.index])
+    assert not set(towns[data.train.places]) & set(towns[data.test.places])
     assert "town" not in data.encoder.inputs.columns
     assert "cannot fill" in refused(
         "inspect", *table(g=["a", "b"] * 9, x=amount[:18], y=amount[18:36]), "dataset.group=g"
@@ -83,5 +83,5 @@ def test_held_out_values_change_nothing_that_is_fitted():
         encoders.append(prepared(*overrides, *held).encoder)
     assert encoders[0] == encoders[1]
     before = prepared(*overrides)
-    columns["size"][before.test.index], amount[before.validation.index] = 1e6, -5
+    columns["size"][before.test.places], amount[before.validation.places] = 1e6, -5
     assert prepared(*table(**columns, y=amount)).encoder == before.encoder

@@ -27,7 +27,7 @@ def test_classes_keep_their_spelling_in_sorted_order(labels, classes, positive):
     targets = data.encoder.targets
     assert targets.classes == classes
     assert (targets.positive is not None and classes[targets.positive]) == (positive or False)
-    assert [classes[n] for n in data.train.truth] == list(np.resize(labels, 240)[data.train.index])
+    assert [classes[n] for n in data.train.truth] == list(np.resize(labels, 240)[data.train.places])
 
 
 def test_the_positive_class_can_be_set():

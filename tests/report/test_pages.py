@@ -89,7 +89,8 @@ def test_a_sweeps_table_sorts_in_a_browser():
     assert {"optimizer.learning_rate", "rank 1"} <= chart_texts(html)
     click = "<script>document.querySelectorAll('th')[2].click()</script></body>"
     Path("page.html").write_text(html.replace("</body>", click))
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+    flags = "--headless --disable-gpu --disable-quic --no-first-run"
+    flags += " --disable-background-networking --disable-component-update --disable-sync"
     flags += " --no-sandbox" * (os.geteuid() == 0)
     command = [
         "chromium",

@@ -41,7 +41,8 @@ def read_column(
                 break
     if sample.n_unique() > FEW_VALUES and sample.str.contains(WITH_UNIT).all():
         parser.odd[
-            f"{quoted(name)} is read as text, for it has a unit beside the number, as in {quoted(sample[0])},"
+            f"{quoted(name)} is read as text, for it has a unit beside the number, as in "
+            f"{quoted(sample[0])},"
         ] = len(present)
     return described(parser, Column(name, "categorical"), parser.categories(text))
 

@@ -122,6 +122,7 @@ def read_weights(sheet: Sheet, column: Column, values: np.ndarray, lines: np.nda
     if len(wrong := np.flatnonzero(~(values >= 0))):
         raise UsageError(
             f"{sheet.where(lines[wrong[0]])}: a weight must be 0 or more, and "
-            f"{quoted(column.name)} is {'blank' if np.isnan(values[wrong[0]]) else values[wrong[0]]}."
+            f"{quoted(column.name)} is "
+            f"{'blank' if np.isnan(values[wrong[0]]) else values[wrong[0]]}."
         )
     return values

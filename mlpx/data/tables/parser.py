@@ -55,7 +55,7 @@ def is_moment(cells: pl.Series) -> bool:
 
 
 def category_keys(text: pl.Series) -> pl.Series:
-    """One spelling for what files write in several ways: 1 and 1.0, TRUE and True, é in two forms."""
+    """One spelling for what files write in several: 1 and 1.0, TRUE and True, é in two forms."""
     keys = text.str.normalize("NFC").str.replace(r"^(-?\d+)[.,]0+$", "${1}")
     keys = keys.str.replace(r"^(-?\d+),(\d\d?)$", "${1}.${2}")
     return keys.str.to_lowercase().zip_with(keys.str.contains("(?i)^(true|false)$"), keys)
@@ -170,7 +170,8 @@ class Parser:
             doubtful = int(first.ne_missing(second).arg_max() or 0)
             doubt, settings = DOUBTS[kind]
             raise UsageError(
-                f"{self._cell(column, attempt, lines, doubtful)} {doubt}, and no other cell settles it.",
+                f"{self._cell(column, attempt, lines, doubtful)} {doubt}, and no other cell "
+                "settles it.",
                 f"Add {settings}" + (" or dataset.date_order=ymd" if "ymd" in fitting else ""),
             )
         self.conventions[column.name] = chosen

@@ -86,7 +86,7 @@ def open_xlsx(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
         sole = expected.header is not None and len(book.sheet_names) == 1
         name = _sheet_name(path, book.sheet_names, None if sole else dataset.sheet)
         text, numbers = (
-            book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars()  # type: ignore[call-overload]
+            book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars()
             for kind in ("string", "float")
         )
     check_columns(path, text.width)

@@ -43,7 +43,8 @@ class Sheet:
         if twice := [name for name, count in Counter(self.names).items() if count > 1]:
             raise UsageError(
                 f"{self.path} has more than one column named {quoted(twice[0])}.",
-                "Rename one. If that row is not the header, set dataset.header or dataset.skip_rows",
+                "Rename one. If that row is not the header, set dataset.header or "
+                "dataset.skip_rows",
             )
         self._places = {name: place for place, name in enumerate(self.names)}
         self._alike: dict[str, list[int]] = {}

@@ -27,6 +27,9 @@ ASKED_KINDS: dict[str, Kind] = {
 }
 
 
+ROLE_KINDS: dict[str, Kind] = {"weight": "numeric", "group": "categorical"}
+
+
 def table_source(path: Path, extra: dict[str, Path], dataset: DatasetConfig, task: str) -> Source:
     wanted = [dataset.target] if isinstance(dataset.target, str) else list(dataset.target or ())
     sheet = open_table(path, dataset, Expected(wanted))
@@ -35,82 +38,104 @@ def table_source(path: Path, extra: dict[str, Path], dataset: DatasetConfig, tas
             f"which column of {path} is to be predicted? Add: dataset.target=COLUMN",
             f"Its columns: {listed(sheet.names)}",
         )
-    targets = list(dict.fromkeys(sheet.find(name) for name in wanted))
-    asked, roles = _asked_kinds(sheet, dataset, targets)
-    store = Store(dataset.memory_gb)
-    table = WholeTable(sheet, store)
-    parser = Parser(sheet, dataset, table.head)
+    places = list(dict.fromkeys(sheet.find(name) for name in wanted))
+    reader = _Reader(sheet, dataset, places)
+    targets = [reader.target(place, task == "regression" or len(places) > 1) for place in places]
+    features = [reader.feature(place) for place in range(len(sheet.names)) if place not in places]
+    columns = [column for column in features if column]
+    layout = Layout(
+        sheet.names, sheet.header, sheet.separator, columns, [c for c, _ in targets], reader.weight
+    )
+    rows = Rows(len(reader.table.lines), reader.features, [v for _, v in targets], reader.weights)
+    held = {part: labelled_rows(own, dataset, layout, reader.store) for part, own in extra.items()}
+    warnings = reader.table.warnings + describe_oddities(reader.parser.odd)
+    return Source(
+        name=str(path),
+        rows=rows,
+        store=reader.store,
+        validation=held["validation"][0] if "validation" in held else None,
+        test=held["test"][0] if "test" in held else None,
+        layout=layout,
+        spellings=_spellings(reader.parser, reader.table.column(places[0]), rows.targets[0]),
+        split_by=reader.split_by(),
+        notes=sheet.notes,
+        warnings=warnings + [warning for _, own in held.values() for warning in own],
+    )
 
-    def read(place: int, kind: Kind | None) -> tuple[Column, Values | None]:
-        name, cells = sheet.names[place], table.column(place)
-        if kind == "ignored":
-            return Column(name, kind, cells.null_count(), "named in dataset.ignore"), None
-        if kind is None:
-            return read_column(parser, name, cells, table.lines)
-        return described(
-            parser, Column(name, kind), parser.parse(Column(name, kind), cells, table.lines)
-        )
 
-    def kept(values: Values) -> Values:
-        if isinstance(values, Coded):
-            return Coded(store.keep(values.codes), values.keys)
-        return store.keep(values)
+class _Reader:
+    """Reads one column at a time, and keeps the values that are of use."""
 
-    target_columns, target_values = [], []
-    for place in targets:
-        numbers = task == "regression" or len(targets) > 1
-        column, values = read(place, asked.get(place) or ("numeric" if numbers else None))
+    def __init__(self, sheet: Sheet, dataset: DatasetConfig, targets: list[int]) -> None:
+        self.sheet, self.store = sheet, Store(dataset.memory_gb)
+        self.asked, self.roles = _asked_kinds(sheet, dataset, targets)
+        self.table = WholeTable(sheet, self.store)
+        self.parser = Parser(sheet, dataset, self.table.head)
+        self.features: dict[str, Values] = {}
+        self.weight: Column | None = None
+        self.weights: np.ndarray | None = None
+
+    def target(self, place: int, numbers: bool) -> tuple[Column, Values]:
+        column, values = self._read(place, "numeric" if numbers else None)
         if values is None or column.kind == "date":
             raise UsageError(
                 f"a target must hold numbers or labels, and {quoted(column.name)} does not."
             )
-        target_columns.append(column)
-        target_values.append(kept(values))
+        return column, self._kept(values)
 
-    columns, features = [], {}
-    weight, weights, split_by = None, None, None
-    for place in (place for place in range(len(sheet.names)) if place not in targets):
-        role = roles.get(place)
-        column, values = read(
-            place, {"weight": "numeric", "group": "categorical"}.get(role or "", asked.get(place))
-        )  # type: ignore[arg-type]
+    def feature(self, place: int) -> Column | None:
+        """None for a column with neither a name nor a value."""
+        role = self.roles.get(place, "")
+        column, values = self._read(place, ROLE_KINDS.get(role) or self.asked.get(place))
+        if values is None:
+            return column
         if role == "weight":
-            weight, weights = column, read_weights(sheet, column, np.asarray(values), table.lines)
-        if role in ("weight", "group"):
-            reason = f"named in dataset.{role}"
-        elif values is None or place in asked or role:
-            reason = column.reason
-        else:
+            self.weight = column
+            self.weights = read_weights(self.sheet, column, np.asarray(values), self.table.lines)
+        reason = f"named in dataset.{role}" if role in ROLE_KINDS else ""
+        if not role and place not in self.asked:
             reason = uselessness(column, values)
-        if values is not None and not reason:
-            features[column.name] = values = kept(values)
-        if role in ("group", "order_by"):
-            split_by = values
-        if reason != "empty" or place not in sheet.unnamed:
-            columns.append(replace(column, kind="ignored", reason=reason) if reason else column)
-    if dataset.order_by:
-        split_by = _order(sheet.find(dataset.order_by), table, parser, split_by)
+        if not reason:
+            self.features[column.name] = self._kept(values)
+            return column
+        nothing = reason == "empty" and place in self.sheet.unnamed
+        return None if nothing else replace(column, kind="ignored", reason=reason)
 
-    layout = Layout(sheet.names, sheet.header, sheet.separator, columns, target_columns, weight)
-    warnings = table.warnings + describe_oddities(parser.odd)
-    held = {}
-    for part, own in extra.items():
-        held[part], own_warnings = labelled_rows(own, dataset, layout, store)
-        warnings += own_warnings
-    return Source(
-        str(path),
-        [],
-        "",
-        Rows(len(table.lines), features, target_values, weights),
-        store,
-        held.get("validation"),
-        held.get("test"),
-        layout,
-        _spellings(parser, table.column(targets[0]), target_values[0]),
-        split_by,
-        sheet.notes,
-        warnings,
-    )
+    def split_by(self) -> Values | None:
+        for place, role in self.roles.items():
+            if role == "group":
+                return self._read(place, "categorical")[1]
+            if role == "order_by":
+                return self._order(place)
+        return None
+
+    def _order(self, place: int) -> np.ndarray:
+        name = self.sheet.names[place]
+        values = self.features.get(name)
+        values = values if isinstance(values, np.ndarray) else self._read(place, None)[1]
+        keys = (
+            values
+            if isinstance(values, np.ndarray)
+            else np.asarray(self._read(place, "numeric")[1])
+        )
+        if len(blank := np.flatnonzero(np.isnan(keys))):
+            where = self.sheet.where(self.table.lines[blank[0]])
+            raise UsageError(f"{where}: {quoted(name)} is blank, so it has no place in the order.")
+        return keys
+
+    def _read(self, place: int, kind: Kind | None) -> tuple[Column, Values | None]:
+        name, cells, lines = self.sheet.names[place], self.table.column(place), self.table.lines
+        if kind == "ignored":
+            return Column(name, kind, reason="named in dataset.ignore"), None
+        if kind is None:
+            return read_column(self.parser, name, cells, lines)
+        column = Column(name, kind)
+        return described(self.parser, column, self.parser.parse(column, cells, lines))
+
+    def _kept(self, values: Values) -> Values:
+        if isinstance(values, Coded):
+            return Coded(self.store.keep(values.codes), values.keys)
+        return self.store.keep(values)
 
 
 def _asked_kinds(
@@ -135,18 +160,6 @@ def _asked_kinds(
                     f"{name} is in dataset.{key}, and also asked to be {kinds[place]}."
                 )
     return kinds, roles
-
-
-def _order(place: int, table: WholeTable, parser: Parser, values: Values | None) -> np.ndarray:
-    name = table.sheet.names[place]
-    if not isinstance(values, np.ndarray):
-        values = read_column(parser, name, table.column(place), table.lines)[1]
-    if not isinstance(values, np.ndarray):
-        values = np.asarray(parser.parse(Column(name, "numeric"), table.column(place), table.lines))
-    if len(blank := np.flatnonzero(np.isnan(values))):
-        where = table.sheet.where(table.lines[blank[0]])
-        raise UsageError(f"{where}: {quoted(name)} is blank, so the row has no place in the order.")
-    return values
 
 
 def _spellings(parser: Parser, cells: pl.Series, values: Values) -> dict[str, str]:

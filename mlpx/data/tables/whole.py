@@ -22,7 +22,8 @@ class WholeTable:
         self._frames: list[pl.DataFrame] = []
         self._file: IO[bytes] | None = None
         self._spans: list[list[tuple[int, int]]] = [[] for _ in sheet.names]
-        lines, size = [], 0
+        lines: list[np.ndarray] = []
+        size = 0
         for batch in sheet.batches:
             if batch.cells.is_empty():
                 continue

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mlpx.learn.activations import LEAKY_SLOPE
-from mlpx.learn.inputs import Inputs, NumberEmbedding, Widths
+from mlpx.learn.inputs import Inputs, Widths
 from mlpx.learn.layers import NORM_EPSILON, Dense, Norm
 from mlpx.learn.network import Network
 from mlpx.workflow.export.graph import Value, joined
@@ -64,8 +64,8 @@ def _inputs(inputs: Inputs, widths: Widths, numbers: Value | None, codes: Value 
         parts.append(x / (x * x / inputs.clip**2 + 1).op("Sqrt") if inputs.clip else x)
     if numbers and widths.numbers > inputs.continuous:
         parts.append(numbers.columns(np.arange(inputs.continuous, widths.numbers)))
-    if inputs.numbers is not None:
-        parts.append(_embedded(inputs.numbers, parts[0]))
+    if inputs.waves is not None or inputs.ramps is not None:
+        parts.append(_embedded(inputs, parts[0]))
     if codes and inputs.one_hot:
         columns, values = zip(*inputs.one_hot, strict=True)
         parts.append(codes.columns(columns).op("Equal", values, dtype=bool).cast(np.float32))
@@ -78,14 +78,12 @@ def _inputs(inputs: Inputs, widths: Widths, numbers: Value | None, codes: Value 
     return joined(parts) if inputs.scale is None else joined(parts) * inputs.scale[...]
 
 
-def _embedded(embedding: NumberEmbedding, numbers: Value) -> Value:
-    count, _, size = embedding.kernel.shape
-    x = numbers.op("Transpose").reshape(count, -1, 1)
-    parts = []
-    if embedding.frequency.size:
-        parts.append((x * embedding.frequency[:, None] + embedding.phase[:, None]).op("Cos"))
-    if embedding.left.size:
-        ramps = (x - embedding.left[:, None]) * embedding.slope[:, None]
-        parts.append(ramps.op("Clip", 0, 1) - 0.5)
-    embedded = joined(parts, axis=2) @ embedding.kernel[...]
-    return embedded.op("Transpose", perm=[1, 0, 2]).reshape(-1, count * size)
+def _embedded(inputs: Inputs, numbers: Value) -> Value:
+    x, vectors = numbers.op("Transpose").reshape(inputs.continuous, -1, 1), []
+    if (waves := inputs.waves) is not None:
+        turns = x * waves.frequency[:, None] + waves.phase[:, None]
+        vectors.append(((turns - turns.op("Round")) * (2 * np.pi)).op("Cos") @ waves.kernel[...])
+    if (ramps := inputs.ramps) is not None:
+        positions = (x - ramps.middle[:, None]) * ramps.slope[:, None]
+        vectors.append(positions.op("Clip", -0.5, 0.5) @ ramps.kernel[...])
+    return vectors[0].op("Sum", *vectors[1:]).op("Transpose", perm=[1, 0, 2]).op("Flatten")

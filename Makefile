@@ -1,0 +1,57 @@
+PYTHON ?= python3
+VENV ?= .venv
+PEERS ?= .venv-peers
+BIN := $(VENV)/bin
+
+.PHONY: help train test lint wheel bench bench-tables bench-large constraints
+
+help: ## List these targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 15
+
+train: $(VENV)/installed ## Install mlpx in .venv and train on MNIST
+	$(BIN)/mlpx train model=mnist_mlp optimizer=adam
+
+test: $(VENV)/installed-dev ## Run the tests
+	$(BIN)/pytest -q -n 2
+
+lint: $(VENV)/installed-dev ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+wheel: $(VENV)/installed-dev ## Build the wheel into dist/
+	rm -rf build dist
+	$(BIN)/python -m build --wheel --quiet
+
+bench: $(VENV)/installed-dev $(PEERS)/installed ## Time mlpx beside Keras, PyTorch and scikit-learn
+	$(BIN)/python benchmarks/speed.py --peers $(PEERS)/bin/python
+	$(BIN)/python benchmarks/sweeps.py --peers $(PEERS)/bin/python
+	$(BIN)/python benchmarks/reading.py
+
+bench-tables: $(VENV)/installed $(PEERS)/installed ## Accuracy beside CatBoost and RealMLP; needs DATA=FOLDER
+	$(BIN)/python benchmarks/tables.py $(DATA) --peers $(PEERS)/bin/python
+
+bench-large: $(VENV)/installed ## Ten million rows under a memory cap
+	$(BIN)/python benchmarks/large.py
+
+constraints: ## Pin today's versions for development, on the oldest supported Python
+	rm -rf .venv-pins && python3.11 -m venv .venv-pins && .venv-pins/bin/pip install -q '.[dev]'
+	.venv-pins/bin/pip list --format=freeze --exclude mlpx --exclude pip --exclude setuptools > constraints.txt
+	rm -rf .venv-pins
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install -q -c constraints.txt -e .
+	touch $@
+
+$(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	touch $@ $(VENV)/installed
+
+$(PEERS)/installed: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install -q -r $<
+	touch $@

@@ -1,0 +1,83 @@
+"""The docs' examples run, and the list of settings is the schema's. Run this file to rewrite it."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import ROOT, mlpx, table
+
+from mlpx.config.settings import SETTINGS
+
+CONFIGURATION = ROOT / "docs/configuration.md"
+MARK = "from mlpx/config/schema.py. -->\n"
+
+
+def reference():
+    lines, heading = [], None
+    for key, setting in SETTINGS.items():
+        if (section := key.split(".")[0]) != heading:
+            heading = section
+            lines += [
+                "",
+                f"### {section}",
+                "",
+                "| Key | Default | Meaning | Takes |",
+                "|" + " --- |" * 4,
+            ]
+        default = json.dumps(setting.default, separators=(",", ":")).strip('"')
+        lines.append(f"| `{key}` | `{default}` | {setting.marks['meaning']} | {setting.expects} |")
+    return "\n".join(lines) + "\n"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+@pytest.fixture
+def _files():
+    tenure = np.random.default_rng(0).integers(0, 70, 200)
+    for name in ("churn.csv", "new.csv"):
+        table(name, tenure=tenure, Contract=["monthly", "yearly"] * 100, Churn=tenure < 20)
+
+
+def test_the_list_of_settings_is_current():
+    assert CONFIGURATION.read_text().partition(MARK)[2] == reference()
+
+
+@pytest.mark.usefixtures("_files")
+def test_the_readmes_commands_and_the_python_examples():
+    lines = [line for block in blocks("README.md", "sh") for line in block.splitlines()]
+    for line in lines:
+        program, *arguments = shlex.split(line, comments=True)
+        if program == "make":
+            assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
+        else:
+            mlpx(*arguments)
+    names = {}
+    for code in blocks("docs/using.md", "python"):
+        exec(code, names)
+    assert (names["prediction"][0], len(names["answers"])) == (True, 200)
+
+
+@pytest.mark.usefixtures("_files")
+def test_the_yaml_examples():
+    for text in blocks("docs/configuration.md", "yaml"):
+        file = Path(re.search(r"# (conf/\S+)", text)[1])
+        file.parent.mkdir(parents=True)
+        file.write_text(text)
+    assert "512-512-1" in mlpx("inspect", "experiment=wide").out
+
+
+def test_links_lead_somewhere():
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower()
+
+
+if __name__ == "__main__":
+    CONFIGURATION.write_text(CONFIGURATION.read_text().partition(MARK)[0] + MARK + reference())
