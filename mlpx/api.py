@@ -13,8 +13,6 @@ import polars as pl
 from mlpx.config.compose import Composer
 from mlpx.config.metrics import check_requirements
 from mlpx.config.schema import Config
-from mlpx.data.encoder import describe_oddities
-from mlpx.data.features import Oddities
 from mlpx.data.frames import as_given, frame_of_array, is_pandas
 from mlpx.errors import RunError, UsageError
 from mlpx.report import summary
@@ -46,9 +44,9 @@ class Model:
 
     def predict(self, data: Any) -> Any:
         """The columns of `mlpx predict`: in a pandas frame for one, else in a polars frame."""
-        odd = Oddities()
-        answers = pl.concat(predictions(self._predictor, as_given(data), self._reading, odd))
-        _warn(describe_oddities(odd))
+        doubts: list[str] = []
+        answers = pl.concat(predictions(self._predictor, as_given(data), self._reading, doubts))
+        _warn(doubts)
         if not is_pandas(data):
             return answers
         import pandas as pd

@@ -9,7 +9,7 @@ model:
   input_scale: true
   frequencies: 16
   bins: 32
-  rate_multiplier: 3
+  rate_multiplier: 6
 optimizer:
   schedule: cosine
   warmup: 0.1

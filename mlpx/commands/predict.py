@@ -6,6 +6,7 @@ examples:
   mlpx predict latest digits.npz -o answers.parquet
 """
 
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -36,14 +37,14 @@ def main(arguments: Sequence[str]) -> None:
         help="copy these from FILE",
     )
     options = parser.read(arguments)
+    keep = [name for name in options.keep if not re.match(r"dataset\.\w+=", name)]
+    options.overrides += [name for name in options.keep if name not in keep]
 
     from mlpx.report.text import say, tell, warn
     from mlpx.runs.files import replacing
     from mlpx.workflow.runtime import loading_jax
 
     with loading_jax():
-        from mlpx.data.encoder import describe_oddities
-        from mlpx.data.features import Oddities
         from mlpx.data.tables.writers import check_writable, write_csv, write_table
 
         folder, changes = chosen_run(options.run), reading_changes(options.overrides, "predict")
@@ -53,8 +54,9 @@ def main(arguments: Sequence[str]) -> None:
     from mlpx.workflow.predict import predictions
     from mlpx.workflow.predictor import Predictor
 
-    predictor, odd = Predictor.open(folder), Oddities()
-    frames = predictions(predictor, options.file, predictor.reading(changes), odd, options.keep)
+    predictor = Predictor.open(folder)
+    warnings: list[str] = []
+    frames = predictions(predictor, options.file, predictor.reading(changes), warnings, keep)
     if options.output:
         with replacing(options.output) as draft:
             write_table(frames, options.output, draft)
@@ -64,4 +66,4 @@ def main(arguments: Sequence[str]) -> None:
             say(*frame.write_csv(include_header=not number).split("\n")[:-1])
     else:
         write_csv(frames, sys.stdout.buffer)
-    warn(describe_oddities(odd))
+    warn(warnings)

@@ -13,7 +13,7 @@ TABLE_FORMATS = {
 
 
 def ending(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    return Path(path.name.lower().removesuffix(".gzip").removesuffix(".gz")).suffix
 
 
 def holds_arrays(path: Path) -> bool:

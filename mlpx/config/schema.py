@@ -150,6 +150,9 @@ class OptimizerConfig:
     schedule: Literal["constant", "inverse_time", "cosine"] = setting("constant", "Over the steps")
     decay: float = setting(0.001, "`inverse_time`: the rate is over 1 + decay * step", least=0)
     warmup: float = setting(0.0, "Share of the steps in which the rate rises", least=0, below=1)
+    averaging: float = setting(
+        0.0, "Deliver a moving average over this share of the steps", least=0, most=1
+    )
     clip_norm: float | None = setting(None, "Cap on the gradient's global length", above=0)
     momentum: float = setting(0.0, "For SGD and RMSprop", least=0, below=1)
     nesterov: bool = setting(False, "Nesterov's form of momentum")

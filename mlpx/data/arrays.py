@@ -67,7 +67,10 @@ def read_arrays(path: Path, *, trusted: bool = False) -> dict[str, Pair]:
         if f"x{suffix}" in arrays
     }
     if not parts and path.is_dir():
-        raise UsageError(f"{path} holds no IDX files, such as train-images-idx3-ubyte.gz.")
+        raise UsageError(
+            f"{path} holds no IDX files, such as train-images-idx3-ubyte.gz.",
+            "A table must be one file.",
+        )
     if not parts:
         raise UsageError(
             f"{path} must hold x and y, or x_train, y_train, x_test and y_test.",

@@ -6,6 +6,7 @@ import numpy as np
 
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.encoder import Encoder
+from mlpx.data.features import TableInputs
 from mlpx.data.rows import Coded, Source, Values, is_blank, number_key
 from mlpx.errors import listed, quoted
 
@@ -47,7 +48,7 @@ def suspicions(
         if column.kind == "date" and dataset.split == "random" and not source.test:
             dates = np.asarray(features[column.name][sample])
             steps = np.diff(dates[~np.isnan(dates)])
-            if max((steps >= 0).mean(), (steps <= 0).mean()) > 0.99 if len(steps) > 9 else False:
+            if len(steps) > 9 and max((steps >= 0).mean(), (steps <= 0).mean()) > 0.99:
                 yield (
                     f"the rows are in order of {quoted(column.name)}, and a random split flatters "
                     "a model of the future. To test on the latest rows, name the column in "
@@ -57,19 +58,26 @@ def suspicions(
     for label in classes:
         if label.lower() in BLANK_LOOKING:
             yield f"{quoted(label)} is taken for a class. If not, add: dataset.missing=[{label}]"
-    if len({label.casefold() for label in classes}) < len(classes):
-        yield f"some classes differ only in letter case: {listed(classes)}"
+    assert isinstance(encoder.inputs, TableInputs)
+    for name, keys in [
+        (encoder.targets.names[0], classes),
+        *((c.column, c.keys) for c in encoder.inputs.categories),
+    ]:
+        firsts = {key.casefold(): key for key in keys}
+        if twins := [key for key in keys if firsts[key.casefold()] != key]:
+            pair = f"{quoted(twins[0])} and {quoted(firsts[twins[0].casefold()])}"
+            yield f"{pair} in {quoted(name)} differ only in letter case, and stay apart."
 
 
 def _markers(values: np.ndarray) -> Iterator[float]:
     """An extreme whole number that recurs, well apart from all the other values."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if len(distinct) < 10:
+    if len(distinct) < 3:
         return
     for end, inner, rest in ((0, 1, distinct[1:]), (-1, -2, distinct[:-1])):
         value, gap = distinct[end], abs(distinct[end] - distinct[inner])
         lone_negative = value <= -9 and rest[0] >= 0
-        apart = gap > rest[-1] - rest[0] or lone_negative
+        apart = lone_negative or gap > (rest[-1] - rest[0]) * (1 if len(rest) >= 10 else 10)
         if apart and value and value % 1 == 0 and counts[end] >= 3:
             yield value
 

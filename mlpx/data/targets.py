@@ -48,7 +48,9 @@ def choose_task(columns: list[Values], name: str, asked: str, arrays: bool) -> t
     if asked == "auto":
         # In arrays, labels that count from 0 or 1 are classes by convention, however many.
         numbered = arrays and distinct[0] in (0, 1) and distinct[-1] - distinct[0] == count - 1
-        few = (count <= MOST_NUMBERED_CLASSES or numbered) and len(first) >= 3 * count
+        # A handful may be any codes, but a longer list of large numbers is of prices.
+        small = count <= (MOST_NUMBERED_CLASSES if np.ptp(distinct) < 100 else 5)
+        few = (small or numbered) and len(first) >= 3 * count
         classes = text or count == 2 or (whole and few)
         task = "regression" if not classes else "binary" if count == 2 else "multiclass"
         kind = "labels" if text else "whole numbers" if whole else "numbers"
@@ -151,7 +153,7 @@ def _check_settings(task: str, config: TaskConfig) -> None:
             f"task.output must be {' or '.join(OUTPUTS[task])} for {task}, not {config.output}."
         )
     foreign = {
-        "regression": ("positive", "threshold", "class_weights", "label_smoothing", "calibrate"),
+        "regression": ("positive", "threshold", "class_weights"),
         "binary": ("loss",),
         "multiclass": ("loss", "positive", "threshold"),
     }

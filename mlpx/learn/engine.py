@@ -66,10 +66,12 @@ def train_rows(
     steps = state.step + jnp.arange(len(order))
     rates = numbers.learning_rate * schedule(program.optimizer, steps * 1.0, numbers.steps)
     keys = fold_in(numbers.dropout_key, steps)
+    # The average's span grows to its full length, so that it soon forgets the first weights.
+    pulls = 1 / jnp.clip(program.optimizer.averaging * numbers.steps, 1, 1 + steps / 4)
 
-    def step(carried: Any, given: tuple[Array, Array, Array]) -> tuple[Any, None]:
-        (learnt, fixed), optimizer, loss_sums, tally_sums = carried
-        chosen, rate, key = given
+    def step(carried: Any, given: tuple[Array, ...]) -> tuple[Any, None]:
+        (learnt, fixed), optimizer, average, loss_sums, tally_sums = carried
+        chosen, rate, key, pull = given
         if by_row:
             chosen = lax.with_sharding_constraint(chosen, by_row)
         batch = jax.tree.map(lambda column: column.take(chosen, axis=0, mode="clip"), rows)
@@ -81,15 +83,18 @@ def train_rows(
             program.optimizer, model, learnt, gradients, optimizer, rate, numbers.weight_decay
         )
         weights = Weights(constrain(model, learnt), fixed)
-        return (weights, optimizer, loss_sums + losses, tally_sums + tally), None
+        average = {name: a + pull * (weights.learnt[name] - a) for name, a in average.items()}
+        return (weights, optimizer, average, loss_sums + losses, tally_sums + tally), None
 
     # Sums are kept for each place in the batch, which saves two reductions in every step.
     batch_size, tallies = order.shape[1], (rows.targets.shape[1:] or (1,))[0]
-    start = state.weights, state.optimizer, jnp.zeros(batch_size), jnp.zeros((batch_size, tallies))
-    (weights, optimizer, losses, tally), _ = lax.scan(step, start, (order, rates, keys))
+    start = *state[:3], jnp.zeros(batch_size), jnp.zeros((batch_size, tallies))
+    (weights, optimizer, average, losses, tally), _ = lax.scan(
+        step, start, (order, rates, keys, pulls)
+    )
     size = jnp.sqrt(sum((array**2).sum() for array in weights.learnt.values()))
     totals = Totals(losses.sum(), tally.sum(0), rates[-1], size)
-    return State(weights, optimizer, state.step + len(order)), totals
+    return State(weights, optimizer, average, state.step + len(order)), totals
 
 
 def estimate_rows(

@@ -58,12 +58,14 @@ class Apart:
     def validate(self) -> list[np.ndarray]:
         def one(i: int) -> np.ndarray:
             feed = self._feed
-            return self._estimator(self._states[i].weights, feed.validation(), feed.validation_rows)
+            return self._estimator(
+                self._states[i].delivered, feed.validation(), feed.validation_rows
+            )
 
         return list(self._map(one, range(len(self._states))))
 
     def weights(self, i: int) -> Weights:
-        return _to_host(self._states[i].weights)
+        return _to_host(self._states[i].delivered)
 
     def state(self, i: int) -> State:
         return _to_host(self._states[i])
@@ -93,10 +95,10 @@ class Stacked:
 
     def validate(self) -> list[np.ndarray]:
         feed = self._feed
-        return list(self._estimator(self._state.weights, feed.validation(), feed.validation_rows))
+        return list(self._estimator(self._state.delivered, feed.validation(), feed.validation_rows))
 
     def weights(self, i: int) -> Weights:
-        return self._slice(self._state.weights, i)
+        return self._slice(self._state.delivered, i)
 
     def state(self, i: int) -> State:
         return self._slice(self._state, i)

@@ -31,7 +31,12 @@ class State(NamedTuple):
 
     weights: Weights
     optimizer: Any
+    average: Arrays  # Of the learnt weights; empty without optimizer.averaging.
     step: Any
+
+    @property
+    def delivered(self) -> Weights:
+        return Weights(self.average or self.weights.learnt, self.weights.fixed)
 
 
 class Numbers(NamedTuple):
@@ -60,8 +65,8 @@ def numbers_of(config: Config, member: int, steps: int) -> Numbers:
 
 def first_state(program: Program, seed: int, member: int, sample: np.ndarray) -> State:
     weights = program.architecture.start(Start(generator(seed, WEIGHTS, member), sample))
-    zeros = jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), state_shapes(program).optimizer)
-    return State(weights, zeros, np.zeros((), np.int32))
+    zeros = jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), state_shapes(program))
+    return zeros._replace(weights=weights)
 
 
 @functools.lru_cache(maxsize=256)
@@ -69,7 +74,8 @@ def state_shapes(program: Program) -> State:
     weights = program.architecture.shapes()
     learnt = {name: jax.ShapeDtypeStruct(a.shape, a.dtype) for name, a in weights.learnt.items()}
     optimizer = jax.eval_shape(direction(program.optimizer).init, learnt)
-    return State(weights, optimizer, jax.ShapeDtypeStruct((), np.int32))
+    average = learnt if program.optimizer.averaging else {}
+    return State(weights, optimizer, average, jax.ShapeDtypeStruct((), np.int32))
 
 
 def named_arrays(tree: Any) -> Arrays:

@@ -9,10 +9,12 @@ import polars as pl
 from mlpx.config.formats import holds_arrays
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.arrays import array_rows
+from mlpx.data.encoder import describe_oddities
 from mlpx.data.features import Oddities
 from mlpx.data.frames import Given
 from mlpx.data.rows import Column, Layout, Rows
 from mlpx.data.sources import held_out_pair
+from mlpx.data.tables.attempts import is_plain
 from mlpx.data.tables.later import open_like, unlabelled_batches
 from mlpx.data.targets import Targets
 from mlpx.errors import UsageError, quoted
@@ -26,13 +28,13 @@ def predictions(
     predictor: Predictor,
     given: Given,
     dataset: DatasetConfig,
-    odd: Oddities,
+    warnings: list[str],
     keep: Sequence[str] = (),
 ) -> Iterator[pl.DataFrame]:
-    """One row for each of the given rows, in their order."""
-    targets = predictor.encoder.targets
+    """One row for each of the given rows, in their order. At the end `warnings` is added to."""
+    targets, odd = predictor.encoder.targets, Oddities()
     step, empty = max(ANSWER_CELLS // targets.width, 1), True
-    for rows, kept in _batches(predictor, given, dataset, odd, keep):
+    for rows, kept in _batches(predictor, given, dataset, warnings, keep):
         for start in range(0, rows.count, step):
             index = np.arange(start, min(start + step, rows.count))
             answers = _answer_columns(targets, predictor.answer(rows, index, odd))
@@ -40,12 +42,17 @@ def predictions(
                 raise UsageError(f"--keep {quoted(clash[0])} would hide the output of that name.")
             yield pl.DataFrame([*kept[start : start + step], *answers])
             empty = False
+    warnings += describe_oddities(odd)
     if empty:
         raise UsageError(f"{given if isinstance(given, Path) else 'the data'} has no rows.")
 
 
 def _batches(
-    predictor: Predictor, given: Given, dataset: DatasetConfig, odd: Oddities, keep: Sequence[str]
+    predictor: Predictor,
+    given: Given,
+    dataset: DatasetConfig,
+    warnings: list[str],
+    keep: Sequence[str],
 ) -> Iterator[tuple[Rows, pl.DataFrame]]:
     layout = predictor.encoder.layout
     name = given if isinstance(given, Path) else "the data"
@@ -59,11 +66,21 @@ def _batches(
             return
     sheet = open_like(given, dataset, layout or _numbers([]))
     places = list(dict.fromkeys(sheet.find(column) for column in keep))
-    for rows, cells in unlabelled_batches(sheet, dataset, layout or _numbers(sheet.names), odd):
+    for rows, cells in unlabelled_batches(
+        sheet, dataset, layout or _numbers(sheet.names), warnings
+    ):
         if layout is None:
             assert isinstance(rows.features, dict)
             rows = array_rows(name, np.stack(list(rows.features.values()), axis=1), None, False)  # type: ignore[arg-type]
-        yield rows, pl.DataFrame([cells.to_series(p).alias(sheet.names[p]) for p in places])
+        yield rows, pl.DataFrame([_kept(cells.to_series(p).alias(sheet.names[p])) for p in places])
+
+
+def _kept(cells: pl.Series) -> pl.Series:
+    if not is_plain(cells):
+        raise UsageError(
+            f"--keep takes single values, and {quoted(cells.name)} holds {cells.dtype}."
+        )
+    return cells.dt.to_string() if cells.dtype == pl.Duration else cells
 
 
 def _numbers(names: list[str]) -> Layout:

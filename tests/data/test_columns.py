@@ -121,3 +121,15 @@ def test_inspect_prints_the_decisions_as_plain_text():
     assert ["age", "numeric", "43", "missing"] in words
     assert ["\\x1b[31m[bold]", "numeric"] in words
     assert all(part in out for part in ("an ID", "regression", "210 train", "hidden 1"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ([*map(str, X[:60]), "05"], "numeric"),
+        ([f"R$ {abs(x):.2f}" for x in X], "numeric"),
+        ([20240131, 20231105, 20240229], "date"),
+    ],
+)
+def test_untidy_columns_keep_their_kind(cells, kind):
+    assert column(cells)[0].kind == kind

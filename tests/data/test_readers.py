@@ -4,7 +4,7 @@ import csv
 import gzip
 import io
 import unicodedata
-from datetime import date, datetime
+from datetime import date, datetime, time
 from pathlib import Path
 
 import numpy as np
@@ -194,6 +194,9 @@ def test_another_column_settles_the_decimal_mark():
         ("Fri, 1st March 2024 12:05 am", "2024-03-01 00:05"),
         ("01-Mar-24", "2024-03-01"),
         ("2024-03", "2024-03-01"),
+        ("3/2024", "2024-03-01"),
+        ("01Mar2024", "2024-03-01"),
+        ("Fri Mar 1 10:00:00 2024", "2024-03-01 10:00"),
         ("18:00:00", "1970-01-01 18:00"),
     ],
 )
@@ -273,3 +276,43 @@ def test_a_sheet_is_chosen_and_its_title_and_totals_are_left_out():
 def test_a_bad_file_is_refused(name, content, message):
     Path(name).write_text(content)
     assert message in refused("inspect", f"dataset.path={name}", "dataset.target=y")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x\ty\n703\ta\n1.084\tb\n", "dataset.decimal"),
+        ('x,z,y\n1.084,"1,2",a\n2.500,"3,4",b\n', "dataset.decimal"),
+        ("x,y\n24/01/31,a\n24/02/15,b\n", "dataset.date_order=ymd"),
+        ("x,y\n" + "1,1\n2,2\n3,3\n" * 9 + "4,pending\n", 'line 29: "pending"'),
+    ],
+)
+def test_what_could_be_misread_is_refused(content, message):
+    Path("t.csv").write_text(content)
+    assert message in refused("inspect", "dataset.path=t.csv", "dataset.target=y")
+
+
+def test_text_columns_say_nothing_of_the_decimal_mark():
+    Path("t.csv").write_text('x,days,y\n4.217,none,1\n1.362,"1,2",2\n3.125,none,3\n2.000,some,3\n')
+    assert read("t.csv")[0] == [4.217, 1.362, 3.125, 2]
+
+
+def test_a_cell_of_several_lines_may_hold_separators():
+    lines((5, '1,"Nice, room\nClean, quiet, cheap",0'), (9, '2,"5 High St\nLeeds, UK",1'))
+    assert read("t.csv")[1][3] == "Nice, room\nClean, quiet, cheap"
+
+
+def test_a_sparse_first_row_is_no_title():
+    Path("t.csv").write_text(",,,1\n1,2,p,0\n3,4,q,1\n5,4,q,1\n")
+    assert read("t.csv", target="4")[-1] == [1, 0, 1, 1]
+
+
+def test_times_and_hidden_sheets_in_xlsx():
+    with Workbook("t.xlsx") as book:
+        hidden, sheet = book.add_worksheet(), book.add_worksheet()
+        sheet.activate()
+        hidden.hide()
+        sheet.write_row(0, 0, ["t", "y"])
+        sheet.write_column(1, 0, [time(13, 30), time(6)], book.add_format({"num_format": "hh:mm"}))
+        sheet.write_column(1, 1, [1, 2])
+    assert read("t.xlsx")[0] == [13.5 * 3600, 6 * 3600]

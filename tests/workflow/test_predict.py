@@ -151,3 +151,13 @@ def test_images_in_another_range_draw_a_warning():
     assert run.predict("pixels.csv").equals(run.predict("a.npz"))
     assert "far from the training range" in mlpx("predict", run, "small.npz").err
     assert not mlpx("predict", run, "floats.npz").err
+
+
+def test_unused_columns_never_change_how_a_cell_is_read():
+    days = [f"{1 + n % 28:02}/{1 + n % 12:02}/2024" for n in range(90)]
+    run = train(*table(day=days, x=np.arange(90) / 8, y=np.arange(90) % 7 / 3), *SMALL)
+    Path("plain.csv").write_text("day,x\n03/04/2024,1.234\n")
+    Path("more.csv").write_text('day,x,rooms,sent\n03/04/2024,1.234,"2,3",01/13/2024\n')
+    assert run.predict("more.csv").equals(run.predict("plain.csv"))
+    Path("other.csv").write_text("day,x\n03/04/2024,1\n01/13/2024,1\n")
+    assert "in training it was dmy" in mlpx("predict", run, "other.csv").err

@@ -5,10 +5,23 @@ import polars as pl
 _CLOCK = (
     r"^(?<day>.*?)(?:^|[ t,_]+)"
     r"(?<hour>[012]?\d):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:\.\d+)?))?"
-    r" ?(?:(?<half>[ap])\.?m\.?)? ?(?:z|utc|gmt|(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?$"
+    r" ?(?:(?<half>[ap])\.?m\.?)? ?"
+    r"(?:z|utc|gmt|[ecmp][sd]t|ces?t|bst|(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?$"
 )
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _N, _YEAR = r"\d\d?", r"[12]\d{3}"
+_TIDYING = {
+    r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+": "",
+    r"(\d)(st|nd|rd|th)\b": "${1}",
+    rf"({_MONTHS})[a-z]*": " ${1} ",
+    r"^(\d\.\d\d?|\d\d\.\d)\.\d\d$": "?",  # 1.2.10 is a version, not a date.
+    r"[-/., ]+": "-",
+    r"^-([a-z])": "${1}",
+    rf"^({_YEAR}-\d\d)$": "${1}-1",  # A month stands for its first day.
+    rf"^([a-z]+-{_YEAR})$": "1-${1}",
+    rf"^({_N})-({_YEAR})$": "${2}-${1}-1",
+    r"^$": "1970-1-1",  # A time alone.
+}
 # Shapes of a date once its marks have become hyphens, and their formats.
 _CERTAIN = {
     f"{_YEAR}-{_N}-{_N}": "%Y-%m-%d",
@@ -28,7 +41,8 @@ _BY_ORDER = {
 def date_readings(text: pl.Series) -> dict[str, pl.Series]:
     """The values under each order of day, month and year; null where a cell is no date under it."""
     distinct = text.drop_nulls().unique()
-    cells = distinct.str.to_lowercase()
+    # C and Python put the year after the time: Wed Jan 31 10:00:00 2024.
+    cells = distinct.str.to_lowercase().str.replace(rf" (\d\d:\d\d:\d\d) ({_YEAR})$", " ${2} ${1}")
     # 18.00.00 is a time, in a column where no cell could be a date.
     if (
         cells.str.contains(r"^[012]?\d\.[0-5]\d\.[0-5]\d$").all()
@@ -36,26 +50,14 @@ def date_readings(text: pl.Series) -> dict[str, pl.Series]:
     ):
         cells = cells.str.replace_all(".", ":", literal=True)
     parts = cells.str.extract_groups(_CLOCK).struct.unnest().with_columns(cell=cells)
-    day = (
-        pl.coalesce("day", "cell")
-        .str.replace(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+", "")
-        .str.replace(r"(\d)(st|nd|rd|th)\b", "${1}")
-        .str.replace(rf"\b({_MONTHS})[a-z]*", "${1}")
-        .str.replace(r"^(\d\.\d\d?|\d\d\.\d)\.\d\d$", "a version number")
-        .str.replace_all(r"[-/., ]+", "-")
-        .str.replace(rf"^({_YEAR}-\d\d)$", "${1}-1")
-        .str.replace(rf"^([a-z]+-{_YEAR})$", "1-${1}")
-        .str.replace("^$", "1970-1-1")
-    )
+    day = pl.coalesce("day", "cell")
+    for spelling, tidied in _TIDYING.items():
+        day = day.str.replace_all(spelling, tidied)
     parts = parts.with_columns(day=day, time=_time_of_day())
     parts = parts.with_columns(certain=_seconds(_CERTAIN))
     readings = parts.select(
         (pl.coalesce("certain", _seconds(formats)) + pl.col("time")).alias(order)
         for order, formats in _BY_ORDER.items()
-    )
-    # Nobody writes 24/01/31.
-    readings = readings.with_columns(
-        ymd=pl.when(cells.str.contains("-")).then("ymd").otherwise(parts["certain"] + parts["time"])
     )
     places = text.cast(pl.Enum(distinct)).to_physical()
     return {order: seconds.gather(places) for order, seconds in readings.to_dict().items()}

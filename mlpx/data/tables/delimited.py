@@ -18,7 +18,7 @@ import polars as pl
 from mlpx.config.rules import SEPARATOR_NAMES
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.limits import MAX_LINE_CHARACTERS, check_columns
-from mlpx.data.tables.header import HEAD_ROWS, locate
+from mlpx.data.tables.header import HEAD_ROWS, is_figure, locate
 from mlpx.data.tables.sheet import Batch, Expected, Sheet, without_empty_rows
 from mlpx.data.tables.text import blocks, open_text, read_line
 from mlpx.errors import UsageError, counted
@@ -165,10 +165,15 @@ def _read_with_care(
 def _swallows_rows(lines: list[str], row: list[str], dialect: Dialect) -> bool:
     """Whether a quote is never closed, or makes one cell of lines that are each a whole row."""
     unclosed = bool(row) and row[-1].endswith("\n") and "".join(lines).count('"') % 2 == 1
-    whole = [
-        line.count(dialect.separator) >= dialect.width - 1 > 0 for line in lines if line.strip()
-    ]
-    return unclosed or (len(whole) > 1 and all(whole))
+    if unclosed or len(lines) == 1:
+        return unclosed
+    # Lines of a real cell, such as an address, have their numbers in other places than rows do.
+    shapes = {
+        tuple(is_figure(cell.strip('" \n')) for cell in line.split(dialect.separator))
+        for line in lines
+    }
+    alike = len(shapes) == 1 and len(shape := shapes.pop()) == dialect.width > 1
+    return alike and (any(shape) or len(lines) > 3)
 
 
 def _stray_quote(where: str) -> UsageError:

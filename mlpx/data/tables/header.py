@@ -14,48 +14,51 @@ _FIGURE = re.compile(r"[-+−(]?[$€£]?[.,]?\d[\d\s.,:/'+-]*([eET][\d.:+-]+Z?)
 Row = Sequence[str]
 
 
+def is_figure(cell: str) -> bool:
+    """Whether a cell looks like a number, a date or a time."""
+    return bool(_FIGURE.fullmatch(cell))
+
+
 def locate(rows: Sequence[Row], expected: Expected, dataset: DatasetConfig) -> tuple[int, bool]:
     """Which of these rows, none blank, is the table's first, and whether that is a header."""
     rows = [[cell.strip() for cell in row] for row in rows]
-    filled = median_high(sum(map(bool, row)) for row in rows)
-    length = median_high(max(n for n, cell in enumerate(row, start=1) if cell) for row in rows)
+    usually_filled = median_high(sum(map(bool, row)) for row in rows)
+    width = median_high(max(n for n, cell in enumerate(row, start=1) if cell) for row in rows)
     places = range(len(rows) if dataset.skip_rows is None else 1)
-
-    if dataset.header is not False:
-        wanted = {folded(name) for name in expected.names}
-        # A number that could be a position is more likely a cell than a name.
-        sure = {name for name in wanted if not name.isdecimal() or int(name) > length}
-        hits = [
-            len(cells & wanted) if cells & sure or (expected.header and wanted <= cells) else 0
-            for cells in ({folded(cell) for cell in rows[place]} for place in places)
-        ]
-        best = max(
-            places, key=lambda place: (hits[place], sum(map(bool, rows[place])) > filled / 2)
-        )
-        if hits[best]:
-            return best, True
-
-    def belongs(row: Row) -> bool:
-        cells = [cell for cell in row if cell]
-        figures = sum(bool(_FIGURE.fullmatch(cell)) for cell in cells)
-        return len(row) >= length and (len(cells) > filled / 2 or figures == len(cells))
-
-    start = next((place for place in places if belongs(rows[place])), 0)
-    if dataset.header is not None:
-        return start, dataset.header
-    return start, _is_header(rows[start], rows[start + 1 :], expected.header)
+    wide = [place for place in places if len(rows[place]) >= width] or [0]
+    # A title can be padded to the table's width, but it fills few cells.
+    full = [place for place in wide if sum(map(bool, rows[place])) > usually_filled / 2] or wide
+    if dataset.header is False:
+        return wide[0], False
+    known = [_known_names(rows[place], expected, width) for place in places]
+    if any(known):
+        return max(places, key=lambda place: (known[place], place in full)), True
+    first, body = rows[full[0]], rows[full[0] + 1 :]
+    if dataset.header or _is_header(first, body, expected.header, dataset.missing):
+        return full[0], True
+    return wide[0], False
 
 
-def _is_header(first: Row, body: Sequence[Row], expected: bool | None) -> bool:
+def _known_names(row: Row, expected: Expected, width: int) -> int:
+    names = {folded(name) for name in expected.names}
+    found = names & {folded(cell) for cell in row}
+    # A number that could be a column's position is more likely a value than a name.
+    telling = any(not name.isdecimal() or int(name) > width for name in found)
+    return len(found) if telling or (expected.header and found == names) else 0
+
+
+def _is_header(
+    first: Row, body: Sequence[Row], expected: bool | None, missing: Sequence[str]
+) -> bool:
+    def is_value(cell: str) -> bool:
+        return bool(cell) and cell.lower() not in MISSING_WORDS and cell not in missing
+
     columns = [
-        [row[i] for row in body if i < len(row) and _is_value(row[i])] for i in range(len(first))
+        [row[i] for row in body if i < len(row) and is_value(row[i])] for i in range(len(first))
     ]
-    over_figures = [
-        name
-        for name, cells in zip(first, columns, strict=True)
-        if cells and sum(bool(_FIGURE.fullmatch(cell)) for cell in cells) > 0.8 * len(cells)
-    ]
-    if any(_is_value(name) and not _FIGURE.fullmatch(name) for name in over_figures):
+    pairs = list(zip(first, columns, strict=True))
+    over_figures = [name for name, cells in pairs if sum(map(is_figure, cells)) > 0.8 * len(cells)]
+    if any(is_value(name) and not is_figure(name) for name in over_figures):
         return True
     # pandas numbers the columns of a frame that has no names.
     names = [name for name in first if name]
@@ -63,9 +66,4 @@ def _is_header(first: Row, body: Sequence[Row], expected: bool | None) -> bool:
         return True
     if expected is not None:
         return expected
-    recurs = any(name in cells for name, cells in zip(first, columns, strict=True))
-    return not recurs and not any(_FIGURE.fullmatch(name) for name in first)
-
-
-def _is_value(cell: str) -> bool:
-    return bool(cell) and cell.lower() not in MISSING_WORDS
+    return not any(name in cells or is_figure(name) for name, cells in pairs)

@@ -7,103 +7,122 @@ import numpy as np
 import polars as pl
 
 from mlpx.data.rows import Coded, Column, Kind, Values, is_blank
-from mlpx.data.tables.parser import Attempt, Parser, is_moment
+from mlpx.data.tables.attempts import Attempt, is_moment, is_plain, is_quantity
+from mlpx.data.tables.parser import Parser
 from mlpx.errors import quoted
 
 SAMPLE_CELLS = 500
 FEW_VALUES = 20  # So few whole numbers beside text, as in 0, 1, 2, 3+, are categories.
-ID_NAME = re.compile(r"(?i:(^|[\W_])id($|[\W_]))|[a-z](Id|ID)$")
-WITH_UNIT = r"^[-+]?[\d.,]+ ?[^\d\s.,]{1,8}$"
+SLIP = 0.1  # Text in fewer of the cells than this looks like a slip rather than a category.
+MOSTLY = 0.9
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|unnamed)($|[\W_]))|[a-z](Id|ID)$")
+FRACTION = r"[.,]\d*[1-9]"
+WITH_UNIT = r"^([^\d.,]{1,4} ?\d+[.,][\d.,]+|[-+]?[\d.,]+ ?[^\d\s.,]{1,8})$"
 
 
 def read_column(
-    parser: Parser, name: str, cells: pl.Series, lines: np.ndarray
+    parser: Parser, name: str, cells: pl.Series, lines: np.ndarray, *, strict: bool = False
 ) -> tuple[Column, Values | None]:
-    """The column's kind and its values. Whether they are of use is for `uselessness` to say."""
-    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
+    """The column's kind and its values. With `strict`, a slip never makes numbers categories."""
+    if not is_plain(cells):
         return Column(name, "ignored", cells.null_count(), "not single values"), None
-    if is_moment(cells) or cells.dtype.is_numeric() or cells.dtype == pl.Duration:
+    if is_moment(cells) or (is_quantity(cells) and not _are_compact_dates(parser, cells)):
         column = Column(name, "date" if is_moment(cells) else "numeric")
         return described(parser, column, parser.parse(column, cells, lines))
     text = parser.text(cells)
     present = text.drop_nulls()
     sample = present.gather_every(1 + len(present) // SAMPLE_CELLS)
-    kinds: tuple[Kind, ...] = ("numeric", "date")
+    kinds: tuple[Kind, ...] = ("date",) if _are_compact_dates(parser, text) else ("numeric", "date")
     for kind in kinds:
         # The sample only spares a column of plain words the cost of a full attempt.
         trial = parser.attempt(sample, kind)
-        if len(trial.stray) <= 4 * trial.readable.sum():
-            attempt = parser.attempt(text, kind)
-            if _holds(attempt, kind, parser, name, lines):
-                column = Column(name, kind)
-                return described(parser, column, parser.settle(column, attempt, lines))
-            if attempt.readable.sum() > len(attempt.stray):
-                break
-    if sample.n_unique() > FEW_VALUES and sample.str.contains(WITH_UNIT).all():
-        parser.odd[
-            f"{quoted(name)} is read as text, for it has a unit beside the number, as in "
-            f"{quoted(sample[0])},"
-        ] = len(present)
+        if trial.readable.sum() < len(trial.stray) * SLIP:
+            continue
+        attempt = parser.attempt(text, kind)
+        readable, stray = attempt.readable.sum(), len(attempt.stray)
+        if not readable or (kind == "numeric" and _are_codes(text)):
+            continue
+        if not stray or _are_measures(attempt) or (strict and stray < readable * SLIP):
+            column = Column(name, kind)
+            return described(parser, column, parser.settle(column, attempt, lines))
+        if stray < readable * SLIP:
+            first = int(attempt.stray[0])
+            cell = f"{quoted(text[first])} ({parser.sheet.line_word} {lines[first]})"
+            parser.odd[f"{quoted(name)} is read as categories, for it has text such as {cell}"] = (
+                stray
+            )
+            break
+    marked = sample.filter(sample.str.contains(WITH_UNIT))
+    if marked.n_unique() > max(FEW_VALUES, len(sample) * SLIP):
+        unit = f"it has a unit or sign beside its numbers, as in {quoted(marked[0])},"
+        parser.odd[f"{quoted(name)} is read as text, for {unit}"] = len(present)
     return described(parser, Column(name, "categorical"), parser.categories(text))
 
 
 def described(parser: Parser, column: Column, values: Values) -> tuple[Column, Values]:
-    convention = parser.conventions.get(column.name)
-    if convention is None and column.kind == "numeric" and parser.sheet.separator:
-        convention = parser.dataset.decimal or parser.usual("numeric")
+    convention = parser.conventions.chosen.get(column.name)
     return replace(column, missing=int(is_blank(values).sum()), convention=convention), values
 
 
-def _holds(attempt: Attempt, kind: Kind, parser: Parser, name: str, lines: np.ndarray) -> bool:
-    """Whether the column is of this kind. If so, any stray cells in it are errors."""
-    readable, stray = int(attempt.readable.sum()), len(attempt.stray)
-    if not readable:
+def _are_compact_dates(parser: Parser, cells: pl.Series) -> bool:
+    """Such as 20240131."""
+    first = parser.text(cells.head(SAMPLE_CELLS)).drop_nulls()
+    if len(first) < 2 or not first.str.contains(r"^(19|20)\d\d[01]\d[0-3]\d$").all():
         return False
-    if kind == "numeric" and attempt.text.str.contains(r"^0\d+$").any():
-        return False  # Leading zeros mark codes: 007 is not 7.
-    if not stray:
-        return True
-    many_words = attempt.text.gather(attempt.stray).n_unique() > 10 and stray > readable / 20
-    values = attempt.text.filter(attempt.readable)
+    return not len(parser.attempt(cells, "date").stray)
+
+
+def _are_codes(text: pl.Series) -> bool:
+    """Leading zeros mark codes: 007 is not 7."""
+    padded = text.filter(text.str.starts_with("0")).str.contains(r"^0\d+$").any()
+    return padded and text.str.contains(FRACTION).sum() < text.count() * SLIP
+
+
+def _are_measures(attempt: Attempt) -> bool:
+    """Whether a column with stray text is of numbers or dates all the same."""
+    values, stray = attempt.text.filter(attempt.readable), attempt.text.gather(attempt.stray)
+    # Ticket numbers and postcodes are partly digits, and partly text of many kinds.
+    if stray.n_unique() > FEW_VALUES / 2 and len(stray) > len(values) * SLIP / 2:
+        return False
     distinct = values.n_unique()
-    measured = (
-        distinct > min(FEW_VALUES, readable / 2) or values.str.contains(r"[.,]\d*[1-9]").any()
-    )
-    if measured and not many_words and (stray <= readable or distinct > 5 * FEW_VALUES):
-        return True
-    if stray < readable / 10:
-        first = int(attempt.stray[0])
-        cell = f"{quoted(attempt.text[first])} ({parser.sheet.line_word} {lines[first]})"
-        parser.odd[f"{quoted(name)} is read as categories, for it has text such as {cell}"] = stray
-    return False
+    varied = distinct > min(FEW_VALUES, len(values) / 2) or values.str.contains(FRACTION).any()
+    return varied and distinct > stray.n_unique() and (len(stray) <= len(values) or distinct > 5 * FEW_VALUES)
 
 
-def uselessness(column: Column, values: Values) -> str:
+def uselessness(column: Column, values: Values, unnamed: bool) -> str:
     """Why a feature would teach a model nothing, or only its training rows by heart."""
     present = len(values) - column.missing
     if not present:
         return "empty"
     if isinstance(values, Coded):
-        distinct, override = len(values.keys), "; dataset.categorical keeps it"
-        if distinct == 1 and not column.missing:
-            return "constant"
-        wordy = np.mean([key.count(" ") for key in values.keys[:: 1 + distinct // 500]]) >= 3
-        if wordy and distinct > max(present / 2, FEW_VALUES):
-            return f"free text{override}"
-        return f"an ID or name{override}" if distinct > max(0.9 * present, 5) else ""
+        constant = len(values.keys) == 1 and not column.missing
+        return "constant" if constant else _text_uselessness(values.keys, present)
     if not column.missing and values.min() == values.max():
         return "constant"
-    if column.kind == "date" or column.missing or present < 10 or (values % 1).any():
+    if (
+        column.kind == "date"
+        or present < max(10, len(values) * MOSTLY)
+        or "year" in column.name.lower()
+    ):
         return ""
-    span, named = np.ptp(values) + 1, ID_NAME.search(column.name)
-    steps = np.diff(values)
-    if (steps > 0).all() and present > 0.9 * span and "year" not in column.name.lower():
+    numbers = values[~np.isnan(values)] if column.missing else values
+    if (numbers != np.floor(numbers)).any():
+        return ""
+    dense, named = present >= (np.ptp(numbers) + 1) * MOSTLY, unnamed or ID_NAME.search(column.name)
+    if dense and (np.diff(numbers) > 0).all():
         return "a row counter; dataset.numeric keeps it"
-    if named or (FEW_VALUES < present <= span < 1.1 * present):
-        unique = len(np.unique(values)) >= (0.9 if named else 1) * present
-        return (
-            "an ID; dataset.numeric keeps it"
-            if unique and "year" not in column.name.lower()
-            else ""
-        )
+    if named or (dense and FEW_VALUES < present <= np.ptp(numbers) + 1):
+        unique = len(np.unique(numbers)) >= present * (MOSTLY if named else 1)
+        return "an ID; dataset.numeric keeps it" if unique else ""
     return ""
+
+
+def _text_uselessness(keys: list[str], present: int) -> str:
+    words = np.mean([key.count(" ") + 1 for key in keys[:: 1 + len(keys) // SAMPLE_CELLS]])
+    if words >= 4 and len(keys) > max(present / 2, FEW_VALUES):
+        return "free text; dataset.categorical keeps it"
+    return (
+        "an ID or name; dataset.categorical keeps it"
+        if len(keys) > max(present * MOSTLY, 5)
+        else ""
+    )

@@ -8,8 +8,6 @@ import numpy as np
 import polars as pl
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.encoder import describe_oddities
-from mlpx.data.features import Oddities
 from mlpx.data.frames import Given, frame_of_array
 from mlpx.data.rows import Coded, Column, Layout, Rows, Values, number_key
 from mlpx.data.store import Store
@@ -58,18 +56,22 @@ def used_features(layout: Layout) -> list[Column]:
 
 
 def unlabelled_batches(
-    sheet: Sheet, dataset: DatasetConfig, layout: Layout, odd: Oddities
+    sheet: Sheet, dataset: DatasetConfig, layout: Layout, warnings: list[str]
 ) -> Iterator[tuple[Rows, pl.DataFrame]]:
-    """The features of each batch, with its cells."""
+    """The features of each batch, with its cells. After the last, `warnings` is added to."""
     matched, parser = match_columns(sheet, layout, used_features(layout)), None
     for cells, lines in sheet.batches:
         if len(lines):
-            parser = parser or Parser(sheet, dataset, cells)
-            parser.odd = odd
+            parser = parser or Parser(sheet, dataset, (cells.to_series(p) for _, p in matched))
             features = {
                 c.name: parser.parse(c, cells.to_series(place), lines) for c, place in matched
             }
             yield Rows(len(lines), features), cells
+    warnings += parser.warnings if parser else []
+    # Without a header, a line that was taken for a title may have been a broken row.
+    warnings += [
+        f"{sheet.path}: {note}." for note in sheet.notes if "skipped" in note and not sheet.header
+    ]
 
 
 def labelled_rows(
@@ -88,7 +90,7 @@ def labelled_rows(
     )
     matched = match_columns(sheet, layout, [*features, *layout.targets, *weighted])
     table = WholeTable(sheet, store)
-    parser = Parser(sheet, dataset, table.head)
+    parser = Parser(sheet, dataset, (table.head.to_series(place) for _, place in matched))
     values: dict[str, Values] = {}
     for column, place in matched:
         if classes and column.name == layout.targets[0].name and column.kind == "numeric":
@@ -105,12 +107,12 @@ def labelled_rows(
     )
     if not len(rows.labelled()):
         raise UsageError(f"the target is blank in every row of {sheet.path}.")
-    return rows, table.warnings + describe_oddities(parser.odd)
+    return rows, table.warnings + parser.warnings
 
 
 def _numbered_labels(parser: Parser, column: Column, cells: pl.Series, lines: np.ndarray) -> Coded:
     """Labels of classes that were numbers in training. Text among them is an unseen class."""
-    attempt = parser.attempt(cells, "numeric", column.convention)
+    attempt = parser.attempt(cells, "numeric")
     numbers = parser.settle(column, replace(attempt, stray=attempt.stray[:0]), lines)
     distinct, codes = np.unique(numbers, return_inverse=True)
     codes[np.isnan(numbers)] = -1

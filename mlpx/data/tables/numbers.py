@@ -9,7 +9,7 @@ MISSING_WORDS = (
 )  # fmt: skip
 LOOK_ALIKES = {"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'", "．": "."}
 LOOK_ALIKES |= {chr(ord("０") + digit): str(digit) for digit in range(10)}
-CURRENCY = "[$€£¥₹₩]"
+CURRENCY = r"(?:(?:R|US|A|C)?\p{Sc}|USD|EUR|GBP|CHF|JPY|INR|kr\.?|zł|Kč)"
 
 
 def _shape(mark: str, other: str) -> str:
@@ -18,16 +18,13 @@ def _shape(mark: str, other: str) -> str:
     return rf"^[-+]?(\d*|{grouped})([{mark}]\d*)?([eE][-+]?\d+)?$"
 
 
-def plain_numbers(text: pl.Series) -> pl.Series:
-    return text.cast(pl.Float64, strict=False)
-
-
 def number_readings(text: pl.Series) -> dict[str, pl.Series]:
     """The values under each decimal mark; null where a cell is no number under it."""
     bare = (
         text.str.replace_many(LOOK_ALIKES)
         .str.replace(r"^\((.*)\)$", "-${1}")  # Accountants bracket a negative amount.
         .str.replace(rf"^([-+]?) ?{CURRENCY} ?| ?{CURRENCY}$", "${1}")
+        .str.replace(r"^(\d.*[.,]\d+)-$", "-${1}")
         .str.replace(r" ?%$", "e-2")
     )
     cell = pl.first()

@@ -9,12 +9,12 @@ import polars as pl
 
 from mlpx.config.formats import ending, table_format
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.limits import check_columns, check_exists, check_expansion, reading
+from mlpx.data.limits import check_exists, check_expansion, reading
 from mlpx.data.tables.delimited import open_delimited
-from mlpx.data.tables.header import HEAD_ROWS, locate
-from mlpx.data.tables.sheet import Batch, Expected, Sheet, without_empty_rows
+from mlpx.data.tables.sheet import Batch, Expected, Sheet
 from mlpx.data.tables.text import blocks, open_text
-from mlpx.errors import UsageError, counted, listed, nearest, quoted
+from mlpx.data.tables.xlsx import open_xlsx
+from mlpx.errors import UsageError, quoted
 
 BATCH_CELLS = 2**22
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
@@ -50,6 +50,8 @@ def open_jsonl(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
                     yield Batch(_json_cells(path, numbered, schema), np.array(list(numbered)))
 
     schema = {name: pl.String for batch in parsed(None) for name in batch.cells.columns}
+    if not schema:
+        raise UsageError(f"{path} is empty.")
     return Sheet(path, list(schema), parsed(schema), line_word="line")
 
 
@@ -75,61 +77,6 @@ def _json_cells(
             ) from None
         records.append({k: v if isinstance(v, str | None) else json.dumps(v) for k, v in record})
     return pl.DataFrame(records, schema or {key: pl.String for record in records for key in record})
-
-
-def open_xlsx(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
-    import fastexcel
-
-    with reading(path, fastexcel.FastExcelError):
-        book = fastexcel.read_excel(path)
-        # The sheet that training named need not be in a later file that has only one.
-        sole = expected.header is not None and len(book.sheet_names) == 1
-        name = _sheet_name(path, book.sheet_names, None if sole else dataset.sheet)
-        text, numbers = (
-            book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars()
-            for kind in ("string", "float")
-        )
-    check_columns(path, text.width)
-    # As text, a number is cut to nine decimals. Text that looks like a number is kept as it is.
-    exact = [
-        floats.cast(pl.String)
-        .zip_with((floats != cells.cast(pl.Float64, strict=False)).fill_null(False), cells)
-        .alias(cells.name)
-        for cells, floats in zip(text, numbers, strict=True)
-    ]
-    skipped = dataset.skip_rows or 0
-    whole = Batch(pl.DataFrame(exact)[skipped:], np.arange(skipped + 1, len(text) + 1))
-    cells, lines = without_empty_rows(whole)
-    if cells.is_empty():
-        raise UsageError(
-            f"the sheet {quoted(name)} of {path} is empty.",
-            f"Set dataset.sheet to one of: {listed(book.sheet_names)}",
-        )
-    head = cells.head(HEAD_ROWS).fill_null("").rows()
-    start, header = locate(head, expected, dataset)
-    notes = [f"sheet {quoted(name)} of {len(book.sheet_names)}; see dataset.sheet"] * (
-        len(book.sheet_names) > 1
-    )
-    notes += [f"skipped {counted(int(lines[start]) - 1, 'row')} above the table"] * bool(start)
-    batch = Batch(cells[start + header :], lines[start + header :])
-    return Sheet(
-        path,
-        list(head[start]) if header else [""] * cells.width,
-        iter([batch]),
-        header,
-        notes=notes,
-    )
-
-
-def _sheet_name(path: Path, names: list[str], asked: str | None) -> str:
-    if asked in names:
-        return asked
-    if asked is None or (asked.isdecimal() and 1 <= int(asked) <= len(names)):
-        return names[int(asked or 1) - 1]
-    raise UsageError(
-        f"{path} has no sheet {quoted(asked)}.{nearest(asked, names)}",
-        f"Set dataset.sheet to one of: {listed(names)}",
-    )
 
 
 READERS: dict[str, Callable[[Path, DatasetConfig, Expected], Sheet]] = {

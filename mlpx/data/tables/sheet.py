@@ -70,6 +70,7 @@ class Sheet:
                 if self.header
                 else f"It has no header, so give a position from 1 to {len(self.names)}. "
                 "If it has one, add: dataset.header=true",
+                *(f"mlpx {note}" for note in self.notes if not note.startswith("no header")),
             )
         return place
 

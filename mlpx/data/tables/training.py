@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.encoder import describe_oddities
 from mlpx.data.limits import MAX_CLASSES
 from mlpx.data.rows import Coded, Column, Kind, Layout, Rows, Source, Values, number_key
 from mlpx.data.store import Store
@@ -40,7 +39,7 @@ def table_source(path: Path, extra: dict[str, Path], dataset: DatasetConfig, tas
         )
     places = list(dict.fromkeys(sheet.find(name) for name in wanted))
     reader = _Reader(sheet, dataset, places)
-    targets = [reader.target(place, task == "regression" or len(places) > 1) for place in places]
+    targets = [reader.target(place, "regression" if len(places) > 1 else task) for place in places]
     features = [reader.feature(place) for place in range(len(sheet.names)) if place not in places]
     columns = [column for column in features if column]
     layout = Layout(
@@ -48,7 +47,7 @@ def table_source(path: Path, extra: dict[str, Path], dataset: DatasetConfig, tas
     )
     rows = Rows(len(reader.table.lines), reader.features, [v for _, v in targets], reader.weights)
     held = {part: labelled_rows(own, dataset, layout, reader.store) for part, own in extra.items()}
-    warnings = reader.table.warnings + describe_oddities(reader.parser.odd)
+    warnings = reader.table.warnings + reader.parser.warnings
     return Source(
         name=str(path),
         rows=rows,
@@ -58,7 +57,7 @@ def table_source(path: Path, extra: dict[str, Path], dataset: DatasetConfig, tas
         layout=layout,
         spellings=_spellings(reader.parser, reader.table.column(places[0]), rows.targets[0]),
         split_by=reader.split_by(),
-        notes=sheet.notes,
+        notes=sheet.notes + _dialect_notes(layout),
         warnings=warnings + [warning for _, own in held.values() for warning in own],
     )
 
@@ -70,13 +69,23 @@ class _Reader:
         self.sheet, self.store = sheet, Store(dataset.memory_gb)
         self.asked, self.roles = _asked_kinds(sheet, dataset, targets)
         self.table = WholeTable(sheet, self.store)
-        self.parser = Parser(sheet, dataset, self.table.head)
+        self.parser = Parser(
+            sheet,
+            dataset,
+            (
+                c
+                for n, c in enumerate(self.table.head)
+                if self.asked.get(n) not in ("ignored", "categorical")
+            ),
+        )
         self.features: dict[str, Values] = {}
         self.weight: Column | None = None
         self.weights: np.ndarray | None = None
 
-    def target(self, place: int, numbers: bool) -> tuple[Column, Values]:
-        column, values = self._read(place, "numeric" if numbers else None)
+    def target(self, place: int, task: str) -> tuple[Column, Values]:
+        column, values = self._read(
+            place, "numeric" if task == "regression" else None, task == "auto"
+        )
         if values is None or column.kind == "date":
             raise UsageError(
                 f"a target must hold numbers or labels, and {quoted(column.name)} does not."
@@ -94,7 +103,7 @@ class _Reader:
             self.weights = read_weights(self.sheet, column, np.asarray(values), self.table.lines)
         reason = f"named in dataset.{role}" if role in ROLE_KINDS else ""
         if not role and place not in self.asked:
-            reason = uselessness(column, values)
+            reason = uselessness(column, values, self.sheet.header and place in self.sheet.unnamed)
         if not reason:
             self.features[column.name] = self._kept(values)
             return column
@@ -123,12 +132,14 @@ class _Reader:
             raise UsageError(f"{where}: {quoted(name)} is blank, so it has no place in the order.")
         return keys
 
-    def _read(self, place: int, kind: Kind | None) -> tuple[Column, Values | None]:
+    def _read(
+        self, place: int, kind: Kind | None, strict: bool = False
+    ) -> tuple[Column, Values | None]:
         name, cells, lines = self.sheet.names[place], self.table.column(place), self.table.lines
         if kind == "ignored":
             return Column(name, kind, reason="named in dataset.ignore"), None
         if kind is None:
-            return read_column(self.parser, name, cells, lines)
+            return read_column(self.parser, name, cells, lines, strict=strict)
         column = Column(name, kind)
         return described(self.parser, column, self.parser.parse(column, cells, lines))
 
@@ -175,3 +186,13 @@ def _spellings(parser: Parser, cells: pl.Series, values: Values) -> dict[str, st
         else map(number_key, numbers[firsts.to_numpy()])
     )
     return {key: spelling for key, spelling in zip(keys, text, strict=True) if spelling}
+
+
+def _dialect_notes(layout: Layout) -> list[str]:
+    """What was found in the file that is not plain CSV's way."""
+    notes = [f"separated by {quoted(layout.separator)}"] * (layout.separator not in (None, ","))
+    ways = {",": "decimal commas", "dmy": "day first", "mdy": "month first", "ymd": "year first"}
+    for convention, way in ways.items():
+        names = [c.name for c in layout.features + layout.targets if c.convention == convention]
+        notes += [f"{way}: {listed(names, 5)}"] * bool(names)
+    return notes

@@ -11,7 +11,8 @@ from mlpx.data.store import Store
 from mlpx.data.tables.sheet import Sheet
 from mlpx.errors import UsageError
 
-TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt)\s*:?")
+TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|average|mean)\s*(:|\(.*\))?")
+TOTAL_ROWS = 3
 CELL_BYTES = 16  # What polars needs for a cell of text, beside the text.
 
 
@@ -30,7 +31,7 @@ class WholeTable:
             if not lines:
                 self.head = batch.cells.head(1000).rechunk()
             lines.append(batch.lines.astype(np.uint32))
-            last = batch.cells.tail(1)
+            last = batch.cells.tail(TOTAL_ROWS)
             self._frames.append(batch.cells)
             size += int(batch.cells.estimated_size()) + CELL_BYTES * batch.cells.width * len(
                 batch.cells
@@ -49,14 +50,17 @@ class WholeTable:
         return pl.concat(parts).head(len(self.lines))
 
     def _drop_totals(self, last: pl.DataFrame) -> None:
-        """A spreadsheet's last row is often the sum of the others."""
-        for place, cell in enumerate(last.row(0)):
-            if cell is not None and str(cell).strip():
-                if TOTAL.fullmatch(str(cell).strip()) and (self.column(place) == cell).sum() == 1:
-                    where = self.sheet.where(self.lines[-1])
-                    self.warnings.append(f"{where} looks like a row of totals, and is left out.")
-                    self.lines = self.lines[:-1]
+        """A spreadsheet's last rows are often sums of the others."""
+        for row in reversed(last.select(pl.col(pl.String)).rows(named=True)):
+            name, cell = next(((n, c) for n, c in row.items() if c and c.strip()), ("", ""))
+            if (
+                not TOTAL.fullmatch(cell.strip())
+                or (self.column(last.columns.index(name)) == cell).sum() > 1
+            ):
                 return
+            where = self.sheet.where(self.lines[-1])
+            self.warnings.append(f"{where} looks like a row of totals, and is left out.")
+            self.lines = self.lines[:-1]
 
     def _spill(self) -> None:
         self._file = file = self._file or self._store.scratch()

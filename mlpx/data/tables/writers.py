@@ -50,6 +50,7 @@ def _xlsx(frames: Frames, file: IO[bytes]) -> None:
         sheet, line = book.add_worksheet(), 0
         # Left alone, the library would turn text that starts with = or {= into a formula.
         sheet.add_write_handler(str, _write_text)
+        sheet.add_write_handler(int, _write_whole)
         for frame in frames:
             if line + len(frame) > XLSX_ROWS or frame.width > XLSX_COLUMNS:
                 raise UsageError(
@@ -67,6 +68,11 @@ def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> in
     if len(text) > XLSX_CHARACTERS:
         raise UsageError(f"an xlsx cell holds {XLSX_CHARACTERS:,} characters; row {row} has more.")
     return sheet.write_string(row, column, text, *style)
+
+
+def _write_whole(sheet: Any, row: int, column: int, number: int, *style: Any) -> int | None:
+    """A spreadsheet keeps 15 digits, so a longer ID goes in as text."""
+    return _write_text(sheet, row, column, str(number), *style) if abs(number) >= 10**15 else None
 
 
 WRITERS: dict[str, Callable[[Frames, Any], None]] = {
