@@ -20,7 +20,6 @@ from timing import print_table
 VARIANTS = {
     "tabular": [],
     "one member": ["model.members=1"],
-    "no periodic embedding": ["model.frequencies=0"],
     "no piecewise-linear embedding": ["model.bins=0"],
     "no smooth clip, standard scaling": ["model.smooth_clip=null"],
     "no input scale": ["model.input_scale=false"],

@@ -6,7 +6,7 @@ defaults:
   - trainer: default
   - optimizer: adam
   - model: null  # Follows the data: mnist_mlp for digits, tabular for tables, mlp for arrays.
-  - dataset: mnist
+  - dataset: null  # file if there is a dataset.path, else mnist.
   - experiment: null
   - override hydra/launcher: mlpx
   - override hydra/job_logging: none

@@ -1,9 +1,8 @@
 """mlpx from Python. It gives what the command line gives."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ import polars as pl
 from mlpx.config.compose import Composer
 from mlpx.config.metrics import check_requirements
 from mlpx.config.schema import Config
+from mlpx.config.settings import changed
 from mlpx.data.frames import as_given, frame_of_array, is_pandas
 from mlpx.errors import RunError, UsageError
 from mlpx.report import summary
@@ -47,6 +47,8 @@ class Model:
         doubts: list[str] = []
         answers = pl.concat(predictions(self._predictor, as_given(data), self._reading, doubts))
         _warn(doubts)
+        if self._predictor.encoder.targets.classes == ["False", "True"]:  # As Python spells them.
+            answers = answers.with_columns(pl.col("prediction") == "True")
         if not is_pandas(data):
             return answers
         import pandas as pd
@@ -79,23 +81,27 @@ def train(*overrides: str, data: Any = None) -> Model:
     `data` stands for `dataset.path`: a frame, arrays `(x, y)`, or a path. A frame or arrays are
     saved in the run's folder, so that the run can be resumed, evaluated and repeated.
     """
-    given = None if data is None else _pair(data) if isinstance(data, tuple) else as_given(data)
-    given = frame_of_array(given) if isinstance(given, np.ndarray) else given
-    name = (
-        given
-        if isinstance(given, Path)
-        else "data.npz"
-        if isinstance(given, tuple)
-        else "data.parquet"
-    )
-    if given is not None and any(each.startswith("dataset.path=") for each in overrides):
+    if not all(isinstance(each, str) for each in overrides):
+        raise UsageError(
+            'give a string for each override, and the data by name: train("a=b", data=...)'
+        )
+    if data is None:
+        return _train(*_composed(overrides))
+    if any(each.startswith("dataset.path=") for each in overrides):
         raise UsageError("give either data or dataset.path, not both.")
-    composer = Composer([*overrides, *[f"dataset.path={name}"] * (given is not None)])
-    config, folder = composer.config(composer.first), RunFolder(composer.folder("run"))
-    if given is None or isinstance(given, Path):
-        return _train(config, folder)
-    with _saved(given, folder, str(name)) as path:
-        return _train(replace(config, dataset=replace(config.dataset, path=str(path))), folder)
+    given = _pair(data) if isinstance(data, tuple) else as_given(data)
+    if isinstance(given, Path):
+        return _train(*_composed([*overrides, f"dataset.path={given}"]))
+    given = frame_of_array(given) if isinstance(given, np.ndarray) else given
+    name = "data.npz" if isinstance(given, tuple) else "data.parquet"
+    config, folder = _composed([*overrides, f"dataset.path={name}"])
+    with _saved(given, folder, name) as path:
+        return _train(changed(config, {"dataset.path": str(path)}), folder)
+
+
+def _composed(overrides: Sequence[str]) -> tuple[Config, RunFolder]:
+    composer = Composer(overrides)
+    return composer.config(composer.first), RunFolder(composer.folder("run"))
 
 
 def _train(config: Config, folder: RunFolder) -> Model:
@@ -139,9 +145,11 @@ def _pair(data: tuple[Any, ...]) -> tuple[np.ndarray, np.ndarray]:
             "For a table, give one frame with the target in it, and name that in dataset.target.",
         )
     x, y = map(np.asarray, data)
-    return x, np.array(
-        [str(v) if v == v and v is not None else "" for v in y]
-    ) if y.dtype == object else y
+    if x.dtype == object:
+        raise UsageError("x must hold numbers. For mixed columns, give one frame.")
+    if y.dtype == object:  # As pandas gives text; None and NaN are blanks.
+        y = np.array(["" if label is None or label != label else str(label) for label in y])
+    return x, y
 
 
 def _warn(messages: list[str]) -> None:

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -58,6 +59,9 @@ def _dispatch(arguments: list[str]) -> int:
         print(f"mlpx {__version__}")
         return 0
     if name in ("-sc", "--shell-completion"):
+        if partial := re.fullmatch(r"\s*\S+\s+(\w*)", os.environ.get("COMP_LINE", "")):
+            print(*(command for command in COMMANDS if command.startswith(partial[1])))
+            return 0
         name, arguments = "train", ["train", *arguments]
     if name not in COMMANDS:
         hint = f" Did you mean: mlpx train {name}" if "=" in name else nearest(name, COMMANDS)
@@ -75,8 +79,10 @@ def run() -> None:
     try:
         code = main(sys.argv[1:])
         sys.stdout.flush()
-    except BrokenPipeError:  # Such as `mlpx predict ... | head`.
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):  # That is only `mlpx predict ... | head`.
+            tell(f"error: {error}")
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        code = 141
+        code = 1
     gc.freeze()
     sys.exit(code)

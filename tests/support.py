@@ -46,10 +46,10 @@ def refused(*arguments):
     return mlpx(*arguments, code=2).err
 
 
-def spawn(*arguments, **options):
+def spawn(*arguments, **settings):
     command = [sys.executable, "-m", "mlpx", *map(str, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen(command, **pipes | options)
+    return subprocess.Popen(command, **pipes | settings)
 
 
 def wait_for(condition, process):
@@ -94,12 +94,12 @@ class Run:
         ]
         return files, self.history, [self.result[k] for k in ("best_epoch", "validation", "test")]
 
-    def predict(self, file, *options):
-        text = mlpx("predict", self, file, *options).out
+    def predict(self, file, *flags):
+        text = mlpx("predict", self, file, *flags).out
         return pl.read_csv(text.encode(), infer_schema_length=None)
 
-    def evaluate(self, *options):
-        return json.loads(mlpx("evaluate", self, *options, "--json").out)
+    def evaluate(self, *flags):
+        return json.loads(mlpx("evaluate", self, *flags, "--json").out)
 
 
 def train(*overrides, code=0):
@@ -158,3 +158,7 @@ def customers(rows=300, seed=0):
 def churn(name="t.csv", rows=300, seed=0):
     columns, amount = customers(rows, seed)
     return table(name, **columns, y=np.where(amount > 0.5, "yes", "no"))
+
+
+def options(group):
+    return sorted(file.stem for file in (ROOT / "conf" / group).glob("*.yaml"))

@@ -47,3 +47,14 @@ def test_a_mistake_raises_and_leaves_nothing():
     with pytest.raises(mlpx.UsageError, match='Did you mean "size"'):
         mlpx.train("dataset.target=sise", "hydra.run.dir=run", data=pl.DataFrame({"size": [1, 2]}))
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("labels", [[True, False], ["1", "2"], [3, 4], ["a", "b"]])
+def test_predictions_have_the_targets_type_and_a_moved_run_finds_its_data(labels):
+    frame = pd.DataFrame(
+        {"x": [0.0, 1.0] * 30, "code": pd.Categorical([1, 2, 3] * 20), "y": labels * 30}
+    )
+    model = mlpx.train("dataset.target=y", "model=perceptron", "trainer.epochs=30", data=frame)
+    assert (model.predict(frame)["prediction"] == frame["y"]).all()
+    assert model.result["columns"]["code"] == "categorical"
+    assert mlpx.load(model.path.rename("moved")).evaluate()["accuracy"] == 1

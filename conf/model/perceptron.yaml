@@ -2,7 +2,7 @@
 # No hidden layer: linear or logistic regression.
 model:
   hidden: []
-  weight_init: zeros
+  weight_init: normal
   rate_multiplier: 10
 optimizer:
   schedule: cosine

@@ -1,3 +1,3 @@
-name: momentum
+name: sgd
 learning_rate: 0.01
 momentum: 0.9

@@ -35,7 +35,7 @@ def main(arguments: Sequence[str]) -> None:
     runs: dict[Path, Run] = {}
     for folder in folders:
         try:
-            runs |= {run.path.absolute(): run for run in runs_in(folder)}
+            runs |= {run.path.resolve(): run for run in runs_in(folder)}
         except UsageError as error:
             warn([f"left out: {error}"])
     if not runs:

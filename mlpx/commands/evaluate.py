@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mlpx.commands.arguments import Parser, chosen_run, reading_changes
+from mlpx.errors import UsageError
 
 MOST_CLASSES_SHOWN = 30
 
@@ -40,6 +41,11 @@ def main(arguments: Sequence[str]) -> None:
     from mlpx.workflow.runtime import load_jax
 
     folder, changes = chosen_run(options.run), reading_changes(options.overrides, "evaluate")
+    if str(options.file).startswith("dataset.path="):
+        raise UsageError(
+            "give the file without dataset.path=.",
+            f"If the run's data has moved, say so once: mlpx resume {options.run} {options.file}",
+        )
     for text in options.require:
         check_metric(Requirement.parse(text).metric, folder.record()["task"])
     load_jax()

@@ -1,10 +1,9 @@
 """What `train -m`, `tune` and `resume` share for a sweep: run its trials, and show the ranking."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from threading import Event as Flag
-from threading import Thread
 
 from mlpx.commands.arguments import typed
 from mlpx.config.compose import Composer
@@ -12,12 +11,12 @@ from mlpx.config.hydra_tools import launch, launches_here
 from mlpx.config.metrics import Requirement, check_metric
 from mlpx.config.settings import Flat
 from mlpx.errors import INTERRUPTED, RunError, UsageError, counted, listed
-from mlpx.report.live import trial_line, watch_sweep
+from mlpx.report.live import trial_outcome, watch_sweep
 from mlpx.report.ranking import Ranking, rank, runs_in
 from mlpx.report.standings import as_csv, ranking_lines, value_text
 from mlpx.report.text import say, tell
 from mlpx.runs import files
-from mlpx.runs.folder import ENDED
+from mlpx.runs.folder import ENDED, Record
 from mlpx.workflow.earlier import check_same_config
 from mlpx.workflow.runtime import stop_on_signals
 from mlpx.workflow.sweep import Sweep
@@ -51,6 +50,8 @@ def resume_sweep(sweep: Sweep, changes: Flat, hydra_overrides: list[str]) -> int
             "a sweep resumes with the trials that it had.",
             f"Extend one: mlpx resume {typed(sweep.folder.trial(0).path)} trainer.epochs=N",
         )
+    if swept := changes.keys() & set(sweep.record["varied"]):
+        raise UsageError(f"the sweep is over {listed(swept)}, so a resume cannot set it.")
     sweep.record["changes"] = sweep.record.get("changes", {}) | changes
     if "search" in sweep.record:
         from mlpx.commands.tune import resume_search
@@ -65,7 +66,7 @@ def _run(sweep: Sweep, composer: Composer) -> int:
     numbers, total = sweep.unfinished(), len(sweep.record["trials"])
     here = launches_here(composer)
     # A cluster's nodes may have devices that this machine lacks.
-    sweep.elsewhere = not here
+    sweep.settle |= not here
     batches, workers = sweep.batches(numbers) if numbers else ([], 0)
     if numbers and sweep.record["metric"]:
         check_metric(sweep.record["metric"], sweep.tracker(numbers[0]).record["task"])
@@ -73,7 +74,7 @@ def _run(sweep: Sweep, composer: Composer) -> int:
     def train_here(*_: object) -> None:
         with stop_on_signals(sweep.stop):
             events = sweep.run(batches, workers)
-            watch_sweep(events, sweep_label(sweep), total - len(numbers), total)
+            watch_sweep(events, sweep_line(sweep), total - len(numbers), total)
 
     with sweep.folder.locked():
         if not sweep.resumed:
@@ -89,17 +90,17 @@ def _run(sweep: Sweep, composer: Composer) -> int:
 def train_job(path: Path, numbers: Sequence[int]) -> None:
     """What a job of another launcher does. After a pre-emption it is simply run again."""
     sweep = Sweep.open(path)
-    sweep.resumed = False  # A node that lacks the devices is a mistake, not a move.
+    sweep.settle = False  # A node that lacks the devices is a mistake, not a move.
     ended = [sweep.status(number) in ENDED for number in numbers]
     failed = sweep.base.sweep.fail_fast and {"failed", "diverged"} & set(sweep.statuses())
     if not all(ended) and not failed:
-        watch_sweep(sweep.run(*sweep.batches(numbers)), sweep_label(sweep), 0, 1)
+        watch_sweep(sweep.run(*sweep.batches(numbers)), sweep_line(sweep), 0, 1)
 
 
 @contextmanager
 def reporting_from_afar(sweep: Sweep, numbers: list[int]) -> Iterator[None]:
     """While another launcher waits for its jobs, show each trial as its folder says it ends."""
-    over, label = Flag(), sweep_label(sweep)
+    over, line = threading.Event(), sweep_line(sweep)
     folders = {number: sweep.folder.trial(number) for number in numbers}
     seen = {number: folder.exists() and folder.record() for number, folder in folders.items()}
 
@@ -110,26 +111,33 @@ def reporting_from_afar(sweep: Sweep, numbers: list[int]) -> Iterator[None]:
             for number, folder in list(folders.items()):
                 record = folder.exists() and folder.record()
                 if record and record != seen[number] and record["status"] in (*ENDED, "failed"):
-                    tell(trial_line(number, label(number), record))
+                    tell(line(number, record))
                     del folders[number]
 
-    watcher = Thread(target=watch)
+    watcher = threading.Thread(target=watch)
     watcher.start()
     try:
         yield
+    except Exception as error:
+        if not numbers:
+            raise
+        # Such as a job that the cluster refused or killed. The folders show what is left to do.
+        tell(*f"error: the launcher reports {type(error).__name__}: {error}".splitlines()[:8])
     finally:
         over.set()
         watcher.join()
 
 
-def sweep_label(sweep: Sweep) -> Callable[[int], str]:
-    def label(number: int) -> str:
-        overrides = sweep.record["trials"][number]["overrides"]
-        return " ".join(
-            f"{k}={value_text(overrides[k])}" for k in sweep.record["varied"] if k in overrides
-        )
+def sweep_line(sweep: Sweep) -> Callable[[int, Record], str]:
+    """How the end of one of the sweep's trials is told."""
 
-    return label
+    def line(number: int, record: Record) -> str:
+        overrides = sweep.record["trials"][number]["overrides"]
+        keys = [key for key in sweep.record["varied"] if key in overrides]
+        label = " ".join([f"trial {number}", *(f"{k}={value_text(overrides[k])}" for k in keys)])
+        return f"{label}: {trial_outcome(record, sweep.record['metric'])}"
+
+    return line
 
 
 def show_ranking(sweep: Sweep) -> list[Ranking]:
@@ -141,23 +149,26 @@ def show_ranking(sweep: Sweep) -> list[Ranking]:
     return rankings
 
 
-def close_sweep(sweep: Sweep, rankings: list[Ranking], *, tolerated: Sequence[str] = ()) -> int:
+def close_sweep(sweep: Sweep, rankings: list[Ranking]) -> int:
     runs = [run for ranking in rankings for setting in ranking.settings for run in setting.runs]
-    bad = [run.path.name for run in runs if run.status in {"failed", "diverged"} - set(tolerated)]
-    left = any(run.status in ("missing", "interrupted", "running") for run in runs)
+    searching, fail_fast = "search" in sweep.record, sweep.base.sweep.fail_fast
+    # A search is meant to try rates that are too high.
+    failures = ("failed",) if searching and not fail_fast else ("failed", "diverged")
+    bad = sorted(int(run.path.name) for run in runs if run.status in failures)
     path = typed(sweep.folder.path)
-    if left and sweep.stop.is_set() and not (bad and sweep.base.sweep.fail_fast):
+    left = any(run.status in ("missing", "interrupted", "running") for run in runs)
+    go_on = f"Not every trial has ended. To go on: mlpx resume {path}" if left else ""
+    if (left or searching) and sweep.stop.is_set() and not (bad and fail_fast):
         tell(f"interrupted; to go on: mlpx resume {path}")
         return INTERRUPTED
-    if bad or left:
-        numbers = listed(sorted(bad, key=int))
-        which = f"{counted(len(bad), 'trial')} failed or diverged: {numbers}. See their train.log."
-        raise RunError(
-            which * bool(bad), f"Some trials have not ended. To go on: mlpx resume {path}" * left
-        )
-    for run in runs:
+    if bad:
+        count = counted(len(bad), "trial")
+        raise RunError(f"{count} failed or diverged: {listed(bad)}. See their train.log.", go_on)
+    if left:
+        raise RunError(go_on)
+    for run in rankings[0].settings[0].runs if searching else runs:
         for text in run.settings["trainer.require"]:
             if run.record and (shortfall := Requirement.parse(text).shortfall(run.record["test"])):
                 raise RunError(f"trial {run.path.name}: {shortfall}")
-    say(f"next     mlpx report {path}")
+    tell(f"next     mlpx report {path}")
     return 0

@@ -43,17 +43,15 @@ def main(arguments: Sequence[str]) -> int:
     options = parser.read(arguments)
 
     from mlpx.config.compose import Composer
-    from mlpx.workflow.earlier import anchored
+    from mlpx.workflow.earlier import earlier_config
 
     if options.shell_completion:
         from mlpx.config.hydra_tools import complete
 
         complete(options.overrides)
         return 0
-    base = None
-    if options.base:
-        earlier = chosen_run(options.base, trained=False)
-        base = anchored(earlier.read_config(), earlier.record()["directory"])
+    earlier = chosen_run(options.base, trained=False) if options.base else None
+    base = earlier_config(earlier, as_edited=True) if earlier else None
     composer = Composer(
         options.overrides, sweep=options.multirun, config_dir=options.config_dir, base=base
     )
@@ -75,7 +73,7 @@ def main(arguments: Sequence[str]) -> int:
         return start_sweep(composer, path, options.metric, resume=options.resume)
     from mlpx.commands.runs import start_run
 
-    return start_run(composer.config(composer.first), path, resume=options.resume)
+    return start_run(composer.config(composer.first), path, resume=options.resume, base=earlier)
 
 
 def _show(composer: "Composer", options: Namespace) -> int:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mlpx.commands.arguments import Parser, typed
-from mlpx.errors import INTERRUPTED, RunError, UsageError
+from mlpx.errors import RunError, UsageError
 
 if TYPE_CHECKING:
     from mlpx.workflow.search import Search
@@ -73,10 +73,9 @@ def resume_search(sweep: "Sweep") -> int:
 
 
 def _run(search: "Search") -> int:
-    from mlpx.commands.sweeps import close_sweep, show_ranking, sweep_label
-    from mlpx.config.overrides import spell
+    from mlpx.commands.sweeps import close_sweep, show_ranking, sweep_line
     from mlpx.report.live import watch_sweep
-    from mlpx.report.text import say, tell
+    from mlpx.report.text import say, tell, warn
     from mlpx.workflow.runtime import stop_on_signals
 
     sweep, record = search.sweep, search.record
@@ -86,22 +85,26 @@ def _run(search: "Search") -> int:
             sweep.folder.check_free()
         tell(f"search   {sweep.folder.path}")
         done = len(sweep.record["trials"]) - len(sweep.unfinished())
-        watch_sweep(search.run(), sweep_label(sweep), done, total)
-        rankings = show_ranking(sweep) if sweep.folder.exists() else []
-    if sweep.stop.is_set() and not sweep.base.sweep.fail_fast:
-        tell(f"interrupted; to go on: mlpx resume {typed(sweep.folder.path)}")
-        return INTERRUPTED
-    # A search is meant to try rates that are too high.
-    code = close_sweep(sweep, rankings, tolerated=["diverged"] * (not sweep.base.sweep.fail_fast))
+        watch_sweep(search.run(), sweep_line(sweep), done, total)
+        warn(f"a proposal was not trained: {why}" for why in dict.fromkeys(search.refusals))
+        if not sweep.record["trials"]:
+            raise RunError("no proposal could be trained.")
+        rankings = show_ranking(sweep)
     winner = rankings[0].settings[0]
-    if not winner.scored:
-        raise RunError("no trial finished.")
-    overrides = dict(sweep.record["trials"][int(winner.runs[0].path.name)]["overrides"])
-    flags = ["--config-dir", typed(Path(record["config_dir"]))] if record["config_dir"] else []
-    if len(winner.runs) > 1 and overrides.pop("dataset.fold", None) is not None:
-        flags.append("-m")
-    say(
-        "This trains the winner again:",
-        " ".join(["mlpx train", *flags, *map(spell, overrides, overrides.values())]),
-    )
-    return code
+    if not sweep.stop.is_set():
+        if not winner.scored:
+            raise RunError("no trial finished.")
+        say("This trains the winner again:", _command(sweep, int(winner.runs[0].path.name)))
+    return close_sweep(sweep, rankings)
+
+
+def _command(sweep: "Sweep", number: int) -> str:
+    from mlpx.config.overrides import spell
+
+    overrides, words = dict(sweep.record["trials"][number]["overrides"]), ["mlpx train"]
+    if folder := sweep.record["search"]["config_dir"]:
+        words += ["--config-dir", typed(Path(folder))]
+    if sweep.base.dataset.folds and sweep.base.dataset.fold is None:
+        del overrides["dataset.fold"]
+        words.append("-m")
+    return " ".join([*words, *map(spell, overrides, overrides.values())])

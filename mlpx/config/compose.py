@@ -1,43 +1,26 @@
-"""From a command line to configs. Hydra composes the groups; values are laid over them here.
+"""From a command line to configs.
 
-Hydra takes a tenth of a second to compose, so a sweep composes once for each choice of groups.
+Later ones win: the schema's defaults; the groups, as Hydra composes them; what an earlier run had
+changed, for `--from`; the files of the options that were typed; the values that were typed.
 """
 
 import itertools
-import secrets
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-import yaml
-from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import SearchPathQuery
-from hydra.core.utils import setup_globals
-from hydra.errors import HydraException
-from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from mlpx import conf  # type: ignore[attr-defined]
-from mlpx.config.formats import holds_arrays
+from mlpx.config.formats import holds_arrays, user_path
+from mlpx.config.groups import Composed, Groups
 from mlpx.config.overrides import Axis, for_hydra, is_for_hydra, parse_axis
 from mlpx.config.schema import GROUPS, Config
 from mlpx.config.settings import SETTINGS, Flat, build, flatten, nest, to_flat
-from mlpx.errors import UsageError, install_hint, listed, nearest, quoted
+from mlpx.errors import UsageError, listed
 
-BUILT_IN = Path(conf.__file__).parent
 DEFAULTS = to_flat(Config())
 MAX_TRIALS = 100_000
-
-
-@dataclass(frozen=True)
-class Composed:
-    node: DictConfig
-    settings: Flat
-    choices: dict[str, str]
 
 
 class Composer:
@@ -51,16 +34,12 @@ class Composer:
         config_dir: Path | None = None,
         base: Config | None = None,
     ) -> None:
-        if config_dir and not config_dir.is_dir():
-            raise UsageError(f"--config-dir must be a folder, and {config_dir} is not.")
-        self.folders = [f.absolute() for f in (config_dir, Path("conf")) if f and _is_users(f)]
-        self.loader = _loader(self.folders)
         self.base = base
         self.hydra_overrides = [for_hydra(a) for a in arguments if is_for_hydra(a)]
+        self.groups = Groups(config_dir, self.hydra_overrides)
         ours = (a for a in arguments if not is_for_hydra(a))
-        axes = (parse_axis(argument, sweep=sweep, loader=self.loader) for argument in ours)
+        axes = (parse_axis(argument, sweep=sweep, loader=self.groups.loader) for argument in ours)
         self.axes = list({axis.key: axis for axis in axes}.values())
-        self._composed: dict[tuple[tuple[str, str], ...], Composed] = {}
 
     @property
     def first(self) -> Flat:
@@ -92,105 +71,76 @@ class Composer:
 
     def config(self, overrides: Flat) -> Config:
         values = {key: value for key, value in overrides.items() if key not in GROUPS}
-        values |= _implied_split(values)
-        if self.base and not any(key in GROUPS for key in overrides):
-            return build(to_flat(self.base) | values, self.base.choices)
-        composed = self._compose_for(overrides)
-        settings = self._over_base(composed, overrides) if self.base else composed.settings
-        return build(_resolved(settings, values), composed.choices)
+        typed = sorted({*values, *(self.base.typed if self.base else ())})
+        picked = {key: str(value) for key, value in overrides.items() if key in GROUPS and value}
+        if self.base and not picked:
+            return build(_with_split(to_flat(self.base), values), self.base.choices, typed)
+        composed = self._compose(overrides)
+        settings = composed.settings | self._changed_before(picked) | self._typed_options(picked)
+        return build(_resolved(_with_split(settings, values), values), composed.choices, typed)
 
-    def composed(self) -> Composed:
+    def hydra_settings(self) -> DictConfig:
         """An earlier run's own groups may be gone by now, and Hydra's settings do not need them."""
-        return self._compose({}) if self.base else self._compose_for(self.first)
+        return (self.groups.compose({}) if self.base else self._compose(self.first)).node
 
     def hydra_node(self) -> DictConfig:
         """Hydra's own config, beside the first trial's settings, which it may refer to."""
-        node = self.composed().node.copy()
+        node = self.hydra_settings().copy()
         OmegaConf.set_struct(node, False)
         node.merge_with(nest(_escaped(to_flat(self.config(self.first)))))
         return node
 
     def folder(self, kind: str) -> Path:
         """Where the `run` or the `sweep` goes."""
-        node = self.composed().node
+        node = self.hydra_settings()
         template = OmegaConf.to_container(node.hydra[kind])["dir"]  # type: ignore[index,call-overload]
+        if not template:
+            raise UsageError(f"hydra.{kind}.dir is empty. For this folder, type a point.")
         if "${" in str(template) and not str(template).endswith("${mlpx_unique:}"):
             node = self.hydra_node()
         try:
-            return Path(str(node.hydra[kind].dir)).expanduser()
+            return user_path(str(node.hydra[kind].dir))
         except OmegaConfBaseException as error:
             raise UsageError(f"hydra.{kind}.dir: {str(error).splitlines()[0]}") from None
 
-    def _compose_for(self, overrides: Flat) -> Composed:
+    def _compose(self, overrides: Flat) -> Composed:
+        """With the dataset and the model that follow from the data, if nothing chooses them."""
         picked = {key: str(value) for key, value in overrides.items() if key in GROUPS and value}
-        if self.base:
-            picked = self.base.choices | picked
-        if not picked.keys() & {"dataset", "experiment"}:
-            path = overrides.get("dataset.path")
+        picked = (self.base.choices if self.base else {}) | picked
+        chosen, settings = picked, overrides
+        if picked.keys() & {"dataset", "experiment"}:
+            composed = self.groups.compose(picked)
+            chosen, settings = composed.choices, composed.settings | overrides
+        path = settings.get("dataset.path")
+        if "dataset" not in chosen:
             picked["dataset"] = "file" if path else "mnist"
-            picked.setdefault("model", _default_model(picked["dataset"], path))
-        composed = self._compose(picked)
-        if "model" in composed.choices:
-            return composed
-        settings = composed.settings | overrides
-        model = _default_model(settings.get("dataset.name"), settings.get("dataset.path"))
-        return self._compose(picked | {"model": model})
+        if "model" not in chosen:
+            picked["model"] = _default_model(
+                settings.get("dataset.name", picked.get("dataset")), path
+            )
+        return self.groups.compose(picked)
 
-    def _over_base(self, composed: Composed, overrides: Flat) -> Flat:
-        """The newly chosen groups, with what the earlier run had changed outside them."""
-        assert self.base
-        before = DEFAULTS | self._compose(self.base.choices).settings
-        return composed.settings | _escaped(
-            {
-                key: value
-                for key, value in to_flat(self.base).items()
-                if value != before[key] and key.partition(".")[0] not in overrides
-            }
-        )
+    def _changed_before(self, picked: dict[str, str]) -> Flat:
+        """What the earlier run had changed, outside the groups that are now chosen anew."""
+        if not self.base:
+            return {}
+        before = DEFAULTS | self.groups.compose(self.base.choices).settings
+        kept = {k: v for k, v in to_flat(self.base).items() if k.partition(".")[0] not in picked}
+        return _escaped({key: value for key, value in kept.items() if value != before[key]})
 
-    def _compose(self, picked: dict[str, str]) -> Composed:
-        key = tuple(sorted(picked.items()))
-        if key not in self._composed:
-            for group, option in key:
-                self._check_option(group, option)
-            arguments = [f"{group}='{option}'" for group, option in key] + self.hydra_overrides
-            try:
-                node = self.loader.load_configuration("config", arguments, RunMode.RUN)
-            except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
-                lines = str(error).partition("Config search path")[0].strip().splitlines()
-                needs_extra = "hydra/launcher/submitit" in lines[0]
-                raise UsageError(*lines[:6], install_hint("slurm") * needs_extra) from None
-            ours = OmegaConf.masked_copy(node, [str(name) for name in node if name != "hydra"])
-            chosen = node.hydra.runtime.choices
-            choices = {group: chosen[group] for group in GROUPS if chosen.get(group)}
-            for group, option in choices.items():
-                self._check_clash(group, option)
-            settings = flatten(cast(dict[str, Any], OmegaConf.to_container(ours)))
-            self._composed[key] = Composed(node, settings, choices)
-        return self._composed[key]
-
-    def _own_files(self, group: str, name: str) -> list[Path]:
-        return [file for folder in self.folders if (file := folder / group / name).is_file()]
-
-    def _check_option(self, group: str, option: str) -> None:
-        if self.loader.repository.config_exists(f"{group}/{option}"):
-            return
-        for file in self._own_files(group, f"{option}.yml"):
-            raise UsageError(f"Hydra reads only .yaml files. Rename {file} to {option}.yaml")
-        options = self.loader.get_group_options(group)
-        raise UsageError(
-            f"there is no {group} {quoted(option)}.{nearest(option, options)}",
-            f"The options: {listed(options)}",
-            f"For a file, type: dataset.path={option}" * (group == "dataset" and "." in option),
-        )
-
-    def _check_clash(self, group: str, option: str) -> None:
-        if (BUILT_IN / group / f"{option}.yaml").exists():
-            for file in self._own_files(group, f"{option}.yaml"):
-                raise UsageError(
-                    f"{file} has the name of a built-in {group}, which would hide it.",
-                    f"Rename it, for example to my_{option}.yaml, and type {group}=my_{option}",
-                )
+    def _typed_options(self, picked: dict[str, str]) -> Flat:
+        """Hydra would let an experiment or a model overrule an option that the user chose."""
+        experiment = {key: option for key, option in picked.items() if key == "experiment"}
+        settings: Flat = {}
+        for group in picked.keys() & {"model", "optimizer"}:
+            option = picked[group]
+            replaces = experiment and self.groups.compose(experiment).choices.get(group) not in (
+                option,
+                None,
+            )
+            if replaces or self.groups.own_file(group, f"{option}.yaml"):
+                settings |= self.groups.alone(group, option)
+        return settings
 
 
 def parse_values(arguments: Iterable[str], allowed: Sequence[str], command: str) -> Flat:
@@ -205,33 +155,21 @@ def parse_values(arguments: Iterable[str], allowed: Sequence[str], command: str)
     return {axis.key: axis.values[0] for axis in axes}
 
 
-def _is_users(folder: Path) -> bool:
-    """In a clone of mlpx, ./conf is the built-in folder or the source of it."""
-    return folder.is_dir() and not (folder / "hydra" / "launcher" / "mlpx.yaml").exists()
-
-
-def _loader(folders: Iterable[Path]) -> ConfigLoaderImpl:
-    version.setbase("1.3")
-    setup_globals()
-    OmegaConf.register_new_resolver("mlpx_unique", lambda: secrets.token_hex(3), replace=True)
-    search_path = create_config_search_path(f"file://{BUILT_IN}")
-    for folder in folders:
-        search_path.prepend("user", f"file://{folder}", SearchPathQuery(provider="schema"))
-    return ConfigLoaderImpl(search_path)
-
-
 def _default_model(dataset: str | None, path: str | None) -> str:
     if dataset in ("mnist", "fashion_mnist"):
         return "mnist_mlp"
     if path:
-        return "mlp" if holds_arrays(Path(path).expanduser()) else "tabular"
+        return "mlp" if holds_arrays(user_path(path)) else "tabular"
     return "tabular" if dataset == "penguins" else "mlp"
 
 
-def _implied_split(values: Flat) -> Flat:
-    implied = {"dataset.group": "group", "dataset.order_by": "ordered"}
-    splits = [split for key, split in implied.items() if values.get(key)]
-    return {"dataset.split": splits[0]} if splits and "dataset.split" not in values else {}
+def _with_split(settings: Flat, typed: Flat) -> Flat:
+    """Naming a column to group or to order by chooses that split, unless one is typed."""
+    merged, implied = settings | typed, {"dataset.group": "group", "dataset.order_by": "ordered"}
+    splits = [split for key, split in implied.items() if merged.get(key)]
+    return (
+        merged | {"dataset.split": splits[0]} if splits and "dataset.split" not in typed else merged
+    )
 
 
 def _escaped(settings: Flat) -> Flat:

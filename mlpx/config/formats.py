@@ -1,5 +1,6 @@
 """Which file names mean which formats."""
 
+import os
 from pathlib import Path
 
 TABLE_FORMATS = {
@@ -10,6 +11,10 @@ TABLE_FORMATS = {
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
 }
+
+
+def user_path(text: str | Path) -> Path:
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's own raises for an unknown ~user.)
 
 
 def ending(path: Path) -> str:

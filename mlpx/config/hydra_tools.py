@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.hydra import Hydra
@@ -27,7 +28,7 @@ Work = Callable[[Path, Sequence[int]], None]
 
 
 def launches_here(composer: Composer) -> bool:
-    return composer.composed().node.hydra.runtime.choices["hydra/launcher"] == "mlpx"
+    return composer.hydra_settings().hydra.runtime.choices["hydra/launcher"] == "mlpx"
 
 
 def launch(composer: Composer, sweep: Path, trials: Sequence[int], here: Work, away: Work) -> None:
@@ -36,12 +37,12 @@ def launch(composer: Composer, sweep: Path, trials: Sequence[int], here: Work, a
     node = composer.hydra_node()
     node.hydra.sweep.dir = str(sweep.absolute())
     HydraConfig.instance().set_config(node)
-    context = HydraContext(config_loader=composer.loader, callbacks=Callbacks(node))
+    context = HydraContext(config_loader=composer.groups.loader, callbacks=Callbacks(node))
     launcher = Plugins.instance().instantiate_launcher(
         hydra_context=context, task_function=partial(_job, away), config=node
     )
-    if isinstance(launcher, MlpxLauncher):
-        launcher.work = here
+    if launches_here(composer):  # Not isinstance: Hydra's scan runs a plugin's module anew.
+        cast(MlpxLauncher, launcher).work = here
     folder = for_hydra(f"hydra.sweep.dir={sweep.absolute()}")
     jobs: Sequence[JobReturn] = launcher.launch(
         [[folder, f"hydra.sweep.subdir={number}"] for number in trials], initial_job_idx=0
@@ -62,7 +63,9 @@ def hydra_yaml(composer: Composer) -> str:
 
 def show_info(composer: Composer, topic: str) -> None:
     groups = [f"{key}={value}" for key, value in composer.first.items() if key in GROUPS]
-    Hydra("mlpx", composer.loader).show_info(topic, "config", groups + composer.hydra_overrides)
+    Hydra("mlpx", composer.groups.loader).show_info(
+        topic, "config", groups + composer.hydra_overrides
+    )
 
 
 def complete(arguments: Sequence[str]) -> None:
@@ -73,6 +76,8 @@ def complete(arguments: Sequence[str]) -> None:
     node = {"defaults": ["_self_", "config"], **nest(DEFAULTS)}
     ConfigStore.instance().store("mlpx_completion", node)
     try:
-        Hydra("mlpx", Composer([]).loader).shell_completion("mlpx_completion", list(arguments))
+        Hydra("mlpx", Composer([]).groups.loader).shell_completion(
+            "mlpx_completion", list(arguments)
+        )
     except ValueError as error:
         raise UsageError(str(error), 'For bash: eval "$(mlpx -sc install=bash)"') from None

@@ -1,5 +1,6 @@
 """Checks on settings that are each valid but may not go together."""
 
+from mlpx.config.formats import holds_arrays, user_path
 from mlpx.config.metrics import Requirement
 from mlpx.config.schema import Config, DatasetConfig, ModelConfig
 from mlpx.errors import UsageError, quoted
@@ -43,8 +44,12 @@ def _check_reading(dataset: DatasetConfig) -> None:
 
 
 def _check_split(dataset: DatasetConfig) -> None:
-    held = dataset.validation_fraction * (not dataset.validation_path and not dataset.folds)
-    if held + dataset.test_fraction * (not dataset.test_path) >= 1:
+    # Arrays may bring test rows of their own, which only loading them shows.
+    table = (
+        not holds_arrays(user_path(dataset.path)) if dataset.path else dataset.name == "penguins"
+    )
+    both_drawn = table and not (dataset.validation_path or dataset.test_path or dataset.folds)
+    if both_drawn and dataset.validation_fraction + dataset.test_fraction >= 1:
         raise UsageError(
             "dataset.validation_fraction and dataset.test_fraction must add up to less than 1, "
             f"not {dataset.validation_fraction} and {dataset.test_fraction}."
@@ -68,5 +73,3 @@ def _check_model(model: ModelConfig) -> None:
                 f"model.{name} must be one value, or one for each of the {len(model.hidden)} "
                 f"hidden layers, not {len(model.per_layer(value))} values."
             )
-    if len(model.frequency_range) != 2:
-        raise UsageError("model.frequency_range must be two numbers, such as [0.1,10].")

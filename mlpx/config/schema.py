@@ -99,7 +99,9 @@ class TaskConfig:
 
 @dataclass(frozen=True)
 class ModelConfig:
-    hidden: tuple[int, ...] = setting((128, 128), "Widths of the hidden layers", least=1)
+    hidden: tuple[int, ...] = setting(
+        (128, 128), "Widths of the hidden layers", least=1, most=10**8
+    )
     activation: Activation | tuple[Activation, ...] = setting("relu", "One, or one a layer")
     dropout: float | tuple[float, ...] = setting(
         0.0, "One rate, or one a layer", least=0, below=1, traced="if used"
@@ -124,12 +126,10 @@ class ModelConfig:
     rate_multiplier: float = setting(1.0, "Multiplies the optimizer's learning rate", above=0)
     smooth_clip: float | None = setting(None, "Squash scaled numbers into this bound", above=0)
     input_scale: bool = setting(False, "Learn a scale for each input")
-    frequencies: int = setting(0, "Waves in each number's periodic embedding", least=0)
-    frequency_range: tuple[float, ...] = setting((0.1, 10.0), "Lowest and highest wave", above=0)
     bins: int = setting(0, "Pieces in each number's piecewise-linear embedding", least=0)
     number_embedding: int = setting(4, "Size of a number's embedding", least=1)
-    embedding_rate: float = setting(1.0, "x", least=0)
-    scale_rate: float = setting(1.0, "x", least=0)
+    embedding_rate: float = setting(1.0, "Multiplies the embeddings' learning rate", least=0)
+    scale_rate: float = setting(1.0, "Multiplies the input scale's learning rate", least=0)
     one_hot_limit: int = setting(32, "Columns with more categories are embedded", least=0)
     category_embedding: int = setting(8, "Size of a category's embedding", least=1)
 
@@ -144,7 +144,7 @@ class ModelConfig:
 
 @dataclass(frozen=True)
 class OptimizerConfig:
-    name: Literal["adam", "adamw", "sgd", "momentum", "rmsprop"] = setting("adam", "The algorithm")
+    name: Literal["adam", "adamw", "sgd", "rmsprop"] = setting("adam", "The algorithm")
     learning_rate: float = setting(0.001, "The schedule's peak", least=0, traced=True)
     weight_decay: float = setting(0.0, "Decoupled decay of the weights", least=0, traced=True)
     schedule: Literal["constant", "inverse_time", "cosine"] = setting("constant", "Over the steps")
@@ -198,9 +198,23 @@ class Config:
     trainer: TrainerConfig = TrainerConfig()
     sweep: SweepConfig = SweepConfig()
     seed: int = setting(0, "Seeds weights, shuffling and dropout", least=0, traced=True)
-    # The option chosen from each config group. It is a record, not a setting.
+    # Records, not settings: the option chosen from each group, and the keys that were typed.
     choices: dict[str, str] = field(default_factory=dict)
+    typed: tuple[str, ...] = field(default=(), compare=False)
 
 
 GROUPS = ("dataset", "task", "model", "optimizer", "trainer", "experiment")
 PATH_KEYS = ("dataset.path", "dataset.validation_path", "dataset.test_path")
+# These decide which rows a model is scored on.
+SPLIT_KEYS = tuple(
+    f"dataset.{key}"
+    for key in (
+        "split",
+        "split_seed",
+        "validation_fraction",
+        "test_fraction",
+        "order_by",
+        "group",
+        "folds",
+    )
+)

@@ -1,7 +1,7 @@
 """Between a `Config` and its flat form, a dict from dotted keys to plain values."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass, replace
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
@@ -112,6 +112,11 @@ SECTIONS: dict[str, Any] = {f.name: f.type for f in fields(Config) if is_datacla
 def find_setting(key: str) -> Setting:
     if key in SETTINGS:
         return SETTINGS[key]
+    if key in GROUPS:
+        raise UsageError(
+            f"{key} is a group. In YAML, choose its option under defaults:",
+            f"- override /{key}: OPTION",
+        )
     section, _, name = key.rpartition(".")
     namesakes = [k for k in SETTINGS if k.rpartition(".")[2] == OTHER_NAMES.get(name, name)]
     hint = nearest(namesakes[0] if namesakes else key, [*SETTINGS, *GROUPS])
@@ -119,7 +124,9 @@ def find_setting(key: str) -> Setting:
     raise UsageError(
         f"there is no setting {quoted(key)}.{hint}",
         f"Under {section}: {listed(siblings, 40)}" if siblings else "",
-        "An experiment's YAML must start with: # @package _global_" * (section == "experiment"),
+        "An experiment's YAML must start with: # @package _global_"
+        if section == "experiment"
+        else "",
     )
 
 
@@ -127,7 +134,7 @@ def flatten(tree: Mapping[str, Any]) -> Flat:
     """The settings in a nested config, as YAML holds it."""
     flat = {}
     for name, node in tree.items():
-        if name == "choices":
+        if name in ("choices", "typed"):
             continue
         if isinstance(node, Mapping) and name not in SETTINGS:
             flat.update({f"{name}.{key}": value for key, value in node.items()})
@@ -144,17 +151,17 @@ def nest(flat: Flat) -> dict[str, Any]:
     return tree
 
 
-def build(flat: Flat, choices: Mapping[str, str]) -> Config:
+def build(flat: Flat, choices: Mapping[str, str], typed: Iterable[str] = ()) -> Config:
     """Check the settings, and fill in those that are not given."""
     tree = nest({key: find_setting(key).check(value) for key, value in flat.items()})
     parts = {name: SECTIONS[name](**n) if name in SECTIONS else n for name, n in tree.items()}
-    config = Config(**parts, choices=dict(choices))
+    config = Config(**parts, choices=dict(choices), typed=tuple(typed))
     check_rules(config)
     return config
 
 
 def from_tree(tree: Mapping[str, Any]) -> Config:
-    return build(flatten(tree), tree.get("choices", {}))
+    return build(flatten(tree), tree.get("choices", {}), tree.get("typed", ()))
 
 
 def to_flat(config: Config) -> Flat:
@@ -167,11 +174,11 @@ def to_flat(config: Config) -> Flat:
 
 
 def to_tree(config: Config) -> dict[str, Any]:
-    return {**nest(to_flat(config)), "choices": dict(config.choices)}
+    return {**nest(to_flat(config)), "choices": dict(config.choices), "typed": list(config.typed)}
 
 
 def changed(config: Config, changes: Flat) -> Config:
-    return build(to_flat(config) | changes, config.choices)
+    return build(to_flat(config) | changes, config.choices, config.typed)
 
 
 def untraced(section: Section) -> Section:

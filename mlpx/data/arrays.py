@@ -2,6 +2,7 @@
 
 import gzip
 import math
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from mlpx.errors import UsageError, listed
 IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 PART_NAMES = {
     "train": ("train",),
-    "validation": ("validation", "val", "valid"),
+    "validation": ("validation", "val", "valid", "dev"),
     "test": ("test", "t10k"),
 }
 
@@ -57,26 +58,41 @@ def read_arrays(path: Path, *, trusted: bool = False) -> dict[str, Pair]:
         with reading(path, ValueError), path.open("rb") as stream:
             content = np.load(stream)
             loaded = {"x": content} if isinstance(content, np.ndarray) else content
-            arrays = {name.lower(): loaded[name] for name in loaded}
+            arrays = {name.lower(): _member(path, loaded, name) for name in loaded}
     else:
         arrays = {name: read_idx(file) for name, file in files.items()}
-    parts = {
-        part: (arrays[f"x{suffix}"], arrays.get(f"y{suffix}"))
-        for part, names in PART_NAMES.items()
-        for suffix in [""] * (part == "train") + [f"_{name}" for name in names]
-        if f"x{suffix}" in arrays
+    suffixes = {"": "train"} | {
+        f"_{name}": part for part, names in PART_NAMES.items() for name in names
     }
+    parts = {
+        part: (arrays[f"x{s}"], arrays.get(f"y{s}"))
+        for s, part in suffixes.items()
+        if f"x{s}" in arrays
+    }
+    known = {f"{axis}{suffix}" for suffix in suffixes for axis in "xy"}
+    # An array such as test_x, left unread, would leave the user with other test rows than theirs.
+    misnamed = [name for name in arrays.keys() - known if {"x", "y"} & set(name.split("_"))]
     if not parts and path.is_dir():
         raise UsageError(
             f"{path} holds no IDX files, such as train-images-idx3-ubyte.gz.",
             "A table must be one file.",
         )
-    if not parts:
+    if not parts or misnamed:
         raise UsageError(
             f"{path} must hold x and y, or x_train, y_train, x_test and y_test.",
             f"It holds: {listed(arrays)}",
         )
     return parts
+
+
+def _member(path: Path, archive: Mapping[str, np.ndarray], name: str) -> np.ndarray:
+    try:
+        return archive[name]
+    except ValueError:
+        raise UsageError(
+            f"cannot read {name} in {path}: it is damaged, or holds Python objects.",
+            "Save numbers with .astype(float), and labels with .astype(str).",
+        ) from None
 
 
 def array_rows(name: object, x: np.ndarray, y: np.ndarray | None, regression: bool) -> Rows:
@@ -91,7 +107,9 @@ def array_rows(name: object, x: np.ndarray, y: np.ndarray | None, regression: bo
             f"{name}: x{place.tolist()} is {x[tuple(place)]}, and arrays must be finite.",
             "Fill such values in, or give the data as a table, where they count as missing.",
         )
-    if y is not None and (y.ndim not in (1, 2) or len(y) != len(x) or y.dtype.kind not in "biufUS"):
+    if y is not None and (
+        y.ndim not in (1, 2) or len(y) != len(x) or not y.size or y.dtype.kind not in "biufUS"
+    ):
         raise UsageError(
             f"{name}: y must hold a target for each of the {len(x):,} rows of x, "
             f"not {y.dtype} of shape {y.shape}."
@@ -102,8 +120,13 @@ def array_rows(name: object, x: np.ndarray, y: np.ndarray | None, regression: bo
 
 def _targets(name: object, y: np.ndarray, regression: bool) -> list[Values]:
     columns = y.reshape(len(y), -1)
-    if y.dtype.kind in "US" or (y.dtype.kind == "b" and columns.shape[1] == 1):
-        labels = np.char.strip(columns[:, 0].astype(str))
+    text = y.dtype.kind in "US"
+    if text and columns.shape[1] > 1:
+        raise UsageError(f"{name}: y must hold one label a row, not {columns.shape[1]}.")
+    too_long = y.dtype.kind in "iu" and not regression and abs(columns).max() > 2**53
+    if columns.shape[1] == 1 and (text or too_long or y.dtype.kind == "b"):
+        cells = np.char.decode(columns, errors="replace") if y.dtype.kind == "S" else columns
+        labels = np.char.strip(cells[:, 0].astype(str))
         names, codes = np.unique(labels, return_inverse=True)
         return [Coded(np.where(labels == "", -1, codes), names.tolist())]
     if not regression and columns.shape[1] > 1 and np.isin(columns, (0, 1)).all():

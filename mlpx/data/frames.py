@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from mlpx.config.formats import user_path
 from mlpx.errors import UsageError, quoted
 
 Given = Path | pl.DataFrame | np.ndarray
@@ -20,7 +21,7 @@ def is_pandas(data: object) -> bool:
 
 def as_given(data: Any) -> Given:
     if isinstance(data, str | Path):
-        return Path(data).expanduser()
+        return user_path(data)
     if isinstance(data, pl.DataFrame | np.ndarray):
         return data
     if isinstance(data, pl.LazyFrame):
@@ -62,7 +63,10 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
         return pl.Series(
             name, column.to_numpy(float, na_value=np.nan) if column.hasnans else column.to_numpy()
         )
-    return pl.Series(name, _texts(column, column.isna()), pl.String)
+    text = pl.Series(name, _texts(column, column.isna()), pl.String)
+    if column.dtype.name == "category":
+        return text.cast(pl.Categorical)
+    return text == "True" if kind == "b" else text
 
 
 def _texts(cells: Any, blank: Any) -> list[str | None]:

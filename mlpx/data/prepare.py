@@ -73,6 +73,7 @@ def prepare(source: Source, config: Config) -> Prepared:
         task,
         config.task,
     )
+    targets = replace(targets, text_labels=source.text_labels)
     encoder = _fit_encoder(source, train, targets, config)
     odd = {part: Oddities() for part in PARTS}
     encoded = [encoder.encode(*parts[part], odd[part], source.store) for part in PARTS]

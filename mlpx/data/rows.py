@@ -79,6 +79,7 @@ class Source:
     test: Rows | None = None
     layout: Layout | None = None  # Only a table has one.
     spellings: dict[str, str] = field(default_factory=dict)  # From a label's key, as it was typed.
+    text_labels: bool = False  # The file has types, and its labels are text, even "1".
     split_by: Values | None = None  # The column that orders or groups the rows.
     path: str | None = None  # Absolute.
     fingerprint: str = ""

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import replace
 from pathlib import Path
 
-from mlpx.config.formats import holds_arrays
+from mlpx.config.formats import holds_arrays, user_path
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.arrays import Pair, array_rows, array_spellings, idx_files, read_arrays
 from mlpx.data.builtin import builtin_path, random_arrays
@@ -25,7 +25,7 @@ def source_key(dataset: DatasetConfig, task: str) -> tuple[DatasetConfig, str]:
 
 def load_source(dataset: DatasetConfig, task: str) -> Source:
     given = {"validation": dataset.validation_path, "test": dataset.test_path}
-    extra = {part: Path(path).expanduser() for part, path in given.items() if path}
+    extra = {part: user_path(path) for part, path in given.items() if path}
     if dataset.name == "random" and not dataset.path:
         parts = random_arrays(dataset)
         digest = hashlib.sha256(
@@ -33,7 +33,7 @@ def load_source(dataset: DatasetConfig, task: str) -> Source:
         )
         source = _array_source("random", parts, extra, dataset, task)
         return replace(source, fingerprint=_fingerprint(list(extra.values()), digest.digest()))
-    path = Path(dataset.path).expanduser() if dataset.path else builtin_path(dataset.name)
+    path = user_path(dataset.path) if dataset.path else builtin_path(dataset.name)
     paths = [path, *extra.values()]
     for each in paths:
         check_exists(each)

@@ -47,7 +47,7 @@ def choose_task(columns: list[Values], name: str, asked: str, arrays: bool) -> t
     task, reason = asked, "as asked"
     if asked == "auto":
         # In arrays, labels that count from 0 or 1 are classes by convention, however many.
-        numbered = arrays and distinct[0] in (0, 1) and distinct[-1] - distinct[0] == count - 1
+        numbered = arrays and distinct[0] in (0, 1) and np.ptp(distinct) < 1.2 * count
         # A handful may be any codes, but a longer list of large numbers is of prices.
         small = count <= (MOST_NUMBERED_CLASSES if np.ptp(distinct) < 100 else 5)
         few = (small or numbered) and len(first) >= 3 * count
@@ -87,6 +87,8 @@ class Targets:
     class_weights: list[float] | None = None
     centre: list[float] = field(default_factory=list)
     unit: list[float] = field(default_factory=list)
+
+    text_labels: bool = False
 
     @property
     def width(self) -> int:

@@ -7,6 +7,10 @@ import numpy as np
 from mlpx.learn.metrics import hits_by_threshold
 
 CALIBRATION_ROWS = 100_000
+# Calibration weighs three terms: the estimates, the class weights' pull, and the classes' shares.
+# These are their coefficients with no rows to go by, and how firmly a few rows are held to them.
+USUAL = np.array([1.0, 1.0, 0.0])
+FIRMNESS = np.array([1.0, 1.0, 20.0])
 
 
 @dataclass(frozen=True)
@@ -15,10 +19,10 @@ class Decision:
     threshold: float | None = None
     class_weights: list[float] | None = None
     sharpness: float = 1.0  # One over the temperature.
-    unweighting: float = 0.0  # How much of the class weights' pull is taken back.
+    offsets: list[float] | None = None  # For each class, once calibrated.
 
     def probabilities(self, estimates: np.ndarray) -> np.ndarray:
-        return _softmax(self.sharpness * estimates - self.unweighting * self.log_weights)
+        return _softmax(self.sharpness * estimates + (self.offsets or 0))
 
     def classes(self, probabilities: np.ndarray) -> np.ndarray:
         if self.positive is None:
@@ -26,25 +30,13 @@ class Decision:
         chosen = probabilities[:, self.positive] >= self.threshold
         return np.where(chosen, self.positive, 1 - self.positive)
 
-    def calibrated(self, estimates: np.ndarray, truth: np.ndarray) -> "Decision":
-        """Fit the sharpness and the unweighting to held-out rows, by Newton's method.
-
-        A weak pull towards 1 for both keeps a few easy rows from driving them to extremes.
-        """
+    def calibrated(self, estimates: np.ndarray, truth: np.ndarray, counts: list[int]) -> "Decision":
+        """Fit to held-out rows, given the classes' counts in training."""
         known = np.flatnonzero(truth >= 0)
         known = known[:: 1 + len(known) // CALIBRATION_ROWS]
-        terms = np.stack(np.broadcast_arrays(estimates[known], -self.log_weights))
-        true_terms = terms[:, np.arange(len(known)), truth[known]].sum(1)
-        fit = np.ones(2)
-        for _ in range(30 if len(known) else 0):
-            chances = _softmax(np.tensordot(fit, terms, 1))
-            means = (terms * chances).sum(2)
-            curvature = np.einsum("arc,brc->ab", terms * chances, terms) - means @ means.T
-            step = np.linalg.solve(curvature + np.eye(2), means.sum(1) - true_terms + fit - 1)
-            fit = np.clip(fit - step, fit / 2, fit * 2)
-            if abs(step).max() < 1e-6:
-                break
-        return replace(self, sharpness=float(fit[0]), unweighting=float(fit[1]))
+        by_class = np.stack([-np.log(self.class_weights or np.ones(len(counts))), np.log(counts)])
+        fit = _fit(np.stack(np.broadcast_arrays(estimates[known], *by_class)), truth[known])
+        return replace(self, sharpness=float(fit[0]), offsets=(fit[1:] @ by_class).tolist())
 
     def with_weighted_threshold(self) -> "Decision":
         """The threshold at which calibrated probabilities minimise the weighted errors."""
@@ -66,11 +58,22 @@ class Decision:
     @property
     def choice_weights(self) -> np.ndarray:
         """What calibration took out of the probabilities still guides the choice of a class."""
-        return np.array(self.class_weights if self.class_weights and self.unweighting else 1.0)
+        return np.array(self.class_weights if self.class_weights and self.offsets else 1.0)
 
-    @property
-    def log_weights(self) -> np.ndarray:
-        return np.log(self.class_weights) if self.class_weights else np.zeros(1)
+
+def _fit(terms: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """The terms' coefficients with the least log loss, by Newton's method in bounded steps."""
+    true_terms, fit = terms[:, np.arange(len(truth)), truth].sum(1), USUAL
+    for _ in range(100):
+        chances = _softmax(np.tensordot(fit, terms, 1))
+        means = (terms * chances).sum(2)
+        slope = means.sum(1) - true_terms + FIRMNESS * (fit - USUAL)
+        curvature = np.einsum("arc,brc->ab", terms * chances, terms) - means @ means.T
+        step = np.linalg.solve(curvature + np.diag(FIRMNESS), slope)
+        if abs(step).max() < 1e-6:
+            break
+        fit = fit - step / max(1, 4 * abs(step).max(), 2 * step[0] / fit[0])
+    return fit
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:

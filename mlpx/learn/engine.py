@@ -8,10 +8,10 @@ from jax import Array, lax
 from jax.sharding import NamedSharding
 
 from mlpx.learn.dropout import fold_in
+from mlpx.learn.layers import Training
 from mlpx.learn.network import (
     Architecture,
     Arrays,
-    Training,
     Weights,
     constrain,
     penalty,
@@ -22,7 +22,7 @@ from mlpx.learn.state import Numbers, Program, State
 from mlpx.learn.tasks import Objective
 
 
-class Rows(NamedTuple):
+class Examples(NamedTuple):
     numbers: Any  # row, number
     codes: Any  # row, categorical column
     targets: Any  # A class for each row, or: row, target
@@ -39,7 +39,7 @@ class Totals(NamedTuple):
 
 
 def batch_loss(
-    learnt: Arrays, fixed: Arrays, program: Program, batch: Rows, training: Training
+    learnt: Arrays, fixed: Arrays, program: Program, batch: Examples, training: Training
 ) -> tuple[Array, tuple[Arrays, Array, Array]]:
     """What a step minimises; also the new fixed arrays, and each row's loss and tally."""
     network = program.architecture.network(Weights(learnt, fixed))
@@ -58,13 +58,14 @@ def train_rows(
     by_row: NamedSharding | None,
     state: State,
     numbers: Numbers,
-    rows: Rows,
+    rows: Examples,
     order: Array,
 ) -> tuple[State, Totals]:
     """Take a step for each line of `order`, which holds row numbers, and -1 as padding."""
     model = program.architecture.model
     steps = state.step + jnp.arange(len(order))
     rates = numbers.learning_rate * schedule(program.optimizer, steps * 1.0, numbers.steps)
+    full = (order[0] >= 0).sum()
     keys = fold_in(numbers.dropout_key, steps)
     # The average's span grows to its full length, so that it soon forgets the first weights.
     pulls = 1 / jnp.clip(program.optimizer.averaging * numbers.steps, 1, 1 + steps / 4)
@@ -75,7 +76,7 @@ def train_rows(
         if by_row:
             chosen = lax.with_sharding_constraint(chosen, by_row)
         batch = jax.tree.map(lambda column: column.take(chosen, axis=0, mode="clip"), rows)
-        training = Training((chosen >= 0).astype(jnp.float32), numbers.dropout_rates, key)
+        training = Training((chosen >= 0).astype(jnp.float32), full, numbers.dropout_rates, key)
         gradients, (fixed, losses, tally) = jax.grad(batch_loss, has_aux=True)(
             learnt, fixed, program, batch, training
         )
@@ -87,8 +88,8 @@ def train_rows(
         return (weights, optimizer, average, loss_sums + losses, tally_sums + tally), None
 
     # Sums are kept for each place in the batch, which saves two reductions in every step.
-    batch_size, tallies = order.shape[1], (rows.targets.shape[1:] or (1,))[0]
-    start = *state[:3], jnp.zeros(batch_size), jnp.zeros((batch_size, tallies))
+    places, tallies = order.shape[1], (rows.targets.shape[1:] or (1,))[0]
+    start = *state[:3], jnp.zeros(places), jnp.zeros((places, tallies))
     (weights, optimizer, average, losses, tally), _ = lax.scan(
         step, start, (order, rates, keys, pulls)
     )

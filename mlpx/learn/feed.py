@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from mlpx.learn.devices import Devices
-from mlpx.learn.engine import Rows
+from mlpx.learn.engine import Examples
 from mlpx.learn.estimator import chunks
 from mlpx.learn.state import BLOCKS, SHUFFLE, generator
 
@@ -19,8 +19,8 @@ class Feed:
 
     def __init__(
         self,
-        train: Rows,
-        validation: Rows,
+        train: Examples,
+        validation: Examples,
         batch_size: int,
         block_batches: int | None,
         devices: Devices,
@@ -37,7 +37,7 @@ class Feed:
             return chunks(self._validation.numbers, self._validation.codes)
         return self._chunks
 
-    def blocks(self, seed: int, epoch: int) -> Iterator[Rows]:
+    def blocks(self, seed: int, epoch: int) -> Iterator[Examples]:
         if not self._block_batches:
             yield self._resident
             return
@@ -61,7 +61,7 @@ class Feed:
         lines, spare = order.reshape(steps, self.batch_size), -self.batch_size % count
         return np.pad(lines, ((0, 0), (0, spare)), constant_values=-1) if spare else lines
 
-    def _read(self, runs: np.ndarray) -> Rows:
+    def _read(self, runs: np.ndarray) -> Examples:
         starts = np.sort(runs) * self.batch_size
 
         def gather(array: np.ndarray) -> np.ndarray:

@@ -1,10 +1,8 @@
 """A network's first stage: from scaled numbers and category codes to one vector a row."""
 
 from dataclasses import dataclass
-from functools import reduce
 from typing import TypeVar
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
@@ -31,19 +29,6 @@ def smooth_clip(x: Values, bound: float | None) -> Values:
     return x / x.__array_namespace__().sqrt(1 + (x / bound) ** 2) if bound else x
 
 
-@jax.custom_jvp
-def wave(turns: Array) -> Array:
-    """cos(2 pi turns) to 1e-7. On a CPU, `jnp.cos` is not vectorised and takes 15 times as long."""
-    angle = 2 * np.pi * (0.25 - jnp.abs(turns - jnp.floor(turns + 0.5)))
-    series = jnp.ones_like(angle)
-    for power in (10, 8, 6, 4, 2):  # The sine's Taylor series, from the inside out.
-        series = 1 - series * (angle * angle) * (1 / (power * (power + 1)))
-    return angle * series
-
-
-wave.defjvps(lambda tangent, _, turns: tangent * (2 * np.pi * wave(turns + 0.25)))
-
-
 def bin_edges(values: np.ndarray, bins: int) -> np.ndarray:
     """Quantiles in which a common value, such as zero, uses up at most one bin."""
     distinct, counts = np.unique(values, return_counts=True)
@@ -56,23 +41,8 @@ def bin_edges(values: np.ndarray, bins: int) -> np.ndarray:
     return np.pad(distinct, (0, bins + 1 - len(distinct)), mode="edge")
 
 
-class Waves(nnx.Module):
-    """A periodic embedding: each number's own linear map of cosines of it."""
-
-    def __init__(self, count: int, model: ModelConfig, start: Start) -> None:
-        shape, (low, high) = (count, model.frequencies), np.log(model.frequency_range)
-        self.frequency = nnx.Param(
-            start.array(shape, lambda g: np.exp(g.uniform(low, high, shape)))
-        )
-        self.phase = nnx.Param(start.array(shape, lambda g: g.random(shape)))
-        self.kernel = nnx.Param(start.constant((*shape, model.number_embedding), 0))
-
-    def components(self, x: Array) -> Array:
-        return wave(x * self.frequency[:, :, None] + self.phase[:, :, None])
-
-
-class Ramps(nnx.Module):
-    """A piecewise-linear embedding: each number's own linear map of its position in each bin."""
+class NumberEmbedding(nnx.Module):
+    """Piecewise-linear: each number's own linear map of its position in each of its bins."""
 
     def __init__(self, count: int, model: ModelConfig, start: Start) -> None:
         shape, edges = (count, model.bins), np.zeros((count, model.bins + 1), np.float32)
@@ -83,10 +53,14 @@ class Ramps(nnx.Module):
         slopes = np.divide(1, widths, out=np.zeros_like(widths), where=widths > 1e-12)
         self.middle = Fixed(start.array(shape, lambda _: edges[:, :-1] + widths / 2))
         self.slope = Fixed(start.array(shape, lambda _: slopes))
+        # From zero: the network begins with the plain numbers, and adds detail as it is needed.
         self.kernel = nnx.Param(start.constant((*shape, model.number_embedding), 0))
 
-    def components(self, x: Array) -> Array:
-        return jnp.clip((x - self.middle[:, :, None]) * self.slope[:, :, None], -0.5, 0.5)
+    def __call__(self, numbers: Array, precision: str) -> Array:
+        x = numbers.T[:, None]  # number, bin, row
+        positions = jnp.clip((x - self.middle[:, :, None]) * self.slope[:, :, None], -0.5, 0.5)
+        embedded = product("nbr,nbe->ner", positions, self.kernel[...], precision)
+        return embedded.reshape(-1, len(numbers)).T
 
 
 class Inputs(nnx.Module):
@@ -94,12 +68,8 @@ class Inputs(nnx.Module):
 
     def __init__(self, widths: Widths, model: ModelConfig, start: Start) -> None:
         self.continuous, self.clip = widths.continuous, model.smooth_clip
-        embeds = widths.continuous and (model.frequencies or model.bins)
-        # Both start at zero: the network begins with the plain numbers, and adds detail as needed.
-        self.waves = (
-            Waves(widths.continuous, model, start) if embeds and model.frequencies else None
-        )
-        self.ramps = Ramps(widths.continuous, model, start) if embeds and model.bins else None
+        embeds = widths.continuous and model.bins
+        self.numbers = NumberEmbedding(widths.continuous, model, start) if embeds else None
 
         sizes = list(enumerate(widths.categories))
         # The column and the code of each one-hot input; the column and the size of each other.
@@ -123,13 +93,8 @@ class Inputs(nnx.Module):
             numbers = numbers.astype(jnp.float32) * np.float32(1 / 255)
         continuous = smooth_clip(numbers[:, : self.continuous], self.clip)
         parts = [continuous, numbers[:, self.continuous :]] if self.clip else [numbers]
-        if embeddings := [each for each in (self.waves, self.ramps) if each is not None]:
-            x = continuous.T[:, None]  # number, component, row
-            vectors = (
-                product("ncb,ncd->ndb", e.components(x), e.kernel[...], precision)
-                for e in embeddings
-            )
-            parts.append(reduce(jnp.add, vectors).reshape(-1, len(numbers)).T)
+        if self.numbers is not None:
+            parts.append(self.numbers(continuous, precision))
         if self.one_hot:
             columns, values = np.array(self.one_hot, np.int32).T
             parts.append((codes[:, columns] == values[None]).astype(jnp.float32))

@@ -1,6 +1,6 @@
 """Dense layers and normalisation."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from flax import nnx
@@ -12,6 +12,15 @@ from mlpx.learn.initialisers import Start
 
 NORM_EPSILON = 1e-5
 NORM_MOMENTUM = 0.9
+
+
+class Training(NamedTuple):
+    """What sets a training pass apart from a prediction."""
+
+    real: Array  # 1 for a row, 0 for padding.
+    batch_size: Array  # Rows in a full batch.
+    dropout_rates: Array
+    key: Array
 
 
 class Fixed(nnx.Variable[Any]):
@@ -50,18 +59,18 @@ class Norm(nnx.Module):
             self.mean = Fixed(start.constant((width,), 0))
             self.variance = Fixed(start.constant((width,), 1))
 
-    def __call__(self, x: Array, real: Array | None) -> Array:
+    def __call__(self, x: Array, training: Training | None) -> Array:
         if self.kind == "layer":
             mean, variance = x.mean(1, keepdims=True), x.var(1, keepdims=True)
-        elif real is None:
+        elif training is None:
             mean, variance = self.mean[None], self.variance[None]
         else:
-            mean, variance = self._batch_statistics(x, real)
+            mean, variance = self._batch_statistics(x, training)
         return (x - mean) * lax.rsqrt(variance + NORM_EPSILON) * self.scale[None] + self.shift[None]
 
-    def _batch_statistics(self, x: Array, real: Array) -> tuple[Array, Array]:
-        count = real.sum()
-        share = real[:, None] / count
+    def _batch_statistics(self, x: Array, training: Training) -> tuple[Array, Array]:
+        count = training.real.sum()
+        share = training.real[:, None] / count
         mean = (x * share).sum(0)
         variance = ((x - mean[None]) ** 2 * share).sum(0)
         # One row has no spread, so it takes the running statistics.
@@ -71,7 +80,7 @@ class Norm(nnx.Module):
         )
         variance = jnp.where(count > 1, variance, self.variance[...])
         # A short last batch says less about the data, so it counts for less.
-        pull = (1 - NORM_MOMENTUM) * count / len(real)
+        pull = (1 - NORM_MOMENTUM) * count / training.batch_size
         for running, seen in ((self.mean, mean), (self.variance, unbiased)):
             running.set_value(lax.stop_gradient(running[...] + pull * (seen - running[...])))
         return mean[None], variance[None]
@@ -89,8 +98,8 @@ class Hidden(nnx.Module):
         slope = start.constant((width,), PRELU_START)
         self.slope = nnx.Param(slope) if activation == "prelu" else None
 
-    def __call__(self, x: Array, real: Array | None, precision: str) -> Array:
+    def __call__(self, x: Array, training: Training | None, precision: str) -> Array:
         x = self.dense(x, precision)
         if self.norm is not None:
-            x = self.norm(x, real)
+            x = self.norm(x, training)
         return ACTIVATIONS[self.activation](x, None if self.slope is None else self.slope[None])

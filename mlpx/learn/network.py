@@ -14,7 +14,7 @@ from mlpx.config.schema import ModelConfig
 from mlpx.learn.dropout import dropout, fold_in
 from mlpx.learn.initialisers import Start
 from mlpx.learn.inputs import Inputs, Widths
-from mlpx.learn.layers import Dense, Fixed, Hidden
+from mlpx.learn.layers import Dense, Fixed, Hidden, Training
 
 Arrays = dict[str, Any]  # From a name such as hidden.0.dense.kernel, on the host or a device.
 
@@ -22,14 +22,6 @@ Arrays = dict[str, Any]  # From a name such as hidden.0.dense.kernel, on the hos
 class Weights(NamedTuple):
     learnt: Arrays
     fixed: Arrays
-
-
-class Training(NamedTuple):
-    """What sets a training pass apart from a prediction."""
-
-    real: Array  # 1 for a row, 0 for padding.
-    dropout_rates: Array
-    key: Array
 
 
 @dataclass(frozen=True)
@@ -74,7 +66,7 @@ class Network(nnx.Module):
         x = self._drop(self.inputs(numbers, codes, self.precision), 0, training)
         activations = []
         for number, layer in enumerate(self.hidden, start=1):
-            activations.append(layer(x, training.real if training else None, self.precision))
+            activations.append(layer(x, training, self.precision))
             x = self._drop(activations[-1], number, training)
         return self.output(x, self.precision), activations
 

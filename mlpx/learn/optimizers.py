@@ -26,7 +26,6 @@ def _rmsprop(config: OptimizerConfig) -> optax.GradientTransformation:
 # Each turns gradients into a direction, from a state that starts at zero.
 DIRECTIONS: dict[str, Callable[[OptimizerConfig], optax.GradientTransformation]] = {
     "sgd": _momentum,
-    "momentum": _momentum,
     "rmsprop": _rmsprop,
     "adam": _adam,
     "adamw": _adam,

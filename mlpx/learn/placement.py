@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from mlpx.learn.compiler import compiled
-from mlpx.learn.engine import Rows, Totals, train_rows
+from mlpx.learn.engine import Examples, Totals, train_rows
 from mlpx.learn.estimator import Estimator
 from mlpx.learn.feed import Feed
 from mlpx.learn.network import Weights
@@ -19,7 +19,7 @@ from mlpx.learn.state import Numbers, Program, State
 Mapper = Callable[[Callable[[int], Any], range], Iterable[Any]]
 
 
-def _shapes(rows: Rows, order: np.ndarray) -> tuple[Any, ...]:
+def _shapes(rows: Examples, order: np.ndarray) -> tuple[Any, ...]:
     return order.shape, len(rows.numbers), rows.numbers.dtype, rows.weights is None
 
 
@@ -47,7 +47,7 @@ class Apart:
         self._states, self._numbers = devices.put((_to_host(list(states)), list(numbers)))
         self._feed, self._map = feed, mapper
 
-    def train(self, rows: Rows, orders: Sequence[np.ndarray]) -> list[Totals]:
+    def train(self, rows: Examples, orders: Sequence[np.ndarray]) -> list[Totals]:
         def one(i: int) -> Totals:
             arguments = self._states[i], self._numbers[i], rows, orders[i]
             self._states[i], totals = self._train(_shapes(rows, orders[i]), *arguments)
@@ -86,7 +86,7 @@ class Stacked:
         self._state, self._numbers = devices.put(stacks)
         self._feed = feed
 
-    def train(self, rows: Rows, orders: Sequence[np.ndarray]) -> list[Totals]:
+    def train(self, rows: Examples, orders: Sequence[np.ndarray]) -> list[Totals]:
         order = np.stack(orders)
         self._state, totals = self._train(
             _shapes(rows, order), self._state, self._numbers, rows, order

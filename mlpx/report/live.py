@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from mlpx.config.metrics import ranking_metric
@@ -65,21 +65,19 @@ def watch_run(events: Iterable[Event]) -> Record:
     return event.record
 
 
-def trial_line(number: int, label: str, record: Record) -> str:
-    text = f"trial {number} {label}".rstrip()
+def trial_outcome(record: Record, metric: str | None) -> str:
     if record["status"] != "finished":
-        reason = (record.get("error") or "").split("\n")[0]
-        return f"{text}: {record['status']}{': ' if reason else ''}{reason}"
-    metric = ranking_metric(record["task"])
+        reason = (record["error"] or "").split("\n")[0]
+        return f"{record['status']}: {reason}" if reason else record["status"]
+    metric = metric if metric in record["validation"] else ranking_metric(record["task"])
     pruned = ", pruned" if record["ended_by"] == "pruning" else ""
-    return f"{text}: validation {metric} {figure(record['validation'].get(metric))}{pruned}"
+    return f"validation {metric} {figure(record['validation'].get(metric))}{pruned}"
 
 
 def watch_sweep(
-    events: Iterable[Event], label: Callable[[int], str], done: int, total: int | None
-) -> Sequence[Record]:
-    """Show the events of many trials, and give the records of those that ended."""
-    ended: list[Record] = []
+    events: Iterable[Event], line: Callable[[int, Record], str], done: int, total: int | None
+) -> None:
+    """Show the events of many trials, of which `done` had ended before."""
     shares: dict[int, float] = {}
     warned: set[str] = set()
     with live_bar() as bar:
@@ -94,11 +92,9 @@ def watch_sweep(
                 shares[number] = event.line["epoch"] / record["plan"]["epochs"]
             else:
                 shares.pop(number, None)
-                ended.append(record)
+                done += 1
                 if not bar or record["status"] in ("failed", "diverged"):
-                    tell(trial_line(number, label(number), record))
+                    tell(line(number, record))
             if bar:
-                count = done + len(ended)
-                text = f"{count}{f'/{total}' if total else ''} trials done, {len(shares)} training"
-                bar(count + sum(shares.values()), total or count + len(shares) + 1, text)
-    return ended
+                text = f"{done}{f'/{total}' if total else ''} trials done, {len(shares)} training"
+                bar(done + sum(shares.values()), total or done + len(shares) + 1, text)

@@ -2,14 +2,13 @@
 
 import json
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from mlpx.config.metrics import badness, check_metric, metrics_of, ranking_metric
-from mlpx.config.schema import PATH_KEYS
+from mlpx.config.schema import PATH_KEYS, SPLIT_KEYS
 from mlpx.config.settings import Flat, flatten
 from mlpx.errors import UsageError
 from mlpx.runs.folder import Record, RunFolder, SweepFolder
@@ -25,15 +24,6 @@ INCIDENTAL = (
     "sweep.workers",
     "sweep.search",
 )
-SCHEME = (
-    "split",
-    "split_seed",
-    "validation_fraction",
-    "test_fraction",
-    "order_by",
-    "group",
-    "folds",
-)
 # A setting takes the first of these that any of its runs has.
 STATUSES = ("failed", "diverged", "running", "interrupted", "missing", "pruned", "finished")
 
@@ -43,7 +33,12 @@ class Run:
     path: Path
     settings: Flat
     choices: dict[str, str]
+    typed: Collection[str]
     record: Record | None  # None for a sweep's trial that has not started.
+
+    @property
+    def repeat(self) -> tuple[Any, ...]:
+        return tuple(self.settings[key] for key in REPEATS)
 
     @property
     def status(self) -> str:
@@ -55,10 +50,29 @@ class Run:
 @dataclass
 class Setting:
     runs: list[Run] = field(default_factory=list)
+    _places: dict[tuple[Any, ...], int] = field(default_factory=dict)
+
+    def add(self, run: Run) -> None:
+        """The same seed and fold give the same result, so only the furthest such run counts."""
+        twin = self._places.setdefault(run.repeat, len(self.runs))
+        if twin == len(self.runs):
+            self.runs.append(run)
+        elif STATUSES.index(run.status) > STATUSES.index(self.runs[twin].status):
+            self.runs[twin] = run
+
+    @property
+    def planned(self) -> int:
+        """Folds differ in how hard they are, so a setting is complete only with all of them."""
+        seeds, folds = (
+            {run.settings["seed"] for run in self.runs},
+            self.runs[0].settings["dataset.folds"],
+        )
+        return len(seeds) * (folds or 1)
 
     @property
     def status(self) -> str:
-        return min((run.status for run in self.runs), key=STATUSES.index)
+        absent = ["missing"] if len(self.runs) < self.planned else []
+        return min([*absent, *(run.status for run in self.runs)], key=STATUSES.index)
 
     @property
     def scored(self) -> list[Record]:
@@ -101,14 +115,17 @@ class Ranking:
         families: dict[tuple[Any, ...], list[Run]] = {}
         for run in firsts:
             families.setdefault(tuple(run.choices.get(group) for group in groups), []).append(run)
+        typed = {key for run in firsts for key in run.typed}
+
+        def differs(key: str, runs: list[Run]) -> bool:
+            return any(run.settings.get(key) != runs[0].settings[key] for run in runs)
+
         keys = [
             key
             for key in firsts[0].settings
             if key not in REPEATS + INCIDENTAL
             and any(
-                run.settings.get(key) != runs[0].settings[key]
-                for runs in families.values()
-                for run in runs
+                differs(key, runs) for runs in ([firsts] if key in typed else families.values())
             )
         ]
         return [
@@ -120,7 +137,13 @@ class Ranking:
 def runs_in(folder: RunFolder | SweepFolder) -> Iterator[Run]:
     record = folder.record()
     if isinstance(folder, RunFolder):
-        yield Run(folder.path, flatten(record["config"]), record["config"]["choices"], record)
+        yield Run(
+            folder.path,
+            flatten(record["config"]),
+            record["config"]["choices"],
+            record["config"]["typed"],
+            record,
+        )
         return
     base = flatten(record["config"])
     for number, trial in enumerate(record["trials"]):
@@ -132,6 +155,7 @@ def runs_in(folder: RunFolder | SweepFolder) -> Iterator[Run]:
                 run.path,
                 base | trial["changes"] | record.get("changes", {}),
                 trial["choices"],
+                trial["overrides"],
                 None,
             )
 
@@ -148,11 +172,11 @@ def rank(runs: Iterable[Run], metric: str | None = None) -> list[Ranking]:
             if run.record
             else known.get(_data_settings(run), _data_settings(run))
         )
-        scheme = json.dumps([run.settings[f"dataset.{key}"] for key in SCHEME])
+        scheme = json.dumps([run.settings[key] for key in SPLIT_KEYS])
         same = repr(
             [value for key, value in run.settings.items() if key not in REPEATS + INCIDENTAL]
         )
-        tables.setdefault((data, scheme), {}).setdefault(same, Setting()).runs.append(run)
+        tables.setdefault((data, scheme), {}).setdefault(same, Setting()).add(run)
     rankings = [_ranked(list(table.values()), metric) for table in tables.values()]
     if metric and all(ranking.metric != metric for ranking in rankings):
         check_metric(metric, next((run.record["task"] for run in runs if run.record), None))
@@ -168,6 +192,15 @@ def best_run(sweep: SweepFolder) -> RunFolder:
             f"Name one: {sweep.trial(0).path}",
         )
     for ranking in rankings:
+        if (
+            ranking.record
+            and not ranking.record["rows"]["validation"]
+            and len(ranking.settings) > 1
+        ):
+            raise UsageError(
+                f"{sweep.path} has no validation rows, so no trial is best.",
+                f"Name one: {sweep.trial(0).path}",
+            )
         for run in ranking.settings[0].runs:
             if run.record and run.record["status"] == "finished":
                 return RunFolder(run.path)
@@ -198,10 +231,10 @@ def _data_settings(run: Run) -> str:
 
 
 def _data_seen(record: Record) -> str:
-    data, rows = record["data"], sum(record["rows"].values())
-    classes, folds = record["task"] != "regression", record["config"]["dataset"]["folds"]
+    data, target = record["data"], record["target"]
+    positive = target["classes"] and target["positive"]  # It is what precision and recall are of.
     return repr(
-        [data["fingerprint"], record["target"]["names"], classes, data["left_out"], folds or rows]
+        [data["fingerprint"], data["own_parts"], data["left_out"], target["names"], positive]
     )
 
 
@@ -209,12 +242,9 @@ def _ranked(settings: list[Setting], metric: str | None) -> Ranking:
     record = next((run.record for setting in settings for run in setting.runs if run.record), None)
     task = record["task"] if record else "multiclass"
     chosen = metric if metric and metric in metrics_of(task) else ranking_metric(task)
-    # Folds differ in how hard they are, so a setting that lacks some cannot be compared fairly.
-    folds = Counter({id(s): len({r.settings["dataset.fold"] for r in s.runs}) for s in settings})
 
     def order(setting: Setting) -> tuple[bool, bool, float]:
         score = badness(chosen, setting.score("validation", chosen)[0])
-        partial = setting.status != "finished" or folds[id(setting)] < max(folds.values())
-        return not setting.scored, partial, score
+        return not setting.scored, setting.status != "finished", score
 
     return Ranking(record, chosen, sorted(settings, key=order))

@@ -32,10 +32,11 @@ def title(ranking: Ranking) -> str:
     if record is None:
         return "trials that have not started"
     dataset = record["config"]["dataset"]
+    sizes = "/".join(map(str, record["rows"].values()))
     split = (
         f"{dataset['folds']} folds"
         if dataset["folds"]
-        else f"{dataset['split']} split {dataset['split_seed']}"
+        else f"{dataset['split']} split {dataset['split_seed']} ({sizes})"
     )
     basis = (
         f"ranked by validation {ranking.metric}"
@@ -46,7 +47,7 @@ def title(ranking: Ranking) -> str:
 
 
 def run_count(setting: Setting) -> str:
-    done, planned = len(setting.scored), len(setting.runs)
+    done, planned = len(setting.scored), setting.planned
     count = str(done) if done == planned else f"{done} of {planned}"
     return count if setting.status == "finished" else f"{count}, {setting.status}"
 
@@ -72,7 +73,7 @@ def ranking_lines(ranking: Ranking, most: int | None = None) -> list[str]:
     return [
         title(ranking),
         *aligned(rows, 2 + len(differences[0])),
-        *[f"and {more} more"] * (more > 0),
+        *([f"and {more} more"] if more else []),
     ]
 
 
@@ -82,7 +83,7 @@ def as_json(rankings: Sequence[Ranking]) -> list[Record]:
         {
             "path": str(setting.runs[0].path),
             "runs": len(setting.scored),
-            "planned": len(setting.runs),
+            "planned": setting.planned,
             "status": setting.status,
             "group": group,
             "settings": values,

@@ -28,7 +28,7 @@ def opening(record: Record, *, every_column: bool = False) -> list[str]:
     shown = columns
     if len(columns) > LISTED_COLUMNS and not every_column:
         shown = [row for row in columns if row[2] or row[3]][:LISTED_COLUMNS]
-    table = aligned([[name, kind, ", ".join(filter(None, more))] for name, kind, *more in shown], 3)
+    table = aligned([[name, kind, _joined(", ", *more)] for name, kind, *more in shown], 3)
     if len(shown) < len(columns):
         table.append(f"and {len(columns) - len(shown):,} more columns, which mlpx inspect lists")
     return [lines[0], *(" " * 9 + line for line in record["data"]["notes"] + table), *lines[1:]]
@@ -63,10 +63,14 @@ def _split(record: Record) -> str:
         "group": f"by {quoted(dataset['group'])}",
     }[dataset["split"]]
     drawn = [part for part in ("validation", "test") if record["rows"][part] and part not in own]
-    details = [how] * bool(drawn) + [f"{' and '.join(own)} rows as given"] * bool(own)
-    details += [f"fold {dataset['fold']} of {dataset['folds']}"] * bool(dataset["folds"])
+    details = _joined(
+        "; ",
+        how if drawn else "",
+        f"{' and '.join(own)} rows as given" if own else "",
+        f"fold {dataset['fold']} of {dataset['folds']}" if dataset["folds"] else "",
+    )
     sizes = ", ".join(f"{count:,} {part}" for part, count in record["rows"].items())
-    return f"{sizes} ({'; '.join(details)})" if details else sizes
+    return f"{sizes} ({details})" if details else sizes
 
 
 def _task(record: Record) -> str:
@@ -84,13 +88,18 @@ def _task(record: Record) -> str:
 def _model(record: Record) -> str:
     model, sizes = record["config"]["model"], record["model"]
     activation = model["activation"]
-    parts = ["-".join(map(str, sizes["widths"]))]
-    parts += [activation if isinstance(activation, str) else "/".join(activation)] * bool(
-        model["hidden"]
+    activations = activation if isinstance(activation, str) else "/".join(activation)
+    return f"{record['config']['choices'].get('model', 'mlp')}: " + _joined(
+        ", ",
+        "-".join(map(str, sizes["widths"])),
+        activations if model["hidden"] else "",
+        f"{model['members']} members" if model["members"] > 1 else "",
+        f"{sizes['parameters']:,} parameters",
     )
-    parts += [f"{model['members']} members"] * (model["members"] > 1)
-    name = record["config"]["choices"].get("model", "mlp")
-    return f"{name}: {', '.join(parts)}, {sizes['parameters']:,} parameters"
+
+
+def _joined(separator: str, *parts: str) -> str:
+    return separator.join(filter(None, parts))
 
 
 def _training(record: Record) -> str:

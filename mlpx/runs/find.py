@@ -1,10 +1,12 @@
 """Finds runs and sweeps, by path or as `latest`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from mlpx.config.formats import user_path
 from mlpx.errors import UsageError, nearest
-from mlpx.runs.folder import RunFolder, SweepFolder
+from mlpx.runs.folder import ForeignError, RunFolder, SweepFolder
 
 OUTPUTS = Path("outputs")
 
@@ -21,14 +23,17 @@ def folders_under(path: Path) -> Iterator[RunFolder | SweepFolder]:
 
 
 def find_folder(name: str | Path) -> RunFolder | SweepFolder:
-    path = Path(name).expanduser()
+    path = user_path(name)
     if name == "latest":
-        found = list(folders_under(OUTPUTS))
+        found = {}
+        for each in folders_under(OUTPUTS):
+            with suppress(ForeignError):
+                found[each.record()["started"]] = each
         if not found:
             raise UsageError(
                 f"there is no run under {OUTPUTS.absolute()}.", "Start one: mlpx train"
             )
-        return max(found, key=lambda folder: folder.record()["started"])
+        return found[max(found)]
     for folder in (RunFolder(path), SweepFolder(path)):
         if folder.exists():
             return folder

@@ -1,6 +1,7 @@
 """The folder of a run or of a sweep: every file name, the format version and the lock."""
 
 import json
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, ClassVar
 
+from mlpx.config.formats import user_path
 from mlpx.config.schema import PATH_KEYS, Config
 from mlpx.config.settings import flatten, from_tree, to_tree
 from mlpx.errors import UsageError
@@ -17,6 +19,10 @@ FORMAT = 1
 ENDED = ("finished", "diverged")  # Statuses that a resume does not change.
 
 Record = dict[str, Any]
+
+
+class ForeignError(UsageError):
+    """Another program's file has the name of one of ours."""
 
 
 def now() -> str:
@@ -43,8 +49,8 @@ class Folder:
     def record(self) -> Record:
         file = self.path / self.RECORD
         record = files.read_json(file)
-        if not isinstance(record, dict) or not isinstance(record.get("format"), int):
-            raise UsageError(f"{file} was not written by mlpx.")
+        if not isinstance(record, dict) or not {"format", "started", "config"} <= record.keys():
+            raise ForeignError(f"{file} was not written by mlpx.")
         if record["format"] > FORMAT:
             raise UsageError(
                 f"{self.path} has format {record['format']}; this mlpx reads up to {FORMAT}.",
@@ -58,7 +64,7 @@ class Folder:
     def data_paths(self) -> list[Path]:
         record = self.record()
         given = (flatten(record["config"])[key] for key in PATH_KEYS)
-        return [Path(record["directory"], Path(path).expanduser()) for path in given if path]
+        return [Path(record["directory"], user_path(path)) for path in given if path]
 
     def own_files(self) -> list[Path]:
         run = RunFolder(self.path)
@@ -115,6 +121,14 @@ class RunFolder(Folder):
     last = property(lambda self: self.path / "checkpoints" / "last.safetensors")
     tensorboard = property(lambda self: self.path / "tensorboard")
 
+    def keep_copy(self, name: str) -> Path:
+        """Copy the run into a folder inside its own, where it is a run too."""
+        with files.writing(self.path / name):
+            (self.path / name / self.best.parent.name).mkdir(parents=True, exist_ok=True)
+            for file in filter(Path.exists, (self.predictions, *reversed(self.own_files()))):
+                shutil.copyfile(file, self.path / name / file.relative_to(self.path))
+        return self.path / name
+
     def write_config(self, config: Config) -> None:
         files.write_bytes(self.config, as_yaml(to_tree(config)).encode())
 
@@ -124,8 +138,11 @@ class RunFolder(Folder):
 
         if not self.config.exists():
             return from_tree(self.record()["config"])
-        with files.reading(self.config, yaml.YAMLError, AttributeError):
-            return from_tree(yaml.safe_load(self.config.read_bytes()))
+        with files.reading(self.config, yaml.YAMLError):
+            tree = yaml.safe_load(self.config.read_bytes())
+            if not isinstance(tree, dict):
+                raise ValueError("it holds no settings")
+        return from_tree(tree)
 
     def history(self) -> list[Record]:
         """A record for each epoch. A line that a kill cut short is not one."""

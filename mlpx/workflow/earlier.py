@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from mlpx.config.schema import PATH_KEYS, Config
-from mlpx.config.settings import changed, from_tree, to_flat
+from mlpx.config.settings import changed, from_tree, to_flat, to_tree
 from mlpx.data.prepare import divide
 from mlpx.data.rows import Rows
 from mlpx.data.sources import load_source
@@ -16,7 +16,7 @@ from mlpx.runs.folder import Record, RunFolder
 RESUMABLE = ("trainer.epochs", "trainer.patience", "trainer.device", "trainer.devices", *PATH_KEYS)
 
 
-def anchored(config: Config, directory: str) -> Config:
+def anchored(config: Config, directory: str | Path) -> Config:
     """Make paths that were typed in `directory` work from here."""
     if Path(directory) == Path.cwd():
         return config
@@ -25,8 +25,26 @@ def anchored(config: Config, directory: str) -> Config:
     return changed(config, {key: str(path) for key, path in there.items() if path.exists()})
 
 
-def earlier_config(record: Record) -> Config:
-    return anchored(from_tree(record["config"]), record["directory"])
+def earlier_config(folder: RunFolder, *, as_edited: bool = False) -> Config:
+    record = folder.record()
+    config = folder.read_config() if as_edited else from_tree(record["config"])
+    config = anchored(config, record["directory"])
+    # Data that came from Python lies in the run's folder, and moves with it.
+    path = Path(config.dataset.path or ".")
+    if not path.exists() and (folder.path / path.name).is_file():
+        return changed(config, {"dataset.path": str(folder.path / path.name)})
+    return config
+
+
+def find_data_again(folder: RunFolder, config: Config) -> None:
+    """Check that `config` names a finished run's data, and note where that now is."""
+    record, source = folder.record(), load_source(config.dataset, config.task.name)
+    check_same_data(folder, record, source.fingerprint)
+    if config.dataset != earlier_config(folder).dataset:
+        moved = {"config": to_tree(config), "directory": str(Path.cwd())}
+        with folder.locked():
+            folder.write_record(record | moved | {"data": record["data"] | {"path": source.path}})
+            folder.write_config(config)
 
 
 def check_same_data(folder: RunFolder, record: Record, fingerprint: str) -> None:
@@ -53,7 +71,7 @@ def check_same_config(path: Path, before: Config, now: Config) -> None:
 def own_rows(folder: RunFolder) -> dict[str, tuple[Rows, np.ndarray]]:
     """Load a run's data again, and find each part's rows in it."""
     record = folder.record()
-    config = earlier_config(record)
+    config = earlier_config(folder)
     source = load_source(config.dataset, config.task.name)
     check_same_data(folder, record, source.fingerprint)
     return divide(source, config)[2]

@@ -75,7 +75,7 @@ def count_parameters(program: Program) -> int:
 def training_bytes(program: Program, plan: Plan) -> int:
     model, widths = program.architecture.model, program.architecture.widths
     per_row = sum(program.architecture.layer_widths())
-    per_row += widths.continuous * (model.frequencies + model.bins)
+    per_row += widths.continuous * model.bins
     activations = model.members * per_row * max(plan.batch_size, CHUNK_ROWS // 4)
     return count_parameters(program) * BYTES_PER_PARAMETER + activations * BYTES_PER_ACTIVATION
 

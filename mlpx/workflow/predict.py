@@ -88,10 +88,12 @@ def _numbers(names: list[str]) -> Layout:
     return Layout(names, False, None, [Column(name, "numeric") for name in names], [])
 
 
-def class_values(classes: list[str]) -> pl.Series:
+def class_values(targets: Targets) -> pl.Series:
     """The classes as numbers or truth values, if that keeps their spelling."""
-    text = pl.Series("prediction", classes)
-    if set(classes) == {"true", "false"}:
+    text = pl.Series("prediction", targets.classes)
+    if targets.text_labels:
+        return text
+    if targets.classes == ["false", "true"]:
         return text == "true"
     for dtype in (pl.Int64, pl.Float64):
         typed = text.cast(dtype, strict=False)
@@ -107,4 +109,4 @@ def _answer_columns(targets: Targets, answers: Answers) -> pl.DataFrame:
         return pl.DataFrame(answers.predicted, names, orient="row")
     names = [f"probability_{label}" for label in targets.classes]
     chances = pl.DataFrame(answers.probabilities, names, orient="row")
-    return chances.insert_column(0, class_values(targets.classes).gather(answers.predicted))
+    return chances.insert_column(0, class_values(targets).gather(answers.predicted))

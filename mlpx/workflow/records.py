@@ -45,7 +45,8 @@ def first_record(config: Config, data: Prepared, plan: Plan, devices: Devices) -
         "test": {},
         "baseline": {},
         "decision": None,
-        "warnings": list(data.warnings),
+        "warnings": _warnings(config, data),
+        "extended": False,
         "devices": len(devices.all),
         "device": devices.name,
         "started": now(),
@@ -76,7 +77,7 @@ def final_scores(predictor: Predictor, data: Prepared) -> tuple[Record, dict[str
     judge = predictor.judge.fitted(
         predictor.config.task, estimates["validation"], data.validation.truth
     )
-    scores: Record = {"baseline": {}, "warnings": list(data.warnings)}
+    scores: Record = {"baseline": {}, "warnings": _warnings(predictor.config, data)}
     arrays: dict[str, np.ndarray] = {}
     for part, rows in parts.items():
         if len(rows.places):
@@ -96,15 +97,29 @@ def final_scores(predictor: Predictor, data: Prepared) -> tuple[Record, dict[str
     return scores, arrays
 
 
+def _warnings(config: Config, data: Prepared) -> list[str]:
+    task, warnings = config.task, list(data.warnings)
+    if task.class_weights and isinstance(task.threshold, float) and task.calibrate is not False:
+        warnings.append(
+            "task.threshold applies to calibrated probabilities, which undoes task.class_weights. "
+            "Leave it unset, or add task.calibrate=false."
+        )
+    if task.label_smoothing and data.encoder.targets.classes and not data.rows["validation"]:
+        warnings.append(
+            "without validation rows to calibrate on, label smoothing leaves the probabilities "
+            "too cautious. For true ones, add task.label_smoothing=0."
+        )
+    return warnings
+
+
 def _doubts(
     predictor: Predictor, scores: Record, baseline: Record, predicted: np.ndarray
 ) -> list[str]:
     targets = predictor.encoder.targets
     if targets.classes and len(predicted) > 1 and np.ptp(predicted) == 0:
-        advice = " Try task.class_weights=balanced or task.threshold=auto." * (
-            targets.task == "binary"
-        )
-        return [f"the model only ever predicts {quoted(targets.classes[predicted[0]])}.{advice}"]
+        only = f"the model only ever predicts {quoted(targets.classes[predicted[0]])}."
+        advice = " Try task.class_weights=balanced or task.threshold=auto."
+        return [only + advice if targets.task == "binary" else only]
     metric = ranking_metric(targets.task)
     if badness(metric, scores[metric]) >= badness(metric, baseline[metric]):
         return [f"by {metric}, the model does no better than a constant answer."]

@@ -35,7 +35,7 @@ class Judge:
         decision = self.decision
         bent = bool(task.label_smoothing or task.class_weights)
         if self.targets.classes and (bent if task.calibrate is None else task.calibrate):
-            decision = decision.calibrated(estimates, truth)
+            decision = decision.calibrated(estimates, truth, self.targets.counts)
             decision = decision.with_weighted_threshold() if task.threshold is None else decision
         if task.threshold == "auto":
             decision = decision.with_best_threshold(estimates, truth)
@@ -54,13 +54,15 @@ class Judge:
         """`loss` and the named metrics, or all of them."""
         with np.errstate(all="ignore"):
             losses = self.objective.losses(estimates, rows.targets)
+            if self.targets.classes:  # An unseen label has no probability at all.
+                losses[rows.truth < 0] = -np.log(metrics.SMALLEST_PROBABILITY)
             loss = np.mean(losses if rows.weights is None else losses * rows.weights)
             answers = self.answers(estimates, rows.truth)
         others = [name for name in names or metrics_of(self.targets.task) if name != "loss"]
         return {"loss": metrics.defined(loss), **metrics.score(answers, others)}
 
     def epoch_scores(
-        self, members: list[Epoch], data: Prepared, monitor: str
+        self, members: list[Epoch], data: Prepared, watched: Iterable[str]
     ) -> dict[str, float | None]:
         """The loss and the main metric as training saw them, and on the validation rows."""
         metric, count = main_metric(self.targets.task), len(members) * data.rows["train"]
@@ -69,7 +71,7 @@ class Judge:
         held = {}
         if estimates:
             held = self.scores(
-                self.objective.combine(estimates), data.validation, (metric, monitor)
+                self.objective.combine(estimates), data.validation, (metric, *watched)
             )
         return {
             "train_loss": sum(member.totals.loss for member in members) / count,

@@ -4,19 +4,23 @@ The sweep's folder is the only storage. The study is rebuilt from it, so a searc
 sweep does.
 """
 
+import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
+from itertools import count
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from mlpx.config.compose import Composer
 from mlpx.config.metrics import badness, check_metric, ranking_metric
 from mlpx.config.overrides import Axis, Interval, parse_axis
+from mlpx.config.schema import PATH_KEYS, SPLIT_KEYS
 from mlpx.config.settings import Flat
 from mlpx.errors import UsageError, import_extra
 from mlpx.report.events import Event
 from mlpx.runs.folder import ENDED, Record
+from mlpx.workflow.earlier import anchored
 from mlpx.workflow.sweep import Sweep
 
 if TYPE_CHECKING:
@@ -25,15 +29,8 @@ if TYPE_CHECKING:
 RANDOM_TRIALS = 8  # Before the sampler starts to model the scores.
 CHECKS = 10  # Times in a trial at which it may be pruned.
 UNPRUNED_CHECKS = 3
-SCHEME_KEYS = (
-    "seed",
-    "dataset",
-    "dataset.path",
-    "dataset.target",
-    "dataset.split",
-    "dataset.split_seed",
-    "dataset.fold",
-)
+# Trials that differ in these are not scored on the same rows, or differ only by chance.
+UNSEARCHABLE = (*SPLIT_KEYS, *PATH_KEYS, "seed", "dataset", "dataset.target", "dataset.fold")
 
 
 def search_space(composer: Composer) -> list[Axis]:
@@ -51,7 +48,7 @@ def search_space(composer: Composer) -> list[Axis]:
             "Give a range: 'optimizer.learning_rate=tag(log,interval(1e-4,1e-2))'",
         )
     for axis in axes:
-        if axis.key in SCHEME_KEYS:
+        if axis.key in UNSEARCHABLE:
             raise UsageError(
                 f"a search over {axis.key} would find luck, not a better model.",
                 "Sweep it with: mlpx train -m",
@@ -89,62 +86,78 @@ class Search:
         )
         self.study = self.optuna.create_study(pruner=pruner)
         self._asked: dict[int, Any] = {}  # Optuna's trials, by the number of their first run.
+        self.refusals: list[str] = []  # Why some proposals could not be trained.
 
     def check(self) -> None:
         """Refuse a search whose first trial could not train, before it has a folder."""
-        probe = Sweep.new(self.sweep.folder.path, self.sweep.base, [])
-        probe.datasets = self.sweep.datasets
-        points = self.composer.over_folds(self.composer.first)
-        probe.batches(probe.add([self.composer.config(point) for point in points], points))
-        record = probe.tracker(0).record
+        record = self.sweep.check(
+            self.composer.config(self.composer.over_folds(self.composer.first)[0])
+        )
         if not record["rows"]["validation"]:
             raise UsageError("a search compares trials on validation rows, and there are none.")
         self.sweep.record["metric"] = self.sweep.record["metric"] or ranking_metric(record["task"])
         check_metric(self.sweep.record["metric"], record["task"])
 
     def run(self) -> Iterator[Event]:
-        record, sweep, stop = self.record, self.sweep, self.sweep.stop
+        """Go through rounds of proposals: first those on record, then new ones."""
+        record, sweep = self.record, self.sweep
         began = time.monotonic() - record["seconds"]
-        statuses, waiting = sweep.statuses(), []
-        for proposal in record["proposals"]:
-            self.study.enqueue_trial(proposal["parameters"])
-            self._asked[proposal["runs"][0]] = self.study.ask(self.distributions)
-            if all(statuses[number] in ENDED for number in proposal["runs"]):
-                self._tell(proposal, replay=True)
-            else:
-                waiting.append(proposal)
-        while not stop.is_set() and (proposals := waiting or self._propose()):
-            numbers = [
-                n
-                for p in proposals
-                for n in p["runs"]
-                if n >= len(statuses) or statuses[n] not in ENDED
-            ]
-            batches, workers = sweep.batches(numbers)
+        for start in count(0, record["at_once"]):
+            proposals = record["proposals"][start : start + record["at_once"]]
+            trials = [self._recall(proposal) for proposal in proposals] or self._propose()
+            if not trials or sweep.stop.is_set():
+                return
+            proposals = record["proposals"][start : start + len(trials)]
+            self._asked = {
+                p["runs"][0]: t for p, t in zip(proposals, trials, strict=True) if p["runs"]
+            }
+            if numbers := [n for p in proposals for n in p["runs"] if sweep.status(n) not in ENDED]:
+                batches, workers = sweep.batches(numbers)
+                sweep.folder.write_record(sweep.record)
+                yield from sweep.run(batches, workers, self._prune)
+            record["seconds"] = time.monotonic() - began
             sweep.folder.write_record(sweep.record)
-            yield from sweep.run(batches, workers, self._prune)
-            for proposal in () if stop.is_set() else proposals:
-                self._tell(proposal)
-            record["seconds"], waiting = time.monotonic() - began, []
-            sweep.folder.write_record(sweep.record)
+            if sweep.stop.is_set():
+                return
+            for proposal, trial in zip(proposals, trials, strict=True):
+                self._tell(proposal, trial)
 
-    def _propose(self) -> list[Record]:
-        record, done = self.record, len(self.record["proposals"])
+    def _recall(self, proposal: Record) -> Any:
+        self.study.enqueue_trial(proposal["parameters"])
+        trial = self.study.ask(self.distributions)
+        for folder in map(self.sweep.folder.trial, proposal["runs"][:1]):
+            if folder.exists():
+                record = folder.record()
+                for line in folder.history()[: record["epochs"]]:
+                    self._report(trial, line, record["plan"]["epochs"])
+        return trial
+
+    def _propose(self) -> list[Any]:
+        record, done, trials = self.record, len(self.record["proposals"]), []
         if record["budget"] and record["seconds"] >= record["budget"]:
             return []
-        count = min(record["at_once"], (record["trials"] or 2**62) - done)
-        for number in range(done, done + count):
+        end = done + record["at_once"]
+        for number in range(done, min(end, record["trials"] or end)):
             # Seeded by its number, a proposal is the same after a resume.
             seed = (self.sweep.base.seed * 1_000_003 + number) % 2**32
             self.study.sampler = self.optuna.samplers.TPESampler(
                 seed=seed, n_startup_trials=RANDOM_TRIALS
             )
-            trial = self.study.ask(self.distributions)
-            points = self.composer.over_folds(self.composer.first | self._overrides(trial.params))
-            runs = self.sweep.add([self.composer.config(point) for point in points], points)
-            record["proposals"].append({"parameters": trial.params, "runs": runs})
-            self._asked[runs[0]] = trial
-        return record["proposals"][done:]
+            trials.append(self.study.ask(self.distributions))
+            parameters = trials[-1].params
+            record["proposals"].append({"parameters": parameters, "runs": self._add(parameters)})
+        return trials
+
+    def _add(self, parameters: Flat) -> list[int]:
+        """The runs for a proposal: none, if its values do not go together."""
+        try:
+            points = self.composer.over_folds(self.composer.first | self._overrides(parameters))
+            configs = [self.composer.config(point) for point in points]
+            self.sweep.check(anchored(configs[0], self.sweep.record["directory"]))
+        except UsageError as error:
+            self.refusals.append(str(error).split("\n")[0])
+            return []
+        return self.sweep.add(configs, points)
 
     def _distribution(self, axis: Axis) -> Any:
         kinds, span = self.optuna.distributions, axis.interval
@@ -175,25 +188,17 @@ class Search:
         check = line["epoch"] * CHECKS // epochs
         if check == (line["epoch"] - 1) * CHECKS // epochs:
             return False
-        # Losses differ in meaning between settings, so the fallback is the task's main metric.
-        names: Sequence[str] = (self.sweep.record["metric"], "rmse", "accuracy")
-        name = next(name for name in names if f"validation_{name}" in line)
-        trial.report(badness(name, line[f"validation_{name}"]), check)
+        metric = self.sweep.record["metric"]
+        trial.report(badness(metric, line[f"validation_{metric}"]), check)
         return True
 
-    def _tell(self, proposal: Record, *, replay: bool = False) -> None:
-        trial, states = self._asked.pop(proposal["runs"][0]), self.optuna.trial.TrialState
+    def _tell(self, proposal: Record, trial: Any) -> None:
         folders = [self.sweep.folder.trial(number) for number in proposal["runs"]]
         records = [folder.record() for folder in folders if folder.exists()]
-        if len(records) < len(folders):
-            self.study.tell(trial, state=states.FAIL)
+        if records and records[0]["ended_by"] == "pruning":
+            self.study.tell(trial, state=self.optuna.trial.TrialState.PRUNED)
             return
-        for line in folders[0].history() if replay else ():
-            self._report(trial, line, records[0]["plan"]["epochs"])
-        if records[0]["ended_by"] == "pruning":
-            self.study.tell(trial, state=states.PRUNED)
-        else:  # A trial with no score is infinitely bad, which steers the sampler away from it.
-            metric = self.sweep.record["metric"]
-            self.study.tell(
-                trial, fmean(badness(metric, r["validation"].get(metric)) for r in records)
-            )
+        # A trial with no score is infinitely bad, which steers the sampler away from it.
+        metric = self.sweep.record["metric"]
+        scores = [badness(metric, record["validation"].get(metric)) for record in records]
+        self.study.tell(trial, fmean(scores) if scores else math.inf)

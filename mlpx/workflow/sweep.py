@@ -1,16 +1,16 @@
 """A sweep: many trials, checked together and then trained side by side."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from queue import SimpleQueue
-from threading import Event as Flag
 from typing import TYPE_CHECKING, Any
 
-from mlpx.config.schema import Config
-from mlpx.config.settings import Flat, changed, from_tree, to_flat, to_tree
+from mlpx.config.schema import GROUPS, PATH_KEYS, Config
+from mlpx.config.settings import Flat, changed, flatten, from_tree, to_flat, to_tree
 from mlpx.data.prepare import prepared_key
 from mlpx.errors import MlpxError, UsageError
 from mlpx.report.events import Event
@@ -31,9 +31,9 @@ class Sweep:
     folder: SweepFolder
     record: Record
     datasets: Datasets = field(default_factory=Datasets)
-    stop: Flag = field(default_factory=Flag)
+    stop: threading.Event = field(default_factory=threading.Event)
     resumed: bool = False
-    elsewhere: bool = False  # The trials are only checked here.
+    settle: bool = False  # Whether trials take the devices that there are for those that are not.
 
     @classmethod
     def new(cls, path: Path, base: Config, hydra_overrides: list[str], **more: Any) -> "Sweep":
@@ -43,7 +43,7 @@ class Sweep:
     @classmethod
     def open(cls, path: Path) -> "Sweep":
         folder = SweepFolder(path)
-        return cls(folder, folder.record(), resumed=True)
+        return cls(folder, folder.record(), resumed=True, settle=True)
 
     @property
     def base(self) -> Config:
@@ -59,7 +59,8 @@ class Sweep:
 
     def config(self, number: int) -> Config:
         trial = self.record["trials"][number]
-        base = from_tree(self.record["config"] | {"choices": trial["choices"]})
+        typed = sorted({*self.record["config"]["typed"], *trial["overrides"]} - set(GROUPS))
+        base = from_tree(self.record["config"] | {"choices": trial["choices"], "typed": typed})
         config = changed(base, trial["changes"] | self.record.get("changes", {}))
         return anchored(config, self.record["directory"])
 
@@ -73,12 +74,24 @@ class Sweep:
     def unfinished(self) -> list[int]:
         return [number for number, status in enumerate(self.statuses()) if status not in ENDED]
 
+    def check(self, config: Config) -> Record:
+        """Refuse a config that could not train, or give the record that it would start with."""
+        with loading_jax():
+            data = self.datasets.get(config)
+        from mlpx.workflow.tracker import Tracker
+
+        return Tracker(config, data, self.folder.trial(0), settle=self.settle).record
+
     def tracker(self, number: int) -> "Tracker":
         from mlpx.workflow.tracker import Tracker
 
         config, folder = self.config(number), self.folder.trial(number)
         return Tracker(
-            config, self.datasets.get(config), folder, settle=self.resumed or self.elsewhere
+            config,
+            self.datasets.get(config),
+            folder,
+            settle=self.settle,
+            watch=[self.record["metric"]] if "search" in self.record else [],
         )
 
     def batches(self, numbers: Sequence[int]) -> tuple[list[list[int]], int]:
@@ -92,7 +105,7 @@ class Sweep:
         workers = cores()
         for number in numbers:
             tracker = self.tracker(number)
-            self._check_data(tracker)
+            self._check_data(number, tracker.record["data"])
             config, plan = tracker.config, tracker.plan
             fit = max(
                 int(memory_of(tracker.devices) / 2 / training_bytes(tracker.program, plan)), 1
@@ -109,13 +122,13 @@ class Sweep:
             batches[-1].append(number)
         return [batch for batches in alike.values() for batch in batches], workers
 
-    def _check_data(self, tracker: "Tracker") -> None:
-        """All of a sweep's trials on one file must see the same bytes, across resumes too."""
-        data, dataset = tracker.record["data"], tracker.config.dataset
-        name = f"{data['path']} {dataset.validation_path} {dataset.test_path}"
+    def _check_data(self, number: int, data: Record) -> None:
+        """All the trials that were given one file must see the same bytes, wherever it now is."""
+        given = flatten(self.record["config"]) | self.record["trials"][number]["changes"]
+        name = " ".join(str(given[key]) for key in ("dataset.name", *PATH_KEYS))
         known = self.record.setdefault("fingerprints", {})
         if data["path"] and known.setdefault(name, data["fingerprint"]) != data["fingerprint"]:
-            raise UsageError(f"{data['path']} has changed since the sweep was started.")
+            raise UsageError(f"{data['path']} is not the data that trial {number} was to train on.")
 
     def run(
         self, batches: list[list[int]], workers: int, prune: "Pruner | None" = None
@@ -129,7 +142,9 @@ class Sweep:
 
         def work(numbers: list[int]) -> None:
             try:
-                for event in () if self.stop.is_set() else self._train(numbers, threads, prune):
+                if self.stop.is_set():
+                    return
+                for event in self._train(numbers, threads, prune):
                     if fail_fast and event.record["status"] in ("failed", "diverged"):
                         self.stop.set()
                     events.put(event)
@@ -156,7 +171,8 @@ class Sweep:
                 try:
                     tracker = self.tracker(number)
                     locks.enter_context(tracker.folder.locked())
-                    trials.append((tracker, tracker.starting_states()))
+                    tracker.restore()
+                    trials.append(tracker)
                 except (MlpxError, MemoryError) as error:
                     record = {"status": "failed", "error": str(error)}
                     yield Event("ended", self.folder.trial(number), record)

@@ -2,7 +2,7 @@
 
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 
@@ -35,7 +35,13 @@ SAMPLE_ROWS = 20_000
 
 class Tracker:
     def __init__(
-        self, config: Config, data: Prepared, folder: RunFolder, *, settle: bool = False
+        self,
+        config: Config,
+        data: Prepared,
+        folder: RunFolder,
+        *,
+        settle: bool = False,
+        watch: Sequence[str] = (),
     ) -> None:
         """Plan the trial, and check all that can be checked. Nothing is written.
 
@@ -49,6 +55,9 @@ class Tracker:
         self.record = first_record(config, data, self.plan, self.devices)
         self.progress = checkpoints.Progress()
         self.notes: list[str] = []
+        self.watched = [config.trainer.monitor, *watch]  # Scored on validation rows every epoch.
+        self._clock = 0.0
+        self._restored: list[State] = []
         self._journal = Journal(folder, config.trainer.tensorboard)
         self._save_due, self._saved_best = 0.0, 0
 
@@ -56,17 +65,20 @@ class Tracker:
     def running(self) -> bool:
         return self.record["status"] == "running"
 
-    def starting_states(self) -> list[State]:
-        """From the folder's checkpoint if it has one. Call this with the folder locked."""
+    def restore(self) -> None:
+        """Take up what the folder holds, if anything. Call this with the folder locked."""
         if self.folder.exists():
             earlier = self.folder.record()
             check_same_data(self.folder, earlier, self.record["data"]["fingerprint"])
-            states: list[State] = []
             if earlier["epochs"] or self.folder.last.exists():
-                states, self.progress = checkpoints.load_last(self.folder, self.program)
+                self._restored, self.progress = checkpoints.load_last(self.folder, self.program)
             self._continue(earlier)
-            if states:
-                return states
+
+    def take_states(self) -> list[State]:
+        """Hand over a state for each member: the restored ones, or new ones."""
+        restored, self._restored = self._restored, []
+        if restored:
+            return restored
         numbers = self.data.train.numbers
         sample = numbers[:: 1 + len(numbers) // SAMPLE_ROWS]
         sample = (
@@ -89,7 +101,12 @@ class Tracker:
             )
         if earlier["ended_by"] == "patience":
             self.plan = replace(self.plan, patience_from=done)
-        self.record |= {key: earlier[key] for key in ("started", "seconds")}
+        self.record |= {key: earlier[key] for key in ("started", "seconds", "decision", "extended")}
+        self.record["extended"] |= self.plan != before
+        if earlier["status"] == "finished":
+            copy = self.folder.keep_copy(f"after_epoch_{done}")
+            self.notes.append(f"the run as it had finished is kept in {copy}")
+        self.record |= {"epochs": done, "best_epoch": earlier["best_epoch"]}
         self.record |= {"plan": asdict(self.plan), "config": to_tree(self.config)}
 
     def begin(self) -> None:
@@ -111,7 +128,7 @@ class Tracker:
             self.end("diverged", f"training diverged in epoch {progress.epoch + 1}. {advice}")
             return None
         progress.epoch += 1
-        scores = self.judge.epoch_scores(members, self.data, trainer.monitor)
+        scores = self.judge.epoch_scores(members, self.data, self.watched)
         score = badness(trainer.monitor, scores.get(f"validation_{trainer.monitor}"))
         # While no score has been defined, the newest weights are the best that is known.
         improved = score < progress.best_badness or progress.best_badness == np.inf
@@ -161,7 +178,7 @@ class Tracker:
         """Note the failure if the folder can still be written; on a full disk it may not."""
         known = isinstance(error, MlpxError)
         with suppress(MlpxError):
-            self._journal.log(*traceback.format_exception(error) * (not known))
+            self._journal.log(str(error) if known else "".join(traceback.format_exception(error)))
         with suppress(MlpxError):
             self.end("failed", str(error) if known else f"{type(error).__name__}: {error}")
 

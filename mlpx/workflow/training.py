@@ -1,19 +1,20 @@
 """Drives the engine for trials that share data and a program, and reports what happens."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from functools import partial
-from threading import Event as Flag
-from typing import Any
+from contextlib import contextmanager
+from dataclasses import dataclass
+from operator import attrgetter
 
 from mlpx.data.encoder import Encoded
-from mlpx.learn.engine import Rows
+from mlpx.learn.engine import Examples
 from mlpx.learn.feed import Feed
-from mlpx.learn.loop import Position, epochs
-from mlpx.learn.placement import Apart, Stacked
+from mlpx.learn.loop import Epoch, Position, epochs
+from mlpx.learn.network import Weights
+from mlpx.learn.placement import Apart, Mapper, Stacked
 from mlpx.learn.state import State, numbers_of
 from mlpx.report.events import Event
 from mlpx.runs.folder import Record
@@ -29,99 +30,108 @@ def stacks(tracker: Tracker) -> bool:
 
 
 def train(
-    trials: Sequence[tuple[Tracker, list[State]]],
-    stop: Flag,
+    trackers: Sequence[Tracker],
+    stop: threading.Event,
     *,
     threads: int = 1,
     prune: Pruner | None = None,
 ) -> Iterator[Event]:
-    """Train from the given states until every trial has ended. Their folders must be locked."""
-    trackers = [tracker for tracker, _ in trials]
+    """Train until every trial has ended. Their folders must be locked."""
     try:
         for tracker in trackers:
             with _failing(tracker):
                 tracker.begin()
             yield _event("started" if tracker.running else "ended", tracker)
-        yield from _train(trials, stop, threads, prune)
-    except BaseException as error:
-        broken = [tracker for tracker in trackers if tracker.running]
-        if not isinstance(error, Exception):
-            for tracker in broken:
-                tracker.end("interrupted")
-            raise
-        for tracker in broken:
+        with ThreadPoolExecutor(threads) as pool:
+            yield from _train(trackers, stop, pool.map if threads > 1 else map, prune)
+    except Exception as error:
+        for tracker in filter(attrgetter("running"), trackers):
             tracker.fail(error)
             yield _event("ended", tracker)
+    finally:
+        for tracker in filter(attrgetter("running"), trackers):
+            tracker.end("interrupted")
+
+
+@dataclass(frozen=True)
+class _Seat:
+    """A trial, and which of the networks are its members."""
+
+    tracker: Tracker
+    networks: Apart | Stacked
+    members: range
+
+    def weights(self) -> list[Weights]:
+        return [self.networks.weights(member) for member in self.members]
+
+    def states(self) -> list[State]:
+        return [self.networks.state(member) for member in self.members]
 
 
 def _train(
-    trials: Sequence[tuple[Tracker, list[State]]], stop: Flag, threads: int, prune: Pruner | None
+    trackers: Sequence[Tracker], stop: threading.Event, mapper: Mapper, prune: Pruner | None
 ) -> Iterator[Event]:
-    trackers, first = [tracker for tracker, _ in trials], trials[0][0]
-    members, plan, data = range(first.config.model.members), first.plan, first.data
+    networks, loop = _place(trackers, mapper)
+    size = trackers[0].config.model.members
+    seats = [_Seat(t, networks, range(n * size, (n + 1) * size)) for n, t in enumerate(trackers)]
+    for seat in seats:  # A trial may have been killed just before it finished.
+        yield from _settle(seat, stop)
+    while seats := [seat for seat in seats if seat.tracker.running]:
+        started = time.perf_counter()
+        results = next(loop)
+        seconds = time.perf_counter() - started
+        for seat in seats:
+            tracker, line = seat.tracker, None
+            with _failing(tracker):
+                line = tracker.add_epoch([results[m] for m in seat.members], seconds, seat.weights)
+            if line:
+                yield _event("epoch", tracker, line)
+                yield from _settle(seat, stop, pruned=bool(prune and prune(tracker, line)))
+            else:
+                yield _event("ended", tracker)
+
+
+def _place(
+    trackers: Sequence[Tracker], mapper: Mapper
+) -> tuple[Apart | Stacked, Iterator[list[Epoch]]]:
+    """Put the rows and every member of every trial on the devices."""
+    first = trackers[0]
+    plan, data, members = first.plan, first.data, range(first.config.model.members)
     feed = Feed(
-        _rows(data.train),
-        _rows(data.validation),
+        _examples(data.train),
+        _examples(data.validation),
         plan.batch_size,
         plan.block_batches,
         first.devices,
     )
     steps = math.ceil(data.rows["train"] / plan.batch_size)
-    states = [state for _, own in trials for state in own]
+    states = [state for tracker in trackers for state in tracker.take_states()]
     numbers = [numbers_of(t.config, m, steps * t.plan.epochs) for t in trackers for m in members]
     positions = [Position(t.config.seed, m, t.progress.epoch) for t in trackers for m in members]
-
-    with ExitStack() as cleanup:
-        networks: Apart | Stacked
-        if stacks(first) and len(states) > 1:
-            networks = Stacked(first.program, states, numbers, feed)
-        elif min(threads, len(states)) > 1 and len(first.devices.all) == 1:
-            pool = cleanup.enter_context(ThreadPoolExecutor(threads))
-            networks = Apart(first.program, states, numbers, feed, pool.map)
-        else:
-            networks = Apart(first.program, states, numbers, feed)
-        for _, own in trials:
-            own.clear()  # The networks have their own copy.
-        del states
-
-        def of(place: int, get: Callable[[int], Any]) -> list[Any]:
-            return [get(place * len(members) + member) for member in members]
-
-        # The first round trains nothing: a trial may have been killed just before it finished.
-        loop, results, seconds = epochs(networks, feed, positions), None, 0.0
-        while True:
-            for place, tracker in enumerate(trackers):
-                if not tracker.running:
-                    continue
-                with _failing(tracker):
-                    line = None
-                    if results:
-                        weights = partial(of, place, networks.weights)
-                        line = tracker.add_epoch(of(place, results.__getitem__), seconds, weights)
-                    if line:
-                        yield _event("epoch", tracker, line)
-                    pruned = bool(line and prune and prune(tracker, line))
-                    _settle(tracker, partial(of, place, networks.state), stop, pruned)
-                if not tracker.running:
-                    yield _event("ended", tracker)
-            if not any(tracker.running for tracker in trackers):
-                return
-            started = time.perf_counter()
-            results = next(loop)
-            seconds = time.perf_counter() - started
+    networks: Apart | Stacked
+    if len(states) > 1 and stacks(first):
+        networks = Stacked(first.program, states, numbers, feed)
+    else:
+        side_by_side = len(states) > 1 and len(first.devices.all) == 1
+        networks = Apart(first.program, states, numbers, feed, mapper if side_by_side else map)
+    return networks, epochs(networks, feed, positions)
 
 
-def _settle(tracker: Tracker, states: Callable[[], list[State]], stop: Flag, pruned: bool) -> None:
+def _settle(seat: _Seat, stop: threading.Event, *, pruned: bool = False) -> Iterator[Event]:
     """Between two epochs: save if it is time to, and end the trial if it is over."""
+    tracker, stopping = seat.tracker, stop.is_set()
     if not tracker.running:
         return
-    reason, stopping = tracker.reason_to_end() or ("pruning" if pruned else None), stop.is_set()
-    if tracker.progress.epoch and (reason or stopping or tracker.save_is_due):
-        tracker.save(states)
-    if reason:
-        tracker.finish(reason)
-    elif stopping:
-        tracker.end("interrupted")
+    reason = tracker.reason_to_end() or ("pruning" if pruned else None)
+    with _failing(tracker):
+        if tracker.progress.epoch and (reason or stopping or tracker.save_is_due):
+            tracker.save(seat.states)
+        if reason:
+            tracker.finish(reason)
+        elif stopping:
+            tracker.end("interrupted")
+    if not tracker.running:
+        yield _event("ended", tracker)
 
 
 @contextmanager
@@ -132,8 +142,8 @@ def _failing(tracker: Tracker) -> Iterator[None]:
         tracker.fail(error)
 
 
-def _rows(part: Encoded) -> Rows:
-    return Rows(part.numbers, part.codes, part.targets, part.weights)
+def _examples(part: Encoded) -> Examples:
+    return Examples(part.numbers, part.codes, part.targets, part.weights)
 
 
 def _event(kind: str, tracker: Tracker, line: Record | None = None) -> Event:

@@ -1,7 +1,7 @@
 """One run, from its config to its folder."""
 
+import threading
 from collections.abc import Iterator
-from threading import Event as Flag
 from typing import TYPE_CHECKING
 
 from mlpx.config.schema import Config
@@ -23,7 +23,8 @@ def plan_trial(config: Config, folder: RunFolder, *, resumed: bool = False) -> "
             "dataset.folds is a sweep over the folds.", "Add -m, or choose one: dataset.fold=0"
         )
     with loading_jax():
-        data = prepare(load_source(config.dataset, config.task.name), config)
+        source = load_source(config.dataset, config.task.name)
+        data = prepare(source, config)  # Chooses the task, splits, fits the encoder, encodes.
     from mlpx.workflow.tracker import Tracker
 
     return Tracker(config, data, folder, settle=resumed)
@@ -36,7 +37,8 @@ def run_trial(config: Config, folder: RunFolder, *, resumed: bool = False) -> It
     tracker = plan_trial(config, folder, resumed=resumed)
     from mlpx.workflow.training import train
 
-    with folder.locked(), stop_on_signals(stop := Flag()):
+    with folder.locked(), stop_on_signals(stop := threading.Event()):
         if not resumed:
             folder.check_free()  # Again, now that no other process can take it.
-        yield from train([(tracker, tracker.starting_states())], stop, threads=cores())
+        tracker.restore()  # From the folder's checkpoint, if it has one.
+        yield from train([tracker], stop, threads=cores())  # Trains, saves and scores.

@@ -181,3 +181,21 @@ def test_shell_completion(monkeypatch, line, offer):
     assert "complete -o" in mlpx("-sc", "install=bash").out
     monkeypatch.setenv("COMP_LINE", line)
     assert offer in mlpx("-sc", "query=bash").out.split()
+
+
+def test_a_typed_option_beats_an_experiment_and_a_model():
+    assert config("experiment=mnist_sigmoid", "model=perceptron").model.hidden == ()
+    assert config("experiment=mnist_sigmoid", "model=mlp").model.hidden == (256, 128)
+    assert not config("experiment=multiclass_nesterov", "optimizer=sgd").optimizer.nesterov
+    own("optimizer/mine.yaml", "schedule: inverse_time")
+    assert config("optimizer=mine").optimizer.schedule == "inverse_time"
+
+
+def test_an_experiment_without_a_dataset_follows_the_path():
+    own("experiment/short.yaml", "# @package _global_\ntrainer:\n  epochs: 1\ndataset:\n  group: g")
+    made = config("experiment=short", "dataset.path=t.csv")
+    assert (made.choices["model"], made.dataset.name, made.dataset.split) == (
+        "tabular",
+        "file",
+        "group",
+    )

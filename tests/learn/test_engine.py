@@ -11,10 +11,11 @@ from mlpx.config import schema
 from mlpx.config.settings import SETTINGS, untraced
 from mlpx.learn.activations import ACTIVATIONS
 from mlpx.learn.dropout import dropout, fold_in
-from mlpx.learn.engine import Rows, batch_loss, train_rows
+from mlpx.learn.engine import Examples, batch_loss, train_rows
 from mlpx.learn.initialisers import Start
 from mlpx.learn.inputs import Widths, bin_edges
-from mlpx.learn.network import Architecture, Training
+from mlpx.learn.layers import Training
+from mlpx.learn.network import Architecture
 from mlpx.learn.optimizers import DIRECTIONS, SCHEDULES, schedule
 from mlpx.learn.state import Program, first_state, numbers_of
 from mlpx.learn.tasks import Objective
@@ -38,7 +39,7 @@ def setup(*overrides, objective=Objective("softmax"), outputs=3, targets=CLASSES
     program = Program(
         Architecture(untraced(made.model), Widths(3, 3, (), outputs)), objective, made.optimizer
     )
-    rows = Rows(X, np.empty((7, 0), np.int32), targets, weights)
+    rows = Examples(X, np.empty((7, 0), np.int32), targets, weights)
     return program, first_state(program, 0, 0, X), numbers_of(made, 0, 10), rows
 
 
@@ -121,7 +122,7 @@ def test_loss_and_gradients_with_weights_and_penalties(name):
             total += (l1 * abs(array) + l2 * array**2).sum()
         return total
 
-    training = Training(np.ones(7, np.float32), numbers.dropout_rates, numbers.dropout_key)
+    training = Training(np.ones(7, np.float32), 7, numbers.dropout_rates, numbers.dropout_key)
     differentiate = jax.jit(jax.value_and_grad(batch_loss, has_aux=True), static_argnums=2)
     (value, _), found = differentiate(*state.weights, program, rows, training)
     exact = {key: array.astype(float) for key, array in state.weights.learnt.items()}
@@ -154,13 +155,14 @@ def adam(g, memory, t):
     return memory["m"] / (1 - 0.9**t) / (np.sqrt(memory["s"] / (1 - 0.999**t)) + 1e-8)
 
 
-RULES = {"sgd": sgd, "momentum": momentum, "rmsprop": rmsprop, "adam": adam, "adamw": adam}
+RULES = {"sgd": sgd, "rmsprop": rmsprop, "adam": adam, "adamw": adam}
 
 
 @pytest.mark.parametrize(
     ("name", "rule", "decay", "clip"),
     [
         *((name, RULES[name], 0.5 * (name == "adamw"), None) for name in DIRECTIONS),
+        ("momentum", momentum, 0, None),
         ("momentum", nesterov, 0, None),
         ("sgd", sgd, 0.5, 0.1),
     ],
@@ -205,7 +207,7 @@ def test_padding_reaches_no_batch_statistic():
     learnt = given[1].weights.learnt
     mean = (X[1:4] @ learnt[NAMES[0]] + learnt[NAMES[1]]).mean(0)
     np.testing.assert_allclose(plain.weights.fixed["hidden.0.norm.mean"], 0.1 * mean, atol=1e-6)
-    np.testing.assert_allclose(padded.weights.fixed["hidden.0.norm.mean"], 0.05 * mean, atol=1e-6)
+    np.testing.assert_allclose(padded.weights.fixed["hidden.0.norm.mean"], 0.1 * mean, atol=1e-6)
     alone, _ = run(*given, [[1, -1, -1]])
     np.testing.assert_array_equal(alone.weights.fixed["hidden.0.norm.variance"], 1)
 

@@ -68,7 +68,21 @@ def test_calibration_undoes_a_temperature_and_class_weights():
     logits = generator.normal(0, 2, (20_000, 3))
     truth = (logits + generator.gumbel(size=logits.shape)).argmax(1)
     bent = (logits + np.log(weights)) / 2
-    decision = Decision(class_weights=weights).calibrated(bent, truth)
+    decision = Decision(class_weights=weights).calibrated(bent, truth, np.bincount(truth).tolist())
     np.testing.assert_allclose(
         decision.probabilities(bent), Decision().probabilities(logits), atol=0.03
     )
+
+
+def test_calibration_gives_a_rare_class_its_share_back_after_smoothing():
+    generator = np.random.default_rng(0)
+    chances = 1 / (1 + np.exp(generator.normal(4.5, 1.2, 20_000)))
+    truth = (generator.random(20_000) < chances) * 1
+    smoothed = np.log(np.c_[1 - chances, chances] * 0.9 + 0.05)
+    found = (
+        Decision()
+        .calibrated(smoothed, truth, np.bincount(truth).tolist())
+        .probabilities(smoothed)[:, 1]
+    )
+    assert found.mean() == pytest.approx(truth.mean(), rel=0.05)
+    assert sk.log_loss(truth, found) < 1.05 * sk.log_loss(truth, chances)

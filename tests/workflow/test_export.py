@@ -7,13 +7,12 @@ import onnx
 import onnxruntime
 import polars as pl
 import pytest
-from support import ROOT, SMALL, arrays, customers, mlpx, table, train
+from support import SMALL, arrays, customers, mlpx, options, table, train
 
 from mlpx.learn.activations import ACTIVATIONS
 from mlpx.learn.tasks import OUTPUTS
 from mlpx.workflow.export import network
 
-MODELS = sorted(file.stem for file in (ROOT / "conf/model").glob("*.yaml"))
 TASKS = {
     "identity": (lambda a: a * 1000 + 1e6, []),
     "softplus": (np.exp, ["task.output=softplus"]),
@@ -71,7 +70,7 @@ def check_table(target, *overrides):
 
 
 @pytest.mark.parametrize("task", TASKS)
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", options("model"))
 def test_every_model_and_task(model, task):
     target, overrides = TASKS[task]
     check_table(target, f"model={model}", *overrides)

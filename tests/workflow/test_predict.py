@@ -58,6 +58,7 @@ def test_new_categories_blanks_and_labels_are_counted(trained):
         assert warning in outcome.err
     assert run.predict("new.csv")["probability_yes"].is_finite().all()
     assert run.evaluate("new.csv")["accuracy"] == 0
+    assert run.evaluate("new.csv")["loss"] > 30
     assert "undefined" in mlpx("evaluate", run, "new.csv", "--require", "roc_auc>0", code=1).err
 
 

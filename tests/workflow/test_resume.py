@@ -1,3 +1,4 @@
+import json
 import os
 import resource
 import shutil
@@ -74,6 +75,7 @@ def test_a_full_disk_fails_the_run_and_spares_the_checkpoint():
     run = train(*RANDOM, "model.hidden=[64,64]")
     before = (run.path / "checkpoints/last.safetensors").read_bytes()
 
+    (run.path / "result.json").write_text(json.dumps(run.result | {"status": "interrupted"}))
     process = spawn("resume", run, "trainer.epochs=6", env=os.environ | {"MLPX_CACHE": "cache"})
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (40_000, 40_000))
     assert "cannot write" in process.communicate()[1]
@@ -165,3 +167,29 @@ def test_a_damaged_compile_cache_heals():
         entry.write_bytes(entry.read_bytes()[:50])
     assert "Warning" not in errors()
     assert min(entry.stat().st_size for entry in entries) > 50
+
+
+def test_a_finished_run_checks_its_data_and_learns_where_it_moved():
+    run = train(*churn(), *SMALL)
+    shutil.move("t.csv", "moved.csv")
+    again = "train", "--resume", *churn(seed=1), *SMALL, f"hydra.run.dir={run}"
+    assert "has changed" in refused(*again)
+    assert "has changed" in train("--from", run).err
+    mlpx("resume", run, "dataset.path=moved.csv")
+    assert run.evaluate()["loss"] == run.result["test"]["loss"]
+    assert "finds no TPU" in refused("resume", run, "trainer.epochs=9", "trainer.device=tpu")
+
+
+def test_an_extension_that_diverges_loses_nothing():
+    unstable = (
+        "dataset.classes=0",
+        "model.hidden=[]",
+        "optimizer=sgd",
+        "optimizer.learning_rate=1.5",
+        "optimizer.schedule=cosine",
+    )
+    run = train(*RANDOM, *unstable, "trainer.batch_size=full", "trainer.patience=null")
+    before = run.bits
+    mlpx("resume", run, "trainer.epochs=200", code=1)
+    kept = Run(run.path / "after_epoch_4")
+    assert (kept.bits, kept.evaluate()["rmse"]) == (before, before[2][2]["rmse"])

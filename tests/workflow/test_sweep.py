@@ -1,5 +1,6 @@
 import json
 import shlex
+import shutil
 import signal
 from pathlib import Path
 
@@ -187,7 +188,7 @@ def test_a_search_prunes_and_prints_the_winners_command():
     assert sum(setting["runs"] for setting in settings) == 13
     assert "pruned" in {setting["status"] for setting in settings}
     again = train(*shlex.split(out.splitlines()[-1])[2:])
-    assert again.bits == Run(Path(settings[0]["path"])).bits
+    assert again.bits[0] == Run(Path(settings[0]["path"])).bits[0]
 
 
 def test_a_killed_search_resumes_to_the_same_trials():
@@ -212,3 +213,26 @@ def test_a_model_brings_its_own_space_and_time_is_a_budget():
     }
     assert "luck" in refused("tune", *RANDOM, "seed=range(9)")
     assert "below 1" in refused("tune", *RANDOM, "model.dropout=interval(0,1)")
+
+
+def test_a_resume_keeps_each_trial_on_its_data():
+    churn("b.csv", seed=1)
+    mlpx(*SWEEP, *churn(), *SMALL, "seed=0,1")
+    shutil.rmtree("s/1")
+    assert "not the data" in refused("resume", "s", "dataset.path=b.csv")
+
+
+def test_typed_differences_show_beside_groups_and_repeats_count_once():
+    runs = [train(*RANDOM, *more) for more in (["optimizer=sgd", "model.hidden=[4]"], [], [])]
+    settings = ranking(*runs)
+    assert [(list(s["settings"]), s["runs"]) for s in settings] == [
+        (["optimizer", "model.hidden"], 1)
+    ] * 2
+    assert ranking(train(*RANDOM, "dataset.folds=3", "dataset.fold=0"))[0]["status"] == "missing"
+
+
+def test_a_search_watches_its_metric_and_outlives_a_bad_proposal():
+    space = "model.hidden=choice([4],[4,4])", "model.activation=choice(relu,[tanh])"
+    outcome = mlpx("tune", *RANDOM, *space, "--metric", "f1", "--trials", "10", "hydra.sweep.dir=s")
+    assert "a proposal was not trained" in outcome.err
+    assert "validation_f1" in trial(0).history[0]

@@ -6,11 +6,8 @@ import numpy as np
 import pytest
 import yaml
 from sklearn import metrics as sk
-from support import RANDOM, ROOT, SMALL, arrays, churn, mlpx, refused, table, train
+from support import RANDOM, SMALL, arrays, churn, mlpx, options, refused, table, train
 
-from mlpx.learn.optimizers import DIRECTIONS
-
-MODELS = sorted(file.stem for file in (ROOT / "conf/model").glob("*.yaml"))
 OVERFIT = (*RANDOM, "dataset.labels=noise", "model.hidden=[64]", "optimizer.learning_rate=0.02")
 
 
@@ -57,8 +54,8 @@ def test_smoke_fails_when_nothing_is_learnt():
     assert "is not met" in train("experiment=smoke", "optimizer.learning_rate=0", code=1).err
 
 
-@pytest.mark.parametrize("optimizer", DIRECTIONS)
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("optimizer", options("optimizer"))
+@pytest.mark.parametrize("model", options("model"))
 def test_every_model_learns_with_every_optimizer(model, optimizer):
     data = "dataset=random", "dataset.rows=200", "dataset.features=4", "dataset.classes=0"
     run = train(*data, f"model={model}", f"optimizer={optimizer}", "model.members=1")

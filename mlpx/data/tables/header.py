@@ -62,7 +62,10 @@ def _is_header(
         return True
     # pandas numbers the columns of a frame that has no names.
     names = [name for name in first if name]
-    if len(names) > (2 if expected is None else 5) and names == list(map(str, range(len(names)))):
+    unlike_data = (
+        expected is None or len(names) > 5 or any("." in c for cells in columns for c in cells)
+    )
+    if len(names) > 2 and names == list(map(str, range(len(names)))) and unlike_data:
         return True
     if expected is not None:
         return expected

@@ -26,6 +26,8 @@ def read_column(
     """The column's kind and its values. With `strict`, a slip never makes numbers categories."""
     if not is_plain(cells):
         return Column(name, "ignored", cells.null_count(), "not single values"), None
+    if cells.dtype in (pl.Categorical, pl.Enum):
+        return described(parser, Column(name, "categorical"), parser.categories(cells))
     if is_moment(cells) or (is_quantity(cells) and not _are_compact_dates(parser, cells)):
         column = Column(name, "date" if is_moment(cells) else "numeric")
         return described(parser, column, parser.parse(column, cells, lines))
@@ -86,7 +88,11 @@ def _are_measures(attempt: Attempt) -> bool:
         return False
     distinct = values.n_unique()
     varied = distinct > min(FEW_VALUES, len(values) / 2) or values.str.contains(FRACTION).any()
-    return varied and distinct > stray.n_unique() and (len(stray) <= len(values) or distinct > 5 * FEW_VALUES)
+    return (
+        varied
+        and distinct > stray.n_unique()
+        and (len(stray) <= len(values) or distinct > 5 * FEW_VALUES)
+    )
 
 
 def uselessness(column: Column, values: Values, unnamed: bool) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from mlpx.config.formats import table_format
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.limits import MAX_CLASSES
 from mlpx.data.rows import Coded, Column, Kind, Layout, Rows, Source, Values, number_key
@@ -55,6 +56,8 @@ def table_source(path: Path, extra: dict[str, Path], dataset: DatasetConfig, tas
         validation=held["validation"][0] if "validation" in held else None,
         test=held["test"][0] if "test" in held else None,
         layout=layout,
+        text_labels=reader.table.head.dtypes[places[0]] == pl.String
+        and table_format(path) == "parquet",
         spellings=_spellings(reader.parser, reader.table.column(places[0]), rows.targets[0]),
         split_by=reader.split_by(),
         notes=sheet.notes + _dialect_notes(layout),
@@ -190,9 +193,9 @@ def _spellings(parser: Parser, cells: pl.Series, values: Values) -> dict[str, st
 
 def _dialect_notes(layout: Layout) -> list[str]:
     """What was found in the file that is not plain CSV's way."""
-    notes = [f"separated by {quoted(layout.separator)}"] * (layout.separator not in (None, ","))
+    notes = [] if layout.separator in (None, ",") else [f"separated by {quoted(layout.separator)}"]
     ways = {",": "decimal commas", "dmy": "day first", "mdy": "month first", "ymd": "year first"}
     for convention, way in ways.items():
         names = [c.name for c in layout.features + layout.targets if c.convention == convention]
-        notes += [f"{way}: {listed(names, 5)}"] * bool(names)
+        notes += [f"{way}: {listed(names, 5)}"] if names else []
     return notes

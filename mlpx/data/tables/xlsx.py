@@ -35,8 +35,8 @@ def open_xlsx(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
         raise UsageError(f"the sheet of {path} is empty.", others)
     head = cells.head(HEAD_ROWS).fill_null("").rows()
     start, header = locate(head, expected, dataset)
-    notes = [others] * (len(names) > 1)
-    notes += [f"skipped {counted(int(lines[start]) - 1, 'row')} above the table"] * bool(start)
+    notes = [others] if len(names) > 1 else []
+    notes += [f"skipped {counted(int(lines[start]) - 1, 'row')} above the table"] if start else []
     batch = Batch(cells[start + header :], lines[start + header :])
     columns = list(head[start]) if header else [""] * cells.width
     return Sheet(path, columns, iter([batch]), header, notes=notes)

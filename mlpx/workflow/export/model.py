@@ -44,7 +44,7 @@ def onnx_model(predictor: Predictor) -> onnx.ModelProto:
 
 
 def _classes(graph: Graph, estimates: Value, targets: Targets, decision: Decision) -> None:
-    logits = estimates * decision.sharpness - decision.unweighting * decision.log_weights
+    logits = estimates * decision.sharpness + (decision.offsets or 0)
     chances = logits.op("Softmax", axis=1)
     if decision.positive is None:
         chosen = (chances * decision.choice_weights).op(
@@ -53,6 +53,6 @@ def _classes(graph: Graph, estimates: Value, targets: Targets, decision: Decisio
     else:
         below = chances.columns(decision.positive).op("Less", decision.threshold, dtype=bool)
         chosen = below.cast(np.int64).look_up([decision.positive, 1 - decision.positive], np.int64)
-    labels = class_values(targets.classes).to_numpy()
+    labels = class_values(targets).to_numpy()
     graph.output("prediction", chosen.look_up(labels, labels.dtype), ["rows"])
     graph.output("probabilities", chances, ["rows", len(labels)])

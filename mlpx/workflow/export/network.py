@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mlpx.learn.activations import LEAKY_SLOPE
-from mlpx.learn.inputs import Inputs, Widths
+from mlpx.learn.inputs import Inputs, NumberEmbedding, Widths
 from mlpx.learn.layers import NORM_EPSILON, Dense, Norm
 from mlpx.learn.network import Network
 from mlpx.workflow.export.graph import Value, joined
@@ -64,8 +64,8 @@ def _inputs(inputs: Inputs, widths: Widths, numbers: Value | None, codes: Value 
         parts.append(x / (x * x / inputs.clip**2 + 1).op("Sqrt") if inputs.clip else x)
     if numbers and widths.numbers > inputs.continuous:
         parts.append(numbers.columns(np.arange(inputs.continuous, widths.numbers)))
-    if inputs.waves is not None or inputs.ramps is not None:
-        parts.append(_embedded(inputs, parts[0]))
+    if inputs.numbers is not None:
+        parts.append(_embedded(inputs.numbers, parts[0]))
     if codes and inputs.one_hot:
         columns, values = zip(*inputs.one_hot, strict=True)
         parts.append(codes.columns(columns).op("Equal", values, dtype=bool).cast(np.float32))
@@ -78,12 +78,7 @@ def _inputs(inputs: Inputs, widths: Widths, numbers: Value | None, codes: Value 
     return joined(parts) if inputs.scale is None else joined(parts) * inputs.scale[...]
 
 
-def _embedded(inputs: Inputs, numbers: Value) -> Value:
-    x, vectors = numbers.op("Transpose").reshape(inputs.continuous, -1, 1), []
-    if (waves := inputs.waves) is not None:
-        turns = x * waves.frequency[:, None] + waves.phase[:, None]
-        vectors.append(((turns - turns.op("Round")) * (2 * np.pi)).op("Cos") @ waves.kernel[...])
-    if (ramps := inputs.ramps) is not None:
-        positions = (x - ramps.middle[:, None]) * ramps.slope[:, None]
-        vectors.append(positions.op("Clip", -0.5, 0.5) @ ramps.kernel[...])
-    return vectors[0].op("Sum", *vectors[1:]).op("Transpose", perm=[1, 0, 2]).op("Flatten")
+def _embedded(embedding: NumberEmbedding, numbers: Value) -> Value:
+    x = numbers.op("Transpose").reshape(len(embedding.kernel[...]), -1, 1)
+    positions = ((x - embedding.middle[:, None]) * embedding.slope[:, None]).op("Clip", -0.5, 0.5)
+    return (positions @ embedding.kernel[...]).op("Transpose", perm=[1, 0, 2]).op("Flatten")
