@@ -1,6 +1,7 @@
 """Gathers what the HTML pages show, and fills their templates."""
 
 import shlex
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from mlpx.config.metrics import main_metric, ranking_metric
+from mlpx.errors import listed
 from mlpx.report import run_charts, standings, summary, sweep_charts
 from mlpx.report.charts import image_url
 from mlpx.report.held_out import HeldOut, Insights, held_out
@@ -36,9 +38,10 @@ def run_page(folder: RunFolder, insights: Insights) -> str:
         if record["task"] == "regression"
         else (metric, "f1", "roc_auc", "log_loss")
     )
+    name = Path(record["data"]["name"]).name or record["data"]["name"]
     return _render(
         "run.html",
-        title=f"{record['data']['name']}: {', '.join(record['target']['names'])}",
+        title=f"{name}: {listed(record['target']['names'], 3)}" if record["columns"] else name,
         path=str(folder.path),
         record=record,
         outcome=summary.outcome(record),

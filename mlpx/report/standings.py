@@ -13,6 +13,8 @@ from mlpx.runs.folder import Record
 
 
 def value_text(value: Any) -> str:
+    if isinstance(value, float) and float(f"{value:g}") == value:
+        return f"{value:g}"
     return (
         value
         if isinstance(value, str)

@@ -1,5 +1,6 @@
 """The lines with which a run opens and closes, made from its record."""
 
+from collections import Counter
 from collections.abc import Mapping
 from itertools import pairwise
 
@@ -30,7 +31,8 @@ def opening(record: Record, *, every_column: bool = False) -> list[str]:
         shown = [row for row in columns if row[2] or row[3]][:LISTED_COLUMNS]
     table = aligned([[name, kind, _joined(", ", *more)] for name, kind, *more in shown], 3)
     if len(shown) < len(columns):
-        table.append(f"and {len(columns) - len(shown):,} more columns, which mlpx inspect lists")
+        kinds = (f"{count:,} {kind}" for kind, count in Counter(record["columns"].values()).items())
+        table.append(f"in all {', '.join(kinds)}; mlpx inspect lists every column")
     return [lines[0], *(" " * 9 + line for line in record["data"]["notes"] + table), *lines[1:]]
 
 

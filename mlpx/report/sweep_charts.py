@@ -33,7 +33,7 @@ def score_against(
     axes.scatter(x[0], scores[0], 50, ORANGE, label="best")
     log_scale(axes, "y", np.array(scores))
     axes.set(xlabel=key, ylabel=f"validation {metric}")
-    axes.legend()
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), borderpad=0)
 
 
 @chart
