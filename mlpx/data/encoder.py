@@ -1,5 +1,6 @@
 """The fitted way from rows to a network's arrays. It is stored with the run, as JSON."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from mlpx.data.store import Store
 from mlpx.data.targets import Targets
 from mlpx.errors import counted
 
-BLOCK_CELLS = 2**22
+BLOCK_CELLS = 2**20
 
 
 class Encoded(NamedTuple):
@@ -40,12 +41,20 @@ class Encoder:
             np.empty((0, count), np.float32),
             empty((len(index), len(categories)), np.int32),
         )
-        step = max(BLOCK_CELLS // max(count, 1), 1)
-        for start in range(0, len(index), step):
-            block = self.inputs.encode(rows.features, index[start : start + step], odd)
-            if not start:
-                numbers = empty((len(index), count), block[0].dtype)
-            numbers[start : start + step], codes[start : start + step] = block
+        step = max(BLOCK_CELLS // max(count + len(categories), 1), 1024)
+        if len(index):  # Pixels stay bytes.
+            dtype = self.inputs.encode(rows.features, index[:1], Oddities())[0].dtype
+            numbers = empty((len(index), count), dtype)
+
+        def fill(start: int) -> Oddities:
+            block, found = slice(start, start + step), Oddities()
+            numbers[block], codes[block] = self.inputs.encode(rows.features, index[block], found)
+            return found
+
+        starts = range(0, len(index), step)
+        with ThreadPoolExecutor(store.threads if store else 1) as pool:
+            for found in (pool.map if len(starts) > 1 else map)(fill, starts):
+                odd.update(found)
         return numbers, codes
 
     def encode(

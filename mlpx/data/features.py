@@ -1,8 +1,10 @@
 """Turns features into scaled numbers and category codes, by what the training rows showed."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -88,9 +90,10 @@ class TableInputs:
             coded = features[category.column][rows]
             assert isinstance(coded, Coded)
             known = {key: code for code, key in enumerate(category.keys, start=1)}
-            used, places = np.unique(coded.codes, return_inverse=True)
-            keys = (coded.keys[code] if code >= 0 else BLANK for code in used.tolist())
-            codes[place] = np.array([known.get(key, 0) for key in keys], np.int32)[places]
+            used = np.flatnonzero(np.bincount(coded.codes + 1)).tolist()
+            table = np.zeros(used[-1] + 1, np.int32)
+            table[used] = [known.get(coded.keys[n - 1] if n else BLANK, 0) for n in used]
+            codes[place] = table[coded.codes + 1]
             message = (
                 f"{quoted(category.column)} has a category that was unseen or rare in training"
             )
@@ -164,24 +167,37 @@ def fit_table_inputs(
     rows: np.ndarray,
     scaling: str,
     trends: set[str],
+    threads: int,
 ) -> TableInputs:
     """`trends` names columns that will outgrow the training range, and so must stay linear."""
-    numbers, categories = [], []
-    for column in columns:
-        if column.kind == "ignored":
-            continue
+
+    def fit(column: Column) -> Sequence[NumberInput | CategoryInput]:
         values = features[column.name][rows]
         if isinstance(values, Coded):
-            categories.append(CategoryInput(column.name, _vocabulary(values)))
-            continue
-        for part in PARTS if column.kind == "date" else ("value", "missing"):
-            scale = Scale.fit(PARTS[part](values), PART_SCALINGS.get(part, scaling))
-            if part == "value" and column.name in trends:
-                scale = replace(scale, continuous=False)
-            if scale.factor and (part == "value" or scale.high - scale.low > 1e-9):
-                numbers.append(NumberInput(column.name, part, scale))
+            return [CategoryInput(column.name, _vocabulary(values))]
+        return list(_number_inputs(column, values, scaling, column.name in trends))
+
+    with ThreadPoolExecutor(threads) as pool:
+        inputs = list(
+            chain.from_iterable(pool.map(fit, (c for c in columns if c.kind != "ignored")))
+        )
+    numbers = [each for each in inputs if isinstance(each, NumberInput)]
+    categories = [each for each in inputs if isinstance(each, CategoryInput)]
     numbers.sort(key=lambda number: not number.scale.continuous)
     return TableInputs(numbers, [category for category in categories if category.keys])
+
+
+def _number_inputs(
+    column: Column, values: np.ndarray, scaling: str, trend: bool
+) -> Iterator[NumberInput]:
+    for part in PARTS if column.kind == "date" else ("value", "missing"):
+        if part == "missing" and not column.missing:
+            continue
+        scale = Scale.fit(PARTS[part](values), PART_SCALINGS.get(part, scaling))
+        if part == "value" and trend:
+            scale = replace(scale, continuous=False)
+        if scale.factor and (part == "value" or scale.high - scale.low > 1e-9):
+            yield NumberInput(column.name, part, scale)
 
 
 def _vocabulary(values: Coded) -> list[str]:

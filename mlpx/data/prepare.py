@@ -121,7 +121,9 @@ def _fit_encoder(source: Source, train: np.ndarray, targets: Targets, config: Co
         for column in layout.features
         if dataset.split == "ordered" and (column.kind == "date" or _is_trend(source, column.name))
     }
-    inputs = fit_table_inputs(features, layout.features, train, scaling, trends)
+    inputs = fit_table_inputs(
+        features, layout.features, train, scaling, trends, source.store.threads
+    )
     used = inputs.columns
     columns = [
         column

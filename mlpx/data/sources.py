@@ -1,6 +1,7 @@
 """Loads the rows that a dataset's settings name."""
 
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,14 +39,22 @@ def load_source(dataset: DatasetConfig, task: str) -> Source:
     for each in paths:
         check_exists(each)
     name = dataset.path or dataset.name
-    if holds_arrays(path):
-        parts = read_arrays(path, trusted=not dataset.path)
-        source = _array_source(name, parts, extra, dataset, task)
-    else:
-        from mlpx.data.tables.training import table_source
+    with ThreadPoolExecutor(1) as pool:
+        fingerprint = pool.submit(_fingerprint, paths)
+        source = _file_source(name, path, extra, dataset, task)
+    return replace(source, name=name, path=str(path.absolute()), fingerprint=fingerprint.result())
 
-        source = table_source(path, extra, dataset, task)
-    return replace(source, name=name, path=str(path.absolute()), fingerprint=_fingerprint(paths))
+
+def _file_source(
+    name: str, path: Path, extra: dict[str, Path], dataset: DatasetConfig, task: str
+) -> Source:
+    if holds_arrays(path):
+        return _array_source(
+            name, read_arrays(path, trusted=not dataset.path), extra, dataset, task
+        )
+    from mlpx.data.tables.training import table_source
+
+    return table_source(path, extra, dataset, task)
 
 
 def held_out_pair(path: Path, part: str = "test") -> Pair:
@@ -76,7 +85,7 @@ def _array_source(
 def _fingerprint(paths: list[Path], start: bytes = b"") -> str:
     digest = hashlib.sha256(start)
     for path in paths:
-        for file in idx_files(path).values() if path.is_dir() else [path]:
+        for file in filter(Path.is_file, idx_files(path).values() if path.is_dir() else [path]):
             with reading(file), file.open("rb") as content:
                 digest.update(hashlib.file_digest(content, "sha256").digest())
     return digest.hexdigest()

@@ -63,7 +63,7 @@ def _stratified(
     queue, spare = generator.permutation(count), count
     if classes is not None:
         sizes = np.bincount(classes)
-        queue = queue[np.argsort(classes[queue], kind="stable")]
+        queue = queue[np.argsort(classes[queue].astype(np.int16), kind="stable")]
         place = np.concatenate([np.append((np.arange(n - 1) + 0.5) / n, 2) for n in sizes if n])
         queue, spare = queue[np.argsort(place, kind="stable")], count - int(np.count_nonzero(sizes))
     test = min(test, spare)

@@ -46,6 +46,11 @@ class Store:
         """Turn to the disk for good if cells of this many bytes are too much for memory."""
         self.on_disk = self.on_disk or size > self.memory * CELLS_SHARE_OF_MEMORY
 
+    @property
+    def threads(self) -> int:
+        """How many columns or blocks to work on at once, each with its copies."""
+        return 1 if self.on_disk else min(os.cpu_count() or 1, 4)
+
     def scratch(self, size: int = 0) -> IO[bytes]:
         folder = cache_folder("scratch")
         try:

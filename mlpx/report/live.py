@@ -53,7 +53,9 @@ def watch_run(events: Iterable[Event]) -> Record:
             if not (line := event.line):
                 continue
             if bar:
-                scores = summary.epoch_scores(line).replace("validation_", "val ").replace("train_", "")
+                scores = (
+                    summary.epoch_scores(line).replace("validation_", "val ").replace("train_", "")
+                )
                 bar(line["epoch"], epochs, f"{line['epoch']}/{epochs}  {scores}")
             elif (
                 line["epoch"] % (epochs // LOGGED_EPOCHS + 1) == 0

@@ -44,6 +44,8 @@ def load_jax() -> None:
 
     import mlpx.learn.loop  # noqa: F401
 
+    # Each epoch is waited for anyway, and handing it to another thread costs a small one a tenth.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
     folder = cache_folder("compiled")
     if jax.config.values["jax_compilation_cache_dir"]:  # The user has a cache of their own.
         return

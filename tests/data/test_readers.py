@@ -134,6 +134,9 @@ def lines(*changed):
     [
         ([(9, "1,w")], "line 9 has 2 fields"),
         ([(9, "1,w,w,0")], "line 9 has 4 fields"),
+        ([(9, "1,w,0,"), (12, "1,w")], "line 9 has 4 fields"),
+        ([(9, "1,w"), (31, "1,w,w,0")], "line 9 has 2 fields"),
+        ([(9, "1,w"), (31, "1,w,0,")], "line 9 has 2 fields"),
         ([(9, "1,w,0,")], "line 9 has 4 fields"),
         ([(9, '1,"w,0')], "line 9 has a quote"),
         ([(31, '1,w,"0')], "line 31 has a quote"),

@@ -81,9 +81,9 @@ def test_stacked_trials_equal_solo_runs_whatever_their_neighbours_do():
 
 def test_a_failed_trial_is_shown_and_never_best():
     outcome = mlpx(*SWEEP, *CPU, "optimizer.learning_rate=1e12,1e-3", "sweep.workers=1", code=1)
-    assert outcome.err.index(
-        "trial 0 optimizer.learning_rate=1e+12: diverged"
-    ) < outcome.err.index("trial 1")
+    assert outcome.err.index("trial 0 optimizer.learning_rate=1e+12: diverged") < outcome.err.index(
+        "trial 1"
+    )
     assert "diverged" in (trial(0).path / "train.log").read_text()
     assert [setting["status"] for setting in ranking("s")] == ["finished", "diverged"]
 

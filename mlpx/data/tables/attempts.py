@@ -1,6 +1,6 @@
 """Tries to read a column as numbers or as dates, under every convention that it might follow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -21,6 +21,8 @@ class Attempt:
 
     @classmethod
     def of(cls, text: pl.Series, readings: dict[str, pl.Series]) -> "Attempt":
+        if any(not values.has_nulls() for values in readings.values()):
+            return cls(text, readings, np.ones(len(text), bool), np.empty(0, int))
         readable = np.any([values.is_not_null().to_numpy() for values in readings.values()], axis=0)
         others = np.flatnonzero(~readable & text.is_not_null().to_numpy())
         marked = text.gather(others).cast(pl.String).str.to_lowercase().is_in(MISSING_WORDS)
@@ -63,16 +65,22 @@ def typed_attempt(cells: pl.Series, kind: str) -> Attempt | None:
     return Attempt.of(cells, {CERTAIN: cells.cast(pl.Float64)}) if typed else None
 
 
+def quick_attempt(text: pl.Series) -> Attempt | None:
+    """Most columns of numbers need only polars' own cast, which is many times quicker."""
+    numbers = text.cast(pl.Float64, strict=False)
+    attempt = Attempt.of(text, {".": numbers})
+    if len(attempt.stray):
+        return None
+    for part in (slice(100), slice(None)):  # The first cells nearly always settle it.
+        pointed = text[part].filter(
+            text[part].str.contains(".", literal=True) & numbers[part].is_not_null()
+        )
+        if not pointed.str.contains(_THOUSANDS).all():
+            return attempt
+    return replace(attempt, readings={CERTAIN: numbers}) if pointed.is_empty() else None
+
+
 def text_attempt(text: pl.Series, kind: str) -> Attempt:
     if kind == "date":
         return Attempt.of(text, date_readings(text))
-    # Most columns need only polars' own cast, which is many times quicker.
-    numbers = text.cast(pl.Float64, strict=False)
-    quick = Attempt.of(text, {".": numbers})
-    if not len(quick.stray):
-        pointed = text.filter(text.str.contains(".", literal=True) & numbers.is_not_null())
-        if pointed.is_empty():
-            return Attempt(text, {CERTAIN: numbers}, quick.readable, quick.stray)
-        if not pointed.head(100).str.contains(_THOUSANDS).all():
-            return quick
-    return Attempt.of(text, number_readings(text))
+    return quick_attempt(text) or Attempt.of(text, number_readings(text))

@@ -94,11 +94,9 @@ def _batches(dialect: Dialect, encoding: str, done: int) -> Iterator[Batch]:
             file.readline()
         for block in blocks(path, file):
             block = block if done else block.removeprefix("\ufeff")
-            content, count = block.encode(), block.count("\n")
-            if _is_regular(content, dialect):
-                cells = pl.read_csv(
-                    content, has_header=False, separator=dialect.separator, infer_schema=False
-                )
+            content = block.encode()
+            count, cells = _count(content, NEWLINE), _read_regular(content, dialect)
+            if cells is not None:
                 batch = Batch(cells, np.arange(done + 1, done + count + 1))
             else:
                 more = iter(lambda: read_line(path, file), "")
@@ -109,19 +107,38 @@ def _batches(dialect: Dialect, encoding: str, done: int) -> Iterator[Batch]:
             yield without_empty_rows(batch)
 
 
-def _is_regular(content: bytes, dialect: Dialect) -> bool:
-    """Whether each line is one row of the right width, with quotes only around whole cells."""
-    data, separator = np.frombuffer(content, np.uint8), ord(dialect.separator)
+def _count(content: bytes, byte: int) -> int:
+    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == byte))
+
+
+def _read_regular(content: bytes, dialect: Dialect) -> pl.DataFrame | None:
+    """The cells, if each line is one whole row, with quotes only around whole cells."""
+    separators = _count_separators(content, ord(dialect.separator))
+    rows, spaced = _count(content, NEWLINE), dialect.separator == " "
+    if spaced or dialect.width == 1 or separators != rows * (dialect.width - 1):
+        return None
+    # With the total right, a short row means that another is long, and polars refuses that.
+    try:
+        cells = pl.read_csv(
+            content, has_header=False, separator=dialect.separator, infer_schema=False
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    return cells if cells.shape == (rows, dialect.width) else None
+
+
+def _count_separators(content: bytes, separator: int) -> int | None:
+    """Those outside quotes; None if a quote is inside a cell, or spans lines."""
+    if QUOTE not in content:
+        return _count(content, separator)
+    data = np.frombuffer(content, np.uint8)
     ends, marks, quotes = (np.flatnonzero(data == byte) for byte in (NEWLINE, separator, QUOTE))
-    if len(quotes):
-        if (quotes.searchsorted(ends) % 2).any():
-            return False
-        outside = np.concatenate([data[quotes[::2] - 1], data[quotes[1::2] + 1]])
-        if not np.isin(outside, (separator, NEWLINE, QUOTE)).all():
-            return False
-        marks = marks[quotes.searchsorted(marks) % 2 == 0]
-    plain = dialect.width > 1 and dialect.separator != " "
-    return plain and bool((np.diff(marks.searchsorted(ends), prepend=0) == dialect.width - 1).all())
+    if (quotes.searchsorted(ends) % 2).any():
+        return None
+    outside = np.concatenate([data[quotes[::2] - 1], data[quotes[1::2] + 1]])
+    if not np.isin(outside, (separator, NEWLINE, QUOTE)).all():
+        return None
+    return int(np.count_nonzero(quotes.searchsorted(marks) % 2 == 0))
 
 
 def _read_with_care(

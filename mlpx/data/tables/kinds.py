@@ -31,25 +31,26 @@ def read_column(
     if is_moment(cells) or (is_quantity(cells) and not _are_compact_dates(parser, cells)):
         column = Column(name, "date" if is_moment(cells) else "numeric")
         return described(parser, column, parser.parse(column, cells, lines))
-    text = parser.text(cells)
-    present = text.drop_nulls()
-    sample = present.gather_every(1 + len(present) // SAMPLE_CELLS)
-    kinds: tuple[Kind, ...] = ("date",) if _are_compact_dates(parser, text) else ("numeric", "date")
+    present = cells.drop_nulls()
+    sample = parser.text(present.gather_every(1 + len(present) // SAMPLE_CELLS)).drop_nulls()
+    kinds: tuple[Kind, ...] = (
+        ("date",) if _are_compact_dates(parser, cells) else ("numeric", "date")
+    )
     for kind in kinds:
         # The sample only spares a column of plain words the cost of a full attempt.
         trial = parser.attempt(sample, kind)
         if trial.readable.sum() < len(trial.stray) * SLIP:
             continue
-        attempt = parser.attempt(text, kind)
+        attempt = parser.attempt(cells if cells.dtype == pl.String else parser.text(cells), kind)
         readable, stray = attempt.readable.sum(), len(attempt.stray)
-        if not readable or (kind == "numeric" and _are_codes(text)):
+        if not readable or (kind == "numeric" and _are_codes(attempt.text, sample)):
             continue
         if not stray or _are_measures(attempt) or (strict and stray < readable * SLIP):
             column = Column(name, kind)
             return described(parser, column, parser.settle(column, attempt, lines))
         if stray < readable * SLIP:
             first = int(attempt.stray[0])
-            cell = f"{quoted(text[first])} ({parser.sheet.line_word} {lines[first]})"
+            cell = f"{quoted(attempt.text[first])} ({parser.sheet.line_word} {lines[first]})"
             parser.odd[f"{quoted(name)} is read as categories, for it has text such as {cell}"] = (
                 stray
             )
@@ -58,7 +59,7 @@ def read_column(
     if marked.n_unique() > max(FEW_VALUES, len(sample) * SLIP):
         unit = f"it has a unit or sign beside its numbers, as in {quoted(marked[0])},"
         parser.odd[f"{quoted(name)} is read as text, for {unit}"] = len(present)
-    return described(parser, Column(name, "categorical"), parser.categories(text))
+    return described(parser, Column(name, "categorical"), parser.categories(cells))
 
 
 def described(parser: Parser, column: Column, values: Values) -> tuple[Column, Values]:
@@ -74,10 +75,11 @@ def _are_compact_dates(parser: Parser, cells: pl.Series) -> bool:
     return not len(parser.attempt(cells, "date").stray)
 
 
-def _are_codes(text: pl.Series) -> bool:
-    """Leading zeros mark codes: 007 is not 7."""
-    padded = text.filter(text.str.starts_with("0")).str.contains(r"^0\d+$").any()
-    return padded and text.str.contains(FRACTION).sum() < text.count() * SLIP
+def _are_codes(text: pl.Series, sample: pl.Series) -> bool:
+    """Leading zeros mark codes, except among fractions: 007 is not 7."""
+    if sample.str.contains(FRACTION).sum() > len(sample) * SLIP:
+        return False
+    return text.str.contains(r"^0\d+$").any()
 
 
 def _are_measures(attempt: Attempt) -> bool:
@@ -112,7 +114,7 @@ def uselessness(column: Column, values: Values, unnamed: bool) -> str:
     ):
         return ""
     numbers = values[~np.isnan(values)] if column.missing else values
-    if (numbers != np.floor(numbers)).any():
+    if any((part != np.floor(part)).any() for part in (numbers[:SAMPLE_CELLS], numbers)):
         return ""
     dense, named = present >= (np.ptp(numbers) + 1) * MOSTLY, unnamed or ID_NAME.search(column.name)
     if dense and (np.diff(numbers) > 0).all():

@@ -10,7 +10,7 @@ from mlpx.config.schema import DatasetConfig
 from mlpx.data.encoder import describe_oddities
 from mlpx.data.features import Oddities
 from mlpx.data.rows import LARGEST_NUMBER, Coded, Column, Values
-from mlpx.data.tables.attempts import Attempt, is_plain, text_attempt, typed_attempt
+from mlpx.data.tables.attempts import Attempt, is_plain, quick_attempt, text_attempt, typed_attempt
 from mlpx.data.tables.conventions import Conventions
 from mlpx.data.tables.numbers import number_readings
 from mlpx.data.tables.sheet import Sheet
@@ -48,7 +48,7 @@ class Parser:
 
     @property
     def warnings(self) -> list[str]:
-        return self.conventions.warnings + describe_oddities(self.odd)
+        return sorted(self.conventions.warnings + describe_oddities(self.odd))
 
     def text(self, cells: pl.Series) -> pl.Series:
         """Cells as text without the spaces around it, and with null for the blank ones."""
@@ -57,7 +57,10 @@ class Parser:
         return text.set(text.is_in(["", *self.dataset.missing]).fill_null(False), None)
 
     def attempt(self, cells: pl.Series, kind: str) -> Attempt:
-        return typed_attempt(cells, kind) or text_attempt(self.text(cells), kind)
+        attempt = typed_attempt(cells, kind)
+        if kind == "numeric" and cells.dtype == pl.String:
+            attempt = quick_attempt(cells)  # Before the cells are tidied, which most never need.
+        return attempt or text_attempt(self.text(cells), kind)
 
     def parse(self, column: Column, cells: pl.Series, lines: np.ndarray) -> Values:
         if not is_plain(cells):
@@ -69,12 +72,13 @@ class Parser:
         return self.settle(column, self.attempt(cells, column.kind), lines)
 
     def categories(self, cells: pl.Series) -> Coded:
-        text = self.text(cells.fill_nan(None) if cells.dtype.is_float() else cells)
-        spellings = text.drop_nulls().unique()
-        keys = category_keys(spellings)
-        distinct = keys.unique().sort()
+        cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
+        text = cells if cells.dtype == pl.String else self.text(cells)
+        spellings = text.unique().drop_nulls()
+        keys = category_keys(self.text(spellings))
+        distinct = keys.drop_nulls().unique().sort()
         places = keys.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32)
-        places = places.set(keys.is_in(self._markers), -1)
+        places = places.set(keys.is_in(self._markers).fill_null(True), -1)
         codes = places.gather(text.cast(pl.Enum(spellings)).to_physical()).fill_null(-1)
         return Coded(codes.to_numpy(), distinct.to_list())
 
@@ -101,5 +105,7 @@ class Parser:
             self.odd[f"{name} is infinite or beyond 1e100, and counts as missing"] += int(
                 absurd.sum()
             )
-            values[absurd | np.isin(values, self._marker_numbers)] = np.nan
+            values[absurd] = np.nan
+            for marker in self._marker_numbers:
+                values[values == marker] = np.nan
         return values

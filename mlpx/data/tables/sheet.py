@@ -87,9 +87,16 @@ def without_empty_rows(batch: Batch) -> Batch:
     """Drop the rows of a text table in which every cell is blank."""
     suspects = np.arange(len(batch.lines))
     for column in batch.cells:
-        suspects = suspects[
-            (column.gather(suspects).str.strip_chars().fill_null("") == "").to_numpy()
-        ]
+        cells = column if len(suspects) == len(column) else column.gather(suspects)
+        # Spaces, tabs and their kin sort before "!", or after ASCII.
+        if (
+            len(cells)
+            and not cells.has_nulls()
+            and str(cells.min()) >= "!"
+            and str(cells.max()) < "\x7f"
+        ):
+            return batch
+        suspects = suspects[(cells.str.strip_chars().fill_null("") == "").to_numpy()]
         if not len(suspects):
             return batch
     kept = np.ones(len(batch.lines), bool)

@@ -1,5 +1,6 @@
 """Reads a table for training: gives each column its role and its kind."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,12 +42,14 @@ def table_source(path: Path, extra: dict[str, Path], dataset: DatasetConfig, tas
     places = list(dict.fromkeys(sheet.find(name) for name in wanted))
     reader = _Reader(sheet, dataset, places)
     targets = [reader.target(place, "regression" if len(places) > 1 else task) for place in places]
-    features = [reader.feature(place) for place in range(len(sheet.names)) if place not in places]
-    columns = [column for column in features if column]
+    others = [place for place in range(len(sheet.names)) if place not in places]
+    with ThreadPoolExecutor(reader.store.threads) as pool:
+        columns = [column for column in pool.map(reader.feature, others) if column]
     layout = Layout(
         sheet.names, sheet.header, sheet.separator, columns, [c for c, _ in targets], reader.weight
     )
-    rows = Rows(len(reader.table.lines), reader.features, [v for _, v in targets], reader.weights)
+    features = {c.name: reader.features[c.name] for c in columns if c.kind != "ignored"}
+    rows = Rows(len(reader.table.lines), features, [v for _, v in targets], reader.weights)
     held = {part: labelled_rows(own, dataset, layout, reader.store) for part, own in extra.items()}
     warnings = reader.table.warnings + reader.parser.warnings
     return Source(
