@@ -11,11 +11,10 @@ from pathlib import Path
 from statistics import median
 
 import polars as pl
-from reading import made_up
+from reading import write_rows
 from timing import print_table, train
 
 NUMBERS = 45
-PART_ROWS = 500_000
 
 
 @contextmanager
@@ -53,9 +52,7 @@ def main():
     table = []
     with tempfile.TemporaryDirectory() as scratch:
         csv, parquet = Path(scratch, "rows.csv"), Path(scratch, "rows.parquet")
-        with csv.open("wb") as file:
-            for part in range(options.rows // PART_ROWS):
-                made_up(PART_ROWS, NUMBERS, part).write_csv(file, include_header=not part)
+        write_rows(csv, options.rows, NUMBERS)
         pl.scan_csv(csv).sink_parquet(parquet)
         print(
             f"As 32-bit numbers the table takes {options.rows * (NUMBERS + 5) * 4 / 2**30:.2f} "

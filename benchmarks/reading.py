@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from timing import MLPX, print_table, timed
 
+PART_ROWS = 50_000
 PANDAS = """
 import sys, time, pandas
 start = time.perf_counter()
@@ -27,7 +28,7 @@ print(time.perf_counter() - start)
 """
 
 
-def made_up(rows, numbers=15, seed=0):
+def made_up(rows, numbers, seed):
     """Numbers, one with blanks, then four categories and a target."""
     generator = np.random.default_rng(seed)
     x = generator.normal(size=(numbers, rows)).round(4)
@@ -38,6 +39,13 @@ def made_up(rows, numbers=15, seed=0):
     return pl.DataFrame(columns | {"y": (x[0] + x[2] * x[3] + generator.normal(size=rows) > 0) * 1})
 
 
+def write_rows(path, rows, numbers=15):
+    """In parts: a child's peak memory is never reported below that of this process."""
+    with path.open("wb") as file:
+        for part in range(rows // PART_ROWS):
+            made_up(PART_ROWS, numbers, part).write_csv(file, include_header=not part)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", default=sys.executable, help="a Python that has pandas")
@@ -46,7 +54,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         file, run = Path(scratch, "rows.csv"), Path(scratch, "run")
         for count in (100_000, 1_000_000, 3_000_000):
-            made_up(count).write_csv(file)
+            write_rows(file, count)
             if not run.exists():
                 settings = "dataset.target=y", "model=mlp", "trainer.epochs=1"
                 timed(MLPX, "train", f"dataset.path={file}", *settings, f"hydra.run.dir={run}")

@@ -17,9 +17,9 @@ RATES = [1e-4, 2e-4, 5e-4, 1e-3, 2e-3, 3e-3, 5e-3, 1e-2]
 SEEDS = 4
 
 
-def sweep(workload, seeds, folder, *more):
+def sweep(workload, seeds, folder):
     axes = f"optimizer.learning_rate={','.join(map(str, RATES))}", f"seed=range({seeds})"
-    command = MLPX, "train", "-m", *workload.overrides(), *axes, *more, f"hydra.sweep.dir={folder}"
+    command = MLPX, "train", "-m", *workload.overrides(), *axes, f"hydra.sweep.dir={folder}"
     run = timed(*command, MLPX_CACHE=str(folder.parent / "cache"))
     results = [json.loads(file.read_text()) for file in folder.glob("*/result.json")]
     return run, fmean(result["test"]["accuracy"] for result in results)

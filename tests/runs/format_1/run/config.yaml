@@ -1,0 +1,128 @@
+dataset:
+  name: file
+  path: penguins.csv
+  target: sex
+  validation_path: null
+  test_path: null
+  validation_fraction: 0.15
+  test_fraction: 0.15
+  split: random
+  split_seed: 0
+  order_by: null
+  group: null
+  folds: null
+  fold: null
+  weight: null
+  scaling: auto
+  missing:
+  - NA
+  ignore: []
+  numeric: []
+  categorical: []
+  date: []
+  separator: null
+  decimal: null
+  date_order: null
+  encoding: utf-8
+  header: null
+  skip_rows: null
+  sheet: null
+  memory_gb: null
+  rows: 1000
+  test_rows: 200
+  features: 20
+  classes: 2
+  labels: learnable
+task:
+  name: auto
+  output: null
+  loss: mse
+  huber_delta: 1.0
+  positive: null
+  threshold: null
+  class_weights: balanced
+  label_smoothing: 0.1
+  calibrate: null
+model:
+  hidden:
+  - 8
+  activation: mish
+  dropout: 0.15
+  input_dropout: 0.0
+  norm: batch
+  bias: true
+  weight_init: glorot_uniform
+  weight_stddev: 0.05
+  bias_init: zeros
+  bias_stddev: 0.05
+  weight_l1: 0.0
+  weight_l2: 0.0
+  bias_l1: 0.0
+  bias_l2: 0.0
+  activation_l1: 0.0
+  activation_l2: 0.0
+  max_norm: null
+  non_negative: false
+  members: 2
+  rate_multiplier: 10.0
+  smooth_clip: 3.0
+  input_scale: true
+  bins: 4
+  number_embedding: 4
+  embedding_rate: 5.0
+  scale_rate: 5.0
+  one_hot_limit: 2
+  category_embedding: 8
+optimizer:
+  name: adam
+  learning_rate: 0.001
+  weight_decay: 0.03
+  schedule: cosine
+  decay: 0.001
+  warmup: 0.1
+  averaging: 0.05
+  clip_norm: 1.0
+  momentum: 0.0
+  nesterov: false
+  beta1: 0.9
+  beta2: 0.95
+  epsilon: 1.0e-08
+trainer:
+  epochs: 5
+  steps: 3000
+  batch_size: null
+  largest_batch: 256
+  patience: null
+  monitor: loss
+  keep: best
+  require: []
+  device: auto
+  devices: 1
+  precision: float32
+  tensorboard: false
+sweep:
+  fail_fast: false
+  placement: auto
+  workers: null
+  search:
+  - model.rate_multiplier=tag(log,interval(1,20))
+  - model.dropout=interval(0,0.4)
+  - model.bins=choice(0,16,64)
+  - optimizer.weight_decay=tag(log,interval(1e-3,0.3))
+seed: 0
+choices:
+  dataset: file
+  task: auto
+  model: tabular
+  optimizer: adam
+  trainer: default
+typed:
+- dataset.missing
+- dataset.path
+- dataset.target
+- model.bins
+- model.hidden
+- model.members
+- model.norm
+- task.class_weights
+- trainer.epochs

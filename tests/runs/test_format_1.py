@@ -1,0 +1,41 @@
+"""A stored run of format 1, which every later version must open, predict from and resume.
+
+Never write the folder again: add a migration instead. Its data is the bundled Palmer penguins.
+"""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from support import Run, mlpx
+
+STORED = Path(__file__).parent / "format_1"
+
+
+@pytest.fixture
+def stored():
+    shutil.copytree(STORED, ".", dirs_exist_ok=True)
+    return Run(Path("run"))
+
+
+def test_it_predicts_and_scores_as_it_did(stored):
+    answers, before = stored.predict("penguins.csv"), pl.read_csv("answers.csv")
+    assert answers["prediction"].equals(before["prediction"])
+    np.testing.assert_allclose(answers.drop("prediction"), before.drop("prediction"), atol=1e-5)
+    assert stored.evaluate() == pytest.approx(stored.result["test"] | {"rows": 50}, abs=1e-5)
+
+
+def test_it_resumes(stored):
+    before = stored.history
+    mlpx("resume", stored, "trainer.epochs=6")
+    assert stored.history[:5] == before
+    assert stored.history[5]["train_loss"] < before[0]["train_loss"]
+
+
+def test_it_is_ranked_reported_exported_and_repeated(stored):
+    assert "ranked by validation log_loss" in mlpx("compare", stored).out
+    mlpx("report", stored)
+    mlpx("export", stored, "-o", "model.onnx")
+    mlpx("train", "--from", stored)
