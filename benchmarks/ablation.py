@@ -17,15 +17,19 @@ from statistics import fmean, geometric_mean
 from tables import RESPLIT, TABLES
 from timing import print_table
 
+# Two members in place of six make the ablation three times as quick.
 VARIANTS = {
-    "tabular": [],
-    "one member": ["model.members=1"],
-    "no piecewise-linear embedding": ["model.bins=0"],
-    "no smooth clip, standard scaling": ["model.smooth_clip=null"],
-    "no input scale": ["model.input_scale=false"],
-    "no category embeddings": ["model.one_hot_limit=10000"],
-    "no dropout": ["model.dropout=0"],
-    "model=mlp": ["model=mlp"],
+    name: ["model.members=2", *overrides]
+    for name, overrides in {
+        "tabular, two members": [],
+        "one member": ["model.members=1"],
+        "no number embedding": ["model.bins=0"],
+        "no category embeddings": ["model.one_hot_limit=10000"],
+        "no smooth clip, standard scaling": ["model.smooth_clip=null"],
+        "no input scale": ["model.input_scale=false"],
+        "no weight averaging": ["optimizer.averaging=0"],
+        "no label smoothing": ["task.label_smoothing=0"],
+    }.items()
 }
 
 
@@ -70,7 +74,7 @@ def measure(job):
 def report(rows):
     values = defaultdict(list)
     for row in rows:
-        for key in ("error", "log_loss", "seconds"):
+        for key in ("error", "log_loss"):
             if row[key] is not None:
                 values[row["variant"], row["large"], key, row["table"]].append(row[key])
     variants = list(dict.fromkeys(row["variant"] for row in rows))
@@ -83,7 +87,7 @@ def report(rows):
         ]
         return f"{geometric_mean(ratios):.3f}" if ratios else "-"
 
-    columns = [(large, key) for large in (True, False) for key in ("error", "log_loss", "seconds")]
+    columns = [(large, key) for large in (True, False) for key in ("error", "log_loss")]
     print_table(
         ["Variant", *(f"{'large' if large else 'small'}: {key}" for large, key in columns)],
         [[variant, *(ratio(variant, *column) for column in columns)] for variant in variants],

@@ -6,4 +6,5 @@ defaults:
 
 model:
   hidden: [1024, 512]
+  members: 1
   input_dropout: 0.1

@@ -12,6 +12,7 @@ task:
   label_smoothing: 0.1
 model:
   hidden: [1024, 1024]
+  members: 2
   norm: batch
   input_dropout: 0.25
   dropout: 0.2
