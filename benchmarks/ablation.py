@@ -17,6 +17,7 @@ from statistics import fmean, geometric_mean
 from tables import RESPLIT, TABLES
 from timing import print_table
 
+FLOOR = 0.005  # A small table can have no errors at all, which no ratio can take.
 # Two members in place of six make the ablation three times as quick.
 VARIANTS = {
     name: ["model.members=2", *overrides]
@@ -76,7 +77,7 @@ def report(rows):
     for row in rows:
         for key in ("error", "log_loss"):
             if row[key] is not None:
-                values[row["variant"], row["large"], key, row["table"]].append(row[key])
+                values[row["variant"], row["large"], key, row["table"]].append(max(row[key], FLOOR))
     variants = list(dict.fromkeys(row["variant"] for row in rows))
 
     def ratio(variant, large, key):

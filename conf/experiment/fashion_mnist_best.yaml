@@ -6,5 +6,4 @@ defaults:
 
 model:
   hidden: [1024, 512]
-  members: 1
   input_dropout: 0.1

@@ -1,5 +1,5 @@
 # @package _global_
-# As far as an MLP gets on MNIST in minutes, without augmentation. The settings were chosen on
+# A strong MLP for MNIST, in minutes and without augmentation. The recipe was chosen on
 # 10,000 validation rows, most of which then joined the training rows.
 defaults:
   - override /dataset: mnist
@@ -12,7 +12,6 @@ task:
   label_smoothing: 0.1
 model:
   hidden: [1024, 1024]
-  members: 2
   norm: batch
   input_dropout: 0.25
   dropout: 0.2
