@@ -42,6 +42,14 @@ class Parser(argparse.ArgumentParser):
     ) -> None:
         self.add_argument("run", metavar="RUN", help=what)
 
+    def takes_file(self, *, optional: bool = False) -> None:
+        """A file of rows, and after it the settings by which to read it."""
+        count = "?" if optional else None
+        self.add_argument("file", nargs=count, type=Path, metavar="FILE", help="a table or arrays")
+        self.add_argument(
+            "overrides", nargs="*", metavar="OVERRIDE", help="such as dataset.encoding=cp1252"
+        )
+
     def takes_overrides(self) -> None:
         self.add_argument(
             "overrides", nargs="*", metavar="OVERRIDE", help="key=value, or group=option"

@@ -8,7 +8,6 @@ examples:
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
 
 from mlpx.commands.arguments import Parser, chosen_run, reading_changes
 from mlpx.errors import UsageError
@@ -19,10 +18,7 @@ MOST_CLASSES_SHOWN = 30
 def main(arguments: Sequence[str]) -> None:
     parser = Parser("evaluate", __doc__)
     parser.takes_run()
-    parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="a table or arrays")
-    parser.add_argument(
-        "overrides", nargs="*", metavar="OVERRIDE", help="such as dataset.encoding=cp1252"
-    )
+    parser.takes_file(optional=True)
     parser.add_argument("--json", action="store_true", help="print one flat object")
     parser.add_argument(
         "--require",

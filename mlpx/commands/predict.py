@@ -17,10 +17,7 @@ from mlpx.commands.arguments import Parser, check_output, chosen_run, reading_ch
 def main(arguments: Sequence[str]) -> None:
     parser = Parser("predict", __doc__)
     parser.takes_run()
-    parser.add_argument("file", type=Path, metavar="FILE", help="a table or arrays")
-    parser.add_argument(
-        "overrides", nargs="*", metavar="OVERRIDE", help="such as dataset.encoding=cp1252"
-    )
+    parser.takes_file()
     parser.add_argument(
         "-o",
         "--output",

@@ -10,7 +10,7 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 from mlpx.config.schema import GROUPS, PATH_KEYS, Config
-from mlpx.config.settings import Flat, changed, flatten, from_tree, to_flat, to_tree
+from mlpx.config.settings import Flat, build, flatten, from_tree, to_flat, to_tree
 from mlpx.data.prepare import prepared_key
 from mlpx.errors import MlpxError, UsageError
 from mlpx.report.events import Event
@@ -60,8 +60,10 @@ class Sweep:
     def config(self, number: int) -> Config:
         trial = self.record["trials"][number]
         typed = sorted({*self.record["config"]["typed"], *trial["overrides"]} - set(GROUPS))
-        base = from_tree(self.record["config"] | {"choices": trial["choices"], "typed": typed})
-        config = changed(base, trial["changes"] | self.record.get("changes", {}))
+        settings = (
+            flatten(self.record["config"]) | trial["changes"] | self.record.get("changes", {})
+        )
+        config = build(settings, trial["choices"], typed)
         return anchored(config, self.record["directory"])
 
     def status(self, number: int) -> str:
