@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from mlpx.config.compose import Composer
-from mlpx.config.metrics import check_requirements
+from mlpx.config.metrics import Scores, check_requirements
 from mlpx.config.schema import Config
 from mlpx.config.settings import changed
 from mlpx.data.frames import as_given, frame_of_array, is_pandas
@@ -23,9 +23,9 @@ from mlpx.runs.files import writing
 from mlpx.runs.find import find_folder
 from mlpx.runs.folder import RunFolder, SweepFolder
 from mlpx.workflow.evaluate import evaluate_given, evaluate_own
+from mlpx.workflow.jax_setup import load_jax
 from mlpx.workflow.predict import predictions
 from mlpx.workflow.predictor import Predictor
-from mlpx.workflow.runtime import load_jax
 from mlpx.workflow.trial import run_trial
 
 
@@ -35,7 +35,7 @@ class Model:
     def __init__(self, folder: RunFolder) -> None:
         load_jax()
         self.path: Path = folder.path.absolute()
-        self.result: dict[str, Any] = folder.record()
+        self.result = folder.record()
         self._predictor = Predictor.open(folder)
         self._reading = self._predictor.reading()
 
@@ -55,7 +55,7 @@ class Model:
 
         return pd.DataFrame({column.name: column.to_numpy() for column in answers}, data.index)
 
-    def evaluate(self, data: Any = None) -> dict[str, float | None]:
+    def evaluate(self, data: Any = None) -> Scores:
         """What `mlpx evaluate --json` prints: for the test rows, a table, or arrays (x, y)."""
         if data is None:
             result = evaluate_own(self._predictor, RunFolder(self.path))

@@ -13,7 +13,7 @@ class MlpxError(Exception):
 
     exit_code = 1
 
-    def __init__(self, *lines: str) -> None:
+    def __init__(self, *lines: str | None) -> None:
         super().__init__("\n  ".join(line for line in lines if line))
 
 

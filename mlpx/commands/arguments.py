@@ -87,12 +87,8 @@ def chosen_run(name: str, *, trained: bool = True) -> "RunFolder":
         folder = best_run(folder)
         tell(f"the sweep's best run is {folder.path}")
     if trained and (status := folder.record()["status"]) not in ("finished", "diverged"):
-        warn(
-            [
-                f"the run is not finished ({status}), so these are its best weights so far. To "
-                f"finish it: mlpx resume {typed(folder.path)}"
-            ]
-        )
+        so_far = f"the run is not finished ({status}), so these are its best weights so far."
+        warn([f"{so_far} To finish it: mlpx resume {typed(folder.path)}"])
     return folder
 
 

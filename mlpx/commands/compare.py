@@ -21,7 +21,7 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--json", action="store_true", help="print a list of settings, best first")
     options = parser.read(arguments)
 
-    from mlpx.report.ranking import Run, rank, runs_in, sweep_metric
+    from mlpx.report.ranking import Run, rank, runs_in
     from mlpx.report.standings import as_json, ranking_lines
     from mlpx.report.text import say, warn
     from mlpx.runs.find import OUTPUTS, folders_under
@@ -45,7 +45,7 @@ def main(arguments: Sequence[str]) -> None:
         )
     metric = options.metric
     if not metric and len(folders) == 1 and isinstance(folders[0], SweepFolder):
-        metric = sweep_metric(folders[0])
+        metric = folders[0].record()["metric"]
     rankings = rank(runs.values(), metric)
     if options.json:
         print(json.dumps(as_json(rankings)))

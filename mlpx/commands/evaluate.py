@@ -34,7 +34,7 @@ def main(arguments: Sequence[str]) -> None:
     from mlpx.report import summary
     from mlpx.report.sketches import confusion_lines
     from mlpx.report.text import aligned, say, warn
-    from mlpx.workflow.runtime import load_jax
+    from mlpx.workflow.jax_setup import load_jax
 
     folder, changes = chosen_run(options.run), reading_changes(options.overrides, "evaluate")
     if str(options.file).startswith("dataset.path="):
@@ -59,11 +59,8 @@ def main(arguments: Sequence[str]) -> None:
         print(json.dumps({**result.scores, "rows": rows}))
     else:
         baseline = f"{'majority' if classes else 'mean'} baseline"
-        say(
-            *aligned(
-                summary.score_rows({f"{rows:,} rows": result.scores, baseline: result.baseline})
-            )
-        )
+        columns = {f"{rows:,} rows": result.scores, baseline: result.baseline}
+        say(*aligned(summary.score_rows(columns)))
         if 0 < len(classes) <= MOST_CLASSES_SHOWN:
             say("", *confusion_lines(result.answers.confusion().tolist(), classes))
     check_requirements(options.require, result.scores)

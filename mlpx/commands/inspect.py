@@ -6,7 +6,6 @@ examples:
 """
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from mlpx.commands.arguments import Parser
 
@@ -19,11 +18,13 @@ def main(arguments: Sequence[str]) -> None:
     from mlpx.config.compose import Composer
     from mlpx.report import summary
     from mlpx.report.text import say, warn
-    from mlpx.runs.folder import RunFolder
-    from mlpx.workflow.trial import plan_trial
+    from mlpx.workflow.trial import prepare_trial
 
     composer = Composer(options.overrides, config_dir=options.config_dir)
     config = composer.config(composer.over_folds(composer.first)[0])
-    record = plan_trial(config, RunFolder(Path())).record
+    trial = prepare_trial(config)
+    from mlpx.workflow.recording import first_record
+
+    record = first_record(trial)
     say(*summary.opening(record, every_column=True), "", *summary.layer_lines(record))
     warn(record["warnings"])

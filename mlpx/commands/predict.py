@@ -39,7 +39,7 @@ def main(arguments: Sequence[str]) -> None:
 
     from mlpx.report.text import say, tell, warn
     from mlpx.runs.files import replacing
-    from mlpx.workflow.runtime import loading_jax
+    from mlpx.workflow.jax_setup import loading_jax
 
     with loading_jax():
         from mlpx.data.tables.writers import check_writable, write_csv, write_table

@@ -13,7 +13,11 @@ from mlpx.report.events import Event
 from mlpx.report.live import watch_run
 from mlpx.report.sketches import loss_curves
 from mlpx.report.text import say, tell, warn
-from mlpx.runs.folder import ENDED, Record, RunFolder
+from mlpx.runs.folder import RunFolder
+from mlpx.runs.records import (
+    ENDED,
+    RunRecord,
+)
 from mlpx.workflow.earlier import check_same_config, earlier_config, find_data_again
 from mlpx.workflow.trial import run_trial
 
@@ -34,10 +38,8 @@ def resume_run(folder: RunFolder, changes: Flat) -> int:
         from mlpx.learn.devices import find_devices
 
         find_devices(config.trainer.device, changes.get("trainer.devices", 1))
-    extended = (config.trainer.epochs, config.trainer.patience) != (
-        before.trainer.epochs,
-        before.trainer.patience,
-    )
+    now, then = config.trainer, before.trainer
+    extended = now.epochs != then.epochs or now.patience != then.patience
     return _continue(folder, config, extended=extended, check_data=config.dataset != before.dataset)
 
 
@@ -65,7 +67,7 @@ def _compared(events: Iterator[Event], base: RunFolder) -> Iterator[Event]:
     yield from events
 
 
-def _close(folder: RunFolder, record: Record) -> int:
+def _close(folder: RunFolder, record: RunRecord) -> int:
     path = typed(folder.path)
     if record["status"] == "interrupted":
         tell(summary.outcome(record), f"next     mlpx resume {path}")

@@ -1,7 +1,7 @@
 """What `train -m`, `tune` and `resume` share for a sweep: run its trials, and show the ranking."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,14 +11,16 @@ from mlpx.config.hydra_tools import launch, launches_here
 from mlpx.config.metrics import Requirement, check_metric
 from mlpx.config.settings import Flat
 from mlpx.errors import INTERRUPTED, RunError, UsageError, counted, listed
-from mlpx.report.live import trial_outcome, watch_sweep
+from mlpx.report.live import trial_line, watch_sweep
 from mlpx.report.ranking import Ranking, rank, runs_in
-from mlpx.report.standings import as_csv, ranking_lines, value_text
+from mlpx.report.standings import as_csv, ranking_lines
 from mlpx.report.text import say, tell
 from mlpx.runs import files
-from mlpx.runs.folder import ENDED, Record
+from mlpx.runs.records import (
+    ENDED,
+)
 from mlpx.workflow.earlier import check_same_config
-from mlpx.workflow.runtime import stop_on_signals
+from mlpx.workflow.signals import stop_on_signals
 from mlpx.workflow.sweep import Sweep
 
 SHOWN_SETTINGS = 20
@@ -29,7 +31,7 @@ def start_sweep(composer: Composer, path: Path, metric: str | None, *, resume: b
     points = composer.grid()
     configs = [composer.config(point) for point in points]
     varied = [key for key in points[0] if any(point.get(key) != points[0][key] for point in points)]
-    sweep = Sweep.new(path, configs[0], composer.hydra_overrides, metric=metric, varied=varied)
+    sweep = Sweep.new(path, configs[0], composer.hydra_overrides, metric, varied)
     sweep.add(configs, points)
     if resume and sweep.folder.exists():
         earlier = Sweep.open(path)
@@ -66,15 +68,16 @@ def _run(sweep: Sweep, composer: Composer) -> int:
     numbers, total = sweep.unfinished(), len(sweep.record["trials"])
     here = launches_here(composer)
     # A cluster's nodes may have devices that this machine lacks.
-    sweep.settle |= not here
+    sweep.moved |= not here
     batches, workers = sweep.batches(numbers) if numbers else ([], 0)
     if numbers and sweep.record["metric"]:
-        check_metric(sweep.record["metric"], sweep.tracker(numbers[0]).record["task"])
+        targets = sweep.datasets.get(sweep.config(numbers[0])).encoder.targets
+        check_metric(sweep.record["metric"], targets.task)
 
     def train_here(*_: object) -> None:
         with stop_on_signals(sweep.stop):
             events = sweep.run(batches, workers)
-            watch_sweep(events, sweep_line(sweep), total - len(numbers), total)
+            watch_sweep(events, sweep.record, total - len(numbers), total)
 
     with sweep.folder.locked():
         if not sweep.resumed:
@@ -90,17 +93,17 @@ def _run(sweep: Sweep, composer: Composer) -> int:
 def train_job(path: Path, numbers: Sequence[int]) -> None:
     """What a job of another launcher does. After a pre-emption it is simply run again."""
     sweep = Sweep.open(path)
-    sweep.settle = False  # A node that lacks the devices is a mistake, not a move.
+    sweep.moved = False  # A node that lacks the devices is a mistake, not a move.
     ended = [sweep.status(number) in ENDED for number in numbers]
     failed = sweep.base.sweep.fail_fast and {"failed", "diverged"} & set(sweep.statuses())
     if not all(ended) and not failed:
-        watch_sweep(sweep.run(*sweep.batches(numbers)), sweep_line(sweep), 0, 1)
+        watch_sweep(sweep.run(*sweep.batches(numbers)), sweep.record, 0, 1)
 
 
 @contextmanager
 def reporting_from_afar(sweep: Sweep, numbers: list[int]) -> Iterator[None]:
     """While another launcher waits for its jobs, show each trial as its folder says it ends."""
-    over, line = threading.Event(), sweep_line(sweep)
+    over = threading.Event()
     folders = {number: sweep.folder.trial(number) for number in numbers}
     seen = {number: folder.exists() and folder.record() for number, folder in folders.items()}
 
@@ -111,7 +114,7 @@ def reporting_from_afar(sweep: Sweep, numbers: list[int]) -> Iterator[None]:
             for number, folder in list(folders.items()):
                 record = folder.exists() and folder.record()
                 if record and record != seen[number] and record["status"] in (*ENDED, "failed"):
-                    tell(line(number, record))
+                    tell(trial_line(sweep.record, number, record))
                     del folders[number]
 
     watcher = threading.Thread(target=watch)
@@ -128,18 +131,6 @@ def reporting_from_afar(sweep: Sweep, numbers: list[int]) -> Iterator[None]:
         watcher.join()
 
 
-def sweep_line(sweep: Sweep) -> Callable[[int, Record], str]:
-    """How the end of one of the sweep's trials is told."""
-
-    def line(number: int, record: Record) -> str:
-        overrides = sweep.record["trials"][number]["overrides"]
-        keys = [key for key in sweep.record["varied"] if key in overrides]
-        label = " ".join([f"trial {number}", *(f"{k}={value_text(overrides[k])}" for k in keys)])
-        return f"{label}: {trial_outcome(record, sweep.record['metric'])}"
-
-    return line
-
-
 def show_ranking(sweep: Sweep) -> list[Ranking]:
     rankings = rank(runs_in(sweep.folder), sweep.record["metric"])
     files.write_bytes(sweep.folder.ranking, as_csv(rankings).encode(errors="replace"))
@@ -150,7 +141,7 @@ def show_ranking(sweep: Sweep) -> list[Ranking]:
 
 
 def close_sweep(sweep: Sweep, rankings: list[Ranking]) -> int:
-    runs = [run for ranking in rankings for setting in ranking.settings for run in setting.runs]
+    runs = [run for ranking in rankings for run in ranking.runs]
     searching, fail_fast = "search" in sweep.record, sweep.base.sweep.fail_fast
     # A search is meant to try rates that are too high.
     failures = ("failed",) if searching and not fail_fast else ("failed", "diverged")

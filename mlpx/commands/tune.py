@@ -8,6 +8,7 @@ examples:
 """
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,26 +34,27 @@ def main(arguments: Sequence[str]) -> int:
 
     from mlpx.config.compose import Composer
     from mlpx.config.hydra_tools import launches_here
-    from mlpx.workflow.runtime import cores
-    from mlpx.workflow.search import Search, search_record, search_space
+    from mlpx.machine import cores
+    from mlpx.runs.records import SearchRecord
+    from mlpx.workflow.search import Search, search_space
     from mlpx.workflow.sweep import Sweep
 
     composer = Composer(options.overrides, sweep=True, config_dir=options.config_dir)
     if not launches_here(composer) or "hydra.run.dir" in str(composer.hydra_overrides):
         raise UsageError("a search runs on this machine, in the folder hydra.sweep.dir.")
     axes, base = search_space(composer), composer.config(composer.first)
-    search = search_record(
-        axes,
+    varied = [*(axis.key for axis in axes), "dataset.fold"]
+    sweep = Sweep.new(composer.folder("sweep"), base, [], options.metric, varied)
+    sweep.record["search"] = SearchRecord(
+        space=[asdict(axis) for axis in axes],
+        proposals=[],
+        seconds=0.0,
         arguments=options.overrides,
         config_dir=options.config_dir and str(options.config_dir.absolute()),
         trials=options.trials or (None if options.time else DEFAULT_TRIALS),
         budget=options.time,
         # More at once would leave the sampler too little to learn from.
         at_once=base.sweep.workers or min(cores(), 4),
-    )
-    varied = [*(axis.key for axis in axes), "dataset.fold"]
-    sweep = Sweep.new(
-        composer.folder("sweep"), base, [], metric=options.metric, varied=varied, search=search
     )
     sweep.folder.check_free()
     searcher = Search(sweep, composer)
@@ -73,10 +75,10 @@ def resume_search(sweep: "Sweep") -> int:
 
 
 def _run(search: "Search") -> int:
-    from mlpx.commands.sweeps import close_sweep, show_ranking, sweep_line
+    from mlpx.commands.sweeps import close_sweep, show_ranking
     from mlpx.report.live import watch_sweep
     from mlpx.report.text import say, tell, warn
-    from mlpx.workflow.runtime import stop_on_signals
+    from mlpx.workflow.signals import stop_on_signals
 
     sweep, record = search.sweep, search.record
     total = record["trials"] and record["trials"] * (sweep.base.dataset.folds or 1)
@@ -85,7 +87,7 @@ def _run(search: "Search") -> int:
             sweep.folder.check_free()
         tell(f"search   {sweep.folder.path}")
         done = len(sweep.record["trials"]) - len(sweep.unfinished())
-        watch_sweep(search.run(), sweep_line(sweep), done, total)
+        watch_sweep(search.run(), sweep.record, done, total)
         warn(f"a proposal was not trained: {why}" for why in dict.fromkeys(search.refusals))
         if not sweep.record["trials"]:
             raise RunError("no proposal could be trained.")

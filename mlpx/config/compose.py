@@ -72,7 +72,7 @@ class Composer:
     def config(self, overrides: Flat) -> Config:
         values = {key: value for key, value in overrides.items() if key not in GROUPS}
         typed = sorted({*values, *(self.base.typed if self.base else ())})
-        picked = {key: str(value) for key, value in overrides.items() if key in GROUPS and value}
+        picked = _picked(overrides)
         if self.base and not picked:
             return build(_with_split(to_flat(self.base), values), self.base.choices, typed)
         composed = self._compose(overrides)
@@ -105,8 +105,7 @@ class Composer:
 
     def _compose(self, overrides: Flat) -> Composed:
         """With the dataset and the model that follow from the data, if nothing chooses them."""
-        picked = {key: str(value) for key, value in overrides.items() if key in GROUPS and value}
-        picked = (self.base.choices if self.base else {}) | picked
+        picked = (self.base.choices if self.base else {}) | _picked(overrides)
         chosen, settings = picked, overrides
         if picked.keys() & {"dataset", "experiment"}:
             composed = self.groups.compose(picked)
@@ -115,9 +114,8 @@ class Composer:
         if "dataset" not in chosen:
             picked["dataset"] = "file" if path else "mnist"
         if "model" not in chosen:
-            picked["model"] = _default_model(
-                settings.get("dataset.name", picked.get("dataset")), path
-            )
+            dataset = settings.get("dataset.name", picked.get("dataset"))
+            picked["model"] = _default_model(dataset, path)
         return self.groups.compose(picked)
 
     def _changed_before(self, picked: dict[str, str]) -> Flat:
@@ -134,11 +132,8 @@ class Composer:
         settings: Flat = {}
         for group in picked.keys() & {"model", "optimizer"}:
             option = picked[group]
-            replaces = experiment and self.groups.compose(experiment).choices.get(group) not in (
-                option,
-                None,
-            )
-            if replaces or self.groups.own_file(group, f"{option}.yaml"):
+            preset = self.groups.compose(experiment).choices.get(group) if experiment else None
+            if preset not in (option, None) or self.groups.own_file(group, f"{option}.yaml"):
                 settings |= self.groups.alone(group, option)
         return settings
 
@@ -155,6 +150,11 @@ def parse_values(arguments: Iterable[str], allowed: Sequence[str], command: str)
     return {axis.key: axis.values[0] for axis in axes}
 
 
+def _picked(overrides: Flat) -> dict[str, str]:
+    """The options that the overrides choose from groups."""
+    return {key: str(value) for key, value in overrides.items() if key in GROUPS and value}
+
+
 def _default_model(dataset: str | None, path: str | None) -> str:
     if dataset in ("mnist", "fashion_mnist"):
         return "mnist_mlp"
@@ -167,9 +167,9 @@ def _with_split(settings: Flat, typed: Flat) -> Flat:
     """Naming a column to group or to order by chooses that split, unless one is typed."""
     merged, implied = settings | typed, {"dataset.group": "group", "dataset.order_by": "ordered"}
     splits = [split for key, split in implied.items() if merged.get(key)]
-    return (
-        merged | {"dataset.split": splits[0]} if splits and "dataset.split" not in typed else merged
-    )
+    if splits and "dataset.split" not in typed:
+        merged["dataset.split"] = splits[0]
+    return merged
 
 
 def _escaped(settings: Flat) -> Flat:

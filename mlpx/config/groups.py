@@ -108,7 +108,6 @@ def _explained(error: Exception) -> UsageError:
     if isinstance(error, UnicodeError):
         return UsageError("one of your chosen YAML files is not UTF-8 text. Save it as UTF-8.")
     # Hydra's advice to add a + would only make it accept the typo.
-    lines = (
-        str(error).partition("Config search path")[0].partition("To append")[0].strip().splitlines()
-    )
+    text = str(error).partition("Config search path")[0].partition("To append")[0]
+    lines = text.strip().splitlines()
     return UsageError(*lines[:6], install_hint("slurm") if "launcher/submitit" in lines[0] else "")

@@ -45,9 +45,8 @@ def _check_reading(dataset: DatasetConfig) -> None:
 
 def _check_split(dataset: DatasetConfig) -> None:
     # Arrays may bring test rows of their own, which only loading them shows.
-    table = (
-        not holds_arrays(user_path(dataset.path)) if dataset.path else dataset.name == "penguins"
-    )
+    path = dataset.path
+    table = not holds_arrays(user_path(path)) if path else dataset.name == "penguins"
     both_drawn = table and not (dataset.validation_path or dataset.test_path or dataset.folds)
     if both_drawn and dataset.validation_fraction + dataset.test_fraction >= 1:
         raise UsageError(

@@ -206,15 +206,12 @@ class Config:
 GROUPS = ("dataset", "task", "model", "optimizer", "trainer", "experiment")
 PATH_KEYS = ("dataset.path", "dataset.validation_path", "dataset.test_path")
 # These decide which rows a model is scored on.
-SPLIT_KEYS = tuple(
-    f"dataset.{key}"
-    for key in (
-        "split",
-        "split_seed",
-        "validation_fraction",
-        "test_fraction",
-        "order_by",
-        "group",
-        "folds",
-    )
+SPLIT_KEYS = (
+    "dataset.split",
+    "dataset.split_seed",
+    "dataset.validation_fraction",
+    "dataset.test_fraction",
+    "dataset.order_by",
+    "dataset.group",
+    "dataset.folds",
 )

@@ -11,7 +11,8 @@ from mlpx.config.schema import GROUPS, Config
 from mlpx.errors import UsageError, listed, nearest, quoted
 
 Section = TypeVar("Section")
-Flat = dict[str, Any]
+Flat = dict[str, Any]  # By dotted keys.
+Tree = dict[str, Any]  # Nested, as in YAML.
 
 BOUNDS = {
     "least": ("at least", float.__ge__),
@@ -20,6 +21,7 @@ BOUNDS = {
     "most": ("at most", float.__le__),
 }
 NOUNS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+LISTS = {int: "a list of whole numbers", float: "a list of numbers"}
 # What other tools call a setting, which no likeness of spelling would find.
 OTHER_NAMES = {"lr": "learning_rate", "wd": "weight_decay", "layers": "hidden", "sep": "separator"}
 
@@ -89,9 +91,7 @@ def _describe(form: Any) -> str:
         words = [word if word.isidentifier() else quoted(word) for word in arguments]
         return f"one of {listed(words)}" if len(words) > 1 else words[0]
     if origin is tuple:
-        return {int: "a list of whole numbers", float: "a list of numbers"}.get(
-            arguments[0], "a list"
-        )
+        return LISTS.get(arguments[0], "a list")
     return "a mapping" if origin is dict else NOUNS.get(form, "null")
 
 
@@ -121,16 +121,15 @@ def find_setting(key: str) -> Setting:
     namesakes = [k for k in SETTINGS if k.rpartition(".")[2] == OTHER_NAMES.get(name, name)]
     hint = nearest(namesakes[0] if namesakes else key, [*SETTINGS, *GROUPS])
     siblings = [k.partition(".")[2] for k in SETTINGS if k.startswith(f"{section}.")]
+    header = "An experiment's YAML must start with: # @package _global_"
     raise UsageError(
         f"there is no setting {quoted(key)}.{hint}",
         f"Under {section}: {listed(siblings, 40)}" if siblings else "",
-        "An experiment's YAML must start with: # @package _global_"
-        if section == "experiment"
-        else "",
+        header if section == "experiment" else "",
     )
 
 
-def flatten(tree: Mapping[str, Any]) -> Flat:
+def flatten(tree: Tree) -> Flat:
     """The settings in a nested config, as YAML holds it."""
     flat = {}
     for name, node in tree.items():
@@ -143,8 +142,8 @@ def flatten(tree: Mapping[str, Any]) -> Flat:
     return flat
 
 
-def nest(flat: Flat) -> dict[str, Any]:
-    tree: dict[str, Any] = {}
+def nest(flat: Flat) -> Tree:
+    tree: Tree = {}
     for key, value in flat.items():
         section, _, name = key.rpartition(".")
         (tree.setdefault(section, {}) if section else tree)[name] = value
@@ -160,7 +159,7 @@ def build(flat: Flat, choices: Mapping[str, str], typed: Iterable[str] = ()) -> 
     return config
 
 
-def from_tree(tree: Mapping[str, Any]) -> Config:
+def from_tree(tree: Tree) -> Config:
     return build(flatten(tree), tree.get("choices", {}), tree.get("typed", ()))
 
 
@@ -173,7 +172,7 @@ def to_flat(config: Config) -> Flat:
     return flat
 
 
-def to_tree(config: Config) -> dict[str, Any]:
+def to_tree(config: Config) -> Tree:
     return {**nest(to_flat(config)), "choices": dict(config.choices), "typed": list(config.typed)}
 
 

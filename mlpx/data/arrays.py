@@ -61,9 +61,8 @@ def read_arrays(path: Path, *, trusted: bool = False) -> dict[str, Pair]:
             arrays = {name.lower(): _member(path, loaded, name) for name in loaded}
     else:
         arrays = {name: read_idx(file) for name, file in files.items()}
-    suffixes = {"": "train"} | {
-        f"_{name}": part for part, names in PART_NAMES.items() for name in names
-    }
+    named = {f"_{name}": part for part, names in PART_NAMES.items() for name in names}
+    suffixes = {"": "train", **named}
     parts = {
         part: (arrays[f"x{s}"], arrays.get(f"y{s}"))
         for s, part in suffixes.items()
@@ -98,11 +97,9 @@ def _member(path: Path, archive: Mapping[str, np.ndarray], name: str) -> np.ndar
 def array_rows(name: object, x: np.ndarray, y: np.ndarray | None, regression: bool) -> Rows:
     if x.dtype.kind not in "biuf" or not x.size or not x.ndim:
         raise UsageError(f"{name}: x must hold rows of numbers, not {x.dtype} of shape {x.shape}.")
-    if (
-        x.dtype.kind == "f"
-        and not -LARGEST_NUMBER < float(x.min()) <= float(x.max()) < LARGEST_NUMBER
-    ):
-        place = np.argwhere(~(np.abs(x, dtype=np.float64) < LARGEST_NUMBER))[0]
+    bound = LARGEST_NUMBER
+    if x.dtype.kind == "f" and not -bound < float(x.min()) <= float(x.max()) < bound:
+        place = np.argwhere(~(np.abs(x, dtype=np.float64) < bound))[0]
         raise UsageError(
             f"{name}: x{place.tolist()} is {x[tuple(place)]}, and arrays must be finite.",
             "Fill such values in, or give the data as a table, where they count as missing.",

@@ -9,8 +9,8 @@ import numpy as np
 
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.arrays import Pair
-from mlpx.data.store import cache_folder, memory_bytes
 from mlpx.errors import UsageError
+from mlpx.machine import cache_folder, memory_bytes
 
 BUNDLED = Path(__file__).parent / "bundled"
 FASHION_URL = "https://github.com/zalandoresearch/fashion-mnist/raw/master/data/fashion/"

@@ -37,10 +37,8 @@ class Encoder:
     ) -> tuple[np.ndarray, np.ndarray]:
         count, _, categories = self.inputs.widths
         empty = store.empty if store else np.empty
-        numbers, codes = (
-            np.empty((0, count), np.float32),
-            empty((len(index), len(categories)), np.int32),
-        )
+        numbers = np.empty((0, count), np.float32)
+        codes = empty((len(index), len(categories)), np.int32)
         step = max(BLOCK_CELLS // max(count + len(categories), 1), 1024)
         if len(index):  # Pixels stay bytes.
             dtype = self.inputs.encode(rows.features, index[:1], Oddities())[0].dtype
@@ -63,9 +61,8 @@ class Encoder:
         truth = self.targets.truth([column[index] for column in rows.targets])
         weights = None if rows.weights is None else rows.weights[index] / self.mean_weight
         if self.targets.classes:
-            odd["the label is none of the training classes, and counts as wrong"] += int(
-                (truth < 0).sum()
-            )
+            unseen = int((truth < 0).sum())
+            odd["the label is none of the training classes, and counts as wrong"] += unseen
         if self.targets.class_weights:
             by_class = np.array(self.targets.class_weights)[truth]
             weights = by_class if weights is None else weights * by_class

@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 
 from mlpx.data.rows import Coded, Column, Values
-from mlpx.data.scaling import Scale, apply_scales
+from mlpx.data.scaling import BOUND, Scale, apply_scales
 from mlpx.errors import UsageError, quoted
 
 MOST_CATEGORIES = 10_000  # The commonest are kept; the others share the code of unseen ones.
@@ -94,10 +94,8 @@ class TableInputs:
             table = np.zeros(used[-1] + 1, np.int32)
             table[used] = [known.get(coded.keys[n - 1] if n else BLANK, 0) for n in used]
             codes[place] = table[coded.codes + 1]
-            message = (
-                f"{quoted(category.column)} has a category that was unseen or rare in training"
-            )
-            odd[message] += int((codes[place] == 0).sum())
+            name, unknown = quoted(category.column), int((codes[place] == 0).sum())
+            odd[f"{name} has a category that was unseen or rare in training"] += unknown
         return numbers.T, codes.T
 
 
@@ -124,21 +122,22 @@ class ArrayInputs:
                 f"the model takes rows of shape {tuple(self.shape)}, not {features.shape[1:]}."
             )
         values, codes = features[rows].reshape(len(rows), -1), np.empty((len(rows), 0), np.int32)
-        low, high, span = float(values.min()), float(values.max()), self.high - self.low
-        shrunk = len(self.shape) > 1 or not self.scales or len(rows) >= 30
-        if (shrunk and 0 < high - low < span / 50) or max(
-            high - self.high, self.low - low
-        ) > FAR * span:
-            odd[f"the inputs are far from the training range, {self.low:g} to {self.high:g},"] += (
-                len(rows)
-            )
+        if self._is_far(values):
+            span = f"{self.low:g} to {self.high:g}"
+            odd[f"the inputs are far from the training range, {span},"] += len(rows)
         if self.scales:
             return apply_scales(values.astype(np.float64), self.scales), codes
         if values.dtype == np.uint8:
             return values, codes
-        return values.astype(np.float64).clip(-1e9, 1e9).astype(np.float32) * np.float32(
-            1 / 255
-        ), codes
+        bounded = values.astype(np.float64).clip(-BOUND, BOUND).astype(np.float32)
+        return bounded * np.float32(1 / 255), codes
+
+    def _is_far(self, values: np.ndarray) -> bool:
+        """Well outside the training range, or shrunk into a sliver of it as 0..1 is in 0..255."""
+        low, high, span = float(values.min()), float(values.max()), self.high - self.low
+        telling = len(self.shape) > 1 or not self.scales or len(values) >= 30
+        shrunk = telling and 0 < high - low < span / 50
+        return shrunk or max(high - self.high, self.low - low) > FAR * span
 
 
 def _far(values: np.ndarray, scale: Scale) -> int:
@@ -178,9 +177,8 @@ def fit_table_inputs(
         return list(_number_inputs(column, values, scaling, column.name in trends))
 
     with ThreadPoolExecutor(threads) as pool:
-        inputs = list(
-            chain.from_iterable(pool.map(fit, (c for c in columns if c.kind != "ignored")))
-        )
+        fitted = pool.map(fit, (column for column in columns if column.kind != "ignored"))
+        inputs = list(chain.from_iterable(fitted))
     numbers = [each for each in inputs if isinstance(each, NumberInput)]
     categories = [each for each in inputs if isinstance(each, CategoryInput)]
     numbers.sort(key=lambda number: not number.scale.continuous)

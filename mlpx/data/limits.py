@@ -17,6 +17,8 @@ MAX_EXPANDED_BYTES = 2**30
 MAX_EXPANSION = 200
 DEFLATE_EXPANSION = 1032  # The most that gzip can do.
 
+COMPLAINTS = (OSError, EOFError, zlib.error, zipfile.BadZipFile)
+
 
 def check_exists(path: Path) -> None:
     if not path.exists():
@@ -56,13 +58,7 @@ def check_expansion(path: Path) -> None:
 @contextmanager
 def reading(path: Path, *damage: type[BaseException]) -> Iterator[None]:
     """Turn a library's complaint about a file into an error that names the file."""
-    complaints: tuple[type[BaseException], ...] = (
-        OSError,
-        EOFError,
-        zlib.error,
-        zipfile.BadZipFile,
-        *damage,
-    )
+    complaints: tuple[type[BaseException], ...] = (*COMPLAINTS, *damage)
     try:
         yield
     except complaints as error:

@@ -25,7 +25,14 @@ class Prepared:
     validation: Encoded
     test: Encoded
     on_disk: bool
-    summary: dict[str, Any]  # What was decided, for the run's record.
+    # The rest is for the run's record.
+    name: str
+    path: str | None
+    fingerprint: str
+    task_reason: str
+    left_out: int
+    own_parts: list[str]
+    notes: list[str]
     warnings: list[str]
 
     @cached_property
@@ -76,30 +83,27 @@ def prepare(source: Source, config: Config) -> Prepared:
     targets = replace(targets, text_labels=source.text_labels)
     encoder = _fit_encoder(source, train, targets, config)
     odd = {part: Oddities() for part in PARTS}
-    encoded = [encoder.encode(*parts[part], odd[part], source.store) for part in PARTS]
+    encoded = {part: encoder.encode(*parts[part], odd[part], source.store) for part in PARTS}
 
     warnings = [*source.warnings, *suspicions(source, encoder, train, dataset)]
     for part in PARTS[1:]:
         # A few such rows are a fact of any split. Many mean that the files differ.
-        many = {
-            what: n
-            for what, n in odd[part].items()
-            if "label" in what or n > len(parts[part][1]) / 5
-        }
+        few = len(parts[part][1]) / 5
+        many = {what: count for what, count in odd[part].items() if "label" in what or count > few}
         warnings += describe_oddities(Oddities(many), f"{part} row")
-    summary = {
-        "name": source.name,
-        "path": source.path,
-        "fingerprint": source.fingerprint,
-        "task_reason": reason,
-        "left_out": sum(
-            r.count - len(r.labelled()) for r in (rows, source.validation, source.test) if r
-        ),
-        "own_parts": [part for part in PARTS[1:] if getattr(source, part)],
-        "notes": source.notes,
-    }
+    given = filter(None, (rows, source.validation, source.test))
     return Prepared(
-        encoder, encoded[0], encoded[1], encoded[2], source.store.on_disk, summary, warnings
+        encoder,
+        **encoded,
+        on_disk=source.store.on_disk,
+        name=source.name,
+        path=source.path,
+        fingerprint=source.fingerprint,
+        task_reason=reason,
+        left_out=sum(each.count - len(each.labelled()) for each in given),
+        own_parts=[part for part in PARTS[1:] if getattr(source, part)],
+        notes=source.notes,
+        warnings=warnings,
     )
 
 
@@ -111,9 +115,8 @@ def _default_scaling(config: Config) -> str:
 def _fit_encoder(source: Source, train: np.ndarray, targets: Targets, config: Config) -> Encoder:
     dataset, features, layout = config.dataset, source.rows.features, source.layout
     if isinstance(features, np.ndarray):
-        return Encoder(
-            fit_array_inputs(features, train, dataset.scaling, _default_scaling(config)), targets
-        )
+        arrays = fit_array_inputs(features, train, dataset.scaling, _default_scaling(config))
+        return Encoder(arrays, targets)
     assert layout
     scaling = _default_scaling(config) if dataset.scaling == "auto" else dataset.scaling
     trends = {

@@ -38,10 +38,8 @@ def split_rows(
         split = _by_group(by.codes, validation, test, dataset, generator)
     else:
         split = _stratified(count, classes, validation, test, dataset, generator)
-    lacking = (test and not len(split.test)) or (
-        (validation or dataset.folds) and not len(split[1])
-    )
-    if len(split.train) < 2 or lacking:
+    no_validation = (validation or dataset.folds) and not len(split.validation)
+    if len(split.train) < 2 or no_validation or (test and not len(split.test)):
         what = counted(len(np.unique(by.codes)), "group") if isinstance(by, Coded) else ""
         raise UsageError(
             f"{what or counted(count, 'row')} cannot fill a split into training, validation and "

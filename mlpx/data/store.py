@@ -6,35 +6,15 @@ Scratch files have no names, so the system reclaims them when the process ends, 
 import math
 import os
 import tempfile
-from contextlib import suppress
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from mlpx.errors import RunError
+from mlpx.machine import cache_folder, cores, memory_bytes
 
 # Reading and encoding in memory need several times the size of the cells.
 CELLS_SHARE_OF_MEMORY = 1 / 6
-
-
-def cache_folder(name: str) -> Path:
-    return Path(os.environ.get("MLPX_CACHE") or user_cache_path("mlpx")) / name
-
-
-def memory_bytes() -> int:
-    """The machine's memory, or the cap of this process's container or cluster job."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    with suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
-            _, controller, group = line.split(":", 2)
-            root = Path("/sys/fs/cgroup", controller)
-            name = "memory.limit_in_bytes" if controller else "memory.max"
-            for folder in (Path(group), *Path(group).parents):
-                with suppress(OSError, ValueError):
-                    limits.append(int((root / folder.relative_to("/") / name).read_text()))
-    return min(limits)
 
 
 class Store:
@@ -49,7 +29,7 @@ class Store:
     @property
     def threads(self) -> int:
         """How many columns or blocks to work on at once, each with its copies."""
-        return 1 if self.on_disk else min(os.cpu_count() or 1, 4)
+        return 1 if self.on_disk else min(cores(), 4)
 
     def scratch(self, size: int = 0) -> IO[bytes]:
         folder = cache_folder("scratch")

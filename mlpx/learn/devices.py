@@ -8,6 +8,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec, SingleDeviceSharding
 
 from mlpx.errors import UsageError, counted, install_hint
+from mlpx.machine import memory_bytes
 
 EXTRAS = {"gpu": "cuda", "tpu": "tpu"}
 
@@ -30,9 +31,9 @@ class Devices:
         return Devices(self.all[:1])
 
     @property
-    def memory(self) -> int | None:
+    def memory(self) -> int:
         """An accelerator's bytes. A CPU has the machine's."""
-        return (self.all[0].memory_stats() or {}).get("bytes_limit")
+        return (self.all[0].memory_stats() or {}).get("bytes_limit") or memory_bytes()
 
     @property
     def everywhere(self) -> jax.sharding.Sharding:
@@ -49,19 +50,19 @@ class Devices:
         return NamedSharding(Mesh(np.array(self.all), ("rows",)), PartitionSpec(*axes))
 
 
-def find_devices(kind: str = "auto", count: int = 1, *, settle: bool = False) -> Devices:
-    """With `settle`, take what there is in place of what is absent."""
+def find_devices(kind: str = "auto", count: int = 1, *, moved: bool = False) -> Devices:
+    """A run that may have `moved` to another machine takes what there is for what is absent."""
     try:
         found = jax.local_devices(backend=None if kind == "auto" else kind)
     except RuntimeError:
-        if not settle:
+        if not moved:
             raise UsageError(
                 f"trainer.device={kind}, but JAX finds no {kind.upper()} here.",
                 install_hint(EXTRAS[kind]) if kind in EXTRAS else "Check JAX_PLATFORMS.",
                 "Or train on what there is: trainer.device=auto",
             ) from None
         found = jax.local_devices()
-    if len(found) < count and not settle:
+    if len(found) < count and not moved:
         raise UsageError(
             f"trainer.devices={count}, but JAX finds {counted(len(found), 'device')}.",
             f"To simulate them on a CPU, set JAX_NUM_CPU_DEVICES={count}",

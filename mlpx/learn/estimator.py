@@ -21,9 +21,8 @@ CHUNK_ROWS = 512
 def chunks(numbers: np.ndarray, codes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     def piece(array: np.ndarray, start: int) -> np.ndarray:
         rows = np.asarray(array[start : start + CHUNK_ROWS])
-        return (
-            np.pad(rows, ((0, CHUNK_ROWS - len(rows)), (0, 0))) if len(rows) < CHUNK_ROWS else rows
-        )
+        lacking = CHUNK_ROWS - len(rows)
+        return np.pad(rows, ((0, lacking), (0, 0))) if lacking else rows
 
     for start in range(0, len(numbers), CHUNK_ROWS):
         yield piece(numbers, start), piece(codes, start)

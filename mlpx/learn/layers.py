@@ -75,10 +75,8 @@ class Norm(nnx.Module):
         variance = ((x - mean[None]) ** 2 * share).sum(0)
         # One row has no spread, so it takes the running statistics.
         mean = jnp.where(count > 1, mean, self.mean[...])
-        unbiased = jnp.where(
-            count > 1, variance * count / jnp.maximum(count - 1, 1), self.variance[...]
-        )
         variance = jnp.where(count > 1, variance, self.variance[...])
+        unbiased = variance * count / jnp.maximum(count - 1, 1)
         # A short last batch says less about the data, so it counts for less.
         pull = (1 - NORM_MOMENTUM) * count / training.batch_size
         for running, seen in ((self.mean, mean), (self.variance, unbiased)):

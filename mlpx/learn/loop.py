@@ -29,10 +29,8 @@ def epochs(
 ) -> Iterator[list[Epoch]]:
     """Yield each network's results after every epoch, without end."""
     for passed in count(1):
-        blocks = []
-        for block, rows in enumerate(
-            feed.blocks(positions[0].seed, positions[0].epochs_done + passed)
-        ):
+        blocks, first = [], positions[0]
+        for block, rows in enumerate(feed.blocks(first.seed, first.epochs_done + passed)):
             orders = [
                 feed.order(len(rows.numbers), seed, member, done + passed, block)
                 for seed, member, done in positions

@@ -9,6 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
+from mlpx.config.metrics import Scores
+
 SMALLEST_PROBABILITY = np.finfo(np.float64).eps
 
 
@@ -37,9 +39,8 @@ class Answers:
     @cached_property
     def curves(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """`hits_by_threshold` for the positive class, or for each class that is present."""
-        classes = (
-            [self.positive] if self.positive is not None else np.flatnonzero(self.counts[2][:-1])
-        )
+        present = np.flatnonzero(self.counts[2][:-1])
+        classes = present if self.positive is None else [self.positive]
         return [hits_by_threshold(self.truth == c, self.probabilities[:, c])[1:] for c in classes]
 
 
@@ -109,6 +110,6 @@ def defined(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
-def score(answers: Answers, names: Iterable[str]) -> dict[str, float | None]:
+def score(answers: Answers, names: Iterable[str]) -> Scores:
     with np.errstate(all="ignore"):
         return {name: defined(FORMULAS[name](answers)) for name in names}

@@ -42,11 +42,12 @@ class Architecture:
         return jax.tree.unflatten(structure, [arrays[name] for name in names])
 
     def layer_widths(self) -> list[int]:
-        return [
-            Inputs(self.widths, self.model, Start()).width,
-            *self.model.hidden,
-            self.widths.outputs,
-        ]
+        inputs = Inputs(self.widths, self.model, Start())
+        return [inputs.width, *self.model.hidden, self.widths.outputs]
+
+    def parameters(self) -> int:
+        """Of all the members."""
+        return self.model.members * sum(array.size for array in self.shapes().learnt.values())
 
 
 class Network(nnx.Module):
@@ -79,9 +80,8 @@ class Network(nnx.Module):
 def weights_of(network: Network) -> Weights:
     weights = Weights({}, {})
     for name, variable in _variables(network):
-        (weights.fixed if isinstance(variable, Fixed) else weights.learnt)[name] = (
-            variable.get_value()
-        )
+        arrays = weights.fixed if isinstance(variable, Fixed) else weights.learnt
+        arrays[name] = variable.get_value()
     return weights
 
 

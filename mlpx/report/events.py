@@ -1,13 +1,34 @@
 """What training tells those who watch it."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from mlpx.runs.folder import Record, RunFolder
+from mlpx.runs.folder import RunFolder
+from mlpx.runs.records import (
+    Line,
+    RunRecord,
+)
+
+Kind = Literal["started", "epoch", "ended"]
 
 
 class Event(NamedTuple):
-    kind: str  # started, epoch or ended
+    kind: Kind
     folder: RunFolder
-    record: Record  # As in result.json.
-    line: Record | None = None  # An epoch's line of metrics.jsonl.
+    record: RunRecord  # As in result.json.
+    line: Line | None = None  # An epoch's line of metrics.jsonl.
     notes: tuple[str, ...] = ()
+
+    @property
+    def went_wrong(self) -> bool:
+        return self.record["status"] in ("failed", "diverged")
+
+
+class Refusal(NamedTuple):
+    """A sweep's trial that could not start, and so has no record."""
+
+    folder: RunFolder
+    error: str
+
+    @property
+    def went_wrong(self) -> bool:
+        return True

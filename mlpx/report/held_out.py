@@ -7,6 +7,7 @@ import numpy as np
 from mlpx.learn.metrics import Answers
 from mlpx.runs import files
 from mlpx.runs.folder import RunFolder
+from mlpx.runs.records import Part
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Insights:
 
 @dataclass(frozen=True)
 class HeldOut:
-    part: str
+    part: Part
     rows: np.ndarray  # Their places in their file.
     answers: Answers
 
@@ -37,9 +38,13 @@ class HeldOut:
 def held_out(folder: RunFolder) -> HeldOut | None:
     """A finished run's answers for its test rows or, if it has none, its validation rows."""
     record = folder.record()
-    part = "test" if record["test"] else "validation"
+    part: Part = "test" if record["test"] else "validation"
     if record["status"] != "finished" or not record[part] or not folder.predictions.exists():
         return None
     arrays = files.read_arrays(folder.predictions)
-    stored = (arrays.get(f"{part}/{name}") for name in ("truth", "predicted", "probabilities"))
-    return HeldOut(part, arrays[f"{part}/row"], Answers(*stored, record["target"]["positive"]))  # type: ignore[call-arg,arg-type]
+    truth, predicted = arrays[f"{part}/truth"], arrays[f"{part}/predicted"]
+    answers = Answers(truth, predicted)
+    if record["target"]["classes"]:
+        chances, positive = arrays[f"{part}/probabilities"], record["target"]["positive"]
+        answers = Answers(truth, predicted, chances, positive)
+    return HeldOut(part, arrays[f"{part}/row"], answers)

@@ -7,9 +7,13 @@ from contextlib import contextmanager
 
 from mlpx.config.metrics import ranking_metric
 from mlpx.report import summary
-from mlpx.report.events import Event
+from mlpx.report.events import Event, Refusal
+from mlpx.report.standings import value_text
 from mlpx.report.text import figure, printable, tell, warn
-from mlpx.runs.folder import Record
+from mlpx.runs.records import (
+    RunRecord,
+    SweepRecord,
+)
 
 LOGGED_EPOCHS = 50  # A longer run logs a share of its epochs, and one at least every few seconds.
 QUIET_SECONDS = 5
@@ -41,7 +45,7 @@ def live_bar() -> Iterator[Bar | None]:
         )
 
 
-def watch_run(events: Iterable[Event]) -> Record:
+def watch_run(events: Iterable[Event]) -> RunRecord:
     """Show one run's events, and give its last record."""
     events = iter(events)
     event = next(events)
@@ -52,51 +56,60 @@ def watch_run(events: Iterable[Event]) -> Record:
         for event in events:
             if not (line := event.line):
                 continue
+            due = line["epoch"] % (epochs // LOGGED_EPOCHS + 1) == 0
             if bar:
-                scores = (
-                    summary.epoch_scores(line).replace("validation_", "val ").replace("train_", "")
-                )
-                bar(line["epoch"], epochs, f"{line['epoch']}/{epochs}  {scores}")
-            elif (
-                line["epoch"] % (epochs // LOGGED_EPOCHS + 1) == 0
-                or time.monotonic() > logged + QUIET_SECONDS
-            ):
+                scores = summary.epoch_scores(line).replace("validation_", "val ")
+                caption = f"{line['epoch']}/{epochs}  {scores.replace('train_', '')}"
+                bar(line["epoch"], epochs, caption)
+            elif due or time.monotonic() > logged + QUIET_SECONDS:
                 tell(summary.epoch_line(line, epochs))
                 logged = time.monotonic()
     warn(event.record["warnings"][len(record["warnings"]) :])
     return event.record
 
 
-def trial_outcome(record: Record, metric: str | None) -> str:
+def trial_line(sweep: SweepRecord, number: int, end: RunRecord | Refusal) -> str:
+    """How the end of one of a sweep's trials is told."""
+    overrides = sweep["trials"][number]["overrides"]
+    values = (f"{key}={value_text(overrides[key])}" for key in sweep["varied"] if key in overrides)
+    outcome = f"failed: {end.error}" if isinstance(end, Refusal) else _outcome(end, sweep["metric"])
+    return " ".join([f"trial {number}", *values]) + ": " + outcome.split("\n")[0]
+
+
+def _outcome(record: RunRecord, asked: str | None) -> str:
     if record["status"] != "finished":
-        reason = (record["error"] or "").split("\n")[0]
-        return f"{record['status']}: {reason}" if reason else record["status"]
-    metric = metric if metric in record["validation"] else ranking_metric(record["task"])
+        return f"{record['status']}: {record['error']}" if record["error"] else record["status"]
+    metric = asked if asked in record["validation"] else ranking_metric(record["task"])
     pruned = ", pruned" if record["ended_by"] == "pruning" else ""
     return f"validation {metric} {figure(record['validation'].get(metric))}{pruned}"
 
 
 def watch_sweep(
-    events: Iterable[Event], line: Callable[[int, Record], str], done: int, total: int | None
+    events: Iterable[Event | Refusal], sweep: SweepRecord, done: int, total: int | None
 ) -> None:
     """Show the events of many trials, of which `done` had ended before."""
     shares: dict[int, float] = {}
     warned: set[str] = set()
+    opened = False
     with live_bar() as bar:
         for event in events:
-            number, record = int(event.folder.path.name), event.record
-            if event.kind == "started":
-                if not warned:
-                    tell(*summary.opening(record))
-                warn(warning for warning in record["warnings"] if warning not in warned)
-                warned.update(record["warnings"], [""])
+            number = int(event.folder.path.name)
+            if isinstance(event, Refusal):
+                done += 1
+                tell(trial_line(sweep, number, event))
+            elif event.kind == "started":
+                if not opened:
+                    tell(*summary.opening(event.record))
+                    opened = True
+                warn(warning for warning in event.record["warnings"] if warning not in warned)
+                warned.update(event.record["warnings"])
             elif event.line:
-                shares[number] = event.line["epoch"] / record["plan"]["epochs"]
+                shares[number] = event.line["epoch"] / event.record["plan"]["epochs"]
             else:
                 shares.pop(number, None)
                 done += 1
-                if not bar or record["status"] in ("failed", "diverged"):
-                    tell(line(number, record))
+                if not bar or event.went_wrong:
+                    tell(trial_line(sweep, number, event.record))
             if bar:
                 text = f"{done}{f'/{total}' if total else ''} trials done, {len(shares)} training"
                 bar(done + sum(shares.values()), total or done + len(shares) + 1, text)

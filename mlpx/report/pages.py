@@ -1,6 +1,7 @@
 """Gathers what the HTML pages show, and fills their templates."""
 
 import shlex
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,12 @@ from mlpx.errors import listed
 from mlpx.report import run_charts, standings, summary, sweep_charts
 from mlpx.report.charts import image_url
 from mlpx.report.held_out import HeldOut, Insights, held_out
-from mlpx.report.ranking import Ranking, rank, runs_in, sweep_metric
+from mlpx.report.ranking import Ranking, rank_sweep
 from mlpx.report.text import figure, printable
-from mlpx.runs.folder import Record, RunFolder, SweepFolder, as_yaml
+from mlpx.runs.folder import RunFolder, SweepFolder, as_yaml
+from mlpx.runs.records import (
+    RunRecord,
+)
 
 MOST_TARGETS = 6
 
@@ -33,11 +37,9 @@ def run_page(folder: RunFolder, insights: Insights) -> str:
     importance = insights.importance and run_charts.importance(
         insights.importance, ranking_metric(record["task"])
     )
-    headline = (
-        (metric, "r2", "mae")
-        if record["task"] == "regression"
-        else (metric, "f1", "roc_auc", "log_loss")
-    )
+    others = ("r2", "mae") if record["task"] == "regression" else ("f1", "roc_auc", "log_loss")
+    held_and_baseline = list(columns.values())[-2:]
+    headline = [(n, *(scores.get(n) for scores in held_and_baseline)) for n in (metric, *others)]
     name = Path(record["data"]["name"]).name or record["data"]["name"]
     return _render(
         "run.html",
@@ -45,11 +47,7 @@ def run_page(folder: RunFolder, insights: Insights) -> str:
         path=str(folder.path),
         record=record,
         outcome=summary.outcome(record),
-        headline=[
-            (name, *(columns[c].get(name) for c in list(columns)[-2:]))
-            for name in headline
-            if columns
-        ],
+        headline=headline if columns else [],
         parts=list(columns),
         scores=summary.score_rows(columns),
         curves=curves,
@@ -67,7 +65,7 @@ def run_page(folder: RunFolder, insights: Insights) -> str:
     )
 
 
-def _answer_charts(held: HeldOut, record: Record) -> Charts:
+def _answer_charts(held: HeldOut, record: RunRecord) -> Charts:
     answers, classes = held.answers, record["target"]["classes"]
     if classes:
         return [
@@ -86,7 +84,7 @@ def _answer_charts(held: HeldOut, record: Record) -> Charts:
     ]
 
 
-def _class_scores(held: HeldOut, record: Record) -> list[tuple[Any, ...]]:
+def _class_scores(held: HeldOut, record: RunRecord) -> list[tuple[Any, ...]]:
     found, predicted, present = (counts[:-1] for counts in held.answers.counts)
     with np.errstate(all="ignore"):
         ratios = found / predicted, found / present, 2 * found / (predicted + present)
@@ -95,15 +93,13 @@ def _class_scores(held: HeldOut, record: Record) -> list[tuple[Any, ...]]:
 
 
 def sweep_page(folder: SweepFolder) -> str:
-    rankings = rank(runs_in(folder), sweep_metric(folder))
-    statuses = [run.status for ranking in rankings for s in ranking.settings for run in s.runs]
+    rankings = rank_sweep(folder)
+    statuses = Counter(run.status for ranking in rankings for run in ranking.runs)
     return _render(
         "sweep.html",
-        title=f"A sweep of {len(statuses):,} trials",
+        title=f"A sweep of {statuses.total():,} trials",
         path=str(folder.path),
-        outcome=", ".join(
-            f"{statuses.count(status):,} {status}" for status in sorted(set(statuses))
-        ),
+        outcome=", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items())),
         sections=[_section(ranking) for ranking in rankings],
     )
 
@@ -111,26 +107,16 @@ def sweep_page(folder: SweepFolder) -> str:
 def _section(ranking: Ranking) -> dict[str, Any]:
     differences, metric = ranking.differences(), ranking.metric
     pairs = list(zip(ranking.settings, differences, strict=True))
-    scored = [
-        (values, score)
-        for s, values in pairs
-        if (score := s.score("validation", metric)[0]) is not None
-    ]
-    against = [
-        (
-            key,
-            sweep_charts.score_against(
-                key, [v[key] for v, _ in scored], [s for _, s in scored], metric
-            ),
-        )
-        for key in differences[0]
-        if scored
-    ]
+    scores = [setting.score("validation", metric)[0] for setting in ranking.settings]
+    scored = [pair for pair in zip(differences, scores, strict=True) if pair[1] is not None]
+    against = []
+    for key in differences[0] if scored else ():
+        values, means = zip(*((each[key], mean) for each, mean in scored), strict=True)
+        against.append((key, sweep_charts.score_against(key, values, means, metric)))
     histories = [RunFolder(setting.runs[0].path).history() for setting in ranking.settings]
     part = "validation" if scored else "train"
-    names = (
-        ["loss", main_metric(ranking.record["task"])] if ranking.record and any(histories) else []
-    )
+    record = ranking.record
+    names = ["loss", main_metric(record["task"])] if record and any(histories) else []
     return {
         "title": standings.title(ranking),
         "keys": list(differences[0]),

@@ -11,7 +11,12 @@ from mlpx.config.metrics import badness, check_metric, metrics_of, ranking_metri
 from mlpx.config.schema import PATH_KEYS, SPLIT_KEYS
 from mlpx.config.settings import Flat, flatten
 from mlpx.errors import UsageError
-from mlpx.runs.folder import Record, RunFolder, SweepFolder
+from mlpx.runs.folder import RunFolder, SweepFolder
+from mlpx.runs.records import (
+    Part,
+    RunRecord,
+    trial_settings,
+)
 
 REPEATS = ("seed", "dataset.fold")
 # These do not bear on the result, or the data's fingerprint speaks for them.
@@ -24,6 +29,13 @@ INCIDENTAL = (
     "sweep.workers",
     "sweep.search",
 )
+SHARED = {*REPEATS, *INCIDENTAL}  # Runs that differ only in these share a setting.
+DATA_KEYS = (
+    *PATH_KEYS,
+    "task.name",
+    *(f"dataset.{key}" for key in ("name", "target", "rows", "features", "classes", "labels")),
+)
+MODEL_GROUPS = ("experiment", "model", "optimizer")
 # A setting takes the first of these that any of its runs has.
 STATUSES = ("failed", "diverged", "running", "interrupted", "missing", "pruned", "finished")
 
@@ -34,7 +46,7 @@ class Run:
     settings: Flat
     choices: dict[str, str]
     typed: Collection[str]
-    record: Record | None  # None for a sweep's trial that has not started.
+    record: RunRecord | None = None  # None for a sweep's trial that has not started.
 
     @property
     def repeat(self) -> tuple[Any, ...]:
@@ -63,11 +75,8 @@ class Setting:
     @property
     def planned(self) -> int:
         """Folds differ in how hard they are, so a setting is complete only with all of them."""
-        seeds, folds = (
-            {run.settings["seed"] for run in self.runs},
-            self.runs[0].settings["dataset.folds"],
-        )
-        return len(seeds) * (folds or 1)
+        seeds = {run.settings["seed"] for run in self.runs}
+        return len(seeds) * (self.runs[0].settings["dataset.folds"] or 1)
 
     @property
     def status(self) -> str:
@@ -75,21 +84,21 @@ class Setting:
         return min([*absent, *(run.status for run in self.runs)], key=STATUSES.index)
 
     @property
-    def scored(self) -> list[Record]:
+    def scored(self) -> list[RunRecord]:
         return [
             run.record for run in self.runs if run.record and run.record["status"] == "finished"
         ]
 
-    def score(self, part: str, metric: str) -> tuple[float | None, float | None]:
+    def score(self, part: Part, metric: str) -> tuple[float | None, float | None]:
         """The mean over the finished runs, and its sample standard deviation."""
-        values = [record[part].get(metric) for record in self.scored]
-        if not values or None in values:
+        values = [v for record in self.scored if (v := record[part].get(metric)) is not None]
+        if not values or len(values) < len(self.scored):
             return None, None
         mean = math.fsum(values) / len(values)
         squares = math.fsum((value - mean) ** 2 for value in values)
         return mean, math.sqrt(squares / (len(values) - 1)) if len(values) > 1 else None
 
-    def means(self, part: str) -> dict[str, float | None]:
+    def means(self, part: Part) -> dict[str, float | None]:
         return {
             name: self.score(part, name)[0] for record in self.scored[:1] for name in record[part]
         }
@@ -99,35 +108,32 @@ class Setting:
 class Ranking:
     """Settings on the same data under the same splitting scheme, best first."""
 
-    record: Record | None  # Of any run that has started.
+    record: RunRecord | None  # Of any run that has started.
     metric: str
     settings: list[Setting]
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for setting in self.settings for run in setting.runs]
 
     def differences(self) -> list[Flat]:
         """For each setting, the values in which the settings differ."""
         firsts = [setting.runs[0] for setting in self.settings]
-        groups = [
-            g
-            for g in ("experiment", "model", "optimizer")
-            if len({r.choices.get(g) for r in firsts}) > 1
-        ]
+        groups = [g for g in MODEL_GROUPS if len({run.choices.get(g) for run in firsts}) > 1]
         # What follows from the choice of a group's option need not be shown beside it.
         families: dict[tuple[Any, ...], list[Run]] = {}
         for run in firsts:
             families.setdefault(tuple(run.choices.get(group) for group in groups), []).append(run)
         typed = {key for run in firsts for key in run.typed}
 
-        def differs(key: str, runs: list[Run]) -> bool:
-            return any(run.settings.get(key) != runs[0].settings[key] for run in runs)
-
-        keys = [
-            key
-            for key in firsts[0].settings
-            if key not in REPEATS + INCIDENTAL
-            and any(
-                differs(key, runs) for runs in ([firsts] if key in typed else families.values())
+        def differs(key: str) -> bool:
+            return any(
+                run.settings.get(key) != runs[0].settings[key]
+                for runs in ([firsts] if key in typed else families.values())
+                for run in runs
             )
-        ]
+
+        keys = [key for key in firsts[0].settings if key not in SHARED and differs(key)]
         return [
             {g: run.choices.get(g) for g in groups} | {k: run.settings.get(k) for k in keys}
             for run in firsts
@@ -135,29 +141,18 @@ class Ranking:
 
 
 def runs_in(folder: RunFolder | SweepFolder) -> Iterator[Run]:
-    record = folder.record()
     if isinstance(folder, RunFolder):
-        yield Run(
-            folder.path,
-            flatten(record["config"]),
-            record["config"]["choices"],
-            record["config"]["typed"],
-            record,
-        )
+        record = folder.record()
+        config = record["config"]
+        yield Run(folder.path, flatten(config), config["choices"], config["typed"], record)
         return
-    base = flatten(record["config"])
-    for number, trial in enumerate(record["trials"]):
+    sweep = folder.record()
+    for number, trial in enumerate(sweep["trials"]):
         run = folder.trial(number)
         if run.exists():
             yield from runs_in(run)
         else:
-            yield Run(
-                run.path,
-                base | trial["changes"] | record.get("changes", {}),
-                trial["choices"],
-                trial["overrides"],
-                None,
-            )
+            yield Run(run.path, trial_settings(sweep, number), trial["choices"], trial["overrides"])
 
 
 def rank(runs: Iterable[Run], metric: str | None = None) -> list[Ranking]:
@@ -167,36 +162,32 @@ def rank(runs: Iterable[Run], metric: str | None = None) -> list[Ranking]:
     known = {_data_settings(run): _data_seen(run.record) for run in runs if run.record}
     tables: dict[tuple[str, str], dict[str, Setting]] = {}
     for run in runs:
-        data = (
-            _data_seen(run.record)
-            if run.record
-            else known.get(_data_settings(run), _data_settings(run))
-        )
+        asked = _data_settings(run)
+        data = _data_seen(run.record) if run.record else known.get(asked, asked)
         scheme = json.dumps([run.settings[key] for key in SPLIT_KEYS])
-        same = repr(
-            [value for key, value in run.settings.items() if key not in REPEATS + INCIDENTAL]
-        )
+        same = repr([value for key, value in run.settings.items() if key not in SHARED])
         tables.setdefault((data, scheme), {}).setdefault(same, Setting()).add(run)
     rankings = [_ranked(list(table.values()), metric) for table in tables.values()]
     if metric and all(ranking.metric != metric for ranking in rankings):
         check_metric(metric, next((run.record["task"] for run in runs if run.record), None))
-    return sorted(rankings, key=lambda ranking: -sum(len(s.runs) for s in ranking.settings))
+    return sorted(rankings, key=lambda ranking: -len(ranking.runs))
+
+
+def rank_sweep(sweep: SweepFolder) -> list[Ranking]:
+    return rank(runs_in(sweep), sweep.record()["metric"])
 
 
 def best_run(sweep: SweepFolder) -> RunFolder:
     """The first finished trial of a sweep's best setting."""
-    rankings = rank(runs_in(sweep), sweep_metric(sweep))
+    rankings = rank_sweep(sweep)
     if len(rankings) > 1:
         raise UsageError(
             f"{sweep.path} spans several data sets or splits, so no trial is best.",
             f"Name one: {sweep.trial(0).path}",
         )
     for ranking in rankings:
-        if (
-            ranking.record
-            and not ranking.record["rows"]["validation"]
-            and len(ranking.settings) > 1
-        ):
+        unranked = ranking.record and not ranking.record["rows"]["validation"]
+        if unranked and len(ranking.settings) > 1:
             raise UsageError(
                 f"{sweep.path} has no validation rows, so no trial is best.",
                 f"Name one: {sweep.trial(0).path}",
@@ -209,28 +200,11 @@ def best_run(sweep: SweepFolder) -> RunFolder:
     )
 
 
-def sweep_metric(sweep: SweepFolder) -> str | None:
-    return sweep.record().get("metric")
-
-
 def _data_settings(run: Run) -> str:
-    keys = (
-        "name",
-        "path",
-        "target",
-        "validation_path",
-        "test_path",
-        "rows",
-        "features",
-        "classes",
-        "labels",
-    )
-    return repr(
-        [run.path.parent, run.settings["task.name"], *(run.settings[f"dataset.{k}"] for k in keys)]
-    )
+    return repr([run.path.parent, *(run.settings[key] for key in DATA_KEYS)])
 
 
-def _data_seen(record: Record) -> str:
+def _data_seen(record: RunRecord) -> str:
     data, target = record["data"], record["target"]
     positive = target["classes"] and target["positive"]  # It is what precision and recall are of.
     return repr(

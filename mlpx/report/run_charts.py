@@ -9,7 +9,9 @@ from matplotlib.ticker import MaxNLocator
 
 from mlpx.learn.metrics import Answers, hits_by_threshold
 from mlpx.report.charts import BLUE, GREY, ORANGE, chart, label, log_scale
-from mlpx.runs.folder import Record
+from mlpx.runs.records import (
+    Line,
+)
 
 MOST_POINTS = 3000
 MOST_CURVES = 100
@@ -20,7 +22,7 @@ SHOWN_COLUMNS = 25
 
 
 @chart
-def learning_curve(axes: Axes, history: Sequence[Record], metric: str, best: int | None) -> None:
+def learning_curve(axes: Axes, history: Sequence[Line], metric: str, best: int | None) -> None:
     epochs = [line["epoch"] for line in history]
     parts = {"train": BLUE, "validation": ORANGE}
     curves = np.array([[line[f"{part}_{metric}"] for line in history] for part in parts], float)
@@ -63,9 +65,7 @@ def confusion(axes: Axes, counts: np.ndarray, classes: Sequence[str]) -> None:
 
 @chart
 def roc(axes: Axes, answers: Answers, classes: Sequence[str]) -> None:
-    shown = (
-        [answers.positive] if answers.positive is not None else range(len(classes))[:MOST_CURVES]
-    )
+    shown = range(len(classes))[:MOST_CURVES] if answers.positive is None else [answers.positive]
     lines, names = [], []
     for number in shown:
         _, true, false = hits_by_threshold(

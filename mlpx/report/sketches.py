@@ -5,13 +5,15 @@ import shutil
 from collections.abc import Sequence
 
 from mlpx.report.text import aligned, figure
-from mlpx.runs.folder import Record
+from mlpx.runs.records import (
+    Line,
+)
 
 LEVELS = "▁▂▃▄▅▆▇█"
 CURVE_WIDTH = 48
 
 
-def loss_curves(history: Sequence[Record]) -> list[str]:
+def loss_curves(history: Sequence[Line]) -> list[str]:
     """A line of bars for each loss, on one logarithmic scale."""
     step = math.ceil(len(history) / CURVE_WIDTH) or 1
     curves = {name: [line[name] for line in history] for name in ("train_loss", "validation_loss")}

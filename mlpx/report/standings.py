@@ -9,24 +9,23 @@ from typing import Any
 from mlpx.config.metrics import main_metric
 from mlpx.report.ranking import Ranking, Setting
 from mlpx.report.text import aligned, figure
-from mlpx.runs.folder import Record
+from mlpx.runs.records import (
+    Part,
+)
 
 
 def value_text(value: Any) -> str:
     if isinstance(value, float) and float(f"{value:g}") == value:
         return f"{value:g}"
-    return (
-        value
-        if isinstance(value, str)
-        else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
-    )
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
 
 
-def shown_scores(ranking: Ranking) -> list[tuple[str, str]]:
+def shown_scores(ranking: Ranking) -> list[tuple[Part, str]]:
     main = main_metric(ranking.record["task"]) if ranking.record else ranking.metric
-    return list(
-        dict.fromkeys([("validation", ranking.metric), ("validation", main), ("test", main)])
-    )
+    validation = dict.fromkeys([ranking.metric, main])
+    return [*(("validation", metric) for metric in validation), ("test", main)]
 
 
 def title(ranking: Ranking) -> str:
@@ -35,16 +34,12 @@ def title(ranking: Ranking) -> str:
         return "trials that have not started"
     dataset = record["config"]["dataset"]
     sizes = "/".join(map(str, record["rows"].values()))
-    split = (
-        f"{dataset['folds']} folds"
-        if dataset["folds"]
-        else f"{dataset['split']} split {dataset['split_seed']} ({sizes})"
-    )
-    basis = (
-        f"ranked by validation {ranking.metric}"
-        if record["rows"]["validation"]
-        else "not ranked, for want of validation rows"
-    )
+    split = f"{dataset['split']} split {dataset['split_seed']} ({sizes})"
+    if dataset["folds"]:
+        split = f"{dataset['folds']} folds"
+    basis = f"ranked by validation {ranking.metric}"
+    if not record["rows"]["validation"]:
+        basis = "not ranked, for want of validation rows"
     return f"{record['data']['name']}, {', '.join(record['target']['names'])}, {split}: {basis}"
 
 
@@ -55,31 +50,23 @@ def run_count(setting: Setting) -> str:
 
 
 def ranking_lines(ranking: Ranking, most: int | None = None) -> list[str]:
-    def score(setting: Setting, part: str, metric: str) -> str:
+    def score(setting: Setting, part: Part, metric: str) -> str:
         mean, spread = setting.score(part, metric)
         return figure(mean) + ("" if spread is None else f" ± {spread:.2g}")
 
     differences, scores = ranking.differences(), shown_scores(ranking)
     rows = [["", "run", *differences[0], *(" ".join(each) for each in scores), "runs"]]
-    for place, (setting, values) in enumerate(
-        zip(ranking.settings[:most], differences, strict=False), start=1
-    ):
+    for place, setting in enumerate(ranking.settings[:most]):
         ranked = setting.score("validation", ranking.metric)[0] is not None
-        cells = [
-            str(place) if ranked else "-",
-            str(setting.runs[0].path),
-            *map(value_text, values.values()),
-        ]
+        cells = [str(place + 1) if ranked else "-", str(setting.runs[0].path)]
+        cells += map(value_text, differences[place].values())
         rows.append([*cells, *(score(setting, *each) for each in scores), run_count(setting)])
+    lines = [title(ranking), *aligned(rows, 2 + len(differences[0]))]
     more = len(ranking.settings) - len(rows) + 1
-    return [
-        title(ranking),
-        *aligned(rows, 2 + len(differences[0])),
-        *([f"and {more} more"] if more else []),
-    ]
+    return [*lines, f"and {more} more"] if more else lines
 
 
-def as_json(rankings: Sequence[Ranking]) -> list[Record]:
+def as_json(rankings: Sequence[Ranking]) -> list[dict[str, Any]]:
     """Settings with the same `group` share their data and split, and are in order within it."""
     return [
         {
@@ -103,10 +90,8 @@ def as_json(rankings: Sequence[Ranking]) -> list[Record]:
 def as_csv(rankings: Sequence[Ranking]) -> str:
     def cell(value: Any) -> Any:
         text = value_text(value) if isinstance(value, list | dict) else value
-        # A spreadsheet would run such text as a formula.
-        return (
-            f"'{text}" if isinstance(text, str) and text.startswith(("=", "+", "-", "@")) else text
-        )
+        formula = isinstance(text, str) and text.startswith(("=", "+", "-", "@"))
+        return f"'{text}" if formula else text  # A spreadsheet would run it.
 
     rows = [
         {key: cell(entry[key]) for key in ("group", "path", "status", "runs", "planned")}
@@ -118,10 +103,8 @@ def as_csv(rankings: Sequence[Ranking]) -> str:
         }
         for entry in as_json(rankings)
     ]
-    text = io.StringIO()
-    writer = csv.DictWriter(
-        text, list({key: None for row in rows for key in row}), lineterminator="\n"
-    )
+    text, names = io.StringIO(), {key: None for row in rows for key in row}
+    writer = csv.DictWriter(text, list(names), lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
     return text.getvalue()

@@ -5,14 +5,19 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 from mlpx.config.metrics import Scores
+from mlpx.config.settings import Tree
 from mlpx.errors import counted, listed, quoted
 from mlpx.report.text import aligned, figure
-from mlpx.runs.folder import Record
+from mlpx.runs.records import (
+    HELD_OUT,
+    Line,
+    RunRecord,
+)
 
 LISTED_COLUMNS = 40
 
 
-def facts(record: Record) -> dict[str, str]:
+def facts(record: RunRecord) -> dict[str, str]:
     """What was decided, by topic."""
     return {
         "data": _data(record),
@@ -23,7 +28,7 @@ def facts(record: Record) -> dict[str, str]:
     }
 
 
-def opening(record: Record, *, every_column: bool = False) -> list[str]:
+def opening(record: RunRecord, *, every_column: bool = False) -> list[str]:
     lines = [f"{topic:<9}{text}" for topic, text in facts(record).items()]
     columns = column_rows(record)
     shown = columns
@@ -36,7 +41,7 @@ def opening(record: Record, *, every_column: bool = False) -> list[str]:
     return [lines[0], *(" " * 9 + line for line in record["data"]["notes"] + table), *lines[1:]]
 
 
-def column_rows(record: Record) -> list[tuple[str, str, str, str]]:
+def column_rows(record: RunRecord) -> list[tuple[str, str, str, str]]:
     """Each column's name and kind, why it is ignored, and how much of it is missing."""
     missing, ignored = record["data"]["missing"], record["data"]["ignored"]
     return [
@@ -45,7 +50,7 @@ def column_rows(record: Record) -> list[tuple[str, str, str, str]]:
     ]
 
 
-def _data(record: Record) -> str:
+def _data(record: RunRecord) -> str:
     data = record["data"]
     rows = counted(sum(record["rows"].values()), "row")
     if data["shape"]:
@@ -56,15 +61,15 @@ def _data(record: Record) -> str:
     return f"{data['name']}: {what}{left_out if data['left_out'] else ''}"
 
 
-def _split(record: Record) -> str:
+def _split(record: RunRecord) -> str:
     dataset, own = record["config"]["dataset"], record["data"]["own_parts"]
+    order = quoted(dataset["order_by"]) if dataset["order_by"] else "the file"
     how = {
         "random": "at random" if record["task"] == "regression" else "at random, by class",
-        "ordered": "in order of "
-        "{quoted(dataset['order_by']) if dataset['order_by'] else 'the file'}",
+        "ordered": f"in order of {order}",
         "group": f"by {quoted(dataset['group'])}",
     }[dataset["split"]]
-    drawn = [part for part in ("validation", "test") if record["rows"][part] and part not in own]
+    drawn = [part for part in HELD_OUT if record["rows"][part] and part not in own]
     details = _joined(
         "; ",
         how if drawn else "",
@@ -75,7 +80,7 @@ def _split(record: Record) -> str:
     return f"{sizes} ({details})" if details else sizes
 
 
-def _task(record: Record) -> str:
+def _task(record: RunRecord) -> str:
     target = record["target"]
     text = f"{record['task']} ({record['data']['task_reason']})"
     if not target["classes"]:
@@ -87,7 +92,7 @@ def _task(record: Record) -> str:
     return f"{text}: {quoted(positive)} is positive ({share:.1%}), against {quoted(negative)}"
 
 
-def _model(record: Record) -> str:
+def _model(record: RunRecord) -> str:
     model, sizes = record["config"]["model"], record["model"]
     activation = model["activation"]
     activations = activation if isinstance(activation, str) else "/".join(activation)
@@ -104,7 +109,7 @@ def _joined(separator: str, *parts: str) -> str:
     return separator.join(filter(None, parts))
 
 
-def _training(record: Record) -> str:
+def _training(record: RunRecord) -> str:
     config, plan = record["config"], record["plan"]
     optimizer = config["optimizer"]
     rate = optimizer["learning_rate"] * config["model"]["rate_multiplier"]
@@ -113,11 +118,11 @@ def _training(record: Record) -> str:
     return f"{text}{', streamed in blocks' if plan['block_batches'] else ''}, on {record['device']}"
 
 
-def layer_lines(record: Record) -> list[str]:
+def layer_lines(record: RunRecord) -> list[str]:
     return aligned([["layer", "inputs", "outputs", "activation", "dropout"], *layer_rows(record)])
 
 
-def layer_rows(record: Record) -> list[list[str]]:
+def layer_rows(record: RunRecord) -> list[list[str]]:
     model, rows = record["config"]["model"], []
     for place, (inputs, outputs) in enumerate(pairwise(record["model"]["widths"])):
         if place == len(model["hidden"]):
@@ -130,7 +135,7 @@ def layer_rows(record: Record) -> list[list[str]]:
     return rows
 
 
-def extension(optimizer: Record, epochs: int) -> str:
+def extension(optimizer: Tree, epochs: int) -> str:
     if optimizer["schedule"] == "cosine" or optimizer["warmup"]:
         return (
             f"the schedule is stretched over {epochs} epochs, so the learning rate jumps, and the "
@@ -139,12 +144,12 @@ def extension(optimizer: Record, epochs: int) -> str:
     return f"the {optimizer['schedule']} schedule simply goes on to epoch {epochs}"
 
 
-def epoch_scores(line: Record) -> str:
+def epoch_scores(line: Line) -> str:
     shown = (name for name in line if name.startswith(("train_", "validation_")))
     return "  ".join(f"{name} {figure(line[name])}" for name in shown if line[name] is not None)
 
 
-def epoch_line(line: Record, epochs: int) -> str:
+def epoch_line(line: Line, epochs: int) -> str:
     place = f"{line['epoch']:>{len(str(epochs))}}/{epochs}"
     return f"epoch {place}  {epoch_scores(line)}  {line['seconds']:.2f}s"
 
@@ -155,27 +160,25 @@ def score_rows(columns: Mapping[str, Scores]) -> list[list[str]]:
     return [["", *columns], *rows] if rows else []
 
 
-def score_columns(record: Record) -> dict[str, Scores]:
-    columns = {part: record[part] for part in ("validation", "test") if record[part]}
+def score_columns(record: RunRecord) -> dict[str, Scores]:
+    columns: dict[str, Scores] = {part: record[part] for part in HELD_OUT if record[part]}
     if columns:
         kind = "mean" if record["task"] == "regression" else "majority"
         columns[f"{kind} baseline"] = record["baseline"][list(columns)[-1]]
     return columns
 
 
-def outcome(record: Record) -> str:
+def outcome(record: RunRecord) -> str:
     epochs = counted(record["epochs"], "epoch")
     text = f"{record['status']} after {epochs} in {record['seconds']:.1f} s"
     if record["status"] != "finished":
         return text
-    early = {"patience": " (stopped early)", "pruning": " (pruned)"}.get(record["ended_by"], "")
-    text += f"{early}; the weights are from epoch {record['best_epoch']}"
+    early = {"patience": " (stopped early)", "pruning": " (pruned)"}.get(record["ended_by"] or "")
+    text += f"{early or ''}; the weights are from epoch {record['best_epoch']}"
     threshold = (record["decision"] or {}).get("threshold")
-    return text + (
-        f", and the threshold is {threshold:.3g}" if threshold not in (None, 0.5) else ""
-    )
+    return text if threshold in (None, 0.5) else f"{text}, and the threshold is {threshold:.3g}"
 
 
-def closing(record: Record) -> list[str]:
+def closing(record: RunRecord) -> list[str]:
     error = f"error: {record['error']}".splitlines() if record["error"] else []
     return [outcome(record), *aligned(score_rows(score_columns(record))), *error]

@@ -9,7 +9,9 @@ from matplotlib.ticker import MaxNLocator
 
 from mlpx.report.charts import BLUE, GREY, ORANGE, chart, label, log_scale
 from mlpx.report.standings import value_text
-from mlpx.runs.folder import Record
+from mlpx.runs.records import (
+    Line,
+)
 
 NAMED_CURVES = 5
 
@@ -37,7 +39,7 @@ def score_against(
 
 
 @chart
-def overlaid(axes: Axes, histories: Sequence[Sequence[Record]], name: str) -> None:
+def overlaid(axes: Axes, histories: Sequence[Sequence[Line]], name: str) -> None:
     """A curve for each setting's first run, best first."""
     curves = [np.array([line[name] for line in history], float) for history in histories]
     for place, values in enumerate(curves):

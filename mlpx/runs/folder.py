@@ -2,23 +2,23 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from mlpx.config.formats import user_path
 from mlpx.config.schema import PATH_KEYS, Config
 from mlpx.config.settings import flatten, from_tree, to_tree
 from mlpx.errors import UsageError
 from mlpx.runs import files
+from mlpx.runs.records import Line, Record, RunRecord, SweepRecord
 
 FORMAT = 1
-ENDED = ("finished", "diverged")  # Statuses that a resume does not change.
 
-Record = dict[str, Any]
+Kind = TypeVar("Kind", bound=Record)
 
 
 class ForeignError(UsageError):
@@ -37,16 +37,17 @@ def as_yaml(tree: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Folder:
+class Folder(Generic[Kind]):
     path: Path
     RECORD: ClassVar[str]
+    INDENT: ClassVar[int | None]
 
     report = property(lambda self: self.path / "report.html")
 
     def exists(self) -> bool:
         return (self.path / self.RECORD).is_file()
 
-    def record(self) -> Record:
+    def record(self) -> Kind:
         file = self.path / self.RECORD
         record = files.read_json(file)
         if not isinstance(record, dict) or not {"format", "started", "config"} <= record.keys():
@@ -56,10 +57,10 @@ class Folder:
                 f"{self.path} has format {record['format']}; this mlpx reads up to {FORMAT}.",
                 "Upgrade mlpx.",
             )
-        return record
+        return cast(Kind, record)
 
-    def write_record(self, record: Mapping[str, Any]) -> None:
-        files.write_json(self.path / self.RECORD, {"format": FORMAT, **record})
+    def write_record(self, record: Kind) -> None:
+        files.write_json(self.path / self.RECORD, {"format": FORMAT, **record}, self.INDENT)
 
     def data_paths(self) -> list[Path]:
         record = self.record()
@@ -68,22 +69,14 @@ class Folder:
 
     def own_files(self) -> list[Path]:
         run = RunFolder(self.path)
-        return [
-            self.path / self.RECORD,
-            run.config,
-            run.metrics,
-            run.encoder,
-            run.best,
-            run.last,
-            run.log,
-        ]
+        own = run.config, run.metrics, run.encoder, run.best, run.last, run.log
+        return [self.path / self.RECORD, *own]
 
     def check_free(self) -> None:
-        for name in (RunFolder.RECORD, SweepFolder.RECORD):
+        for kind, name in (("run", RunFolder.RECORD), ("sweep", SweepFolder.RECORD)):
             if (self.path / name).exists():
                 raise UsageError(
-                    f"{self.path} already holds a "
-                    f"{'run' if name == RunFolder.RECORD else 'sweep'}.",
+                    f"{self.path} already holds a {kind}.",
                     f"Choose another folder, or continue it: mlpx resume {self.path}",
                 )
         for file in self.own_files():
@@ -109,8 +102,8 @@ class Folder:
             lock.release()
 
 
-class RunFolder(Folder):
-    RECORD = "result.json"
+class RunFolder(Folder[RunRecord]):
+    RECORD, INDENT = "result.json", 2
 
     config = property(lambda self: self.path / "config.yaml")
     metrics = property(lambda self: self.path / "metrics.jsonl")
@@ -144,28 +137,25 @@ class RunFolder(Folder):
                 raise ValueError("it holds no settings")
         return from_tree(tree)
 
-    def history(self) -> list[Record]:
-        """A record for each epoch. A line that a kill cut short is not one."""
+    def history(self) -> list[Line]:
+        """A line for each epoch. One that a kill cut short is left out."""
         if not self.metrics.exists():
             return []
         with files.reading(self.metrics):
             return [json.loads(line) for line in self.metrics.read_bytes().split(b"\n")[:-1]]
 
-    def add_epoch(self, epoch: Record) -> None:
-        files.append_line(self.metrics, json.dumps(epoch, allow_nan=False))
+    def add_epoch(self, line: Line) -> None:
+        files.append_line(self.metrics, json.dumps(line, allow_nan=False))
 
     def keep_epochs(self, count: int) -> None:
-        lines = "".join(json.dumps(epoch) + "\n" for epoch in self.history()[:count])
+        lines = "".join(json.dumps(line) + "\n" for line in self.history()[:count])
         files.write_bytes(self.metrics, lines.encode())
 
 
-class SweepFolder(Folder):
-    RECORD = "sweep.json"
+class SweepFolder(Folder[SweepRecord]):
+    RECORD, INDENT = "sweep.json", None
 
     ranking = property(lambda self: self.path / "ranking.csv")
 
     def trial(self, number: int) -> RunFolder:
         return RunFolder(self.path / str(number))
-
-    def write_record(self, record: Mapping[str, Any]) -> None:
-        files.write_json(self.path / self.RECORD, {"format": FORMAT, **record}, indent=None)

@@ -22,6 +22,9 @@ class Progress:
     best_badness: float = math.inf
     best: list[Weights] = field(default_factory=list)  # For each member.
 
+    def numbers(self) -> dict[str, np.ndarray]:
+        return {name: np.asarray(value) for name, value in vars(self).items() if name != "best"}
+
 
 def save_best(folder: RunFolder, members: list[Weights]) -> None:
     files.write_arrays(folder.best, named_arrays(members), durable=True)
@@ -34,16 +37,13 @@ def load_best(folder: RunFolder, architecture: Architecture) -> list[Weights]:
 
 
 def save_last(folder: RunFolder, states: list[State], progress: Progress) -> None:
-    numbers = {name: np.asarray(value) for name, value in vars(progress).items() if name != "best"}
-    content = {"state": states, "best": progress.best, "progress": numbers}
+    content = {"state": states, "best": progress.best, "progress": progress.numbers()}
     files.write_arrays(folder.last, named_arrays(content), durable=True)
 
 
 def load_last(folder: RunFolder, program: Program) -> tuple[list[State], Progress]:
     state, members = state_shapes(program), program.architecture.model.members
-    numbers = {
-        name: np.asarray(value) for name, value in vars(Progress()).items() if name != "best"
-    }
+    numbers = Progress().numbers()
     shapes = {"state": [state] * members, "best": [state.weights] * members, "progress": numbers}
     content = _restore(folder.last, shapes)
     progress = {name: value.item() for name, value in content["progress"].items()}
@@ -53,9 +53,8 @@ def load_last(folder: RunFolder, program: Program) -> tuple[list[State], Progres
 def _restore(path: Path, shapes: Any) -> Any:
     stored, wanted = files.read_arrays(path), named_arrays(shapes)
     for name in sorted(stored.keys() | wanted.keys()):
-        has, needs = (
-            arrays[name].shape if name in arrays else "absent" for arrays in (stored, wanted)
-        )
+        has = stored[name].shape if name in stored else "absent"
+        needs = wanted[name].shape if name in wanted else "absent"
         if has != needs:
             raise UsageError(
                 f"{path} does not fit the run's model: {name} is {has} in the file, "

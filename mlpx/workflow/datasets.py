@@ -6,7 +6,7 @@ from mlpx.config.schema import Config
 from mlpx.data.prepare import Prepared, prepare, prepared_key
 from mlpx.data.rows import Source
 from mlpx.data.sources import load_source, source_key
-from mlpx.data.store import memory_bytes
+from mlpx.machine import memory_bytes
 
 SHARE_OF_MEMORY = 1 / 4
 

@@ -10,7 +10,10 @@ from mlpx.data.prepare import divide
 from mlpx.data.rows import Rows
 from mlpx.data.sources import load_source
 from mlpx.errors import UsageError, listed
-from mlpx.runs.folder import Record, RunFolder
+from mlpx.runs.folder import RunFolder
+from mlpx.runs.records import (
+    RunRecord,
+)
 
 # What may change in a run that goes on: how long it trains, and where.
 RESUMABLE = ("trainer.epochs", "trainer.patience", "trainer.device", "trainer.devices", *PATH_KEYS)
@@ -41,13 +44,14 @@ def find_data_again(folder: RunFolder, config: Config) -> None:
     record, source = folder.record(), load_source(config.dataset, config.task.name)
     check_same_data(folder, record, source.fingerprint)
     if config.dataset != earlier_config(folder).dataset:
-        moved = {"config": to_tree(config), "directory": str(Path.cwd())}
+        record |= {"config": to_tree(config), "directory": str(Path.cwd())}
+        record["data"]["path"] = source.path
         with folder.locked():
-            folder.write_record(record | moved | {"data": record["data"] | {"path": source.path}})
+            folder.write_record(record)
             folder.write_config(config)
 
 
-def check_same_data(folder: RunFolder, record: Record, fingerprint: str) -> None:
+def check_same_data(folder: RunFolder, record: RunRecord, fingerprint: str) -> None:
     data = record["data"]
     if fingerprint != data["fingerprint"]:
         raise UsageError(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mlpx.config.formats import holds_arrays
+from mlpx.config.metrics import Scores
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.arrays import Pair, array_rows
 from mlpx.data.encoder import describe_oddities
@@ -26,8 +27,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Evaluation:
-    scores: dict[str, float | None]
-    baseline: dict[str, float | None]
+    scores: Scores
+    baseline: Scores
     answers: Answers
     warnings: list[str]
 

@@ -9,9 +9,12 @@ from mlpx.data.features import Oddities, TableInputs
 from mlpx.data.rows import Rows
 from mlpx.errors import UsageError
 from mlpx.report.held_out import HeldOut, Insights, Picture, held_out
-from mlpx.runs.folder import Record, RunFolder
+from mlpx.runs.folder import RunFolder
+from mlpx.runs.records import (
+    RunRecord,
+)
 from mlpx.workflow.earlier import own_rows
-from mlpx.workflow.runtime import load_jax
+from mlpx.workflow.jax_setup import load_jax
 
 SHUFFLED_ROWS = 200_000  # In all, so that a wide table takes no longer than a narrow one.
 FEWEST_ROWS, MOST_ROWS, MOST_REPEATS = 200, 4000, 5
@@ -47,22 +50,17 @@ def _importance(folder: RunFolder, rows: Rows, index: np.ndarray) -> dict[str, f
 
     def score(shuffled: str | None) -> float:
         order = generator.permutation(len(index))
-        numbers = np.where(
-            [n.column == shuffled for n in inputs.numbers], encoded.numbers[order], encoded.numbers
-        )
-        codes = np.where(
-            [c.column == shuffled for c in inputs.categories], encoded.codes[order], encoded.codes
-        )
-        return (
-            predictor.judge.scores(predictor.estimates(numbers, codes), encoded, [metric])[metric]
-            or 0.0
-        )
+        numbers, codes = encoded.numbers, encoded.codes
+        numbers = np.where([n.column == shuffled for n in inputs.numbers], numbers[order], numbers)
+        codes = np.where([c.column == shuffled for c in inputs.categories], codes[order], codes)
+        scores = predictor.judge.scores(predictor.estimates(numbers, codes), encoded, [metric])
+        return scores[metric] or 0.0
 
     whole = score(None)
     return {name: score(name) - whole for name in sorted(inputs.columns)}
 
 
-def _image_shape(record: Record) -> tuple[int, ...] | None:
+def _image_shape(record: RunRecord) -> tuple[int, ...] | None:
     shape = tuple(n for n in record["data"]["shape"] or () if n > 1)
     if len(shape) == 1 and shape[0] >= 784 and math.isqrt(shape[0]) ** 2 == shape[0]:
         return (math.isqrt(shape[0]),) * 2

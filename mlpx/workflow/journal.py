@@ -5,7 +5,10 @@ from typing import Any
 from mlpx.errors import import_extra
 from mlpx.report.summary import epoch_line
 from mlpx.runs import files
-from mlpx.runs.folder import Record, RunFolder
+from mlpx.runs.folder import RunFolder
+from mlpx.runs.records import (
+    Line,
+)
 
 
 class Journal:
@@ -21,7 +24,7 @@ class Journal:
             writer = import_extra("tensorboardX", "tensorboard").SummaryWriter
             self._events = writer(str(self._folder.tensorboard), purge_step=epochs_done + 1)
 
-    def add_epoch(self, line: Record, epochs: int) -> None:
+    def add_epoch(self, line: Line, epochs: int) -> None:
         self._folder.add_epoch(line)
         self.log(epoch_line(line, epochs))
         for name, value in line.items():

@@ -2,21 +2,20 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 from mlpx.config.metrics import Requirement, check_metric
 from mlpx.config.schema import Config
 from mlpx.config.settings import untraced
 from mlpx.data.encoder import Encoder
 from mlpx.data.prepare import Prepared
-from mlpx.data.store import memory_bytes
 from mlpx.errors import UsageError, import_extra
-from mlpx.learn.devices import Devices
+from mlpx.learn.devices import Devices, find_devices
 from mlpx.learn.estimator import CHUNK_ROWS
 from mlpx.learn.inputs import Widths
 from mlpx.learn.network import Architecture
 from mlpx.learn.state import Program
 from mlpx.learn.tasks import Objective
+from mlpx.runs.records import Plan
 
 SMALLEST_BATCH = 16
 FEWEST_EPOCHS, MOST_EPOCHS = 10, 200
@@ -27,11 +26,38 @@ BYTES_PER_ACTIVATION = 16
 
 
 @dataclass(frozen=True)
-class Plan:
-    epochs: int
-    batch_size: int
-    block_batches: int | None = None  # Set when the rows do not all fit on the device.
-    patience_from: int = 0  # The epoch at which a run that had stopped early was extended.
+class Trial:
+    """A run that is ready to train."""
+
+    config: Config
+    data: Prepared
+    devices: Devices
+    program: Program
+    plan: Plan
+
+    @property
+    def stacks(self) -> bool:
+        """Whether its networks train under vmap, and not in threads."""
+        placement = self.config.sweep.placement
+        return placement == "stacked" or (placement == "auto" and self.devices.platform != "cpu")
+
+    @property
+    def bytes_needed(self) -> int:
+        architecture = self.program.architecture
+        model, rows = architecture.model, max(self.plan["batch_size"], CHUNK_ROWS // 4)
+        per_row = sum(architecture.layer_widths()) + architecture.widths.continuous * model.bins
+        activations = model.members * per_row * rows
+        return architecture.parameters() * BYTES_PER_PARAMETER + activations * BYTES_PER_ACTIVATION
+
+
+def plan_trial(config: Config, data: Prepared, *, moved: bool = False) -> Trial:
+    """Also refuses, before anything is allocated or written, a run that could not end well."""
+    devices = find_devices(config.trainer.device, config.trainer.devices, moved=moved)
+    program, plan = program_of(config, data.encoder), _plan(config, data, devices)
+    trial = Trial(config, data, devices, program, plan)
+    _check_needs(config, data)
+    _check_size(trial)
+    return trial
 
 
 def program_of(config: Config, encoder: Encoder) -> Program:
@@ -43,8 +69,7 @@ def program_of(config: Config, encoder: Encoder) -> Program:
     )
 
 
-def make_plan(config: Config, data: Prepared, devices: Devices) -> Plan:
-    """Also refuses, before anything is allocated or written, a run that could not end well."""
+def _plan(config: Config, data: Prepared, devices: Devices) -> Plan:
     trainer, rows = config.trainer, data.rows["train"]
     if trainer.batch_size is None:
         batch = min(max(2 ** int(math.log2(rows / 32)), SMALLEST_BATCH), trainer.largest_batch)
@@ -55,42 +80,19 @@ def make_plan(config: Config, data: Prepared, devices: Devices) -> Plan:
     epochs = trainer.epochs or min(max(wanted, FEWEST_EPOCHS), MOST_EPOCHS)
 
     size = data.train.numbers.nbytes + data.train.codes.nbytes
-    streamed = data.on_disk or size > memory_of(devices) / 3
+    streamed = data.on_disk or size > devices.memory / 3
     block = min(BLOCK_BYTES, (config.dataset.memory_gb or math.inf) * 2**30 / 16)
-    plan = Plan(epochs, batch, max(int(block / size * rows / batch), 1) if streamed else None)
-    _check_needs(config, data)
-    _check_size(program_of(config, data.encoder), plan, devices)
-    return plan
+    block_batches = max(int(block / size * rows / batch), 1) if streamed else None
+    return Plan(epochs=epochs, batch_size=batch, block_batches=block_batches, patience_from=0)
 
 
-def memory_of(devices: Devices) -> int:
-    return devices.memory or memory_bytes()
-
-
-def count_parameters(program: Program) -> int:
-    learnt = program.architecture.shapes().learnt
-    return program.architecture.model.members * sum(array.size for array in learnt.values())
-
-
-def training_bytes(program: Program, plan: Plan) -> int:
-    model, widths = program.architecture.model, program.architecture.widths
-    per_row = sum(program.architecture.layer_widths())
-    per_row += widths.continuous * model.bins
-    activations = model.members * per_row * max(plan.batch_size, CHUNK_ROWS // 4)
-    return count_parameters(program) * BYTES_PER_PARAMETER + activations * BYTES_PER_ACTIVATION
-
-
-def describe_model(program: Program) -> dict[str, Any]:
-    return {"widths": program.architecture.layer_widths(), "parameters": count_parameters(program)}
-
-
-def _check_size(program: Program, plan: Plan, devices: Devices) -> None:
-    needed, memory = training_bytes(program, plan), memory_of(devices)
-    if needed > memory:
+def _check_size(trial: Trial) -> None:
+    needed, devices = trial.bytes_needed, trial.devices
+    if needed > devices.memory:
         raise UsageError(
-            f"the model has {count_parameters(program):,} parameters, and training it in batches "
-            f"of {plan.batch_size:,} takes about {needed / 2**30:,.1f} GiB. "
-            f"The {devices.name} has {memory / 2**30:,.1f} GiB.",
+            f"the model has {trial.program.architecture.parameters():,} parameters, and training "
+            f"it in batches of {trial.plan['batch_size']:,} takes about {needed / 2**30:,.1f} GiB. "
+            f"The {devices.name} has {devices.memory / 2**30:,.1f} GiB.",
             "Lower model.hidden, model.members or trainer.batch_size.",
         )
 

@@ -48,7 +48,7 @@ class Predictor:
         judge = Judge.before_fitting(encoder.targets, program.objective, config.task)
         if record["decision"]:
             judge = replace(judge, decision=Decision(**record["decision"]))
-        devices = find_devices(config.trainer.device, settle=True)
+        devices = find_devices(config.trainer.device, moved=True)
         return cls(config, encoder, load_best(folder, program.architecture), judge, devices)
 
     @cached_property

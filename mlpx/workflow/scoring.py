@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlpx.config.metrics import main_metric, metrics_of
+from mlpx.config.metrics import Scores, main_metric, metrics_of
 from mlpx.config.schema import TaskConfig
 from mlpx.data.encoder import Encoded
 from mlpx.data.prepare import Prepared
@@ -48,9 +48,7 @@ class Judge:
         chances = self.decision.probabilities(estimates)
         return Answers(truth, self.decision.classes(chances), chances, self.targets.positive)
 
-    def scores(
-        self, estimates: np.ndarray, rows: Encoded, names: Iterable[str] = ()
-    ) -> dict[str, float | None]:
+    def scores(self, estimates: np.ndarray, rows: Encoded, names: Iterable[str] = ()) -> Scores:
         """`loss` and the named metrics, or all of them."""
         with np.errstate(all="ignore"):
             losses = self.objective.losses(estimates, rows.targets)
@@ -61,9 +59,7 @@ class Judge:
         others = [name for name in names or metrics_of(self.targets.task) if name != "loss"]
         return {"loss": metrics.defined(loss), **metrics.score(answers, others)}
 
-    def epoch_scores(
-        self, members: list[Epoch], data: Prepared, watched: Iterable[str]
-    ) -> dict[str, float | None]:
+    def epoch_scores(self, members: list[Epoch], data: Prepared, watched: Iterable[str]) -> Scores:
         """The loss and the main metric as training saw them, and on the validation rows."""
         metric, count = main_metric(self.targets.task), len(members) * data.rows["train"]
         tally = sum(member.totals.tally for member in members) / count
@@ -83,7 +79,7 @@ class Judge:
             **{f"validation_{name}": value for name, value in held.items()},
         }
 
-    def baseline(self, truth: np.ndarray) -> dict[str, float | None]:
+    def baseline(self, truth: np.ndarray) -> Scores:
         """The scores of always answering with the commonest class, or with the mean."""
         targets = self.targets
         if targets.classes:

@@ -7,7 +7,6 @@ sweep does.
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import asdict
 from itertools import count
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
@@ -18,8 +17,12 @@ from mlpx.config.overrides import Axis, Interval, parse_axis
 from mlpx.config.schema import PATH_KEYS, SPLIT_KEYS
 from mlpx.config.settings import Flat
 from mlpx.errors import UsageError, import_extra
-from mlpx.report.events import Event
-from mlpx.runs.folder import ENDED, Record
+from mlpx.report.events import Event, Refusal
+from mlpx.runs.records import (
+    ENDED,
+    Line,
+    Proposal,
+)
 from mlpx.workflow.earlier import anchored
 from mlpx.workflow.sweep import Sweep
 
@@ -38,9 +41,8 @@ def search_space(composer: Composer) -> list[Axis]:
     axes = [axis for axis in composer.axes if axis.varies]
     if not axes:
         typed = {axis.key for axis in composer.axes}
-        defaults = (
-            parse_axis(text, sweep=True) for text in composer.config(composer.first).sweep.search
-        )
+        ranges = composer.config(composer.first).sweep.search
+        defaults = (parse_axis(text, sweep=True) for text in ranges)
         axes = [axis for axis in defaults if axis.key not in typed]
     if not axes:
         raise UsageError(
@@ -61,8 +63,8 @@ def search_space(composer: Composer) -> list[Axis]:
     return axes
 
 
-def search_record(axes: list[Axis], **settings: Any) -> Record:
-    return {"space": [asdict(axis) for axis in axes], "proposals": [], "seconds": 0.0, **settings}
+def _axis(key: str, values: list[Any], interval: dict[str, Any] | None) -> Axis:
+    return Axis(key, tuple(values), Interval(**interval) if interval else None)
 
 
 class Search:
@@ -72,14 +74,7 @@ class Search:
         self.optuna = import_extra("optuna", "tune")
         self.optuna.logging.set_verbosity(self.optuna.logging.ERROR)
         self.sweep, self.composer, self.record = sweep, composer, sweep.record["search"]
-        self.axes = [
-            Axis(
-                axis["key"],
-                tuple(axis["values"]),
-                axis["interval"] and Interval(**axis["interval"]),
-            )
-            for axis in self.record["space"]
-        ]
+        self.axes = [_axis(**stored) for stored in self.record["space"]]
         self.distributions = {axis.key: self._distribution(axis) for axis in self.axes}
         pruner = self.optuna.pruners.MedianPruner(
             n_startup_trials=4, n_warmup_steps=UNPRUNED_CHECKS
@@ -90,15 +85,19 @@ class Search:
 
     def check(self) -> None:
         """Refuse a search whose first trial could not train, before it has a folder."""
-        record = self.sweep.check(
-            self.composer.config(self.composer.over_folds(self.composer.first)[0])
-        )
-        if not record["rows"]["validation"]:
+        composer, record = self.composer, self.sweep.record
+        data = self.sweep.trial(composer.config(composer.over_folds(composer.first)[0])).data
+        if not data.rows["validation"]:
             raise UsageError("a search compares trials on validation rows, and there are none.")
-        self.sweep.record["metric"] = self.sweep.record["metric"] or ranking_metric(record["task"])
-        check_metric(self.sweep.record["metric"], record["task"])
+        record["metric"] = record["metric"] or ranking_metric(data.encoder.targets.task)
+        check_metric(self.metric, data.encoder.targets.task)
 
-    def run(self) -> Iterator[Event]:
+    @property
+    def metric(self) -> str:
+        assert self.sweep.record["metric"], "`check` has chosen it"
+        return self.sweep.record["metric"]
+
+    def run(self) -> Iterator[Event | Refusal]:
         """Go through rounds of proposals: first those on record, then new ones."""
         record, sweep = self.record, self.sweep
         began = time.monotonic() - record["seconds"]
@@ -122,7 +121,7 @@ class Search:
             for proposal, trial in zip(proposals, trials, strict=True):
                 self._tell(proposal, trial)
 
-    def _recall(self, proposal: Record) -> Any:
+    def _recall(self, proposal: Proposal) -> Any:
         self.study.enqueue_trial(proposal["parameters"])
         trial = self.study.ask(self.distributions)
         for folder in map(self.sweep.folder.trial, proposal["runs"][:1]):
@@ -153,7 +152,7 @@ class Search:
         try:
             points = self.composer.over_folds(self.composer.first | self._overrides(parameters))
             configs = [self.composer.config(point) for point in points]
-            self.sweep.check(anchored(configs[0], self.sweep.record["directory"]))
+            self.sweep.trial(anchored(configs[0], self.sweep.record["directory"]))
         except UsageError as error:
             self.refusals.append(str(error).split("\n")[0])
             return []
@@ -177,28 +176,26 @@ class Search:
 
         return {axis.key: value(axis) for axis in self.axes}
 
-    def _prune(self, tracker: "Tracker", line: Record) -> bool:
+    def _prune(self, tracker: "Tracker", line: Line) -> bool:
         trial = self._asked.get(int(tracker.folder.path.name))
-        if trial is None or tracker.config.dataset.folds:
+        if trial is None or tracker.trial.config.dataset.folds:
             return False
-        return self._report(trial, line, tracker.plan.epochs) and trial.should_prune()
+        return self._report(trial, line, tracker.plan["epochs"]) and trial.should_prune()
 
-    def _report(self, trial: Any, line: Record, epochs: int) -> bool:
+    def _report(self, trial: Any, line: Line, epochs: int) -> bool:
         """Tell Optuna of an epoch if it completes another tenth of the trial."""
         check = line["epoch"] * CHECKS // epochs
         if check == (line["epoch"] - 1) * CHECKS // epochs:
             return False
-        metric = self.sweep.record["metric"]
-        trial.report(badness(metric, line[f"validation_{metric}"]), check)
+        trial.report(badness(self.metric, line[f"validation_{self.metric}"]), check)
         return True
 
-    def _tell(self, proposal: Record, trial: Any) -> None:
+    def _tell(self, proposal: Proposal, trial: Any) -> None:
         folders = [self.sweep.folder.trial(number) for number in proposal["runs"]]
         records = [folder.record() for folder in folders if folder.exists()]
         if records and records[0]["ended_by"] == "pruning":
             self.study.tell(trial, state=self.optuna.trial.TrialState.PRUNED)
             return
         # A trial with no score is infinitely bad, which steers the sampler away from it.
-        metric = self.sweep.record["metric"]
-        scores = [badness(metric, record["validation"].get(metric)) for record in records]
+        scores = [badness(self.metric, each["validation"].get(self.metric)) for each in records]
         self.study.tell(trial, fmean(scores) if scores else math.inf)

@@ -7,20 +7,26 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from mlpx.config.schema import GROUPS, PATH_KEYS, Config
 from mlpx.config.settings import Flat, build, flatten, from_tree, to_flat, to_tree
-from mlpx.data.prepare import prepared_key
+from mlpx.data.prepare import Prepared, prepared_key
 from mlpx.errors import MlpxError, UsageError
-from mlpx.report.events import Event
-from mlpx.runs.folder import ENDED, Record, SweepFolder, now
+from mlpx.machine import cores
+from mlpx.report.events import Event, Refusal
+from mlpx.runs.folder import SweepFolder, now
+from mlpx.runs.records import (
+    ENDED,
+    SweepRecord,
+    trial_settings,
+)
 from mlpx.workflow.datasets import Datasets
 from mlpx.workflow.earlier import anchored
-from mlpx.workflow.runtime import cores, loading_jax
+from mlpx.workflow.jax_setup import loading_jax
 
 if TYPE_CHECKING:
-    from mlpx.workflow.tracker import Tracker
+    from mlpx.workflow.plan import Trial
     from mlpx.workflow.training import Pruner
 
 LARGEST_STACK = 256
@@ -29,21 +35,31 @@ LARGEST_STACK = 256
 @dataclass
 class Sweep:
     folder: SweepFolder
-    record: Record
+    record: SweepRecord
     datasets: Datasets = field(default_factory=Datasets)
     stop: threading.Event = field(default_factory=threading.Event)
     resumed: bool = False
-    settle: bool = False  # Whether trials take the devices that there are for those that are not.
+    moved: bool = False  # Whether this may be another machine than the one that was meant.
 
     @classmethod
-    def new(cls, path: Path, base: Config, hydra_overrides: list[str], **more: Any) -> "Sweep":
-        record = {"started": now(), "directory": str(Path.cwd()), "hydra": hydra_overrides}
-        return cls(SweepFolder(path), record | {"config": to_tree(base), "trials": [], **more})
+    def new(
+        cls, path: Path, base: Config, hydra: list[str], metric: str | None, varied: list[str]
+    ) -> "Sweep":
+        record = SweepRecord(
+            started=now(),
+            directory=str(Path.cwd()),
+            hydra=hydra,
+            config=to_tree(base),
+            trials=[],
+            metric=metric,
+            varied=varied,
+        )
+        return cls(SweepFolder(path), record)
 
     @classmethod
     def open(cls, path: Path) -> "Sweep":
         folder = SweepFolder(path)
-        return cls(folder, folder.record(), resumed=True, settle=True)
+        return cls(folder, folder.record(), resumed=True, moved=True)
 
     @property
     def base(self) -> Config:
@@ -60,10 +76,7 @@ class Sweep:
     def config(self, number: int) -> Config:
         trial = self.record["trials"][number]
         typed = sorted({*self.record["config"]["typed"], *trial["overrides"]} - set(GROUPS))
-        settings = (
-            flatten(self.record["config"]) | trial["changes"] | self.record.get("changes", {})
-        )
-        config = build(settings, trial["choices"], typed)
+        config = build(trial_settings(self.record, number), trial["choices"], typed)
         return anchored(config, self.record["directory"])
 
     def status(self, number: int) -> str:
@@ -76,78 +89,58 @@ class Sweep:
     def unfinished(self) -> list[int]:
         return [number for number, status in enumerate(self.statuses()) if status not in ENDED]
 
-    def check(self, config: Config) -> Record:
-        """Refuse a config that could not train, or give the record that it would start with."""
+    def trial(self, config: Config) -> "Trial":
+        """Refuses a config that could not train."""
         with loading_jax():
             data = self.datasets.get(config)
-        from mlpx.workflow.tracker import Tracker
+        from mlpx.workflow.plan import plan_trial
 
-        return Tracker(config, data, self.folder.trial(0), settle=self.settle).record
-
-    def tracker(self, number: int) -> "Tracker":
-        from mlpx.workflow.tracker import Tracker
-
-        config, folder = self.config(number), self.folder.trial(number)
-        return Tracker(
-            config,
-            self.datasets.get(config),
-            folder,
-            settle=self.settle,
-            watch=[self.record["metric"]] if "search" in self.record else [],
-        )
+        return plan_trial(config, data, moved=self.moved)
 
     def batches(self, numbers: Sequence[int]) -> tuple[list[list[int]], int]:
         """Check the trials. Give those that train together, and how many batches run at once."""
-        with loading_jax():
-            self.datasets.get(self.config(numbers[0]))
-        from mlpx.workflow.plan import memory_of, training_bytes
-        from mlpx.workflow.training import stacks
-
         alike: dict[object, list[list[int]]] = {}
         workers = cores()
         for number in numbers:
-            tracker = self.tracker(number)
-            self._check_data(number, tracker.record["data"])
-            config, plan = tracker.config, tracker.plan
-            fit = max(
-                int(memory_of(tracker.devices) / 2 / training_bytes(tracker.program, plan)), 1
-            )
-            size = min(config.sweep.workers or LARGEST_STACK, fit)
+            # Not kept for training: together the trials might hold more data than memory does.
+            trial = self.trial(self.config(number))
+            self._check_data(number, trial.data)
+            asked, plan = trial.config.sweep.workers, trial.plan
+            fit = max(trial.devices.memory // 2 // trial.bytes_needed, 1)
             # Rows that come in blocks come in an order of the trial's own.
-            size = size if stacks(tracker) and not plan.block_batches else 1
-            shared = stacks(tracker) or len(tracker.devices.all) > 1
-            workers = 1 if shared else min(config.sweep.workers or workers, fit)
-            key = prepared_key(config), tracker.program, plan.batch_size, tracker.devices
+            stacked = trial.stacks and not plan["block_batches"]
+            size = min(asked or LARGEST_STACK, fit) if stacked else 1
+            shared = trial.stacks or len(trial.devices.all) > 1
+            workers = 1 if shared else min(asked or workers, fit)
+            key = prepared_key(trial.config), trial.program, plan["batch_size"], trial.devices
             batches = alike.setdefault(key, [[]])
             if len(batches[-1]) >= size:
                 batches.append([])
             batches[-1].append(number)
         return [batch for batches in alike.values() for batch in batches], workers
 
-    def _check_data(self, number: int, data: Record) -> None:
+    def _check_data(self, number: int, data: Prepared) -> None:
         """All the trials that were given one file must see the same bytes, wherever it now is."""
         given = flatten(self.record["config"]) | self.record["trials"][number]["changes"]
         name = " ".join(str(given[key]) for key in ("dataset.name", *PATH_KEYS))
         known = self.record.setdefault("fingerprints", {})
-        if data["path"] and known.setdefault(name, data["fingerprint"]) != data["fingerprint"]:
-            raise UsageError(f"{data['path']} is not the data that trial {number} was to train on.")
+        if data.path and known.setdefault(name, data.fingerprint) != data.fingerprint:
+            raise UsageError(f"{data.path} is not the data that trial {number} was to train on.")
 
     def run(
         self, batches: list[list[int]], workers: int, prune: "Pruner | None" = None
-    ) -> Iterator[Event]:
+    ) -> Iterator[Event | Refusal]:
         """Train the batches on `workers` threads, and yield their events as they happen."""
-        events: SimpleQueue[Event | None] = SimpleQueue()
-        threads, fail_fast = (
-            max(cores() // min(workers, len(batches)), 1),
-            self.base.sweep.fail_fast,
-        )
+        events: SimpleQueue[Event | Refusal | None] = SimpleQueue()
+        threads = max(cores() // min(workers, len(batches)), 1)
+        fail_fast = self.base.sweep.fail_fast
 
         def work(numbers: list[int]) -> None:
             try:
                 if self.stop.is_set():
                     return
                 for event in self._train(numbers, threads, prune):
-                    if fail_fast and event.record["status"] in ("failed", "diverged"):
+                    if fail_fast and event.went_wrong:
                         self.stop.set()
                     events.put(event)
             finally:
@@ -164,19 +157,22 @@ class Sweep:
         for job in jobs:
             job.result()
 
-    def _train(self, numbers: list[int], threads: int, prune: "Pruner | None") -> Iterator[Event]:
+    def _train(
+        self, numbers: list[int], threads: int, prune: "Pruner | None"
+    ) -> Iterator[Event | Refusal]:
+        from mlpx.workflow.tracker import Tracker
         from mlpx.workflow.training import train
 
+        watch = [self.record["metric"]] if prune and self.record["metric"] else []
         with ExitStack() as locks:
-            trials = []
+            trackers = []
             for number in numbers:
+                folder = self.folder.trial(number)
                 try:
-                    tracker = self.tracker(number)
-                    locks.enter_context(tracker.folder.locked())
-                    tracker.restore()
-                    trials.append(tracker)
+                    trial = self.trial(self.config(number))
+                    locks.enter_context(folder.locked())
+                    trackers.append(Tracker(trial, folder, watch))
                 except (MlpxError, MemoryError) as error:
-                    record = {"status": "failed", "error": str(error)}
-                    yield Event("ended", self.folder.trial(number), record)
-            if trials:
-                yield from train(trials, self.stop, threads=threads, prune=prune)
+                    yield Refusal(folder, str(error))
+            if trackers:
+                yield from train(trackers, self.stop, threads=threads, prune=prune)

@@ -16,17 +16,15 @@ from mlpx.learn.loop import Epoch, Position, epochs
 from mlpx.learn.network import Weights
 from mlpx.learn.placement import Apart, Mapper, Stacked
 from mlpx.learn.state import State, numbers_of
-from mlpx.report.events import Event
-from mlpx.runs.folder import Record
+from mlpx.report.events import Event, Kind
+from mlpx.runs.records import (
+    Ending,
+    Line,
+)
 from mlpx.workflow.tracker import Tracker
 
 # Given a trial and its newest epoch, says whether to give it up.
-Pruner = Callable[[Tracker, Record], bool]
-
-
-def stacks(tracker: Tracker) -> bool:
-    placement = tracker.config.sweep.placement
-    return placement == "stacked" or (placement == "auto" and tracker.devices.platform != "cpu")
+Pruner = Callable[[Tracker, Line], bool]
 
 
 def train(
@@ -72,7 +70,7 @@ def _train(
     trackers: Sequence[Tracker], stop: threading.Event, mapper: Mapper, prune: Pruner | None
 ) -> Iterator[Event]:
     networks, loop = _place(trackers, mapper)
-    size = trackers[0].config.model.members
+    size = trackers[0].trial.config.model.members
     seats = [_Seat(t, networks, range(n * size, (n + 1) * size)) for n, t in enumerate(trackers)]
     for seat in seats:  # A trial may have been killed just before it finished.
         yield from _settle(seat, stop)
@@ -95,21 +93,19 @@ def _place(
     trackers: Sequence[Tracker], mapper: Mapper
 ) -> tuple[Apart | Stacked, Iterator[list[Epoch]]]:
     """Put the rows and every member of every trial on the devices."""
-    first = trackers[0]
-    plan, data, members = first.plan, first.data, range(first.config.model.members)
-    feed = Feed(
-        _examples(data.train),
-        _examples(data.validation),
-        plan.batch_size,
-        plan.block_batches,
-        first.devices,
-    )
-    steps = math.ceil(data.rows["train"] / plan.batch_size)
-    states = [state for tracker in trackers for state in tracker.take_states()]
-    numbers = [numbers_of(t.config, m, steps * t.plan.epochs) for t in trackers for m in members]
-    positions = [Position(t.config.seed, m, t.progress.epoch) for t in trackers for m in members]
+    first, plan = trackers[0].trial, trackers[0].plan
+    rows = _examples(first.data.train), _examples(first.data.validation)
+    feed = Feed(*rows, plan["batch_size"], plan["block_batches"], first.devices)
+    steps = math.ceil(first.data.rows["train"] / plan["batch_size"])
+    states, numbers, positions = [], [], []
+    for tracker in trackers:
+        config = tracker.trial.config
+        for member, state in enumerate(tracker.take_states()):
+            states.append(state)
+            numbers.append(numbers_of(config, member, steps * tracker.plan["epochs"]))
+            positions.append(Position(config.seed, member, tracker.progress.epoch))
     networks: Apart | Stacked
-    if len(states) > 1 and stacks(first):
+    if len(states) > 1 and first.stacks:
         networks = Stacked(first.program, states, numbers, feed)
     else:
         side_by_side = len(states) > 1 and len(first.devices.all) == 1
@@ -122,7 +118,7 @@ def _settle(seat: _Seat, stop: threading.Event, *, pruned: bool = False) -> Iter
     tracker, stopping = seat.tracker, stop.is_set()
     if not tracker.running:
         return
-    reason = tracker.reason_to_end() or ("pruning" if pruned else None)
+    reason: Ending | None = tracker.reason_to_end() or ("pruning" if pruned else None)
     with _failing(tracker):
         if tracker.progress.epoch and (reason or stopping or tracker.save_is_due):
             tracker.save(seat.states)
@@ -146,5 +142,5 @@ def _examples(part: Encoded) -> Examples:
     return Examples(part.numbers, part.codes, part.targets, part.weights)
 
 
-def _event(kind: str, tracker: Tracker, line: Record | None = None) -> Event:
-    return Event(kind, tracker.folder, dict(tracker.record), line, tuple(tracker.notes))
+def _event(kind: Kind, tracker: Tracker, line: Line | None = None) -> Event:
+    return Event(kind, tracker.folder, tracker.record.copy(), line, tuple(tracker.notes))

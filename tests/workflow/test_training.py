@@ -192,3 +192,16 @@ def test_tensorboard_reads_the_events():
     assert [e.value for e in events] == pytest.approx(
         [line["validation_loss"] for line in run.history]
     )
+
+
+@pytest.mark.parametrize(
+    ("override", "told"),
+    [
+        ("dataset.split=random", "(at random, by class)"),
+        ("dataset.split=ordered", "(in order of the file)"),
+        ("dataset.order_by=joined", '(in order of "joined")'),
+        ("dataset.group=town", '(by "town")'),
+    ],
+)
+def test_the_split_is_told(override, told):
+    assert told in mlpx("inspect", *churn(), override).out

@@ -55,9 +55,8 @@ class Conventions:
                 "Write the whole column one way.",
             )
         fitting = fitting if settled or column.convention == "ymd" else _likely(attempt, fitting)
-        chosen = settled or (
-            fitting[0] if len(fitting) == 1 else self._from_outside(column, attempt)
-        )
+        only = fitting[0] if len(fitting) == 1 else None
+        chosen = settled or only or self._from_outside(column, attempt)
         if chosen not in fitting:
             doubtful = attempt.first_difference(fitting)
             if doubtful is None:

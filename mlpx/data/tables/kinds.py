@@ -28,14 +28,13 @@ def read_column(
         return Column(name, "ignored", cells.null_count(), "not single values"), None
     if cells.dtype in (pl.Categorical, pl.Enum):
         return described(parser, Column(name, "categorical"), parser.categories(cells))
-    if is_moment(cells) or (is_quantity(cells) and not _are_compact_dates(parser, cells)):
+    compact = not is_moment(cells) and _are_compact_dates(parser, cells)
+    if is_moment(cells) or (is_quantity(cells) and not compact):
         column = Column(name, "date" if is_moment(cells) else "numeric")
         return described(parser, column, parser.parse(column, cells, lines))
     present = cells.drop_nulls()
     sample = parser.text(present.gather_every(1 + len(present) // SAMPLE_CELLS)).drop_nulls()
-    kinds: tuple[Kind, ...] = (
-        ("date",) if _are_compact_dates(parser, cells) else ("numeric", "date")
-    )
+    kinds: tuple[Kind, ...] = ("date",) if compact else ("numeric", "date")
     for kind in kinds:
         # The sample only spares a column of plain words the cost of a full attempt.
         trial = parser.attempt(sample, kind)
@@ -51,9 +50,8 @@ def read_column(
         if stray < readable * SLIP:
             first = int(attempt.stray[0])
             cell = f"{quoted(attempt.text[first])} ({parser.sheet.line_word} {lines[first]})"
-            parser.odd[f"{quoted(name)} is read as categories, for it has text such as {cell}"] = (
-                stray
-            )
+            what = f"{quoted(name)} is read as categories, for it has text such as {cell}"
+            parser.odd[what] = stray
             break
     marked = sample.filter(sample.str.contains(WITH_UNIT))
     if marked.n_unique() > max(FEW_VALUES, len(sample) * SLIP):
@@ -90,11 +88,8 @@ def _are_measures(attempt: Attempt) -> bool:
         return False
     distinct = values.n_unique()
     varied = distinct > min(FEW_VALUES, len(values) / 2) or values.str.contains(FRACTION).any()
-    return (
-        varied
-        and distinct > stray.n_unique()
-        and (len(stray) <= len(values) or distinct > 5 * FEW_VALUES)
-    )
+    outnumbered = len(stray) > len(values) and distinct <= 5 * FEW_VALUES
+    return varied and distinct > stray.n_unique() and not outnumbered
 
 
 def uselessness(column: Column, values: Values, unnamed: bool) -> str:
@@ -107,11 +102,8 @@ def uselessness(column: Column, values: Values, unnamed: bool) -> str:
         return "constant" if constant else _text_uselessness(values.keys, present)
     if not column.missing and values.min() == values.max():
         return "constant"
-    if (
-        column.kind == "date"
-        or present < max(10, len(values) * MOSTLY)
-        or "year" in column.name.lower()
-    ):
+    sparse = present < max(10, len(values) * MOSTLY)
+    if column.kind == "date" or sparse or "year" in column.name.lower():
         return ""
     numbers = values[~np.isnan(values)] if column.missing else values
     if any((part != np.floor(part)).any() for part in (numbers[:SAMPLE_CELLS], numbers)):

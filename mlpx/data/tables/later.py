@@ -85,9 +85,8 @@ def labelled_rows(
     """A whole file with its targets, and the warnings about it."""
     sheet = open_like(given, dataset, layout)
     features = used_features(layout)
-    weighted = (
-        [layout.weight] if layout.weight and sheet.place_of(layout.weight.name) is not None else []
-    )
+    weight = layout.weight
+    weighted = [weight] if weight and sheet.place_of(weight.name) is not None else []
     matched = match_columns(sheet, layout, [*features, *layout.targets, *weighted])
     table = WholeTable(sheet, store)
     parser = Parser(sheet, dataset, (table.head.to_series(place) for _, place in matched))

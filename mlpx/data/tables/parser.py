@@ -102,9 +102,8 @@ class Parser:
         values = attempt.readings[convention].to_numpy(writable=True)
         if column.kind == "numeric":
             absurd = np.abs(values) >= LARGEST_NUMBER
-            self.odd[f"{name} is infinite or beyond 1e100, and counts as missing"] += int(
-                absurd.sum()
-            )
+            what = f"{name} is infinite or beyond 1e100, and counts as missing"
+            self.odd[what] += int(absurd.sum())
             values[absurd] = np.nan
             for marker in self._marker_numbers:
                 values[values == marker] = np.nan

@@ -89,12 +89,8 @@ def without_empty_rows(batch: Batch) -> Batch:
     for column in batch.cells:
         cells = column if len(suspects) == len(column) else column.gather(suspects)
         # Spaces, tabs and their kin sort before "!", or after ASCII.
-        if (
-            len(cells)
-            and not cells.has_nulls()
-            and str(cells.min()) >= "!"
-            and str(cells.max()) < "\x7f"
-        ):
+        filled = len(cells) and not cells.has_nulls()
+        if filled and str(cells.min()) >= "!" and str(cells.max()) < "\x7f":
             return batch
         suspects = suspects[(cells.str.strip_chars().fill_null("") == "").to_numpy()]
         if not len(suspects):

@@ -26,8 +26,6 @@ ASKED_KINDS: dict[str, Kind] = {
     "categorical": "categorical",
     "date": "date",
 }
-
-
 ROLE_KINDS: dict[str, Kind] = {"weight": "numeric", "group": "categorical"}
 
 
@@ -52,6 +50,7 @@ def table_source(path: Path, extra: dict[str, Path], dataset: DatasetConfig, tas
     rows = Rows(len(reader.table.lines), features, [v for _, v in targets], reader.weights)
     held = {part: labelled_rows(own, dataset, layout, reader.store) for part, own in extra.items()}
     warnings = reader.table.warnings + reader.parser.warnings
+    typed = table_format(path) == "parquet"
     return Source(
         name=str(path),
         rows=rows,
@@ -59,8 +58,7 @@ def table_source(path: Path, extra: dict[str, Path], dataset: DatasetConfig, tas
         validation=held["validation"][0] if "validation" in held else None,
         test=held["test"][0] if "test" in held else None,
         layout=layout,
-        text_labels=reader.table.head.dtypes[places[0]] == pl.String
-        and table_format(path) == "parquet",
+        text_labels=typed and reader.table.head.dtypes[places[0]] == pl.String,
         spellings=_spellings(reader.parser, reader.table.column(places[0]), rows.targets[0]),
         split_by=reader.split_by(),
         notes=sheet.notes + _dialect_notes(layout),
@@ -75,23 +73,16 @@ class _Reader:
         self.sheet, self.store = sheet, Store(dataset.memory_gb)
         self.asked, self.roles = _asked_kinds(sheet, dataset, targets)
         self.table = WholeTable(sheet, self.store)
-        self.parser = Parser(
-            sheet,
-            dataset,
-            (
-                c
-                for n, c in enumerate(self.table.head)
-                if self.asked.get(n) not in ("ignored", "categorical")
-            ),
-        )
+        as_text = {n for n, kind in self.asked.items() if kind in ("ignored", "categorical")}
+        in_use = (cells for n, cells in enumerate(self.table.head) if n not in as_text)
+        self.parser = Parser(sheet, dataset, in_use)
         self.features: dict[str, Values] = {}
         self.weight: Column | None = None
         self.weights: np.ndarray | None = None
 
     def target(self, place: int, task: str) -> tuple[Column, Values]:
-        column, values = self._read(
-            place, "numeric" if task == "regression" else None, task == "auto"
-        )
+        kind: Kind | None = "numeric" if task == "regression" else None
+        column, values = self._read(place, kind, strict=task == "auto")
         if values is None or column.kind == "date":
             raise UsageError(
                 f"a target must hold numbers or labels, and {quoted(column.name)} does not."
@@ -127,12 +118,10 @@ class _Reader:
     def _order(self, place: int) -> np.ndarray:
         name = self.sheet.names[place]
         values = self.features.get(name)
-        values = values if isinstance(values, np.ndarray) else self._read(place, None)[1]
-        keys = (
-            values
-            if isinstance(values, np.ndarray)
-            else np.asarray(self._read(place, "numeric")[1])
-        )
+        for kind in (None, "numeric"):  # The second refuses a column of text, and names a cell.
+            if not isinstance(values, np.ndarray):
+                values = self._read(place, kind)[1]
+        keys = np.asarray(values)
         if len(blank := np.flatnonzero(np.isnan(keys))):
             where = self.sheet.where(self.table.lines[blank[0]])
             raise UsageError(f"{where}: {quoted(name)} is blank, so it has no place in the order.")
@@ -186,11 +175,8 @@ def _spellings(parser: Parser, cells: pl.Series, values: Values) -> dict[str, st
     if len(firsts) > MAX_CLASSES + 1:
         return {}
     text = parser.text(cells.gather(firsts))
-    keys = (
-        category_keys(text)
-        if isinstance(values, Coded)
-        else map(number_key, numbers[firsts.to_numpy()])
-    )
+    coded = isinstance(values, Coded)
+    keys = category_keys(text) if coded else map(number_key, numbers[firsts.to_numpy()])
     return {key: spelling for key, spelling in zip(keys, text, strict=True) if spelling}
 
 

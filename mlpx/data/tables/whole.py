@@ -1,6 +1,7 @@
 """Holds a whole table's cells, in memory or in a scratch file, and gives them out by column."""
 
 import io
+import math
 import re
 from typing import IO
 
@@ -33,9 +34,7 @@ class WholeTable:
             lines.append(batch.lines.astype(np.uint32))
             last = batch.cells.tail(TOTAL_ROWS)
             self._frames.append(batch.cells)
-            size += int(batch.cells.estimated_size()) + CELL_BYTES * batch.cells.width * len(
-                batch.cells
-            )
+            size += int(batch.cells.estimated_size()) + CELL_BYTES * math.prod(batch.cells.shape)
             store.expect(size)
             if store.on_disk:
                 self._spill()
@@ -53,10 +52,9 @@ class WholeTable:
         """A spreadsheet's last rows are often sums of the others."""
         for row in reversed(last.select(pl.col(pl.String)).rows(named=True)):
             name, cell = next(((n, c) for n, c in row.items() if c and c.strip()), ("", ""))
-            if (
-                not TOTAL.fullmatch(cell.strip())
-                or (self.column(last.columns.index(name)) == cell).sum() > 1
-            ):
+            if not TOTAL.fullmatch(cell.strip()):
+                return
+            if (self.column(last.columns.index(name)) == cell).sum() > 1:  # Then it is a category.
                 return
             where = self.sheet.where(self.lines[-1])
             self.warnings.append(f"{where} looks like a row of totals, and is left out.")

@@ -11,7 +11,6 @@ from mlpx.learn.decision import Decision
 from mlpx.workflow.export.encoder import encoded
 from mlpx.workflow.export.graph import Graph, Shape, Value, joined
 from mlpx.workflow.export.network import OUTPUTS, raw_outputs
-from mlpx.workflow.plan import count_parameters
 from mlpx.workflow.predict import class_values
 from mlpx.workflow.predictor import Predictor
 
@@ -20,7 +19,7 @@ MOST_PARAMETERS = 500_000_000  # One ONNX file holds 2 GiB.
 
 def onnx_model(predictor: Predictor) -> onnx.ModelProto:
     encoder, architecture = predictor.encoder, predictor.program.architecture
-    if count_parameters(predictor.program) > MOST_PARAMETERS:
+    if architecture.parameters() > MOST_PARAMETERS:
         raise UsageError(
             f"an ONNX file holds {MOST_PARAMETERS:,} parameters, and the model has more."
         )

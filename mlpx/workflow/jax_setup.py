@@ -1,41 +1,27 @@
-"""The process around the work: importing JAX, its compilation cache, cores and signals."""
+"""Imports JAX beside other work, and gives it a compilation cache."""
 
 import functools
-import os
 import re
-import signal
-import threading
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from mlpx.data.store import cache_folder
+from mlpx.machine import cache_folder
 
 CACHE_BYTES = 2**28
 CACHE_TROUBLE = r"Error (reading|writing) persistent compilation cache entry for '(\w+)'"
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @contextmanager
 def loading_jax() -> Iterator[None]:
     """Import JAX on another thread while the block, which must not need it, reads data."""
-    loader = threading.Thread(target=_try_load)
-    loader.start()
-    try:
+    with ThreadPoolExecutor(1) as loader:
+        loading = loader.submit(load_jax)
         yield
-    finally:
-        loader.join()
-    load_jax()
-
-
-def _try_load() -> None:
-    with suppress(Exception):  # It is raised again on the thread that can report it.
-        load_jax()
+    loading.result()
 
 
 @functools.cache
@@ -72,21 +58,3 @@ def _heal_cache(folder: Path) -> None:
 
     warnings.filterwarnings("always", CACHE_TROUBLE)
     warnings.showwarning = heal
-
-
-@contextmanager
-def stop_on_signals(stop: threading.Event) -> Iterator[None]:
-    """Turn a first Ctrl-C or SIGTERM into a request to save and stop. A second stops at once."""
-
-    def request(*_: object) -> None:
-        if stop.is_set():
-            raise KeyboardInterrupt
-        stop.set()
-
-    main = threading.current_thread() is threading.main_thread()
-    before = {s: signal.signal(s, request) for s in (signal.SIGINT, signal.SIGTERM) if main}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
