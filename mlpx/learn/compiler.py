@@ -7,11 +7,7 @@ from typing import Any
 
 import jax
 
-OPTIONS: dict[str, dict[str, Any]] = {
-    "cpu": {"xla_cpu_prefer_vector_width": 512},  # XLA's default leaves half of AVX-512 unused.
-    # A GPU's fastest scatters and tuned products differ from run to run in their last bits.
-    "gpu": {"xla_gpu_deterministic_ops": True},
-}
+from mlpx.learn.xla_options import Options
 
 
 class Compiled:
@@ -36,13 +32,14 @@ def compiled(
     function: Callable[..., Any],
     constants: tuple[Hashable, ...],
     sharding: jax.sharding.Sharding,
+    options: Options,
     *,
     stacked: tuple[int | None, ...] | None = None,
     donate: bool = False,
 ) -> Compiled:
     """`function` with its first arguments fixed, and mapped over the `stacked` axes if given."""
     with _lock:
-        return _compiled(function, constants, sharding, stacked, donate)
+        return _compiled(function, constants, sharding, options, stacked, donate)
 
 
 @functools.lru_cache(maxsize=64)
@@ -50,18 +47,18 @@ def _compiled(
     function: Callable[..., Any],
     constants: tuple[Hashable, ...],
     sharding: jax.sharding.Sharding,
+    options: Options,
     stacked: tuple[int | None, ...] | None,
     donate: bool,
 ) -> Compiled:
     bound: Any = functools.partial(function, *constants)
     bound.__name__ = function.__name__
-    device: Any = next(iter(sharding.device_set))
     return Compiled(
         jax.jit(
             jax.vmap(bound, in_axes=stacked) if stacked else bound,
             in_shardings=sharding,
             out_shardings=sharding,
             donate_argnums=(0,) if donate else (),
-            compiler_options=OPTIONS.get(device.platform),
+            compiler_options=dict(options),
         )
     )

@@ -14,6 +14,7 @@ from mlpx.learn.devices import Devices
 from mlpx.learn.engine import estimate_rows
 from mlpx.learn.network import Architecture, Weights
 from mlpx.learn.tasks import Objective
+from mlpx.learn.xla_options import usual_options
 
 CHUNK_ROWS = 512
 
@@ -36,7 +37,8 @@ class Estimator:
         axes = (0, None, None) if stack else None
         # However a model was trained, its answers are computed in full precision.
         constants = (replace(architecture, precision="float32"), objective)
-        self._run = compiled(estimate_rows, constants, devices.everywhere, stacked=axes)
+        options = usual_options(devices.platform)
+        self._run = compiled(estimate_rows, constants, devices.everywhere, options, stacked=axes)
         self._stack = stack
 
     def __call__(

@@ -9,14 +9,25 @@ from typing import Any
 import jax
 import numpy as np
 
-from mlpx.learn.compiler import compiled
+from mlpx.learn.compiler import Compiled, compiled
 from mlpx.learn.engine import Examples, Totals, train_rows
 from mlpx.learn.estimator import Estimator
 from mlpx.learn.feed import Feed
 from mlpx.learn.network import Weights
 from mlpx.learn.state import Numbers, Program, State
+from mlpx.learn.xla_options import training_options
 
 Mapper = Callable[[Callable[[int], Any], range], Iterable[Any]]
+
+
+def _compiled_epoch(
+    program: Program, feed: Feed, stacked: tuple[int | None, ...] | None = None
+) -> Compiled:
+    devices, constants = feed.devices, (program, feed.devices.by_row)
+    options = training_options(devices.platform, program.architecture, feed.batch_size)
+    return compiled(
+        train_rows, constants, devices.everywhere, options, stacked=stacked, donate=True
+    )
 
 
 def _shapes(rows: Examples, order: np.ndarray) -> tuple[Any, ...]:
@@ -39,10 +50,7 @@ class Apart:
         feed: Feed,
         mapper: Mapper = map,
     ) -> None:
-        devices = feed.devices
-        self._train = compiled(
-            train_rows, (program, devices.by_row), devices.everywhere, donate=True
-        )
+        devices, self._train = feed.devices, _compiled_epoch(program, feed)
         self._estimator = Estimator(program.architecture, program.objective, devices)
         self._states, self._numbers = devices.put((_to_host(list(states)), list(numbers)))
         self._feed, self._map = feed, mapper
@@ -77,10 +85,7 @@ class Stacked:
     def __init__(
         self, program: Program, states: Sequence[State], numbers: Sequence[Numbers], feed: Feed
     ) -> None:
-        devices, constants = feed.devices, (program, feed.devices.by_row)
-        self._train = compiled(
-            train_rows, constants, devices.everywhere, stacked=(0, 0, None, 0), donate=True
-        )
+        devices, self._train = feed.devices, _compiled_epoch(program, feed, (0, 0, None, 0))
         self._estimator = Estimator(program.architecture, program.objective, devices, len(states))
         stacks = jax.tree.map(lambda *arrays: np.stack(arrays), *zip(states, numbers, strict=True))
         self._state, self._numbers = devices.put(stacks)
