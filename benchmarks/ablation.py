@@ -9,7 +9,6 @@ import json
 import multiprocessing
 import os
 import tempfile
-import time
 from collections import defaultdict
 from pathlib import Path
 from statistics import fmean, geometric_mean
@@ -26,12 +25,16 @@ VARIANTS = {
         "one member": ["model.members=1"],
         "no number embedding": ["model.bins=0"],
         "no category embeddings": ["model.one_hot_limit=10000"],
-        "no smooth clip, standard scaling": ["model.smooth_clip=null"],
+        "no smooth clip": ["model.smooth_clip=null"],
         "no input scale": ["model.input_scale=false"],
         "no weight averaging": ["optimizer.averaging=0"],
         "no label smoothing": ["task.label_smoothing=0"],
     }.items()
 }
+
+
+def dealt_often(folder):
+    return folder.suffix and folder.with_suffix(".1").exists()
 
 
 def take_a_core(cores):
@@ -55,7 +58,6 @@ def measure(job):
             *overrides,
         ]
     )
-    started = time.perf_counter()
     with tempfile.TemporaryDirectory() as scratch:
         *_, end = run_trial(composer.config(composer.first), RunFolder(Path(scratch)))
     scores = end.record["validation" if large else "test"]
@@ -67,8 +69,6 @@ def measure(job):
         "large": large,
         "error": scores["rmse"] if "rmse" in scores else 1 - scores["accuracy"],
         "log_loss": scores.get("log_loss"),
-        "epochs": [end.record["best_epoch"], end.record["epochs"]],
-        "seconds": time.perf_counter() - started,
     }
 
 
@@ -99,18 +99,19 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="+", help="folders of tables")
     parser.add_argument("--variants", type=Path, help="JSON, from names to lists of overrides")
+    parser.add_argument("--only", nargs="+", metavar="VARIANT", help="beside the first")
     parser.add_argument("--seeds", type=int, default=3, help="for a table with one split")
     parser.add_argument("--log", type=Path, default=Path(os.devnull))
     options = parser.parse_args()
     variants = json.loads(options.variants.read_text()) if options.variants else VARIANTS
+    if options.only:
+        variants = {name: variants[name] for name in (next(iter(variants)), *options.only)}
     folders = [f for data in options.data for f in sorted(data.iterdir()) if f.name not in RESPLIT]
     jobs = [
         (variant, overrides, folder, seed + int(folder.suffix[1:] or 0))
         for variant, overrides in variants.items()
         for folder in folders
-        for seed in range(
-            1 if folder.suffix and folder.with_suffix(".1").exists() else options.seeds
-        )
+        for seed in range(1 if dealt_often(folder) else options.seeds)
     ]
     context, cores = multiprocessing.get_context("spawn"), os.sched_getaffinity(0)
     free, rows = context.Queue(), []

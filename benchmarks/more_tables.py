@@ -9,6 +9,7 @@ import io
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from sklearn import datasets
 
@@ -26,6 +27,7 @@ MLBENCH = {
 }
 SAVED = {"telco_churn": "Churn", "seoul_bikes": "Rented Bike Count"}
 REGRESSION = ("BostonHousing", "Ozone", "Servo", "diabetes", "seoul_bikes")
+SLIPS = 0.005
 
 
 def tables(saved):
@@ -40,14 +42,23 @@ def tables(saved):
         yield name, frame.drop(columns="Date", errors="ignore"), target
 
 
+def with_slips(frame):
+    """Multiply a few of the features' numbers by 100, as a lost decimal point would."""
+    numbers = frame.drop(columns="target").select_dtypes("number")
+    slipped = np.random.default_rng(0).random(numbers.shape) < SLIPS
+    return frame.assign(**numbers.mask(slipped, numbers * 100))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
     parser.add_argument("--saved", type=Path, help=f"a folder with {' and '.join(SAVED)} as CSV")
+    parser.add_argument("--slips", action="store_true", help="make one number in 200 an outlier")
     options = parser.parse_args()
     for name, frame, target in tables(options.saved):
         frame = frame.dropna(subset=target).rename(columns={target: "target"})
         frame = frame.fillna(frame.median(numeric_only=True))  # RealMLP takes no blanks.
+        frame = with_slips(frame) if options.slips else frame
         if name not in REGRESSION:
             frame["target"] = "class " + frame["target"].astype(str)
         for split in range(3 if len(frame) < 2000 else 1):
@@ -56,9 +67,8 @@ def main():
             folder.mkdir(parents=True, exist_ok=True)
             cuts = {"train": (0, 0.6), "validation": (0.6, 0.75), "test": (0.75, 1)}
             for part, (start, end) in cuts.items():
-                dealt[int(start * count) : int(end * count)].to_csv(
-                    folder / f"{part}.csv", index=False
-                )
+                rows = dealt[int(start * count) : int(end * count)]
+                rows.to_csv(folder / f"{part}.csv", index=False)
 
 
 if __name__ == "__main__":
