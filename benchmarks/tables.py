@@ -1,12 +1,14 @@
 """Accuracy and time on six tables: mlpx beside CatBoost and RealMLP-TD, all at their defaults.
 
 The data folder holds a folder for each table, with train.csv, validation.csv and test.csv.
-The peers take over half an hour, so each measurement is added to a log and never taken twice.
+The tools take turns. The peers need over half an hour, so their results are kept in a log and
+used again; mlpx is always measured anew. Delete the log for times that come from one run.
 """
 
 import argparse
 import json
 import random
+import sys
 import tempfile
 from pathlib import Path
 from statistics import fmean, geometric_mean
@@ -84,6 +86,7 @@ def report(log):
             ["The same without letter", ratio("error", "catboost", set(TABLES) - {"letter"})],
             ["Error, RealMLP-TD", ratio("error", "realmlp", TABLES)],
             ["Log loss, CatBoost", ratio("log_loss", "catboost", classes)],
+            ["The same without letter", ratio("log_loss", "catboost", set(classes) - {"letter"})],
             ["Time, RealMLP-TD", seconds("mlpx") / seconds("realmlp")],
             ["Time, CatBoost", seconds("mlpx") / seconds("catboost")],
         ],
@@ -95,7 +98,6 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--peers", required=True, help="the Python that has the peers")
     parser.add_argument("--log", type=Path, default=Path("outputs/tables.jsonl"))
-    parser.add_argument("--tools", nargs="+", choices=TOOLS, default=TOOLS)
     options = parser.parse_args()
     options.log.touch()
     log = [json.loads(line) for line in options.log.read_text().splitlines()]
@@ -107,14 +109,16 @@ def main():
             folder = options.data / table
             if table in RESPLIT:
                 folder = resplit(folder, seed, Path(scratch))
-            for tool in options.tools:
+            for tool in TOOLS:
                 key = {"tool": tool, "table": table, "seed": seed}
-                if not any(key.items() <= row.items() for row in log):
-                    log.append(key | measure(tool, folder, table, seed, options.peers))
+                if any(key.items() <= row.items() for row in log):
+                    continue
+                log.append(key | measure(tool, folder, table, seed, options.peers))
+                print(log[-1], file=sys.stderr)
+                if tool != "mlpx":
                     with options.log.open("a") as file:
                         print(json.dumps(log[-1]), file=file)
-    if {row["tool"] for row in log} == set(TOOLS):
-        report(log)
+    report(log)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mlpx.commands.arguments import typed
 from mlpx.config.metrics import check_requirements
-from mlpx.config.schema import Config
+from mlpx.config.schema import DEVICE_KEYS, Config
 from mlpx.config.settings import Flat, changed
 from mlpx.errors import INTERRUPTED, RunError
 from mlpx.report import summary
@@ -14,10 +14,7 @@ from mlpx.report.live import watch_run
 from mlpx.report.sketches import loss_curves
 from mlpx.report.text import say, tell, warn
 from mlpx.runs.folder import RunFolder
-from mlpx.runs.records import (
-    ENDED,
-    RunRecord,
-)
+from mlpx.runs.records import ENDED, RunRecord
 from mlpx.workflow.earlier import check_same_config, earlier_config, find_data_again
 from mlpx.workflow.trial import run_trial
 
@@ -34,7 +31,7 @@ def start_run(config: Config, path: Path, *, resume: bool, base: RunFolder | Non
 def resume_run(folder: RunFolder, changes: Flat) -> int:
     before = earlier_config(folder)
     config = changed(before, changes)
-    if changes.keys() & {"trainer.device", "trainer.devices"}:
+    if changes.keys() & DEVICE_KEYS:
         from mlpx.learn.devices import find_devices
 
         find_devices(config.trainer.device, changes.get("trainer.devices", 1))

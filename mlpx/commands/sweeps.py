@@ -9,6 +9,7 @@ from mlpx.commands.arguments import typed
 from mlpx.config.compose import Composer
 from mlpx.config.hydra_tools import launch, launches_here
 from mlpx.config.metrics import Requirement, check_metric
+from mlpx.config.schema import DEVICE_KEYS
 from mlpx.config.settings import Flat
 from mlpx.errors import INTERRUPTED, RunError, UsageError, counted, listed
 from mlpx.report.live import trial_line, watch_sweep
@@ -16,9 +17,7 @@ from mlpx.report.ranking import Ranking, rank, runs_in
 from mlpx.report.standings import as_csv, ranking_lines
 from mlpx.report.text import say, tell
 from mlpx.runs import files
-from mlpx.runs.records import (
-    ENDED,
-)
+from mlpx.runs.records import ENDED, GONE_WRONG
 from mlpx.workflow.earlier import check_same_config
 from mlpx.workflow.signals import stop_on_signals
 from mlpx.workflow.sweep import Sweep
@@ -55,6 +54,8 @@ def resume_sweep(sweep: Sweep, changes: Flat, hydra_overrides: list[str]) -> int
     if swept := changes.keys() & set(sweep.record["varied"]):
         raise UsageError(f"the sweep is over {listed(swept)}, so a resume cannot set it.")
     sweep.record["changes"] = sweep.record.get("changes", {}) | changes
+    if changes.keys() & DEVICE_KEYS:
+        sweep.moved = False  # Devices that were just asked for must be there.
     if "search" in sweep.record:
         from mlpx.commands.tune import resume_search
 
@@ -95,7 +96,7 @@ def train_job(path: Path, numbers: Sequence[int]) -> None:
     sweep = Sweep.open(path)
     sweep.moved = False  # A node that lacks the devices is a mistake, not a move.
     ended = [sweep.status(number) in ENDED for number in numbers]
-    failed = sweep.base.sweep.fail_fast and {"failed", "diverged"} & set(sweep.statuses())
+    failed = sweep.base.sweep.fail_fast and set(GONE_WRONG) & set(sweep.statuses())
     if not all(ended) and not failed:
         watch_sweep(sweep.run(*sweep.batches(numbers)), sweep.record, 0, 1)
 
@@ -144,11 +145,17 @@ def close_sweep(sweep: Sweep, rankings: list[Ranking]) -> int:
     runs = [run for ranking in rankings for run in ranking.runs]
     searching, fail_fast = "search" in sweep.record, sweep.base.sweep.fail_fast
     # A search is meant to try rates that are too high.
-    failures = ("failed",) if searching and not fail_fast else ("failed", "diverged")
+    failures = ("failed",) if searching and not fail_fast else GONE_WRONG
     bad = sorted(int(run.path.name) for run in runs if run.status in failures)
     path = typed(sweep.folder.path)
     left = any(run.status in ("missing", "interrupted", "running") for run in runs)
     go_on = f"Not every trial has ended. To go on: mlpx resume {path}" if left else ""
+    if sweep.refused:
+        raise RunError(
+            f"{counted(len(sweep.refused), 'trial')} could not start: "
+            f"{listed(sorted(sweep.refused))}. The reasons are above.",
+            f"If a trial's folder is damaged, delete it to train it anew. Then: mlpx resume {path}",
+        )
     if (left or searching) and sweep.stop.is_set() and not (bad and fail_fast):
         tell(f"interrupted; to go on: mlpx resume {path}")
         return INTERRUPTED

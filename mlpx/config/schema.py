@@ -205,6 +205,7 @@ class Config:
 
 GROUPS = ("dataset", "task", "model", "optimizer", "trainer", "experiment")
 PATH_KEYS = ("dataset.path", "dataset.validation_path", "dataset.test_path")
+DEVICE_KEYS = ("trainer.device", "trainer.devices")
 # These decide which rows a model is scored on.
 SPLIT_KEYS = (
     "dataset.split",

@@ -24,6 +24,10 @@ class Encoded(NamedTuple):
     truth: np.ndarray  # Classes by number, or in the user's units.
     places: np.ndarray  # In their file, from 0.
 
+    @property
+    def feature_bytes(self) -> int:
+        return self.numbers.nbytes + self.codes.nbytes
+
 
 @dataclass(frozen=True)
 class Encoder:

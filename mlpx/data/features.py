@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Literal
 
 import numpy as np
 
@@ -32,15 +33,18 @@ def _wave(period: str, function: np.ufunc) -> Callable[[np.ndarray], np.ndarray]
 # What a column can give the network.
 PARTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "value": lambda values: values,
+    "tail": lambda values: values,  # The value again, for a model that clips the first.
     "missing": lambda values: np.isnan(values).astype(np.float64),
     **{f"{period}_{f.__name__}": _wave(period, f) for period in PERIODS for f in (np.sin, np.cos)},
 }
 # A wave already lies between -1 and 1, and a flag between 0 and 1.
-PART_SCALINGS = dict.fromkeys(PARTS.keys() - {"value"}, "none")
+PART_SCALINGS = dict.fromkeys(PARTS.keys() - {"value"}, "none") | {"tail": "standard"}
 
 # Counts of rows, by what is odd about them.
 Oddities = Counter[str]
 Features = dict[str, Values] | np.ndarray
+# A trend is neither clipped nor embedded. A telling tail is, but comes in unclipped as well.
+Treatment = Literal["usual", "trend", "tail"]
 
 
 @dataclass(frozen=True)
@@ -165,16 +169,16 @@ def fit_table_inputs(
     columns: list[Column],
     rows: np.ndarray,
     scaling: str,
-    trends: set[str],
+    treatment: Callable[[Column, np.ndarray], Treatment],
     threads: int,
 ) -> TableInputs:
-    """`trends` names columns that will outgrow the training range, and so must stay linear."""
+    """`treatment` is asked about each column of numbers or dates, with its training values."""
 
     def fit(column: Column) -> Sequence[NumberInput | CategoryInput]:
         values = features[column.name][rows]
         if isinstance(values, Coded):
             return [CategoryInput(column.name, _vocabulary(values))]
-        return list(_number_inputs(column, values, scaling, column.name in trends))
+        return list(_number_inputs(column, values, scaling, treatment(column, values)))
 
     with ThreadPoolExecutor(threads) as pool:
         fitted = pool.map(fit, (column for column in columns if column.kind != "ignored"))
@@ -186,13 +190,14 @@ def fit_table_inputs(
 
 
 def _number_inputs(
-    column: Column, values: np.ndarray, scaling: str, trend: bool
+    column: Column, values: np.ndarray, scaling: str, treatment: Treatment
 ) -> Iterator[NumberInput]:
-    for part in PARTS if column.kind == "date" else ("value", "missing"):
-        if part == "missing" and not column.missing:
+    absent = {"tail": treatment != "tail", "missing": not column.missing}
+    for part in PARTS if column.kind == "date" else ("value", "tail", "missing"):
+        if absent.get(part):
             continue
         scale = Scale.fit(PARTS[part](values), PART_SCALINGS.get(part, scaling))
-        if part == "value" and trend:
+        if part == "tail" or (part == "value" and treatment == "trend"):
             scale = replace(scale, continuous=False)
         if scale.factor and (part == "value" or scale.high - scale.low > 1e-9):
             yield NumberInput(column.name, part, scale)

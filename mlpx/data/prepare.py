@@ -1,5 +1,6 @@
 """From a source to encoded parts: choose the task, split, fit the encoder, encode."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,10 +10,11 @@ import numpy as np
 from mlpx.config.schema import Config
 from mlpx.data.checks import suspicions
 from mlpx.data.encoder import Encoded, Encoder, describe_oddities
-from mlpx.data.features import Oddities, fit_array_inputs, fit_table_inputs
-from mlpx.data.rows import Rows, Source
+from mlpx.data.features import Oddities, Treatment, fit_array_inputs, fit_table_inputs
+from mlpx.data.rows import Column, Rows, Source
 from mlpx.data.split import split_rows
 from mlpx.data.targets import Targets, as_coded, choose_task, fit_targets
+from mlpx.data.unbounded import has_telling_tail, is_trend
 from mlpx.errors import UsageError, listed, quoted
 
 PARTS = ("train", "validation", "test")
@@ -119,14 +121,8 @@ def _fit_encoder(source: Source, train: np.ndarray, targets: Targets, config: Co
         return Encoder(arrays, targets)
     assert layout
     scaling = _default_scaling(config) if dataset.scaling == "auto" else dataset.scaling
-    trends = {
-        column.name
-        for column in layout.features
-        if dataset.split == "ordered" and (column.kind == "date" or _is_trend(source, column.name))
-    }
-    inputs = fit_table_inputs(
-        features, layout.features, train, scaling, trends, source.store.threads
-    )
+    treatment, threads = _treatment(source, train, targets, config), source.store.threads
+    inputs = fit_table_inputs(features, layout.features, train, scaling, treatment, threads)
     used = inputs.columns
     columns = [
         column
@@ -145,10 +141,19 @@ def _fit_encoder(source: Source, train: np.ndarray, targets: Targets, config: Co
     return Encoder(inputs, targets, replace(layout, features=columns), mean_weight)
 
 
-def _is_trend(source: Source, name: str) -> bool:
-    """Whether a column is the one that orders the rows, or never falls down the file."""
-    assert isinstance(source.rows.features, dict)
-    values = source.rows.features.get(name)
-    return isinstance(values, np.ndarray) and (
-        values is source.split_by or bool((np.diff(values) >= 0).all())
-    )
+def _treatment(
+    source: Source, train: np.ndarray, targets: Targets, config: Config
+) -> Callable[[Column, np.ndarray], Treatment]:
+    order, amounts = None, None
+    if config.dataset.split == "ordered":
+        keys = train if source.split_by is None else np.asarray(source.split_by[train])
+        order = np.argsort(keys, kind="stable")
+    if config.model.smooth_clip and not targets.classes:
+        amounts = targets.truth([column[train] for column in source.rows.targets])
+
+    def treatment(column: Column, values: np.ndarray) -> Treatment:
+        if order is not None and (column.kind == "date" or is_trend(values[order])):
+            return "trend"
+        return "tail" if amounts is not None and has_telling_tail(values, amounts) else "usual"
+
+    return treatment

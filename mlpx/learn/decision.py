@@ -10,7 +10,7 @@ CALIBRATION_ROWS = 100_000
 # Calibration weighs three terms: the estimates, the class weights' pull, and the classes' shares.
 # These are their coefficients with no rows to go by, and how firmly a few rows are held to them.
 USUAL = np.array([1.0, 1.0, 0.0])
-FIRMNESS = np.array([1.0, 1.0, 20.0])
+FIRMNESS = np.array([8.0, 1.0, 20.0])
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,15 @@ class Decision:
         chosen = probabilities[:, self.positive] >= self.threshold
         return np.where(chosen, self.positive, 1 - self.positive)
 
-    def calibrated(self, estimates: np.ndarray, truth: np.ndarray, counts: list[int]) -> "Decision":
-        """Fit to held-out rows, given the classes' counts in training."""
+    def calibrated(
+        self, estimates: np.ndarray, truth: np.ndarray, counts: list[int], weights: np.ndarray
+    ) -> "Decision":
+        """Fit to held-out rows with their sample weights, given the classes' training counts."""
         known = np.flatnonzero(truth >= 0)
         known = known[:: 1 + len(known) // CALIBRATION_ROWS]
         by_class = np.stack([-np.log(self.class_weights or np.ones(len(counts))), np.log(counts)])
-        fit = _fit(np.stack(np.broadcast_arrays(estimates[known], *by_class)), truth[known])
+        terms = np.stack(np.broadcast_arrays(estimates[known], *by_class))
+        fit = _fit(terms, truth[known], weights[known])
         return replace(self, sharpness=float(fit[0]), offsets=(fit[1:] @ by_class).tolist())
 
     def with_weighted_threshold(self) -> "Decision":
@@ -61,14 +64,15 @@ class Decision:
         return np.array(self.class_weights if self.class_weights and self.offsets else 1.0)
 
 
-def _fit(terms: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def _fit(terms: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The terms' coefficients with the least log loss, by Newton's method in bounded steps."""
-    true_terms, fit = terms[:, np.arange(len(truth)), truth].sum(1), USUAL
+    true_terms, fit = terms[:, np.arange(len(truth)), truth] @ weights, USUAL
     for _ in range(100):
         chances = _softmax(np.tensordot(fit, terms, 1))
         means = (terms * chances).sum(2)
-        slope = means.sum(1) - true_terms + FIRMNESS * (fit - USUAL)
-        curvature = np.einsum("arc,brc->ab", terms * chances, terms) - means @ means.T
+        slope = means @ weights - true_terms + FIRMNESS * (fit - USUAL)
+        curvature = np.einsum("arc,brc->ab", terms * (chances * weights[:, None]), terms)
+        curvature -= (means * weights) @ means.T
         step = np.linalg.solve(curvature + np.diag(FIRMNESS), slope)
         if abs(step).max() < 1e-6:
             break

@@ -9,16 +9,9 @@ from jax.sharding import NamedSharding
 
 from mlpx.learn.dropout import fold_in
 from mlpx.learn.layers import Training
-from mlpx.learn.network import (
-    Architecture,
-    Arrays,
-    Weights,
-    constrain,
-    penalty,
-    weights_of,
-)
+from mlpx.learn.network import Architecture, Arrays, Weights, constrain, penalty, weights_of
 from mlpx.learn.optimizers import schedule, update
-from mlpx.learn.state import Numbers, Program, State
+from mlpx.learn.state import Program, State, Traced
 from mlpx.learn.tasks import Objective
 
 
@@ -57,18 +50,18 @@ def train_rows(
     program: Program,
     by_row: NamedSharding | None,
     state: State,
-    numbers: Numbers,
+    traced: Traced,
     rows: Examples,
     order: Array,
 ) -> tuple[State, Totals]:
     """Take a step for each line of `order`, which holds row numbers, and -1 as padding."""
     model = program.architecture.model
     steps = state.step + jnp.arange(len(order))
-    rates = numbers.learning_rate * schedule(program.optimizer, steps * 1.0, numbers.steps)
+    rates = traced.learning_rate * schedule(program.optimizer, steps * 1.0, traced.steps)
     full = (order[0] >= 0).sum()
-    keys = fold_in(numbers.dropout_key, steps)
+    keys = fold_in(traced.dropout_key, steps)
     # The average's span grows to its full length, so that it soon forgets the first weights.
-    pulls = 1 / jnp.clip(program.optimizer.averaging * numbers.steps, 1, 1 + steps / 4)
+    pulls = 1 / jnp.clip(program.optimizer.averaging * traced.steps, 1, 1 + steps / 4)
 
     def step(carried: Any, given: tuple[Array, ...]) -> tuple[Any, None]:
         (learnt, fixed), optimizer, average, loss_sums, tally_sums = carried
@@ -76,12 +69,12 @@ def train_rows(
         if by_row:
             chosen = lax.with_sharding_constraint(chosen, by_row)
         batch = jax.tree.map(lambda column: column.take(chosen, axis=0, mode="clip"), rows)
-        training = Training((chosen >= 0).astype(jnp.float32), full, numbers.dropout_rates, key)
+        training = Training((chosen >= 0).astype(jnp.float32), full, traced.dropout_rates, key)
         gradients, (fixed, losses, tally) = jax.grad(batch_loss, has_aux=True)(
             learnt, fixed, program, batch, training
         )
         learnt, optimizer = update(
-            program.optimizer, model, learnt, gradients, optimizer, rate, numbers.weight_decay
+            program.optimizer, model, learnt, gradients, optimizer, rate, traced.weight_decay
         )
         weights = Weights(constrain(model, learnt), fixed)
         average = {name: a + pull * (weights.learnt[name] - a) for name, a in average.items()}

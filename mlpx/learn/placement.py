@@ -14,7 +14,7 @@ from mlpx.learn.engine import Examples, Totals, train_rows
 from mlpx.learn.estimator import Estimator
 from mlpx.learn.feed import Feed
 from mlpx.learn.network import Weights
-from mlpx.learn.state import Numbers, Program, State
+from mlpx.learn.state import Program, State, Traced
 from mlpx.learn.xla_options import training_options
 
 Mapper = Callable[[Callable[[int], Any], range], Iterable[Any]]
@@ -46,18 +46,18 @@ class Apart:
         self,
         program: Program,
         states: Sequence[State],
-        numbers: Sequence[Numbers],
+        traced: Sequence[Traced],
         feed: Feed,
         mapper: Mapper = map,
     ) -> None:
         devices, self._train = feed.devices, _compiled_epoch(program, feed)
         self._estimator = Estimator(program.architecture, program.objective, devices)
-        self._states, self._numbers = devices.put((_to_host(list(states)), list(numbers)))
+        self._states, self._traced = devices.put((_to_host(list(states)), list(traced)))
         self._feed, self._map = feed, mapper
 
     def train(self, rows: Examples, orders: Sequence[np.ndarray]) -> list[Totals]:
         def one(i: int) -> Totals:
-            arguments = self._states[i], self._numbers[i], rows, orders[i]
+            arguments = self._states[i], self._traced[i], rows, orders[i]
             self._states[i], totals = self._train(_shapes(rows, orders[i]), *arguments)
             return Totals(*map(np.asarray, totals))
 
@@ -83,18 +83,18 @@ class Stacked:
     """For an accelerator, which one small network would leave idle."""
 
     def __init__(
-        self, program: Program, states: Sequence[State], numbers: Sequence[Numbers], feed: Feed
+        self, program: Program, states: Sequence[State], traced: Sequence[Traced], feed: Feed
     ) -> None:
         devices, self._train = feed.devices, _compiled_epoch(program, feed, (0, 0, None, 0))
         self._estimator = Estimator(program.architecture, program.objective, devices, len(states))
-        stacks = jax.tree.map(lambda *arrays: np.stack(arrays), *zip(states, numbers, strict=True))
-        self._state, self._numbers = devices.put(stacks)
+        stacks = jax.tree.map(lambda *arrays: np.stack(arrays), *zip(states, traced, strict=True))
+        self._state, self._traced = devices.put(stacks)
         self._feed = feed
 
     def train(self, rows: Examples, orders: Sequence[np.ndarray]) -> list[Totals]:
         order = np.stack(orders)
         self._state, totals = self._train(
-            _shapes(rows, order), self._state, self._numbers, rows, order
+            _shapes(rows, order), self._state, self._traced, rows, order
         )
         return [Totals(*each) for each in zip(*jax.device_get(totals), strict=True)]
 

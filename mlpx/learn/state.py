@@ -39,7 +39,7 @@ class State(NamedTuple):
         return Weights(self.average or self.weights.learnt, self.weights.fixed)
 
 
-class Numbers(NamedTuple):
+class Traced(NamedTuple):
     """The settings that reach the program as arguments."""
 
     learning_rate: Any
@@ -53,8 +53,8 @@ def generator(seed: int, stream: int, *place: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, *place)))
 
 
-def numbers_of(config: Config, member: int, steps: int) -> Numbers:
-    return Numbers(
+def traced_of(config: Config, member: int, steps: int) -> Traced:
+    return Traced(
         learning_rate=np.float32(config.optimizer.learning_rate * config.model.rate_multiplier),
         weight_decay=np.float32(config.optimizer.weight_decay),
         dropout_rates=np.array(config.model.dropout_rates, np.float32),

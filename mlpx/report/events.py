@@ -3,10 +3,7 @@
 from typing import Literal, NamedTuple
 
 from mlpx.runs.folder import RunFolder
-from mlpx.runs.records import (
-    Line,
-    RunRecord,
-)
+from mlpx.runs.records import GONE_WRONG, Line, RunRecord
 
 Kind = Literal["started", "epoch", "ended"]
 
@@ -20,7 +17,7 @@ class Event(NamedTuple):
 
     @property
     def went_wrong(self) -> bool:
-        return self.record["status"] in ("failed", "diverged")
+        return self.record["status"] in GONE_WRONG
 
 
 class Refusal(NamedTuple):

@@ -10,10 +10,7 @@ from mlpx.report import summary
 from mlpx.report.events import Event, Refusal
 from mlpx.report.standings import value_text
 from mlpx.report.text import figure, printable, tell, warn
-from mlpx.runs.records import (
-    RunRecord,
-    SweepRecord,
-)
+from mlpx.runs.records import RunRecord, SweepRecord
 
 LOGGED_EPOCHS = 50  # A longer run logs a share of its epochs, and one at least every few seconds.
 QUIET_SECONDS = 5
@@ -68,12 +65,16 @@ def watch_run(events: Iterable[Event]) -> RunRecord:
     return event.record
 
 
-def trial_line(sweep: SweepRecord, number: int, end: RunRecord | Refusal) -> str:
-    """How the end of one of a sweep's trials is told."""
+def trial_label(sweep: SweepRecord, number: int) -> str:
     overrides = sweep["trials"][number]["overrides"]
     values = (f"{key}={value_text(overrides[key])}" for key in sweep["varied"] if key in overrides)
+    return " ".join([f"trial {number}", *values])
+
+
+def trial_line(sweep: SweepRecord, number: int, end: RunRecord | Refusal) -> str:
+    """How the end of one of a sweep's trials is told."""
     outcome = f"failed: {end.error}" if isinstance(end, Refusal) else _outcome(end, sweep["metric"])
-    return " ".join([f"trial {number}", *values]) + ": " + outcome.split("\n")[0]
+    return f"{trial_label(sweep, number)}: {outcome.splitlines()[0]}"
 
 
 def _outcome(record: RunRecord, asked: str | None) -> str:

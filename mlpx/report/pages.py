@@ -17,9 +17,7 @@ from mlpx.report.held_out import HeldOut, Insights, held_out
 from mlpx.report.ranking import Ranking, rank_sweep
 from mlpx.report.text import figure, printable
 from mlpx.runs.folder import RunFolder, SweepFolder, as_yaml
-from mlpx.runs.records import (
-    RunRecord,
-)
+from mlpx.runs.records import RunRecord
 
 MOST_TARGETS = 6
 

@@ -12,11 +12,7 @@ from mlpx.config.schema import PATH_KEYS, SPLIT_KEYS
 from mlpx.config.settings import Flat, flatten
 from mlpx.errors import UsageError
 from mlpx.runs.folder import RunFolder, SweepFolder
-from mlpx.runs.records import (
-    Part,
-    RunRecord,
-    trial_settings,
-)
+from mlpx.runs.records import Part, RunRecord, trial_settings
 
 REPEATS = ("seed", "dataset.fold")
 # These do not bear on the result, or the data's fingerprint speaks for them.

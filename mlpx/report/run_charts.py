@@ -9,9 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from mlpx.learn.metrics import Answers, hits_by_threshold
 from mlpx.report.charts import BLUE, GREY, ORANGE, chart, label, log_scale
-from mlpx.runs.records import (
-    Line,
-)
+from mlpx.runs.records import Line
 
 MOST_POINTS = 3000
 MOST_CURVES = 100

@@ -9,9 +9,7 @@ from typing import Any
 from mlpx.config.metrics import main_metric
 from mlpx.report.ranking import Ranking, Setting
 from mlpx.report.text import aligned, figure
-from mlpx.runs.records import (
-    Part,
-)
+from mlpx.runs.records import Part
 
 
 def value_text(value: Any) -> str:

@@ -8,11 +8,7 @@ from mlpx.config.metrics import Scores
 from mlpx.config.settings import Tree
 from mlpx.errors import counted, listed, quoted
 from mlpx.report.text import aligned, figure
-from mlpx.runs.records import (
-    HELD_OUT,
-    Line,
-    RunRecord,
-)
+from mlpx.runs.records import HELD_OUT, Line, RunRecord
 
 LISTED_COLUMNS = 40
 

@@ -9,9 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from mlpx.report.charts import BLUE, GREY, ORANGE, chart, label, log_scale
 from mlpx.report.standings import value_text
-from mlpx.runs.records import (
-    Line,
-)
+from mlpx.runs.records import Line
 
 NAMED_CURVES = 5
 

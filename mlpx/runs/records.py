@@ -11,6 +11,7 @@ Part = Literal["validation", "test"]
 Line = dict[str, Any]  # An epoch's in metrics.jsonl. The task decides its metrics.
 
 ENDED = ("finished", "diverged")  # Statuses that a resume does not change.
+GONE_WRONG = ("failed", "diverged")
 HELD_OUT: tuple[Part, ...] = ("validation", "test")
 
 

@@ -22,7 +22,7 @@ class Progress:
     best_badness: float = math.inf
     best: list[Weights] = field(default_factory=list)  # For each member.
 
-    def numbers(self) -> dict[str, np.ndarray]:
+    def scalars(self) -> dict[str, np.ndarray]:
         return {name: np.asarray(value) for name, value in vars(self).items() if name != "best"}
 
 
@@ -37,14 +37,14 @@ def load_best(folder: RunFolder, architecture: Architecture) -> list[Weights]:
 
 
 def save_last(folder: RunFolder, states: list[State], progress: Progress) -> None:
-    content = {"state": states, "best": progress.best, "progress": progress.numbers()}
+    content = {"state": states, "best": progress.best, "progress": progress.scalars()}
     files.write_arrays(folder.last, named_arrays(content), durable=True)
 
 
 def load_last(folder: RunFolder, program: Program) -> tuple[list[State], Progress]:
     state, members = state_shapes(program), program.architecture.model.members
-    numbers = Progress().numbers()
-    shapes = {"state": [state] * members, "best": [state.weights] * members, "progress": numbers}
+    scalars = Progress().scalars()
+    shapes = {"state": [state] * members, "best": [state.weights] * members, "progress": scalars}
     content = _restore(folder.last, shapes)
     progress = {name: value.item() for name, value in content["progress"].items()}
     return content["state"], Progress(**progress, best=content["best"])

@@ -34,4 +34,4 @@ class Datasets:
 
     def _bytes(self) -> int:
         parts = (part for d in self._prepared.values() for part in (d.train, d.validation, d.test))
-        return sum(part.numbers.nbytes + part.codes.nbytes for part in parts)
+        return sum(part.feature_bytes for part in parts)

@@ -4,19 +4,17 @@ from pathlib import Path
 
 import numpy as np
 
-from mlpx.config.schema import PATH_KEYS, Config
+from mlpx.config.schema import DEVICE_KEYS, PATH_KEYS, Config
 from mlpx.config.settings import changed, from_tree, to_flat, to_tree
 from mlpx.data.prepare import divide
 from mlpx.data.rows import Rows
 from mlpx.data.sources import load_source
 from mlpx.errors import UsageError, listed
 from mlpx.runs.folder import RunFolder
-from mlpx.runs.records import (
-    RunRecord,
-)
+from mlpx.runs.records import RunRecord
 
 # What may change in a run that goes on: how long it trains, and where.
-RESUMABLE = ("trainer.epochs", "trainer.patience", "trainer.device", "trainer.devices", *PATH_KEYS)
+RESUMABLE = ("trainer.epochs", "trainer.patience", *DEVICE_KEYS, *PATH_KEYS)
 
 
 def anchored(config: Config, directory: str | Path) -> Config:

@@ -10,9 +10,7 @@ from mlpx.data.rows import Rows
 from mlpx.errors import UsageError
 from mlpx.report.held_out import HeldOut, Insights, Picture, held_out
 from mlpx.runs.folder import RunFolder
-from mlpx.runs.records import (
-    RunRecord,
-)
+from mlpx.runs.records import RunRecord
 from mlpx.workflow.earlier import own_rows
 from mlpx.workflow.jax_setup import load_jax
 

@@ -6,9 +6,7 @@ from mlpx.errors import import_extra
 from mlpx.report.summary import epoch_line
 from mlpx.runs import files
 from mlpx.runs.folder import RunFolder
-from mlpx.runs.records import (
-    Line,
-)
+from mlpx.runs.records import Line
 
 
 class Journal:

@@ -25,15 +25,15 @@ class Outset:
     notes: list[str] = field(default_factory=list)
 
 
-def find_outset(trial: Trial, folder: RunFolder) -> Outset:
-    """Call this with the folder locked."""
+def set_out(trial: Trial, folder: RunFolder) -> Outset:
+    """Call this with the folder locked. A finished run is copied aside before it goes on."""
     outset = Outset(first_record(trial))
     if folder.exists():
         earlier = folder.record()
         check_same_data(folder, earlier, trial.data.fingerprint)
         if earlier["epochs"] or folder.last.exists():
             outset.states, outset.progress = load_last(folder, trial.program)
-        _carry_on(outset, earlier, trial.config.trainer.epochs)
+        _carry_on(outset, earlier, trial)
         if earlier["status"] == "finished":
             copy = folder.keep_copy(f"after_epoch_{outset.progress.epoch}")
             outset.notes.append(f"the run as it had finished is kept in {copy}")
@@ -49,10 +49,10 @@ def first_states(trial: Trial) -> list[State]:
     return [first_state(trial.program, config.seed, member, sample) for member in members]
 
 
-def _carry_on(outset: Outset, earlier: RunRecord, epochs: int | None) -> None:
-    """The earlier plan holds, whatever this machine would choose, but for its length."""
+def _carry_on(outset: Outset, earlier: RunRecord, trial: Trial) -> None:
+    """The earlier plan holds as far as it can, whatever this machine would choose."""
     record, done, plan = outset.record, outset.progress.epoch, earlier["plan"].copy()
-    plan["epochs"] = epochs or plan["epochs"]
+    plan["epochs"] = trial.config.trainer.epochs or plan["epochs"]
     if plan["epochs"] < done:
         raise UsageError(f"trainer.epochs must be at least the {done} that the run has done.")
     outset.notes.append(f"resuming after {counted(done, 'epoch')}")
@@ -60,6 +60,12 @@ def _carry_on(outset: Outset, earlier: RunRecord, epochs: int | None) -> None:
         outset.notes.append(summary.extension(record["config"]["optimizer"], plan["epochs"]))
     if earlier["ended_by"] == "patience":
         plan["patience_from"] = done
+    if not plan["block_batches"] and trial.data.train.feature_bytes > trial.devices.memory / 2:
+        plan["block_batches"] = trial.plan["block_batches"]
+        outset.notes.append(
+            "the rows do not fit in this machine's memory, so they now come in blocks, and the "
+            "result will differ a little from an unbroken run's"
+        )
     record |= {
         "started": earlier["started"],
         "seconds": earlier["seconds"],

@@ -79,7 +79,7 @@ def _plan(config: Config, data: Prepared, devices: Devices) -> Plan:
     wanted = math.ceil(trainer.steps / math.ceil(rows / batch))
     epochs = trainer.epochs or min(max(wanted, FEWEST_EPOCHS), MOST_EPOCHS)
 
-    size = data.train.numbers.nbytes + data.train.codes.nbytes
+    size = data.train.feature_bytes
     streamed = data.on_disk or size > devices.memory / 3
     block = min(BLOCK_BYTES, (config.dataset.memory_gb or math.inf) * 2**30 / 16)
     block_batches = max(int(block / size * rows / batch), 1) if streamed else None

@@ -1,5 +1,6 @@
 """Fills in a run's record: before the first epoch, and after the last."""
 
+import copy
 import functools
 import platform
 from dataclasses import asdict
@@ -16,14 +17,13 @@ from mlpx.config.schema import Config
 from mlpx.config.settings import to_tree
 from mlpx.data.encoder import Encoded
 from mlpx.data.prepare import Prepared
-from mlpx.errors import quoted
+from mlpx.errors import counted, quoted
 from mlpx.runs.folder import now
-from mlpx.runs.records import (
-    Part,
-    RunRecord,
-)
+from mlpx.runs.records import Part, RunRecord
 from mlpx.workflow.plan import Trial
 from mlpx.workflow.predictor import Predictor
+
+FEW_VALIDATION_ROWS = 20
 
 
 @functools.cache
@@ -82,12 +82,15 @@ def first_record(trial: Trial) -> RunRecord:
     }
 
 
-def add_scores(record: RunRecord, predictor: Predictor, data: Prepared) -> dict[str, np.ndarray]:
-    """Fit the decision and score the held-out rows. Gives the answers behind the scores."""
+def final_record(
+    record: RunRecord, predictor: Predictor, data: Prepared
+) -> tuple[RunRecord, dict[str, np.ndarray]]:
+    """The record with its decision and its scores, and the held-out answers behind them."""
+    record = copy.deepcopy(record)
     parts: dict[Part, Encoded] = {"validation": data.validation, "test": data.test}
     estimates = {p: predictor.estimates(rows.numbers, rows.codes) for p, rows in parts.items()}
     task, scored = predictor.config.task, [part for part in parts if data.rows[part]]
-    judge = predictor.judge.fitted(task, estimates["validation"], data.validation.truth)
+    judge = predictor.judge.fitted(task, estimates["validation"], data)
     record["decision"] = asdict(judge.decision) if judge.targets.classes else None
     arrays: dict[str, np.ndarray] = {}
     for part in scored:
@@ -100,9 +103,8 @@ def add_scores(record: RunRecord, predictor: Predictor, data: Prepared) -> dict[
         if judge.targets.classes:
             arrays[f"{part}/probabilities"] = answers.probabilities.astype(np.float32)
     for part in scored[:1]:
-        doubts = _doubts(record, part, arrays[f"{part}/predicted"])
-        record["warnings"] = record["warnings"] + doubts  # Earlier events keep the earlier list.
-    return arrays
+        record["warnings"] += _doubts(record, part, arrays[f"{part}/predicted"])
+    return record, arrays
 
 
 def _warnings(config: Config, data: Prepared) -> list[str]:
@@ -116,6 +118,11 @@ def _warnings(config: Config, data: Prepared) -> list[str]:
         warnings.append(
             "without validation rows to calibrate on, label smoothing leaves the probabilities "
             "too cautious. For true ones, add task.label_smoothing=0."
+        )
+    if 0 < (held := data.rows["validation"]) < FEW_VALIDATION_ROWS and not config.dataset.folds:
+        warnings.append(
+            f"with {counted(held, 'validation row')}, the best epoch and the scores owe much to "
+            "chance. For steadier scores, add: -m dataset.folds=5"
         )
     return warnings
 

@@ -30,16 +30,25 @@ class Judge:
         decision = Decision(targets.positive, threshold if binary else None, targets.class_weights)
         return cls(targets, objective, decision)
 
-    def fitted(self, task: TaskConfig, estimates: np.ndarray, truth: np.ndarray) -> "Judge":
+    def fitted(self, task: TaskConfig, estimates: np.ndarray, data: Prepared) -> "Judge":
         """Calibrate, and choose the threshold, on the validation rows."""
-        decision = self.decision
+        decision, truth = self.decision, data.validation.truth
         bent = bool(task.label_smoothing or task.class_weights)
         if self.targets.classes and (bent if task.calibrate is None else task.calibrate):
-            decision = decision.calibrated(estimates, truth, self.targets.counts)
+            weights, counts = self._sample_weights(data.validation), self.targets.counts
+            if data.encoder.layout and data.encoder.layout.weight:
+                counts = [1] * len(counts)  # A shift towards plain shares would undo the weights.
+            decision = decision.calibrated(estimates, truth, counts, weights)
             decision = decision.with_weighted_threshold() if task.threshold is None else decision
         if task.threshold == "auto":
             decision = decision.with_best_threshold(estimates, truth)
         return replace(self, decision=decision)
+
+    def _sample_weights(self, rows: Encoded) -> np.ndarray:
+        if rows.weights is None:
+            return np.ones(len(rows.truth))
+        by_class = self.targets.class_weights
+        return rows.weights / np.array(by_class)[rows.truth] if by_class else rows.weights
 
     def answers(self, estimates: np.ndarray, truth: np.ndarray | None = None) -> Answers:
         truth = np.empty(0) if truth is None else truth

@@ -18,11 +18,7 @@ from mlpx.config.schema import PATH_KEYS, SPLIT_KEYS
 from mlpx.config.settings import Flat
 from mlpx.errors import UsageError, import_extra
 from mlpx.report.events import Event, Refusal
-from mlpx.runs.records import (
-    ENDED,
-    Line,
-    Proposal,
-)
+from mlpx.runs.records import ENDED, Line, Proposal
 from mlpx.workflow.earlier import anchored
 from mlpx.workflow.sweep import Sweep
 
@@ -86,7 +82,8 @@ class Search:
     def check(self) -> None:
         """Refuse a search whose first trial could not train, before it has a folder."""
         composer, record = self.composer, self.sweep.record
-        data = self.sweep.trial(composer.config(composer.over_folds(composer.first)[0])).data
+        first = composer.config(composer.over_folds(composer.first)[0])
+        data = self.sweep.prepare_trial(first).data
         if not data.rows["validation"]:
             raise UsageError("a search compares trials on validation rows, and there are none.")
         record["metric"] = record["metric"] or ranking_metric(data.encoder.targets.task)
@@ -152,7 +149,7 @@ class Search:
         try:
             points = self.composer.over_folds(self.composer.first | self._overrides(parameters))
             configs = [self.composer.config(point) for point in points]
-            self.sweep.trial(anchored(configs[0], self.sweep.record["directory"]))
+            self.sweep.prepare_trial(anchored(configs[0], self.sweep.record["directory"]))
         except UsageError as error:
             self.refusals.append(str(error).split("\n")[0])
             return []

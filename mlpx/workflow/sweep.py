@@ -15,12 +15,9 @@ from mlpx.data.prepare import Prepared, prepared_key
 from mlpx.errors import MlpxError, UsageError
 from mlpx.machine import cores
 from mlpx.report.events import Event, Refusal
+from mlpx.report.live import trial_label
 from mlpx.runs.folder import SweepFolder, now
-from mlpx.runs.records import (
-    ENDED,
-    SweepRecord,
-    trial_settings,
-)
+from mlpx.runs.records import ENDED, SweepRecord, trial_settings
 from mlpx.workflow.datasets import Datasets
 from mlpx.workflow.earlier import anchored
 from mlpx.workflow.jax_setup import loading_jax
@@ -38,6 +35,7 @@ class Sweep:
     record: SweepRecord
     datasets: Datasets = field(default_factory=Datasets)
     stop: threading.Event = field(default_factory=threading.Event)
+    refused: list[int] = field(default_factory=list)  # Trials that could not start.
     resumed: bool = False
     moved: bool = False  # Whether this may be another machine than the one that was meant.
 
@@ -89,7 +87,7 @@ class Sweep:
     def unfinished(self) -> list[int]:
         return [number for number, status in enumerate(self.statuses()) if status not in ENDED]
 
-    def trial(self, config: Config) -> "Trial":
+    def prepare_trial(self, config: Config) -> "Trial":
         """Refuses a config that could not train."""
         with loading_jax():
             data = self.datasets.get(config)
@@ -100,24 +98,31 @@ class Sweep:
     def batches(self, numbers: Sequence[int]) -> tuple[list[list[int]], int]:
         """Check the trials. Give those that train together, and how many batches run at once."""
         alike: dict[object, list[list[int]]] = {}
-        workers = cores()
+        limits = []
         for number in numbers:
             # Not kept for training: together the trials might hold more data than memory does.
-            trial = self.trial(self.config(number))
-            self._check_data(number, trial.data)
+            trial = self._checked(number)
             asked, plan = trial.config.sweep.workers, trial.plan
             fit = max(trial.devices.memory // 2 // trial.bytes_needed, 1)
             # Rows that come in blocks come in an order of the trial's own.
             stacked = trial.stacks and not plan["block_batches"]
             size = min(asked or LARGEST_STACK, fit) if stacked else 1
             shared = trial.stacks or len(trial.devices.all) > 1
-            workers = 1 if shared else min(asked or workers, fit)
+            limits.append(1 if shared else min(asked or cores(), fit))
             key = prepared_key(trial.config), trial.program, plan["batch_size"], trial.devices
             batches = alike.setdefault(key, [[]])
             if len(batches[-1]) >= size:
                 batches.append([])
             batches[-1].append(number)
-        return [batch for batches in alike.values() for batch in batches], workers
+        return [batch for batches in alike.values() for batch in batches], min(limits)
+
+    def _checked(self, number: int) -> "Trial":
+        try:
+            trial = self.prepare_trial(self.config(number))
+        except UsageError as error:
+            raise UsageError(f"{trial_label(self.record, number)}: {error}") from None
+        self._check_data(number, trial.data)
+        return trial
 
     def _check_data(self, number: int, data: Prepared) -> None:
         """All the trials that were given one file must see the same bytes, wherever it now is."""
@@ -139,7 +144,7 @@ class Sweep:
             try:
                 if self.stop.is_set():
                     return
-                for event in self._train(numbers, threads, prune):
+                for event in self._train_batch(numbers, threads, prune):
                     if fail_fast and event.went_wrong:
                         self.stop.set()
                     events.put(event)
@@ -157,7 +162,7 @@ class Sweep:
         for job in jobs:
             job.result()
 
-    def _train(
+    def _train_batch(
         self, numbers: list[int], threads: int, prune: "Pruner | None"
     ) -> Iterator[Event | Refusal]:
         from mlpx.workflow.tracker import Tracker
@@ -169,10 +174,11 @@ class Sweep:
             for number in numbers:
                 folder = self.folder.trial(number)
                 try:
-                    trial = self.trial(self.config(number))
+                    trial = self.prepare_trial(self.config(number))
                     locks.enter_context(folder.locked())
                     trackers.append(Tracker(trial, folder, watch))
                 except (MlpxError, MemoryError) as error:
+                    self.refused.append(number)
                     yield Refusal(folder, str(error))
             if trackers:
                 yield from train(trackers, self.stop, threads=threads, prune=prune)

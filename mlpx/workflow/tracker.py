@@ -15,18 +15,13 @@ from mlpx.learn.state import State
 from mlpx.report import summary
 from mlpx.runs import files
 from mlpx.runs.folder import RunFolder
-from mlpx.runs.records import (
-    Ending,
-    Line,
-    Plan,
-    Status,
-)
+from mlpx.runs.records import Ending, Line, Plan, Status
 from mlpx.workflow import checkpoints
 from mlpx.workflow.journal import Journal
-from mlpx.workflow.outset import find_outset, first_states
+from mlpx.workflow.outset import first_states, set_out
 from mlpx.workflow.plan import Trial
 from mlpx.workflow.predictor import Predictor
-from mlpx.workflow.recording import add_scores
+from mlpx.workflow.recording import final_record
 from mlpx.workflow.scoring import Judge
 
 SAVING_SHARE = 0.02  # Of the training time, however short the epochs are.
@@ -36,7 +31,7 @@ DIVERGED_SIZE = 1e7  # Inputs and targets are scaled, so no useful weights are t
 class Tracker:
     def __init__(self, trial: Trial, folder: RunFolder, watch: Sequence[str] = ()) -> None:
         """Take up what the locked folder holds. `watch` names more metrics for every epoch."""
-        config, outset = trial.config, find_outset(trial, folder)
+        config, outset = trial.config, set_out(trial, folder)
         self.trial, self.folder = trial, folder
         self.record, self.progress, self.notes = outset.record, outset.progress, outset.notes
         self._restored = outset.states
@@ -121,7 +116,9 @@ class Tracker:
         trial, members = self.trial, self.progress.best
         config, encoder, devices = trial.config, trial.data.encoder, trial.devices.first
         predictor = Predictor(config, encoder, members, self._judge, devices)
-        files.write_arrays(self.folder.predictions, add_scores(self.record, predictor, trial.data))
+        record, answers = final_record(self.record, predictor, trial.data)
+        files.write_arrays(self.folder.predictions, answers)
+        self.record = record
         self.record["ended_by"] = reason
         self.end("finished")
 

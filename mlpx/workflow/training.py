@@ -15,12 +15,9 @@ from mlpx.learn.feed import Feed
 from mlpx.learn.loop import Epoch, Position, epochs
 from mlpx.learn.network import Weights
 from mlpx.learn.placement import Apart, Mapper, Stacked
-from mlpx.learn.state import State, numbers_of
+from mlpx.learn.state import State, traced_of
 from mlpx.report.events import Event, Kind
-from mlpx.runs.records import (
-    Ending,
-    Line,
-)
+from mlpx.runs.records import Ending, Line
 from mlpx.workflow.tracker import Tracker
 
 # Given a trial and its newest epoch, says whether to give it up.
@@ -41,7 +38,7 @@ def train(
                 tracker.begin()
             yield _event("started" if tracker.running else "ended", tracker)
         with ThreadPoolExecutor(threads) as pool:
-            yield from _train(trackers, stop, pool.map if threads > 1 else map, prune)
+            yield from _run_epochs(trackers, stop, pool.map if threads > 1 else map, prune)
     except Exception as error:
         for tracker in filter(attrgetter("running"), trackers):
             tracker.fail(error)
@@ -66,7 +63,7 @@ class _Seat:
         return [self.networks.state(member) for member in self.members]
 
 
-def _train(
+def _run_epochs(
     trackers: Sequence[Tracker], stop: threading.Event, mapper: Mapper, prune: Pruner | None
 ) -> Iterator[Event]:
     networks, loop = _place(trackers, mapper)
@@ -97,19 +94,19 @@ def _place(
     rows = _examples(first.data.train), _examples(first.data.validation)
     feed = Feed(*rows, plan["batch_size"], plan["block_batches"], first.devices)
     steps = math.ceil(first.data.rows["train"] / plan["batch_size"])
-    states, numbers, positions = [], [], []
+    states, traced, positions = [], [], []
     for tracker in trackers:
         config = tracker.trial.config
         for member, state in enumerate(tracker.take_states()):
             states.append(state)
-            numbers.append(numbers_of(config, member, steps * tracker.plan["epochs"]))
+            traced.append(traced_of(config, member, steps * tracker.plan["epochs"]))
             positions.append(Position(config.seed, member, tracker.progress.epoch))
     networks: Apart | Stacked
     if len(states) > 1 and first.stacks:
-        networks = Stacked(first.program, states, numbers, feed)
+        networks = Stacked(first.program, states, traced, feed)
     else:
         side_by_side = len(states) > 1 and len(first.devices.all) == 1
-        networks = Apart(first.program, states, numbers, feed, mapper if side_by_side else map)
+        networks = Apart(first.program, states, traced, feed, mapper if side_by_side else map)
     return networks, epochs(networks, feed, positions)
 
 

@@ -43,4 +43,5 @@ def run_trial(config: Config, folder: RunFolder, *, resumed: bool = False) -> It
     with folder.locked(), stop_on_signals(stop := threading.Event()):
         if not resumed:
             folder.check_free()  # Again, now that no other process can take it.
-        yield from train([Tracker(trial, folder)], stop, threads=cores())
+        tracker = Tracker(trial, folder)  # Takes up the folder's checkpoint, if it has one.
+        yield from train([tracker], stop, threads=cores())  # Trains, saves and scores.

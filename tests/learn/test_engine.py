@@ -17,7 +17,7 @@ from mlpx.learn.inputs import Widths, bin_edges
 from mlpx.learn.layers import Training
 from mlpx.learn.network import Architecture
 from mlpx.learn.optimizers import DIRECTIONS, SCHEDULES, schedule
-from mlpx.learn.state import Program, first_state, numbers_of
+from mlpx.learn.state import Program, first_state, traced_of
 from mlpx.learn.tasks import Objective
 
 GENERATOR = np.random.default_rng(0)
@@ -40,12 +40,12 @@ def setup(*overrides, objective=Objective("softmax"), outputs=3, targets=CLASSES
         Architecture(untraced(made.model), Widths(3, 3, (), outputs)), objective, made.optimizer
     )
     rows = Examples(X, np.empty((7, 0), np.int32), targets, weights)
-    return program, first_state(program, 0, 0, X), numbers_of(made, 0, 10), rows
+    return program, first_state(program, 0, 0, X), traced_of(made, 0, 10), rows
 
 
-def run(program, state, numbers, rows, order):
+def run(program, state, traced, rows, order):
     return jax.jit(train_rows, static_argnums=(0, 1))(
-        program, None, state, numbers, rows, np.array(order)
+        program, None, state, traced, rows, np.array(order)
     )
 
 
@@ -108,7 +108,7 @@ def test_loss_and_gradients_with_weights_and_penalties(name):
     penalties = [
         f"model.{what}_l{n}={s}" for what, pair in strengths.items() for n, s in enumerate(pair, 1)
     ]
-    program, state, numbers, rows = setup(
+    program, state, traced, rows = setup(
         *penalties, objective=objective, outputs=width, targets=targets, weights=WEIGHTS
     )
 
@@ -122,7 +122,7 @@ def test_loss_and_gradients_with_weights_and_penalties(name):
             total += (l1 * abs(array) + l2 * array**2).sum()
         return total
 
-    training = Training(np.ones(7, np.float32), 7, numbers.dropout_rates, numbers.dropout_key)
+    training = Training(np.ones(7, np.float32), 7, traced.dropout_rates, traced.dropout_key)
     differentiate = jax.jit(jax.value_and_grad(batch_loss, has_aux=True), static_argnums=2)
     (value, _), found = differentiate(*state.weights, program, rows, training)
     exact = {key: array.astype(float) for key, array in state.weights.learnt.items()}
@@ -174,7 +174,7 @@ def test_steps_of_each_optimizer(name, rule, decay, clip):
         "nesterov": rule is nesterov,
         "clip_norm": clip or "null",
     }
-    program, state, numbers, rows = setup(
+    program, state, traced, rows = setup(
         f"optimizer={name}", *(f"optimizer.{k}={v}" for k, v in settings.items())
     )
     order = [[3, 0, 5], [6, 1, 2], [4, -1, -1]]  # The last batch has one row.
@@ -192,7 +192,7 @@ def test_steps_of_each_optimizer(name, rule, decay, clip):
                 "kernel"
             )
             parameters[key] = array - 0.05 * pull
-    after, totals = run(program, state, numbers, rows, order)
+    after, totals = run(program, state, traced, rows, order)
     assert totals.loss == pytest.approx(losses, rel=1e-4)
     for key, array in parameters.items():
         np.testing.assert_allclose(after.weights.learnt[key], array, atol=2e-5)

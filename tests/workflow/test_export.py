@@ -109,3 +109,10 @@ def test_nothing_is_left_out():
         ACTIVATIONS.keys(),
         OUTPUTS.keys(),
     )
+
+
+def test_a_telling_tail():
+    area = np.random.default_rng(0).lognormal(0, 1.5, 400)
+    run = train(*table(area=area, y=3 * area), "model.members=1", "trainer.epochs=3")
+    assert '"part": "tail"' in (run.path / "encoder.json").read_text()
+    check(run, "t.csv", {"area": area})

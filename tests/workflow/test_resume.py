@@ -193,3 +193,11 @@ def test_an_extension_that_diverges_loses_nothing():
     mlpx("resume", run, "trainer.epochs=200", code=1)
     kept = Run(run.path / "after_epoch_4")
     assert (kept.bits, kept.evaluate()["rmse"]) == (before, before[2][2]["rmse"])
+
+
+def test_rows_that_no_longer_fit_come_in_blocks(monkeypatch):
+    run = train(*RANDOM, "dataset.rows=20000", "trainer.epochs=1", "trainer.device=cpu")
+    assert run.result["plan"]["block_batches"] is None
+    monkeypatch.setattr("mlpx.learn.devices.memory_bytes", lambda: 600_000)
+    assert "now come in blocks" in mlpx("resume", run, "trainer.epochs=2").err
+    assert run.result["plan"]["block_batches"]

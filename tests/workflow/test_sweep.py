@@ -11,6 +11,7 @@ from support import RANDOM, SMALL, Run, churn, mlpx, refused, spawn, train, wait
 
 from mlpx.learn import compiler
 from mlpx.workflow import datasets
+from mlpx.workflow.sweep import Sweep
 
 SWEEP = ("train", "-m", "hydra.sweep.dir=s")
 CPU = (*RANDOM, "trainer.device=cpu")
@@ -236,3 +237,29 @@ def test_a_search_watches_its_metric_and_outlives_a_bad_proposal():
     outcome = mlpx("tune", *RANDOM, *space, "--metric", "f1", "--trials", "10", "hydra.sweep.dir=s")
     assert "a proposal was not trained" in outcome.err
     assert "validation_f1" in trial(0).history[0]
+
+
+@pytest.mark.parametrize("sizes", ["[900,900],[8]", "[8],[900,900]"])
+def test_the_largest_trial_limits_the_workers(monkeypatch, sizes):
+    monkeypatch.setattr("mlpx.learn.devices.memory_bytes", lambda: 100 * 2**20)
+    monkeypatch.setattr(Sweep, "run", lambda _, batches, workers: seen.append(workers) or ())
+    seen = []
+    mlpx(*SWEEP, *CPU, "sweep.workers=4", f"model.hidden={sizes}", code=1)
+    assert seen == [1]
+
+
+def test_a_refusal_names_its_trial():
+    error = refused(*SWEEP, *CPU, "model.hidden=[8],[900000,900000]")
+    assert "trial 1 model.hidden=[900000,900000]: the model has" in error
+
+
+def test_a_resume_names_an_absent_device_and_a_damaged_trial():
+    mlpx(*SWEEP, *CPU, "seed=0,1")
+    bits, result = trial(1).bits, trial(1).result
+    Path("s/1/result.json").write_text(json.dumps(result | {"status": "interrupted"}))
+    Path("s/1/checkpoints/last.safetensors").write_text("junk")
+    assert "finds no TPU" in refused("resume", "s", "trainer.device=tpu")
+    assert "1 trial could not start: 1." in mlpx("resume", "s", code=1).err
+    shutil.rmtree("s/1")
+    mlpx("resume", "s")
+    assert trial(1).bits == bits

@@ -205,3 +205,39 @@ def test_tensorboard_reads_the_events():
 )
 def test_the_split_is_told(override, told):
     assert told in mlpx("inspect", *churn(), override).out
+
+
+@pytest.mark.parametrize("validation_weighted", [True, False])
+def test_calibration_does_not_undo_sample_weights(validation_weighted):
+    x, noise = np.random.default_rng(0).normal(size=(2, 6000))
+    rare = x + noise > 2
+    weights = {"w": 1 + 11 * rare}
+    table("v.csv", x=x, y=rare, **weights if validation_weighted else {})
+    common = *table(x=x, y=rare, **weights), *SMALL, "dataset.validation_path=v.csv"
+    run = train(*common, "dataset.weight=w", "task.label_smoothing=0.1", "optimizer=sgd")
+    assert run.result["decision"]["offsets"] is not None
+    assert run.result["test"]["recall"] > 0.75  # It is 0.4 without the weights.
+
+
+def test_the_tabular_model_follows_a_skewed_column_and_withstands_a_slip():
+    generator = np.random.default_rng(0)
+    area, other = generator.lognormal(0, 1.5, 1500), generator.normal(size=1500)
+    price = 2 * area + other
+    other[::200] *= 1000
+    run = train(*table(area=area, other=other, y=price), "model.members=1", "trainer.epochs=40")
+    table("new.csv", area=[1, 40, 80], other=[1e5, 0, 0])
+    slip, *large = run.predict("new.csv")["prediction"]
+    assert abs(slip - 2) < 5
+    assert large == pytest.approx([80, 160], rel=0.1)
+
+
+def test_few_validation_rows_draw_a_warning():
+    assert "with 6 validation rows" in mlpx("inspect", *churn(rows=40)).err
+    assert "validation rows" not in mlpx("inspect", *churn()).err
+
+
+def test_a_run_that_cannot_save_its_answers_has_no_scores():
+    Path("r/predictions.safetensors").mkdir(parents=True)
+    mlpx("train", *RANDOM, "hydra.run.dir=r", code=1)
+    result = json.loads(Path("r/result.json").read_text())
+    assert (result["status"], result["test"]) == ("failed", {})

@@ -55,7 +55,7 @@ def _numbers(raw: dict[str, Value], inputs: TableInputs) -> Value | None:
 
 
 def _part(x: Value, part: str) -> Value:
-    if part == "value":
+    if part in ("value", "tail"):
         return x
     if part == "missing":
         return x.op("IsNaN", dtype=bool).cast(np.float64)
