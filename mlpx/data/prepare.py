@@ -144,16 +144,17 @@ def _fit_encoder(source: Source, train: np.ndarray, targets: Targets, config: Co
 def _treatment(
     source: Source, train: np.ndarray, targets: Targets, config: Config
 ) -> Callable[[Column, np.ndarray], Treatment]:
-    order, amounts = None, None
+    amounts, order = np.empty((len(train), 0)), None
+    if not targets.classes:
+        amounts = targets.truth([column[train] for column in source.rows.targets])
     if config.dataset.split == "ordered":
         keys = train if source.split_by is None else np.asarray(source.split_by[train])
         order = np.argsort(keys, kind="stable")
-    if config.model.smooth_clip and not targets.classes:
-        amounts = targets.truth([column[train] for column in source.rows.targets])
+    clips = config.model.smooth_clip and not targets.classes
 
     def treatment(column: Column, values: np.ndarray) -> Treatment:
-        if order is not None and (column.kind == "date" or is_trend(values[order])):
+        if order is not None and (column.kind == "date" or is_trend(values[order], amounts[order])):
             return "trend"
-        return "tail" if amounts is not None and has_telling_tail(values, amounts) else "usual"
+        return "tail" if clips and has_telling_tail(values, amounts) else "usual"
 
     return treatment

@@ -1,32 +1,26 @@
-"""Finds the columns that a model must be able to follow beyond a clip or its last bin."""
+"""Finds the columns that a model must be able to follow beyond a clip or its last bin.
+
+`targets` has a column for each number to predict, and none when the task has classes.
+"""
 
 import numpy as np
 
 from mlpx.data.scaling import Scale, apply_scales
 
 SAMPLE_ROWS = 100_000
-TREND_CORRELATION = 0.8  # Between the ranks of a column's values and of its rows.
-LATE_SHARE, NOVEL_SHARE = 1 / 6, 0.1
-SQUASH = 3
-TAIL_SHARE = 0.05  # Of the target's variance.
+TREND_SHARE = 0.8  # Of the target's variance.
+TAIL_SHARE = 0.05
 TAIL_CHANCE = 25  # One stray value explains so many rows' worth only beside a five-sigma target.
+SQUASH = 3
 
 
-def is_trend(values: np.ndarray) -> bool:
-    """Whether a column, in the order of its rows, drifts or keeps reaching new ground."""
-    values = values[~np.isnan(values)]
-    values = values[:: 1 + len(values) // SAMPLE_ROWS]
-    if len(values) < 2 or not np.ptp(values):
-        return False
+def is_trend(values: np.ndarray, targets: np.ndarray) -> bool:
+    """Whether a column, in time's order, never turns back or carries the target with it."""
+    values, targets = _present(values, targets)
     steps = np.diff(values)
     if (steps >= 0).all() or (steps <= 0).all():
         return True
-    ranks = np.sort(values).searchsorted(values)
-    if abs(np.corrcoef(ranks, np.arange(len(values)))[0, 1]) > TREND_CORRELATION:
-        return True
-    early, late = np.split(values, [int(len(values) * (1 - LATE_SHARE))])
-    novel = ((late < early.min()) | (late > early.max())).sum()
-    return bool(novel > max(NOVEL_SHARE * len(late), 3))
+    return bool((_explained(values, targets) > TREND_SHARE).any())
 
 
 def has_telling_tail(values: np.ndarray, targets: np.ndarray) -> bool:
@@ -34,12 +28,22 @@ def has_telling_tail(values: np.ndarray, targets: np.ndarray) -> bool:
 
     The plain column then explains more than the squashed one. With outliers it explains less.
     """
+    values, targets = _present(values, targets)
+    if len(values) <= TAIL_CHANCE:
+        return False
+    plain = apply_scales(values, [Scale.fit(values, "robust")]).astype(np.float64)
+    squashed = plain / np.sqrt(1 + (plain / SQUASH) ** 2)
+    gain = _explained(plain, targets) - _explained(squashed, targets)
+    return bool((gain > max(TAIL_SHARE, TAIL_CHANCE / len(values))).any())
+
+
+def _present(values: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rows = np.flatnonzero(~np.isnan(values))
     rows = rows[:: 1 + len(rows) // SAMPLE_ROWS]
-    if len(rows) <= TAIL_CHANCE:
-        return False
-    plain = apply_scales(values[rows], [Scale.fit(values[rows], "robust")]).astype(np.float64)
-    squashed = plain / np.sqrt(1 + (plain / SQUASH) ** 2)
-    with np.errstate(all="ignore"):  # A constant explains nothing.
-        explained = np.corrcoef([plain, squashed], targets[rows].T)[:2, 2:] ** 2
-    return bool((explained[0] - explained[1] > max(TAIL_SHARE, TAIL_CHANCE / len(rows))).any())
+    return values[rows], targets[rows]
+
+
+def _explained(values: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The share of each target's variance that a straight line explains; NaN for a constant."""
+    with np.errstate(all="ignore"):
+        return np.array([np.corrcoef(values, target)[0, 1] ** 2 for target in targets.T])

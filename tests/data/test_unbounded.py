@@ -9,20 +9,22 @@ SKEWED = np.exp(1.5 * NOISE)
 
 
 @pytest.mark.parametrize(
-    ("values", "expected"),
+    ("values", "target", "expected"),
     [
-        (STEPS // 200, True),
-        (-STEPS + 40 * NOISE, True),
-        (np.where(STEPS % 9, STEPS + 40 * NOISE, np.nan), True),
-        (NOISE + (STEPS > 540) * 9, True),
-        (NOISE, False),
-        (np.sin(STEPS / 10), False),
-        (STEPS * 0, False),
-        (STEPS * np.nan, False),
+        (STEPS // 200, OTHER, True),
+        (np.where(STEPS % 9, -STEPS, np.nan), OTHER, True),
+        (NOISE.cumsum(), NOISE.cumsum() + OTHER, True),  # Yesterday's price.
+        (STEPS + 40 * NOISE, STEPS + 200 * OTHER, False),  # Spring's warmth, one cause of many.
+        (NOISE, OTHER, False),
     ],
 )
-def test_trends(values, expected):
-    assert is_trend(values) is expected
+def test_trends(values, target, expected):
+    assert is_trend(values, target[:, None]) is expected
+
+
+def test_with_classes_only_a_column_that_never_turns_back_is_a_trend():
+    assert is_trend(STEPS, np.empty((600, 0)))
+    assert not is_trend(STEPS + NOISE, np.empty((600, 0)))
 
 
 @pytest.mark.parametrize(

@@ -216,7 +216,7 @@ def test_calibration_does_not_undo_sample_weights(validation_weighted):
     common = *table(x=x, y=rare, **weights), *SMALL, "dataset.validation_path=v.csv"
     run = train(*common, "dataset.weight=w", "task.label_smoothing=0.1", "optimizer=sgd")
     assert run.result["decision"]["offsets"] is not None
-    assert run.result["test"]["recall"] > 0.75  # It is 0.4 without the weights.
+    assert run.result["test"]["recall"] > 0.75  # Without the weights it is 0.
 
 
 def test_the_tabular_model_follows_a_skewed_column_and_withstands_a_slip():
