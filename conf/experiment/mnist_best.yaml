@@ -1,6 +1,6 @@
 # @package _global_
-# A strong MLP for MNIST, in minutes and without augmentation. The recipe was chosen on
-# 10,000 validation rows, most of which then joined the training rows.
+# A strong ensemble of MLPs for MNIST, in minutes and without augmentation. The recipe was
+# chosen on 10,000 validation rows, most of which then joined the training rows.
 defaults:
   - override /dataset: mnist
   - override /model: mlp
@@ -11,17 +11,18 @@ dataset:
 task:
   label_smoothing: 0.1
 model:
-  hidden: [1024, 1024]
+  hidden: [768, 384, 256, 256]
+  members: 6
   norm: batch
   input_dropout: 0.25
-  dropout: 0.2
 optimizer:
-  learning_rate: 0.003
+  learning_rate: 0.006
+  beta2: 0.99
   weight_decay: 0.05
   schedule: cosine
   warmup: 0.05
 trainer:
-  epochs: 70
+  epochs: 40
   batch_size: 256
   patience: null
   keep: last
