@@ -46,14 +46,14 @@ def test_one_hot_labels_are_their_classes():
 
 def test_blank_targets_are_left_out_and_counted():
     data = labelled(["1.5", "", "2.5", "NA", "4"])
-    assert (data.summary["left_out"], sum(data.rows.values())) == (96, 144)
+    assert (data.left_out, sum(data.rows.values())) == (96, 144)
     assert set(data.train.truth[:, 0]) == {1.5, 2.5, 4}
 
 
 def test_auto_tells_ratings_from_prices():
     ratings = labelled([1, 2, 3, 4, 5])
     assert ratings.encoder.targets.task == "multiclass"
-    assert "5 distinct whole numbers; task=regression" in ratings.summary["task_reason"]
+    assert "5 distinct whole numbers; task=regression" in ratings.task_reason
     assert labelled([1, 2, 3, 4, 5], "task=regression").encoder.targets.task == "regression"
     assert labelled(np.arange(60) * 50).encoder.targets.task == "regression"
     assert prepared(arrays(x=X, y=np.arange(240) % 40)).encoder.targets.task == "multiclass"
