@@ -14,6 +14,7 @@ model:
   rate_multiplier: 10
 task:
   label_smoothing: 0.1
+  smooth_towards: common
 optimizer:
   schedule: cosine
   warmup: 0.1

@@ -37,6 +37,8 @@ def main(arguments: Sequence[str]) -> None:
         try:
             runs |= {run.path.resolve(): run for run in runs_in(folder)}
         except UsageError as error:
+            if len(folders) == 1:
+                raise
             warn([f"left out: {error}"])
     if not runs:
         raise UsageError(

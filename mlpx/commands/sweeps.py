@@ -150,15 +150,15 @@ def close_sweep(sweep: Sweep, rankings: list[Ranking]) -> int:
     path = typed(sweep.folder.path)
     left = any(run.status in ("missing", "interrupted", "running") for run in runs)
     go_on = f"Not every trial has ended. To go on: mlpx resume {path}" if left else ""
+    if (left or searching) and sweep.stop.is_set() and not (bad and fail_fast):
+        tell(f"interrupted; to go on: mlpx resume {path}")
+        return INTERRUPTED
     if sweep.refused:
         raise RunError(
             f"{counted(len(sweep.refused), 'trial')} could not start: "
             f"{listed(sorted(sweep.refused))}. The reasons are above.",
             f"If a trial's folder is damaged, delete it to train it anew. Then: mlpx resume {path}",
         )
-    if (left or searching) and sweep.stop.is_set() and not (bad and fail_fast):
-        tell(f"interrupted; to go on: mlpx resume {path}")
-        return INTERRUPTED
     if bad:
         count = counted(len(bad), "trial")
         raise RunError(f"{count} failed or diverged: {listed(bad)}. See their train.log.", go_on)

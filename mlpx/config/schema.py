@@ -92,6 +92,9 @@ class TaskConfig:
         None, "`balanced`, a list in class order, or `{class: weight}`", above=0
     )
     label_smoothing: float = setting(0.0, "Share of a label spread over all", least=0, below=1)
+    smooth_towards: Literal["all", "common"] = setting(
+        "all", "Which classes get that share: all alike, or rare ones less"
+    )
     calibrate: bool | None = setting(
         None, "Calibrate on validation rows; by default after smoothing or class weights"
     )

@@ -31,14 +31,14 @@ def _wave(period: str, function: np.ufunc) -> Callable[[np.ndarray], np.ndarray]
 
 
 # What a column can give the network.
-PARTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+DERIVED: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "value": lambda values: values,
     "tail": lambda values: values,  # The value again, for a model that clips the first.
     "missing": lambda values: np.isnan(values).astype(np.float64),
     **{f"{period}_{f.__name__}": _wave(period, f) for period in PERIODS for f in (np.sin, np.cos)},
 }
 # A wave already lies between -1 and 1, and a flag between 0 and 1.
-PART_SCALINGS = dict.fromkeys(PARTS.keys() - {"value"}, "none") | {"tail": "standard"}
+DERIVED_SCALINGS = dict.fromkeys(DERIVED.keys() - {"value"}, "none") | {"tail": "standard"}
 
 # Counts of rows, by what is odd about them.
 Oddities = Counter[str]
@@ -52,6 +52,7 @@ class NumberInput:
     column: str
     part: str
     scale: Scale
+    trend: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class TableInputs:
         numbers = np.empty((len(self.numbers), len(rows)), np.float32)
         flagged = {number.column for number in self.numbers if number.part == "missing"}
         for place, number in enumerate(self.numbers):
-            values = PARTS[number.part](np.asarray(features[number.column][rows]))
+            values = DERIVED[number.part](np.asarray(features[number.column][rows]))
             numbers[place] = apply_scales(values, [number.scale])
             if number.part == "value":
                 name = quoted(number.column)
@@ -193,14 +194,15 @@ def _number_inputs(
     column: Column, values: np.ndarray, scaling: str, treatment: Treatment
 ) -> Iterator[NumberInput]:
     absent = {"tail": treatment != "tail", "missing": not column.missing}
-    for part in PARTS if column.kind == "date" else ("value", "tail", "missing"):
+    for part in DERIVED if column.kind == "date" else ("value", "tail", "missing"):
         if absent.get(part):
             continue
-        scale = Scale.fit(PARTS[part](values), PART_SCALINGS.get(part, scaling))
-        if part == "tail" or (part == "value" and treatment == "trend"):
+        scale = Scale.fit(DERIVED[part](values), DERIVED_SCALINGS.get(part, scaling))
+        trend = part == "value" and treatment == "trend"
+        if trend or part == "tail":
             scale = replace(scale, continuous=False)
         if scale.factor and (part == "value" or scale.high - scale.low > 1e-9):
-            yield NumberInput(column.name, part, scale)
+            yield NumberInput(column.name, part, scale, trend)
 
 
 def _vocabulary(values: Coded) -> list[str]:

@@ -1,16 +1,16 @@
 """From a source to encoded parts: choose the task, split, fit the encoder, encode."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from mlpx.config.schema import Config
 from mlpx.data.checks import suspicions
 from mlpx.data.encoder import Encoded, Encoder, describe_oddities
-from mlpx.data.features import Oddities, Treatment, fit_array_inputs, fit_table_inputs
+from mlpx.data.features import Oddities, TableInputs, Treatment, fit_array_inputs, fit_table_inputs
 from mlpx.data.rows import Column, Rows, Source
 from mlpx.data.split import split_rows
 from mlpx.data.targets import Targets, as_coded, choose_task, fit_targets
@@ -38,8 +38,8 @@ class Prepared:
     warnings: list[str]
 
     @cached_property
-    def stored_encoder(self) -> dict[str, Any]:
-        return self.encoder.to_json()
+    def encoder_text(self) -> str:
+        return json.dumps(self.encoder.to_json(), allow_nan=False)
 
     @property
     def rows(self) -> dict[str, int]:
@@ -48,7 +48,7 @@ class Prepared:
 
 def prepared_key(config: Config) -> str:
     """Equal for configs that prepare the same arrays."""
-    return repr((config.dataset, config.task, _default_scaling(config)))
+    return repr((config.dataset, config.task, config.model.smooth_clip))
 
 
 def divide(source: Source, config: Config) -> tuple[str, str, dict[str, tuple[Rows, np.ndarray]]]:
@@ -72,18 +72,11 @@ def divide(source: Source, config: Config) -> tuple[str, str, dict[str, tuple[Ro
     return task, reason, parts
 
 
-def prepare(source: Source, config: Config) -> Prepared:
+def prepare(source: Source, config: Config, encoder: Encoder | None = None) -> Prepared:
+    """Without an `encoder`, one is fitted to the training rows."""
     task, reason, parts = divide(source, config)
     dataset, (rows, train) = config.dataset, parts["train"]
-    targets = fit_targets(
-        [column[train] for column in rows.targets],
-        source.target_names,
-        source.spellings,
-        task,
-        config.task,
-    )
-    targets = replace(targets, text_labels=source.text_labels)
-    encoder = _fit_encoder(source, train, targets, config)
+    encoder = encoder or _fit_encoder(source, train, task, config)
     odd = {part: Oddities() for part in PARTS}
     encoded = {part: encoder.encode(*parts[part], odd[part], source.store) for part in PARTS}
 
@@ -104,9 +97,18 @@ def prepare(source: Source, config: Config) -> Prepared:
         task_reason=reason,
         left_out=sum(each.count - len(each.labelled()) for each in given),
         own_parts=[part for part in PARTS[1:] if getattr(source, part)],
-        notes=source.notes,
+        notes=source.notes + (_unclipped_notes(encoder) if config.model.smooth_clip else []),
         warnings=warnings,
     )
+
+
+def _unclipped_notes(encoder: Encoder) -> list[str]:
+    numbers = encoder.inputs.numbers if isinstance(encoder.inputs, TableInputs) else []
+    found = {
+        "followed as a trend": [number.column for number in numbers if number.trend],
+        "followed into a long tail": [number.column for number in numbers if number.part == "tail"],
+    }
+    return [f"{how}: {listed(names, 5)}" for how, names in found.items() if names]
 
 
 def _default_scaling(config: Config) -> str:
@@ -114,8 +116,11 @@ def _default_scaling(config: Config) -> str:
     return "robust" if config.model.smooth_clip else "standard"
 
 
-def _fit_encoder(source: Source, train: np.ndarray, targets: Targets, config: Config) -> Encoder:
+def _fit_encoder(source: Source, train: np.ndarray, task: str, config: Config) -> Encoder:
     dataset, features, layout = config.dataset, source.rows.features, source.layout
+    labels = [column[train] for column in source.rows.targets]
+    targets = fit_targets(labels, source.target_names, source.spellings, task, config.task)
+    targets = replace(targets, text_labels=source.text_labels)
     if isinstance(features, np.ndarray):
         arrays = fit_array_inputs(features, train, dataset.scaling, _default_scaling(config))
         return Encoder(arrays, targets)
@@ -150,11 +155,12 @@ def _treatment(
     if config.dataset.split == "ordered":
         keys = train if source.split_by is None else np.asarray(source.split_by[train])
         order = np.argsort(keys, kind="stable")
-    clips = config.model.smooth_clip and not targets.classes
+    clip = None if targets.classes else config.model.smooth_clip
 
     def treatment(column: Column, values: np.ndarray) -> Treatment:
         if order is not None and (column.kind == "date" or is_trend(values[order], amounts[order])):
             return "trend"
-        return "tail" if clips and has_telling_tail(values, amounts) else "usual"
+        tail = clip and column.kind == "numeric" and has_telling_tail(values, amounts, clip)
+        return "tail" if tail else "usual"
 
     return treatment

@@ -8,39 +8,52 @@ import numpy as np
 from mlpx.data.scaling import Scale, apply_scales
 
 SAMPLE_ROWS = 100_000
-TREND_SHARE = 0.8  # Of the target's variance.
+# Shares of a variance that a straight line explains.
+DRIFT_SHARE = 0.9  # Half a year's temperatures stay below this, and they turn back.
+TARGET_SHARE = 0.8
 TAIL_SHARE = 0.05
-TAIL_CHANCE = 25  # One stray value explains so many rows' worth only beside a five-sigma target.
-SQUASH = 3
+# By chance, one far value explains up to z² / rows, where z is its target in standard deviations.
+CHANCE_SQUARES = 5**2
 
 
 def is_trend(values: np.ndarray, targets: np.ndarray) -> bool:
-    """Whether a column, in time's order, never turns back or carries the target with it."""
+    """Whether a column, in time's order, drifts steadily or carries the target with it.
+
+    It is judged by ranks, so that a mistyped cell does not hide a trend.
+    """
     values, targets = _present(values, targets)
     steps = np.diff(values)
     if (steps >= 0).all() or (steps <= 0).all():
         return True
-    return bool((_explained(values, targets) > TREND_SHARE).any())
+    followed = np.column_stack([np.arange(len(values)), *map(_ranks, targets.T)])
+    drift, *carried = _explained(_ranks(values), followed)
+    return bool(drift > DRIFT_SHARE) or any(share > TARGET_SHARE for share in carried)
 
 
-def has_telling_tail(values: np.ndarray, targets: np.ndarray) -> bool:
+def has_telling_tail(values: np.ndarray, targets: np.ndarray, clip: float) -> bool:
     """Whether a column's far values are signal: the target follows them, as price does area.
 
     The plain column then explains more than the squashed one. With outliers it explains less.
     """
     values, targets = _present(values, targets)
-    if len(values) <= TAIL_CHANCE:
+    if len(values) <= CHANCE_SQUARES:
         return False
     plain = apply_scales(values, [Scale.fit(values, "robust")]).astype(np.float64)
-    squashed = plain / np.sqrt(1 + (plain / SQUASH) ** 2)
+    squashed = plain / np.sqrt(1 + (plain / clip) ** 2)
     gain = _explained(plain, targets) - _explained(squashed, targets)
-    return bool((gain > max(TAIL_SHARE, TAIL_CHANCE / len(values))).any())
+    return bool((gain > max(TAIL_SHARE, CHANCE_SQUARES / len(values))).any())
 
 
 def _present(values: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rows = np.flatnonzero(~np.isnan(values))
     rows = rows[:: 1 + len(rows) // SAMPLE_ROWS]
     return values[rows], targets[rows]
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Equal values share the middle of their places."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - counts / 2)[places]
 
 
 def _explained(values: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -31,7 +31,7 @@ class Decision:
         return np.where(chosen, self.positive, 1 - self.positive)
 
     def calibrated(
-        self, estimates: np.ndarray, truth: np.ndarray, counts: list[int], weights: np.ndarray
+        self, estimates: np.ndarray, truth: np.ndarray, counts: np.ndarray, weights: np.ndarray
     ) -> "Decision":
         """Fit to held-out rows with their sample weights, given the classes' training counts."""
         known = np.flatnonzero(truth >= 0)

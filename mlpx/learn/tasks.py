@@ -39,6 +39,7 @@ class Objective:
     regression_loss: str = "mse"
     huber_delta: float = 1.0
     label_smoothing: float = 0.0
+    smoothing_shares: tuple[float, ...] = ()  # What each class gets of it; by default, equal parts.
 
     @property
     def has_classes(self) -> bool:
@@ -54,7 +55,8 @@ class Objective:
             return REGRESSION_LOSSES[self.regression_loss](error, self.huber_delta).mean(1)
         classes, smoothing = estimates.shape[1], self.label_smoothing
         truth = targets[:, None] == np.arange(classes, dtype=np.int32)[None]
-        return -((truth * (1 - smoothing) + smoothing / classes) * estimates).sum(1)
+        spread = smoothing * np.array([self.smoothing_shares or (1 / classes,)], estimates.dtype)
+        return -((truth * (1 - smoothing) + spread) * estimates).sum(1)
 
     def tally(self, estimates: Array, targets: Array) -> Array:
         """What the main metric is a mean of: a row's hit, or each of its squared errors."""
@@ -71,3 +73,15 @@ class Objective:
             return stack.mean(0)
         top = stack.max(0)
         return top + np.log(np.exp(stack - top).mean(0))
+
+
+def common_shares(counts: list[int], class_weights: list[float] | None) -> tuple[float, ...]:
+    """Shares of label smoothing that are smaller for rare classes.
+
+    Smoothing puts a floor under each class's probability. An equal floor would lie above most
+    of a rare class's true probabilities, and no calibration could bring them back. The shares go
+    in powers of two, so that the folds of a table have one compiled program.
+    """
+    weighted = np.multiply(counts, class_weights or 1.0)
+    parts = 2 ** np.log2(weighted / weighted.mean()).round().clip(max=0)
+    return tuple((parts / parts.sum()).tolist())

@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from mlpx.config.metrics import badness, check_metric, metrics_of, ranking_metric
-from mlpx.config.schema import PATH_KEYS, SPLIT_KEYS
+from mlpx.config.schema import DEVICE_KEYS, PATH_KEYS, SPLIT_KEYS
 from mlpx.config.settings import Flat, flatten
 from mlpx.errors import UsageError
 from mlpx.runs.folder import RunFolder, SweepFolder
 from mlpx.runs.records import Part, RunRecord, trial_settings
 
 REPEATS = ("seed", "dataset.fold")
-# These do not bear on the result, or the data's fingerprint speaks for them.
+# These change no more than the rounding, or the data's fingerprint speaks for them.
 INCIDENTAL = (
+    *DEVICE_KEYS,
     *PATH_KEYS,
     "trainer.tensorboard",
     "trainer.require",
@@ -43,6 +44,11 @@ class Run:
     choices: dict[str, str]
     typed: Collection[str]
     record: RunRecord | None = None  # None for a sweep's trial that has not started.
+
+    @classmethod
+    def of(cls, path: Path, record: RunRecord) -> "Run":
+        config = record["config"]
+        return cls(path, flatten(config), config["choices"], config["typed"], record)
 
     @property
     def repeat(self) -> tuple[Any, ...]:
@@ -138,17 +144,15 @@ class Ranking:
 
 def runs_in(folder: RunFolder | SweepFolder) -> Iterator[Run]:
     if isinstance(folder, RunFolder):
-        record = folder.record()
-        config = record["config"]
-        yield Run(folder.path, flatten(config), config["choices"], config["typed"], record)
+        yield Run.of(folder.path, folder.record())
         return
     sweep = folder.record()
     for number, trial in enumerate(sweep["trials"]):
-        run = folder.trial(number)
-        if run.exists():
-            yield from runs_in(run)
+        path, record = folder.trial(number).path, folder.trial_record(number)
+        if record:
+            yield Run.of(path, record)
         else:
-            yield Run(run.path, trial_settings(sweep, number), trial["choices"], trial["overrides"])
+            yield Run(path, trial_settings(sweep, number), trial["choices"], trial["overrides"])
 
 
 def rank(runs: Iterable[Run], metric: str | None = None) -> list[Ranking]:

@@ -159,3 +159,12 @@ class SweepFolder(Folder[SweepRecord]):
 
     def trial(self, number: int) -> RunFolder:
         return RunFolder(self.path / str(number))
+
+    def trial_record(self, number: int) -> RunRecord | None:
+        """None for a trial that has not started."""
+        trial = self.trial(number)
+        try:
+            return trial.record() if trial.exists() else None
+        except UsageError as error:
+            advice = f"To train it anew, delete {trial.path}, then: mlpx resume {self.path}"
+            raise UsageError(str(error), advice) from None

@@ -7,6 +7,8 @@ from mlpx.data.prepare import Prepared, prepare, prepared_key
 from mlpx.data.rows import Source
 from mlpx.data.sources import load_source, source_key
 from mlpx.machine import memory_bytes
+from mlpx.runs.folder import RunFolder
+from mlpx.workflow.earlier import earlier_encoder
 
 SHARE_OF_MEMORY = 1 / 4
 
@@ -17,13 +19,17 @@ class Datasets:
         self._source: tuple[object, Source] | None = None
         self._prepared: dict[str, Prepared] = {}
 
-    def get(self, config: Config) -> Prepared:
-        key = prepared_key(config)
+    def get(self, config: Config, folder: RunFolder | None = None) -> Prepared:
+        """A trial with a checkpoint in its `folder` keeps the encoder that is there."""
         with self._lock:
+            encoder = None
+            if folder and folder.last.exists():
+                encoder = earlier_encoder(folder, self._load(config))
+            key = prepared_key(config) + repr(encoder)
             if key not in self._prepared:
                 while self._prepared and self._bytes() > memory_bytes() * SHARE_OF_MEMORY:
                     del self._prepared[next(iter(self._prepared))]
-                self._prepared[key] = prepare(self._load(config), config)
+                self._prepared[key] = prepare(self._load(config), config, encoder)
             return self._prepared[key]
 
     def _load(self, config: Config) -> Source:

@@ -1,4 +1,4 @@
-"""Takes up what an earlier command left: its config, and the data that it names."""
+"""Takes up what an earlier command left: its config, its encoder, and the data that it names."""
 
 from pathlib import Path
 
@@ -6,10 +6,12 @@ import numpy as np
 
 from mlpx.config.schema import DEVICE_KEYS, PATH_KEYS, Config
 from mlpx.config.settings import changed, from_tree, to_flat, to_tree
+from mlpx.data.encoder import Encoder
 from mlpx.data.prepare import divide
-from mlpx.data.rows import Rows
+from mlpx.data.rows import Rows, Source
 from mlpx.data.sources import load_source
 from mlpx.errors import UsageError, listed
+from mlpx.runs import files
 from mlpx.runs.folder import RunFolder
 from mlpx.runs.records import RunRecord
 
@@ -35,6 +37,17 @@ def earlier_config(folder: RunFolder, *, as_edited: bool = False) -> Config:
     if not path.exists() and (folder.path / path.name).is_file():
         return changed(config, {"dataset.path": str(folder.path / path.name)})
     return config
+
+
+def read_encoder(folder: RunFolder) -> Encoder:
+    with files.reading(folder.encoder, KeyError, TypeError):
+        return Encoder.from_json(files.read_json(folder.encoder))
+
+
+def earlier_encoder(folder: RunFolder, source: Source) -> Encoder:
+    """The one that a checkpoint was trained with. Another version of mlpx might fit another."""
+    check_same_data(folder, folder.record(), source.fingerprint)
+    return read_encoder(folder)
 
 
 def find_data_again(folder: RunFolder, config: Config) -> None:

@@ -11,7 +11,7 @@ from mlpx.runs.folder import RunFolder
 from mlpx.runs.records import RunRecord
 from mlpx.workflow.checkpoints import Progress, load_last
 from mlpx.workflow.earlier import check_same_data
-from mlpx.workflow.plan import Trial
+from mlpx.workflow.plan import RESUMED_SHARE_OF_MEMORY, Trial
 from mlpx.workflow.recording import first_record
 
 SAMPLE_ROWS = 20_000  # For the edges of a number's bins.
@@ -60,7 +60,9 @@ def _carry_on(outset: Outset, earlier: RunRecord, trial: Trial) -> None:
         outset.notes.append(summary.extension(record["config"]["optimizer"], plan["epochs"]))
     if earlier["ended_by"] == "patience":
         plan["patience_from"] = done
-    if not plan["block_batches"] and trial.data.train.feature_bytes > trial.devices.memory / 2:
+    extended = earlier["extended"] or plan != earlier["plan"]
+    room = trial.devices.memory * RESUMED_SHARE_OF_MEMORY
+    if not plan["block_batches"] and trial.data.train.feature_bytes > room:
         plan["block_batches"] = trial.plan["block_batches"]
         outset.notes.append(
             "the rows do not fit in this machine's memory, so they now come in blocks, and the "
@@ -71,7 +73,7 @@ def _carry_on(outset: Outset, earlier: RunRecord, trial: Trial) -> None:
         "seconds": earlier["seconds"],
         "decision": earlier["decision"],
         "best_epoch": earlier["best_epoch"],
-        "extended": earlier["extended"] or plan != earlier["plan"],
+        "extended": extended,
         "epochs": done,
         "plan": plan,
     }

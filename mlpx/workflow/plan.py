@@ -14,12 +14,15 @@ from mlpx.learn.estimator import CHUNK_ROWS
 from mlpx.learn.inputs import Widths
 from mlpx.learn.network import Architecture
 from mlpx.learn.state import Program
-from mlpx.learn.tasks import Objective
+from mlpx.learn.tasks import Objective, common_shares
 from mlpx.runs.records import Plan
 
 SMALLEST_BATCH = 16
 FEWEST_EPOCHS, MOST_EPOCHS = 10, 200
 BLOCK_BYTES = 2**25
+# Rows that take more of a device's memory come in blocks. A run that began with all its rows
+# there keeps them up to the second share, so that a similar machine gives the same result.
+ROWS_SHARE_OF_MEMORY, RESUMED_SHARE_OF_MEMORY = 1 / 3, 1 / 2
 # Weights, gradients, two optimizer moments, the best weights, and copies while saving.
 BYTES_PER_PARAMETER = 40
 BYTES_PER_ACTIVATION = 16
@@ -61,10 +64,13 @@ def plan_trial(config: Config, data: Prepared, *, moved: bool = False) -> Trial:
 
 
 def program_of(config: Config, encoder: Encoder) -> Program:
-    task, widths = config.task, Widths(*encoder.inputs.widths, encoder.targets.width)
+    task, targets = config.task, encoder.targets
+    widths = Widths(*encoder.inputs.widths, targets.width)
+    uneven = targets.classes and task.smooth_towards == "common"
+    shares = common_shares(targets.counts, targets.class_weights) if uneven else ()
     return Program(
         Architecture(untraced(config.model), widths, config.trainer.precision),
-        Objective(encoder.targets.output, task.loss, task.huber_delta, task.label_smoothing),
+        Objective(targets.output, task.loss, task.huber_delta, task.label_smoothing, shares),
         untraced(config.optimizer),
     )
 
@@ -80,7 +86,7 @@ def _plan(config: Config, data: Prepared, devices: Devices) -> Plan:
     epochs = trainer.epochs or min(max(wanted, FEWEST_EPOCHS), MOST_EPOCHS)
 
     size = data.train.feature_bytes
-    streamed = data.on_disk or size > devices.memory / 3
+    streamed = data.on_disk or size > devices.memory * ROWS_SHARE_OF_MEMORY
     block = min(BLOCK_BYTES, (config.dataset.memory_gb or math.inf) * 2**30 / 16)
     block_batches = max(int(block / size * rows / batch), 1) if streamed else None
     return Plan(epochs=epochs, batch_size=batch, block_batches=block_batches, patience_from=0)

@@ -18,9 +18,9 @@ from mlpx.learn.estimator import Estimator, chunks
 from mlpx.learn.metrics import Answers
 from mlpx.learn.network import Weights
 from mlpx.learn.state import Program
-from mlpx.runs import files
 from mlpx.runs.folder import RunFolder
 from mlpx.workflow.checkpoints import load_best
+from mlpx.workflow.earlier import read_encoder
 from mlpx.workflow.plan import program_of
 from mlpx.workflow.scoring import Judge
 
@@ -41,9 +41,7 @@ class Predictor:
         record = folder.record()
         if record["status"] == "diverged":
             raise UsageError(f"{folder.path} has no model: {record['error']}")
-        config = from_tree(record["config"])
-        with files.reading(folder.encoder, KeyError, TypeError):
-            encoder = Encoder.from_json(files.read_json(folder.encoder))
+        config, encoder = from_tree(record["config"]), read_encoder(folder)
         program = program_of(config, encoder)
         judge = Judge.before_fitting(encoder.targets, program.objective, config.task)
         if record["decision"]:

@@ -35,9 +35,9 @@ class Judge:
         decision, truth = self.decision, data.validation.truth
         bent = bool(task.label_smoothing or task.class_weights)
         if self.targets.classes and (bent if task.calibrate is None else task.calibrate):
-            weights, counts = self._sample_weights(data.validation), self.targets.counts
-            if data.encoder.layout and data.encoder.layout.weight:
-                counts = [1] * len(counts)  # A shift towards plain shares would undo the weights.
+            # A shift towards the unweighted shares would undo the sample weights.
+            counts = np.bincount(data.train.truth, self._sample_weights(data.train)).clip(min=1)
+            weights = self._sample_weights(data.validation)
             decision = decision.calibrated(estimates, truth, counts, weights)
             decision = decision.with_weighted_threshold() if task.threshold is None else decision
         if task.threshold == "auto":

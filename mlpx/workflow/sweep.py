@@ -16,7 +16,7 @@ from mlpx.errors import MlpxError, UsageError
 from mlpx.machine import cores
 from mlpx.report.events import Event, Refusal
 from mlpx.report.live import trial_label
-from mlpx.runs.folder import SweepFolder, now
+from mlpx.runs.folder import RunFolder, SweepFolder, now
 from mlpx.runs.records import ENDED, SweepRecord, trial_settings
 from mlpx.workflow.datasets import Datasets
 from mlpx.workflow.earlier import anchored
@@ -78,8 +78,8 @@ class Sweep:
         return anchored(config, self.record["directory"])
 
     def status(self, number: int) -> str:
-        folder = self.folder.trial(number)
-        return folder.record()["status"] if folder.exists() else "missing"
+        record = self.folder.trial_record(number)
+        return record["status"] if record else "missing"
 
     def statuses(self) -> list[str]:
         return [self.status(number) for number in range(len(self.record["trials"]))]
@@ -87,10 +87,10 @@ class Sweep:
     def unfinished(self) -> list[int]:
         return [number for number, status in enumerate(self.statuses()) if status not in ENDED]
 
-    def prepare_trial(self, config: Config) -> "Trial":
+    def prepare_trial(self, config: Config, folder: RunFolder | None = None) -> "Trial":
         """Refuses a config that could not train."""
         with loading_jax():
-            data = self.datasets.get(config)
+            data = self.datasets.get(config, folder)
         from mlpx.workflow.plan import plan_trial
 
         return plan_trial(config, data, moved=self.moved)
@@ -109,7 +109,8 @@ class Sweep:
             size = min(asked or LARGEST_STACK, fit) if stacked else 1
             shared = trial.stacks or len(trial.devices.all) > 1
             limits.append(1 if shared else min(asked or cores(), fit))
-            key = prepared_key(trial.config), trial.program, plan["batch_size"], trial.devices
+            data = prepared_key(trial.config), trial.data.encoder_text
+            key = data, trial.program, plan["batch_size"], trial.devices
             batches = alike.setdefault(key, [[]])
             if len(batches[-1]) >= size:
                 batches.append([])
@@ -118,7 +119,7 @@ class Sweep:
 
     def _checked(self, number: int) -> "Trial":
         try:
-            trial = self.prepare_trial(self.config(number))
+            trial = self.prepare_trial(self.config(number), self.folder.trial(number))
         except UsageError as error:
             raise UsageError(f"{trial_label(self.record, number)}: {error}") from None
         self._check_data(number, trial.data)
@@ -174,7 +175,7 @@ class Sweep:
             for number in numbers:
                 folder = self.folder.trial(number)
                 try:
-                    trial = self.prepare_trial(self.config(number))
+                    trial = self.prepare_trial(self.config(number), folder)
                     locks.enter_context(folder.locked())
                     trackers.append(Tracker(trial, folder, watch))
                 except (MlpxError, MemoryError) as error:

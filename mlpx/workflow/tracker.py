@@ -59,7 +59,7 @@ class Tracker:
     def begin(self) -> None:
         self._write_record()  # First, for it is what makes the folder a run.
         self.folder.write_config(self.trial.config)
-        files.write_json(self.folder.encoder, self.trial.data.stored_encoder, indent=None)
+        files.write_bytes(self.folder.encoder, f"{self.trial.data.encoder_text}\n".encode())
         with files.writing(self.folder.last.parent):
             self.folder.last.parent.mkdir(exist_ok=True)
         self._journal.open(self.progress.epoch, *summary.opening(self.record), *self.notes)

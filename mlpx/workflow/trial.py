@@ -11,6 +11,7 @@ from mlpx.errors import UsageError
 from mlpx.machine import cores
 from mlpx.report.events import Event
 from mlpx.runs.folder import RunFolder
+from mlpx.workflow.earlier import earlier_encoder
 from mlpx.workflow.jax_setup import loading_jax
 from mlpx.workflow.signals import stop_on_signals
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from mlpx.workflow.plan import Trial
 
 
-def prepare_trial(config: Config, *, moved: bool = False) -> "Trial":
+def prepare_trial(config: Config, resumed: RunFolder | None = None) -> "Trial":
     """All that can be done, and refused, before anything is written."""
     if config.dataset.folds and config.dataset.fold is None:
         raise UsageError(
@@ -26,17 +27,18 @@ def prepare_trial(config: Config, *, moved: bool = False) -> "Trial":
         )
     with loading_jax():
         source = load_source(config.dataset, config.task.name)
-        data = prepare(source, config)  # Chooses the task, splits, fits the encoder, encodes.
+        encoder = earlier_encoder(resumed, source) if resumed and resumed.last.exists() else None
+        data = prepare(source, config, encoder)  # Splits, fits an encoder if need be, encodes.
     from mlpx.workflow.plan import plan_trial
 
-    return plan_trial(config, data, moved=moved)  # Finds the devices, and sizes the model.
+    return plan_trial(config, data, moved=bool(resumed))  # Finds the devices, and sizes the model.
 
 
 def run_trial(config: Config, folder: RunFolder, *, resumed: bool = False) -> Iterator[Event]:
     """Train, save and score; from the folder's checkpoint if `resumed`."""
     if not resumed:
         folder.check_free()
-    trial = prepare_trial(config, moved=resumed)
+    trial = prepare_trial(config, folder if resumed else None)
     from mlpx.workflow.tracker import Tracker
     from mlpx.workflow.training import train
 

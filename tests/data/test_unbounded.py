@@ -14,7 +14,9 @@ SKEWED = np.exp(1.5 * NOISE)
         (STEPS // 200, OTHER, True),
         (np.where(STEPS % 9, -STEPS, np.nan), OTHER, True),
         (NOISE.cumsum(), NOISE.cumsum() + OTHER, True),  # Yesterday's price.
-        (STEPS + 40 * NOISE, STEPS + 200 * OTHER, False),  # Spring's warmth, one cause of many.
+        (np.where(STEPS == 99, 1e4, NOISE.cumsum()), NOISE.cumsum() + OTHER, True),  # With a slip.
+        (STEPS + 20 * NOISE, STEPS + 200 * OTHER, True),
+        (STEPS + 80 * NOISE, STEPS + 200 * OTHER, False),  # Spring's warmth, one cause of many.
         (NOISE, OTHER, False),
     ],
 )
@@ -22,9 +24,9 @@ def test_trends(values, target, expected):
     assert is_trend(values, target[:, None]) is expected
 
 
-def test_with_classes_only_a_column_that_never_turns_back_is_a_trend():
-    assert is_trend(STEPS, np.empty((600, 0)))
-    assert not is_trend(STEPS + NOISE, np.empty((600, 0)))
+def test_with_classes_only_a_steady_drift_is_a_trend():
+    assert is_trend(STEPS + NOISE, np.empty((600, 0)))
+    assert not is_trend(STEPS + 80 * NOISE, np.empty((600, 0)))
 
 
 @pytest.mark.parametrize(
@@ -40,4 +42,4 @@ def test_with_classes_only_a_column_that_never_turns_back_is_a_trend():
     ],
 )
 def test_tails(values, target, expected):
-    assert has_telling_tail(values, np.stack([target, STEPS * 0], axis=1)) is expected
+    assert has_telling_tail(values, np.stack([target, STEPS * 0], axis=1), 3) is expected

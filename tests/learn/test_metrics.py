@@ -69,7 +69,7 @@ def test_calibration_undoes_a_temperature_and_class_weights():
     truth = (logits + generator.gumbel(size=logits.shape)).argmax(1)
     bent = (logits + np.log(weights)) / 2
     decision = Decision(class_weights=weights).calibrated(
-        bent, truth, np.bincount(truth).tolist(), np.ones(len(truth))
+        bent, truth, np.bincount(truth), np.ones(len(truth))
     )
     np.testing.assert_allclose(
         decision.probabilities(bent), Decision().probabilities(logits), atol=0.03
@@ -83,7 +83,7 @@ def test_calibration_gives_a_rare_class_its_share_back_after_smoothing():
     smoothed = np.log(np.c_[1 - chances, chances] * 0.9 + 0.05)
     found = (
         Decision()
-        .calibrated(smoothed, truth, np.bincount(truth).tolist(), np.ones(len(truth)))
+        .calibrated(smoothed, truth, np.bincount(truth), np.ones(len(truth)))
         .probabilities(smoothed)[:, 1]
     )
     assert found.mean() == pytest.approx(truth.mean(), rel=0.05)

@@ -201,3 +201,18 @@ def test_rows_that_no_longer_fit_come_in_blocks(monkeypatch):
     monkeypatch.setattr("mlpx.learn.devices.memory_bytes", lambda: 600_000)
     assert "now come in blocks" in mlpx("resume", run, "trainer.epochs=2").err
     assert run.result["plan"]["block_batches"]
+
+
+@pytest.mark.parametrize("in_sweep", [False, True])
+def test_a_resume_keeps_the_encoder_that_another_version_fitted(monkeypatch, in_sweep):
+    """The process is stopped between the last checkpoint and the final record."""
+    overrides = *churn(), *SMALL
+    if in_sweep:
+        mlpx("train", "-m", *overrides, "seed=0,1", "hydra.sweep.dir=s")
+    run = Run(Path("s/1")) if in_sweep else train(*overrides)
+    bits, encoder = run.bits, (run.path / "encoder.json").read_text()
+    (run.path / "result.json").write_text(json.dumps(run.result | {"status": "running"}))
+    monkeypatch.setattr("mlpx.data.features.MOST_CATEGORIES", 2)
+    mlpx("resume", "s" if in_sweep else run)
+    assert run.result["status"] == "finished"
+    assert (run.bits, (run.path / "encoder.json").read_text()) == (bits, encoder)

@@ -219,16 +219,13 @@ def test_calibration_does_not_undo_sample_weights(validation_weighted):
     assert run.result["test"]["recall"] > 0.75  # Without the weights it is 0.
 
 
-def test_the_tabular_model_follows_a_skewed_column_and_withstands_a_slip():
-    generator = np.random.default_rng(0)
-    area, other = generator.lognormal(0, 1.5, 1500), generator.normal(size=1500)
-    price = 2 * area + other
-    other[::200] *= 1000
-    run = train(*table(area=area, other=other, y=price), "model.members=1", "trainer.epochs=40")
-    table("new.csv", area=[1, 40, 80], other=[1e5, 0, 0])
-    slip, *large = run.predict("new.csv")["prediction"]
-    assert abs(slip - 2) < 5
-    assert large == pytest.approx([80, 160], rel=0.1)
+def test_equal_sample_weights_change_no_answer():
+    x, noise = np.random.default_rng(0).normal(size=(2, 1500))
+    common = *table(x=x, w=np.ones(1500), y=x + noise > 2), *SMALL, "task.label_smoothing=0.1"
+    plain, weighted = train(*common), train(*common, "dataset.weight=w")
+    np.testing.assert_allclose(
+        *(run.predict("t.csv")["probability_true"] for run in (plain, weighted)), atol=1e-4
+    )
 
 
 def test_few_validation_rows_draw_a_warning():

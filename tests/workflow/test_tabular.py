@@ -1,0 +1,38 @@
+"""What the default model for tables must get right, where its parts could mislead it."""
+
+import numpy as np
+import pytest
+from support import table, train
+
+
+def test_it_follows_a_skewed_column_and_withstands_a_slip():
+    generator = np.random.default_rng(0)
+    area, other = generator.lognormal(0, 1.5, 1500), generator.normal(size=1500)
+    price = 2 * area + other
+    other[::200] *= 1000
+    run = train(*table(area=area, other=other, y=price), "model.members=1", "trainer.epochs=40")
+    assert "followed into a long tail: area\n" in run.err
+    table("new.csv", area=[1, 40, 80], other=[1e5, 0, 0])
+    slip, *large = run.predict("new.csv")["prediction"]
+    assert abs(slip - 2) < 5
+    assert large == pytest.approx([80, 160], rel=0.1)
+
+
+def test_it_follows_a_noisy_drift_that_shares_the_target():
+    noise, other, error = np.random.default_rng(0).normal(size=(3, 1500))
+    drift, other = np.arange(1500) / 10 + 2 * noise, 20 * other
+    rows = table(drift=drift, other=other, y=drift + other + error)
+    run = train(*rows, "dataset.split=ordered", "model.members=1", "trainer.epochs=40")
+    assert "followed as a trend: drift\n" in run.err
+    assert run.result["test"]["rmse"] < 4  # With a clip and bins it is over 7.
+
+
+def test_a_rare_class_has_no_floor_under_its_probabilities():
+    generator = np.random.default_rng(0)
+    a, b = generator.normal(size=(2, 8000))
+    chances = 1 / (1 + np.exp(7 - 2 * a + b))
+    run = train(*table(a=a, b=b, y=generator.random(8000) < chances), "model.members=1")
+    found = run.predict("t.csv")["probability_true"].to_numpy()
+    assert np.median(chances) < 0.001
+    assert np.median(found) < 0.003  # With equal smoothing it is 0.007.
+    assert found.mean() == pytest.approx(chances.mean(), rel=0.35)
