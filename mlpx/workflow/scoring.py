@@ -38,6 +38,8 @@ class Judge:
             # A shift towards the unweighted shares would undo the sample weights.
             counts = np.bincount(data.train.truth, self._sample_weights(data.train)).clip(min=1)
             weights = self._sample_weights(data.validation)
+            if np.allclose(weights, 1):  # Rows without weights take their class's mean weight.
+                weights = (counts / self.targets.counts)[truth]
             decision = decision.calibrated(estimates, truth, counts, weights)
             decision = decision.with_weighted_threshold() if task.threshold is None else decision
         if task.threshold == "auto":
