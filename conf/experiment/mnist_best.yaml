@@ -12,7 +12,7 @@ task:
   label_smoothing: 0.1
 model:
   hidden: [768, 384, 256, 256]
-  members: 6
+  members: 4
   norm: batch
   input_dropout: 0.25
 optimizer:
