@@ -43,8 +43,9 @@ def take_a_core(cores):
 
 def measure(job):
     from mlpx.config.compose import Composer
-    from mlpx.runs.folder import RunFolder
-    from mlpx.workflow.trial import run_trial
+    from mlpx.run.cache import DataCache
+    from mlpx.run.train import train_run
+    from mlpx.storage.folder import RunFolder
 
     variant, overrides, folder, seed = job
     large = folder.name in TABLES
@@ -59,7 +60,7 @@ def measure(job):
         ]
     )
     with tempfile.TemporaryDirectory() as scratch:
-        *_, end = run_trial(composer.config(composer.first), RunFolder(Path(scratch)))
+        *_, end = train_run(composer.config(composer.first), RunFolder(Path(scratch)), DataCache())
     scores = end.record["validation" if large else "test"]
     if not scores:
         raise RuntimeError(f"{variant} on {folder}: {end.record['error']}")

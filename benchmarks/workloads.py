@@ -8,8 +8,8 @@ import numpy as np
 from timing import PEERS
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.arrays import read_arrays
 from mlpx.data.builtin import builtin_path, random_arrays
+from mlpx.data.formats.arrays import read_arrays
 
 PEER_TOOLS = ("keras", "keras-steps", "torch", "sklearn")
 

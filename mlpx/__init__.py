@@ -6,10 +6,20 @@ from typing import TYPE_CHECKING
 from mlpx.errors import MlpxError, RunError, UsageError
 
 __version__ = "0.1.0"
-__all__ = ["MlpxError", "Model", "RunError", "UsageError", "load", "train"]
+__all__ = [
+    "MlpxError",
+    "Model",
+    "RunError",
+    "SweepResult",
+    "UsageError",
+    "load",
+    "resume",
+    "sweep",
+    "train",
+]
 
 if TYPE_CHECKING:
-    from mlpx.api import Model, load, train
+    from mlpx.api import Model, SweepResult, load, resume, sweep, train
 else:
 
     def __getattr__(name: str) -> object:

@@ -1,4 +1,4 @@
-"""mlpx from Python. It gives what the command line gives."""
+"""mlpx from Python. It gives what the command line gives, and sets nothing process-wide."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -9,45 +9,64 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mlpx.config.compose import Composer
-from mlpx.config.metrics import Scores, check_requirements
-from mlpx.config.schema import Config
-from mlpx.config.settings import changed
-from mlpx.data.frames import as_given, frame_of_array, is_pandas
-from mlpx.errors import RunError, UsageError
+from mlpx.config.compose import Composer, parse_values
+from mlpx.config.groups import hydra_restored
+from mlpx.config.overrides import is_for_hydra
+from mlpx.data.frames import as_given, as_pair, as_training_data, is_pandas
+from mlpx.errors import UsageError
+from mlpx.inference.evaluate import evaluate
+from mlpx.inference.predict import network_inputs, predictions
+from mlpx.inference.predictor import Predictor
+from mlpx.model.network import Ensemble, Network
 from mlpx.report import summary
 from mlpx.report.live import watch_run
-from mlpx.report.ranking import best_run
+from mlpx.report.ranking import Ranking, best_run
+from mlpx.report.ranking_formats import as_json
 from mlpx.report.text import tell
-from mlpx.runs.files import writing
-from mlpx.runs.find import find_folder
-from mlpx.runs.folder import RunFolder, SweepFolder
-from mlpx.workflow.evaluate import evaluate_given, evaluate_own
-from mlpx.workflow.jax_setup import load_jax
-from mlpx.workflow.predict import predictions
-from mlpx.workflow.predictor import Predictor
-from mlpx.workflow.trial import run_trial
+from mlpx.run.cache import DataCache
+from mlpx.run.record import check_finished
+from mlpx.run.resume import RESUMABLE, resumed_config
+from mlpx.run.train import train_run
+from mlpx.storage.files import writing
+from mlpx.storage.find import find_folder
+from mlpx.storage.folder import RunFolder, SweepFolder
+from mlpx.storage.records import RunRecord, Scores
+from mlpx.sweeps.ending import check_trials
+from mlpx.sweeps.grid import new_grid, run_grid
+from mlpx.sweeps.resume import resume_sweep
+from mlpx.sweeps.sweep import Sweep
+from mlpx.tasks.requirements import check_requirements
+from mlpx.warnings import MlpxWarning, ScoreWarning
 
 
 class Model:
     """A trained run. `path` is its folder, and `result` what its result.json holds."""
 
-    def __init__(self, folder: RunFolder) -> None:
-        load_jax()
+    def __init__(self, folder: RunFolder, trust_code: bool = False) -> None:
         self.path: Path = folder.path.absolute()
         self.result = folder.record()
-        self._predictor = Predictor.open(folder)
+        self._trust_code = trust_code
+        self._predictor = Predictor.open(folder, trust_code)
         self._reading = self._predictor.reading()
 
     def __repr__(self) -> str:
         return f"mlpx.load({str(self.path)!r})"
 
+    @property
+    def network(self) -> Network | Ensemble:
+        """A copy of the trained Flax NNX module. Call it on what `encode` gives."""
+        return self._predictor.network()
+
+    def encode(self, data: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The network's inputs for these rows: scaled numbers, and category codes."""
+        return network_inputs(self._predictor, as_given(data), self._reading)
+
     def predict(self, data: Any) -> Any:
         """The columns of `mlpx predict`: in a pandas frame for one, else in a polars frame."""
-        doubts: list[str] = []
+        doubts: list[MlpxWarning] = []
         answers = pl.concat(predictions(self._predictor, as_given(data), self._reading, doubts))
         _warn(doubts)
-        if self._predictor.encoder.targets.classes == ["False", "True"]:  # As Python spells them.
+        if self.result["target"]["classes"] == ["False", "True"]:  # As Python spells them.
             answers = answers.with_columns(pl.col("prediction") == "True")
         if not is_pandas(data):
             return answers
@@ -57,21 +76,36 @@ class Model:
 
     def evaluate(self, data: Any = None) -> Scores:
         """What `mlpx evaluate --json` prints: for the test rows, a table, or arrays (x, y)."""
-        if data is None:
-            result = evaluate_own(self._predictor, RunFolder(self.path))
-        else:
-            given = _pair(data) if isinstance(data, tuple) else as_given(data)
-            result = evaluate_given(self._predictor, given, self._reading)
+        if data is not None:
+            data = as_pair(data) if isinstance(data, tuple) else as_given(data)
+        folder = RunFolder(self.path)
+        result = evaluate(self._predictor, folder, data, self._reading, self._trust_code)
         _warn(result.warnings)
         return {**result.scores, "rows": len(result.answers.truth)}
 
 
-def load(run: str | Path) -> Model:
+class SweepResult:
+    """A finished sweep. `path` is its folder, and `ranking` what `mlpx compare --json` prints."""
+
+    def __init__(self, sweep: Sweep, rankings: list[Ranking], trust_code: bool) -> None:
+        check_trials(sweep, rankings)
+        self.path: Path = sweep.folder.path.absolute()
+        self.ranking = as_json(rankings)
+        self._trust_code = trust_code
+
+    @property
+    def best(self) -> Model:
+        return load(self.path, trust_code=self._trust_code)
+
+
+def load(run: str | Path, *, trust_code: bool = False) -> Model:
     """Open a run's folder, a sweep's for its best run, or "latest"."""
     folder = find_folder(run)
-    model = Model(best_run(folder) if isinstance(folder, SweepFolder) else folder)
+    model = Model(best_run(folder) if isinstance(folder, SweepFolder) else folder, trust_code)
     if model.result["status"] != "finished":
-        _warn([f"{model.path} is not finished, so these are its best weights so far."])
+        _warn(
+            [ScoreWarning(f"{model.path} is not finished, so these are its best weights so far.")]
+        )
     return model
 
 
@@ -81,77 +115,80 @@ def train(*overrides: str, data: Any = None) -> Model:
     `data` stands for `dataset.path`: a frame, arrays `(x, y)`, or a path. A frame or arrays are
     saved in the run's folder, so that the run can be resumed, evaluated and repeated.
     """
-    if not all(isinstance(each, str) for each in overrides):
-        raise UsageError(
-            'give a string for each override, and the data by name: train("a=b", data=...)'
-        )
-    if data is None:
-        return _train(*_composed(overrides))
-    if any(each.startswith("dataset.path=") for each in overrides):
-        raise UsageError("give either data or dataset.path, not both.")
-    given = _pair(data) if isinstance(data, tuple) else as_given(data)
-    if isinstance(given, Path):
-        return _train(*_composed([*overrides, f"dataset.path={given}"]))
-    given = frame_of_array(given) if isinstance(given, np.ndarray) else given
-    name = "data.npz" if isinstance(given, tuple) else "data.parquet"
-    config, folder = _composed([*overrides, f"dataset.path={name}"])
-    with _saved(given, folder, name) as path:
-        return _train(changed(config, {"dataset.path": str(path)}), folder)
+    with _composed(overrides, data, "run") as (composer, path):
+        folder, config = RunFolder(path), composer.config(composer.first)
+        return _finished(folder, watch_run(train_run(config, folder, DataCache())), True)
 
 
-def _composed(overrides: Sequence[str]) -> tuple[Config, RunFolder]:
-    composer = Composer(overrides)
-    return composer.config(composer.first), RunFolder(composer.folder("run"))
+def sweep(*overrides: str, data: Any = None, metric: str | None = None) -> SweepResult:
+    """Train every combination of the overrides' values, as `mlpx train -m` does."""
+    with _composed(overrides, data, "sweep") as (composer, path):
+        grid = new_grid(composer, path, metric)
+        return SweepResult(grid, run_grid(grid, composer), True)
 
 
-def _train(config: Config, folder: RunFolder) -> Model:
-    record = watch_run(run_trial(config, folder))
-    if record["status"] == "interrupted":
-        raise KeyboardInterrupt(f"mlpx resume {folder.path} continues the run")
-    if record["status"] != "finished":
-        raise RunError(record["error"])
+def resume(run: str | Path, *overrides: str, trust_code: bool = False) -> Model | SweepResult:
+    """Continue a run, a sweep or a search, as `mlpx resume` does."""
+    folder, hydra = find_folder(run), [each for each in overrides if is_for_hydra(each)]
+    with hydra_restored():
+        ours = [each for each in overrides if each not in hydra or isinstance(folder, RunFolder)]
+        changes = parse_values(ours, RESUMABLE, "resume")
+        if isinstance(folder, SweepFolder):
+            opened = Sweep.open(folder.path)
+            return SweepResult(opened, resume_sweep(opened, changes, hydra, trust_code), trust_code)
+    if config := resumed_config(folder, changes, trust_code):
+        watch_run(train_run(config, folder, DataCache(), resumed=True))
+    return _finished(folder, folder.record(), trust_code)
+
+
+def _finished(folder: RunFolder, record: RunRecord, trust_code: bool) -> Model:
+    check_finished(folder, record)
     tell(*summary.closing(record))
-    check_requirements(config.trainer.require, record["test"])
-    return Model(folder)
+    check_requirements(record["config"]["trainer"]["require"], record["test"])
+    return Model(folder, trust_code)
 
 
 @contextmanager
-def _saved(
-    data: pl.DataFrame | tuple[np.ndarray, np.ndarray], folder: RunFolder, name: str
-) -> Iterator[Path]:
+def _composed(overrides: Sequence[str], data: Any, kind: str) -> Iterator[tuple[Composer, Path]]:
+    """The overrides with the data among them, and the free folder of their run or sweep."""
+    if not all(isinstance(each, str) for each in overrides):
+        raise UsageError('give a string for each override, and the data by name: "a=b", data=...')
+    if data is not None and any(each.startswith("dataset.path=") for each in overrides):
+        raise UsageError("give either data or dataset.path, not both.")
+    given = None if data is None else as_training_data(data)
+    name = "data.npz" if isinstance(given, tuple) else "data.parquet"
+    with hydra_restored():
+        composer = Composer(overrides, sweep=kind == "sweep")
+        if given is not None:
+            composer.fix("dataset.path", str(given) if isinstance(given, Path) else name)
+        RunFolder(path := composer.folder(kind)).check_free()
+        if given is None or isinstance(given, Path):
+            yield composer, path
+            return
+        composer.fix("dataset.path", str(path / name))
+        with _saved(given, path / name):
+            yield composer, path
+
+
+@contextmanager
+def _saved(data: pl.DataFrame | tuple[np.ndarray, np.ndarray], path: Path) -> Iterator[None]:
     """Put the data in the run's folder, and take it out again if no run comes of it."""
-    folder.check_free()
-    path = folder.path / name
     with writing(path):
-        folder.path.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("xb") as file:
             if isinstance(data, tuple):
                 np.savez(file, x=data[0], y=data[1])
             else:
                 data.write_parquet(file)
     try:
-        yield path
+        yield
     finally:
-        if not folder.exists():
+        if not (RunFolder(path.parent).exists() or SweepFolder(path.parent).exists()):
             path.unlink()
             with suppress(OSError):
-                folder.path.rmdir()
+                path.parent.rmdir()
 
 
-def _pair(data: tuple[Any, ...]) -> tuple[np.ndarray, np.ndarray]:
-    if len(data) != 2 or is_pandas(data[0]) or isinstance(data[0], pl.DataFrame):
-        raise UsageError(
-            "a tuple must be two arrays, (x, y).",
-            "For a table, give one frame with the target in it, and name that in dataset.target.",
-        )
-    x, y = map(np.asarray, data)
-    if x.dtype == object:
-        raise UsageError("x must hold numbers. For mixed columns, give one frame.")
-    if y.dtype == object:  # As pandas gives text; None and NaN are blanks.
-        y = np.array(["" if label is None or label != label else str(label) for label in y])
-    return x, y
-
-
-def _warn(messages: list[str]) -> None:
-    for message in messages:
-        warnings.warn(message, stacklevel=3)
+def _warn(doubts: Sequence[MlpxWarning]) -> None:
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=3)

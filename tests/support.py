@@ -16,8 +16,8 @@ from safetensors.numpy import load_file
 
 from mlpx.cli import main
 from mlpx.config.compose import Composer
-from mlpx.data.prepare import prepare
-from mlpx.data.sources import load_source
+from mlpx.run.cache import DataCache
+from mlpx.run.train import prepare
 
 ROOT = Path(__file__).parent.parent
 SMALL = ("model=mlp", "model.hidden=[16]", "trainer.epochs=4")
@@ -114,13 +114,13 @@ def config(*overrides):
 
 
 def source(path, *overrides, target="y"):
-    settings = config(f"dataset.path={path}", f"dataset.target={target}", *overrides)
-    return load_source(settings.dataset, settings.task.name)
+    return DataCache().source(
+        config(f"dataset.path={path}", f"dataset.target={target}", *overrides)
+    )
 
 
 def prepared(*overrides):
-    settings = config(*overrides)
-    return prepare(load_source(settings.dataset, settings.task.name), settings)
+    return prepare(config(*overrides), DataCache()).data
 
 
 def table(name="t.csv", **columns):

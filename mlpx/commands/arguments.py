@@ -1,17 +1,16 @@
 """The arguments that several commands share."""
 
 import argparse
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from mlpx.errors import UsageError, nearest
-from mlpx.report.text import tell, warn
+from mlpx.report.text import tell, typed, warn
 
 if TYPE_CHECKING:
     from mlpx.config.settings import Flat
-    from mlpx.runs.folder import RunFolder, SweepFolder
+    from mlpx.storage.folder import RunFolder, SweepFolder
 
 READING = (
     "separator",
@@ -25,7 +24,9 @@ READING = (
 )
 
 
-class Parser(argparse.ArgumentParser):
+class CommandLine(argparse.ArgumentParser):
+    """The arguments of one command."""
+
     def __init__(self, name: str, doc: str | None) -> None:
         """`doc` is the command's docstring: what it does, and after a blank line its examples."""
         about, _, examples = (doc or "").partition("\n\n")
@@ -41,6 +42,11 @@ class Parser(argparse.ArgumentParser):
         self, what: str = "a run's folder, a sweep's for its best run, or `latest`"
     ) -> None:
         self.add_argument("run", metavar="RUN", help=what)
+
+    def takes_trust(self) -> None:
+        self.add_argument(
+            "--trust-code", action="store_true", help="import the user's code that RUN names"
+        )
 
     def takes_file(self, *, optional: bool = False) -> None:
         """A file of rows, and after it the settings by which to read it."""
@@ -70,7 +76,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def chosen_folder(name: str) -> "RunFolder | SweepFolder":
-    from mlpx.runs.find import find_folder
+    from mlpx.storage.find import find_folder
 
     folder = find_folder(name)
     if name == "latest":
@@ -80,7 +86,7 @@ def chosen_folder(name: str) -> "RunFolder | SweepFolder":
 
 def chosen_run(name: str, *, trained: bool = True) -> "RunFolder":
     from mlpx.report.ranking import best_run
-    from mlpx.runs.folder import SweepFolder
+    from mlpx.storage.folder import SweepFolder
 
     folder = chosen_folder(name)
     if isinstance(folder, SweepFolder):
@@ -108,10 +114,3 @@ def check_output(path: Path, folder: "RunFolder | SweepFolder", *inputs: Path) -
     for each in (*inputs, *folder.data_paths(), *folder.own_files()):
         if path.exists() and each.exists() and path.samefile(each):
             raise UsageError(f"the output would overwrite {each}.", "Choose another name.")
-
-
-def typed(path: Path) -> str:
-    """A path as it must be typed in a shell."""
-    return shlex.quote(
-        f"./{path}" if str(path).startswith("-") or str(path) == "latest" else str(path)
-    )

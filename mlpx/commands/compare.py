@@ -10,22 +10,22 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from mlpx.commands.arguments import Parser, chosen_folder
+from mlpx.commands.arguments import CommandLine, chosen_folder
 from mlpx.errors import UsageError
 
 
 def main(arguments: Sequence[str]) -> None:
-    parser = Parser("compare", __doc__)
+    parser = CommandLine("compare", __doc__)
     parser.add_argument("paths", nargs="*", metavar="PATH", help="runs, sweeps, or folders of them")
     parser.add_argument("--metric", help="by default log_loss or rmse")
     parser.add_argument("--json", action="store_true", help="print a list of settings, best first")
     options = parser.read(arguments)
 
     from mlpx.report.ranking import Run, rank, runs_in
-    from mlpx.report.standings import as_json, ranking_lines
+    from mlpx.report.ranking_formats import as_json, ranking_lines
     from mlpx.report.text import say, warn
-    from mlpx.runs.find import OUTPUTS, folders_under
-    from mlpx.runs.folder import SweepFolder
+    from mlpx.storage.find import OUTPUTS, folders_under
+    from mlpx.storage.folder import SweepFolder
 
     folders = [] if options.paths else list(folders_under(OUTPUTS))
     for name in options.paths:

@@ -9,15 +9,16 @@ examples:
 import json
 from collections.abc import Sequence
 
-from mlpx.commands.arguments import Parser, chosen_run, reading_changes
+from mlpx.commands.arguments import CommandLine, chosen_run, reading_changes
 from mlpx.errors import UsageError
 
 MOST_CLASSES_SHOWN = 30
 
 
 def main(arguments: Sequence[str]) -> None:
-    parser = Parser("evaluate", __doc__)
+    parser = CommandLine("evaluate", __doc__)
     parser.takes_run()
+    parser.takes_trust()
     parser.takes_file(optional=True)
     parser.add_argument("--json", action="store_true", help="print one flat object")
     parser.add_argument(
@@ -30,11 +31,12 @@ def main(arguments: Sequence[str]) -> None:
     )
     options = parser.read(arguments)
 
-    from mlpx.config.metrics import Requirement, check_metric, check_requirements
+    from mlpx.commands.process import set_up_jax
     from mlpx.report import summary
     from mlpx.report.sketches import confusion_lines
     from mlpx.report.text import aligned, say, warn
-    from mlpx.workflow.jax_setup import load_jax
+    from mlpx.tasks import TASKS
+    from mlpx.tasks.requirements import Requirement, check_requirements
 
     folder, changes = chosen_run(options.run), reading_changes(options.overrides, "evaluate")
     if str(options.file).startswith("dataset.path="):
@@ -43,23 +45,20 @@ def main(arguments: Sequence[str]) -> None:
             f"If the run's data has moved, say so once: mlpx resume {options.run} {options.file}",
         )
     for text in options.require:
-        check_metric(Requirement.parse(text).metric, folder.record()["task"])
-    load_jax()
-    from mlpx.workflow.evaluate import evaluate_given, evaluate_own
-    from mlpx.workflow.predictor import Predictor
+        TASKS[folder.record()["task"]].check_metric(Requirement.parse(text).metric)
+    set_up_jax()
+    from mlpx.inference.evaluate import evaluate
+    from mlpx.inference.predictor import Predictor
 
-    predictor = Predictor.open(folder)
-    if options.file:
-        result = evaluate_given(predictor, options.file, predictor.reading(changes))
-    else:
-        result = evaluate_own(predictor, folder)
+    predictor = Predictor.open(folder, options.trust_code)
+    reading = predictor.reading(changes)
+    result = evaluate(predictor, folder, options.file, reading, options.trust_code)
     warn(result.warnings)
-    rows, classes = len(result.answers.truth), predictor.encoder.targets.classes
+    rows, classes = len(result.answers.truth), predictor.task.record["classes"]
     if options.json:
         print(json.dumps({**result.scores, "rows": rows}))
     else:
-        baseline = f"{'majority' if classes else 'mean'} baseline"
-        columns = {f"{rows:,} rows": result.scores, baseline: result.baseline}
+        columns = {f"{rows:,} rows": result.scores, predictor.task.baseline_name: result.baseline}
         say(*aligned(summary.score_rows(columns)))
         if 0 < len(classes) <= MOST_CLASSES_SHOWN:
             say("", *confusion_lines(result.answers.confusion().tolist(), classes))

@@ -7,13 +7,14 @@ examples:
 from collections.abc import Sequence
 from pathlib import Path
 
-from mlpx.commands.arguments import Parser, check_output, chosen_run
+from mlpx.commands.arguments import CommandLine, check_output, chosen_run
 from mlpx.errors import UsageError, import_extra, listed
 
 
 def main(arguments: Sequence[str]) -> None:
-    parser = Parser("export", __doc__)
+    parser = CommandLine("export", __doc__)
     parser.takes_run()
+    parser.takes_trust()
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.onnx")
     options = parser.read(arguments)
     if options.output.suffix.lower() != ".onnx":
@@ -22,12 +23,11 @@ def main(arguments: Sequence[str]) -> None:
     check_output(options.output, folder)
     import_extra("onnx", "onnx")
 
+    from mlpx.inference.onnx.model import onnx_model
     from mlpx.report.text import say
-    from mlpx.runs.files import replacing
-    from mlpx.workflow.export.model import onnx_model
-    from mlpx.workflow.predictor import Predictor
+    from mlpx.storage.files import replacing
 
-    model = onnx_model(Predictor.open(folder))
+    model = onnx_model(folder)
     with replacing(options.output) as draft:
         draft.write_bytes(model.SerializeToString())
     say(

@@ -11,12 +11,13 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from mlpx.commands.arguments import Parser, check_output, chosen_run, reading_changes
+from mlpx.commands.arguments import CommandLine, check_output, chosen_run, reading_changes
 
 
 def main(arguments: Sequence[str]) -> None:
-    parser = Parser("predict", __doc__)
+    parser = CommandLine("predict", __doc__)
     parser.takes_run()
+    parser.takes_trust()
     parser.takes_file()
     parser.add_argument(
         "-o",
@@ -37,22 +38,23 @@ def main(arguments: Sequence[str]) -> None:
     keep = [name for name in options.keep if not re.match(r"dataset\.\w+=", name)]
     options.overrides += [name for name in options.keep if name not in keep]
 
+    from mlpx.commands.process import importing_jax
     from mlpx.report.text import say, tell, warn
-    from mlpx.runs.files import replacing
-    from mlpx.workflow.jax_setup import loading_jax
+    from mlpx.storage.files import replacing
+    from mlpx.warnings import MlpxWarning
 
-    with loading_jax():
-        from mlpx.data.tables.writers import check_writable, write_csv, write_table
+    with importing_jax():
+        from mlpx.data.formats.writers import check_writable, write_csv, write_table
 
         folder, changes = chosen_run(options.run), reading_changes(options.overrides, "predict")
         if options.output:
             check_output(options.output, folder, options.file)
             check_writable(options.output)
-    from mlpx.workflow.predict import predictions
-    from mlpx.workflow.predictor import Predictor
+    from mlpx.inference.predict import predictions
+    from mlpx.inference.predictor import Predictor
 
-    predictor = Predictor.open(folder)
-    warnings: list[str] = []
+    predictor = Predictor.open(folder, options.trust_code)
+    warnings: list[MlpxWarning] = []
     frames = predictions(predictor, options.file, predictor.reading(changes), warnings, keep)
     if options.output:
         with replacing(options.output) as draft:

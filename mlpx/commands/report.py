@@ -8,13 +8,14 @@ examples:
 from collections.abc import Sequence
 from pathlib import Path
 
-from mlpx.commands.arguments import Parser, check_output, chosen_folder
+from mlpx.commands.arguments import CommandLine, check_output, chosen_folder
 from mlpx.errors import UsageError
 
 
 def main(arguments: Sequence[str]) -> None:
-    parser = Parser("report", __doc__)
+    parser = CommandLine("report", __doc__)
     parser.takes_run("the folder of a run or a sweep, or `latest`")
+    parser.takes_trust()
     parser.add_argument(
         "-o", "--output", type=Path, metavar="OUT.html", help="by default report.html in the folder"
     )
@@ -27,13 +28,16 @@ def main(arguments: Sequence[str]) -> None:
 
     from mlpx.report.pages import run_page, sweep_page
     from mlpx.report.text import say
-    from mlpx.runs.files import replacing
-    from mlpx.runs.folder import RunFolder
+    from mlpx.storage.files import replacing
+    from mlpx.storage.folder import RunFolder
 
     if isinstance(folder, RunFolder):
-        from mlpx.workflow.insights import insights
+        from mlpx.commands.process import set_up_jax
+        from mlpx.inference.insights import insights
 
-        page = run_page(folder, insights(folder))
+        if folder.record()["columns"]:  # Only a table's page runs the model.
+            set_up_jax()
+        page = run_page(folder, insights(folder, options.trust_code))
     else:
         page = sweep_page(folder)
     with replacing(output) as draft:

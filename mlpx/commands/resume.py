@@ -8,35 +8,39 @@ examples:
 
 from collections.abc import Sequence
 
-from mlpx.commands.arguments import Parser, chosen_folder
-from mlpx.errors import UsageError
+from mlpx.commands.arguments import CommandLine, chosen_folder
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = Parser("resume", __doc__)
+    parser = CommandLine("resume", __doc__)
     parser.takes_run("the folder of a run or a sweep, or `latest`")
+    parser.takes_trust()
     parser.add_argument(
         "overrides", nargs="*", metavar="OVERRIDE", help="epochs, patience, devices or paths"
     )
     options = parser.read(arguments)
 
-    from mlpx.config.compose import parse_values
-    from mlpx.config.overrides import is_for_hydra
-    from mlpx.runs.folder import RunFolder
-    from mlpx.workflow.earlier import RESUMABLE
+    from mlpx.commands.process import OwnProcess, set_up_jax
 
     folder = chosen_folder(options.run)
-    for_hydra = [each for each in options.overrides if is_for_hydra(each)]
-    changes = parse_values(
-        [o for o in options.overrides if o not in for_hydra], RESUMABLE, "resume"
-    )
+    set_up_jax()
+    from mlpx.commands.results import show_run, show_sweep
+    from mlpx.config.compose import parse_values
+    from mlpx.config.overrides import is_for_hydra
+    from mlpx.report.live import watch_run
+    from mlpx.run.cache import DataCache
+    from mlpx.run.resume import RESUMABLE, resumed_config
+    from mlpx.run.train import train_run
+    from mlpx.storage.folder import RunFolder
+    from mlpx.sweeps.resume import resume_sweep
+    from mlpx.sweeps.sweep import Sweep
+
     if isinstance(folder, RunFolder):
-        from mlpx.commands.runs import resume_run
-
-        if for_hydra:
-            raise UsageError(f"a run resumes in its own folder, so {for_hydra[0]} has no effect.")
-        return resume_run(folder, changes)
-    from mlpx.commands.sweeps import resume_sweep
-    from mlpx.workflow.sweep import Sweep
-
-    return resume_sweep(Sweep.open(folder.path), changes, for_hydra)
+        changes = parse_values(options.overrides, RESUMABLE, "resume")
+        config = resumed_config(folder, changes, options.trust_code)
+        events = config and train_run(config, folder, DataCache(), OwnProcess(), resumed=True)
+        return show_run(folder, watch_run(events) if events else None)
+    hydra = [each for each in options.overrides if is_for_hydra(each)]
+    changes = parse_values([o for o in options.overrides if o not in hydra], RESUMABLE, "resume")
+    sweep = Sweep.open(folder.path, OwnProcess())
+    return show_sweep(sweep, resume_sweep(sweep, changes, hydra, options.trust_code))

@@ -11,18 +11,21 @@ examples:
 
 from argparse import Namespace
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlpx.commands.arguments import Parser, chosen_run
+from mlpx.commands.arguments import CommandLine, chosen_run
 from mlpx.errors import UsageError
 
 if TYPE_CHECKING:
     from mlpx.config.compose import Composer
+    from mlpx.storage.folder import RunFolder
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = Parser("train", __doc__)
+    parser = CommandLine("train", __doc__)
     parser.takes_overrides()
+    parser.takes_trust()
     add = parser.add_argument
     add("-m", "--multirun", action="store_true", help="sweep over every combination of values")
     add("--from", dest="base", metavar="RUN", help="start from that run's config")
@@ -43,43 +46,70 @@ def main(arguments: Sequence[str]) -> int:
     options = parser.read(arguments)
 
     from mlpx.config.compose import Composer
-    from mlpx.workflow.earlier import earlier_config
+    from mlpx.user_code import check_trust
 
     if options.shell_completion:
         from mlpx.config.hydra_tools import complete
 
         complete(options.overrides)
         return 0
-    earlier = chosen_run(options.base, trained=False) if options.base else None
-    base = earlier_config(earlier, as_edited=True) if earlier else None
+    base = chosen_run(options.base, trained=False) if options.base else None
     composer = Composer(
-        options.overrides, sweep=options.multirun, config_dir=options.config_dir, base=base
+        options.overrides,
+        sweep=options.multirun,
+        config_dir=options.config_dir,
+        base=base.edited_config() if base else None,
     )
     if options.cfg or options.info:
         return _show(composer, options)
-    kind, other = ("sweep", "run") if options.multirun else ("run", "sweep")
-    if any(each.startswith(f"hydra.{other}.dir=") for each in options.overrides):
-        raise UsageError(f"a {kind}'s folder is set by hydra.{kind}.dir, not by hydra.{other}.dir.")
-    if not options.multirun and (
-        options.metric or "hydra/launcher" in str(composer.hydra_overrides)
-    ):
+    if base:
+        check_trust(base.path, composer.inherited_code(), options.trust_code)
+    kind = "sweep" if options.multirun else "run"
+    if kind == "run" and (options.metric or "hydra/launcher" in str(composer.hydra_overrides)):
         raise UsageError("--metric and hydra/launcher are for sweeps.", "Add -m")
     path = composer.folder(kind)
     if options.resume and path != composer.folder(kind):
         raise UsageError("--resume needs a folder to look in.", f"Add hydra.{kind}.dir=FOLDER")
-    if options.multirun:
-        from mlpx.commands.sweeps import start_sweep
+    return (
+        _sweep(composer, path, options) if options.multirun else _run(composer, path, options, base)
+    )
 
-        return start_sweep(composer, path, options.metric, resume=options.resume)
-    from mlpx.commands.runs import start_run
 
-    return start_run(composer.config(composer.first), path, resume=options.resume, base=earlier)
+def _run(composer: "Composer", path: Path, options: Namespace, base: "RunFolder | None") -> int:
+    from mlpx.commands.process import OwnProcess, preloaded
+    from mlpx.storage.folder import RunFolder
+
+    folder, config = RunFolder(path), composer.config(composer.first)
+    if not (resumed := options.resume and folder.exists()):
+        folder.check_free()
+    cache = preloaded(config)
+    from mlpx.commands.results import show_run
+    from mlpx.report.live import watch_run
+    from mlpx.run.resume import goes_on
+    from mlpx.run.train import train_run
+
+    if resumed and not goes_on(folder, config, cache):
+        return show_run(folder, None)
+    events = train_run(config, folder, cache, OwnProcess(), resumed=resumed)
+    return show_run(folder, watch_run(events, repeats=base))
+
+
+def _sweep(composer: "Composer", path: Path, options: Namespace) -> int:
+    from mlpx.commands.process import OwnProcess, preloaded
+
+    cache = preloaded(composer.config(composer.first))
+    from mlpx.commands.results import show_sweep
+    from mlpx.sweeps.grid import new_grid, run_grid
+
+    sweep = new_grid(composer, path, options.metric, resume=options.resume)
+    sweep.cache, sweep.host = cache, OwnProcess()
+    return show_sweep(sweep, run_grid(sweep, composer))
 
 
 def _show(composer: "Composer", options: Namespace) -> int:
     from mlpx.config.hydra_tools import hydra_yaml, show_info
     from mlpx.config.settings import to_tree
-    from mlpx.runs.folder import as_yaml
+    from mlpx.storage.folder import as_yaml
 
     tree = to_tree(composer.config(composer.first))
     if options.info:

@@ -5,7 +5,7 @@ changed, for `--from`; the files of the options that were typed; the values that
 """
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,7 +16,17 @@ from mlpx.config.formats import holds_arrays, user_path
 from mlpx.config.groups import Composed, Groups
 from mlpx.config.overrides import Axis, for_hydra, is_for_hydra, parse_axis
 from mlpx.config.schema import GROUPS, Config
-from mlpx.config.settings import SETTINGS, Flat, build, flatten, nest, to_flat
+from mlpx.config.settings import (
+    OPTIONS,
+    SETTINGS,
+    Flat,
+    build,
+    find_setting,
+    flatten,
+    nest,
+    own_code,
+    to_flat,
+)
 from mlpx.errors import UsageError, listed
 
 DEFAULTS = to_flat(Config())
@@ -46,6 +56,10 @@ class Composer:
         """The overrides of a single run, or of a sweep's first trial."""
         return {axis.key: axis.values[0] for axis in self.axes if axis.values}
 
+    def fix(self, key: str, value: Any) -> None:
+        """Give a setting one value, which is not read as an override would be."""
+        self.axes = [*(axis for axis in self.axes if axis.key != key), Axis(key, (value,))]
+
     def grid(self) -> list[Flat]:
         """The overrides of every trial. `dataset.folds` alone sweeps over all the folds."""
         for axis in self.axes:
@@ -71,13 +85,28 @@ class Composer:
 
     def config(self, overrides: Flat) -> Config:
         values = {key: value for key, value in overrides.items() if key not in GROUPS}
-        typed = sorted({*values, *(self.base.typed if self.base else ())})
+        options = {key: values.pop(key) for key in overrides if key.startswith(f"{OPTIONS}.")}
+        typed = sorted(
+            {*values, *[OPTIONS] * bool(options), *(self.base.typed if self.base else ())}
+        )
         picked = _picked(overrides)
         if self.base and not picked:
-            return build(_with_split(to_flat(self.base), values), self.base.choices, typed)
-        composed = self._compose(overrides)
-        settings = composed.settings | self._changed_before(picked) | self._typed_options(picked)
-        return build(_resolved(_with_split(settings, values), values), composed.choices, typed)
+            settings, choices = _escaped(to_flat(self.base)), self.base.choices
+        else:
+            composed = self._compose(overrides)
+            settings = (
+                composed.settings | self._changed_before(picked) | self._typed_options(picked)
+            )
+            choices = composed.choices
+        values |= _merged_options(settings, values, options)
+        return build(_resolved(_with_split(settings, values), values), choices, typed)
+
+    def inherited_code(self) -> list[str]:
+        """The user's code that would run because the base run names it, and was not typed again."""
+        stored = own_code(self.base) if self.base else []
+        typed = {axis.key for axis in self.axes}
+        kept = own_code(self.config(self.first)) if stored else []
+        return [each for each in kept if each.partition("=")[0] not in typed]
 
     def hydra_settings(self) -> DictConfig:
         """An earlier run's own groups may be gone by now, and Hydra's settings do not need them."""
@@ -92,6 +121,11 @@ class Composer:
 
     def folder(self, kind: str) -> Path:
         """Where the `run` or the `sweep` goes."""
+        other = "run" if kind == "sweep" else "sweep"
+        if any(each.startswith(f"hydra.{other}.dir=") for each in self.hydra_overrides):
+            raise UsageError(
+                f"a {kind}'s folder is set by hydra.{kind}.dir, not hydra.{other}.dir."
+            )
         node = self.hydra_settings()
         template = OmegaConf.to_container(node.hydra[kind])["dir"]  # type: ignore[index,call-overload]
         if not template:
@@ -112,10 +146,10 @@ class Composer:
             chosen, settings = composed.choices, composed.settings | overrides
         path = settings.get("dataset.path")
         if "dataset" not in chosen:
-            picked["dataset"] = "file" if path else "mnist"
+            picked["dataset"] = "file" if path or settings.get("dataset.loader") else "mnist"
         if "model" not in chosen:
             dataset = settings.get("dataset.name", picked.get("dataset"))
-            picked["model"] = _default_model(dataset, path)
+            picked["model"] = _default_model(dataset, path, settings.get("dataset.target"))
         return self.groups.compose(picked)
 
     def _changed_before(self, picked: dict[str, str]) -> Flat:
@@ -138,9 +172,11 @@ class Composer:
         return settings
 
 
-def parse_values(arguments: Iterable[str], allowed: Sequence[str], command: str) -> Flat:
+def parse_values(arguments: Sequence[str], allowed: Sequence[str], command: str) -> Flat:
     """The overrides of a command that may change only a few settings."""
-    axes: list[Axis] = [parse_axis(argument, sweep=False) for argument in arguments]
+    if hydras := next(filter(is_for_hydra, arguments), None):
+        raise UsageError(f"{hydras} has no effect on {command} here.")
+    axes = [parse_axis(argument, sweep=False) for argument in arguments]
     for axis in axes:
         if axis.key not in allowed:
             raise UsageError(
@@ -155,12 +191,21 @@ def _picked(overrides: Flat) -> dict[str, str]:
     return {key: str(value) for key, value in overrides.items() if key in GROUPS and value}
 
 
-def _default_model(dataset: str | None, path: str | None) -> str:
+def _default_model(dataset: str | None, path: str | None, target: object) -> str:
     if dataset in ("mnist", "fashion_mnist"):
         return "mnist_mlp"
     if path:
         return "mlp" if holds_arrays(user_path(path)) else "tabular"
-    return "tabular" if dataset == "penguins" else "mlp"
+    return "tabular" if dataset == "penguins" or target else "mlp"
+
+
+def _merged_options(settings: Flat, typed: Flat, entries: Flat) -> Flat:
+    """As in Hydra, a typed mapping adds to the one in the files, and so does a typed entry."""
+    mapping = find_setting(OPTIONS).check(typed.get(OPTIONS, {}))
+    if mapping is None or not (mapping or entries):
+        return {}
+    added = {key.removeprefix(f"{OPTIONS}."): value for key, value in entries.items()}
+    return {OPTIONS: (settings.get(OPTIONS) or {}) | mapping | added}
 
 
 def _with_split(settings: Flat, typed: Flat) -> Flat:

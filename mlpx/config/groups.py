@@ -1,7 +1,8 @@
 """Has Hydra compose one option from each config group, built in or the user's own."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -11,10 +12,12 @@ from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
+from omegaconf.basecontainer import BaseContainer
 from omegaconf.errors import OmegaConfBaseException
 
 from mlpx import conf  # type: ignore[attr-defined]
@@ -25,8 +28,21 @@ from mlpx.errors import UsageError, install_hint, listed, nearest, quoted
 BUILT_IN = Path(conf.__file__).parent
 
 
+@contextmanager
+def hydra_restored() -> Iterator[None]:
+    """Hydra keeps its state in globals. Put back those of a program that uses Hydra itself."""
+    base, job = version.VersionBase.instance(), HydraConfig.instance()
+    before = base.version_base, job.cfg, dict(BaseContainer._resolvers)
+    try:
+        yield
+    finally:
+        base.version_base, job.cfg, BaseContainer._resolvers = before
+
+
 @dataclass(frozen=True)
 class Composed:
+    """What Hydra made of one choice of options."""
+
     node: DictConfig
     settings: Flat
     choices: dict[str, str]

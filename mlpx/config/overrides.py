@@ -23,10 +23,12 @@ _ITEM = re.compile(rf"\s*({_QUOTED}|\[.*?\]|(?:\([^()]*\)|[^,])*+)\s*(?:,|$)")
 
 @dataclass(frozen=True)
 class Interval:
+    """A range of numbers for a search to draw from."""
+
     low: float
     high: float
     log: bool
-    whole: bool
+    integer: bool
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,8 @@ def parse_axis(argument: str, *, sweep: bool, loader: ConfigLoader | None = None
         raise UsageError(f"{argument} gives several values.", f"Add -m for a sweep{as_list}")
     if isinstance(span := override.value(), IntervalSweep):
         assert span.start is not None and span.end is not None
-        whole = setting is not None and int in setting.forms
-        return Axis(key, interval=Interval(span.start, span.end, "log" in span.tags, whole))
+        integer = setting is not None and int in setting.forms
+        return Axis(key, interval=Interval(span.start, span.end, "log" in span.tags, integer))
     values = tuple(_plain(value) for value in override.sweep_iterator())
     if not values:
         raise UsageError(f"{argument} gives no values.")

@@ -1,7 +1,6 @@
 """Checks on settings that are each valid but may not go together."""
 
 from mlpx.config.formats import holds_arrays, user_path
-from mlpx.config.metrics import Requirement
 from mlpx.config.schema import Config, DatasetConfig, ModelConfig
 from mlpx.errors import UsageError, quoted
 
@@ -12,19 +11,14 @@ def check_rules(config: Config) -> None:
     _check_reading(config.dataset)
     _check_split(config.dataset)
     _check_model(config.model)
-    for text in config.trainer.require:
-        Requirement.parse(text)
-    optimizer = config.optimizer
-    if optimizer.name.startswith("adam") and optimizer.momentum:
-        raise UsageError("optimizer.momentum is for SGD and RMSprop. Adam's is optimizer.beta1.")
-    if optimizer.nesterov and not optimizer.momentum and not optimizer.name.startswith("adam"):
-        raise UsageError("optimizer.nesterov needs momentum.", "Add optimizer.momentum=0.9")
     if config.model.norm == "batch" and config.trainer.batch_size == 1:
         raise UsageError("model.norm=batch needs trainer.batch_size of 2 or more, not 1.")
 
 
 def _check_reading(dataset: DatasetConfig) -> None:
-    if dataset.name == "file" and not dataset.path:
+    if dataset.path and dataset.loader:
+        raise UsageError("give either dataset.path or dataset.loader, not both.")
+    if dataset.name == "file" and not (dataset.path or dataset.loader):
         raise UsageError("dataset=file needs a file.", "Add dataset.path=FILE")
     if dataset.name == "random" and dataset.classes == 1:
         raise UsageError("dataset.classes must be 2 or more, or 0 for regression, not 1.")
@@ -46,7 +40,7 @@ def _check_reading(dataset: DatasetConfig) -> None:
 def _check_split(dataset: DatasetConfig) -> None:
     # Arrays may bring test rows of their own, which only loading them shows.
     path = dataset.path
-    table = not holds_arrays(user_path(path)) if path else dataset.name == "penguins"
+    table = not holds_arrays(user_path(path)) if path else bool(dataset.target)
     both_drawn = table and not (dataset.validation_path or dataset.test_path or dataset.folds)
     if both_drawn and dataset.validation_fraction + dataset.test_fraction >= 1:
         raise UsageError(

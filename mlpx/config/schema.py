@@ -1,14 +1,11 @@
 """Every setting, with its type, default, bounds and meaning."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NewType
 
-from mlpx.config.metrics import MetricName
-
-Activation = Literal[
-    "relu", "leaky_relu", "prelu", "elu", "selu", "gelu", "silu",
-    "mish", "tanh", "sigmoid", "softplus", "softmax", "identity",
-]  # fmt: skip
+# A name in one of the registries, which lie above this package and check it. Most such settings
+# also take a dotted path to the user's own code.
+Name = NewType("Name", str)
 Initialiser = Literal[
     "glorot_uniform", "glorot_normal", "he_uniform", "he_normal",
     "lecun_uniform", "lecun_normal", "normal", "zeros",
@@ -27,10 +24,13 @@ def setting(default: Any, meaning: str, **marks: Any) -> Any:
 
 @dataclass(frozen=True)
 class DatasetConfig:
+    """Where the rows are, how they are read, and how they are split."""
+
     name: Literal["mnist", "fashion_mnist", "penguins", "random", "file"] = setting(
         "file", "Where the rows come from when `path` is not set"
     )
     path: str | None = setting(None, "A table, an `.npz` file or a folder of IDX files")
+    loader: Name | None = setting(None, "The dotted path of a function that gives the data")
     target: str | tuple[str, ...] | None = setting(
         None, "The column to predict, by name or by position from 1; a list for several numbers"
     )
@@ -75,11 +75,13 @@ class DatasetConfig:
 
 @dataclass(frozen=True)
 class TaskConfig:
-    name: Literal["auto", "regression", "binary", "multiclass"] = setting("auto", "The task")
-    output: Literal["identity", "softplus", "sigmoid", "softmax"] | None = setting(
+    """What is predicted, by which loss, and how a class is decided."""
+
+    name: Name = setting("auto", "The task")
+    output: Name | None = setting(
         None, "The last layer; by default identity, sigmoid or softmax, as the task needs"
     )
-    loss: Literal["mse", "mae", "huber"] = setting("mse", "The loss for regression")
+    loss: Name | None = setting(None, "By default cross-entropy for classes, and `mse` for numbers")
     huber_delta: float = setting(1.0, "Where Huber turns linear, in standard deviations", above=0)
     positive: str | None = setting(None, "The positive class; else the true one, or the rarer")
     threshold: float | Literal["auto"] | None = setting(
@@ -102,10 +104,13 @@ class TaskConfig:
 
 @dataclass(frozen=True)
 class ModelConfig:
+    """The network, its starting weights and its regularisation."""
+
     hidden: tuple[int, ...] = setting(
         (128, 128), "Widths of the hidden layers", least=1, most=10**8
     )
-    activation: Activation | tuple[Activation, ...] = setting("relu", "One, or one a layer")
+    block: Name = setting("dense", "What each hidden layer is")
+    activation: Name | tuple[Name, ...] = setting("relu", "One, or one a layer")
     dropout: float | tuple[float, ...] = setting(
         0.0, "One rate, or one a layer", least=0, below=1, traced="if used"
     )
@@ -147,10 +152,13 @@ class ModelConfig:
 
 @dataclass(frozen=True)
 class OptimizerConfig:
-    name: Literal["adam", "adamw", "sgd", "rmsprop"] = setting("adam", "The algorithm")
+    """How gradients become updates."""
+
+    name: Name = setting("adam", "The algorithm: any of Optax's")
+    options: dict[str, Any] | None = setting(None, "Its further arguments, such as `{b1:0.9}`")
     learning_rate: float = setting(0.001, "The schedule's peak", least=0, traced=True)
     weight_decay: float = setting(0.0, "Decoupled decay of the weights", least=0, traced=True)
-    schedule: Literal["constant", "inverse_time", "cosine"] = setting("constant", "Over the steps")
+    schedule: Name = setting("constant", "Over the steps")
     decay: float = setting(0.001, "`inverse_time`: the rate is over 1 + decay * step", least=0)
     warmup: float = setting(0.0, "Share of the steps in which the rate rises", least=0, below=1)
     averaging: float = setting(
@@ -166,6 +174,8 @@ class OptimizerConfig:
 
 @dataclass(frozen=True)
 class TrainerConfig:
+    """For how long a run trains, and where."""
+
     epochs: int | None = setting(None, "By default enough for `steps`, from 10 to 200", least=1)
     steps: int = setting(4000, "Updates that the default number of epochs aims at", least=1)
     batch_size: int | Literal["full"] | None = setting(
@@ -173,7 +183,7 @@ class TrainerConfig:
     )
     largest_batch: int = setting(128, "Cap on the default batch size", least=1)
     patience: int | None = setting(20, "Stop after so many epochs with no new best", least=0)
-    monitor: MetricName = setting("loss", "The validation metric that picks the best epoch")
+    monitor: Name = setting("loss", "The validation metric that picks the best epoch")
     keep: Literal["best", "last"] = setting("best", "Which epoch's weights are delivered")
     require: tuple[str, ...] = setting((), "Test scores to reach, such as `accuracy>=0.9`")
     device: Literal["auto", "cpu", "gpu", "tpu"] = setting("auto", "Where to train")
@@ -184,6 +194,8 @@ class TrainerConfig:
 
 @dataclass(frozen=True)
 class SweepConfig:
+    """How the trials of a sweep or a search are run."""
+
     fail_fast: bool = setting(False, "Stop at the first trial that fails or diverges")
     placement: Literal["auto", "threads", "stacked"] = setting(
         "auto", "By default a trial a core on a CPU, and stacked on an accelerator"
@@ -194,6 +206,8 @@ class SweepConfig:
 
 @dataclass(frozen=True)
 class Config:
+    """All of a run's settings."""
+
     dataset: DatasetConfig = DatasetConfig()
     task: TaskConfig = TaskConfig()
     model: ModelConfig = ModelConfig()

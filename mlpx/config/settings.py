@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass, replace
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 from mlpx.config.rules import check_rules
-from mlpx.config.schema import GROUPS, Config
+from mlpx.config.schema import GROUPS, PATH_KEYS, Config, Name
 from mlpx.errors import UsageError, listed, nearest, quoted
+from mlpx.user_code import FORMS, is_dotted
 
 Section = TypeVar("Section")
 Flat = dict[str, Any]  # By dotted keys.
@@ -20,7 +22,14 @@ BOUNDS = {
     "below": ("below", float.__lt__),
     "most": ("at most", float.__le__),
 }
-NOUNS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+OPTIONS = "optimizer.options"  # Each of its entries can be set as a key of its own.
+NOUNS = {
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+    str: "text",
+    Name: "a name",
+}
 LISTS = {int: "a list of whole numbers", float: "a list of numbers"}
 # What other tools call a setting, which no likeness of spelling would find.
 OTHER_NAMES = {"lr": "learning_rate", "wd": "weight_decay", "layers": "hidden", "sep": "separator"}
@@ -28,6 +37,8 @@ OTHER_NAMES = {"lr": "learning_rate", "wd": "weight_decay", "layers": "hidden", 
 
 @dataclass(frozen=True)
 class Setting:
+    """One key of the schema, and the values that it takes."""
+
     key: str
     forms: tuple[Any, ...]  # The members of its type's union.
     default: Any
@@ -71,7 +82,9 @@ class Setting:
             return value
         if form is bool and isinstance(value, bool):
             return value
-        if form is str and single:
+        if form is Any and _is_plain(value):
+            return value
+        if (form is str and single) or (form is Name and isinstance(value, str) and value):
             return _text(value)
         if form in (int, float) and single and not isinstance(value, bool):
             number = float(value)
@@ -79,6 +92,13 @@ class Setting:
             if fits and math.isfinite(number) and (form is float or number.is_integer()):
                 return form(value if isinstance(value, int) else number)
         raise ValueError(value)
+
+
+def _is_plain(value: object) -> bool:
+    """Whether JSON can hold it, and a compiled program can be looked up by it."""
+    if isinstance(value, list):
+        return all(map(_is_plain, value))
+    return math.isfinite(value) if isinstance(value, float) else isinstance(value, str | int | None)
 
 
 def _text(value: object) -> str:
@@ -112,6 +132,8 @@ SECTIONS: dict[str, Any] = {f.name: f.type for f in fields(Config) if is_datacla
 def find_setting(key: str) -> Setting:
     if key in SETTINGS:
         return SETTINGS[key]
+    if key.startswith(f"{OPTIONS}."):
+        return Setting(key, (Any,), None, {})
     if key in GROUPS:
         raise UsageError(
             f"{key} is a group. In YAML, choose its option under defaults:",
@@ -178,6 +200,22 @@ def to_tree(config: Config) -> Tree:
 
 def changed(config: Config, changes: Flat) -> Config:
     return build(to_flat(config) | changes, config.choices, config.typed)
+
+
+def own_code(config: Config, keys: Iterable[str] = FORMS) -> list[str]:
+    """Those of these settings that name the user's own code, as `key=dotted.path`."""
+    flat = to_flat(config)
+    names = ((k, n) for k in keys for n in (flat[k] if isinstance(flat[k], list) else [flat[k]]))
+    return [f"{key}={name}" for key, name in names if is_dotted(name)]
+
+
+def anchored(config: Config, directory: str | Path) -> Config:
+    """Make paths that were typed in `directory` work from here."""
+    if Path(directory) == Path.cwd():
+        return config
+    flat = to_flat(config)
+    there = {key: Path(directory, flat[key]) for key in PATH_KEYS if flat[key]}
+    return changed(config, {key: str(path) for key, path in there.items() if path.exists()})
 
 
 def untraced(section: Section) -> Section:

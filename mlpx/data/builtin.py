@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.arrays import Pair
+from mlpx.data.formats.arrays import Pair
 from mlpx.errors import UsageError
 from mlpx.machine import cache_folder, memory_bytes
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.encoder import Encoder
+from mlpx.data.encoder import Encoded, Encoder
 from mlpx.data.features import TableInputs
 from mlpx.data.rows import Coded, Source, Values, is_blank, number_key
 from mlpx.errors import listed, quoted
+from mlpx.warnings import MlpxWarning, ReadingWarning, ScoreWarning
 
 SAMPLE_ROWS = 20_000
 LEAK = 0.995  # The share of the target that one feature must explain to be suspect.
@@ -16,32 +17,31 @@ BLANK_LOOKING = ("?", "na", "n/a", "nan", "null", "#n/a", "-")
 
 
 def suspicions(
-    source: Source, encoder: Encoder, train: np.ndarray, dataset: DatasetConfig
-) -> Iterator[str]:
+    source: Source, encoder: Encoder, train: Encoded, classes: list[str], dataset: DatasetConfig
+) -> Iterator[MlpxWarning]:
     layout, features = encoder.layout, source.rows.features
     if layout is None or not isinstance(features, dict):
         return
-    sample = train[:: 1 + len(train) // SAMPLE_ROWS]
+    step = 1 + len(train.places) // SAMPLE_ROWS
+    sample, truth = train.places[::step], train.truth[::step]
     used = [column for column in layout.features if column.kind != "ignored"]
     targets = [column[sample] for column in source.rows.targets]
-    classes = encoder.targets.classes
 
-    numeric = {} if classes else dict(zip(encoder.targets.names, targets, strict=True))
+    numeric = {} if classes else dict(zip(source.target_names, targets, strict=True))
     numeric |= {c.name: features[c.name][sample] for c in used if c.kind == "numeric"}
     markers: dict[str, list[str]] = {}
     for name, values in numeric.items():
         for marker in _markers(np.asarray(values)):
             markers.setdefault(number_key(marker), []).append(quoted(name))
     for key, names in markers.items():
-        yield (
+        yield ReadingWarning(
             f"{key} recurs far from the other values in {listed(names, 5)}. "
             f"If it stands for missing, add: dataset.missing=[{key}]"
         )
 
-    truth = encoder.targets.truth(targets)
     for column in used:
         if _gives_away(features[column.name][sample], truth):
-            yield (
+            yield ScoreWarning(
                 f"{quoted(column.name)} all but equals the target. If it will not be known when "
                 "you predict, leave it out with dataset.ignore."
             )
@@ -49,7 +49,7 @@ def suspicions(
             dates = np.asarray(features[column.name][sample])
             steps = np.diff(dates[~np.isnan(dates)])
             if len(steps) > 9 and max((steps >= 0).mean(), (steps <= 0).mean()) > 0.99:
-                yield (
+                yield ScoreWarning(
                     f"the rows are in order of {quoted(column.name)}, and a random split flatters "
                     "a model of the future. To test on the latest rows, name the column in "
                     "dataset.order_by."
@@ -57,16 +57,20 @@ def suspicions(
 
     for label in classes:
         if label.lower() in BLANK_LOOKING:
-            yield f"{quoted(label)} is taken for a class. If not, add: dataset.missing=[{label}]"
+            yield ReadingWarning(
+                f"{quoted(label)} is taken for a class. If not, add: dataset.missing=[{label}]"
+            )
     assert isinstance(encoder.inputs, TableInputs)
     for name, keys in [
-        (encoder.targets.names[0], classes),
+        (source.target_names[0], classes),
         *((c.column, c.keys) for c in encoder.inputs.categories),
     ]:
         firsts = {key.casefold(): key for key in keys}
         if twins := [key for key in keys if firsts[key.casefold()] != key]:
             pair = f"{quoted(twins[0])} and {quoted(firsts[twins[0].casefold()])}"
-            yield f"{pair} in {quoted(name)} differ only in letter case, and stay apart."
+            yield ReadingWarning(
+                f"{pair} in {quoted(name)} differ only in letter case, and stay apart."
+            )
 
 
 def _markers(values: np.ndarray) -> Iterator[float]:

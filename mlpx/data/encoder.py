@@ -1,22 +1,33 @@
 """The fitted way from rows to a network's arrays. It is stored with the run, as JSON."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlpx.data.features import ArrayInputs, CategoryInput, NumberInput, Oddities, TableInputs
-from mlpx.data.rows import Column, Layout, Rows
+from mlpx.config.schema import Config
+from mlpx.data.extrapolation import treatments
+from mlpx.data.features import (
+    ArrayInputs,
+    CategoryInput,
+    NumberInput,
+    TableInputs,
+    fit_array_inputs,
+    fit_table_inputs,
+)
+from mlpx.data.rows import Column, Layout, Rows, Source
 from mlpx.data.scaling import Scale
 from mlpx.data.store import Store
-from mlpx.data.targets import Targets
-from mlpx.errors import counted
+from mlpx.errors import UsageError, listed, quoted
+from mlpx.warnings import Oddities
 
 BLOCK_CELLS = 2**20
 
 
 class Encoded(NamedTuple):
+    """Labelled rows, ready for a network."""
+
     numbers: np.ndarray
     codes: np.ndarray
     targets: np.ndarray  # Classes by number, or scaled.
@@ -31,8 +42,9 @@ class Encoded(NamedTuple):
 
 @dataclass(frozen=True)
 class Encoder:
+    """Turns features into scaled numbers and category codes."""
+
     inputs: TableInputs | ArrayInputs
-    targets: Targets
     layout: Layout | None = None
     mean_weight: float = 1.0
 
@@ -59,34 +71,15 @@ class Encoder:
                 odd.update(found)
         return numbers, codes
 
-    def encode(
-        self, rows: Rows, index: np.ndarray, odd: Oddities, store: Store | None = None
-    ) -> Encoded:
-        truth = self.targets.truth([column[index] for column in rows.targets])
-        weights = None if rows.weights is None else rows.weights[index] / self.mean_weight
-        if self.targets.classes:
-            unseen = int((truth < 0).sum())
-            odd["the label is none of the training classes, and counts as wrong"] += unseen
-        if self.targets.class_weights:
-            by_class = np.array(self.targets.class_weights)[truth]
-            weights = by_class if weights is None else weights * by_class
-        return Encoded(
-            *self.features(rows, index, odd, store),
-            self.targets.encode(truth),
-            None if weights is None else weights.astype(np.float32),
-            truth,
-            index,
-        )
-
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Encoder":
-        inputs, layout, targets = stored["inputs"], stored["layout"], Targets(**stored["targets"])
+        inputs, layout = stored["inputs"], stored["layout"]
         if layout is None:
             scales = [Scale(**scale) for scale in inputs["scales"]]
-            return cls(ArrayInputs(**inputs | {"scales": scales}), targets)
+            return cls(ArrayInputs(**inputs | {"scales": scales}))
         numbers = [NumberInput(**n | {"scale": Scale(**n["scale"])}) for n in inputs["numbers"]]
         categories = [CategoryInput(**category) for category in inputs["categories"]]
         columns: dict[str, Any] = {
@@ -94,8 +87,33 @@ class Encoder:
         }
         columns["weight"] = layout["weight"] and Column(**layout["weight"])
         inputs = TableInputs(numbers, categories)
-        return cls(inputs, targets, Layout(**layout | columns), stored["mean_weight"])
+        return cls(inputs, Layout(**layout | columns), stored["mean_weight"])
 
 
-def describe_oddities(odd: Oddities, rows: str = "row") -> list[str]:
-    return [f"{what} in {counted(count, rows)}." for what, count in odd.items() if count]
+def fit_encoder(source: Source, train: np.ndarray, amounts: np.ndarray, config: Config) -> Encoder:
+    """`amounts` has a column for each numeric target of the rows in `train`."""
+    dataset, features, layout = config.dataset, source.rows.features, source.layout
+    # Robust scaling leaves outliers large, so it suits only a model that clips them.
+    default = "robust" if config.model.smooth_clip else "standard"
+    if isinstance(features, np.ndarray):
+        return Encoder(fit_array_inputs(features, train, dataset.scaling, default))
+    assert layout
+    scaling = default if dataset.scaling == "auto" else dataset.scaling
+    treatment, threads = treatments(source, train, amounts, config), source.store.threads
+    inputs = fit_table_inputs(features, layout.features, train, scaling, treatment, threads)
+    used = inputs.columns
+    columns = [
+        column
+        if column.kind == "ignored" or column.name in used
+        else replace(column, kind="ignored", reason="no value that varies and recurs in training")
+        for column in layout.features
+    ]
+    if not used:
+        raise UsageError(
+            f"{source.name} has no column to learn from.",
+            listed(f"{quoted(c.name)}: {c.reason}" for c in columns) or "It has only the target.",
+        )
+    mean_weight = 1.0 if source.rows.weights is None else float(source.rows.weights[train].mean())
+    if not mean_weight:
+        raise UsageError(f"dataset.weight={dataset.weight} is zero in every training row.")
+    return Encoder(inputs, replace(layout, features=columns), mean_weight)

@@ -1,6 +1,5 @@
 """Turns features into scaled numbers and category codes, by what the training rows showed."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ import numpy as np
 from mlpx.data.rows import Coded, Column, Values
 from mlpx.data.scaling import BOUND, Scale, apply_scales
 from mlpx.errors import UsageError, quoted
+from mlpx.warnings import Oddities, ShiftWarning
 
 MOST_CATEGORIES = 10_000  # The commonest are kept; the others share the code of unseen ones.
 FEW_CATEGORIES = 32  # Up to here even a category of one row is kept.
@@ -40,8 +40,6 @@ DERIVED: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 # A wave already lies between -1 and 1, and a flag between 0 and 1.
 DERIVED_SCALINGS = dict.fromkeys(DERIVED.keys() - {"value"}, "none") | {"tail": "standard"}
 
-# Counts of rows, by what is odd about them.
-Oddities = Counter[str]
 Features = dict[str, Values] | np.ndarray
 # A trend is neither clipped nor embedded. A telling tail is, but comes in unclipped as well.
 Treatment = Literal["usual", "trend", "tail"]
@@ -86,10 +84,14 @@ class TableInputs:
             numbers[place] = apply_scales(values, [number.scale])
             if number.part == "value":
                 name = quoted(number.column)
-                odd[f"{name} is far from the training range"] += _far(values, number.scale)
+                odd[ShiftWarning(f"{name} is far from the training range")] += _far(
+                    values, number.scale
+                )
                 if number.column not in flagged:
                     blanks = int(np.isnan(values).sum())
-                    odd[f"{name} is blank, unlike in training, and takes the median"] += blanks
+                    odd[
+                        ShiftWarning(f"{name} is blank, unlike in training, and takes the median")
+                    ] += blanks
         codes = np.empty((len(self.categories), len(rows)), np.int32)
         for place, category in enumerate(self.categories):
             coded = features[category.column][rows]
@@ -100,7 +102,9 @@ class TableInputs:
             table[used] = [known.get(coded.keys[n - 1] if n else BLANK, 0) for n in used]
             codes[place] = table[coded.codes + 1]
             name, unknown = quoted(category.column), int((codes[place] == 0).sum())
-            odd[f"{name} has a category that was unseen or rare in training"] += unknown
+            odd[ShiftWarning(f"{name} has a category that was unseen or rare in training")] += (
+                unknown
+            )
         return numbers.T, codes.T
 
 
@@ -129,7 +133,7 @@ class ArrayInputs:
         values, codes = features[rows].reshape(len(rows), -1), np.empty((len(rows), 0), np.int32)
         if self._is_far(values):
             span = f"{self.low:g} to {self.high:g}"
-            odd[f"the inputs are far from the training range, {span},"] += len(rows)
+            odd[ShiftWarning(f"the inputs are far from the training range, {span},")] += len(rows)
         if self.scales:
             return apply_scales(values.astype(np.float64), self.scales), codes
         if values.dtype == np.uint8:

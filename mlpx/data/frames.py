@@ -37,6 +37,25 @@ def as_given(data: Any) -> Given:
     return pl.DataFrame([_from_pandas(str(name), column) for name, column in data.items()])
 
 
+def as_pair(data: tuple[Any, ...]) -> tuple[np.ndarray, np.ndarray]:
+    if len(data) != 2 or is_pandas(data[0]) or isinstance(data[0], pl.DataFrame):
+        raise UsageError(
+            "a tuple must be two arrays, (x, y).",
+            "For a table, give one frame with the target in it, and name that in dataset.target.",
+        )
+    x, y = map(np.asarray, data)
+    if x.dtype == object:
+        raise UsageError("x must hold numbers. For mixed columns, give one frame.")
+    if y.dtype == object:  # As pandas gives text; None and NaN are blanks.
+        y = np.array(["" if label is None or label != label else str(label) for label in y])
+    return x, y
+
+
+def as_training_data(data: Any) -> Path | pl.DataFrame | tuple[np.ndarray, np.ndarray]:
+    given = as_pair(data) if isinstance(data, tuple) else as_given(data)
+    return frame_of_array(given) if isinstance(given, np.ndarray) else given
+
+
 def frame_of_array(array: np.ndarray) -> pl.DataFrame:
     """A table whose columns go by position."""
     if array.ndim != 2:

@@ -1,4 +1,4 @@
-"""Rows that have been read but not yet encoded, and what was learnt about their columns."""
+"""Rows that have been read but not yet encoded, and what is known about their columns."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -6,8 +6,11 @@ from typing import Literal
 import numpy as np
 
 from mlpx.data.store import Store
+from mlpx.warnings import MlpxWarning
 
 Kind = Literal["numeric", "categorical", "date", "ignored"]
+# How a target's cells are read. With "auto", their own look decides.
+TargetKind = Literal["auto", "numbers", "labels"]
 LARGEST_NUMBER = 1e100  # Beyond this a value is taken for an error, like inf.
 
 
@@ -38,8 +41,20 @@ def number_key(number: float) -> str:
     return str(int(number)) if float(number).is_integer() else repr(float(number))
 
 
+def as_coded(values: Values) -> Coded:
+    """Labels without blanks, coded by just the keys that they use."""
+    if isinstance(values, Coded):
+        used = np.bincount(values.codes, minlength=len(values.keys)) > 0
+        keys = [key for key, occurs in zip(values.keys, used, strict=True) if occurs]
+        return Coded((np.cumsum(used, dtype=np.int32) - 1)[values.codes], keys)
+    distinct = np.unique(values)
+    return Coded(distinct.searchsorted(values).astype(np.int32), [number_key(n) for n in distinct])
+
+
 @dataclass(frozen=True)
 class Rows:
+    """The columns of one file's rows, by their roles."""
+
     count: int
     features: dict[str, Values] | np.ndarray
     targets: list[Values] = field(default_factory=list)
@@ -51,6 +66,8 @@ class Rows:
 
 @dataclass(frozen=True)
 class Column:
+    """How one column of a table was read."""
+
     name: str
     kind: Kind
     missing: int = 0
@@ -72,6 +89,8 @@ class Layout:
 
 @dataclass(frozen=True)
 class Source:
+    """All the rows that a dataset's settings name, before they are split."""
+
     name: str
     rows: Rows
     store: Store
@@ -84,7 +103,7 @@ class Source:
     path: str | None = None  # Absolute.
     fingerprint: str = ""
     notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[MlpxWarning] = field(default_factory=list)
 
     @property
     def target_names(self) -> list[str]:

@@ -4,57 +4,75 @@ import hashlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mlpx.config.formats import holds_arrays, user_path
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.arrays import Pair, array_rows, array_spellings, idx_files, read_arrays
 from mlpx.data.builtin import builtin_path, random_arrays
+from mlpx.data.formats.arrays import Pair, array_rows, array_spellings, idx_files, read_arrays
 from mlpx.data.limits import check_exists, reading
-from mlpx.data.rows import Source
+from mlpx.data.rows import Source, TargetKind
 from mlpx.data.store import Store
 from mlpx.errors import UsageError
+from mlpx.user_code import call_part, find_part
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    Origin = Path | pl.DataFrame | dict[str, Pair]  # The last is arrays, by part.
 
 TABLE_SETTINGS = ("target", "order_by", "group", "weight", "missing", "ignore", "categorical")
 
 
-def source_key(dataset: DatasetConfig, task: str) -> tuple[DatasetConfig, str]:
+def source_key(dataset: DatasetConfig) -> DatasetConfig:
     """Equal for settings that load the same rows, however they then split and scale them."""
     seed = dataset.split_seed if dataset.name == "random" else 0
     same = replace(dataset, validation_fraction=0, test_fraction=0, folds=None, fold=None)
-    return replace(same, scaling="auto", split_seed=seed), task
+    return replace(same, scaling="auto", split_seed=seed)
 
 
-def load_source(dataset: DatasetConfig, task: str) -> Source:
+def load_source(dataset: DatasetConfig, kind: TargetKind) -> Source:
     given = {"validation": dataset.validation_path, "test": dataset.test_path}
     extra = {part: user_path(path) for part, path in given.items() if path}
-    if dataset.name == "random" and not dataset.path:
-        parts = random_arrays(dataset)
-        digest = hashlib.sha256(
-            b"".join(a.tobytes() for pair in parts.values() for a in pair if a is not None)
-        )
-        source = _array_source("random", parts, extra, dataset, task)
-        return replace(source, fingerprint=_fingerprint(list(extra.values()), digest.digest()))
-    path = user_path(dataset.path) if dataset.path else builtin_path(dataset.name)
-    paths = [path, *extra.values()]
-    for each in paths:
-        check_exists(each)
-    name = dataset.path or dataset.name
+    for path in extra.values():
+        check_exists(path)
+    name, origin = dataset.loader or dataset.path or dataset.name, _origin(dataset)
     with ThreadPoolExecutor(1) as pool:
-        fingerprint = pool.submit(_fingerprint, paths)
-        source = _file_source(name, path, extra, dataset, task)
-    return replace(source, name=name, path=str(path.absolute()), fingerprint=fingerprint.result())
+        fingerprint = pool.submit(_fingerprint, [origin, *extra.values()])
+        if isinstance(origin, dict):
+            source = _array_source(name, origin, extra, dataset, kind)
+        elif isinstance(origin, Path) and holds_arrays(origin):
+            parts = read_arrays(origin, trusted=name == dataset.name)
+            source = _array_source(name, parts, extra, dataset, kind)
+        else:
+            from mlpx.data.infer_layout import table_source
+
+            source = table_source(origin, extra, dataset, kind)
+    absolute = str(origin.absolute()) if isinstance(origin, Path) else None
+    return replace(source, name=name, path=absolute, fingerprint=fingerprint.result())
 
 
-def _file_source(
-    name: str, path: Path, extra: dict[str, Path], dataset: DatasetConfig, task: str
-) -> Source:
-    if holds_arrays(path):
-        return _array_source(
-            name, read_arrays(path, trusted=not dataset.path), extra, dataset, task
-        )
-    from mlpx.data.tables.training import table_source
+def _origin(dataset: DatasetConfig) -> "Origin":
+    if dataset.loader:
+        from mlpx.data.frames import as_training_data
 
-    return table_source(path, extra, dataset, task)
+        loader = find_part("dataset.loader", dataset.loader, {})
+        loaded = call_part("dataset.loader", dataset.loader, loader)
+        try:
+            data = as_training_data(loaded)
+        except UsageError as error:
+            raise UsageError(f"dataset.loader={dataset.loader}: {error}") from None
+        if not isinstance(data, Path):
+            return {"train": data} if isinstance(data, tuple) else data
+        path = data
+    elif dataset.path:
+        path = user_path(dataset.path)
+    elif dataset.name == "random":
+        return random_arrays(dataset)
+    else:
+        path = builtin_path(dataset.name)
+    check_exists(path)
+    return path
 
 
 def held_out_pair(path: Path, part: str = "test") -> Pair:
@@ -64,7 +82,11 @@ def held_out_pair(path: Path, part: str = "test") -> Pair:
 
 
 def _array_source(
-    name: str, parts: dict[str, Pair], extra: dict[str, Path], dataset: DatasetConfig, task: str
+    name: str,
+    parts: dict[str, Pair],
+    extra: dict[str, Path],
+    dataset: DatasetConfig,
+    kind: TargetKind,
 ) -> Source:
     for key in TABLE_SETTINGS:
         if getattr(dataset, key) and (key, dataset.target) != ("target", "y"):
@@ -75,17 +97,26 @@ def _array_source(
         raise UsageError(f"{name} must hold training rows, and a y for each x.")
     if dataset.folds and "validation" in parts:
         raise UsageError(f"dataset.folds makes its own validation rows, and {name} has some.")
-    rows = {part: array_rows(name, *pair, task == "regression") for part, pair in parts.items()}
+    rows = {part: array_rows(name, *pair, kind == "numbers") for part, pair in parts.items()}
     store = Store(dataset.memory_gb)
     store.expect(x.nbytes)
     held = rows.get("validation"), rows.get("test")
     return Source(name, rows["train"], store, *held, spellings=array_spellings(y))
 
 
-def _fingerprint(paths: list[Path], start: bytes = b"") -> str:
-    digest = hashlib.sha256(start)
-    for path in paths:
-        for file in filter(Path.is_file, idx_files(path).values() if path.is_dir() else [path]):
-            with reading(file), file.open("rb") as content:
-                digest.update(hashlib.file_digest(content, "sha256").digest())
+def _fingerprint(origins: "list[Origin]") -> str:
+    """SHA-256 over the digests of the files, or of the data where it came from no file."""
+    digest = hashlib.sha256()
+    for origin in origins:
+        if isinstance(origin, Path):
+            files = idx_files(origin).values() if origin.is_dir() else [origin]
+            for file in filter(Path.is_file, files):
+                with reading(file), file.open("rb") as content:
+                    digest.update(hashlib.file_digest(content, "sha256").digest())
+        elif isinstance(origin, dict):
+            arrays = (array for pair in origin.values() for array in pair if array is not None)
+            digest.update(hashlib.sha256(b"".join(a.tobytes() for a in arrays)).digest())
+        else:
+            for rows in origin.iter_slices():
+                digest.update(repr(rows.to_dict(as_series=False)).encode())
     return digest.hexdigest()

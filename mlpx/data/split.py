@@ -1,18 +1,41 @@
 """Decides which rows train, validate and test. The seed of a run never moves them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.rows import Coded, Values
+from mlpx.data.rows import Coded, Rows, Source, Values
 from mlpx.errors import UsageError, counted
 
 
 class Split(NamedTuple):
+    """Row numbers, by part."""
+
     train: np.ndarray
     validation: np.ndarray
     test: np.ndarray
+
+
+Parts = dict[str, tuple[Rows, np.ndarray]]  # Each part's file, and its rows' places there.
+
+
+def split_source(
+    source: Source, dataset: DatasetConfig, strata: Callable[[list[Values]], np.ndarray | None]
+) -> Parts:
+    """`strata` takes the targets, and gives the codes whose shares each part should keep."""
+    rows, labelled = source.rows, source.rows.labelled()
+    split = split_rows(
+        len(labelled),
+        dataset,
+        classes=strata([column[labelled] for column in rows.targets]),
+        by=None if source.split_by is None else source.split_by[labelled],
+        wanted=(source.validation is None, source.test is None),
+    )
+    parts = {part: (rows, labelled[index]) for part, index in split._asdict().items()}
+    given = {"validation": source.validation, "test": source.test}
+    return parts | {part: (own, own.labelled()) for part, own in given.items() if own}
 
 
 def split_rows(

@@ -2,13 +2,15 @@
 
 from typing import Literal, NamedTuple
 
-from mlpx.runs.folder import RunFolder
-from mlpx.runs.records import GONE_WRONG, Line, RunRecord
+from mlpx.storage.folder import RunFolder
+from mlpx.storage.records import GONE_WRONG, Line, RunRecord
 
 Kind = Literal["started", "epoch", "ended"]
 
 
 class Event(NamedTuple):
+    """A run has started, finished an epoch, or ended."""
+
     kind: Kind
     folder: RunFolder
     record: RunRecord  # As in result.json.

@@ -1,17 +1,20 @@
 """What a page shows beyond a run's record: its stored answers, and what its data reveals."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from mlpx.learn.metrics import Answers
-from mlpx.runs import files
-from mlpx.runs.folder import RunFolder
-from mlpx.runs.records import Part
+from mlpx.storage import files
+from mlpx.storage.folder import RunFolder
+from mlpx.storage.records import Part
+from mlpx.tasks.metrics import Answers
 
 
 @dataclass(frozen=True)
 class Picture:
+    """A held-out image, with its answer."""
+
     pixels: np.ndarray  # From 0 to 1; height, width, and maybe colour.
     truth: str
     predicted: str
@@ -20,7 +23,7 @@ class Picture:
 
 @dataclass(frozen=True)
 class Insights:
-    """These need the model and the data, so the workflow computes them for the page."""
+    """These need the model and the data, so `inference` computes them for the page."""
 
     importance: dict[str, float] = field(default_factory=dict)
     samples: list[Picture] = field(default_factory=list)
@@ -30,6 +33,8 @@ class Insights:
 
 @dataclass(frozen=True)
 class HeldOut:
+    """The answers that a run stored."""
+
     part: Part
     rows: np.ndarray  # Their places in their file.
     answers: Answers
@@ -43,8 +48,6 @@ def held_out(folder: RunFolder) -> HeldOut | None:
         return None
     arrays = files.read_arrays(folder.predictions)
     truth, predicted = arrays[f"{part}/truth"], arrays[f"{part}/predicted"]
-    answers = Answers(truth, predicted)
-    if record["target"]["classes"]:
-        chances, positive = arrays[f"{part}/probabilities"], record["target"]["positive"]
-        answers = Answers(truth, predicted, chances, positive)
+    probabilities: Any = arrays.get(f"{part}/probabilities")
+    answers = Answers(truth, predicted, probabilities, record["target"]["positive"])
     return HeldOut(part, arrays[f"{part}/row"], answers)

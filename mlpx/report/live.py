@@ -5,12 +5,13 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from mlpx.config.metrics import ranking_metric
 from mlpx.report import summary
 from mlpx.report.events import Event, Refusal
-from mlpx.report.standings import value_text
+from mlpx.report.ranking_formats import value_text
 from mlpx.report.text import figure, printable, tell, warn
-from mlpx.runs.records import RunRecord, SweepRecord
+from mlpx.storage.folder import RunFolder
+from mlpx.storage.records import RunRecord, SweepRecord
+from mlpx.tasks import TASKS
 
 LOGGED_EPOCHS = 50  # A longer run logs a share of its epochs, and one at least every few seconds.
 QUIET_SECONDS = 5
@@ -42,13 +43,13 @@ def live_bar() -> Iterator[Bar | None]:
         )
 
 
-def watch_run(events: Iterable[Event]) -> RunRecord:
-    """Show one run's events, and give its last record."""
+def watch_run(events: Iterable[Event], repeats: RunFolder | None = None) -> RunRecord:
+    """Show one run's events, and give its last record. It may be meant to repeat another run."""
     events = iter(events)
     event = next(events)
     record, epochs, logged = event.record, event.record["plan"]["epochs"], time.monotonic()
     tell(*summary.opening(record), f"{'folder':<9}{event.folder.path}", *event.notes)
-    warn(record["warnings"])
+    warn([*record["warnings"], *(_unrepeatable(repeats, record) if repeats else ())])
     with live_bar() as bar:
         for event in events:
             if not (line := event.line):
@@ -63,6 +64,15 @@ def watch_run(events: Iterable[Event]) -> RunRecord:
                 logged = time.monotonic()
     warn(event.record["warnings"][len(record["warnings"]) :])
     return event.record
+
+
+def _unrepeatable(base: RunFolder, record: RunRecord) -> Iterator[str]:
+    before = base.record()
+    data, old = record["data"], before["data"]
+    if data["path"] and data["path"] == old["path"] and data["fingerprint"] != old["fingerprint"]:
+        yield f"the data has changed since {base.path} was trained, so the result will differ."
+    if before["extended"]:
+        yield f"{base.path} was extended, and a run planned for all its epochs may differ."
 
 
 def trial_label(sweep: SweepRecord, number: int) -> str:
@@ -80,7 +90,7 @@ def trial_line(sweep: SweepRecord, number: int, end: RunRecord | Refusal) -> str
 def _outcome(record: RunRecord, asked: str | None) -> str:
     if record["status"] != "finished":
         return f"{record['status']}: {record['error']}" if record["error"] else record["status"]
-    metric = asked if asked in record["validation"] else ranking_metric(record["task"])
+    metric = asked if asked in record["validation"] else TASKS[record["task"]].ranking_metric
     pruned = ", pruned" if record["ended_by"] == "pruning" else ""
     return f"validation {metric} {figure(record['validation'].get(metric))}{pruned}"
 

@@ -9,35 +9,34 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from mlpx.config.metrics import main_metric, ranking_metric
 from mlpx.errors import listed
-from mlpx.report import run_charts, standings, summary, sweep_charts
+from mlpx.report import ranking_formats, run_charts, summary, sweep_charts
 from mlpx.report.charts import image_url
 from mlpx.report.held_out import HeldOut, Insights, held_out
 from mlpx.report.ranking import Ranking, rank_sweep
 from mlpx.report.text import figure, printable
-from mlpx.runs.folder import RunFolder, SweepFolder, as_yaml
-from mlpx.runs.records import RunRecord
-
-MOST_TARGETS = 6
+from mlpx.storage.folder import RunFolder, SweepFolder, as_yaml
+from mlpx.storage.records import RunRecord
+from mlpx.tasks import TASKS
 
 Charts = list[tuple[str, str]]  # Titles and data URLs.
 
 
 def run_page(folder: RunFolder, insights: Insights) -> str:
     record, history, held = folder.record(), folder.history(), held_out(folder)
-    metric, columns = main_metric(record["task"]), summary.score_columns(record)
+    task, columns = TASKS[record["task"]], summary.score_columns(record)
     curves = [
         (name, run_charts.learning_curve(history, name, record["best_epoch"]))
-        for name in ("loss", metric)
+        for name in ("loss", task.main_metric)
         if history
     ]
     importance = insights.importance and run_charts.importance(
-        insights.importance, ranking_metric(record["task"])
+        insights.importance, task.ranking_metric
     )
-    others = ("r2", "mae") if record["task"] == "regression" else ("f1", "roc_auc", "log_loss")
     held_and_baseline = list(columns.values())[-2:]
-    headline = [(n, *(scores.get(n) for scores in held_and_baseline)) for n in (metric, *others)]
+    headline = [
+        (n, *(scores.get(n) for scores in held_and_baseline)) for n in task.headline_metrics
+    ]
     name = Path(record["data"]["name"]).name or record["data"]["name"]
     return _render(
         "run.html",
@@ -64,21 +63,10 @@ def run_page(folder: RunFolder, insights: Insights) -> str:
 
 
 def _answer_charts(held: HeldOut, record: RunRecord) -> Charts:
-    answers, classes = held.answers, record["target"]["classes"]
-    if classes:
-        return [
-            ("confusion matrix", run_charts.confusion(answers.confusion(), classes)),
-            ("ROC curve", run_charts.roc(answers, classes)),
-            ("calibration", run_charts.calibration(answers)),
-        ]
-    kinds = {
-        "predicted against true": run_charts.predicted_against_true,
-        "residuals": run_charts.residuals,
-    }
     return [
-        (title, draw(answers.truth[:, place], answers.predicted[:, place], name))
-        for place, name in enumerate(record["target"]["names"][:MOST_TARGETS])
-        for title, draw in kinds.items()
+        (title, chart)
+        for title in TASKS[record["task"]].charts
+        for chart in run_charts.ANSWER_CHARTS[title](held.answers, record["target"])
     ]
 
 
@@ -104,21 +92,21 @@ def sweep_page(folder: SweepFolder) -> str:
 
 def _section(ranking: Ranking) -> dict[str, Any]:
     differences, metric = ranking.differences(), ranking.metric
-    pairs = list(zip(ranking.settings, differences, strict=True))
-    scores = [setting.score("validation", metric)[0] for setting in ranking.settings]
+    pairs = list(zip(ranking.candidates, differences, strict=True))
+    scores = [candidate.score("validation", metric)[0] for candidate in ranking.candidates]
     scored = [pair for pair in zip(differences, scores, strict=True) if pair[1] is not None]
     against = []
     for key in differences[0] if scored else ():
         values, means = zip(*((each[key], mean) for each, mean in scored), strict=True)
         against.append((key, sweep_charts.score_against(key, values, means, metric)))
-    histories = [RunFolder(setting.runs[0].path).history() for setting in ranking.settings]
+    histories = [RunFolder(candidate.runs[0].path).history() for candidate in ranking.candidates]
     part = "validation" if scored else "train"
     record = ranking.record
-    names = ["loss", main_metric(record["task"])] if record and any(histories) else []
+    names = ["loss", TASKS[record["task"]].main_metric] if record and any(histories) else []
     return {
-        "title": standings.title(ranking),
+        "title": ranking_formats.title(ranking),
         "keys": list(differences[0]),
-        "scores": standings.shown_scores(ranking),
+        "scores": ranking_formats.shown_scores(ranking),
         "settings": pairs,
         "against": against,
         "curves": [(name, sweep_charts.overlaid(histories, f"{part}_{name}")) for name in names],
@@ -137,7 +125,7 @@ def _render(template: str, **values: Any) -> str:
     environment.filters |= {
         "figure": figure,
         "image_url": image_url,
-        "value_text": standings.value_text,
-        "run_count": standings.run_count,
+        "value_text": ranking_formats.value_text,
+        "run_count": ranking_formats.run_count,
     }
     return environment.get_template(template).render(values)

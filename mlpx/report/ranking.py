@@ -1,4 +1,4 @@
-"""Ranks runs: those that differ only in seed or fold are one setting, scored on validation rows."""
+"""Ranks runs: those that differ only in seed or fold are one candidate."""
 
 import json
 import math
@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mlpx.config.metrics import badness, check_metric, metrics_of, ranking_metric
 from mlpx.config.schema import DEVICE_KEYS, PATH_KEYS, SPLIT_KEYS
 from mlpx.config.settings import Flat, flatten
 from mlpx.errors import UsageError
-from mlpx.runs.folder import RunFolder, SweepFolder
-from mlpx.runs.records import Part, RunRecord, trial_settings
+from mlpx.storage.folder import RunFolder, SweepFolder
+from mlpx.storage.records import Part, RunRecord, trial_settings
+from mlpx.tasks import TASKS
+from mlpx.tasks.metrics import badness, check_metric
 
 REPEATS = ("seed", "dataset.fold")
 # These change no more than the rounding, or the data's fingerprint speaks for them.
@@ -26,19 +27,21 @@ INCIDENTAL = (
     "sweep.workers",
     "sweep.search",
 )
-SHARED = {*REPEATS, *INCIDENTAL}  # Runs that differ only in these share a setting.
+SHARED = {*REPEATS, *INCIDENTAL}  # Runs that differ only in these share a candidate.
 DATA_KEYS = (
     *PATH_KEYS,
     "task.name",
     *(f"dataset.{key}" for key in ("name", "target", "rows", "features", "classes", "labels")),
 )
 MODEL_GROUPS = ("experiment", "model", "optimizer")
-# A setting takes the first of these that any of its runs has.
+# A candidate takes the first of these that any of its runs has.
 STATUSES = ("failed", "diverged", "running", "interrupted", "missing", "pruned", "finished")
 
 
 @dataclass(frozen=True)
 class Run:
+    """A run or a trial, as far as a ranking needs it."""
+
     path: Path
     settings: Flat
     choices: dict[str, str]
@@ -62,7 +65,9 @@ class Run:
 
 
 @dataclass
-class Setting:
+class Candidate:
+    """One choice of settings, with its repeats over seeds and folds."""
+
     runs: list[Run] = field(default_factory=list)
     _places: dict[tuple[Any, ...], int] = field(default_factory=dict)
 
@@ -76,7 +81,7 @@ class Setting:
 
     @property
     def planned(self) -> int:
-        """Folds differ in how hard they are, so a setting is complete only with all of them."""
+        """Folds differ in how hard they are, so a candidate is complete only with all of them."""
         seeds = {run.settings["seed"] for run in self.runs}
         return len(seeds) * (self.runs[0].settings["dataset.folds"] or 1)
 
@@ -108,19 +113,19 @@ class Setting:
 
 @dataclass(frozen=True)
 class Ranking:
-    """Settings on the same data under the same splitting scheme, best first."""
+    """Candidates on the same data under the same splitting scheme, best first."""
 
     record: RunRecord | None  # Of any run that has started.
     metric: str
-    settings: list[Setting]
+    candidates: list[Candidate]
 
     @property
     def runs(self) -> list[Run]:
-        return [run for setting in self.settings for run in setting.runs]
+        return [run for candidate in self.candidates for run in candidate.runs]
 
     def differences(self) -> list[Flat]:
-        """For each setting, the values in which the settings differ."""
-        firsts = [setting.runs[0] for setting in self.settings]
+        """For each candidate, the values in which the settings differ."""
+        firsts = [candidate.runs[0] for candidate in self.candidates]
         groups = [g for g in MODEL_GROUPS if len({run.choices.get(g) for run in firsts}) > 1]
         # What follows from the choice of a group's option need not be shown beside it.
         families: dict[tuple[Any, ...], list[Run]] = {}
@@ -160,16 +165,18 @@ def rank(runs: Iterable[Run], metric: str | None = None) -> list[Ranking]:
     runs = list(runs)
     # A trial that has not started is taken to see the data that its started neighbours saw.
     known = {_data_settings(run): _data_seen(run.record) for run in runs if run.record}
-    tables: dict[tuple[str, str], dict[str, Setting]] = {}
+    tables: dict[tuple[str, str], dict[str, Candidate]] = {}
     for run in runs:
         asked = _data_settings(run)
         data = _data_seen(run.record) if run.record else known.get(asked, asked)
         scheme = json.dumps([run.settings[key] for key in SPLIT_KEYS])
         same = repr([value for key, value in run.settings.items() if key not in SHARED])
-        tables.setdefault((data, scheme), {}).setdefault(same, Setting()).add(run)
+        tables.setdefault((data, scheme), {}).setdefault(same, Candidate()).add(run)
     rankings = [_ranked(list(table.values()), metric) for table in tables.values()]
     if metric and all(ranking.metric != metric for ranking in rankings):
-        check_metric(metric, next((run.record["task"] for run in runs if run.record), None))
+        check_metric(metric)
+        for record in filter(None, (ranking.record for ranking in rankings)):
+            TASKS[record["task"]].check_metric(metric)
     return sorted(rankings, key=lambda ranking: -len(ranking.runs))
 
 
@@ -178,7 +185,7 @@ def rank_sweep(sweep: SweepFolder) -> list[Ranking]:
 
 
 def best_run(sweep: SweepFolder) -> RunFolder:
-    """The first finished trial of a sweep's best setting."""
+    """The first finished trial of a sweep's best candidate."""
     rankings = rank_sweep(sweep)
     if len(rankings) > 1:
         raise UsageError(
@@ -187,12 +194,12 @@ def best_run(sweep: SweepFolder) -> RunFolder:
         )
     for ranking in rankings:
         unranked = ranking.record and not ranking.record["rows"]["validation"]
-        if unranked and len(ranking.settings) > 1:
+        if unranked and len(ranking.candidates) > 1:
             raise UsageError(
                 f"{sweep.path} has no validation rows, so no trial is best.",
                 f"Name one: {sweep.trial(0).path}",
             )
-        for run in ranking.settings[0].runs:
+        for run in ranking.candidates[0].runs:
             if run.record and run.record["status"] == "finished":
                 return RunFolder(run.path)
     raise UsageError(
@@ -212,13 +219,15 @@ def _data_seen(record: RunRecord) -> str:
     )
 
 
-def _ranked(settings: list[Setting], metric: str | None) -> Ranking:
-    record = next((run.record for setting in settings for run in setting.runs if run.record), None)
-    task = record["task"] if record else "multiclass"
-    chosen = metric if metric and metric in metrics_of(task) else ranking_metric(task)
+def _ranked(candidates: list[Candidate], metric: str | None) -> Ranking:
+    record = next(
+        (run.record for candidate in candidates for run in candidate.runs if run.record), None
+    )
+    task = TASKS[record["task"] if record else "multiclass"]
+    chosen = metric if metric and metric in ("loss", *task.metrics) else task.ranking_metric
 
-    def order(setting: Setting) -> tuple[bool, bool, float]:
-        score = badness(chosen, setting.score("validation", chosen)[0])
-        return not setting.scored, setting.status != "finished", score
+    def order(candidate: Candidate) -> tuple[bool, bool, float]:
+        score = badness(chosen, candidate.score("validation", chosen)[0])
+        return not candidate.scored, candidate.status != "finished", score
 
-    return Ranking(record, chosen, sorted(settings, key=order))
+    return Ranking(record, chosen, sorted(candidates, key=order))

@@ -1,16 +1,17 @@
 """The charts on a run's page."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 
-from mlpx.learn.metrics import Answers, hits_by_threshold
 from mlpx.report.charts import BLUE, GREY, ORANGE, chart, label, log_scale
-from mlpx.runs.records import Line
+from mlpx.storage.records import Line, TargetRecord
+from mlpx.tasks.metrics import Answers, hits_by_threshold
 
+MOST_TARGETS = 6
 MOST_POINTS = 3000
 MOST_CURVES = 100
 NAMED_CURVES = 10
@@ -137,3 +138,23 @@ def importance(axes: Axes, losses: dict[str, float], metric: str) -> None:
     axes.set_yticks(range(len(names)), [label(name, 32) for name in names])
     axes.set(xlabel=f"rise in {metric} when the column is shuffled", ylim=(-0.7, len(names) - 0.3))
     axes.grid(False, axis="y")
+
+
+AnswerCharts = Callable[[Answers, TargetRecord], list[str]]
+
+
+def _for_each_target(draw: Callable[[np.ndarray, np.ndarray, str], str]) -> AnswerCharts:
+    return lambda answers, target: [
+        draw(answers.truth[:, place], answers.predicted[:, place], name)
+        for place, name in enumerate(target["names"][:MOST_TARGETS])
+    ]
+
+
+# By title. A task names the ones that suit it.
+ANSWER_CHARTS: dict[str, AnswerCharts] = {
+    "confusion matrix": lambda answers, target: [confusion(answers.confusion(), target["classes"])],
+    "ROC curve": lambda answers, target: [roc(answers, target["classes"])],
+    "calibration": lambda answers, _: [calibration(answers)],
+    "predicted against true": _for_each_target(predicted_against_true),
+    "residuals": _for_each_target(residuals),
+}

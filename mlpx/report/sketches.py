@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Sequence
 
 from mlpx.report.text import aligned, figure
-from mlpx.runs.records import Line
+from mlpx.storage.records import Line
 
 LEVELS = "▁▂▃▄▅▆▇█"
 CURVE_WIDTH = 48

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Mapping
 from itertools import pairwise
 
-from mlpx.config.metrics import Scores
 from mlpx.config.settings import Tree
-from mlpx.errors import counted, listed, quoted
+from mlpx.errors import counted, quoted
 from mlpx.report.text import aligned, figure
-from mlpx.runs.records import HELD_OUT, Line, RunRecord
+from mlpx.storage.records import HELD_OUT, Line, RunRecord, Scores
+from mlpx.tasks import TASKS
+from mlpx.user_code import is_dotted
 
 LISTED_COLUMNS = 40
 
@@ -61,7 +62,7 @@ def _split(record: RunRecord) -> str:
     dataset, own = record["config"]["dataset"], record["data"]["own_parts"]
     order = quoted(dataset["order_by"]) if dataset["order_by"] else "the file"
     how = {
-        "random": "at random" if record["task"] == "regression" else "at random, by class",
+        "random": "at random, by class" if record["target"]["classes"] else "at random",
         "ordered": f"in order of {order}",
         "group": f"by {quoted(dataset['group'])}",
     }[dataset["split"]]
@@ -77,15 +78,8 @@ def _split(record: RunRecord) -> str:
 
 
 def _task(record: RunRecord) -> str:
-    target = record["target"]
     text = f"{record['task']} ({record['data']['task_reason']})"
-    if not target["classes"]:
-        return text
-    if target["positive"] is None:
-        return f"{text}: {listed(target['classes'], 10)}"
-    share = target["counts"][target["positive"]] / sum(target["counts"])
-    positive, negative = (target["classes"][target["positive"] - i] for i in (0, 1))
-    return f"{text}: {quoted(positive)} is positive ({share:.1%}), against {quoted(negative)}"
+    return _joined(": ", text, TASKS[record["task"]].describe(record["target"]))
 
 
 def _model(record: RunRecord) -> str:
@@ -95,7 +89,8 @@ def _model(record: RunRecord) -> str:
     return f"{record['config']['choices'].get('model', 'mlp')}: " + _joined(
         ", ",
         "-".join(map(str, sizes["widths"])),
-        activations if model["hidden"] else "",
+        f"{model['block']} blocks" if model["hidden"] and model["block"] != "dense" else "",
+        activations if model["hidden"] and not is_dotted(model["block"]) else "",
         f"{model['members']} members" if model["members"] > 1 else "",
         f"{sizes['parameters']:,} parameters",
     )
@@ -124,7 +119,7 @@ def layer_rows(record: RunRecord) -> list[list[str]]:
         if place == len(model["hidden"]):
             name, details = "output", [record["target"]["output"], "-"]
         else:
-            values = model["activation"], model["dropout"]
+            values = "-" if is_dotted(model["block"]) else model["activation"], model["dropout"]
             name = f"hidden {place + 1}"
             details = [str(value[place] if isinstance(value, list) else value) for value in values]
         rows.append([name, f"{inputs:,}", f"{outputs:,}", *details])
@@ -132,7 +127,7 @@ def layer_rows(record: RunRecord) -> list[list[str]]:
 
 
 def extension(optimizer: Tree, epochs: int) -> str:
-    if optimizer["schedule"] == "cosine" or optimizer["warmup"]:
+    if optimizer["schedule"] not in ("constant", "inverse_time") or optimizer["warmup"]:
         return (
             f"the schedule is stretched over {epochs} epochs, so the learning rate jumps, and the "
             "result will differ from that of a run planned so from the start"
@@ -159,8 +154,7 @@ def score_rows(columns: Mapping[str, Scores]) -> list[list[str]]:
 def score_columns(record: RunRecord) -> dict[str, Scores]:
     columns: dict[str, Scores] = {part: record[part] for part in HELD_OUT if record[part]}
     if columns:
-        kind = "mean" if record["task"] == "regression" else "majority"
-        columns[f"{kind} baseline"] = record["baseline"][list(columns)[-1]]
+        columns[TASKS[record["task"]].baseline_name] = record["baseline"][list(columns)[-1]]
     return columns
 
 

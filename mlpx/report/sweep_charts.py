@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from mlpx.report.charts import BLUE, GREY, ORANGE, chart, label, log_scale
-from mlpx.report.standings import value_text
-from mlpx.runs.records import Line
+from mlpx.report.ranking_formats import value_text
+from mlpx.storage.records import Line
 
 NAMED_CURVES = 5
 

@@ -1,8 +1,10 @@
 """Plain text for a terminal or a log."""
 
+import shlex
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 
 def printable(text: str) -> str:
@@ -23,7 +25,7 @@ def tell(*lines: str) -> None:
     print("".join(printable(line) + "\n" for line in lines), end="", file=sys.stderr, flush=True)
 
 
-def warn(warnings: Iterable[str]) -> None:
+def warn(warnings: Iterable[object]) -> None:
     tell(*(f"warning: {warning}" for warning in warnings))
 
 
@@ -47,3 +49,10 @@ def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
         return cell + space if place < left else space + cell
 
     return ["  ".join(padded(*each) for each in enumerate(row)).rstrip() for row in cells]
+
+
+def typed(path: Path) -> str:
+    """A path as it must be typed in a shell."""
+    return shlex.quote(
+        f"./{path}" if str(path).startswith("-") or str(path) == "latest" else str(path)
+    )

@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from support import RANDOM, mlpx, refused, train
+from support import RANDOM, SMALL, churn, mlpx, refused, train
 
 from mlpx.cli import COMMANDS
 
@@ -28,7 +28,15 @@ def test_light_commands_stay_light():
     run = train(*RANDOM)
     heavy = {"jax", "numpy", "hydra", "polars"}
     assert not heavy & imported("import mlpx.cli; mlpx.cli.main(['--help'])")
-    assert not heavy & imported(f"import mlpx.cli; mlpx.cli.main(['compare', {str(run)!r}])")
+    compared = imported(f"import mlpx.cli; mlpx.cli.main(['compare', {str(run)!r}])")
+    assert heavy & compared == {"numpy"}  # The tasks, which name the metrics, are written in it.
+
+
+def test_prediction_imports_nothing_of_training():
+    run = train(*churn(), *SMALL)
+    modules = imported(f"import mlpx.cli; mlpx.cli.main(['predict', {str(run)!r}, 't.csv'])")
+    assert "mlpx.inference.predictor" in modules
+    assert not [m for m in modules if m.startswith(("mlpx.run", "mlpx.sweeps", "mlpx.engine.ep"))]
 
 
 def test_version_and_unknown_commands():

@@ -79,7 +79,7 @@ def test_a_far_out_marker_draws_a_warning(marker):
 def test_infinite_and_absurd_cells_are_named():
     found, data = column([*map(str, X[:98]), "inf", "1e300"])
     assert found.missing == 4
-    assert '"c" is infinite' in data.warnings[0]
+    assert '"c" is infinite' in str(data.warnings[0])
     assert np.isfinite(data.train.numbers).all()
 
 
@@ -88,7 +88,7 @@ def test_a_leak_draws_a_warning():
     labels = np.where(Y > 0, "yes", "no")
     for leak in (Y, np.where(Y > 0, "left", "stayed")):
         warnings = prepared(*table(leak=leak, x=X + Y, y=labels)).warnings
-        assert [warning.split()[0] for warning in warnings] == ['"leak"']
+        assert [str(warning).split()[0] for warning in warnings] == ['"leak"']
 
 
 def test_many_categories_take_bounded_memory():

@@ -16,9 +16,9 @@ from support import refused, source
 from xlsxwriter import Workbook
 
 from mlpx.config.schema import DatasetConfig
+from mlpx.data.formats import text
 from mlpx.data.rows import Coded
 from mlpx.data.sources import load_source
-from mlpx.data.tables import text
 from mlpx.errors import UsageError
 
 EPOCH = date(1970, 1, 1)
@@ -256,7 +256,9 @@ def test_a_sheet_is_chosen_and_its_title_and_totals_are_left_out():
         for number, row in enumerate(rows):
             sheet.write_row(number + 1, 1, row)
     assert read("t.xlsx", sheet="Data") == [["007", "7", "7"], [1.5, None, 2], [1, 2, 4]]
-    assert "row 8 looks like a row of totals" in source("t.xlsx", "dataset.sheet=2").warnings[0]
+    assert (
+        "row 8 looks like a row of totals" in source("t.xlsx", "dataset.sheet=2").warnings[0].text
+    )
     assert '"Data"' in refused("inspect", "dataset.path=t.xlsx", "dataset.sheet=Dta")
 
 

@@ -1,0 +1,48 @@
+"""Prints how a run or a sweep has ended, and gives the exit code."""
+
+from mlpx.errors import INTERRUPTED
+from mlpx.report import summary
+from mlpx.report.ranking import Ranking
+from mlpx.report.ranking_formats import ranking_lines
+from mlpx.report.sketches import loss_curves
+from mlpx.report.text import say, tell, typed
+from mlpx.run.record import check_finished
+from mlpx.storage.folder import RunFolder
+from mlpx.storage.records import RunRecord
+from mlpx.sweeps.ending import check_trials, was_interrupted
+from mlpx.sweeps.search import winning_command
+from mlpx.sweeps.sweep import Sweep
+from mlpx.tasks.requirements import check_requirements
+
+SHOWN_CANDIDATES = 20
+
+
+def show_run(folder: RunFolder, record: RunRecord | None) -> int:
+    """With no `record`, the run had ended before this command."""
+    path = typed(folder.path)
+    if record is None:
+        record = folder.record()
+        tell(f"{folder.path} has already {record['status']}.")
+    if record["status"] == "interrupted":
+        tell(summary.outcome(record), f"next     mlpx resume {path}")
+        return INTERRUPTED
+    check_finished(folder, record)
+    say(*loss_curves(folder.history()), *summary.closing(record), f"folder   {folder.path}")
+    say(f"next     mlpx {f'predict {path} FILE' if record['columns'] else f'report {path}'}")
+    check_requirements(record["config"]["trainer"]["require"], record["test"])
+    return 0
+
+
+def show_sweep(sweep: Sweep, rankings: list[Ranking]) -> int:
+    path = typed(sweep.folder.path)
+    for ranking in rankings:
+        say(*ranking_lines(ranking, SHOWN_CANDIDATES))
+    say(f"folder   {sweep.folder.path}")
+    if was_interrupted(sweep, rankings):
+        tell(f"interrupted; to go on: mlpx resume {path}")
+        return INTERRUPTED
+    if "search" in sweep.record and (winner := rankings[0].candidates[0]).scored:
+        say("This trains the winner again:", winning_command(sweep, int(winner.runs[0].path.name)))
+    check_trials(sweep, rankings)
+    tell(f"next     mlpx report {path}")
+    return 0

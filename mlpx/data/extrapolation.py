@@ -1,0 +1,95 @@
+"""Finds the columns that a model must be able to follow beyond a clip or its last bin.
+
+`targets` has a column for each number to predict, and none when the task has classes.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mlpx.config.schema import Config
+from mlpx.data.features import ArrayInputs, TableInputs, Treatment
+from mlpx.data.rows import Column, Source
+from mlpx.data.scaling import Scale, apply_scales
+from mlpx.errors import listed
+
+SAMPLE_ROWS = 100_000
+# Shares of a variance that a straight line explains.
+DRIFT_SHARE = 0.9  # Half a year's temperatures stay below this, and they turn back.
+TARGET_SHARE = 0.8
+TAIL_SHARE = 0.05
+# By chance, one far value explains up to z² / rows, where z is its target in standard deviations.
+CHANCE_SQUARES = 5**2
+
+
+def treatments(
+    source: Source, train: np.ndarray, targets: np.ndarray, config: Config
+) -> Callable[[Column, np.ndarray], Treatment]:
+    """A function that decides a column's treatment from its values in the rows of `train`."""
+    order, clip = None, config.model.smooth_clip
+    if config.dataset.split == "ordered":
+        keys = train if source.split_by is None else np.asarray(source.split_by[train])
+        order = np.argsort(keys, kind="stable")
+
+    def treatment(column: Column, values: np.ndarray) -> Treatment:
+        if order is not None and (column.kind == "date" or is_trend(values[order], targets[order])):
+            return "trend"
+        numbers = targets.size and column.kind == "numeric"
+        return "tail" if clip and numbers and has_telling_tail(values, targets, clip) else "usual"
+
+    return treatment
+
+
+def treatment_notes(inputs: TableInputs | ArrayInputs) -> list[str]:
+    numbers = inputs.numbers if isinstance(inputs, TableInputs) else []
+    found = {
+        "followed as a trend": [number.column for number in numbers if number.trend],
+        "followed into a long tail": [number.column for number in numbers if number.part == "tail"],
+    }
+    return [f"{how}: {listed(names, 5)}" for how, names in found.items() if names]
+
+
+def is_trend(values: np.ndarray, targets: np.ndarray) -> bool:
+    """Whether a column, in time's order, drifts steadily or carries the target with it.
+
+    It is judged by ranks, so that a mistyped cell does not hide a trend.
+    """
+    values, targets = _present(values, targets)
+    steps = np.diff(values)
+    if (steps >= 0).all() or (steps <= 0).all():
+        return True
+    followed = np.column_stack([np.arange(len(values)), *map(_ranks, targets.T)])
+    drift, *carried = _explained(_ranks(values), followed)
+    return bool(drift > DRIFT_SHARE) or any(share > TARGET_SHARE for share in carried)
+
+
+def has_telling_tail(values: np.ndarray, targets: np.ndarray, clip: float) -> bool:
+    """Whether a column's far values are signal: the target follows them, as price does area.
+
+    The plain column then explains more than the squashed one. With outliers it explains less.
+    """
+    values, targets = _present(values, targets)
+    if len(values) <= CHANCE_SQUARES:
+        return False
+    plain = apply_scales(values, [Scale.fit(values, "robust")]).astype(np.float64)
+    squashed = plain / np.sqrt(1 + (plain / clip) ** 2)
+    gain = _explained(plain, targets) - _explained(squashed, targets)
+    return bool((gain > max(TAIL_SHARE, CHANCE_SQUARES / len(values))).any())
+
+
+def _present(values: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    rows = np.flatnonzero(~np.isnan(values))
+    rows = rows[:: 1 + len(rows) // SAMPLE_ROWS]
+    return values[rows], targets[rows]
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Equal values share the middle of their places."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - counts / 2)[places]
+
+
+def _explained(values: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The share of each target's variance that a straight line explains; NaN for a constant."""
+    with np.errstate(all="ignore"):
+        return np.array([np.corrcoef(values, target)[0, 1] ** 2 for target in targets.T])

@@ -1,0 +1,110 @@
+"""An open table: its column names, and its cells in batches."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from mlpx.data.limits import check_columns
+from mlpx.errors import UsageError, listed, nearest, quoted
+
+# Among numbers and dates these mean missing. In a column of text they are values like any other.
+MISSING_WORDS = (
+    "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "none", "nil",
+    "\\n", "missing", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!",
+)  # fmt: skip
+
+
+class Batch(NamedTuple):
+    """Some of a table's rows."""
+
+    cells: pl.DataFrame  # Its columns are in the order of the sheet's names.
+    lines: np.ndarray  # Where each row is in the file, from 1.
+
+
+class Expected(NamedTuple):
+    """What is known about a table before it is opened, which helps to find its header."""
+
+    names: Sequence[str] = ()
+    header: bool | None = None
+
+
+@dataclass
+class Sheet:
+    """A table of any format, opened for one pass over its rows."""
+
+    path: Path
+    names: list[str]
+    batches: Iterator[Batch]
+    header: bool = True
+    separator: str | None = None  # Only delimited text has one.
+    notes: list[str] = field(default_factory=list)
+    line_word: str = "row"
+
+    def __post_init__(self) -> None:
+        check_columns(self.path, len(self.names))
+        self.unnamed = {place for place, name in enumerate(self.names) if not tidy(name)}
+        self.names = [tidy(name) or f"column_{n}" for n, name in enumerate(self.names, start=1)]
+        if twice := [name for name, count in Counter(self.names).items() if count > 1]:
+            raise UsageError(
+                f"{self.path} has more than one column named {quoted(twice[0])}.",
+                "Rename one. If that row is not the header, set dataset.header or "
+                "dataset.skip_rows",
+            )
+        self._places = {name: place for place, name in enumerate(self.names)}
+        self._alike: dict[str, list[int]] = {}
+        for place, name in enumerate(self.names):
+            self._alike.setdefault(folded(name), []).append(place)
+
+    def where(self, line: int) -> str:
+        return f"{self.path}, {self.line_word} {line}"
+
+    def place_of(self, name: str) -> int | None:
+        """By the exact name or, failing that, by the only one that is alike."""
+        alike = self._alike.get(folded(name), [])
+        return self._places.get(tidy(name), alike[0] if len(alike) == 1 else None)
+
+    def find(self, name: str, *, by_position: bool = True) -> int:
+        place = self.place_of(name)
+        if place is None and by_position and name.isdecimal() and 1 <= int(name) <= len(self.names):
+            return int(name) - 1
+        if place is None:
+            raise UsageError(
+                f"{self.path} has no column {quoted(name)}.{nearest(name, self.names)}",
+                f"Its columns: {listed(self.names)}"
+                if self.header
+                else f"It has no header, so give a position from 1 to {len(self.names)}. "
+                "If it has one, add: dataset.header=true",
+                *(f"mlpx {note}" for note in self.notes if not note.startswith("no header")),
+            )
+        return place
+
+
+def tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().strip("\ufeff")
+
+
+def folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", tidy(name)).casefold().split())
+
+
+def without_empty_rows(batch: Batch) -> Batch:
+    """Drop the rows of a text table in which every cell is blank."""
+    suspects = np.arange(len(batch.lines))
+    for column in batch.cells:
+        cells = column if len(suspects) == len(column) else column.gather(suspects)
+        # Spaces, tabs and their kin sort before "!", or after ASCII.
+        filled = len(cells) and not cells.has_nulls()
+        if filled and str(cells.min()) >= "!" and str(cells.max()) < "\x7f":
+            return batch
+        suspects = suspects[(cells.str.strip_chars().fill_null("") == "").to_numpy()]
+        if not len(suspects):
+            return batch
+    kept = np.ones(len(batch.lines), bool)
+    kept[suspects] = False
+    return Batch(batch.cells.filter(kept), batch.lines[kept])

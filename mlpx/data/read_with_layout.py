@@ -1,0 +1,129 @@
+"""Reads a table by the layout that was stored at training: columns by name, with their kinds."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from mlpx.config.schema import DatasetConfig
+from mlpx.data.columns.parser import CellParser
+from mlpx.data.formats.readers import open_table
+from mlpx.data.formats.sheet import Expected, Sheet
+from mlpx.data.frames import Given
+from mlpx.data.rows import Coded, Column, Layout, Rows, Values, number_key
+from mlpx.data.store import Store
+from mlpx.data.table import Table
+from mlpx.errors import UsageError, counted, quoted
+from mlpx.warnings import MlpxWarning, ReadingWarning
+
+
+def open_like(given: Given, dataset: DatasetConfig, layout: Layout) -> Sheet:
+    return open_table(given, dataset, Expected(layout.names, layout.header))
+
+
+def match_columns(sheet: Sheet, layout: Layout, columns: list[Column]) -> list[tuple[Column, int]]:
+    """Each column with its place in the sheet."""
+    if sheet.separator != layout.separator:
+        # Another program wrote this file, so the training file's decimal mark says nothing of it.
+        columns = [replace(c, convention=None) if c.kind == "numeric" else c for c in columns]
+    named = sheet.header and (
+        layout.header or any(sheet.place_of(c.name) is not None for c in columns)
+    )
+    if named:
+        places = [sheet.find(column.name, by_position=False) for column in columns]
+        for column, place in zip(columns, places, strict=True):
+            if sheet.names[place] != column.name and sheet.names[place] in layout.names:
+                raise UsageError(f"{sheet.path} has no column {quoted(column.name)}.")
+        return list(zip(columns, places, strict=True))
+    targets = [column.name for column in layout.targets]
+    without = [name for name in layout.names if name not in targets]
+    for names in (layout.names, without):
+        if len(names) == len(sheet.names) and {column.name for column in columns} <= set(names):
+            return [(column, names.index(column.name)) for column in columns]
+    raise UsageError(
+        f"{sheet.path} has {counted(len(sheet.names), 'column')}, which go by position here. "
+        f"The training file had {len(layout.names)}, or {len(without)} without the target."
+    )
+
+
+def used_features(layout: Layout) -> list[Column]:
+    return [column for column in layout.features if column.kind != "ignored"]
+
+
+def unlabelled_batches(
+    sheet: Sheet, dataset: DatasetConfig, layout: Layout, warnings: list[MlpxWarning]
+) -> Iterator[tuple[Rows, pl.DataFrame]]:
+    """The features of each batch, with its cells. After the last, `warnings` is added to."""
+    matched, parser = match_columns(sheet, layout, used_features(layout)), None
+    for cells, lines in sheet.batches:
+        if len(lines):
+            parser = parser or CellParser(sheet, dataset, (cells.to_series(p) for _, p in matched))
+            features = {
+                c.name: parser.parse(c, cells.to_series(place), lines) for c, place in matched
+            }
+            yield Rows(len(lines), features), cells
+    warnings += parser.warnings if parser else []
+    # Without a header, a line that was taken for a title may have been a broken row.
+    warnings += [
+        ReadingWarning(f"{sheet.path}: {note}.")
+        for note in sheet.notes
+        if "skipped" in note and not sheet.header
+    ]
+
+
+def labelled_rows(
+    given: Given,
+    dataset: DatasetConfig,
+    layout: Layout,
+    store: Store,
+    *,
+    classes: bool = False,
+) -> tuple[Rows, list[MlpxWarning]]:
+    """A whole file with its targets, and the warnings about it."""
+    sheet = open_like(given, dataset, layout)
+    features = used_features(layout)
+    weight = layout.weight
+    weighted = [weight] if weight and sheet.place_of(weight.name) is not None else []
+    matched = match_columns(sheet, layout, [*features, *layout.targets, *weighted])
+    table = Table(sheet, store)
+    parser = CellParser(sheet, dataset, (table.head.to_series(place) for _, place in matched))
+    values: dict[str, Values] = {}
+    for column, place in matched:
+        if classes and column.name == layout.targets[0].name and column.kind == "numeric":
+            values[column.name] = _numbered_labels(parser, column, table.column(place), table.lines)
+        else:
+            read = parser.parse(column, table.column(place), table.lines)
+            values[column.name] = read if isinstance(read, Coded) else store.keep(read)
+    weights = [read_weights(sheet, c, np.asarray(values[c.name]), table.lines) for c in weighted]
+    rows = Rows(
+        len(table.lines),
+        {column.name: values[column.name] for column in features},
+        [values[column.name] for column in layout.targets],
+        *weights,
+    )
+    if not len(rows.labelled()):
+        raise UsageError(f"the target is blank in every row of {sheet.path}.")
+    return rows, table.warnings + parser.warnings
+
+
+def _numbered_labels(
+    parser: CellParser, column: Column, cells: pl.Series, lines: np.ndarray
+) -> Coded:
+    """Labels of classes that were numbers in training. Text among them is an unseen class."""
+    attempt = parser.attempt(cells, "numeric")
+    numbers = parser.settle(column, replace(attempt, stray=attempt.stray[:0]), lines)
+    distinct, codes = np.unique(numbers, return_inverse=True)
+    codes[np.isnan(numbers)] = -1
+    codes[attempt.stray] = len(distinct)
+    return Coded(codes, [*map(number_key, distinct), "text"])
+
+
+def read_weights(sheet: Sheet, column: Column, values: np.ndarray, lines: np.ndarray) -> np.ndarray:
+    if len(wrong := np.flatnonzero(~(values >= 0))):
+        raise UsageError(
+            f"{sheet.where(lines[wrong[0]])}: a weight must be 0 or more, and "
+            f"{quoted(column.name)} is "
+            f"{'blank' if np.isnan(values[wrong[0]]) else values[wrong[0]]}."
+        )
+    return values

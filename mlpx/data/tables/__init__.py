@@ -1,1 +1,0 @@
-"""From a table, as people save it, to typed columns."""

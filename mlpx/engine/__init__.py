@@ -1,0 +1,1 @@
+"""Compiled training and forward passes. No files, printing or clock."""

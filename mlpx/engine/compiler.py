@@ -1,0 +1,66 @@
+"""Compiles a function once for each set of shapes, however many threads ask at the same time."""
+
+import functools
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import jax
+
+from mlpx.engine.xla_options import Options
+
+
+class Compiled:
+    """A function's executables, by the shapes of its arguments."""
+
+    def __init__(self, jitted: Any) -> None:
+        self._jitted = jitted
+        self._lock = threading.Lock()
+        self._executables: dict[Hashable, Any] = {}
+
+    def __call__(self, shapes: Hashable, *arguments: Any) -> Any:
+        """`shapes` stands for whatever about the arguments may differ between calls."""
+        if shapes not in self._executables:
+            with self._lock:
+                if shapes not in self._executables:
+                    self._executables[shapes] = self._jitted.lower(*arguments).compile()
+        return self._executables[shapes](*arguments)
+
+
+_lock = threading.Lock()
+
+
+def compiled(
+    function: Callable[..., Any],
+    constants: tuple[Hashable, ...],
+    sharding: jax.sharding.Sharding,
+    options: Options,
+    *,
+    stacked: tuple[int | None, ...] | None = None,
+    donate: bool = False,
+) -> Compiled:
+    """`function` with its first arguments fixed, and mapped over the `stacked` axes if given."""
+    with _lock:
+        return _compiled(function, constants, sharding, options, stacked, donate)
+
+
+@functools.lru_cache(maxsize=64)
+def _compiled(
+    function: Callable[..., Any],
+    constants: tuple[Hashable, ...],
+    sharding: jax.sharding.Sharding,
+    options: Options,
+    stacked: tuple[int | None, ...] | None,
+    donate: bool,
+) -> Compiled:
+    bound: Any = functools.partial(function, *constants)
+    bound.__name__ = function.__name__
+    return Compiled(
+        jax.jit(
+            jax.vmap(bound, in_axes=stacked) if stacked else bound,
+            in_shardings=sharding,
+            out_shardings=sharding,
+            donate_argnums=(0,) if donate else (),
+            compiler_options=dict(options),
+        )
+    )

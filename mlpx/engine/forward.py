@@ -1,0 +1,55 @@
+"""Runs networks over any number of rows, in chunks of one size.
+
+One size means one compiled program, and a row's answer that does not depend on its neighbours.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Float
+
+from mlpx.engine.compiler import compiled
+from mlpx.engine.devices import Devices
+from mlpx.engine.xla_options import usual_options
+from mlpx.model.architecture import Architecture
+from mlpx.model.inputs import Codes, Numbers
+from mlpx.model.network import Estimates
+from mlpx.model.weights import Weights
+
+CHUNK_ROWS = 512
+
+
+def chunks(numbers: np.ndarray, codes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def piece(array: np.ndarray, start: int) -> np.ndarray:
+        rows = np.asarray(array[start : start + CHUNK_ROWS])
+        lacking = CHUNK_ROWS - len(rows)
+        return np.pad(rows, ((0, lacking), (0, 0))) if lacking else rows
+
+    for start in range(0, len(numbers), CHUNK_ROWS):
+        yield piece(numbers, start), piece(codes, start)
+
+
+def estimate_rows(
+    architecture: Architecture, weights: Weights, numbers: Numbers, codes: Codes
+) -> Estimates:
+    return architecture.network(weights)(numbers, codes)
+
+
+class ForwardPass:
+    """The compiled way from a network's weights and some rows to its estimates."""
+
+    def __init__(self, architecture: Architecture, devices: Devices, stack: int = 0) -> None:
+        """With `stack`, the weights and the estimates have a first axis of so many networks."""
+        axes = (0, None, None) if stack else None
+        # However a model was trained, its answers are computed in full precision.
+        constants = (replace(architecture, precision="float32"),)
+        options = usual_options(devices.platform)
+        self._run = compiled(estimate_rows, constants, devices.everywhere, options, stacked=axes)
+        self._stack = stack
+
+    def __call__(
+        self, weights: Weights, pieces: Iterable[tuple[Numbers, Codes]], rows: int
+    ) -> Float[np.ndarray, "*stack rows outputs"]:
+        parts = [self._run((self._stack, x.dtype), weights, x, codes) for x, codes in pieces]
+        return np.concatenate(parts, axis=-2)[..., :rows, :]

@@ -1,0 +1,164 @@
+"""Makes one Optax transformation of the optimizer's settings."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import optax
+from jaxtyping import Array, Float
+
+from mlpx.config.schema import Config, OptimizerConfig
+from mlpx.config.settings import untraced
+from mlpx.engine.schedules import Schedule, find_schedule
+from mlpx.errors import UsageError, listed, nearest, quoted
+from mlpx.model.weights import Arrays, with_keys, without_keys
+from mlpx.user_code import find_part, is_dotted
+
+Algorithm = Callable[..., optax.GradientTransformation]
+Scalar = Float[Array, ""]
+
+# The settings that stand for an algorithm's arguments.
+ARGUMENTS = {
+    "beta1": "b1",
+    "beta2": "b2",
+    "epsilon": "eps",
+    "momentum": "momentum",
+    "nesterov": "nesterov",
+}
+# These need the loss, a line search, each row's gradient, or other weights to predict with.
+NEED_MORE = ("lbfgs", "polyak", "momo", "sophia", "schedule_free", "sam", "lookahead", "dpsgd")
+
+
+@functools.wraps(optax.rmsprop)
+def _rmsprop(learning_rate: Scalar, **options: Any) -> optax.GradientTransformation:
+    # As for SGD, the rate comes after the momentum, so that a schedule acts at once.
+    return optax.chain(optax.rmsprop(1.0, **options), optax.scale(learning_rate))
+
+
+def _takes_a_rate(name: str, function: object) -> bool:
+    if not inspect.isfunction(function) or name.startswith(("_", "scale_by", *NEED_MORE)):
+        return False
+    return next(iter(inspect.signature(function).parameters), "") == "learning_rate"
+
+
+ALGORITHMS: dict[str, Algorithm] = {
+    name: function
+    for name, function in sorted((vars(optax.contrib) | vars(optax)).items())
+    if _takes_a_rate(name, function)
+} | {"rmsprop": _rmsprop}
+
+
+@dataclass(frozen=True)
+class Optimizer:
+    """Clipping, the algorithm, weight decay and the input stage's own rates, in that order.
+
+    The rate and the decay are arguments, as with `optax.inject_hyperparams`.
+    """
+
+    config: OptimizerConfig
+    algorithm: Algorithm
+    options: tuple[tuple[str, Any], ...]
+    schedule: Schedule
+    rate_factors: tuple[tuple[tuple[str, ...], float], ...]  # By how parameters' names start.
+
+    @classmethod
+    def of(cls, config: Config) -> "Optimizer":
+        settings, model = config.optimizer, config.model
+        algorithm = find_algorithm(settings.name)
+        factors = {
+            ("inputs.scale",): model.scale_rate,
+            ("inputs.numbers.", "inputs.table."): model.embedding_rate,
+        }
+        return cls(
+            replace(untraced(settings), options=None),
+            algorithm,
+            tuple((name, _frozen(value)) for name, value in _options(config, algorithm).items()),
+            find_schedule(settings.schedule),
+            tuple((names, factor) for names, factor in factors.items() if factor != 1),
+        )
+
+    def transformation(self, rate: Scalar, weight_decay: Scalar) -> optax.GradientTransformation:
+        clip = self.config.clip_norm
+        return optax.chain(
+            optax.clip_by_global_norm(clip) if clip else optax.identity(),
+            self.algorithm(rate, **dict(self.options)),
+            # Decoupled, and only of matrices: not of biases, scales or slopes.
+            optax.add_decayed_weights(-rate * weight_decay, _mask("", (".kernel", ".embedding"))),
+            *(optax.masked(optax.scale(f), _mask(names, "")) for names, f in self.rate_factors),
+        )
+
+    def init(self, params: Arrays, rate: Scalar) -> optax.OptState:
+        return without_keys(self.transformation(rate, rate * 0).init(params))
+
+    def step(
+        self, params: Arrays, gradients: Arrays, state: optax.OptState, rate: Scalar, decay: Scalar
+    ) -> tuple[Arrays, optax.OptState]:
+        transformation = self.transformation(rate, decay)
+        state = with_keys(state, jax.eval_shape(transformation.init, params))
+        updates, state = transformation.update(gradients, state, params)
+        return optax.apply_updates(params, updates), without_keys(state)
+
+
+def find_algorithm(name: str) -> Algorithm:
+    if name.startswith(NEED_MORE) and not is_dotted(name):
+        raise needs_more(name)
+    return find_part("optimizer.name", name, ALGORITHMS)
+
+
+def needs_more(name: str) -> UsageError:
+    return UsageError(
+        f"optimizer.name={name} needs more than a gradient and the weights, which is all that "
+        "mlpx gives an optimizer."
+    )
+
+
+def unused_settings(config: OptimizerConfig) -> list[str]:
+    used = _arguments(config.name, find_algorithm(config.name))
+    return [f"optimizer.{key}" for key in ARGUMENTS if key not in used]
+
+
+def _arguments(name: str, algorithm: Algorithm) -> dict[str, str]:
+    """The settings that an algorithm takes, and its own words for them."""
+    known = ARGUMENTS | ({"beta2": "decay"} if name == "rmsprop" else {})
+    takes = inspect.signature(algorithm).parameters
+    return {key: argument for key, argument in known.items() if argument in takes}
+
+
+def _options(config: Config, algorithm: Algorithm) -> dict[str, Any]:
+    """An algorithm keeps its own default for every setting that was left at mlpx's."""
+    settings, name, given = config.optimizer, config.optimizer.name, config.optimizer.options or {}
+    takes = dict(list(inspect.signature(algorithm).parameters.items())[1:])
+    arguments, options = _arguments(name, algorithm), {}
+    for key, argument in arguments.items():
+        value, typed = getattr(settings, key), f"optimizer.{key}" in config.typed
+        if typed and given.get(argument, value) != value:
+            raise UsageError(f"optimizer.{key} and optimizer.options both give {argument}.")
+        if typed or value != getattr(OptimizerConfig(), key) or argument == "decay":
+            options[argument] = value
+    if options.get("momentum") == 0 and takes["momentum"].default is None:
+        del options["momentum"]  # Which saves a state of zeros.
+    # optimizer.weight_decay is the same for every algorithm, so Optax's own defaults give way.
+    if not is_dotted(name) and "weight_decay" in takes and takes["weight_decay"].default:
+        options["weight_decay"] = 0.0
+    if settings.momentum and "momentum" not in arguments:
+        raise UsageError(f"{name} takes no optimizer.momentum.", f"Its options: {listed(takes)}")
+    if settings.nesterov and "momentum" in takes and not (options | given).get("momentum"):
+        raise UsageError("optimizer.nesterov needs momentum.", "Add optimizer.momentum=0.9")
+    open_ended = any(each.kind is each.VAR_KEYWORD for each in takes.values())
+    for option in () if open_ended else given.keys() - takes.keys():
+        raise UsageError(
+            f"optimizer.name={name} has no option {quoted(option)}.{nearest(option, takes)}",
+            f"Its options: {listed(takes) or 'none'}",
+        )
+    return options | given
+
+
+def _mask(start: str | tuple[str, ...], end: str | tuple[str, ...]) -> Callable[[Arrays], Arrays]:
+    return lambda params: {name: name.startswith(start) and name.endswith(end) for name in params}
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -1,0 +1,45 @@
+"""Which of XLA's options make a program quick, by its device and its size.
+
+They follow from a trial's own settings, so a trial has the same bits alone as in a sweep.
+"""
+
+import platform
+
+from mlpx.model.architecture import Architecture
+
+Options = tuple[tuple[str, object], ...]
+
+USUAL: dict[str, Options] = {
+    # XLA's default leaves half of AVX-512 unused.
+    "cpu": (("xla_cpu_prefer_vector_width", 512),),
+    # A GPU's fastest scatters and tuned products differ from run to run in their last bits.
+    "gpu": (("xla_gpu_deterministic_ops", True),),
+}
+SERIAL_LOOPS: Options = (("xla_disable_hlo_passes", "cpu-parallel-task-assigner"),)
+EIGEN_PRODUCTS: Options = (("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_REDUCE"),)
+
+SMALL_STEP = 2_000_000  # A network's parameters times its batch's rows.
+NARROW_LAYER = 256
+EIGEN_FEWEST_ROWS = 64
+
+
+def usual_options(device: str) -> Options:
+    return USUAL.get(device, ())
+
+
+def training_options(device: str, architecture: Architecture, batch_size: int) -> Options:
+    usual, model = usual_options(device), architecture.model
+    if device != "cpu":
+        return usual
+    small = architecture.parameters() * batch_size < SMALL_STEP
+    narrow = max(model.hidden, default=0) <= NARROW_LAYER
+    # XLA shares each loop among the cores. That costs more than a short loop takes, and an
+    # ensemble's members have a better use for them.
+    if small or (narrow and model.members > 1):
+        return usual + SERIAL_LOOPS
+    # On x86, Eigen is up to a tenth quicker than XLA's default, YNNPACK, for narrow layers. It is
+    # much slower for wide ones, for few rows, and for the embeddings' many small products.
+    suits_eigen = narrow and batch_size >= EIGEN_FEWEST_ROWS and not model.bins
+    if suits_eigen and platform.machine() == "x86_64":
+        return usual + EIGEN_PRODUCTS
+    return usual

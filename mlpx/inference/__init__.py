@@ -1,0 +1,1 @@
+"""What a trained run can do. It needs nothing of training or resuming."""

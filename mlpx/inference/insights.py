@@ -1,0 +1,89 @@
+"""What a report can show only with a run's data: the weight of each column, and the images."""
+
+import math
+
+import numpy as np
+
+from mlpx.data.features import TableInputs
+from mlpx.data.rows import Rows
+from mlpx.errors import UsageError
+from mlpx.inference.own_rows import own_rows
+from mlpx.report.held_out import HeldOut, Insights, Picture, held_out
+from mlpx.storage.folder import RunFolder
+from mlpx.storage.records import RunRecord
+from mlpx.tasks.metrics import score
+from mlpx.warnings import Oddities
+
+SHUFFLED_ROWS = 200_000  # In all, so that a wide table takes no longer than a narrow one.
+FEWEST_ROWS, MOST_ROWS, MOST_REPEATS = 200, 4000, 5
+SAMPLES, MISTAKES = 100, 20
+
+
+def insights(folder: RunFolder, trust_code: bool = False) -> Insights:
+    record = folder.record()
+    try:
+        held, shape = held_out(folder), _image_shape(record)
+        if held is None or not (record["columns"] or shape):
+            return Insights()
+        rows, index = own_rows(folder, trust_code)[held.part]
+        if shape:
+            return _pictures(rows, held, shape, record["target"]["classes"])
+        return Insights(importance=_importance(folder, rows, index, trust_code))
+    except UsageError as error:
+        return Insights(absent=" ".join(str(error).split()))
+
+
+def _importance(
+    folder: RunFolder, rows: Rows, index: np.ndarray, trust_code: bool
+) -> dict[str, float]:
+    """How much worse the score gets when a column's values are dealt to other rows."""
+    from mlpx.inference.predictor import Predictor
+
+    predictor, generator = Predictor.open(folder, trust_code), np.random.default_rng(0)
+    inputs, task = predictor.encoder.inputs, predictor.task
+    assert isinstance(inputs, TableInputs)
+    each = max(SHUFFLED_ROWS // len(inputs.columns), FEWEST_ROWS)
+    index = np.sort(generator.permutation(index)[: min(each, MOST_ROWS)])
+    index = np.tile(index, min(max(each // len(index), 1), MOST_REPEATS))
+    encoded = task.encode(predictor.encoder, rows, index, Oddities(), None)
+
+    def error(shuffled: str | None) -> float:
+        order = generator.permutation(len(index))
+        numbers, codes = encoded.numbers, encoded.codes
+        numbers = np.where([n.column == shuffled for n in inputs.numbers], numbers[order], numbers)
+        codes = np.where([c.column == shuffled for c in inputs.categories], codes[order], codes)
+        answers = task.answers(predictor.estimates(numbers, codes), encoded.truth)
+        return score(answers, [task.ranking_metric])[task.ranking_metric] or 0.0
+
+    unshuffled = error(None)
+    return {name: error(name) - unshuffled for name in sorted(inputs.columns)}
+
+
+def _image_shape(record: RunRecord) -> tuple[int, ...] | None:
+    shape = tuple(n for n in record["data"]["shape"] or () if n > 1)
+    if len(shape) == 1 and shape[0] >= 784 and math.isqrt(shape[0]) ** 2 == shape[0]:
+        return (math.isqrt(shape[0]),) * 2
+    return shape if len(shape) == 2 or (len(shape) == 3 and 3 in (shape[0], shape[2])) else None
+
+
+def _pictures(rows: Rows, held: HeldOut, shape: tuple[int, ...], classes: list[str]) -> Insights:
+    images, answers = rows.features, held.answers
+    assert isinstance(images, np.ndarray)
+    low, high = float(images.min()), float(images.max())
+
+    def picture(place: int) -> Picture:
+        pixels = (images[held.rows[place]].reshape(shape).astype(float) - low) / (high - low or 1)
+        pixels = np.moveaxis(pixels, 0, 2) if len(shape) == 3 and shape[2] != 3 else pixels
+        truth, predicted = answers.truth[place], answers.predicted[place]
+        if not classes:
+            return Picture(pixels, f"{truth[0]:.3g}", f"{predicted[0]:.3g}")
+        label = classes[truth] if truth >= 0 else "unseen"
+        return Picture(pixels, label, classes[predicted], answers.probabilities[place, predicted])
+
+    if classes:
+        wrongness = answers.probabilities.max(1) * (answers.truth != answers.predicted)
+    else:
+        wrongness = np.abs(answers.truth - answers.predicted).sum(1)
+    worst = [place for place in np.argsort(-wrongness)[:MISTAKES] if wrongness[place]]
+    some = np.random.default_rng(0).permutation(len(held.rows))[:SAMPLES]
+    return Insights(samples=[picture(p) for p in some], mistakes=[picture(p) for p in worst])

@@ -1,0 +1,66 @@
+"""Joins the encoder, the members and the task's decision into one ONNX model."""
+
+import json
+from functools import singledispatch
+
+import numpy as np
+import onnx
+
+from mlpx.config.settings import own_code
+from mlpx.errors import UsageError, listed
+from mlpx.inference.onnx.encoder import encoded
+from mlpx.inference.onnx.graph import Graph, Shape, Value, joined
+from mlpx.inference.onnx.network import estimates
+from mlpx.inference.predictor import NETWORK_CODE, Predictor
+from mlpx.storage.folder import RunFolder
+from mlpx.tasks import Binary, Multiclass, Regression, Task
+
+MOST_PARAMETERS = 500_000_000  # One ONNX file holds 2 GiB.
+
+
+def onnx_model(folder: RunFolder) -> onnx.ModelProto:
+    if parts := own_code(folder.trained_config(), NETWORK_CODE):
+        raise UsageError(f"ONNX cannot hold your own code: {listed(dict.fromkeys(parts))}.")
+    if folder.record()["model"]["parameters"] > MOST_PARAMETERS:
+        raise UsageError(
+            f"an ONNX file holds {MOST_PARAMETERS:,} parameters, and the model has more."
+        )
+    predictor = Predictor.open(folder)
+    encoder, target = predictor.encoder, predictor.task.record
+    graph = Graph(set(encoder.layout.names if encoder.layout else ()))
+    inputs = encoded(graph, encoder, predictor.config.dataset.missing)
+    each = (estimates(predictor.architecture, weights, *inputs) for weights in predictor.members)
+    width = predictor.task.estimate_width
+    _outputs(predictor.task, graph, joined([one.reshape(1, -1, width) for one in each], axis=0))
+    return graph.model(
+        {"targets": json.dumps(target["names"]), "classes": json.dumps(target["classes"])}
+    )
+
+
+@singledispatch
+def _outputs(task: Task, graph: Graph, members: Value) -> None:
+    """Write the task's `combine` and its `answers`."""
+    raise UsageError(f"mlpx cannot write task={task.name} as ONNX.")
+
+
+@_outputs.register
+def _numbers(task: Regression, graph: Graph, members: Value) -> None:
+    mean = members.cast(np.float64).op("ReduceMean", axes=[0], keepdims=0)
+    values, several = mean * task.unit + task.centre, task.width > 1
+    shape: Shape = ["rows", task.width] if several else ["rows"]
+    graph.output("prediction", values if several else values.reshape(-1), shape)
+
+
+@_outputs.register
+def _classes(task: Multiclass, graph: Graph, members: Value) -> None:
+    logits = members.op("ReduceLogSumExp", axes=[0], keepdims=0) * task.sharpness
+    probabilities = (logits + (task.offsets or 0)).op("Softmax", axis=1)
+    if isinstance(task, Binary):
+        below = probabilities.columns(task.positive).op("Less", task.threshold, dtype=bool)
+        chosen = below.cast(np.int64).look_up([task.positive, 1 - task.positive], np.int64)
+    else:
+        weighted = probabilities * task.choice_weights
+        chosen = weighted.op("ArgMax", dtype=np.int64, axis=1, keepdims=0)
+    labels = task.class_values().to_numpy()
+    graph.output("prediction", chosen.look_up(labels, labels.dtype), ["rows"])
+    graph.output("probabilities", probabilities, ["rows", len(labels)])

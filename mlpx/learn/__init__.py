@@ -1,1 +1,0 @@
-"""Networks and their training, on JAX. No files, printing or clock."""

@@ -1,0 +1,1 @@
+"""The network, as Flax NNX modules."""

@@ -1,0 +1,77 @@
+"""A network without its weights: all that decides its shapes and its computation."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+from flax import nnx
+
+from mlpx.config.schema import Config, ModelConfig
+from mlpx.config.settings import untraced
+from mlpx.model.activations import ACTIVATIONS
+from mlpx.model.blocks import BLOCKS
+from mlpx.model.initialisers import Initialiser
+from mlpx.model.inputs import Widths
+from mlpx.model.layers import Layers
+from mlpx.model.network import Network
+from mlpx.model.weights import Weights, named_variables, weights_of, with_keys
+from mlpx.user_code import find_part
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """It holds the parts and not their names, so a reloaded module of the user's is a new one."""
+
+    model: ModelConfig
+    widths: Widths
+    output: str
+    precision: str
+    block: Any
+    activations: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, config: Config, widths: Widths, output: str) -> "Architecture":
+        model = config.model
+        names = model.per_layer(model.activation)
+        activations = tuple(find_part("model.activation", name, ACTIVATIONS) for name in names)
+        block = find_part("model.block", model.block, BLOCKS)
+        return cls(untraced(model), widths, output, config.trainer.precision, block, activations)
+
+    def build(self, initialiser: Initialiser, seed: int = 0) -> Network:
+        """`seed` is for a block of the user's, which draws from Flax's random streams."""
+        layers = Layers(self.model, self.precision, initialiser, nnx.Rngs(seed))
+        return Network(self.widths, self.block, self.activations, self.output, layers)
+
+    def network(self, weights: Weights, *, training: bool = False) -> Network:
+        graph, abstract, _ = _abstract(self)
+        named = weights.params | weights.batch_stats
+        arrays = [named[name] for name in named_variables(abstract)]
+        state = jax.tree.unflatten(jax.tree.structure(abstract), arrays)
+        network = nnx.merge(graph, with_keys(state, abstract))
+        network.train() if training else network.eval()
+        return network
+
+    def shapes(self) -> Weights:
+        return _abstract(self)[2]
+
+    def layer_widths(self) -> list[int]:
+        return [self.widths.joined(self.model), *self.model.hidden, self.widths.outputs]
+
+    def parameters(self) -> int:
+        """Of one network."""
+        return sum(array.size for array in self.shapes().params.values())
+
+
+@functools.lru_cache(maxsize=256)
+def _abstract(architecture: Architecture) -> tuple[nnx.GraphDef[Network], nnx.State, Weights]:
+    """The network's graph, and its variables' shapes as Flax and as the engine hold them."""
+    graphs = []
+
+    def variables() -> tuple[nnx.State, Weights]:
+        network = architecture.build(Initialiser())
+        graphs.append(nnx.graphdef(network))
+        return nnx.state(network), weights_of(network)
+
+    state, weights = jax.eval_shape(variables)
+    return graphs[0], state, weights

@@ -1,0 +1,46 @@
+"""Starting weights. NumPy draws them: that compiles nothing and is the same on every device."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float
+
+# The variance of a weight, from its layer's inputs and outputs.
+VARIANCES: dict[str, Callable[[int, int], float]] = {
+    "glorot": lambda fan_in, fan_out: 2 / (fan_in + fan_out),
+    "he": lambda fan_in, _: 2 / fan_in,
+    "lecun": lambda fan_in, _: 1 / fan_in,
+}
+
+
+@dataclass(frozen=True)
+class Initialiser:
+    """Draws a network's arrays. With no generator it gives zeros, for `nnx.eval_shape`."""
+
+    generator: np.random.Generator | None = None
+    sample: Float[np.ndarray, "rows numbers"] | None = None  # Some of the training rows.
+
+    def array(
+        self, shape: tuple[int, ...], draw: Callable[[np.random.Generator], np.ndarray | float]
+    ) -> Any:
+        if self.generator is None:
+            return jnp.zeros(shape, np.float32)
+        return np.full(shape, draw(self.generator), np.float32)
+
+    def constant(self, shape: tuple[int, ...], value: float) -> Any:
+        return self.array(shape, lambda _: value)
+
+    def named(
+        self, name: str, shape: tuple[int, ...], fans: tuple[int, int], stddev: float = 1
+    ) -> Any:
+        if name == "zeros":
+            return self.constant(shape, 0)
+        family, _, distribution = name.partition("_")
+        if family in VARIANCES:
+            stddev = VARIANCES[family](*fans) ** 0.5
+        if distribution == "uniform":
+            return self.array(shape, lambda g: g.uniform(-1, 1, shape) * stddev * 3**0.5)
+        return self.array(shape, lambda g: g.normal(0, stddev, shape))

@@ -1,0 +1,82 @@
+"""Refuses, before anything is allocated or written, a run that could not end well."""
+
+from collections.abc import Iterable
+
+from mlpx.config.schema import Config
+from mlpx.config.settings import SETTINGS, to_flat
+from mlpx.engine.optimizers import Optimizer, unused_settings
+from mlpx.engine.trial_calls import try_own_parts
+from mlpx.errors import UsageError, import_extra
+from mlpx.model.architecture import Architecture
+from mlpx.model.inputs import Widths
+from mlpx.run.plan import Trial
+from mlpx.tasks.metrics import check_metric
+from mlpx.tasks.requirements import Requirement
+from mlpx.user_code import is_dotted
+
+# What a part of the user's takes the place of.
+REPLACED = {
+    "model.block": ("model.activation", "model.norm"),
+    "task.loss": ("task.label_smoothing", "task.huber_delta"),
+    "optimizer.schedule": ("optimizer.decay",),
+}
+
+
+def check_config(config: Config) -> None:
+    """All that the settings show without the data. Finding a part checks its name."""
+    if config.dataset.folds and config.dataset.fold is None:
+        raise UsageError(
+            "dataset.folds is a sweep over the folds.", "Add -m, or choose one: dataset.fold=0"
+        )
+    check_names(config)
+
+
+def check_names(config: Config) -> None:
+    Architecture.of(config, Widths(0, 0, (), 0), "")
+    Optimizer.of(config)
+    for metric in _metrics(config):
+        check_metric(metric)
+
+
+def refuse_idle_settings(configs: Iterable[Config]) -> None:
+    """A setting that was typed must act on at least one of these runs."""
+    first, *others = map(_idle_settings, configs)
+    for key, reason in first.items():
+        if all(key in idle for idle in others):
+            raise UsageError(f"{key} has no effect: {reason}.")
+
+
+def check_trial(trial: Trial) -> None:
+    config, data = trial.config, trial.data
+    for metric in _metrics(config):
+        data.task.check_metric(metric)
+    if config.trainer.require and not data.rows["test"]:
+        raise UsageError("trainer.require is checked on test rows, and there are none.")
+    if not data.rows["validation"] and (config.task.threshold == "auto" or config.task.calibrate):
+        raise UsageError("task.threshold=auto and task.calibrate need validation rows.")
+    if config.trainer.tensorboard:
+        import_extra("tensorboardX", "tensorboard")
+    try_own_parts(trial.program, data.train.targets[:3])
+    needed, devices = trial.bytes_needed, trial.devices
+    if needed > devices.memory:
+        raise UsageError(
+            f"the model has {trial.parameters:,} parameters, and training "
+            f"it in batches of {trial.plan['batch_size']:,} takes about {needed / 2**30:,.1f} GiB. "
+            f"The {devices.name} has {devices.memory / 2**30:,.1f} GiB.",
+            "Lower model.hidden, model.members or trainer.batch_size.",
+        )
+
+
+def _metrics(config: Config) -> list[str]:
+    required = (Requirement.parse(text).metric for text in config.trainer.require)
+    return [config.trainer.monitor, *required]
+
+
+def _idle_settings(config: Config) -> dict[str, str]:
+    flat, name = to_flat(config), config.optimizer.name
+    idle = dict.fromkeys(unused_settings(config.optimizer), f"{name} takes no such argument")
+    for part, keys in REPLACED.items():
+        if is_dotted(flat[part]):
+            idle |= dict.fromkeys(keys, f"{part}={flat[part]} takes its place")
+    typed = (key for key in idle if key in config.typed)
+    return {key: idle[key] for key in typed if flat[key] != SETTINGS[key].default}

@@ -1,0 +1,78 @@
+"""A run's record as it stands before the first epoch."""
+
+import functools
+import platform
+from pathlib import Path
+
+import flax
+import jax
+import numpy as np
+import optax
+
+from mlpx import __version__
+from mlpx.config.schema import Config
+from mlpx.config.settings import to_tree
+from mlpx.errors import RunError, counted
+from mlpx.run.plan import Trial
+from mlpx.run.prepared import Prepared
+from mlpx.storage.folder import RunFolder, now
+from mlpx.storage.records import RunRecord
+from mlpx.warnings import MlpxWarning, ScoreWarning
+
+FEW_VALIDATION_ROWS = 20
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    libraries = {module.__name__: module.__version__ for module in (jax, flax, optax, np)}
+    return {"mlpx": __version__, "python": platform.python_version(), **libraries}
+
+
+def first_record(trial: Trial) -> RunRecord:
+    data, architecture = trial.data, trial.program.architecture
+    columns = data.encoder.layout.features if data.encoder.layout else []
+    return {
+        "status": "running",
+        "error": None,
+        "task": data.task.name,
+        "epochs": 0,
+        "best_epoch": None,
+        "ended_by": None,
+        "seconds": 0.0,
+        "rows": data.rows,
+        "columns": {column.name: column.kind for column in columns},
+        "validation": {},
+        "test": {},
+        "baseline": {},
+        "decision": None,
+        "warnings": list(map(str, _warnings(trial.config, data))),
+        "extended": False,
+        "devices": len(trial.devices.all),
+        "device": trial.devices.name,
+        "started": now(),
+        "directory": str(Path.cwd()),
+        "versions": versions(),
+        "data": data.record,
+        "target": data.task.record,
+        "model": {"widths": architecture.layer_widths(), "parameters": trial.parameters},
+        "plan": trial.plan,
+        "config": to_tree(trial.config),
+    }
+
+
+def check_finished(folder: RunFolder, record: RunRecord) -> None:
+    if record["status"] != "finished":
+        raise RunError(record["error"], f"The log: {folder.log}")
+
+
+def _warnings(config: Config, data: Prepared) -> list[MlpxWarning]:
+    held = data.rows["validation"]
+    warnings = [*data.warnings, *data.task.setting_warnings(held)]
+    if 0 < held < FEW_VALIDATION_ROWS and not config.dataset.folds:
+        warnings.append(
+            ScoreWarning(
+                f"with {counted(held, 'validation row')}, the best epoch and the scores owe much "
+                "to chance. For steadier scores, add: -m dataset.folds=5"
+            )
+        )
+    return warnings

@@ -1,0 +1,141 @@
+"""All of resuming: what may change, what must not, and what a run takes up from its folder."""
+
+import hashlib
+from pathlib import Path
+from typing import NamedTuple
+
+from mlpx.config.schema import DEVICE_KEYS, PATH_KEYS, Config
+from mlpx.config.settings import Flat, changed, own_code, to_flat, to_tree
+from mlpx.data.rows import Source
+from mlpx.engine.devices import find_devices
+from mlpx.engine.state import State
+from mlpx.errors import UsageError, counted, listed
+from mlpx.inference.predictor import read_encoder
+from mlpx.report import summary
+from mlpx.run.cache import DataCache
+from mlpx.run.checkpoints import load_last
+from mlpx.run.plan import RESUMED_SHARE_OF_MEMORY, Trial
+from mlpx.run.prepared import Stored
+from mlpx.run.progress import Progress
+from mlpx.run.record import first_record
+from mlpx.storage.folder import RunFolder
+from mlpx.storage.records import ENDED, Plan, RunRecord
+from mlpx.user_code import check_trust
+
+# What may change in a run that goes on: how long it trains, and where.
+RESUMABLE = ("trainer.epochs", "trainer.patience", *DEVICE_KEYS, *PATH_KEYS)
+
+
+class Restored(NamedTuple):
+    """Where a run goes on from. A new run has no states yet."""
+
+    record: RunRecord
+    progress: Progress
+    states: list[State]
+    notes: list[str]
+
+
+def resumed_config(folder: RunFolder, changes: Flat, trust_code: bool) -> Config | None:
+    """The config that `mlpx resume` goes on with; None if the run has ended, and stays so."""
+    before, status = folder.trained_config(), folder.record()["status"]
+    check_trust(folder.path, own_code(before), trust_code)
+    config = changed(before, changes)
+    if changes.keys() & DEVICE_KEYS:
+        find_devices(config.trainer.device, changes.get("trainer.devices", 1))
+    new, old = config.trainer, before.trainer
+    extended = (new.epochs, new.patience) != (old.epochs, old.patience)
+    if status == "diverged" or (status == "finished" and not extended):
+        if config.dataset != before.dataset:
+            _note_moved_data(folder, config, DataCache())
+        return None
+    with folder.locked():  # Refuses a second resume now, before the data is loaded.
+        return config
+
+
+def goes_on(folder: RunFolder, config: Config, cache: DataCache) -> bool:
+    """Whether `mlpx train --resume` has anything to train. Its settings must be the run's own."""
+    check_same_config(folder.path, folder.trained_config(), config)
+    if ended := folder.record()["status"] in ENDED:
+        _note_moved_data(folder, config, cache)
+    return not ended
+
+
+def check_same_config(path: Path, before: Config, now: Config) -> None:
+    old, new = to_flat(before), to_flat(now)
+    # The fingerprint stands in for the paths.
+    differences = [f"{k} was {old[k]}" for k in old if old[k] != new[k] and k not in PATH_KEYS]
+    if differences:
+        raise UsageError(
+            f"{path} was started with other settings: {listed(differences, 5)}.",
+            f"Choose another folder, or continue it as it was: mlpx resume {path}",
+        )
+
+
+def _note_moved_data(folder: RunFolder, config: Config, cache: DataCache) -> None:
+    """Check that `config` names an ended run's data, and write down where that now is."""
+    record, source = folder.record(), cache.source(config)
+    folder.check_data(source.fingerprint)
+    if config.dataset != folder.trained_config().dataset:
+        record |= {"config": to_tree(config), "directory": str(Path.cwd())}
+        record["data"]["path"] = source.path
+        with folder.locked():
+            folder.write_record(record)
+            folder.write_config(config)
+
+
+def stored_encoder(folder: RunFolder, source: Source, config: Config) -> Stored | None:
+    """A run that has begun must find the same data. With a checkpoint, it keeps its encoder."""
+    if not folder.exists():
+        return None
+    folder.check_data(source.fingerprint)
+    if not folder.last.exists():
+        return None
+    return Stored(
+        *read_encoder(folder, config), hashlib.sha256(folder.encoder.read_bytes()).digest()
+    )
+
+
+def restore(trial: Trial, folder: RunFolder) -> Restored:
+    """Call this with the folder locked. A finished run is copied aside before it goes on."""
+    record, progress = first_record(trial), Progress()
+    states: list[State] = []
+    if not folder.exists():
+        return Restored(record, progress, [], [])
+    before = folder.record()
+    if before["epochs"] or folder.last.exists():
+        states, progress = load_last(folder, trial.program)
+    notes = [f"resuming after {counted(progress.epoch, 'epoch')}"]
+    plan = _extended_plan(before, trial.config, progress.epoch)
+    if plan["epochs"] != before["plan"]["epochs"]:
+        notes.append(summary.extension(record["config"]["optimizer"], plan["epochs"]))
+    record |= {
+        "started": before["started"],
+        "seconds": before["seconds"],
+        "decision": before["decision"],
+        "best_epoch": before["best_epoch"],
+        "extended": before["extended"] or plan != before["plan"],
+        "epochs": progress.epoch,
+        "plan": plan,
+    }
+    room = trial.devices.memory * RESUMED_SHARE_OF_MEMORY
+    if not plan["block_batches"] and trial.data.train.feature_bytes > room:
+        plan["block_batches"] = trial.plan["block_batches"]
+        notes.append(
+            "the rows do not fit in this machine's memory, so they now come in blocks, and the "
+            "result will differ a little from an unbroken run's"
+        )
+    if before["status"] == "finished":
+        copy = folder.keep_copy(f"after_epoch_{progress.epoch}")
+        notes.append(f"the run as it had finished is kept in {copy}")
+    return Restored(record, progress, states, notes)
+
+
+def _extended_plan(before: RunRecord, config: Config, done: int) -> Plan:
+    """The run's own plan holds, whatever this machine would choose. Only its length may change."""
+    plan = before["plan"].copy()
+    plan["epochs"] = config.trainer.epochs or plan["epochs"]
+    if plan["epochs"] < done:
+        raise UsageError(f"trainer.epochs must be at least the {done} that the run has done.")
+    if before["ended_by"] == "patience":
+        plan["patience_from"] = done
+    return plan

@@ -1,0 +1,104 @@
+"""One run from top to bottom: load, split, encode, build, train, save, score."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+
+from mlpx.config.schema import Config
+from mlpx.data.encoder import fit_encoder
+from mlpx.data.split import split_source
+from mlpx.host import LIBRARY, Host
+from mlpx.inference.predictor import with_loss
+from mlpx.machine import cores
+from mlpx.report.events import Event
+from mlpx.run import checks, resume
+from mlpx.run.cache import DataCache
+from mlpx.run.networks import placed
+from mlpx.run.plan import Trial, plan_trial
+from mlpx.run.prepared import Prepared, encode_parts
+from mlpx.run.scoring import score
+from mlpx.run.writer import RunWriter, closing_on_error
+from mlpx.storage.folder import RunFolder
+from mlpx.storage.records import Line
+from mlpx.tasks.choice import choose_task
+
+# Given a run and its newest epoch, says whether a search should give it up.
+Pruner = Callable[[RunWriter, Line], bool]
+
+
+def train_run(
+    config: Config,
+    folder: RunFolder,
+    cache: DataCache,
+    host: Host = LIBRARY,
+    *,
+    resumed: bool = False,
+) -> Iterator[Event]:
+    """Train one run in its folder, from the checkpoint there if it is `resumed`."""
+    if not resumed:
+        checks.refuse_idle_settings([config])
+    trial = prepare(config, cache, folder if resumed else None, moved=resumed)
+    cache.forget_source()  # From here on, only the encoded rows need memory.
+    with folder.locked(), host.stopping_on_signals(stop := threading.Event()):
+        if not resumed:
+            folder.check_free()
+        yield from train([RunWriter(trial, folder)], stop, threads=cores())
+
+
+def prepare(
+    config: Config, cache: DataCache, folder: RunFolder | None = None, *, moved: bool = False
+) -> Trial:
+    """Load, split, encode and build. Whatever can be refused is, before anything is written."""
+    checks.check_config(config)
+    source = cache.source(config)
+    stored = resume.stored_encoder(folder, source, config) if folder else None
+
+    def encode() -> Prepared:
+        task_type, reason = choose_task(source, config.task.name)
+        parts = split_source(source, config.dataset, task_type.strata)
+        _, train_rows = parts["train"]
+        task = stored.task if stored else task_type.fit(source, train_rows, config.task)
+        amounts = task.amounts([column[train_rows] for column in source.rows.targets])
+        encoder = stored.encoder if stored else fit_encoder(source, train_rows, amounts, config)
+        return encode_parts(source, parts, encoder, with_loss(task), reason, config)
+
+    trial = plan_trial(config, cache.prepared(config, stored, encode), moved=moved)
+    checks.check_trial(trial)
+    return trial
+
+
+def train(
+    runs: Sequence[RunWriter], stop: threading.Event, *, threads: int, prune: Pruner | None = None
+) -> Iterator[Event]:
+    """Train, save and score runs that share their data and program. Their folders are locked."""
+    yield from closing_on_error(runs, _train(runs, stop, threads, prune))
+
+
+def _train(
+    runs: Sequence[RunWriter], stop: threading.Event, threads: int, prune: Pruner | None
+) -> Iterator[Event]:
+    for run in runs:
+        with run.failing_alone():
+            run.begin()
+        yield run.event("started")
+    with placed(runs, threads) as networks:
+        pruned: set[RunWriter] = set()
+        while runs := [run for run in runs if run.running]:
+            stopping = stop.is_set()
+            for run in runs:
+                ending = run.reason_to_end() or ("pruning" if run in pruned else None)
+                with run.failing_alone():
+                    if ending or stopping or run.save_is_due:
+                        run.save(networks.states(run))
+                    if ending:
+                        run.finish(ending, *score(run.trial, run.progress, run.record))
+                    elif stopping:
+                        run.end("interrupted")
+                if not run.running:
+                    yield run.event("ended")
+            for run, epoch in networks.train_epoch([run for run in runs if run.running]):
+                line = None
+                with run.failing_alone():
+                    line = run.add_epoch(epoch)
+                yield run.event("epoch", line)
+                if line and prune and prune(run, line):
+                    pruned.add(run)

@@ -1,0 +1,147 @@
+"""Keeps a run's folder up to date as it trains."""
+
+import time
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import numpy as np
+
+from mlpx.engine.state import State
+from mlpx.errors import MlpxError
+from mlpx.report import summary
+from mlpx.report.events import Event, Kind
+from mlpx.run import checkpoints
+from mlpx.run.plan import Trial
+from mlpx.run.progress import RunEpoch
+from mlpx.run.resume import restore
+from mlpx.run.trackers import TRACKERS, Tracker
+from mlpx.storage import files
+from mlpx.storage.folder import RunFolder
+from mlpx.storage.records import Ending, Line, Plan, RunRecord, Status
+
+SAVING_SHARE = 0.02  # Of the training time, however short the epochs are.
+
+
+class RunWriter:
+    """One run in training: its record, its progress, and the files that hold them."""
+
+    def __init__(self, trial: Trial, folder: RunFolder, watch: Sequence[str] = ()) -> None:
+        """Take up what the locked folder holds. `watch` names more metrics for every epoch."""
+        self.trial, self.folder = trial, folder
+        self.record, self.progress, self._restored, self._notes = restore(trial, folder)
+        self._trainer, self._watched = trial.config.trainer, [trial.config.trainer.monitor, *watch]
+        self._trackers: list[Tracker] = []
+        self._clock = time.perf_counter() - self.record["seconds"]
+        self._save_due, self._saved_best = 0.0, 0
+
+    @property
+    def running(self) -> bool:
+        return self.record["status"] == "running"
+
+    @property
+    def plan(self) -> Plan:
+        """The one in force, which for a resumed run is not the trial's."""
+        return self.record["plan"]
+
+    def take_restored(self) -> list[State]:
+        restored, self._restored = self._restored, []
+        return restored
+
+    def event(self, kind: Kind, line: Line | None = None) -> Event:
+        kind = kind if self.running else "ended"
+        return Event(kind, self.folder, self.record.copy(), line, tuple(self._notes))
+
+    def begin(self) -> None:
+        self._write_record()  # First, for it is what makes the folder a run.
+        self.folder.write_config(config := self.trial.config)
+        files.write_bytes(self.folder.encoder, f"{self.trial.data.encoder_json}\n".encode())
+        with files.writing(self.folder.last.parent):
+            self.folder.last.parent.mkdir(exist_ok=True)
+        self.folder.add_to_log(*summary.opening(self.record), *self._notes)
+        self._trackers = [t(self.folder, self.record) for t in TRACKERS if t.is_wanted(config)]
+
+    def add_epoch(self, epoch: RunEpoch) -> Line | None:
+        """Score an epoch and note it. A run that has diverged ends here, with no line for it."""
+        started, progress = time.perf_counter(), self.progress
+        if epoch.diverged:
+            advice = "Lower optimizer.learning_rate, or set optimizer.clip_norm=1"
+            self.record["epochs"] = progress.epoch
+            self.end("diverged", f"training diverged in epoch {progress.epoch + 1}. {advice}")
+            return None
+        scores = epoch.scores(self.trial.data, self._watched)
+        progress.add(epoch, scores, self._trainer)
+        line = {
+            "epoch": progress.epoch,
+            **scores,
+            "learning_rate": float(f"{epoch.members[0].totals.learning_rate:.7g}"),
+            "seconds": round(epoch.seconds + time.perf_counter() - started, 6),
+        }
+        for tracker in self._trackers:
+            tracker.add_epoch(line)
+        return line
+
+    def reason_to_end(self) -> Ending | None:
+        return self.progress.reason_to_end(self.plan, self._trainer.patience)
+
+    @property
+    def save_is_due(self) -> bool:
+        return self.progress.epoch > self.record["epochs"] and time.perf_counter() >= self._save_due
+
+    def save(self, states: list[State]) -> None:
+        started, delivered = time.perf_counter(), self.progress.delivered_epoch(self._trainer)
+        if not self.progress.epoch:
+            return
+        if self._saved_best != delivered:
+            checkpoints.save_best(self.folder, self.progress)
+            self._saved_best = delivered
+        checkpoints.save_last(self.folder, states, self.progress)
+        self.record |= {"epochs": self.progress.epoch, "best_epoch": delivered}
+        self._write_record()
+        self._save_due = started + (time.perf_counter() - started) / SAVING_SHARE
+
+    def finish(self, reason: Ending, scored: RunRecord, answers: dict[str, np.ndarray]) -> None:
+        files.write_arrays(self.folder.predictions, answers)
+        self.record = scored | {"ended_by": reason}
+        self.end("finished")
+
+    def end(self, status: Status, error: str | None = None) -> None:
+        self.record |= {"status": status, "error": error}
+        while self._trackers:
+            self._trackers.pop().close()
+        self._write_record()
+        self.folder.add_to_log(*summary.closing(self.record))
+
+    @contextmanager
+    def failing_alone(self) -> Iterator[None]:
+        """An error ends this run, and the others beside it go on."""
+        try:
+            yield
+        except Exception as error:
+            self.fail(error)
+
+    def fail(self, error: BaseException) -> None:
+        """Note the failure if the folder can still be written; on a full disk it may not."""
+        known = isinstance(error, MlpxError)
+        with suppress(MlpxError):
+            text = str(error) if known else "".join(traceback.format_exception(error))
+            self.folder.add_to_log(*text.splitlines())
+        with suppress(MlpxError):
+            self.end("failed", str(error) if known else f"{type(error).__name__}: {error}")
+
+    def _write_record(self) -> None:
+        self.record["seconds"] = round(time.perf_counter() - self._clock, 3)
+        self.folder.write_record(self.record)
+
+
+def closing_on_error(runs: Sequence[RunWriter], events: Iterator[Event]) -> Iterator[Event]:
+    """However training stops, no record is left saying that its run goes on."""
+    try:
+        yield from events
+    except Exception as error:
+        for run in (run for run in runs if run.running):
+            run.fail(error)
+            yield run.event("ended")
+    finally:
+        for run in (run for run in runs if run.running):
+            run.end("interrupted")

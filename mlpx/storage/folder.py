@@ -1,0 +1,222 @@
+"""The folder of a run or of a sweep: every file name, the format version and the lock."""
+
+import json
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
+
+from mlpx.config.formats import user_path
+from mlpx.config.schema import PATH_KEYS, Config
+from mlpx.config.settings import anchored, changed, flatten, from_tree, to_tree
+from mlpx.errors import UsageError
+from mlpx.storage import files, migrations
+from mlpx.storage.migrations import FORMAT
+from mlpx.storage.records import Line, Record, RunRecord, SweepRecord
+
+if TYPE_CHECKING:
+    import numpy as np
+
+Kind = TypeVar("Kind", bound=Record)
+
+
+class ForeignError(UsageError):
+    """Another program's file has the name of one of ours."""
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+def as_yaml(tree: Any) -> str:
+    import yaml
+
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    return yaml.dump(tree, Dumper=dumper, sort_keys=False, allow_unicode=True)
+
+
+@dataclass(frozen=True)
+class Folder(Generic[Kind]):
+    """What the folders of runs and of sweeps share."""
+
+    path: Path
+    RECORD: ClassVar[str]
+    INDENT: ClassVar[int | None]
+
+    report = property(lambda self: self.path / "report.html")
+
+    def exists(self) -> bool:
+        return (self.path / self.RECORD).is_file()
+
+    def record(self) -> Kind:
+        file = self.path / self.RECORD
+        record = files.read_json(file)
+        if not isinstance(record, dict) or not {"format", "started", "config"} <= record.keys():
+            raise ForeignError(f"{file} was not written by mlpx.")
+        if record["format"] > FORMAT:
+            raise UsageError(
+                f"{self.path} has format {record['format']}; this mlpx reads up to {FORMAT}.",
+                "Upgrade mlpx.",
+            )
+        return cast(Kind, migrations.record(record))
+
+    def write_record(self, record: Kind) -> None:
+        files.write_json(self.path / self.RECORD, {"format": FORMAT, **record}, self.INDENT)
+
+    def data_paths(self) -> list[Path]:
+        record = self.record()
+        given = (flatten(record["config"])[key] for key in PATH_KEYS)
+        return [Path(record["directory"], user_path(path)) for path in given if path]
+
+    def own_files(self) -> list[Path]:
+        run = RunFolder(self.path)
+        own = run.config, run.metrics, run.encoder, run.best, run.last, run.log
+        return [self.path / self.RECORD, *own]
+
+    def check_free(self) -> None:
+        for kind, name in (("run", RunFolder.RECORD), ("sweep", SweepFolder.RECORD)):
+            if (self.path / name).exists():
+                raise UsageError(
+                    f"{self.path} already holds a {kind}.",
+                    f"Choose another folder, or continue it: mlpx resume {self.path}",
+                )
+        for file in self.own_files():
+            if file.exists():
+                raise UsageError(f"a run would overwrite {file}.", "Choose another folder.")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Make the folder if need be, and hold its lock, which ends with the process."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.path / ".lock", timeout=0, thread_local=False)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise UsageError(f"another process is training in {self.path}.") from None
+        except OSError as error:
+            raise UsageError(f"cannot use the folder {self.path}: {error.strerror}.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+class RunFolder(Folder[RunRecord]):
+    """One run's files."""
+
+    RECORD, INDENT = "result.json", 2
+
+    config = property(lambda self: self.path / "config.yaml")
+    metrics = property(lambda self: self.path / "metrics.jsonl")
+    encoder = property(lambda self: self.path / "encoder.json")
+    predictions = property(lambda self: self.path / "predictions.safetensors")
+    log = property(lambda self: self.path / "train.log")
+    best = property(lambda self: self.path / "checkpoints" / "best.safetensors")
+    last = property(lambda self: self.path / "checkpoints" / "last.safetensors")
+    tensorboard = property(lambda self: self.path / "tensorboard")
+
+    def keep_copy(self, name: str) -> Path:
+        """Copy the run into a folder inside its own, where it is a run too."""
+        with files.writing(self.path / name):
+            (self.path / name / self.best.parent.name).mkdir(parents=True, exist_ok=True)
+            for file in filter(Path.exists, (self.predictions, *reversed(self.own_files()))):
+                shutil.copyfile(file, self.path / name / file.relative_to(self.path))
+        return self.path / name
+
+    def write_config(self, config: Config) -> None:
+        files.write_bytes(self.config, as_yaml(to_tree(config)).encode())
+
+    def trained_config(self) -> Config:
+        return self._located(from_tree(self.record()["config"]))
+
+    def edited_config(self) -> Config:
+        """config.yaml as it is now, which the user may have changed since training."""
+        import yaml
+
+        if not self.config.exists():
+            return self.trained_config()
+        with files.reading(self.config, yaml.YAMLError):
+            tree = yaml.safe_load(self.config.read_bytes())
+            if not isinstance(tree, dict):
+                raise ValueError("it holds no settings")
+        return self._located(from_tree(migrations.config(tree) if self._is_old() else tree))
+
+    def _is_old(self) -> bool:
+        return files.read_json(self.path / self.RECORD)["format"] < FORMAT
+
+    def _located(self, config: Config) -> Config:
+        """With paths that work from here."""
+        config = anchored(config, self.record()["directory"])
+        # Data that came from Python lies in the run's folder, and moves with it.
+        path = Path(config.dataset.path or ".")
+        if not path.exists() and (self.path / path.name).is_file():
+            return changed(config, {"dataset.path": str(self.path / path.name)})
+        return config
+
+    def read_encoder(self) -> dict[str, Any]:
+        with files.reading(self.encoder, KeyError, TypeError):
+            return migrations.encoder(files.read_json(self.encoder), self.record()["config"])
+
+    def read_checkpoint(self, path: Path, shapes: Mapping[str, Any]) -> list["np.ndarray"]:
+        """The arrays that `shapes` names, in its order. The file must hold just those."""
+        stored = migrations.checkpoint(files.read_arrays(path))
+        for name in sorted(stored.keys() | shapes.keys()):
+            has = stored[name].shape if name in stored else "absent"
+            needs = shapes[name].shape if name in shapes else "absent"
+            if has != needs:
+                raise UsageError(
+                    f"{path} does not fit the run's model: {name} is {has} in the file, "
+                    f"and {needs} in the model."
+                )
+        return [stored[name] for name in shapes]
+
+    def check_data(self, fingerprint: str) -> None:
+        data = self.record()["data"]
+        if fingerprint != data["fingerprint"]:
+            raise UsageError(
+                f"the data has changed since {self.path} was trained on "
+                f"{data['path'] or data['name']}.",
+                f"Put the old data back, or train on the new: mlpx train --from {self.path}",
+            )
+
+    def history(self) -> list[Line]:
+        """A line for each epoch. One that a kill cut short is left out."""
+        if not self.metrics.exists():
+            return []
+        with files.reading(self.metrics):
+            return [json.loads(line) for line in self.metrics.read_bytes().split(b"\n")[:-1]]
+
+    def add_epoch(self, line: Line) -> None:
+        files.append_line(self.metrics, json.dumps(line, allow_nan=False))
+
+    def add_to_log(self, *lines: str) -> None:
+        files.append_line(self.log, "\n".join(lines))
+
+    def keep_epochs(self, count: int) -> None:
+        lines = "".join(json.dumps(line) + "\n" for line in self.history()[:count])
+        files.write_bytes(self.metrics, lines.encode())
+
+
+class SweepFolder(Folder[SweepRecord]):
+    """A sweep's record, its ranking, and a run's folder for each trial."""
+
+    RECORD, INDENT = "sweep.json", None
+
+    ranking = property(lambda self: self.path / "ranking.csv")
+
+    def trial(self, number: int) -> RunFolder:
+        return RunFolder(self.path / str(number))
+
+    def trial_record(self, number: int) -> RunRecord | None:
+        """None for a trial that has not started."""
+        trial = self.trial(number)
+        try:
+            return trial.record() if trial.exists() else None
+        except UsageError as error:
+            advice = f"To train it anew, delete {trial.path}, then: mlpx resume {self.path}"
+            raise UsageError(str(error), advice) from None

@@ -1,0 +1,66 @@
+"""Reads the files of earlier formats as today's. The files themselves stay as they are."""
+
+import re
+from typing import TYPE_CHECKING, Any
+
+from mlpx.config.schema import Config
+from mlpx.config.settings import Flat, Tree, flatten, nest, to_flat
+
+if TYPE_CHECKING:
+    import numpy as np
+
+FORMAT = 2
+
+DEFAULTS = to_flat(Config())
+# From the names of format 1's arrays.
+RENAMED = {
+    r"/learnt/": "/params/",
+    r"/fixed/": "/batch_stats/",
+    r"\.norm\.shift$": ".norm.bias",
+    r"\.norm\.variance$": ".norm.var",
+    r"(hidden\.\d+)\.slope$": r"\1.activation.slope",
+    r"inputs\.table$": "inputs.table.embedding",
+    r"/optimizer(/\d+)+/": "/optimizer/",
+}
+
+
+def record(stored: dict[str, Any]) -> dict[str, Any]:
+    """result.json or sweep.json."""
+    if stored["format"] == FORMAT:
+        return stored
+    for trial in stored.get("trials", ()):
+        trial["changes"] = _settings(trial["changes"])
+    for axis in stored.get("search", {}).get("space", ()):
+        if axis["interval"]:
+            axis["interval"]["integer"] = axis["interval"].pop("whole")
+    return stored | {"format": FORMAT, "config": config(stored["config"])}
+
+
+def config(tree: Tree) -> Tree:
+    """A config of format 1, with the settings that it lacks."""
+    return tree | nest(DEFAULTS | _settings(flatten(tree)))
+
+
+def _settings(flat: Flat) -> Flat:
+    # Format 1 has "mse" for every task's own loss.
+    return flat | ({"task.loss": None} if flat.get("task.loss") == "mse" else {})
+
+
+def encoder(stored: dict[str, Any], settings: Tree) -> dict[str, Any]:
+    if isinstance(threshold := settings["task"]["threshold"], float):
+        stored["targets"].setdefault("threshold", threshold)
+    return stored
+
+
+def checkpoint(arrays: dict[str, "np.ndarray"]) -> dict[str, "np.ndarray"]:
+    """It goes by the names, since a resume that was killed may leave files of both formats."""
+    if not any("/learnt/" in name for name in arrays):
+        return arrays
+    renamed = {}
+    for name, array in arrays.items():
+        # RMSprop's momentum is now of steps down the slope, and was of steps up it.
+        flipped = "/optimizer/1/1/trace/" in name
+        for old, new in RENAMED.items():
+            name = re.sub(old, new, name)
+        renamed[name] = -array if flipped else array
+    return renamed

@@ -1,0 +1,136 @@
+"""The shapes of result.json and sweep.json. docs/run-folder.md says what their keys mean."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+from mlpx.config.settings import Flat, Tree, flatten
+
+Status = Literal["running", "finished", "interrupted", "diverged", "failed"]
+Ending = Literal["epochs", "patience", "pruning"]
+Part = Literal["validation", "test"]
+Scores = dict[str, float | None]  # By metric; None where one is undefined.
+Line = dict[str, Any]  # An epoch's in metrics.jsonl. The task decides its metrics.
+
+ENDED = ("finished", "diverged")  # Statuses that a resume does not change.
+GONE_WRONG = ("failed", "diverged")
+HELD_OUT: tuple[Part, ...] = ("validation", "test")
+
+
+class DataRecord(TypedDict):
+    """Which data a run saw, and what was decided in reading it."""
+
+    name: str
+    path: str | None
+    fingerprint: str
+    task_reason: str
+    left_out: int  # Rows with a blank target.
+    own_parts: list[str]  # Those that came as given, and were not drawn.
+    notes: list[str]
+    shape: list[int] | None  # Of a row of arrays.
+    missing: dict[str, int]
+    ignored: dict[str, str]  # From a column to the reason.
+
+
+class TargetRecord(TypedDict):
+    """What a run predicts."""
+
+    names: list[str]
+    output: str
+    classes: list[str]
+    counts: list[int]
+    positive: int | None
+
+
+class ModelRecord(TypedDict):
+    """The size of a run's model."""
+
+    widths: list[int]
+    parameters: int
+
+
+class Plan(TypedDict):
+    """How long a run trains, and on how many rows at a time."""
+
+    epochs: int
+    batch_size: int
+    block_batches: int | None  # Set when the rows do not all fit on the device.
+    patience_from: int  # The epoch at which a run that had stopped early was extended.
+
+
+class Record(TypedDict):
+    """What a run and a sweep both have."""
+
+    started: str
+    directory: str
+    config: Tree
+
+
+class RunRecord(Record):
+    """result.json."""
+
+    status: Status
+    error: str | None
+    task: str
+    epochs: int
+    best_epoch: int | None
+    ended_by: Ending | None
+    seconds: float
+    rows: dict[str, int]
+    columns: dict[str, str]
+    validation: Scores
+    test: Scores
+    baseline: dict[str, Scores]
+    decision: dict[str, Any] | None  # See Task.decision.
+    warnings: list[str]
+    extended: bool
+    devices: int
+    device: str
+    versions: dict[str, str]
+    data: DataRecord
+    target: TargetRecord
+    model: ModelRecord
+    plan: Plan
+
+
+class TrialRecord(TypedDict):
+    """How one trial differs from its sweep."""
+
+    overrides: Flat  # As typed.
+    changes: Flat  # To the sweep's config.
+    choices: dict[str, str]
+
+
+class Proposal(TypedDict):
+    """A point that a search chose, and the trials that try it."""
+
+    parameters: Flat  # As Optuna drew them.
+    runs: list[int]
+
+
+class SearchRecord(TypedDict):
+    """What a search adds to its sweep."""
+
+    space: list[dict[str, Any]]  # The fields of each Axis.
+    proposals: list[Proposal]
+    seconds: float
+    arguments: list[str]
+    config_dir: str | None
+    trials: int | None
+    budget: float | None  # In seconds.
+    at_once: int
+
+
+class SweepRecord(Record):
+    """sweep.json."""
+
+    hydra: list[str]
+    trials: list[TrialRecord]
+    metric: str | None
+    varied: list[str]
+    search: NotRequired[SearchRecord]
+    changes: NotRequired[Flat]  # What resumes have set for every trial.
+    fingerprints: NotRequired[dict[str, str]]
+
+
+def trial_settings(sweep: SweepRecord, number: int) -> Flat:
+    changes = sweep["trials"][number]["changes"] | sweep.get("changes", {})
+    return flatten(sweep["config"]) | changes

@@ -1,0 +1,54 @@
+"""How a sweep has ended: its ranking, and whether all went well."""
+
+from mlpx.errors import RunError, counted, listed
+from mlpx.report.ranking import Ranking, Run, rank_sweep
+from mlpx.report.ranking_formats import as_csv
+from mlpx.report.text import typed
+from mlpx.storage import files
+from mlpx.storage.records import GONE_WRONG
+from mlpx.sweeps.sweep import Sweep
+from mlpx.tasks.requirements import Requirement
+
+UNFINISHED = ("missing", "interrupted", "running")
+
+
+def save_ranking(sweep: Sweep) -> list[Ranking]:
+    rankings = rank_sweep(sweep.folder)
+    files.write_bytes(sweep.folder.ranking, as_csv(rankings).encode(errors="replace"))
+    return rankings
+
+
+def was_interrupted(sweep: Sweep, rankings: list[Ranking]) -> bool:
+    failed_fast = sweep.base.sweep.fail_fast and _with_status(rankings, GONE_WRONG)
+    more = "search" in sweep.record or _with_status(rankings, UNFINISHED)
+    return sweep.stop.is_set() and bool(more) and not failed_fast
+
+
+def check_trials(sweep: Sweep, rankings: list[Ranking]) -> None:
+    searching, path = "search" in sweep.record, typed(sweep.folder.path)
+    left = _with_status(rankings, UNFINISHED)
+    go_on = f"Not every trial has ended. To go on: mlpx resume {path}" if left else ""
+    if sweep.refused:
+        raise RunError(
+            f"{counted(len(sweep.refused), 'trial')} could not start: "
+            f"{listed(sorted(sweep.refused))}. The reasons are above.",
+            f"If a trial's folder is damaged, delete it to train it anew. Then: mlpx resume {path}",
+        )
+    # A search is meant to try rates that are too high.
+    failures = ("failed",) if searching and not sweep.base.sweep.fail_fast else GONE_WRONG
+    if bad := sorted(int(run.path.name) for run in _with_status(rankings, failures)):
+        count = counted(len(bad), "trial")
+        raise RunError(f"{count} failed or diverged: {listed(bad)}. See their train.log.", go_on)
+    if left:
+        raise RunError(go_on)
+    winner = rankings[0].candidates[0]
+    if searching and not winner.scored:
+        raise RunError("no trial finished.")
+    for run in winner.runs if searching else _with_status(rankings, ("finished",)):
+        for text in run.settings["trainer.require"]:
+            if run.record and (shortfall := Requirement.parse(text).shortfall(run.record["test"])):
+                raise RunError(f"trial {run.path.name}: {shortfall}")
+
+
+def _with_status(rankings: list[Ranking], statuses: tuple[str, ...]) -> list[Run]:
+    return [run for ranking in rankings for run in ranking.runs if run.status in statuses]

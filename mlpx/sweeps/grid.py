@@ -1,0 +1,58 @@
+"""A grid: a trial for every combination of the values that were typed."""
+
+from pathlib import Path
+
+from mlpx.config.compose import Composer
+from mlpx.config.hydra_tools import launches_here
+from mlpx.errors import UsageError, counted
+from mlpx.report.live import watch_sweep
+from mlpx.report.ranking import Ranking
+from mlpx.report.text import tell
+from mlpx.run.checks import refuse_idle_settings
+from mlpx.run.resume import check_same_config
+from mlpx.sweeps.ending import save_ranking
+from mlpx.sweeps.launchers import launch_trials
+from mlpx.sweeps.sweep import Sweep
+
+
+def new_grid(composer: Composer, path: Path, metric: str | None, *, resume: bool = False) -> Sweep:
+    """With `resume`, the sweep that the folder holds, if it is the same."""
+    points = composer.grid()
+    configs = [composer.config(point) for point in points]
+    varied = [key for key in points[0] if any(point.get(key) != points[0][key] for point in points)]
+    sweep = Sweep.new(path, configs[0], composer.hydra_overrides, metric, varied)
+    sweep.add(configs, points)
+    if resume and sweep.folder.exists():
+        stored = Sweep.open(path)
+        if len(stored.record["trials"]) != len(configs):
+            raise UsageError(f"{path} holds a sweep of other trials.", "Choose another folder.")
+        for number, config in enumerate(configs):
+            check_same_config(path, stored.config(number), config)
+        return stored
+    refuse_idle_settings(configs)
+    sweep.folder.check_free()
+    for number in range(len(configs)):
+        sweep.folder.trial(number).check_free()
+    return sweep
+
+
+def run_grid(sweep: Sweep, composer: Composer) -> list[Ranking]:
+    """Check every trial that has not ended, train them, and rank them all."""
+    numbers, total = sweep.unfinished(), len(sweep.record["trials"])
+    sweep.moved |= not launches_here(composer)  # A cluster may have devices that this one lacks.
+    batches, workers = sweep.batches(numbers) if numbers else ([], 0)
+    if numbers and (metric := sweep.record["metric"]):
+        sweep.trial(numbers[0]).data.task.check_metric(metric)
+
+    def train_here(*_: object) -> None:
+        with sweep.host.stopping_on_signals(sweep.stop):
+            watch_sweep(sweep.run(batches, workers), sweep.record, total - len(numbers), total)
+
+    with sweep.folder.locked():
+        if not sweep.resumed:
+            sweep.folder.check_free()
+        sweep.folder.write_record(sweep.record)
+        tell(f"sweep    {sweep.folder.path}: {counted(len(numbers), 'trial')} to train, of {total}")
+        if numbers:
+            launch_trials(sweep, composer, numbers, train_here)
+        return save_ranking(sweep)

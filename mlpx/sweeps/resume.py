@@ -1,0 +1,47 @@
+"""Continues a grid or a search from its folder."""
+
+import re
+from pathlib import Path
+
+from mlpx.config.compose import Composer
+from mlpx.config.schema import DEVICE_KEYS
+from mlpx.config.settings import Flat, own_code
+from mlpx.errors import UsageError, listed
+from mlpx.report.ranking import Ranking
+from mlpx.report.text import typed
+from mlpx.sweeps.grid import run_grid
+from mlpx.sweeps.search import Search, run_search
+from mlpx.sweeps.sweep import Sweep
+from mlpx.user_code import check_trust
+
+# Stored Hydra overrides that can run no code: a launcher's name, a folder, or a job's resources.
+INERT = re.compile(
+    r"hydra/launcher=\w+|hydra\.(sweep\.dir|launcher\.(?!setup|python|_)\w+)=[^$;`|&\n]*"
+)
+
+
+def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool) -> list[Ranking]:
+    """`changes` and `hydra` are the overrides that the resume was given."""
+    record, path = sweep.record, sweep.folder.path
+    if changes.keys() & {"trainer.epochs", "trainer.patience"}:
+        raise UsageError(
+            "a sweep resumes with the trials that it had.",
+            f"Extend one: mlpx resume {typed(sweep.folder.trial(0).path)} trainer.epochs=N",
+        )
+    if swept := changes.keys() & set(record["varied"]):
+        raise UsageError(f"the sweep is over {listed(swept)}, so a resume cannot set it.")
+    for number in range(len(record["trials"])):
+        check_trust(path, own_code(sweep.config(number)), trust_code)
+    record["changes"] = record.get("changes", {}) | changes
+    if changes.keys() & DEVICE_KEYS:
+        sweep.moved = False  # Devices that were just asked for must be there.
+    relaunched = any(each.startswith("hydra/launcher=") for each in hydra)
+    stored = [each for each in record["hydra"] if not (relaunched and "launcher" in each)]
+    arguments = record["search"]["arguments"] if "search" in record else stored
+    for_hydra = [each for each in arguments if each.lstrip("+~").startswith("hydra")]
+    check_trust(path, [each for each in for_hydra if not INERT.fullmatch(each)], trust_code)
+    if "search" not in record:
+        return run_grid(sweep, Composer(stored + hydra, base=sweep.base))
+    folder = Path(record["search"]["config_dir"] or Path(record["directory"], "conf"))
+    composer = Composer(arguments, sweep=True, config_dir=folder if folder.is_dir() else None)
+    return run_search(Search(sweep, composer, trust_code=trust_code))

@@ -1,0 +1,241 @@
+"""An adaptive search: Optuna proposes trials, which train as a sweep that grows.
+
+The sweep's folder is the only storage. The study is rebuilt from it, so a search resumes as a
+sweep does.
+"""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from itertools import count
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from mlpx.config.compose import Composer
+from mlpx.config.hydra_tools import launches_here
+from mlpx.config.overrides import Axis, Interval, spell
+from mlpx.config.settings import Flat, anchored, own_code
+from mlpx.errors import RunError, UsageError, import_extra
+from mlpx.machine import cores
+from mlpx.report.events import Event, Refusal
+from mlpx.report.live import watch_sweep
+from mlpx.report.ranking import Ranking
+from mlpx.report.text import tell, typed, warn
+from mlpx.run.train import prepare
+from mlpx.run.writer import RunWriter
+from mlpx.storage.records import ENDED, Line, Proposal, SearchRecord
+from mlpx.sweeps.ending import save_ranking
+from mlpx.sweeps.space import search_space
+from mlpx.sweeps.sweep import Sweep
+from mlpx.tasks.metrics import badness
+from mlpx.user_code import check_trust
+
+RANDOM_TRIALS = 8  # Before the sampler starts to model the scores.
+CHECKS = 10  # Times in a trial at which it may be pruned.
+UNPRUNED_CHECKS = 3
+
+
+def new_search(
+    arguments: list[str],
+    config_dir: Path | None,
+    metric: str | None,
+    trials: int | None,
+    seconds: float | None,
+) -> "Search":
+    """Refuses a search whose first trial could not train, before it has a folder."""
+    composer = Composer(arguments, sweep=True, config_dir=config_dir)
+    if not launches_here(composer):
+        raise UsageError("a search runs on this machine, so it takes no hydra/launcher.")
+    axes, base = search_space(composer), composer.config(composer.first)
+    varied = [*(axis.key for axis in axes), "dataset.fold"]
+    sweep = Sweep.new(composer.folder("sweep"), base, [], metric, varied)
+    sweep.record["search"] = SearchRecord(
+        space=[asdict(axis) for axis in axes],
+        proposals=[],
+        seconds=0.0,
+        arguments=arguments,
+        config_dir=str(config_dir.absolute()) if config_dir else None,
+        trials=trials,
+        budget=seconds,
+        # More at once would leave the sampler too little to learn from.
+        at_once=base.sweep.workers or min(cores(), 4),
+    )
+    sweep.folder.check_free()
+    search = Search(sweep, composer, trust_code=True)
+    data = prepare(composer.config(composer.over_folds(composer.first)[0]), sweep.cache).data
+    if not data.rows["validation"]:
+        raise UsageError("a search compares trials on validation rows, and there are none.")
+    sweep.record["metric"] = metric or data.task.ranking_metric
+    data.task.check_metric(search.metric)
+    return search
+
+
+def run_search(search: "Search") -> list[Ranking]:
+    sweep, trials = search.sweep, search.record["trials"]
+    total = trials and trials * (sweep.base.dataset.folds or 1)
+    with sweep.folder.locked(), sweep.host.stopping_on_signals(sweep.stop):
+        if not sweep.resumed:
+            sweep.folder.check_free()
+        tell(f"search   {sweep.folder.path}")
+        done = len(sweep.record["trials"]) - len(sweep.unfinished())
+        watch_sweep(search.run(), sweep.record, done, total)
+        warn(f"a proposal was not trained: {why}" for why in dict.fromkeys(search.refusals))
+        if not sweep.record["trials"]:
+            raise RunError("no proposal could be trained.")
+        return save_ranking(sweep)
+
+
+def winning_command(sweep: Sweep, number: int) -> str:
+    overrides, words = dict(sweep.record["trials"][number]["overrides"]), ["mlpx train"]
+    if folder := sweep.record["search"]["config_dir"]:
+        words += ["--config-dir", typed(Path(folder))]
+    if sweep.base.dataset.folds and sweep.base.dataset.fold is None:
+        del overrides["dataset.fold"]
+        words.append("-m")
+    return " ".join([*words, *map(spell, overrides, overrides.values())])
+
+
+def _axis(key: str, values: list[Any], interval: dict[str, Any] | None) -> Axis:
+    return Axis(key, tuple(values), Interval(**interval) if interval else None)
+
+
+class Search:
+    """A proposal is one of Optuna's trials: one run, or one for each fold."""
+
+    def __init__(self, sweep: Sweep, composer: Composer, *, trust_code: bool) -> None:
+        self.optuna = import_extra("optuna", "tune")
+        self._trust_code = trust_code
+        self.sweep, self.composer, self.record = sweep, composer, sweep.record["search"]
+        self.axes = [_axis(**stored) for stored in self.record["space"]]
+        self.distributions = {axis.key: self._distribution(axis) for axis in self.axes}
+        pruner = self.optuna.pruners.MedianPruner(
+            n_startup_trials=4, n_warmup_steps=UNPRUNED_CHECKS
+        )
+        with self._quiet():
+            self.study = self.optuna.create_study(pruner=pruner)
+        self._asked: dict[int, Any] = {}  # Optuna's trials, by the number of their first run.
+        self.refusals: list[str] = []  # Why some proposals could not be trained.
+
+    @property
+    def metric(self) -> str:
+        assert self.sweep.record["metric"], "`new_search` has chosen it"
+        return self.sweep.record["metric"]
+
+    def run(self) -> Iterator[Event | Refusal]:
+        """Go through rounds of proposals: first those on record, then new ones."""
+        record, sweep = self.record, self.sweep
+        began = time.monotonic() - record["seconds"]
+        for start in count(0, record["at_once"]):
+            proposals = record["proposals"][start : start + record["at_once"]]
+            trials = [self._recall(proposal) for proposal in proposals] or self._propose()
+            if not trials or sweep.stop.is_set():
+                return
+            proposals = record["proposals"][start : start + len(trials)]
+            self._asked = {
+                p["runs"][0]: t for p, t in zip(proposals, trials, strict=True) if p["runs"]
+            }
+            if numbers := [n for p in proposals for n in p["runs"] if sweep.status(n) not in ENDED]:
+                batches, workers = sweep.batches(numbers)
+                sweep.folder.write_record(sweep.record)
+                yield from sweep.run(batches, workers, self._prune)
+            record["seconds"] = time.monotonic() - began
+            sweep.folder.write_record(sweep.record)
+            if sweep.stop.is_set():
+                return
+            for proposal, trial in zip(proposals, trials, strict=True):
+                with self._quiet():
+                    self._tell(proposal, trial)
+
+    @contextmanager
+    def _quiet(self) -> Iterator[None]:
+        logging = self.optuna.logging
+        before = logging.get_verbosity()
+        logging.set_verbosity(logging.ERROR)
+        try:
+            yield
+        finally:
+            logging.set_verbosity(before)
+
+    def _recall(self, proposal: Proposal) -> Any:
+        self.study.enqueue_trial(proposal["parameters"])
+        trial = self.study.ask(self.distributions)
+        for folder in map(self.sweep.folder.trial, proposal["runs"][:1]):
+            if folder.exists():
+                record = folder.record()
+                for line in folder.history()[: record["epochs"]]:
+                    self._report(trial, line, record["plan"]["epochs"])
+        return trial
+
+    def _propose(self) -> list[Any]:
+        record, done, trials = self.record, len(self.record["proposals"]), []
+        if record["budget"] and record["seconds"] >= record["budget"]:
+            return []
+        end = done + record["at_once"]
+        for number in range(done, min(end, record["trials"] or end)):
+            # Seeded by its number, a proposal is the same after a resume.
+            seed = (self.sweep.base.seed * 1_000_003 + number) % 2**32
+            self.study.sampler = self.optuna.samplers.TPESampler(
+                seed=seed, n_startup_trials=RANDOM_TRIALS
+            )
+            trials.append(self.study.ask(self.distributions))
+            parameters = trials[-1].params
+            record["proposals"].append({"parameters": parameters, "runs": self._add(parameters)})
+        return trials
+
+    def _add(self, parameters: Flat) -> list[int]:
+        """The runs for a proposal: none, if its values do not go together."""
+        try:
+            points = self.composer.over_folds(self.composer.first | self._overrides(parameters))
+            configs = [self.composer.config(point) for point in points]
+            check_trust(self.sweep.folder.path, own_code(configs[0]), self._trust_code)
+            first = anchored(configs[0], self.sweep.record["directory"])
+            prepare(first, self.sweep.cache, moved=self.sweep.moved)
+        except UsageError as error:
+            self.refusals.append(str(error).split("\n")[0])
+            return []
+        return self.sweep.add(configs, points)
+
+    def _distribution(self, axis: Axis) -> Any:
+        kinds, span = self.optuna.distributions, axis.interval
+        if span is None:  # By place, since a choice may be a list.
+            return kinds.CategoricalDistribution(list(range(len(axis.values))))
+        if span.integer:
+            return kinds.IntDistribution(int(span.low), int(span.high), log=span.log)
+        return kinds.FloatDistribution(span.low, span.high, log=span.log)
+
+    def _overrides(self, parameters: Flat) -> Flat:
+        def value(axis: Axis) -> Any:
+            drawn, span = parameters[axis.key], axis.interval
+            if span is None:
+                return axis.values[drawn]
+            # Three digits make a command that can be typed.
+            return drawn if span.integer else min(max(float(f"{drawn:.3g}"), span.low), span.high)
+
+        return {axis.key: value(axis) for axis in self.axes}
+
+    def _prune(self, run: RunWriter, line: Line) -> bool:
+        trial = self._asked.get(int(run.folder.path.name))
+        if trial is None or run.trial.config.dataset.folds:
+            return False
+        return self._report(trial, line, run.plan["epochs"]) and trial.should_prune()
+
+    def _report(self, trial: Any, line: Line, epochs: int) -> bool:
+        """Tell Optuna of an epoch if it completes another tenth of the trial."""
+        check = line["epoch"] * CHECKS // epochs
+        if check == (line["epoch"] - 1) * CHECKS // epochs:
+            return False
+        trial.report(badness(self.metric, line[f"validation_{self.metric}"]), check)
+        return True
+
+    def _tell(self, proposal: Proposal, trial: Any) -> None:
+        folders = [self.sweep.folder.trial(number) for number in proposal["runs"]]
+        records = [folder.record() for folder in folders if folder.exists()]
+        if records and records[0]["ended_by"] == "pruning":
+            self.study.tell(trial, state=self.optuna.trial.TrialState.PRUNED)
+            return
+        # A trial with no score is infinitely bad, which steers the sampler away from it.
+        scores = [badness(self.metric, each["validation"].get(self.metric)) for each in records]
+        self.study.tell(trial, fmean(scores) if scores else math.inf)

@@ -1,0 +1,49 @@
+"""What a search ranges over."""
+
+from mlpx.config.compose import Composer
+from mlpx.config.overrides import Axis, parse_axis
+from mlpx.config.schema import PATH_KEYS, SPLIT_KEYS
+from mlpx.errors import UsageError
+from mlpx.run.checks import check_names, refuse_idle_settings
+
+# Trials that differ in these are not scored on the same rows, or differ only by chance.
+UNSEARCHABLE = (
+    *SPLIT_KEYS,
+    *PATH_KEYS,
+    "seed",
+    "dataset",
+    "dataset.target",
+    "dataset.fold",
+    "dataset.loader",
+)
+
+
+def search_space(composer: Composer) -> list[Axis]:
+    """The ranges that were typed or, if none were, the model's own."""
+    axes = [axis for axis in composer.axes if axis.varies]
+    if not axes:
+        typed = {axis.key for axis in composer.axes}
+        ranges = composer.config(composer.first).sweep.search
+        defaults = (parse_axis(text, sweep=True) for text in ranges)
+        axes = [axis for axis in defaults if axis.key not in typed]
+    if not axes:
+        raise UsageError(
+            "there is nothing to search.",
+            "Give a range: 'optimizer.learning_rate=tag(log,interval(1e-4,1e-2))'",
+        )
+    corners = []
+    for axis in axes:
+        if axis.key in UNSEARCHABLE:
+            raise UsageError(
+                f"a search over {axis.key} would find luck, not a better model.",
+                "Sweep it with: mlpx train -m",
+            )
+        span = axis.interval
+        if span and (span.low > span.high or (span.log and span.low <= 0)):
+            raise UsageError(f"{axis.key} needs a rising interval, above 0 if it is tagged log.")
+        values = (span.low, span.high) if span else axis.values
+        corners += [composer.config(composer.first | {axis.key: value}) for value in values]
+    for config in corners:
+        check_names(config)
+    refuse_idle_settings(corners)
+    return axes

@@ -1,0 +1,187 @@
+"""A sweep: many trials, checked together and then trained side by side."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from queue import SimpleQueue
+
+from mlpx.config.schema import PATH_KEYS, Config
+from mlpx.config.settings import (
+    SETTINGS,
+    Flat,
+    anchored,
+    build,
+    flatten,
+    from_tree,
+    to_flat,
+    to_tree,
+)
+from mlpx.errors import MlpxError, UsageError
+from mlpx.host import LIBRARY, Host
+from mlpx.machine import cores
+from mlpx.report.events import Event, Refusal
+from mlpx.report.live import trial_label
+from mlpx.run.cache import DataCache
+from mlpx.run.plan import Trial
+from mlpx.run.prepared import prepared_key
+from mlpx.run.train import Pruner, prepare, train
+from mlpx.run.writer import RunWriter
+from mlpx.storage.folder import SweepFolder, now
+from mlpx.storage.records import ENDED, DataRecord, SweepRecord, trial_settings
+
+LARGEST_STACK = 256
+
+
+@dataclass
+class Sweep:
+    """A sweep's folder and record, and what its trials share in this process."""
+
+    folder: SweepFolder
+    record: SweepRecord
+    cache: DataCache = field(default_factory=DataCache)
+    host: Host = LIBRARY
+    stop: threading.Event = field(default_factory=threading.Event)
+    refused: list[int] = field(default_factory=list)  # Trials that could not start.
+    resumed: bool = False
+    moved: bool = False  # Whether this may be another machine than the one that was meant.
+
+    @classmethod
+    def new(
+        cls, path: Path, base: Config, hydra: list[str], metric: str | None, varied: list[str]
+    ) -> "Sweep":
+        record = SweepRecord(
+            started=now(),
+            directory=str(Path.cwd()),
+            hydra=hydra,
+            config=to_tree(base),
+            trials=[],
+            metric=metric,
+            varied=varied,
+        )
+        return cls(SweepFolder(path), record)
+
+    @classmethod
+    def open(cls, path: Path, host: Host = LIBRARY) -> "Sweep":
+        folder = SweepFolder(path)
+        return cls(folder, folder.record(), host=host, resumed=True, moved=True)
+
+    @property
+    def base(self) -> Config:
+        return from_tree(self.record["config"])
+
+    def add(self, configs: Sequence[Config], overrides: Sequence[Flat]) -> list[int]:
+        """Each trial is stored as its differences from the sweep's config."""
+        base, trials = to_flat(self.base), self.record["trials"]
+        for config, typed in zip(configs, overrides, strict=True):
+            changes = {key: value for key, value in to_flat(config).items() if value != base[key]}
+            trials.append({"overrides": typed, "changes": changes, "choices": config.choices})
+        return list(range(len(trials) - len(configs), len(trials)))
+
+    def config(self, number: int) -> Config:
+        trial = self.record["trials"][number]
+        typed = sorted({*self.record["config"]["typed"], *trial["overrides"]} & SETTINGS.keys())
+        config = build(trial_settings(self.record, number), trial["choices"], typed)
+        return anchored(config, self.record["directory"])
+
+    def status(self, number: int) -> str:
+        record = self.folder.trial_record(number)
+        return record["status"] if record else "missing"
+
+    def statuses(self) -> list[str]:
+        return [self.status(number) for number in range(len(self.record["trials"]))]
+
+    def unfinished(self) -> list[int]:
+        return [number for number, status in enumerate(self.statuses()) if status not in ENDED]
+
+    def trial(self, number: int) -> Trial:
+        return prepare(self.config(number), self.cache, self.folder.trial(number), moved=self.moved)
+
+    def batches(self, numbers: Sequence[int]) -> tuple[list[list[int]], int]:
+        """Check the trials. Give those that train together, and how many batches run at once."""
+        alike: dict[object, list[list[int]]] = {}
+        limits = []
+        for number in numbers:
+            # Not kept for training: together the trials might hold more data than memory does.
+            trial = self._checked(number)
+            asked, plan = trial.config.sweep.workers, trial.plan
+            fit = max(trial.devices.memory // 2 // trial.bytes_needed, 1)
+            # Rows that come in blocks come in an order of the trial's own.
+            stacked = trial.stacks and not plan["block_batches"]
+            size = min(asked or LARGEST_STACK, fit) if stacked else 1
+            shared = trial.stacks or len(trial.devices.all) > 1
+            limits.append(1 if shared else min(asked or cores(), fit))
+            data = prepared_key(trial.config), trial.data.encoder_json
+            key = data, trial.program, plan["batch_size"], trial.devices
+            batches = alike.setdefault(key, [[]])
+            if len(batches[-1]) >= size:
+                batches.append([])
+            batches[-1].append(number)
+        return [batch for batches in alike.values() for batch in batches], min(limits)
+
+    def _checked(self, number: int) -> Trial:
+        try:
+            trial = self.trial(number)
+        except UsageError as error:
+            raise UsageError(f"{trial_label(self.record, number)}: {error}") from None
+        self._check_data(number, trial.data.record)
+        return trial
+
+    def _check_data(self, number: int, data: DataRecord) -> None:
+        """All the trials that were given one file must see the same bytes, wherever it now is."""
+        given = flatten(self.record["config"]) | self.record["trials"][number]["changes"]
+        name = " ".join(str(given[key]) for key in ("dataset.name", *PATH_KEYS))
+        name += f" {given['dataset.loader']}" if given["dataset.loader"] else ""
+        known = self.record.setdefault("fingerprints", {})
+        if known.setdefault(name, data["fingerprint"]) != data["fingerprint"] and data["path"]:
+            raise UsageError(f"{data['path']} is not the data that trial {number} was to train on.")
+
+    def run(
+        self, batches: list[list[int]], workers: int, prune: Pruner | None = None
+    ) -> Iterator[Event | Refusal]:
+        """Train the batches on `workers` threads, and yield their events as they happen."""
+        events: SimpleQueue[Event | Refusal | None] = SimpleQueue()
+        threads = max(cores() // min(workers, len(batches)), 1)
+        fail_fast = self.base.sweep.fail_fast
+
+        def work(numbers: list[int]) -> None:
+            try:
+                if self.stop.is_set():
+                    return
+                for event in self._train_batch(numbers, threads, prune):
+                    if fail_fast and event.went_wrong:
+                        self.stop.set()
+                    events.put(event)
+            finally:
+                events.put(None)
+
+        with ThreadPoolExecutor(workers) as pool:
+            jobs = [pool.submit(work, batch) for batch in batches]
+            try:
+                for _ in jobs:
+                    yield from iter(events.get, None)
+            except BaseException:
+                self.stop.set()
+                raise
+        for job in jobs:
+            job.result()
+
+    def _train_batch(
+        self, numbers: list[int], threads: int, prune: Pruner | None
+    ) -> Iterator[Event | Refusal]:
+        watch = [self.record["metric"]] if prune and self.record["metric"] else []
+        with ExitStack() as locks:
+            runs = []
+            for number in numbers:
+                folder = self.folder.trial(number)
+                try:
+                    trial = self.trial(number)
+                    locks.enter_context(folder.locked())
+                    runs.append(RunWriter(trial, folder, watch))
+                except (MlpxError, MemoryError) as error:
+                    self.refused.append(number)
+                    yield Refusal(folder, str(error))
+            if runs:
+                yield from train(runs, self.stop, threads=threads, prune=prune)

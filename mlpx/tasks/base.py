@@ -1,0 +1,230 @@
+"""What every task provides, from the user's targets to a loss, and from outputs to answers.
+
+A network's *estimates* are what its output layer gives: a log-probability for each class, or
+scaled targets. *Truth* is the targets as they are scored: class numbers, or the user's own units.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from jaxtyping import Float, Shaped
+
+from mlpx.config.schema import TaskConfig
+from mlpx.data.encoder import Encoded, Encoder
+from mlpx.data.rows import Rows, Source, TargetKind, Values
+from mlpx.data.store import Store
+from mlpx.errors import UsageError, listed, nearest, quoted
+from mlpx.storage.records import Scores, TargetRecord
+from mlpx.tasks.metrics import METRICS, Answers, defined, score
+from mlpx.tasks.profile import TargetProfile
+from mlpx.warnings import MlpxWarning, Oddities
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Estimates = Float[Any, "rows outputs"]
+Targets = Shaped[Any, "rows ..."]  # As the loss takes them.
+Truth = Shaped[np.ndarray, "rows ..."]
+PerRow = Float[Any, " rows"]
+Loss = Callable[[Any, Estimates, Targets], PerRow]  # Its first argument is the task.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Task(ABC):
+    """A kind of prediction. An instance is fitted to the targets of some training rows."""
+
+    name: ClassVar[str]
+    target_kind: ClassVar[TargetKind]
+    outputs: ClassVar[tuple[str, ...]]  # Its output layers. The first is the default.
+    losses: ClassVar[Mapping[str, Loss]]  # Likewise.
+    unused_settings: ClassVar[tuple[str, ...]]
+    metrics: ClassVar[tuple[str, ...]]
+    headline_metrics: ClassVar[tuple[str, ...]]
+    main_metric: ClassVar[str]  # Shown after every epoch.
+    ranking_metric: ClassVar[str]
+    baseline_name: ClassVar[str]
+    charts: ClassVar[tuple[str, ...]]  # Of its answers, in a report.
+
+    config: TaskConfig
+    names: list[str]  # Of the target columns.
+    output: str
+    own_loss: Callable[[Estimates, Targets], PerRow] | None = None
+
+    # Choosing and fitting
+
+    @classmethod
+    @abstractmethod
+    def suits(cls, profile: TargetProfile) -> bool:
+        """Whether `task=auto` should take this task."""
+
+    @classmethod
+    @abstractmethod
+    def check(cls, profile: TargetProfile) -> None:
+        """Refuse targets that this task cannot learn."""
+
+    @classmethod
+    def strata(cls, columns: list[Values]) -> np.ndarray | None:
+        """A code for each row, if a split should keep each code's share."""
+        return None
+
+    @classmethod
+    def fit(cls, source: Source, train: np.ndarray, config: TaskConfig) -> "Task":
+        output, defaults = config.output or cls.outputs[0], TaskConfig()
+        if output not in cls.outputs:
+            raise UsageError(
+                f"task.output must be {' or '.join(cls.outputs)} for {cls.name}, not {output}."
+            )
+        for key in cls.unused_settings:
+            if getattr(config, key) != getattr(defaults, key):
+                raise UsageError(f"task.{key} has no meaning for this task, which is {cls.name}.")
+        task = cls(config=config, names=source.target_names, output=output)
+        return task._fitted([column[train] for column in source.rows.targets], source)
+
+    @abstractmethod
+    def _fitted(self, columns: list[Values], source: Source) -> Self:
+        """With what the training rows' targets show."""
+
+    def to_json(self) -> dict[str, Any]:
+        stored = (each.name for each in fields(self) if each.name not in ("config", "own_loss"))
+        return {"task": self.name} | {name: getattr(self, name) for name in stored}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any], config: TaskConfig) -> Self:
+        return cls(
+            config=config, **{f.name: stored[f.name] for f in fields(cls) if f.name in stored}
+        )
+
+    @classmethod
+    def check_metric(cls, metric: str) -> None:
+        if metric not in (known := ("loss", *cls.metrics)):
+            hint = "" if metric in METRICS else nearest(metric, known)
+            raise UsageError(
+                f"there is no metric {quoted(metric)} for a {cls.name} task.{hint}",
+                f"The metrics: {listed(known)}",
+            )
+
+    # From targets to a loss
+
+    @property
+    def width(self) -> int:
+        """How many units the last layer has."""
+        return len(self.names)
+
+    @property
+    def estimate_width(self) -> int:
+        return self.width
+
+    def encode(
+        self, encoder: Encoder, rows: Rows, index: np.ndarray, odd: Oddities, store: Store | None
+    ) -> Encoded:
+        """The chosen rows as a network trains on them and is scored on them."""
+        if len(rows.targets) != len(self.names):
+            raise UsageError(f"the model has {len(self.names)} targets, not {len(rows.targets)}.")
+        truth = self.truth([column[index] for column in rows.targets], odd)
+        sample = None if rows.weights is None else rows.weights[index] / encoder.mean_weight
+        weights = self.loss_weights(truth, sample)
+        return Encoded(
+            *encoder.features(rows, index, odd, store),
+            self.targets(truth),
+            None if weights is None else weights.astype(np.float32),
+            truth,
+            index,
+        )
+
+    @abstractmethod
+    def truth(self, columns: list[Values], odd: Oddities) -> Truth: ...
+
+    def targets(self, truth: Truth) -> Targets:
+        return truth
+
+    def amounts(self, columns: list[Values]) -> Float[np.ndarray, "rows amounts"]:
+        """The targets that are quantities, which a feature may follow in a straight line."""
+        return np.empty((len(columns[0]), 0))
+
+    def loss_weights(self, truth: Truth, sample_weights: PerRow | None) -> PerRow | None:
+        return sample_weights
+
+    def loss(self, estimates: Estimates, targets: Targets) -> PerRow:
+        if self.own_loss:
+            return self.own_loss(estimates, targets)
+        return self.losses[self.config.loss or next(iter(self.losses))](self, estimates, targets)
+
+    @property
+    def loss_key(self) -> Hashable:
+        """Equal for tasks whose losses can share compiled code."""
+        config = self.config
+        return self.name, self.own_loss, config.loss, config.huber_delta, config.label_smoothing
+
+    @abstractmethod
+    def tally(self, estimates: Estimates, targets: Targets) -> Float[Any, "rows tallies"]:
+        """What training sums over the rows, so as to show the main metric without a second pass."""
+
+    @abstractmethod
+    def main_score(self, mean_tally: Float[np.ndarray, " tallies"]) -> float: ...
+
+    # From estimates to answers
+
+    @abstractmethod
+    def combine(self, estimates: Float[Any, "members rows outputs"]) -> Estimates:
+        """An ensemble's estimates."""
+
+    def calibrated(self, estimates: Estimates, held_out: Encoded, train: Encoded) -> Self:
+        """With its decision fitted to held-out rows."""
+        return self
+
+    @property
+    def decision(self) -> dict[str, Any] | None:
+        """What `calibrated` sets, for the run's record."""
+        return None
+
+    def with_decision(self, decision: dict[str, Any] | None) -> Self:
+        return replace(self, **decision or {})
+
+    @abstractmethod
+    def answers(self, estimates: Estimates, truth: Truth | None = None) -> Answers: ...
+
+    @abstractmethod
+    def constant_answers(self, truth: Truth) -> Answers:
+        """Those of a model that knows the training targets, and no feature."""
+
+    @abstractmethod
+    def output_columns(self, answers: Answers) -> "pl.DataFrame":
+        """What `mlpx predict` writes."""
+
+    # Scores, and words for people
+
+    def scores(self, estimates: Estimates, rows: Encoded, names: Iterable[str] = ()) -> Scores:
+        """`loss` and the named metrics, or all of them."""
+        with np.errstate(all="ignore"):
+            losses = self._held_out_loss(estimates, rows)
+            loss = np.mean(losses if rows.weights is None else losses * rows.weights)
+            answers = self.answers(estimates, rows.truth)
+        others = [name for name in names or self.metrics if name != "loss"]
+        return {"loss": defined(float(loss)), **score(answers, others)}
+
+    def _held_out_loss(self, estimates: Estimates, rows: Encoded) -> PerRow:
+        return np.asarray(self.loss(estimates, rows.targets))
+
+    def baseline(self, truth: Truth) -> Scores:
+        return score(self.constant_answers(truth), self.metrics)
+
+    @property
+    def record(self) -> TargetRecord:
+        return TargetRecord(
+            names=self.names, output=self.output, classes=[], counts=[], positive=None
+        )
+
+    @classmethod
+    def describe(cls, target: TargetRecord) -> str:
+        """What a run's summary adds to the task's name."""
+        return ""
+
+    def doubts(self, answers: Answers) -> list[MlpxWarning]:
+        """What is suspect about a finished model's answers."""
+        return []
+
+    def setting_warnings(self, validation_rows: int) -> list[MlpxWarning]:
+        return []

@@ -1,0 +1,89 @@
+"""Predicting one of two classes."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from jaxtyping import Int
+
+from mlpx.data.encoder import Encoded
+from mlpx.data.rows import Source, Values
+from mlpx.errors import UsageError, quoted
+from mlpx.storage.records import TargetRecord
+from mlpx.tasks.base import Estimates
+from mlpx.tasks.calibration import best_threshold
+from mlpx.tasks.labels import positive_class
+from mlpx.tasks.metrics import Answers
+from mlpx.tasks.multiclass import Multiclass, Probabilities
+from mlpx.tasks.profile import TargetProfile
+from mlpx.warnings import MlpxWarning, ScoreWarning
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Binary(Multiclass):
+    """One class is the positive one, and is chosen when its probability reaches a threshold."""
+
+    name = "binary"
+    outputs = ("sigmoid", "softmax")
+    unused_settings = ()
+
+    positive: int = 1
+    threshold: float = 0.5
+
+    @classmethod
+    def suits(cls, profile: TargetProfile) -> bool:
+        return profile.looks_like_classes and len(profile.values) == 2
+
+    @classmethod
+    def check(cls, profile: TargetProfile) -> None:
+        if profile.columns == 1 and len(profile.values) != 2:
+            raise UsageError(
+                f"task=binary needs two classes, and the target {profile.name} has "
+                f"{len(profile.values):,} distinct values.",
+                "Try: task=auto",
+            )
+        super().check(profile)
+
+    def _fitted(self, columns: list[Values], source: Source) -> Self:
+        task, asked = super()._fitted(columns, source), self.config.threshold
+        positive = positive_class(self.config.positive, task.classes, task.counts)
+        return replace(
+            task, positive=positive, threshold=asked if isinstance(asked, float) else 0.5
+        )
+
+    def calibrated(self, estimates: Estimates, held_out: Encoded, train: Encoded) -> Self:
+        task, weights = super().calibrated(estimates, held_out, train), self.class_weights
+        if self.config.threshold == "auto":
+            probabilities = task.probabilities(estimates)[:, self.positive]
+            best = best_threshold(held_out.truth == self.positive, probabilities)
+            return task if best is None else replace(task, threshold=best)
+        if self.config.threshold is None and weights and self.calibrates:
+            # At this threshold, calibrated probabilities give the least weighted error.
+            return replace(task, threshold=weights[1 - self.positive] / sum(weights))
+        return task
+
+    def choose(self, probabilities: Probabilities) -> Int[np.ndarray, " rows"]:
+        chosen = probabilities[:, self.positive] >= self.threshold
+        return np.where(chosen, self.positive, 1 - self.positive)
+
+    @classmethod
+    def describe(cls, target: TargetRecord) -> str:
+        place = target["positive"] or 0
+        share = target["counts"][place] / sum(target["counts"])
+        positive, negative = (quoted(target["classes"][place - i]) for i in (0, 1))
+        return f"{positive} is positive ({share:.1%}), against {negative}"
+
+    def doubts(self, answers: Answers) -> list[MlpxWarning]:
+        advice = "Try task.class_weights=balanced or task.threshold=auto."
+        return [ScoreWarning(f"{doubt} {advice}") for doubt in super().doubts(answers)]
+
+    def setting_warnings(self, validation_rows: int) -> list[MlpxWarning]:
+        warnings = super().setting_warnings(validation_rows)
+        if self.class_weights and isinstance(self.config.threshold, float) and self.calibrates:
+            warnings.append(
+                ScoreWarning(
+                    "task.threshold applies to calibrated probabilities, which undoes "
+                    "task.class_weights. Leave it unset, or add task.calibrate=false."
+                )
+            )
+        return warnings

@@ -1,0 +1,61 @@
+"""Fits a classifier's probabilities and its threshold to held-out rows."""
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from mlpx.tasks.metrics import hits_by_threshold
+
+CALIBRATION_ROWS = 100_000
+# Calibrated logits are a weighted sum of three terms: the network's log-probabilities, minus the
+# log class weights, and the log class counts. A Gaussian prior holds the three coefficients near
+# these values, so that a few rows cannot move them far.
+PRIOR_MEAN = np.array([1.0, 1.0, 0.0])
+PRIOR_PRECISION = np.array([8.0, 1.0, 20.0])
+
+
+def calibrate(
+    estimates: Float[np.ndarray, "rows classes"],
+    truth: Int[np.ndarray, " rows"],
+    weights: Float[np.ndarray, " rows"],
+    counts: Float[np.ndarray, " classes"],
+    class_weights: list[float] | None,
+) -> tuple[float, list[float]]:
+    """One over the temperature, and an offset for each class. `counts` are the training rows'."""
+    known = np.flatnonzero(truth >= 0)
+    known = known[:: 1 + len(known) // CALIBRATION_ROWS]
+    by_class = np.stack([-np.log(class_weights or np.ones(len(counts))), np.log(counts)])
+    terms = np.stack(np.broadcast_arrays(estimates[known], *by_class))
+    fit = _fit(terms, truth[known], weights[known])
+    return float(fit[0]), (fit[1:] @ by_class).tolist()
+
+
+def best_threshold(
+    positive: Bool[np.ndarray, " rows"], probabilities: Float[np.ndarray, " rows"]
+) -> float | None:
+    """The threshold with the best F1, halfway to the next probability down."""
+    levels, true, false = hits_by_threshold(positive, probabilities)
+    if not true[-1]:
+        return None
+    best = np.argmax(true / (true + false + true[-1]))
+    return float(np.append(levels, 0)[best : best + 2].mean())
+
+
+def _fit(terms: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The terms' coefficients with the least log loss, by Newton's method in bounded steps."""
+    true_terms, fit = terms[:, np.arange(len(truth)), truth] @ weights, PRIOR_MEAN
+    for _ in range(100):
+        probabilities = softmax(np.tensordot(fit, terms, 1))
+        means = (terms * probabilities).sum(2)
+        slope = means @ weights - true_terms + PRIOR_PRECISION * (fit - PRIOR_MEAN)
+        curvature = np.einsum("arc,brc->ab", terms * (probabilities * weights[:, None]), terms)
+        curvature -= (means * weights) @ means.T
+        step = np.linalg.solve(curvature + np.diag(PRIOR_PRECISION), slope)
+        if abs(step).max() < 1e-6:
+            break
+        fit = fit - step / max(1, 4 * abs(step).max(), 2 * step[0] / fit[0])
+    return fit
+
+
+def softmax(logits: Float[np.ndarray, "rows classes"]) -> Float[np.ndarray, "rows classes"]:
+    powers = np.exp(logits - logits.max(1, keepdims=True))
+    return powers / powers.sum(1, keepdims=True)

@@ -1,0 +1,60 @@
+"""Puts classes in order, and finds the ones that settings name."""
+
+import re
+
+import numpy as np
+
+from mlpx.config.schema import TaskConfig
+from mlpx.data.rows import Coded
+from mlpx.errors import UsageError, listed, nearest, quoted
+
+TRUE_WORDS = ("true", "yes", "y", "t", "on", "positive", "pos", "1")
+
+
+def sorted_counts(labels: Coded) -> dict[str, int]:
+    """Each class's rows. Classes that are all numbers go by value, and others by spelling."""
+    numbered = all(re.fullmatch(r"-?\d+(\.\d+)?(e-?\d+)?", key) for key in labels.keys)
+    found = zip(labels.keys, np.bincount(labels.codes).tolist(), strict=True)
+    return dict(sorted(found, key=lambda pair: (float(pair[0]) if numbered else 0, pair[0])))
+
+
+def positive_class(asked: str | None, classes: list[str], counts: list[int]) -> int:
+    if asked is not None:
+        return find_class(asked, classes, "task.positive")
+    true = [i for i, name in enumerate(classes) if _simplified(name) in TRUE_WORDS]
+    return true[0] if len(true) == 1 else int(counts[1] <= counts[0])
+
+
+def class_weights(config: TaskConfig, classes: list[str], counts: list[int]) -> list[float] | None:
+    given = config.class_weights
+    if given is None:
+        return None
+    if isinstance(given, str):
+        return [sum(counts) / (len(counts) * count) for count in counts]
+    if isinstance(given, dict):
+        weights = {find_class(k, classes, "task.class_weights"): w for k, w in given.items()}
+        return [weights.get(i, 1.0) for i in range(len(classes))]
+    if len(given) != len(classes):
+        raise UsageError(
+            f"task.class_weights needs {len(classes)} weights, not {len(given)}.",
+            f"The classes, in order: {listed(classes)}",
+        )
+    return list(given)
+
+
+def _simplified(label: str) -> str:
+    return re.sub(r"(?<=\d)\.0+$", "", label.lower())
+
+
+def find_class(label: str, classes: list[str], key: str) -> int:
+    if label in classes:
+        return classes.index(label)
+    # YAML turns yes and no into true and false before mlpx sees them.
+    alike = {"true": TRUE_WORDS, "false": ("false", "no", "off")}.get(label, (_simplified(label),))
+    matches = [i for i, name in enumerate(classes) if _simplified(name) in alike]
+    if len(matches) != 1:
+        raise UsageError(
+            f"{key} names {quoted(label)}, which is not a class.{nearest(label, classes)}",
+            f"The classes: {listed(classes)}",
+        )
+    return matches[0]

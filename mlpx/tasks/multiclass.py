@@ -1,0 +1,257 @@
+"""Predicting one of several classes."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from mlpx.data.encoder import Encoded
+from mlpx.data.limits import MAX_CLASSES
+from mlpx.data.rows import Source, Values, as_coded
+from mlpx.errors import UsageError, listed, quoted
+from mlpx.storage.records import TargetRecord
+from mlpx.tasks.base import Estimates, PerRow, Targets, Task, Truth
+from mlpx.tasks.calibration import calibrate, softmax
+from mlpx.tasks.labels import class_weights, sorted_counts
+from mlpx.tasks.metrics import SMALLEST_PROBABILITY, Answers
+from mlpx.tasks.profile import MOST_NUMBERED_CLASSES, TargetProfile
+from mlpx.warnings import MlpxWarning, Oddities, ScoreWarning, UnseenLabelWarning
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Probabilities = Float[np.ndarray, "rows classes"]
+
+
+def _cross_entropy(task: "Multiclass", estimates: Estimates, targets: Targets) -> PerRow:
+    smoothing = task.config.label_smoothing
+    one_hot = targets[:, None] == np.arange(estimates.shape[1], dtype=np.int32)[None]
+    spread = smoothing * np.array([task.smoothing_shares], estimates.dtype)
+    return -((one_hot * (1 - smoothing) + spread) * estimates).sum(1)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Multiclass(Task):
+    """The network gives each class's log-probability. A truth of -1 is a label new to it."""
+
+    name = "multiclass"
+    target_kind = "labels"
+    outputs: ClassVar[tuple[str, ...]] = ("softmax",)
+    losses = MappingProxyType({"cross_entropy": _cross_entropy})
+    unused_settings: ClassVar[tuple[str, ...]] = ("positive", "threshold")
+    metrics = (
+        "accuracy", "balanced_accuracy", "precision", "recall", "f1",
+        "log_loss", "roc_auc", "average_precision",
+    )  # fmt: skip
+    headline_metrics = ("accuracy", "f1", "roc_auc", "log_loss")
+    main_metric, ranking_metric = "accuracy", "log_loss"
+    baseline_name = "majority baseline"
+    charts = ("confusion matrix", "ROC curve", "calibration")
+
+    classes: list[str] = field(default_factory=list)  # As the user spells them, sorted.
+    keys: list[str] = field(default_factory=list)  # What a label is matched by.
+    counts: list[int] = field(default_factory=list)  # In the training rows.
+    text_labels: bool = False  # The file has types, and its labels are text, even "1".
+    class_weights: list[float] | None = None
+    positive: int | None = None  # Only a binary task has these two.
+    threshold: float | None = None
+    sharpness: float = 1.0  # One over the temperature.
+    offsets: list[float] | None = None  # For each class, once calibrated.
+
+    @classmethod
+    def suits(cls, profile: TargetProfile) -> bool:
+        return profile.looks_like_classes
+
+    @classmethod
+    def check(cls, profile: TargetProfile) -> None:
+        count, rows = len(profile.values), profile.rows
+        found = f"the target {profile.name} has {count:,} distinct values in {rows:,} rows"
+        if profile.columns > 1:
+            raise UsageError(f"task={cls.name} takes one target column, not {profile.columns}.")
+        if count > MAX_CLASSES:
+            raise UsageError(f"a task can have {MAX_CLASSES:,} classes, and {found}.")
+        if count > MOST_NUMBERED_CLASSES and (count > rows / 2 or not profile.integers):
+            raise UsageError(
+                f"{found}, so they are not classes.",
+                "Check dataset.target. If the values are amounts: task=regression",
+            )
+
+    @classmethod
+    def strata(cls, columns: list[Values]) -> Int[np.ndarray, " rows"]:
+        return as_coded(columns[0]).codes
+
+    def _fitted(self, columns: list[Values], source: Source) -> Self:
+        found = sorted_counts(as_coded(columns[0]))
+        keys, counts = list(found), list(found.values())
+        if len(keys) < 2:
+            raise UsageError(
+                f"the training rows have one class only, {quoted(keys[0])}.",
+                "If the file is sorted by class, use dataset.split=random",
+            )
+        classes = [source.spellings.get(key, key) for key in keys]
+        return replace(
+            self,
+            classes=classes,
+            keys=keys,
+            counts=counts,
+            text_labels=source.text_labels,
+            class_weights=class_weights(self.config, classes, counts),
+        )
+
+    @property
+    def width(self) -> int:
+        return 1 if self.output == "sigmoid" else len(self.classes)
+
+    @property
+    def estimate_width(self) -> int:
+        return len(self.classes)
+
+    def truth(self, columns: list[Values], odd: Oddities) -> Truth:
+        labels, places = as_coded(columns[0]), {key: i for i, key in enumerate(self.keys)}
+        truth = np.array([places.get(key, -1) for key in labels.keys], np.int32)[labels.codes]
+        unseen = UnseenLabelWarning(
+            "the label is none of the training classes, and counts as wrong"
+        )
+        odd[unseen] += int((truth < 0).sum())
+        return truth
+
+    def loss_weights(self, truth: Truth, sample_weights: PerRow | None) -> PerRow | None:
+        if not self.class_weights:
+            return sample_weights
+        return np.array(self.class_weights)[truth] * (
+            1 if sample_weights is None else sample_weights
+        )
+
+    @property
+    def smoothing_shares(self) -> tuple[float, ...]:
+        """What each class gets of the label smoothing.
+
+        Smoothing puts a floor under each class's probability. An equal floor would lie above most
+        of a rare class's true probabilities, so `common` gives rare classes less. The shares are
+        powers of two, so that the folds of a table have one compiled program.
+        """
+        parts = np.ones(len(self.classes))
+        if self.config.smooth_towards == "common":
+            weighted = np.multiply(self.counts, self.class_weights or 1.0)
+            parts = 2 ** np.log2(weighted / weighted.mean()).round().clip(max=0)
+        return tuple((parts / parts.sum()).tolist())
+
+    @property
+    def loss_key(self) -> Hashable:
+        return super().loss_key, self.smoothing_shares
+
+    def tally(self, estimates: Estimates, targets: Targets) -> Float[Any, "rows 1"]:
+        return (estimates.argmax(1) == targets)[:, None].astype(np.float32)
+
+    def main_score(self, mean_tally: Float[np.ndarray, "1"]) -> float:
+        return float(mean_tally[0])
+
+    def combine(self, estimates: Float[Any, "members rows classes"]) -> Estimates:
+        """The logarithm of the members' mean probabilities."""
+        xp, top = estimates.__array_namespace__(), estimates.max(0)
+        return top + xp.log(xp.exp(estimates - top[None]).mean(0))
+
+    @property
+    def calibrates(self) -> bool:
+        """By default, only where the loss bends the probabilities."""
+        bent = bool(self.config.label_smoothing or self.class_weights)
+        return bent if self.config.calibrate is None else self.config.calibrate
+
+    def calibrated(self, estimates: Estimates, held_out: Encoded, train: Encoded) -> Self:
+        if not self.calibrates:
+            return self
+        # A shift towards the unweighted shares would undo the sample weights.
+        counts = np.bincount(train.truth, self._sample_weights(train)).clip(min=1)
+        weights = self._sample_weights(held_out)
+        if np.allclose(weights, 1):  # Rows without weights take their class's mean weight.
+            weights = (counts / self.counts)[held_out.truth]
+        fit = calibrate(estimates, held_out.truth, weights, counts, self.class_weights)
+        return replace(self, sharpness=fit[0], offsets=fit[1])
+
+    def _sample_weights(self, rows: Encoded) -> PerRow:
+        if rows.weights is None:
+            return np.ones(len(rows.truth))
+        by_class = self.class_weights
+        return rows.weights / np.array(by_class)[rows.truth] if by_class else rows.weights
+
+    @property
+    def decision(self) -> dict[str, Any]:
+        names = "positive", "threshold", "class_weights", "sharpness", "offsets"
+        return {name: getattr(self, name) for name in names}
+
+    def probabilities(self, estimates: Estimates) -> Probabilities:
+        return softmax(self.sharpness * estimates + (self.offsets or 0))
+
+    @property
+    def choice_weights(self) -> np.ndarray:
+        """Calibration takes the class weights out of the probabilities, so the choice has them."""
+        return np.array(self.class_weights if self.class_weights and self.offsets else 1.0)
+
+    def choose(self, probabilities: Probabilities) -> Int[np.ndarray, " rows"]:
+        return (probabilities * self.choice_weights).argmax(1)
+
+    def answers(self, estimates: Estimates, truth: Truth | None = None) -> Answers:
+        probabilities, truth = (
+            self.probabilities(estimates),
+            np.empty(0) if truth is None else truth,
+        )
+        return Answers(truth, self.choose(probabilities), probabilities, self.positive)
+
+    def constant_answers(self, truth: Truth) -> Answers:
+        shares = np.array(self.counts) / sum(self.counts)
+        probabilities = np.broadcast_to(shares, (len(truth), len(shares)))
+        return Answers(truth, np.full(len(truth), shares.argmax()), probabilities, self.positive)
+
+    def class_values(self) -> "pl.Series":
+        """The classes as numbers or truth values, if that keeps their spelling."""
+        import polars as pl
+
+        text = pl.Series("prediction", self.classes)
+        if self.text_labels:
+            return text
+        if self.classes == ["false", "true"]:
+            return text == "true"
+        for dtype in (pl.Int64, pl.Float64):
+            typed = text.cast(dtype, strict=False)
+            if typed.cast(pl.String).equals(text):
+                return typed
+        return text
+
+    def output_columns(self, answers: Answers) -> "pl.DataFrame":
+        import polars as pl
+
+        names = [f"probability_{label}" for label in self.classes]
+        columns = pl.DataFrame(answers.probabilities, names, orient="row")
+        return columns.insert_column(0, self.class_values().gather(answers.predicted))
+
+    def _held_out_loss(self, estimates: Estimates, rows: Encoded) -> PerRow:
+        losses = super()._held_out_loss(estimates, rows)
+        return np.where(rows.truth < 0, -np.log(SMALLEST_PROBABILITY), losses)
+
+    @property
+    def record(self) -> TargetRecord:
+        known = super().record
+        return known | {"classes": self.classes, "counts": self.counts, "positive": self.positive}
+
+    @classmethod
+    def describe(cls, target: TargetRecord) -> str:
+        return listed(target["classes"], 10)
+
+    def doubts(self, answers: Answers) -> list[MlpxWarning]:
+        if len(answers.predicted) < 2 or np.ptp(answers.predicted):
+            return []
+        only = quoted(self.classes[answers.predicted[0]])
+        return [ScoreWarning(f"the model only ever predicts {only}.")]
+
+    def setting_warnings(self, validation_rows: int) -> list[MlpxWarning]:
+        if validation_rows or not self.config.label_smoothing:
+            return []
+        return [
+            ScoreWarning(
+                "without validation rows to calibrate on, label smoothing leaves the probabilities "
+                "too cautious. For true ones, add task.label_smoothing=0."
+            )
+        ]

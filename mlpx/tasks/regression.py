@@ -1,0 +1,103 @@
+"""Predicting one number, or several."""
+
+from dataclasses import dataclass, field, replace
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from jaxtyping import Float
+
+from mlpx.data.rows import Coded, Source, Values
+from mlpx.errors import UsageError
+from mlpx.tasks.base import Estimates, PerRow, Targets, Task, Truth
+from mlpx.tasks.metrics import Answers
+from mlpx.tasks.profile import TargetProfile
+from mlpx.warnings import Oddities
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def _huber(task: Task, estimates: Estimates, targets: Targets) -> PerRow:
+    error = abs(estimates - targets)
+    inner = error.clip(max=task.config.huber_delta)
+    return (inner * (error - inner / 2)).mean(1)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Regression(Task):
+    """The network learns each target as (truth - centre) / unit."""
+
+    name = "regression"
+    target_kind = "numbers"
+    outputs = ("identity", "softplus")
+    losses = MappingProxyType(
+        {
+            "mse": lambda _, estimates, targets: ((estimates - targets) ** 2).mean(1),
+            "mae": lambda _, estimates, targets: abs(estimates - targets).mean(1),
+            "huber": _huber,
+        }
+    )
+    unused_settings = ("positive", "threshold", "class_weights")
+    metrics = ("rmse", "mae", "r2")
+    headline_metrics = ("rmse", "r2", "mae")
+    main_metric = ranking_metric = "rmse"
+    baseline_name = "mean baseline"
+    charts = ("predicted against true", "residuals")
+
+    centre: list[float] = field(default_factory=list)
+    unit: list[float] = field(default_factory=list)
+
+    @classmethod
+    def suits(cls, profile: TargetProfile) -> bool:
+        return not profile.looks_like_classes
+
+    @classmethod
+    def check(cls, profile: TargetProfile) -> None:
+        if profile.text:
+            raise UsageError(f"regression needs numbers, and the target {profile.name} holds text.")
+
+    def _fitted(self, columns: list[Values], source: Source) -> Self:
+        values = self.amounts(columns)
+        if self.output == "identity":
+            centre, unit = values.mean(0), values.std(0)
+        elif values.min() < 0:
+            raise UsageError(f"task.output=softplus cannot give a target of {values.min():g}.")
+        else:
+            centre, unit = np.zeros(len(columns)), values.mean(0)
+        return replace(self, centre=centre.tolist(), unit=np.where(unit > 0, unit, 1.0).tolist())
+
+    def amounts(self, columns: list[Values]) -> Float[np.ndarray, "rows targets"]:
+        numbers = [column for column in columns if not isinstance(column, Coded)]
+        if len(numbers) < len(columns):
+            raise UsageError("regression needs numbers, and these targets are labels.")
+        return np.stack(numbers, axis=1)
+
+    def truth(self, columns: list[Values], odd: Oddities) -> Truth:
+        return self.amounts(columns)
+
+    def targets(self, truth: Truth) -> Targets:
+        return ((truth - self.centre) / self.unit).astype(np.float32)
+
+    def tally(self, estimates: Estimates, targets: Targets) -> Float[Any, "rows targets"]:
+        return (estimates - targets) ** 2
+
+    def main_score(self, mean_tally: Float[np.ndarray, " targets"]) -> float:
+        return float(np.mean(np.sqrt(mean_tally) * self.unit))
+
+    def combine(self, estimates: Float[Any, "members rows targets"]) -> Estimates:
+        return estimates.mean(0)
+
+    def answers(self, estimates: Estimates, truth: Truth | None = None) -> Answers:
+        return Answers(np.empty(0) if truth is None else truth, estimates * self.unit + self.centre)
+
+    def constant_answers(self, truth: Truth) -> Answers:
+        mean = self.unit if self.output == "softplus" else self.centre
+        return Answers(truth, np.broadcast_to(mean, truth.shape))
+
+    def output_columns(self, answers: Answers) -> "pl.DataFrame":
+        import polars as pl
+
+        several = len(self.names) > 1
+        names = [f"prediction_{name}" if several else "prediction" for name in self.names]
+        return pl.DataFrame(answers.predicted, names, orient="row")

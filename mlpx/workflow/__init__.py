@@ -1,1 +1,0 @@
-"""Where data, learning and run folders meet."""

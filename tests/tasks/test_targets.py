@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from support import SMALL, arrays, prepared, refused, table, train
+
+X = np.random.default_rng(0).normal(size=240).round(3)
+
+
+def labelled(labels, *overrides):
+    return prepared(*table(x=X, y=np.resize(labels, 240)), *overrides)
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes", "positive"),
+    [
+        (["good", "good", "bad"], ["bad", "good"], "bad"),
+        (["Yes", "Yes", "No"], ["No", "Yes"], "Yes"),
+        (["TRUE", "TRUE", "FALSE"], ["FALSE", "TRUE"], "TRUE"),
+        (["1", "1", "-1"], ["-1", "1"], "1"),
+        (["2", "2", "1"], ["1", "2"], "1"),
+        (["1.0", "1.0", "0.0"], ["0.0", "1.0"], "1.0"),
+        (["20", "-1", "10", "3"], ["-1", "3", "10", "20"], None),
+        (["007", "7", "08"], ["007", "7", "08"], None),
+    ],
+)
+def test_classes_keep_their_spelling_in_sorted_order(labels, classes, positive):
+    data = labelled(labels)
+    targets = data.task
+    assert targets.classes == classes
+    assert (targets.positive is not None and classes[targets.positive]) == (positive or False)
+    assert [classes[n] for n in data.train.truth] == list(np.resize(labels, 240)[data.train.places])
+
+
+def test_the_positive_class_can_be_set():
+    assert labelled(["good", "good", "bad"], "task.positive=good").task.positive == 1
+    assert '"good"' in refused(
+        "inspect", "dataset.path=t.csv", "dataset.target=y", "task.positive=god"
+    )
+
+
+def test_one_hot_labels_are_their_classes():
+    classes = np.arange(240) % 3
+    plain, one_hot = (prepared(arrays(x=X, y=y)) for y in (classes, np.eye(3)[classes]))
+    np.testing.assert_array_equal(plain.train.truth, one_hot.train.truth)
+    assert one_hot.task.classes == ["0", "1", "2"]
+
+
+def test_blank_targets_are_left_out_and_counted():
+    data = labelled(["1.5", "", "2.5", "NA", "4"])
+    assert (data.record["left_out"], sum(data.rows.values())) == (96, 144)
+    assert set(data.train.truth[:, 0]) == {1.5, 2.5, 4}
+
+
+def test_auto_tells_ratings_from_prices():
+    ratings = labelled([1, 2, 3, 4, 5])
+    assert ratings.task.name == "multiclass"
+    assert "5 distinct whole numbers; task=regression" in ratings.record["task_reason"]
+    assert labelled([1, 2, 3, 4, 5], "task=regression").task.name == "regression"
+    assert labelled(np.arange(60) * 50).task.name == "regression"
+    assert prepared(arrays(x=X, y=np.arange(240) % 40)).task.name == "multiclass"
+
+
+@pytest.mark.parametrize(
+    ("labels", "override", "message"),
+    [
+        (["a"], "task=auto", "one value only"),
+        (["a", "b", "c"], "task=binary", "two classes"),
+        (["a", "b"], "task=regression", 'line 2: "a" in "y" is not a number'),
+        (X, "task=multiclass", "not classes"),
+        ([f"name {n}" for n in range(240)], "task=auto", "not classes"),
+        (X, "task.output=softplus", "cannot give"),
+        (X, "task.class_weights=balanced", "no meaning"),
+        (["a", "b"], "trainer.monitor=rmse", "for a binary task"),
+        (["a", "b"], "dataset.categorical=y", "is the target"),
+    ],
+)
+def test_a_task_that_the_data_contradicts_is_refused(labels, override, message):
+    assert message in refused("inspect", *table(x=X, y=np.resize(labels, 240)), override)
+
+
+def test_every_class_trains_and_has_a_column():
+    run = train(*table(x=X[:204], y=["a"] * 100 + ["b"] * 100 + ["c"] * 3 + ["d"]), *SMALL)
+    assert min(run.result["target"]["counts"]) == 1
+    assert run.predict("t.csv").columns == ["prediction", *(f"probability_{c}" for c in "abcd")]
+
+
+def test_rare_positives_show_the_baseline_and_draw_a_warning():
+    noise = np.random.default_rng(0).normal(size=1000)
+    run = train(*table(x=noise, y=np.arange(1000) % 50 == 0), *SMALL)
+    assert all(word in run.out for word in ("precision", "recall", "majority baseline"))
+    assert 'only ever predicts "false"' in run.err
+
+
+def test_the_targets_size_and_shape_do_not_matter():
+    y = 2 * X + 10
+    runs = [train(arrays(x=X, y=each), *SMALL) for each in (y, y[:, None] * 1e9, y * 1e-9, y + 1e9)]
+    for run, unit in zip(runs, (1, 1e9, 1e-9, 1), strict=True):
+        assert run.result["test"]["r2"] == pytest.approx(runs[0].result["test"]["r2"], abs=1e-4)
+        assert run.result["test"]["rmse"] / unit == pytest.approx(
+            runs[0].result["test"]["rmse"], rel=1e-3
+        )
