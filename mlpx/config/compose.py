@@ -219,6 +219,8 @@ def _with_split(settings: Flat, typed: Flat) -> Flat:
 
 def _escaped(settings: Flat) -> Flat:
     def escape(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: escape(item) for key, item in value.items()}
         if isinstance(value, list):
             return [escape(item) for item in value]
         return value.replace("${", "\\${") if isinstance(value, str) else value

@@ -49,9 +49,9 @@ def _check_split(dataset: DatasetConfig) -> None:
         )
     if dataset.split == "group" and not dataset.group:
         raise UsageError("dataset.split=group needs a column.", "Add dataset.group=COLUMN")
-    if dataset.group and dataset.split != "group":
+    if dataset.group and dataset.split != "group" and not dataset.order_by:
         raise UsageError(f"dataset.group needs dataset.split=group, not {dataset.split}.")
-    if dataset.order_by and dataset.split != "ordered":
+    if dataset.order_by and dataset.split not in ("ordered", "group" if dataset.group else ""):
         raise UsageError(f"dataset.order_by needs dataset.split=ordered, not {dataset.split}.")
     if dataset.folds and dataset.validation_path:
         raise UsageError("dataset.folds makes its own validation rows: drop validation_path.")

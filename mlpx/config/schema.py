@@ -39,37 +39,51 @@ class DatasetConfig:
 
     validation_fraction: float = setting(0.15, "Share of rows for validation", least=0, below=1)
     test_fraction: float = setting(0.15, "Share of rows for the test", least=0, below=1)
-    split: Literal["random", "ordered", "group"] = setting("random", "How rows are held out")
+    split: Literal["auto", "random", "ordered", "group"] = setting(
+        "auto", "How rows are held out; `auto` looks for copies, groups and dates"
+    )
     split_seed: int = setting(0, "Seeds the split, and the `random` dataset", least=0)
     order_by: str | None = setting(None, "The column that orders an ordered split")
     group: str | None = setting(None, "The column whose equal values stay on one side of a split")
-    folds: int | None = setting(None, "Number of cross-validation folds", least=2)
+    folds: int | None = setting(None, "Number of cross-validation folds", least=2, most=100)
     fold: int | None = setting(None, "The fold that validates, from 0", least=0)
     weight: str | None = setting(None, "A column of sample weights")
     scaling: Scaling = setting(
         "auto", "How numbers are scaled; `minmax` is 0..1, `symmetric` -1..1"
     )
 
-    missing: tuple[str, ...] = setting((), "Further values that mean missing, such as -200")
+    missing: tuple[str, ...] | dict[str, tuple[str, ...]] = setting(
+        (), "Further values that mean missing: `[-200]`, or for one column `{age:[999]}`"
+    )
+    find_markers: bool = setting(True, "Take a far value that recurs, such as -999, for missing")
+    find_slips: bool = setting(True, "Leave out a lone target that is far from all the others")
+    totals: Literal["anywhere", "last", "keep"] = setting(
+        "anywhere", "Which rows of totals are left out; `last` goes by their label alone"
+    )
     ignore: tuple[str, ...] = setting((), "Columns to leave out")
     numeric: tuple[str, ...] = setting((), "Columns to read as numbers")
     categorical: tuple[str, ...] = setting((), "Columns to read as categories")
     date: tuple[str, ...] = setting((), "Columns to read as dates or times")
+    duration: tuple[str, ...] = setting((), "Columns to read as lengths of time")
     separator: str | None = setting(None, "One character, `tab` or `space`; else it is detected")
     decimal: Literal[".", ","] | None = setting(None, "The decimal mark, where 1,234 leaves doubt")
     date_order: Literal["dmy", "mdy", "ymd"] | None = setting(None, "How to read 01/02/2024")
     encoding: str = setting("utf-8", "The text encoding, such as `cp1252` or `utf-16`")
     header: bool | None = setting(None, "Whether a row names the columns; else it is detected")
-    skip_rows: int | None = setting(None, "Lines above the table; else they are detected", least=0)
+    skip_rows: int | None = setting(
+        None, "Lines above the table; else they are detected", least=0, most=10**6
+    )
     sheet: str | None = setting(None, "The sheet of an xlsx file, by name or position from 1")
     memory_gb: float | None = setting(
         None, "Memory to count on before rows go to disk; else it is detected", above=0
     )
 
-    rows: int = setting(1000, "`random`: rows for training and validation", least=2)
-    test_rows: int = setting(200, "`random`: further rows for the test", least=0)
-    features: int = setting(20, "`random`: number of features", least=1)
-    classes: int = setting(2, "`random`: number of classes, or 0 for regression", least=0)
+    rows: int = setting(1000, "`random`: rows for training and validation", least=2, most=10**9)
+    test_rows: int = setting(200, "`random`: further rows for the test", least=0, most=10**9)
+    features: int = setting(20, "`random`: number of features", least=1, most=10**6)
+    classes: int = setting(
+        2, "`random`: number of classes, or 0 for regression", least=0, most=5000
+    )
     labels: Literal["learnable", "noise"] = setting("learnable", "`random`: the kind of targets")
 
 
@@ -134,12 +148,14 @@ class ModelConfig:
     rate_multiplier: float = setting(1.0, "Multiplies the optimizer's learning rate", above=0)
     smooth_clip: float | None = setting(None, "Squash scaled numbers into this bound", above=0)
     input_scale: bool = setting(False, "Learn a scale for each input")
-    bins: int = setting(0, "Pieces in each number's piecewise-linear embedding", least=0)
-    number_embedding: int = setting(4, "Size of a number's embedding", least=1)
+    bins: int = setting(0, "Pieces in each number's piecewise-linear embedding", least=0, most=1024)
+    number_embedding: int = setting(4, "Size of a number's embedding", least=1, most=1024)
     embedding_rate: float = setting(1.0, "Multiplies the embeddings' learning rate", least=0)
     scale_rate: float = setting(1.0, "Multiplies the input scale's learning rate", least=0)
-    one_hot_limit: int = setting(32, "Columns with more categories are embedded", least=0)
-    category_embedding: int = setting(8, "Size of a category's embedding", least=1)
+    one_hot_limit: int = setting(
+        32, "Columns with more categories are embedded", least=0, most=10**4
+    )
+    category_embedding: int = setting(8, "Size of a category's embedding", least=1, most=1024)
 
     def per_layer(self, value: Any) -> tuple[Any, ...]:
         return value if isinstance(value, tuple) else (value,) * len(self.hidden)
@@ -176,18 +192,24 @@ class OptimizerConfig:
 class TrainerConfig:
     """For how long a run trains, and where."""
 
-    epochs: int | None = setting(None, "By default enough for `steps`, from 10 to 200", least=1)
-    steps: int = setting(4000, "Updates that the default number of epochs aims at", least=1)
-    batch_size: int | Literal["full"] | None = setting(
-        None, "By default about a 32nd of the rows, from 16 to `largest_batch`", least=1
+    epochs: int | None = setting(
+        None, "By default enough for `steps`, from 10 to 200", least=1, most=10**7
     )
-    largest_batch: int = setting(128, "Cap on the default batch size", least=1)
-    patience: int | None = setting(20, "Stop after so many epochs with no new best", least=0)
+    steps: int = setting(
+        4000, "Updates that the default number of epochs aims at", least=1, most=10**9
+    )
+    batch_size: int | Literal["full"] | None = setting(
+        None, "By default about a 32nd of the rows, from 16 to `largest_batch`", least=1, most=10**9
+    )
+    largest_batch: int = setting(128, "Cap on the default batch size", least=1, most=10**9)
+    patience: int | None = setting(
+        20, "Stop after so many epochs with no new best", least=0, most=10**7
+    )
     monitor: Name = setting("loss", "The validation metric that picks the best epoch")
     keep: Literal["best", "last"] = setting("best", "Which epoch's weights are delivered")
     require: tuple[str, ...] = setting((), "Test scores to reach, such as `accuracy>=0.9`")
     device: Literal["auto", "cpu", "gpu", "tpu"] = setting("auto", "Where to train")
-    devices: int = setting(1, "How many devices share each batch", least=1)
+    devices: int = setting(1, "How many devices share each batch", least=1, most=4096)
     precision: Literal["float32", "bfloat16"] = setting("float32", "Of the layers' products")
     tensorboard: bool = setting(False, "Write TensorBoard events into the run folder")
 
@@ -200,7 +222,9 @@ class SweepConfig:
     placement: Literal["auto", "threads", "stacked"] = setting(
         "auto", "By default a trial a core on a CPU, and stacked on an accelerator"
     )
-    workers: int | None = setting(None, "Trials at a time; by default what fits", least=1)
+    workers: int | None = setting(
+        None, "Trials at a time; by default what fits", least=1, most=1024
+    )
     search: tuple[str, ...] = setting((), "What `mlpx tune` searches when given no range")
 
 

@@ -190,8 +190,14 @@ def to_flat(config: Config) -> Flat:
     for key in SETTINGS:
         section, _, name = key.rpartition(".")
         value = getattr(getattr(config, section) if section else config, name)
-        flat[key] = list(value) if isinstance(value, tuple) else value
+        flat[key] = _as_lists(value)
     return flat
+
+
+def _as_lists(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_lists(item) for key, item in value.items()}
+    return list(value) if isinstance(value, tuple) else value
 
 
 def to_tree(config: Config) -> Tree:

@@ -45,7 +45,7 @@ def suspicions(
                 f"{quoted(column.name)} all but equals the target. If it will not be known when "
                 "you predict, leave it out with dataset.ignore."
             )
-        if column.kind == "date" and dataset.split == "random" and not source.test:
+        if column.kind == "date" and dataset.split in ("auto", "random") and not source.test:
             dates = np.asarray(features[column.name][sample])
             steps = np.diff(dates[~np.isnan(dates)])
             if len(steps) > 9 and max((steps >= 0).mean(), (steps <= 0).mean()) > 0.99:

@@ -28,7 +28,7 @@ def treatments(
     """A function that decides a column's treatment from its values in the rows of `train`."""
     order, clip = None, config.model.smooth_clip
     if config.dataset.split == "ordered":
-        keys = train if source.split_by is None else np.asarray(source.split_by[train])
+        keys = train if source.order is None else np.asarray(source.order[train])
         order = np.argsort(keys, kind="stable")
 
     def treatment(column: Column, values: np.ndarray) -> Treatment:

@@ -50,7 +50,13 @@ def table_source(
         sheet.names, sheet.header, sheet.separator, columns, [c for c, _ in targets], reader.weight
     )
     features = {c.name: reader.features[c.name] for c in columns if c.kind != "ignored"}
-    rows = Rows(len(reader.table.lines), features, [v for _, v in targets], reader.weights)
+    rows = Rows(
+        len(reader.table.lines),
+        features,
+        [v for _, v in targets],
+        reader.weights,
+        reader.table.lines,
+    )
     held = {part: labelled_rows(own, dataset, layout, reader.store) for part, own in extra.items()}
     warnings = reader.table.warnings + reader.parser.warnings
     typed = not isinstance(given, Path) or table_format(given) == "parquet"
@@ -63,7 +69,9 @@ def table_source(
         layout=layout,
         text_labels=typed and reader.table.head.dtypes[places[0]] == pl.String,
         spellings=_spellings(reader.parser, reader.table.column(places[0]), rows.targets[0]),
-        split_by=reader.split_by(),
+        groups=reader.groups(),
+        order=reader.order(),
+        line_word=sheet.line_word,
         notes=sheet.notes + _dialect_notes(layout),
         warnings=warnings + [warning for _, own in held.values() for warning in own],
     )
@@ -110,13 +118,13 @@ class _Reader:
         nothing = reason == "empty" and place in self.sheet.unnamed
         return None if nothing else replace(column, kind="ignored", reason=reason)
 
-    def split_by(self) -> Values | None:
-        for place, role in self.roles.items():
-            if role == "group":
-                return self._read(place, "categorical")[1]
-            if role == "order_by":
-                return self._order(place)
-        return None
+    def groups(self) -> Coded | None:
+        place = next((place for place, role in self.roles.items() if role == "group"), None)
+        return None if place is None else self.parser.categories(self.table.column(place))
+
+    def order(self) -> np.ndarray | None:
+        place = next((place for place, role in self.roles.items() if role == "order_by"), None)
+        return None if place is None else self._order(place)
 
     def _order(self, place: int) -> np.ndarray:
         name = self.sheet.names[place]

@@ -59,6 +59,7 @@ class Rows:
     features: dict[str, Values] | np.ndarray
     targets: list[Values] = field(default_factory=list)
     weights: np.ndarray | None = None
+    lines: np.ndarray | None = None  # Where each row is in its table, from 1.
 
     def labelled(self) -> np.ndarray:
         return np.flatnonzero(~np.any([is_blank(target) for target in self.targets], axis=0))
@@ -99,7 +100,12 @@ class Source:
     layout: Layout | None = None  # Only a table has one.
     spellings: dict[str, str] = field(default_factory=dict)  # From a label's key, as it was typed.
     text_labels: bool = False  # The file has types, and its labels are text, even "1".
-    split_by: Values | None = None  # The column that orders or groups the rows.
+    groups: Coded | None = None  # The column that dataset.group names.
+    order: np.ndarray | None = None  # The column that dataset.order_by names.
+    ignored: dict[str, Values] = field(
+        default_factory=dict
+    )  # No features, but they may show groups.
+    line_word: str = "row"  # What the file's `Rows.lines` count.
     path: str | None = None  # Absolute.
     fingerprint: str = ""
     notes: list[str] = field(default_factory=list)

@@ -26,11 +26,12 @@ def split_source(
 ) -> Parts:
     """`strata` takes the targets, and gives the codes whose shares each part should keep."""
     rows, labelled = source.rows, source.rows.labelled()
+    by = source.order if source.groups is None else source.groups
     split = split_rows(
         len(labelled),
         dataset,
         classes=strata([column[labelled] for column in rows.targets]),
-        by=None if source.split_by is None else source.split_by[labelled],
+        by=None if by is None else by[labelled],
         wanted=(source.validation is None, source.test is None),
     )
     parts = {part: (rows, labelled[index]) for part, index in split._asdict().items()}

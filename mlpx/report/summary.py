@@ -65,7 +65,7 @@ def _split(record: RunRecord) -> str:
         "random": "at random, by class" if record["target"]["classes"] else "at random",
         "ordered": f"in order of {order}",
         "group": f"by {quoted(dataset['group'])}",
-    }[dataset["split"]]
+    }[dataset["split"].replace("auto", "random")]
     drawn = [part for part in HELD_OUT if record["rows"][part] and part not in own]
     details = _joined(
         "; ",

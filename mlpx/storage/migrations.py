@@ -11,7 +11,12 @@ if TYPE_CHECKING:
 
 FORMAT = 2
 
-DEFAULTS = to_flat(Config())
+# What format 1 did where there is now a setting.
+DEFAULTS = to_flat(Config()) | {
+    "dataset.find_markers": False,
+    "dataset.find_slips": False,
+    "dataset.totals": "last",
+}
 # From the names of format 1's arrays.
 RENAMED = {
     r"/learnt/": "/params/",
