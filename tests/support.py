@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import subprocess
 import sys
 import time
@@ -162,3 +163,7 @@ def churn(name="t.csv", rows=300, seed=0):
 
 def options(group):
     return sorted(file.stem for file in (ROOT / "conf" / group).glob("*.yaml"))
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

@@ -1,10 +1,13 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from support import SMALL, Run, arrays, churn, train
+from flax import nnx
+from support import RANDOM, SMALL, Run, arrays, churn, train
 
 import mlpx
 
@@ -58,3 +61,60 @@ def test_predictions_have_the_targets_type_and_a_moved_run_finds_its_data(labels
     assert (model.predict(frame)["prediction"] == frame["y"]).all()
     assert model.result["columns"]["code"] == "categorical"
     assert mlpx.load(model.path.rename("moved")).evaluate()["accuracy"] == 1
+
+
+@pytest.mark.parametrize("members", [1, 2])
+def test_the_network_is_a_flax_module_that_gives_the_answers(members):
+    model = mlpx.train(*churn(), *SMALL, "model.norm=batch", f"model.members={members}")
+    network, answers = model.network, model.predict("t.csv")["probability_yes"]
+    kinds = {type(module) for _, module in nnx.iter_modules(network)}
+    assert {nnx.Linear, nnx.Embed} < kinds
+    outputs = nnx.jit(lambda module, *inputs: module(*inputs))(network, *model.encode("t.csv"))
+    np.testing.assert_allclose(np.exp(outputs[:, 1]), answers, atol=1e-5)
+
+
+def test_sweeps_and_resumes():
+    result = mlpx.sweep(*RANDOM, "optimizer.learning_rate=0,0.01")
+    assert [each["settings"]["optimizer.learning_rate"] for each in result.ranking] == [0.01, 0]
+    assert mlpx.resume(result.path).ranking[0]["test"] == result.best.result["test"]
+    longer = mlpx.resume(result.best.path, "trainer.epochs=6")
+    assert (
+        Run(longer.path).bits
+        == train(*RANDOM, "optimizer.learning_rate=0.01", "trainer.epochs=6").bits
+    )
+
+
+HOST = """
+import csv, gc, logging, os, signal, sys, warnings
+import flax.nnx, hydra, jax, numpy as np, polars
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import OmegaConf
+
+def state():
+    return (
+        warnings.showwarning, dict(jax.config.values), hydra.version.getbase(), HydraConfig.get(),
+        OmegaConf.create({"a": "${now:x}"}).a, OmegaConf.has_resolver("mlpx_unique"),
+        signal.getsignal(signal.SIGINT), list(sys.path), gc.get_threshold(), dict(os.environ),
+        csv.field_size_limit(), list(logging.root.handlers),
+    )
+
+@hydra.main(version_base="1.2")
+def main(_):
+    OmegaConf.register_new_resolver("now", lambda _: "the host's", replace=True)
+    before = state()
+    import mlpx
+    small = "dataset.target=y", "model=mlp", "trainer.epochs=1"
+    model = mlpx.train(*small, "model.activation=jax.nn.relu6", data="t.csv")
+    mlpx.load(model.path, trust_code=True).predict("t.csv")
+    mlpx.resume(mlpx.sweep(*small, "seed=0,1", data="t.csv").path)
+    assert state() == before, [pair for pair in zip(state(), before) if pair[0] != pair[1]]
+
+main()
+"""
+
+
+def test_the_library_leaves_its_host_alone():
+    churn()
+    Path("host.py").write_text(HOST)
+    done = subprocess.run([sys.executable, "host.py"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -7,12 +7,31 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ROOT, mlpx, table
+from support import ROOT, blocks, mlpx, table
 
 from mlpx.config.settings import SETTINGS
+from mlpx.engine.schedules import SCHEDULES
+from mlpx.errors import listed
+from mlpx.model.activations import ACTIVATIONS, OUTPUTS
+from mlpx.model.blocks import BLOCKS
+from mlpx.tasks import TASKS
+from mlpx.tasks.metrics import METRICS
 
 CONFIGURATION = ROOT / "docs/configuration.md"
 MARK = "from mlpx/config/schema.py. -->\n"
+NAMES = {
+    "dataset.loader": "a dotted path",
+    "task.name": listed(["auto", *TASKS]),
+    "task.output": listed(OUTPUTS),
+    "task.loss": listed(
+        [*dict.fromkeys(n for t in TASKS.values() for n in t.losses), "a dotted path"]
+    ),
+    "model.block": listed([*BLOCKS, "a dotted path"]),
+    "model.activation": listed([*ACTIVATIONS, "a dotted path"]),
+    "optimizer.name": "[its name](training.md#optimizers), or a dotted path",
+    "optimizer.schedule": listed([*SCHEDULES, "a dotted path"]),
+    "trainer.monitor": listed(["loss", *METRICS]),
+}
 
 
 def reference():
@@ -28,12 +47,9 @@ def reference():
                 "|" + " --- |" * 4,
             ]
         default = json.dumps(setting.default, separators=(",", ":")).strip('"')
-        lines.append(f"| `{key}` | `{default}` | {setting.marks['meaning']} | {setting.expects} |")
+        takes = setting.expects.replace("a name", NAMES.get(key, "a name"))
+        lines.append(f"| `{key}` | `{default}` | {setting.marks['meaning']} | {takes} |")
     return "\n".join(lines) + "\n"
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 @pytest.fixture

@@ -1,0 +1,58 @@
+"""What every task in the registry must do."""
+
+import json
+
+import numpy as np
+import pytest
+from support import prepared, table
+
+from mlpx.model.activations import OUTPUTS
+from mlpx.report.run_charts import ANSWER_CHARTS
+from mlpx.tasks import TASKS
+from mlpx.tasks.metrics import METRICS, badness
+
+X = np.random.default_rng(0).normal(size=200)
+TARGETS = {"binary": X > 0, "multiclass": np.digitize(X, [-1, 0, 1]), "regression": X * 50 + 7}
+
+
+@pytest.fixture(params=TASKS)
+def data(request):
+    data = prepared(*table(x=X, y=TARGETS[request.param]), "model=mlp")
+    assert data.task.name == request.param
+    return data
+
+
+def perfect(data):
+    targets, width = data.test.targets, data.task.estimate_width
+    return np.log(np.eye(width)[targets] + 1e-9) if targets.ndim == 1 else targets.astype(float)
+
+
+def test_it_names_only_what_exists(data):
+    task = data.task
+    assert {task.main_metric, task.ranking_metric, *task.headline_metrics} <= set(task.metrics)
+    assert set(task.metrics) <= METRICS.keys()
+    assert set(task.outputs) <= OUTPUTS.keys()
+    assert set(task.charts) <= ANSWER_CHARTS.keys()
+
+
+def test_perfect_estimates_have_no_loss_and_beat_the_baseline(data):
+    task = data.task
+    scores, baseline = task.scores(perfect(data), data.test), task.baseline(data.test.truth)
+    assert scores["loss"] == pytest.approx(0, abs=1e-6)
+    for metric in task.headline_metrics:
+        assert badness(metric, scores[metric]) < badness(metric, baseline[metric])
+    tally = task.tally(perfect(data), data.test.targets).mean(0)
+    assert task.main_score(tally) == pytest.approx(scores[task.main_metric], abs=1e-4)
+
+
+def test_it_answers_alike_after_json_and_as_an_ensemble_of_copies(data):
+    task, estimates = data.task, perfect(data)
+    again = type(task).from_json(json.loads(json.dumps(task.to_json())), task.config)
+    combined = again.combine(np.stack([estimates] * 3))
+    before, after = (
+        t.output_columns(t.answers(e)) for t, e in ((task, estimates), (again, combined))
+    )
+    assert before.columns == after.columns
+    np.testing.assert_allclose(
+        before.cast(float).to_numpy(), after.cast(float).to_numpy(), atol=1e-9
+    )
