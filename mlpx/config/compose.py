@@ -14,6 +14,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from mlpx.config.formats import holds_arrays, user_path
 from mlpx.config.groups import Composed, Groups
+from mlpx.config.kinds import kind_configs, yielding_to
 from mlpx.config.overrides import Axis, for_hydra, is_for_hydra, parse_axis
 from mlpx.config.schema import GROUPS, Config
 from mlpx.config.settings import (
@@ -45,6 +46,7 @@ class Composer:
         base: Config | None = None,
     ) -> None:
         self.base = base
+        self.defaults: Flat = {}  # A sweep's own, which win over the files but count as not typed.
         self.hydra_overrides = [for_hydra(a) for a in arguments if is_for_hydra(a)]
         self.groups = Groups(config_dir, self.hydra_overrides)
         ours = (a for a in arguments if not is_for_hydra(a))
@@ -99,7 +101,22 @@ class Composer:
             )
             choices = composed.choices
         values |= _merged_options(settings, values, options)
-        return build(_resolved(_with_split(settings, values), values), choices, typed)
+        flat = _resolved(_with_split(settings | self.defaults, values), values)
+        if flat.get("model.kinds"):
+            flat = yielding_to(flat, {*values, *self._chosen_over_kinds(settings, picked, choices)})
+        config = build(flat, choices, typed)
+        kind_configs(config)  # Checks them.
+        return config
+
+    def _chosen_over_kinds(self, settings: Flat, picked: dict[str, str], choices: Flat) -> set[str]:
+        """The keys that a chosen optimizer or an experiment sets, which then hold for all kinds."""
+        chosen: set[str] = set()
+        if "optimizer" in picked:
+            chosen |= self.groups.alone("optimizer", picked["optimizer"]).keys()
+        if "experiment" in picked:
+            alone = DEFAULTS | self.groups.compose({"model": choices["model"]}).settings
+            chosen |= {key for key, value in settings.items() if value != alone.get(key)}
+        return chosen
 
     def inherited_code(self) -> list[str]:
         """The user's code that would run because the base run names it, and was not typed again."""

@@ -9,7 +9,7 @@ SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 def check_rules(config: Config) -> None:
     _check_reading(config.dataset)
-    _check_split(config.dataset)
+    _check_split(config.dataset, config.fractions)
     _check_model(config.model)
     if config.model.norm == "batch" and config.trainer.batch_size == 1:
         raise UsageError("model.norm=batch needs trainer.batch_size of 2 or more, not 1.")
@@ -37,15 +37,15 @@ def _check_reading(dataset: DatasetConfig) -> None:
         ) from None
 
 
-def _check_split(dataset: DatasetConfig) -> None:
+def _check_split(dataset: DatasetConfig, fractions: tuple[float, float]) -> None:
     # Arrays may bring test rows of their own, which only loading them shows.
     path = dataset.path
     table = not holds_arrays(user_path(path)) if path else bool(dataset.target)
     both_drawn = table and not (dataset.validation_path or dataset.test_path or dataset.folds)
-    if both_drawn and dataset.validation_fraction + dataset.test_fraction >= 1:
+    if both_drawn and sum(fractions) >= 1:
         raise UsageError(
             "dataset.validation_fraction and dataset.test_fraction must add up to less than 1, "
-            f"not {dataset.validation_fraction} and {dataset.test_fraction}."
+            f"not {fractions[0]} and {fractions[1]}."
         )
     if dataset.split == "group" and not dataset.group:
         raise UsageError("dataset.split=group needs a column.", "Add dataset.group=COLUMN")

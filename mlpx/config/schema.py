@@ -37,8 +37,15 @@ class DatasetConfig:
     validation_path: str | None = setting(None, "A separate file of validation rows")
     test_path: str | None = setting(None, "A separate file of test rows")
 
-    validation_fraction: float = setting(0.15, "Share of rows for validation", least=0, below=1)
-    test_fraction: float = setting(0.15, "Share of rows for the test", least=0, below=1)
+    validation_fraction: float | None = setting(
+        None,
+        "Share of rows set aside to validate; by default 0.15, or `model.folds`",
+        least=0,
+        below=1,
+    )
+    test_fraction: float | None = setting(
+        None, "Share of rows set aside for the test; by default likewise", least=0, below=1
+    )
     split: Literal["auto", "random", "ordered", "group"] = setting(
         "auto", "How rows are held out; `auto` looks for copies, groups and dates"
     )
@@ -144,7 +151,17 @@ class ModelConfig:
     max_norm: float | None = setting(None, "Cap on the length of a unit's weights", above=0)
     non_negative: bool = setting(False, "Keep weights at zero or above")
 
-    members: int = setting(1, "Networks to train and average", least=1, most=1024)
+    members: int = setting(1, "Networks to average, of each kind and fold", least=1, most=1024)
+    kinds: dict[str, dict[str, Any]] | None = setting(
+        None, "Unlike networks to blend: for each name, the settings that it changes"
+    )
+    most_rows: int | None = setting(None, "For a kind: leave it out above so many rows", least=1)
+    folds: int | Literal["auto"] | None = setting(
+        None, "Cross-fit on so many folds, in place of setting rows aside", least=2, most=100
+    )
+    tested_folds: Literal["all", "last"] = setting(
+        "all", "Which give the test score. A sweep takes the last, and ranks on the others"
+    )
     rate_multiplier: float = setting(1.0, "Multiplies the optimizer's learning rate", above=0)
     smooth_clip: float | None = setting(None, "Squash scaled numbers into this bound", above=0)
     input_scale: bool = setting(False, "Learn a scale for each input")
@@ -243,7 +260,16 @@ class Config:
     choices: dict[str, str] = field(default_factory=dict)
     typed: tuple[str, ...] = field(default=(), compare=False)
 
+    @property
+    def fractions(self) -> tuple[float, float]:
+        """The shares of rows that are set aside for validation, and for the test."""
+        dataset = self.dataset
+        default = 0.0 if self.model.folds and not dataset.folds else USUAL_FRACTION
+        validation, test = dataset.validation_fraction, dataset.test_fraction
+        return default if validation is None else validation, default if test is None else test
 
+
+USUAL_FRACTION = 0.15
 GROUPS = ("dataset", "task", "model", "optimizer", "trainer", "experiment")
 PATH_KEYS = ("dataset.path", "dataset.validation_path", "dataset.test_path")
 DEVICE_KEYS = ("trainer.device", "trainer.devices")

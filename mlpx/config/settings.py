@@ -95,9 +95,9 @@ class Setting:
 
 
 def _is_plain(value: object) -> bool:
-    """Whether JSON can hold it, and a compiled program can be looked up by it."""
-    if isinstance(value, list):
-        return all(map(_is_plain, value))
+    """Whether JSON can hold it."""
+    if isinstance(value, list | dict):
+        return all(map(_is_plain, value.values() if isinstance(value, dict) else value))
     return math.isfinite(value) if isinstance(value, float) else isinstance(value, str | int | None)
 
 
@@ -210,9 +210,10 @@ def changed(config: Config, changes: Flat) -> Config:
 
 def own_code(config: Config, keys: Iterable[str] = FORMS) -> list[str]:
     """Those of these settings that name the user's own code, as `key=dotted.path`."""
-    flat = to_flat(config)
-    names = ((k, n) for k in keys for n in (flat[k] if isinstance(flat[k], list) else [flat[k]]))
-    return [f"{key}={name}" for key, name in names if is_dotted(name)]
+    flats = [to_flat(config), *map(flatten, (config.model.kinds or {}).values())]
+    values = [(key, flat[key]) for flat in flats for key in keys if key in flat]
+    names = ((k, n) for k, value in values for n in (value if isinstance(value, list) else [value]))
+    return [f"{key}={name}" for key, name in names if is_dotted(str(name))]
 
 
 def anchored(config: Config, directory: str | Path) -> Config:

@@ -44,8 +44,8 @@ def batch_loss(
     weights = step.mask if batch.weights is None else step.mask * batch.weights
     losses = program.task.loss(estimates, batch.targets) * weights
     tally = program.task.tally(estimates, batch.targets) * step.mask[:, None]
-    total = losses.sum() / step.mask.sum()
-    total += penalty(program.architecture.model, params, activations, step.mask)
+    total = losses.sum() / step.rows
+    total += penalty(program.architecture.model, params, activations, step.mask / step.rows)
     return total, (weights_of(network).batch_stats, losses, tally)
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -15,30 +15,54 @@ from mlpx.engine.forward import chunks
 from mlpx.engine.state import BLOCKS, SHUFFLE, generator
 
 
+class Position(NamedTuple):
+    """All that a network's order of rows depends on."""
+
+    seed: int
+    network: int
+    fold: int
+    epoch: int  # From 1.
+
+
+class Block(NamedTuple):
+    """Training rows that are on the device together."""
+
+    rows: Examples
+    folds: list[np.ndarray]  # For each fold, the places in `rows` that it trains on.
+
+
 class Feed:
     """Keeps all the rows on the device or, given `block_batches`, one shuffled block at a time."""
 
     def __init__(
         self,
         train: Examples,
-        validation: Examples,
+        folds: list[np.ndarray],
+        validation: list[Examples],
         batch_size: int,
         block_batches: int | None,
         devices: Devices,
     ) -> None:
+        """`folds` has each fold's rows of `train`. `validation` is for each fold, or for all."""
         self.batch_size, self.devices = batch_size, devices
-        self.validation_rows = len(validation.numbers)
+        self.shares_validation = len(validation) == 1
         self._train, self._validation, self._block_batches = train, validation, block_batches
-        if not block_batches:
-            self._resident = devices.put(train)
-            self._chunks = devices.put(list(chunks(validation.numbers, validation.codes)))
+        self._share = max(map(len, folds)) / len(train.numbers)
+        if block_batches:
+            self._in_fold = np.zeros((len(train.numbers), len(folds)), bool)
+            for fold, rows in enumerate(folds):
+                self._in_fold[rows, fold] = True
+        else:
+            self._resident = Block(devices.put(train), folds)
+            self._chunks = devices.put([list(chunks(v.numbers, v.codes)) for v in validation])
 
-    def validation(self) -> Iterable[tuple[Any, Any]]:
-        if self._block_batches:
-            return chunks(self._validation.numbers, self._validation.codes)
-        return self._chunks
+    def validation(self, fold: int) -> tuple[Iterable[tuple[Any, Any]], int]:
+        """A fold's validation rows in chunks, and how many they are."""
+        rows = self._validation[place := 0 if self.shares_validation else fold]
+        pieces = chunks(rows.numbers, rows.codes) if self._block_batches else self._chunks[place]
+        return pieces, len(rows.numbers)
 
-    def blocks(self, seed: int, epoch: int) -> Iterator[Examples]:
+    def blocks(self, seed: int, epoch: int) -> Iterator[Block]:
         if not self._block_batches:
             yield self._resident
             return
@@ -54,20 +78,25 @@ class Feed:
                 yield ready
             yield coming.result()
 
-    def order(
-        self, rows: int, seed: int, member: int, epoch: int, block: int
-    ) -> Int[np.ndarray, "steps batch"]:
-        """A line of row numbers for each step, padded with -1 to suit the batch and the devices."""
+    def order(self, block: Block, number: int, at: Position) -> Int[np.ndarray, "steps batch"]:
+        """A line of row numbers for each step, padded with -1 to suit the batch and the devices.
+
+        Every fold takes as many rows as the largest, so that they have one compiled program.
+        """
+        rows, own = max(round(len(block.rows.numbers) * self._share), 1), block.folds[at.fold]
         steps, count = math.ceil(rows / self.batch_size), len(self.devices.all)
         order = np.full(steps * self.batch_size, -1, np.int32)
-        order[:rows] = generator(seed, SHUFFLE, member, epoch, block).permutation(rows)
+        if len(own):
+            shuffle = generator(at.seed, SHUFFLE, at.network, at.epoch, number)
+            order[:rows] = np.resize(own[shuffle.permutation(len(own))], rows)
         lines, spare = order.reshape(steps, self.batch_size), -self.batch_size % count
         return np.pad(lines, ((0, 0), (0, spare)), constant_values=-1) if spare else lines
 
-    def _read(self, runs: np.ndarray) -> Examples:
+    def _read(self, runs: np.ndarray) -> Block:
         starts = np.sort(runs) * self.batch_size
 
         def gather(array: np.ndarray) -> np.ndarray:
             return np.concatenate([array[start : start + self.batch_size] for start in starts])
 
-        return self.devices.put(jax.tree.map(gather, self._train))
+        rows = self.devices.put(jax.tree.map(gather, self._train))
+        return Block(rows, [np.flatnonzero(mask) for mask in gather(self._in_fold).T])

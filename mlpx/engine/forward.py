@@ -3,7 +3,7 @@
 One size means one compiled program, and a row's answer that does not depend on its neighbours.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -46,10 +46,24 @@ class ForwardPass:
         constants = (replace(architecture, precision="float32"),)
         options = usual_options(devices.platform)
         self._run = compiled(estimate_rows, constants, devices.everywhere, options, stacked=axes)
-        self._stack = stack
+        self._stack, self._width = stack, architecture.estimate_width
 
     def __call__(
         self, weights: Weights, pieces: Iterable[tuple[Numbers, Codes]], rows: int
     ) -> Float[np.ndarray, "*stack rows outputs"]:
+        if not rows:
+            return np.empty((*[self._stack] * bool(self._stack), 0, self._width), np.float32)
         parts = [self._run((self._stack, x.dtype), weights, x, codes) for x, codes in pieces]
         return np.concatenate(parts, axis=-2)[..., :rows, :]
+
+
+def estimates_of(
+    architecture: Architecture,
+    networks: Sequence[Weights],
+    numbers: np.ndarray,
+    codes: np.ndarray,
+    devices: Devices,
+) -> Float[np.ndarray, "networks rows outputs"]:
+    forward = ForwardPass(architecture, devices)
+    each = [forward(devices.put(one), chunks(numbers, codes), len(numbers)) for one in networks]
+    return np.stack(each, dtype=np.float64)

@@ -1,49 +1,33 @@
-"""The host's loop over epochs. It is a generator: its caller scores, saves and prints."""
+"""One epoch of some networks, from the host's side: their orders of rows, then their validation."""
 
-from collections.abc import Iterator, Sequence
-from itertools import count
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
 from mlpx.engine.epoch import Totals
-from mlpx.engine.feed import Feed
+from mlpx.engine.feed import Feed, Position
 from mlpx.engine.placement import Stacked, Threaded
-
-
-class Position(NamedTuple):
-    """All that a network's order of rows depends on."""
-
-    seed: int
-    member: int
-    epochs_done: int
 
 
 class Epoch(NamedTuple):
     """What one network reports after an epoch."""
 
     totals: Totals
-    validation: (
-        Float[np.ndarray, "rows outputs"] | None
-    )  # Estimates for the validation rows, if there are any.
+    validation: Float[np.ndarray, "rows outputs"]  # Estimates for its validation rows.
 
 
-def epochs(
+def train_epoch(
     networks: Threaded | Stacked, feed: Feed, positions: Sequence[Position]
-) -> Iterator[list[Epoch]]:
-    """Yield each network's results after every epoch, without end."""
-    for passed in count(1):
-        blocks, first = [], positions[0]
-        for block, rows in enumerate(feed.blocks(first.seed, first.epochs_done + passed)):
-            orders = [
-                feed.order(len(rows.numbers), seed, member, done + passed, block)
-                for seed, member, done in positions
-            ]
-            blocks.append(networks.train(rows, orders))
-        totals = [_summed(each) for each in zip(*blocks, strict=True)]
-        estimates = networks.validate() if feed.validation_rows else [None] * len(totals)
-        yield [Epoch(*pair) for pair in zip(totals, estimates, strict=True)]
+) -> list[Epoch]:
+    blocks = []
+    for number, block in enumerate(feed.blocks(positions[0].seed, positions[0].epoch)):
+        orders = [feed.order(block, number, position) for position in positions]
+        blocks.append(networks.train(block.rows, orders))
+    totals = [_summed(each) for each in zip(*blocks, strict=True)]
+    estimates = networks.validate([position.fold for position in positions])
+    return [Epoch(*pair) for pair in zip(totals, estimates, strict=True)]
 
 
 def _summed(blocks: Sequence[Totals]) -> Totals:

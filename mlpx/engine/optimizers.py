@@ -161,4 +161,6 @@ def _mask(start: str | tuple[str, ...], end: str | tuple[str, ...]) -> Callable[
 
 
 def _frozen(value: Any) -> Any:
+    if isinstance(value, dict):
+        raise UsageError("optimizer.options takes numbers, text and lists, but no mappings.")
     return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -63,12 +63,11 @@ class Threaded:
 
         return list(self._map(one, range(len(orders))))
 
-    def validate(self) -> list[np.ndarray]:
+    def validate(self, folds: Sequence[int]) -> list[np.ndarray]:
         def one(i: int) -> np.ndarray:
-            feed = self._feed
-            return self._forward(self._states[i].delivered, feed.validation(), feed.validation_rows)
+            return self._forward(self._states[i].delivered, *self._feed.validation(folds[i]))
 
-        return list(self._map(one, range(len(self._states))))
+        return list(self._map(one, range(len(folds))))
 
     def weights(self, i: int) -> Weights:
         return _to_host(self._states[i].delivered)
@@ -96,9 +95,12 @@ class Stacked:
         )
         return [Totals(*each) for each in zip(*jax.device_get(totals), strict=True)]
 
-    def validate(self) -> list[np.ndarray]:
-        feed = self._feed
-        return list(self._forward(self._state.delivered, feed.validation(), feed.validation_rows))
+    def validate(self, folds: Sequence[int]) -> list[np.ndarray]:
+        """The whole stack runs on each fold's rows, which costs an accelerator little."""
+        feed, weights = self._feed, self._state.delivered
+        folds = [0] * len(folds) if feed.shares_validation else folds
+        estimates = {fold: self._forward(weights, *feed.validation(fold)) for fold in set(folds)}
+        return [estimates[fold][i] for i, fold in enumerate(folds)]
 
     def weights(self, i: int) -> Weights:
         return self._slice(self._state.delivered, i)

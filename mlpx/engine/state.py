@@ -72,7 +72,7 @@ def traced_of(config: Config, member: int, steps: int) -> Traced:
 
 
 def first_state(
-    program: Program, config: Config, member: int, sample: Float[np.ndarray, "rows numbers"]
+    program: Program, config: Config, member: int, sample: Float[np.ndarray, "rows numbers"] | None
 ) -> State:
     initialiser = Initialiser(generator(config.seed, WEIGHTS, member), sample)
     seed = int(generator(config.seed, FLAX, member).integers(2**31))

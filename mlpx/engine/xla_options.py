@@ -35,7 +35,7 @@ def training_options(device: str, architecture: Architecture, batch_size: int) -
     narrow = max(model.hidden, default=0) <= NARROW_LAYER
     # XLA shares each loop among the cores. That costs more than a short loop takes, and an
     # ensemble's members have a better use for them.
-    if small or (narrow and model.members > 1):
+    if small or (narrow and (model.members > 1 or model.folds)):
         return usual + SERIAL_LOOPS
     # On x86, Eigen is up to a tenth quicker than XLA's default, YNNPACK, for narrow layers. It is
     # much slower for wide ones, for few rows, and for the embeddings' many small products.

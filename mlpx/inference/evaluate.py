@@ -9,18 +9,22 @@ import numpy as np
 from mlpx.config.formats import holds_arrays
 from mlpx.config.schema import DatasetConfig
 from mlpx.config.settings import own_code
+from mlpx.data.encoder import Encoded
 from mlpx.data.formats.arrays import Pair, array_rows
+from mlpx.data.overlap import count_seen
 from mlpx.data.rows import Rows
 from mlpx.data.sources import held_out_pair
 from mlpx.data.store import Store
-from mlpx.errors import UsageError
-from mlpx.inference.own_rows import own_rows
+from mlpx.errors import UsageError, counted
+from mlpx.inference.own_rows import own_source, scorable, split_parts
 from mlpx.inference.predictor import Predictor, with_loss
+from mlpx.report.held_out import held_out
+from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import Scores
 from mlpx.tasks.metrics import Answers
 from mlpx.user_code import check_trust
-from mlpx.warnings import MlpxWarning, Oddities, ReadingWarning, describe_oddities
+from mlpx.warnings import MlpxWarning, Oddities, ReadingWarning, ScoreWarning, describe_oddities
 
 if TYPE_CHECKING:
     from mlpx.data.frames import Given
@@ -44,17 +48,39 @@ def evaluate(
     trust_code: bool,
 ) -> Evaluation:
     """Score what is `given` or, if that is None, the run's test rows."""
+    record = folder.record()
+    if given is None and "test" in record["data"]["cross_fitted"]:
+        # The delivered model has learnt these rows, so their answers are those that training stored.
+        if not (held := held_out(folder)):
+            raise UsageError(
+                f"{folder.path} has no test score until it has finished, and stored its answers.",
+                "Resume it, or give a file: mlpx evaluate RUN FILE",
+            )
+        return Evaluation(record["test"], record["baseline"]["test"], held.answers, [])
     check_trust(folder.path, own_code(predictor.config, ["task.loss"]), trust_code)
-    if given is not None:
-        return _evaluate_given(predictor, given, reading)
-    if not folder.record()["rows"]["test"]:
-        raise UsageError(f"{folder.path} has no test rows.", "Give a file: mlpx evaluate RUN FILE")
-    return _score(predictor, *own_rows(folder, trust_code)["test"], None)
+    if given is None:
+        if not record["rows"]["test"]:
+            raise UsageError(
+                f"{folder.path} has no test rows.", "Give a file: mlpx evaluate RUN FILE"
+            )
+        source = own_source(folder, trust_code)
+        rows, index = split_parts(source, type(predictor.task), predictor.config)[2]["test"]
+        # Training has warned of these rows already.
+        return _score(
+            predictor, predictor.task.encode(predictor.encoder, rows, index, Oddities(), None), []
+        )
+    rows, warnings = _read(predictor, given, reading)
+    blank = ReadingWarning("the target is blank, and the row is left out,")
+    odd = Oddities({blank: rows.count - len(labelled := rows.labelled())})
+    if not len(index := scorable(rows, labelled)):
+        raise UsageError("every row has a weight of 0, so there is nothing to score.")
+    encoded = predictor.task.encode(predictor.encoder, rows, index, odd, None)
+    return _score(predictor, encoded, [*warnings, *describe_oddities(odd), *_seen(folder, encoded)])
 
 
-def _evaluate_given(
+def _read(
     predictor: Predictor, given: "Given | Pair", dataset: DatasetConfig
-) -> Evaluation:
+) -> tuple[Rows, list[MlpxWarning]]:
     layout, classes = predictor.encoder.layout, predictor.task.target_kind == "labels"
     name = given if isinstance(given, Path) else "the data"
     if isinstance(given, Path) and holds_arrays(given):
@@ -73,22 +99,24 @@ def _evaluate_given(
     else:
         kind = "a table" if layout else "arrays x and y"
         raise UsageError(f"the model was trained on {kind}, and {name} is not of that kind.")
-    return _score(predictor, rows, rows.labelled(), warnings)
+    return rows, warnings
 
 
-def _score(
-    predictor: Predictor, rows: Rows, index: np.ndarray, warnings: list[MlpxWarning] | None
-) -> Evaluation:
-    """`warnings` is None for the run's own rows, which training has warned of already."""
-    odd = Oddities(
-        {ReadingWarning("the target is blank, and the row is left out,"): rows.count - len(index)}
-    )
-    task = with_loss(predictor.task)
-    encoded = task.encode(predictor.encoder, rows, index, odd, None)
-    estimates = predictor.estimates(encoded.numbers, encoded.codes)
-    return Evaluation(
-        task.scores(estimates, encoded),
-        task.baseline(encoded.truth),
-        task.answers(estimates, encoded.truth),
-        [] if warnings is None else warnings + describe_oddities(odd),
-    )
+def _score(predictor: Predictor, rows: Encoded, warnings: list[MlpxWarning]) -> Evaluation:
+    task, estimates = with_loss(predictor.task), predictor.estimates(rows.numbers, rows.codes)
+    answers = task.answers(estimates, rows.truth)
+    scores = task.scores(estimates, rows, answers=answers)
+    return Evaluation(scores, task.baseline(rows.truth), answers, warnings)
+
+
+def _seen(folder: RunFolder, rows: Encoded) -> list[MlpxWarning]:
+    stored = files.read_arrays(folder.predictions) if folder.predictions.exists() else {}
+    digests = stored.get("train/digests", np.empty(0))
+    if not (seen := count_seen(digests, rows.numbers, rows.codes, rows.truth)):
+        return []
+    return [
+        ScoreWarning(
+            f"the model has learnt from {seen:,} of these {counted(len(rows.truth), 'row')}, so the "
+            "scores flatter it. Without a file, evaluate gives its scores on unseen rows."
+        )
+    ]

@@ -7,7 +7,7 @@ import numpy as np
 from mlpx.data.features import TableInputs
 from mlpx.data.rows import Rows
 from mlpx.errors import UsageError
-from mlpx.inference.own_rows import own_rows
+from mlpx.inference.own_rows import own_source
 from mlpx.report.held_out import HeldOut, Insights, Picture, held_out
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import RunRecord
@@ -25,21 +25,23 @@ def insights(folder: RunFolder, trust_code: bool = False) -> Insights:
         held, shape = held_out(folder), _image_shape(record)
         if held is None or not (record["columns"] or shape):
             return Insights()
-        rows, index = own_rows(folder, trust_code)[held.part]
+        source = own_source(folder, trust_code)
+        rows = getattr(source, held.part) or source.rows
         if shape:
             return _pictures(rows, held, shape, record["target"]["classes"])
-        return Insights(importance=_importance(folder, rows, index, trust_code))
+        return Insights(importance=_importance(folder, rows, held, trust_code))
     except UsageError as error:
         return Insights(absent=" ".join(str(error).split()))
 
 
-def _importance(
-    folder: RunFolder, rows: Rows, index: np.ndarray, trust_code: bool
-) -> dict[str, float]:
+def _importance(folder: RunFolder, rows: Rows, held: HeldOut, trust_code: bool) -> dict[str, float]:
     """How much worse the score gets when a column's values are dealt to other rows."""
     from mlpx.inference.predictor import Predictor
 
-    predictor, generator = Predictor.open(folder, trust_code), np.random.default_rng(0)
+    # Of a cross-fitted model, one fold's networks are tried on the rows that they never saw.
+    fold = None if held.folds is None else int(held.folds[-1])
+    index = held.rows if held.folds is None else held.rows[held.folds == fold]
+    predictor, generator = Predictor.open(folder, trust_code, fold=fold), np.random.default_rng(0)
     inputs, task = predictor.encoder.inputs, predictor.task
     assert isinstance(inputs, TableInputs)
     each = max(SHUFFLED_ROWS // len(inputs.columns), FEWEST_ROWS)

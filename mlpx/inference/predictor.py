@@ -1,20 +1,22 @@
 """A trained model: encoder, networks and task. It is the only way from raw rows to answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from mlpx.config.kinds import kind_configs
 from mlpx.config.schema import Config, DatasetConfig
 from mlpx.config.settings import Flat, changed, from_tree, own_code
 from mlpx.data.encoder import Encoder
 from mlpx.data.rows import Rows
 from mlpx.engine.devices import Devices, find_devices
-from mlpx.engine.forward import ForwardPass, chunks
+from mlpx.engine.forward import estimates_of
 from mlpx.errors import UsageError
 from mlpx.model.architecture import Architecture
 from mlpx.model.inputs import Widths
@@ -32,6 +34,14 @@ ONE_FILE_ONLY = {"header": None, "skip_rows": None, "decimal": None, "date_order
 NETWORK_CODE = ("model.block", "model.activation")  # The only parts that answers depend on.
 
 
+class TrainedKind(NamedTuple):
+    """The delivered networks of one kind, and how much their mean counts."""
+
+    architecture: Architecture
+    networks: list[Weights]
+    share: float
+
+
 @dataclass(frozen=True)
 class Predictor:
     """What a run delivers."""
@@ -39,11 +49,14 @@ class Predictor:
     config: Config
     encoder: Encoder
     task: Task
-    members: list[Weights]
+    kinds: list[TrainedKind]
     devices: Devices
 
     @classmethod
-    def open(cls, folder: RunFolder, trust_code: bool = False) -> "Predictor":
+    def open(
+        cls, folder: RunFolder, trust_code: bool = False, *, fold: int | None = None
+    ) -> "Predictor":
+        """With `fold`, it has only the networks that never saw that fold's rows."""
         record = folder.record()
         if record["status"] == "diverged":
             raise UsageError(f"{folder.path} has no model: {record['error']}")
@@ -52,21 +65,37 @@ class Predictor:
         encoder, task = read_encoder(folder, config)
         if not folder.best.exists():
             raise UsageError(f"{folder.best} is missing, so the run has no trained weights.")
-        shapes = [architecture_of(config, encoder, task).shapes()] * config.model.members
+        model, configs = record["model"], kind_configs(config)
+        architectures = [architecture_of(configs[k["name"]], encoder, task) for k in model["kinds"]]
+        sizes = [architecture.model.members for architecture in architectures]
+        shapes = [
+            a.shapes() for a in architectures for _ in range(model["folds"] * a.model.members)
+        ]
         arrays = folder.read_checkpoint(folder.best, named_arrays(shapes))
-        members = jax.tree.unflatten(jax.tree.structure(shapes), arrays)
+        stored, kinds = iter(jax.tree.unflatten(jax.tree.structure(shapes), arrays)), []
+        for kind, architecture, size in zip(model["kinds"], architectures, sizes, strict=True):
+            by_fold = [list(islice(stored, size)) for _ in range(model["folds"])]
+            folds = model["delivered_folds"] if fold is None else [fold]
+            if kind["share"]:
+                networks = [weights for each in folds for weights in by_fold[each]]
+                kinds.append(TrainedKind(architecture, networks, kind["share"]))
         devices = find_devices(config.trainer.device, moved=True)
-        return cls(config, encoder, task.with_decision(record["decision"]), members, devices)
+        return cls(config, encoder, task.with_decision(record["decision"]), kinds, devices)
 
-    @cached_property
-    def architecture(self) -> Architecture:
-        return architecture_of(self.config, self.encoder, self.task)
+    @property
+    def shares(self) -> np.ndarray:
+        """Of each network in turn."""
+        return np.array([k.share / len(k.networks) for k in self.kinds for _ in k.networks])
 
     def network(self) -> Network | Ensemble:
         """A module of its own for each call, so that changing it changes no answer."""
-        architecture = replace(self.architecture, precision="float32")
-        networks = [architecture.network(weights) for weights in jax.device_put(self.members)]
-        return networks[0] if len(networks) == 1 else Ensemble(networks, self.task.combine)
+        networks = [
+            replace(kind.architecture, precision="float32").network(jax.device_put(weights))
+            for kind in self.kinds
+            for weights in kind.networks
+        ]
+        shares = self.shares.tolist()
+        return networks[0] if len(networks) == 1 else Ensemble(networks, shares, self.task.combine)
 
     def reading(self, changes: Flat | None = None) -> DatasetConfig:
         """The settings by which new files are read."""
@@ -76,22 +105,28 @@ class Predictor:
         return changed(self.config, forgotten | (changes or {})).dataset
 
     def estimates(self, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        if not len(numbers):
-            return np.empty((0, self.task.estimate_width))
-        forward = ForwardPass(self.architecture, self.devices)
-        each = [forward(weights, chunks(numbers, codes), len(numbers)) for weights in self._placed]
-        return self.task.combine(np.stack(each, dtype=np.float64))
+        each = [
+            self.task.combine(estimates_of(kind.architecture, placed, numbers, codes, self.devices))
+            for kind, placed in zip(self.kinds, self._placed, strict=True)
+        ]
+        return self.task.combine(np.stack(each), np.array([kind.share for kind in self.kinds]))
 
     def answer(self, rows: Rows, index: np.ndarray, odd: Oddities) -> Answers:
         return self.task.answers(self.estimates(*self.encoder.features(rows, index, odd)))
 
     @cached_property
-    def _placed(self) -> list[Weights]:
-        return self.devices.put(self.members)
+    def _placed(self) -> list[list[Weights]]:
+        return self.devices.put([kind.networks for kind in self.kinds])
 
 
-def architecture_of(config: Config, encoder: Encoder, task: Task) -> Architecture:
-    return Architecture.of(config, Widths(*encoder.inputs.widths, task.width), task.output)
+def architecture_of(
+    config: Config, encoder: Encoder, task: Task, without: Collection[str] = ()
+) -> Architecture:
+    """The network sees nothing of the columns in `without`."""
+    inputs: Any = encoder.inputs
+    groups = (inputs.numbers, inputs.categories) if without else ((), ())
+    hidden = (tuple(n for n, each in enumerate(g) if each.column in without) for g in groups)
+    return Architecture.of(config, Widths(*encoder.inputs.widths, task.width, *hidden), task.output)
 
 
 def read_encoder(folder: RunFolder, config: Config) -> tuple[Encoder, Task]:

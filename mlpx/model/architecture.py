@@ -55,6 +55,11 @@ class Architecture:
     def shapes(self) -> Weights:
         return _abstract(self)[2]
 
+    @property
+    def estimate_width(self) -> int:
+        """One sigmoid gives the log-probabilities of two classes."""
+        return 2 if self.output == "sigmoid" else self.widths.outputs
+
     def layer_widths(self) -> list[int]:
         return [self.widths.joined(self.model), *self.model.hidden, self.widths.outputs]
 

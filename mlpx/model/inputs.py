@@ -24,6 +24,8 @@ class Widths:
     continuous: int  # The first so many numbers may be clipped and embedded.
     categories: tuple[int, ...]  # A column's codes run from 1 to this; 0 is rare or unseen.
     outputs: int
+    unseen_numbers: tuple[int, ...] = ()  # These inputs are set to 0.
+    unseen_categories: tuple[int, ...] = ()
 
     def joined(self, model: ModelConfig) -> int:
         """The width of the vector that the input stage gives."""
@@ -84,7 +86,7 @@ class Inputs(nnx.Module):
 
     def __init__(self, widths: Widths, layers: Layers) -> None:
         model, initialiser = layers.model, layers.initialiser
-        self.continuous, self.clip = widths.continuous, model.smooth_clip
+        self.widths, self.continuous, self.clip = widths, widths.continuous, model.smooth_clip
         embeds = widths.continuous and model.bins
         self.numbers = NumberEmbedding(widths.continuous, layers) if embeds else None
 
@@ -111,6 +113,10 @@ class Inputs(nnx.Module):
         numbers = jnp.asarray(numbers)
         if numbers.dtype == jnp.uint8:  # The encoder keeps pixels as 255ths, to save memory.
             numbers = numbers.astype(jnp.float32) * np.float32(1 / 255)
+        if self.widths.unseen_numbers:
+            numbers = numbers.at[:, self.widths.unseen_numbers].set(0)
+        if self.widths.unseen_categories:
+            codes = jnp.asarray(codes).at[:, self.widths.unseen_categories].set(0)
         continuous = smooth_clip(numbers[:, : self.continuous], self.clip)
         parts = [continuous, numbers[:, self.continuous :]] if self.clip else [numbers]
         if self.numbers is not None:

@@ -24,6 +24,11 @@ class TrainingStep(NamedTuple):
     dropout_rates: Float[Array, " places"]
     key: UInt32[Array, ""]
 
+    @property
+    def rows(self) -> Float[Array, ""]:
+        """At least 1, though a fold may have no rows in a small block."""
+        return jnp.maximum(self.mask.sum(), 1)
+
 
 class BatchNorm(nnx.BatchNorm):
     """Flax's, except that a short batch counts for less in the running statistics.
@@ -33,7 +38,7 @@ class BatchNorm(nnx.BatchNorm):
 
     def on_batch(self, x: Values, step: TrainingStep) -> Values:
         assert self.scale is not None and self.bias is not None
-        count = step.mask.sum()
+        count = step.rows
         share = step.mask[:, None] / count
         mean = (x * share).sum(0)
         variance = ((x - mean[None]) ** 2 * share).sum(0)
@@ -41,7 +46,7 @@ class BatchNorm(nnx.BatchNorm):
         mean = jnp.where(count > 1, mean, self.mean[...])
         variance = jnp.where(count > 1, variance, self.var[...])
         unbiased = variance * count / jnp.maximum(count - 1, 1)
-        rate = (1 - self.momentum) * count / step.batch_size
+        rate = (1 - self.momentum) * count / jnp.maximum(step.batch_size, 1)
         for running, seen in ((self.mean, mean), (self.var, unbiased)):
             running.set_value(lax.stop_gradient(running[...] + rate * (seen - running[...])))
         normal = (x - mean[None]) * lax.rsqrt(variance[None] + self.epsilon)

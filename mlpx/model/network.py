@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
@@ -57,8 +58,11 @@ class Network(nnx.Module):
 class Ensemble(nnx.Module):
     """Several networks, which are called as one."""
 
-    def __init__(self, members: Sequence[Network], combine: Callable[[Array], Array]) -> None:
-        self.members, self.combine = nnx.List(members), combine
+    def __init__(
+        self, members: Sequence[Network], shares: Sequence[float], combine: Callable[..., Array]
+    ) -> None:
+        self.members, self.shares, self.combine = nnx.List(members), tuple(shares), combine
 
     def __call__(self, numbers: Numbers, codes: Codes | None = None) -> Estimates:
-        return self.combine(jnp.stack([member(numbers, codes) for member in self.members]))
+        each = jnp.stack([member(numbers, codes) for member in self.members])
+        return self.combine(each, np.array(self.shares))

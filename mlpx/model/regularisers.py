@@ -14,14 +14,14 @@ def is_dense(name: str, kind: str) -> bool:
 
 
 def penalty(
-    model: ModelConfig, params: Arrays, activations: Activations, mask: Float[Array, " batch"]
+    model: ModelConfig, params: Arrays, activations: Activations, shares: Float[Array, " batch"]
 ) -> Float[Array, ""]:
     kernels = [array for name, array in params.items() if is_dense(name, "kernel")]
     biases = [array for name, array in params.items() if is_dense(name, "bias")]
     terms = (
         (model.weight_l1, model.weight_l2, kernels, 1.0),
         (model.bias_l1, model.bias_l2, biases, 1.0),
-        (model.activation_l1, model.activation_l2, activations, mask[:, None] / mask.sum()),
+        (model.activation_l1, model.activation_l2, activations, shares[:, None]),
     )
     total = jnp.zeros(())
     for l1, l2, arrays, weight in terms:

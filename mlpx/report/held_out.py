@@ -38,6 +38,7 @@ class HeldOut:
     part: Part
     rows: np.ndarray  # Their places in their file.
     answers: Answers
+    folds: np.ndarray | None  # If they are training rows, the fold that held each out.
 
 
 def held_out(folder: RunFolder) -> HeldOut | None:
@@ -50,4 +51,4 @@ def held_out(folder: RunFolder) -> HeldOut | None:
     truth, predicted = arrays[f"{part}/truth"], arrays[f"{part}/predicted"]
     probabilities: Any = arrays.get(f"{part}/probabilities")
     answers = Answers(truth, predicted, probabilities, record["target"]["positive"])
-    return HeldOut(part, arrays[f"{part}/row"], answers)
+    return HeldOut(part, arrays[f"{part}/row"], answers, arrays.get(f"{part}/fold"))

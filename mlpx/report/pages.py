@@ -46,7 +46,8 @@ def run_page(folder: RunFolder, insights: Insights) -> str:
         outcome=summary.outcome(record),
         headline=headline if columns else [],
         parts=list(columns),
-        scores=summary.score_rows(columns),
+        scores=summary.score_rows(columns, record["interval"]),
+        giveaways=summary.giveaway_lines(record),
         curves=curves,
         held=held,
         answer_charts=_answer_charts(held, record) if held else [],
@@ -71,11 +72,13 @@ def _answer_charts(held: HeldOut, record: RunRecord) -> Charts:
 
 
 def _class_scores(held: HeldOut, record: RunRecord) -> list[tuple[Any, ...]]:
-    found, predicted, present = (counts[:-1] for counts in held.answers.counts)
+    found, predicted, present = (counts[0, :-1] for counts in held.answers.counts)
     with np.errstate(all="ignore"):
         ratios = found / predicted, found / present, 2 * found / (predicted + present)
     scores = ([None if np.isnan(value) else float(value) for value in each] for each in ratios)
-    return list(zip(record["target"]["classes"], present.tolist(), *scores, strict=True))
+    return list(
+        zip(record["target"]["classes"], present.astype(int).tolist(), *scores, strict=True)
+    )
 
 
 def sweep_page(folder: SweepFolder) -> str:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mlpx.config.schema import DEVICE_KEYS, PATH_KEYS, SPLIT_KEYS
+from mlpx.config.schema import DEVICE_KEYS, PATH_KEYS, SPLIT_KEYS, USUAL_FRACTION
 from mlpx.config.settings import Flat, flatten
 from mlpx.errors import UsageError
 from mlpx.storage.folder import RunFolder, SweepFolder
-from mlpx.storage.records import Part, RunRecord, trial_settings
+from mlpx.storage.records import HELD_OUT, Part, RunRecord, trial_settings
 from mlpx.tasks import TASKS
 from mlpx.tasks.metrics import badness, check_metric
 
@@ -31,6 +31,7 @@ SHARED = {*REPEATS, *INCIDENTAL}  # Runs that differ only in these share a candi
 DATA_KEYS = (
     *PATH_KEYS,
     "task.name",
+    "dataset.split",
     *(f"dataset.{key}" for key in ("name", "target", "rows", "features", "classes", "labels")),
 )
 MODEL_GROUPS = ("experiment", "model", "optimizer")
@@ -140,7 +141,11 @@ class Ranking:
                 for run in runs
             )
 
-        keys = [key for key in firsts[0].settings if key not in SHARED and differs(key)]
+        keys = [
+            key
+            for key in firsts[0].settings
+            if key not in SHARED and (key in typed or key != "model.kinds") and differs(key)
+        ]
         return [
             {g: run.choices.get(g) for g in groups} | {k: run.settings.get(k) for k in keys}
             for run in firsts
@@ -169,7 +174,7 @@ def rank(runs: Iterable[Run], metric: str | None = None) -> list[Ranking]:
     for run in runs:
         asked = _data_settings(run)
         data = _data_seen(run.record) if run.record else known.get(asked, asked)
-        scheme = json.dumps([run.settings[key] for key in SPLIT_KEYS])
+        scheme = _scheme(run.settings)
         same = repr([value for key, value in run.settings.items() if key not in SHARED])
         tables.setdefault((data, scheme), {}).setdefault(same, Candidate()).add(run)
     rankings = [_ranked(list(table.values()), metric) for table in tables.values()]
@@ -207,6 +212,17 @@ def best_run(sweep: SweepFolder) -> RunFolder:
     )
 
 
+def _scheme(settings: Flat) -> str:
+    """Equal for settings that score on the same rows of the same data."""
+    fractions = [settings[f"dataset.{part}_fraction"] for part in HELD_OUT]
+    crossed = settings["model.folds"] and not settings["dataset.folds"]
+    default = (
+        [settings["model.folds"], settings["model.tested_folds"]] if crossed else USUAL_FRACTION
+    )
+    others = [settings[key] for key in SPLIT_KEYS if not key.endswith(("_fraction", ".split"))]
+    return json.dumps([*(default if each is None else each for each in fractions), *others])
+
+
 def _data_settings(run: Run) -> str:
     return repr([run.path.parent, *(run.settings[key] for key in DATA_KEYS)])
 
@@ -215,7 +231,14 @@ def _data_seen(record: RunRecord) -> str:
     data, target = record["data"], record["target"]
     positive = target["classes"] and target["positive"]  # It is what precision and recall are of.
     return repr(
-        [data["fingerprint"], data["own_parts"], data["left_out"], target["names"], positive]
+        [
+            data["fingerprint"],
+            data["own_parts"],
+            data["left_out"],
+            data["split"],
+            target["names"],
+            positive,
+        ]
     )
 
 

@@ -32,7 +32,8 @@ def title(ranking: Ranking) -> str:
         return "trials that have not started"
     dataset = record["config"]["dataset"]
     sizes = "/".join(map(str, record["rows"].values()))
-    split = f"{dataset['split']} split {dataset['split_seed']} ({sizes})"
+    how = record["data"]["split"].partition(",")[0].partition(";")[0] or "at random"
+    split = f"split {dataset['split_seed']} {how} ({sizes})"
     if dataset["folds"]:
         split = f"{dataset['folds']} folds"
     basis = f"ranked by validation {ranking.metric}"

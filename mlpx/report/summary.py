@@ -4,14 +4,17 @@ from collections import Counter
 from collections.abc import Mapping
 from itertools import pairwise
 
-from mlpx.config.settings import Tree
+from mlpx.config.kinds import kind_configs
+from mlpx.config.schema import Config
+from mlpx.config.settings import Tree, from_tree
 from mlpx.errors import counted, quoted
 from mlpx.report.text import aligned, figure
-from mlpx.storage.records import HELD_OUT, Line, RunRecord, Scores
+from mlpx.storage.records import HELD_OUT, KindRecord, Line, RunRecord, Scores
 from mlpx.tasks import TASKS
 from mlpx.user_code import is_dotted
 
 LISTED_COLUMNS = 40
+CROSSED = {"validation": "validate", "test": "are scored"}
 
 
 def facts(record: RunRecord) -> dict[str, str]:
@@ -49,7 +52,7 @@ def column_rows(record: RunRecord) -> list[tuple[str, str, str, str]]:
 
 def _data(record: RunRecord) -> str:
     data = record["data"]
-    rows = counted(sum(record["rows"].values()), "row")
+    rows = counted(data["rows"], "row")
     if data["shape"]:
         what = f"{rows} of {'x'.join(map(str, data['shape']))} numbers"
     else:
@@ -59,21 +62,19 @@ def _data(record: RunRecord) -> str:
 
 
 def _split(record: RunRecord) -> str:
-    dataset, own = record["config"]["dataset"], record["data"]["own_parts"]
-    order = quoted(dataset["order_by"]) if dataset["order_by"] else "the file"
-    how = {
-        "random": "at random, by class" if record["target"]["classes"] else "at random",
-        "ordered": f"in order of {order}",
-        "group": f"by {quoted(dataset['group'])}",
-    }[dataset["split"].replace("auto", "random")]
-    drawn = [part for part in HELD_OUT if record["rows"][part] and part not in own]
+    dataset, data, rows = record["config"]["dataset"], record["data"], record["rows"]
+    own, crossed = data["own_parts"], data["cross_fitted"]
+    at_random = "at random, by class" if record["target"]["classes"] else "at random"
+    drawn = [part for part in HELD_OUT if rows[part] and part not in own]
     details = _joined(
         "; ",
-        how if drawn else "",
+        (data["split"] or at_random) if drawn else "",
         f"{' and '.join(own)} rows as given" if own else "",
         f"fold {dataset['fold']} of {dataset['folds']}" if dataset["folds"] else "",
     )
-    sizes = ", ".join(f"{count:,} {part}" for part, count in record["rows"].items())
+    sizes = ", ".join(f"{count:,} {part}" for part, count in rows.items() if part not in crossed)
+    if crossed:
+        sizes += f"; {rows[crossed[-1]]:,} of the training rows {CROSSED[crossed[-1]]} in folds"
     return f"{sizes} ({details})" if details else sizes
 
 
@@ -83,17 +84,35 @@ def _task(record: RunRecord) -> str:
 
 
 def _model(record: RunRecord) -> str:
-    model, sizes = record["config"]["model"], record["model"]
-    activation = model["activation"]
-    activations = activation if isinstance(activation, str) else "/".join(activation)
+    model, kinds = record["model"], _kinds(record)
+    settings = kinds[0][1].model
+    activations = (
+        "/".join(settings.activation)
+        if isinstance(settings.activation, tuple)
+        else settings.activation
+    )
+    shape = _joined(
+        ", ",
+        "-".join(map(str, model["widths"])),
+        f"{settings.block} blocks" if settings.hidden and settings.block != "dense" else "",
+        activations if settings.hidden and not is_dotted(settings.block) else "",
+    )
     return f"{record['config']['choices'].get('model', 'mlp')}: " + _joined(
         ", ",
-        "-".join(map(str, sizes["widths"])),
-        f"{model['block']} blocks" if model["hidden"] and model["block"] != "dense" else "",
-        activations if model["hidden"] and not is_dotted(model["block"]) else "",
-        f"{model['members']} members" if model["members"] > 1 else "",
-        f"{sizes['parameters']:,} parameters",
+        shape if len(kinds) == 1 else f"{len(kinds)} kinds ({listed(k['name'] for k, _ in kinds)})",
+        f"{model['folds']} {'folds' if record['data']['cross_fitted'] else 'repeats'}"
+        * (model["folds"] > 1),
+        f"{settings.members} members" if settings.members > 1 else "",
+        f"{model['parameters']:,} parameters",
     )
+
+
+def _kinds(record: RunRecord) -> list[tuple[KindRecord, Config]]:
+    """Those that may be blended."""
+    configs = kind_configs(from_tree(record["config"]))
+    return [
+        (kind, configs[kind["name"]]) for kind in record["model"]["kinds"] if not kind["without"]
+    ]
 
 
 def _joined(separator: str, *parts: str) -> str:
@@ -101,10 +120,14 @@ def _joined(separator: str, *parts: str) -> str:
 
 
 def _training(record: RunRecord) -> str:
-    config, plan = record["config"], record["plan"]
-    optimizer = config["optimizer"]
-    rate = optimizer["learning_rate"] * config["model"]["rate_multiplier"]
-    text = f"{optimizer['name']} at {rate:.3g} ({optimizer['schedule']}), "
+    plan, configs = record["plan"], [config for _, config in _kinds(record)]
+    text = "".join(
+        dict.fromkeys(
+            f"{c.optimizer.name} at {c.optimizer.learning_rate * c.model.rate_multiplier:.3g} "
+            f"({c.optimizer.schedule}), "
+            for c in configs
+        )
+    )
     text += f"{counted(plan['epochs'], 'epoch')} in batches of {plan['batch_size']:,}"
     return f"{text}{', streamed in blocks' if plan['block_batches'] else ''}, on {record['device']}"
 
@@ -114,15 +137,17 @@ def layer_lines(record: RunRecord) -> list[str]:
 
 
 def layer_rows(record: RunRecord) -> list[list[str]]:
-    model, rows = record["config"]["model"], []
-    for place, (inputs, outputs) in enumerate(pairwise(record["model"]["widths"])):
-        if place == len(model["hidden"]):
-            name, details = "output", [record["target"]["output"], "-"]
-        else:
-            values = "-" if is_dotted(model["block"]) else model["activation"], model["dropout"]
-            name = f"hidden {place + 1}"
-            details = [str(value[place] if isinstance(value, list) else value) for value in values]
-        rows.append([name, f"{inputs:,}", f"{outputs:,}", *details])
+    rows, kinds = [], _kinds(record)
+    for kind, config in kinds:
+        model, prefix = config.model, f"{kind['name']}: " * (len(kinds) > 1)
+        activations = model.per_layer("-" if is_dotted(model.block) else model.activation)
+        hidden = zip(activations, model.per_layer(model.dropout), strict=True)
+        layers = [
+            (f"hidden {n}", name, str(rate)) for n, (name, rate) in enumerate(hidden, start=1)
+        ]
+        layers.append(("output", record["target"]["output"], "-"))
+        for (name, *details), sizes in zip(layers, pairwise(kind["widths"]), strict=True):
+            rows.append([prefix + name, *(f"{size:,}" for size in sizes), *details])
     return rows
 
 
@@ -145,10 +170,17 @@ def epoch_line(line: Line, epochs: int) -> str:
     return f"epoch {place}  {epoch_scores(line)}  {line['seconds']:.2f}s"
 
 
-def score_rows(columns: Mapping[str, Scores]) -> list[list[str]]:
+def score_rows(
+    columns: Mapping[str, Scores], intervals: Mapping[str, list[float]] | None = None
+) -> list[list[str]]:
+    """The `intervals` are those of the last column but one."""
     names = next(iter(columns.values()), {})
     rows = [[name, *(figure(scores.get(name)) for scores in columns.values())] for name in names]
-    return [["", *columns], *rows] if rows else []
+    table = [["", *columns], *rows] if rows else []
+    for row in table if intervals else ():
+        bounds = " to ".join(map(figure, (intervals or {}).get(row[0], ()))) or "-"
+        row.insert(-1, bounds if row[0] else "95% interval")
+    return table
 
 
 def score_columns(record: RunRecord) -> dict[str, Scores]:
@@ -164,11 +196,29 @@ def outcome(record: RunRecord) -> str:
     if record["status"] != "finished":
         return text
     early = {"patience": " (stopped early)", "pruning": " (pruned)"}.get(record["ended_by"] or "")
-    text += f"{early or ''}; the weights are from epoch {record['best_epoch']}"
+    text += early or ""
+    if len(kinds := record["model"]["kinds"]) == 1:
+        text += f"; the weights are from epoch {record['best_epoch']}"
+    else:
+        blend = (
+            f"{k['share']:.0%} {k['name']} (epoch {k['best_epoch']})" for k in kinds if k["share"]
+        )
+        text += f"; the blend is {listed(blend)}"
     threshold = (record["decision"] or {}).get("threshold")
     return text if threshold in (None, 0.5) else f"{text}, and the threshold is {threshold:.3g}"
 
 
 def closing(record: RunRecord) -> list[str]:
     error = f"error: {record['error']}".splitlines() if record["error"] else []
-    return [outcome(record), *aligned(score_rows(score_columns(record))), *error]
+    table = aligned(score_rows(score_columns(record), record["interval"]))
+    return [outcome(record), *table, *giveaway_lines(record), *error]
+
+
+def giveaway_lines(record: RunRecord) -> list[str]:
+    if not (names := listed(map(quoted, record["data"]["giveaways"]))) or not record["test"]:
+        return []
+    shown = (m for m in TASKS[record["task"]].headline_metrics if m in record["test_without"])
+    scores = listed(f"{metric} {figure(record['test_without'][metric])}" for metric in shown)
+    without = f"Without it, the test scores are about: {scores}." if scores else ""
+    advice = "If it will not be known when you predict, name it in dataset.ignore."
+    return [_joined(" ", f"{names} gives the answer away.", without, advice)]

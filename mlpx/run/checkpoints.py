@@ -1,34 +1,58 @@
 """What the two checkpoint files hold, and under which names."""
 
 import re
+from itertools import islice
 from typing import Any
 
 import jax
+import numpy as np
 
-from mlpx.engine.state import Program, State, state_shapes
+from mlpx.engine.state import State, state_shapes
 from mlpx.model.weights import Arrays, named_arrays
-from mlpx.run.progress import Progress
+from mlpx.run.plan import Trial
+from mlpx.run.progress import Progress, Stopping
 from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
 
 
 def save_best(folder: RunFolder, progress: Progress) -> None:
-    files.write_arrays(folder.best, named_arrays(progress.best), durable=True)
+    networks = [weights for stopping in progress.stoppings for weights in stopping.weights]
+    files.write_arrays(folder.best, named_arrays(networks), durable=True)
 
 
-def save_last(folder: RunFolder, states: list[State], progress: Progress) -> None:
-    content = {"state": states, "best": progress.best, "progress": progress.scalars()}
-    files.write_arrays(folder.last, _named(content), durable=True)
+def save_last(folder: RunFolder, states: list[list[State]], progress: Progress) -> None:
+    files.write_arrays(folder.last, _named(_content(states, progress)), durable=True)
 
 
-def load_last(folder: RunFolder, program: Program) -> tuple[list[State], Progress]:
-    state, members = state_shapes(program), program.architecture.model.members
-    scalars = Progress().scalars()
-    shapes = {"state": [state] * members, "best": [state.weights] * members, "progress": scalars}
+def load_last(folder: RunFolder, trial: Trial) -> tuple[list[list[State]], Progress]:
+    """The states are by kind."""
+    blank = Progress.start(trial)
+    states = [[state_shapes(kind.program)] * kind.networks for kind in trial.kinds]
+    for stopping, own in zip(blank.stoppings, states, strict=True):
+        stopping.weights = [state.weights for state in own]
+    shapes = _content(states, blank)
     arrays = folder.read_checkpoint(folder.last, _named(shapes))
     content = jax.tree.unflatten(jax.tree.structure(shapes), arrays)
-    progress = {name: value.item() for name, value in content["progress"].items()}
-    return content["state"], Progress(**progress, best=content["best"])
+    stored, best = iter(content["state"]), iter(content["best"])
+    stoppings = [
+        Stopping(**jax.tree.map(np.array, fields), weights=list(islice(best, kind.networks)))
+        for fields, kind in zip(content["stopping"], trial.kinds, strict=True)
+    ]
+    progress = Progress(trial, stoppings, content["epoch"].item())
+    return [list(islice(stored, kind.networks)) for kind in trial.kinds], progress
+
+
+def _content(states: list[list[State]], progress: Progress) -> dict[str, Any]:
+    """Networks are numbered through: by kind, then by fold, then by member."""
+    return {
+        "state": [state for kind in states for state in kind],
+        "best": [weights for stopping in progress.stoppings for weights in stopping.weights],
+        "stopping": [
+            {name: value for name, value in vars(stopping).items() if name != "weights"}
+            for stopping in progress.stoppings
+        ],
+        "epoch": np.array(progress.epoch),
+    }
 
 
 def _named(content: Any) -> Arrays:

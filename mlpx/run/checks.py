@@ -2,8 +2,12 @@
 
 from collections.abc import Iterable
 
+from mlpx.config.kinds import kind_configs
 from mlpx.config.schema import Config
 from mlpx.config.settings import SETTINGS, to_flat
+from mlpx.data.holdout import check_order
+from mlpx.data.overlap import check_overlap
+from mlpx.data.rows import Source
 from mlpx.engine.optimizers import Optimizer, unused_settings
 from mlpx.engine.trial_calls import try_own_parts
 from mlpx.errors import UsageError, import_extra
@@ -32,18 +36,27 @@ def check_config(config: Config) -> None:
 
 
 def check_names(config: Config) -> None:
-    Architecture.of(config, Widths(0, 0, (), 0), "")
-    Optimizer.of(config)
+    for own in kind_configs(config).values():
+        Architecture.of(own, Widths(0, 0, (), 0), "")
+        Optimizer.of(own)
     for metric in _metrics(config):
         check_metric(metric)
 
 
 def refuse_idle_settings(configs: Iterable[Config]) -> None:
     """A setting that was typed must act on at least one of these runs."""
-    first, *others = map(_idle_settings, configs)
+    first, *others = (
+        _idle_settings(own) for each in configs for own in kind_configs(each).values()
+    )
     for key, reason in first.items():
         if all(key in idle for idle in others):
             raise UsageError(f"{key} has no effect: {reason}.")
+
+
+def check_source(source: Source, config: Config) -> None:
+    """Refuse rows whose scores would flatter."""
+    check_order(source, config.dataset)
+    check_overlap(source)
 
 
 def check_trial(trial: Trial) -> None:
@@ -52,11 +65,13 @@ def check_trial(trial: Trial) -> None:
         data.task.check_metric(metric)
     if config.trainer.require and not data.rows["test"]:
         raise UsageError("trainer.require is checked on test rows, and there are none.")
-    if not data.rows["validation"] and (config.task.threshold == "auto" or config.task.calibrate):
+    calibrate = config.task.calibrate and "task.calibrate" in config.typed
+    if not data.rows["validation"] and (config.task.threshold == "auto" or calibrate):
         raise UsageError("task.threshold=auto and task.calibrate need validation rows.")
     if config.trainer.tensorboard:
         import_extra("tensorboardX", "tensorboard")
-    try_own_parts(trial.program, data.train.targets[:3])
+    for kind in trial.kinds:
+        try_own_parts(kind.program, data.train.targets[:3])
     needed, devices = trial.bytes_needed, trial.devices
     if needed > devices.memory:
         raise UsageError(

@@ -4,78 +4,130 @@ import functools
 import math
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
 
 from mlpx.data.encoder import Encoded
 from mlpx.engine.epoch import Examples
-from mlpx.engine.feed import Feed
-from mlpx.engine.loop import Position, epochs
+from mlpx.engine.feed import Feed, Position
+from mlpx.engine.loop import train_epoch
 from mlpx.engine.placement import Mapper, Stacked, Threaded
 from mlpx.engine.state import State, first_state, traced_of
 from mlpx.model.weights import Weights
 from mlpx.run.plan import Trial
-from mlpx.run.progress import RunEpoch
+from mlpx.run.progress import KindEpoch
 from mlpx.run.writer import RunWriter
 
 SAMPLE_ROWS = 20_000  # For the edges of a number's bins.
+KIND_STRIDE = 2**20  # Between the numbers that seed the networks of two kinds.
+
+
+class _Kind:
+    """The networks of one kind, for all the runs. They share a compiled program."""
+
+    def __init__(self, place: int, runs: Sequence[RunWriter], feed: Feed, mapper: Mapper) -> None:
+        first = runs[0].trial
+        kind, folds = first.kinds[place], len(first.data.folds.folds)
+        self.size, self._runs, self._feed = folds * kind.config.model.members, runs, feed
+        self._folds = np.arange(self.size) // kind.config.model.members
+        self._numbers = [place * KIND_STRIDE + network for network in range(self.size)]
+        steps = math.ceil(first.data.folds.epoch_rows / feed.batch_size)
+        states, traced = [], []
+        for run in runs:
+            config, planned = run.trial.kinds[place].config, steps * run.plan["kind_epochs"][place]
+            states += run.take_restored(place) or self._first_states(run.trial, place)
+            traced += [traced_of(config, number, planned) for number in self._numbers]
+        self._placed: Threaded | Stacked
+        if len(states) > 1 and first.stacks:
+            self._placed = Stacked(kind.program, states, traced, feed)
+        else:
+            self._placed = Threaded(kind.program, states, traced, feed, mapper)
+
+    def train_epoch(self) -> dict[RunWriter, KindEpoch]:
+        positions = [
+            Position(run.trial.config.seed, number, fold, run.progress.epoch + 1)
+            for run in self._runs
+            for number, fold in zip(self._numbers, self._folds, strict=True)
+        ]
+        results = train_epoch(self._placed, self._feed, positions)
+        return {
+            run: KindEpoch(
+                [results[n] for n in self._of(run)], functools.partial(self._weights, run)
+            )
+            for run in self._runs
+        }
+
+    def states(self, run: RunWriter) -> list[State]:
+        return [self._placed.state(network) for network in self._of(run)]
+
+    def _weights(self, run: RunWriter) -> list[Weights]:
+        return [self._placed.weights(network) for network in self._of(run)]
+
+    def _of(self, run: RunWriter) -> range:
+        start = self._runs.index(run) * self.size
+        return range(start, start + self.size)
+
+    def _first_states(self, trial: Trial, place: int) -> list[State]:
+        kind, train, states = trial.kinds[place], trial.data.train, []
+        for number, fold in zip(self._numbers, self._folds, strict=True):
+            own = trial.data.folds.folds[fold].train
+            sample = (
+                train.numbers[own[:: 1 + len(own) // SAMPLE_ROWS]]
+                if kind.config.model.bins
+                else None
+            )
+            if sample is not None and sample.dtype == np.uint8:
+                sample = sample / np.float32(255)
+            states.append(first_state(kind.program, kind.config, number, sample))
+        return states
 
 
 class Networks:
-    """Every member of some runs that share their data and their program."""
+    """Every network of some runs that share their data and their programs."""
 
-    def __init__(self, runs: Sequence[RunWriter], mapper: Mapper) -> None:
-        first, plan = runs[0].trial, runs[0].plan
-        rows = _examples(first.data.train), _examples(first.data.validation)
-        feed = Feed(*rows, plan["batch_size"], plan["block_batches"], first.devices)
-        steps = math.ceil(first.data.rows["train"] / plan["batch_size"])
-        states: list[State] = []
-        traced, positions = [], []
-        self._members: dict[RunWriter, range] = {}
+    def __init__(self, runs: Sequence[RunWriter], networks: Executor, kinds: Executor) -> None:
+        trial, plan = runs[0].trial, runs[0].plan
+        data, folds = trial.data, trial.data.folds
+        spans = folds.spans if folds.validates else [slice(None)]
+        feed = Feed(
+            _examples(data.train),
+            [fold.train for fold in folds.folds],
+            [_examples(data.validation.take(span)) for span in spans],
+            plan["batch_size"],
+            plan["block_batches"],
+            trial.devices,
+        )
+        # Devices that share each batch are all busy with one network.
+        side_by_side = len(trial.devices.all) == 1 and trial.networks * len(runs) > 1
+        mapper: Mapper = networks.map if side_by_side else map
+        self._each_kind = kinds.map if side_by_side and len(trial.kinds) > 1 else map
+        self._kinds = [_Kind(place, runs, feed, mapper) for place in range(len(trial.kinds))]
+
+    def train_epoch(
+        self, runs: Sequence[RunWriter]
+    ) -> Iterator[tuple[RunWriter, dict[int, KindEpoch], float]]:
+        """For each run, an epoch of the kinds that it still trains, and the seconds that it took."""
+        wanted, started = (
+            {run: run.progress.training(run.plan) for run in runs},
+            time.perf_counter(),
+        )
+        places = sorted({place for each in wanted.values() for place in each})
+        trained = self._each_kind(lambda place: self._kinds[place].train_epoch(), places)
+        results, seconds = dict(zip(places, trained, strict=True)), time.perf_counter() - started
         for run in runs:
-            config, own = run.trial.config, run.take_restored() or _first_states(run.trial)
-            self._members[run] = range(len(states), len(states) + len(own))
-            states += own
-            for member in range(len(own)):
-                traced.append(traced_of(config, member, steps * run.plan["epochs"]))
-                positions.append(Position(config.seed, member, run.progress.epoch))
-        self._placed: Threaded | Stacked
-        if len(states) > 1 and first.stacks:
-            self._placed = Stacked(first.program, states, traced, feed)
-        else:
-            mapper = mapper if len(states) > 1 and len(first.devices.all) == 1 else map
-            self._placed = Threaded(first.program, states, traced, feed, mapper)
-        self._epochs = epochs(self._placed, feed, positions)
+            yield run, {place: results[place][run] for place in wanted[run]}, seconds
 
-    def train_epoch(self, runs: Sequence[RunWriter]) -> Iterator[tuple[RunWriter, RunEpoch]]:
-        started = time.perf_counter()
-        results = next(self._epochs) if runs else []
-        seconds = time.perf_counter() - started
-        for run in runs:
-            own = [results[member] for member in self._members[run]]
-            yield run, RunEpoch(own, seconds, functools.partial(self._weights, run))
-
-    def states(self, run: RunWriter) -> list[State]:
-        return [self._placed.state(member) for member in self._members[run]]
-
-    def _weights(self, run: RunWriter) -> list[Weights]:
-        return [self._placed.weights(member) for member in self._members[run]]
+    def states(self, run: RunWriter) -> list[list[State]]:
+        return [kind.states(run) for kind in self._kinds]
 
 
 @contextmanager
 def placed(runs: Sequence[RunWriter], threads: int) -> Iterator[Networks]:
-    with ThreadPoolExecutor(threads) as pool:
-        yield Networks(runs, pool.map if threads > 1 else map)
-
-
-def _first_states(trial: Trial) -> list[State]:
-    config, numbers = trial.config, trial.data.train.numbers
-    sample = numbers[:: 1 + len(numbers) // SAMPLE_ROWS]
-    if sample.dtype == np.uint8 and config.model.bins:
-        sample = sample / np.float32(255)
-    return [first_state(trial.program, config, n, sample) for n in range(config.model.members)]
+    """Networks train on `threads` threads. A thread for each kind only hands them their work."""
+    with ThreadPoolExecutor(threads) as networks, ThreadPoolExecutor(threads) as kinds:
+        yield Networks(runs, networks, kinds)
 
 
 def _examples(part: Encoded) -> Examples:

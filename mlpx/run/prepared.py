@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from mlpx.config.schema import Config
-from mlpx.data.checks import suspicions
+from mlpx.data.checks import giveaways, suspicions
 from mlpx.data.encoder import Encoded, Encoder
 from mlpx.data.extrapolation import treatment_notes
-from mlpx.data.rows import Source
-from mlpx.data.split import Parts
+from mlpx.data.overlap import row_digests
+from mlpx.run.folds import Folds, Partition
 from mlpx.storage.records import HELD_OUT, DataRecord
 from mlpx.tasks import Task
 from mlpx.warnings import MlpxWarning, Oddities, UnseenLabelWarning, describe_oddities
@@ -29,13 +31,15 @@ class Stored(NamedTuple):
 
 @dataclass(frozen=True)
 class Prepared:
-    """All of a run's data, ready to train on."""
+    """All of a run's data, ready to train on. Cross-fitted parts are copies of training rows."""
 
     encoder: Encoder
     task: Task
     train: Encoded
     validation: Encoded
     test: Encoded
+    folds: Folds
+    test_units: tuple[np.ndarray | None, np.ndarray | None]  # The test rows' groups, and times.
     on_disk: bool
     record: DataRecord
     warnings: list[MlpxWarning]
@@ -47,19 +51,45 @@ class Prepared:
 
     @property
     def rows(self) -> dict[str, int]:
-        return {part: len(getattr(self, part).places) for part in ("train", *HELD_OUT)}
+        parts = {
+            "train": self.train,
+            "validation": self.validation.take(self.folds.ranked),
+            "test": self.test,
+        }
+        return {name: len(part.places) for name, part in parts.items()}
+
+    @cached_property
+    def digests(self) -> np.ndarray:
+        """By these, `evaluate` recognises the training rows."""
+        return row_digests(self.train.numbers, self.train.codes, self.train.truth)
+
+    @property
+    def learnt_rows(self) -> int:
+        weights = self.train.weights
+        return len(self.train.places) if weights is None else int(np.count_nonzero(weights))
 
 
 def prepared_key(config: Config) -> str:
     """Equal for configs that prepare the same arrays."""
-    return repr((config.dataset, config.task, config.model.smooth_clip))
+    model = config.model
+    return repr((config.dataset, config.task, model.smooth_clip, model.folds, model.tested_folds))
 
 
 def encode_parts(
-    source: Source, parts: Parts, encoder: Encoder, task: Task, task_reason: str, config: Config
+    split: Partition, encoder: Encoder, task: Task, task_reason: str, config: Config
 ) -> Prepared:
+    source, parts, holdout, folds = split
     odd = {part: Oddities() for part in parts}
     encoded = {part: task.encode(encoder, *parts[part], odd[part], source.store) for part in parts}
+    train = encoded["train"]
+    if folds.validates:
+        encoded["validation"] = train.take(folds.held)
+    if folds.tested:
+        encoded["test"] = train.take(np.concatenate([folds.folds[f].held for f in folds.tested]))
+    places = None if source.test else encoded["test"].places
+    groups, times = (
+        None if k is None or places is None else k[places] for k in (holdout.groups, holdout.order)
+    )
     classes = task.record["classes"]
     warnings = [
         *source.warnings,
@@ -70,13 +100,20 @@ def encode_parts(
         told = {w: n for w, n in odd[part].items() if n > few or isinstance(w, UnseenLabelWarning)}
         warnings += describe_oddities(Oddities(told), f"{part} row")
     columns = encoder.layout.features if encoder.layout else []
-    files = filter(None, (source.rows, source.validation, source.test))
+    files = list(filter(None, (source.rows, source.validation, source.test)))
+    labelled = sum(len(each.labelled()) for each in files)
     record = DataRecord(
         name=source.name,
         path=source.path,
         fingerprint=source.fingerprint,
         task_reason=task_reason,
-        left_out=sum(each.count - len(each.labelled()) for each in files),
+        rows=labelled,
+        left_out=sum(each.count for each in files) - labelled,
+        cross_fitted=[
+            p for p, is_so in zip(HELD_OUT, (folds.validates, folds.tested), strict=True) if is_so
+        ],
+        split=holdout.description,
+        giveaways=giveaways(source, train.places, train.truth),
         own_parts=[part for part in HELD_OUT if getattr(source, part)],
         notes=source.notes + (treatment_notes(encoder.inputs) if config.model.smooth_clip else []),
         shape=getattr(encoder.inputs, "shape", None),
@@ -84,5 +121,12 @@ def encode_parts(
         ignored={column.name: column.reason for column in columns if column.reason},
     )
     return Prepared(
-        encoder, task, **encoded, on_disk=source.store.on_disk, record=record, warnings=warnings
+        encoder,
+        task,
+        **encoded,
+        folds=folds,
+        test_units=(groups, times),
+        on_disk=source.store.on_disk,
+        record=record,
+        warnings=warnings,
     )

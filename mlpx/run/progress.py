@@ -1,15 +1,16 @@
-"""How far a run has come: its epochs' scores, its best weights, and when it should stop."""
+"""How far a run has come: its epochs' scores, each kind's best epoch, and when to stop."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float, Int
 
-from mlpx.config.schema import TrainerConfig
 from mlpx.engine.loop import Epoch
 from mlpx.model.weights import Weights
+from mlpx.run.plan import Kind, Trial
 from mlpx.run.prepared import Prepared
 from mlpx.storage.records import Ending, Plan, Scores
 from mlpx.tasks.metrics import badness
@@ -17,64 +18,149 @@ from mlpx.tasks.metrics import badness
 DIVERGED_NORM = 1e7  # Inputs and targets are scaled, so no useful weights are this long.
 
 
-class RunEpoch(NamedTuple):
-    """An epoch of all of one run's networks."""
+class KindEpoch(NamedTuple):
+    """An epoch of all the networks of one kind: each fold's members in turn."""
 
-    members: list[Epoch]
-    seconds: float
+    networks: list[Epoch]
     weights: Callable[[], list[Weights]]  # Copies them from the device.
 
     @property
     def diverged(self) -> bool:
-        totals = (member.totals for member in self.members)
+        totals = (network.totals for network in self.networks)
         return not all(t.weight_norm < DIVERGED_NORM and np.isfinite(t.loss) for t in totals)
 
-    def scores(self, data: Prepared, watched: Iterable[str]) -> Scores:
-        """The loss and the main metric as training saw them, and on the validation rows."""
-        task, members = data.task, self.members
-        metric, count = task.main_metric, len(members) * data.rows["train"]
-        held: Scores = {}
-        if estimates := [each.validation for each in members if each.validation is not None]:
-            combined = task.combine(np.stack(estimates, dtype=np.float64))
-            held = task.scores(combined, data.validation, (metric, *watched))
-        return {
-            "train_loss": sum(member.totals.loss for member in members) / count,
-            "validation_loss": None,
-            f"train_{metric}": task.main_score(
-                np.sum([m.totals.tally for m in members], 0) / count
-            ),
-            f"validation_{metric}": None,
-            **{f"validation_{name}": value for name, value in held.items()},
-        }
+
+@dataclass
+class Stopping:
+    """Early stopping for one kind, on the pooled validation rows of its folds.
+
+    It is followed from several *views*. View 0 has all those rows, and picks the weights that are
+    delivered. Each other view lacks one fold, and picks the estimates by which that fold is scored.
+    """
+
+    best_epoch: Int[np.ndarray, " views"]
+    best_badness: Float[np.ndarray, " views"]
+    estimates: Float[np.ndarray, "views rows outputs"] | None  # At each view's best epoch.
+    delivered: Int[np.ndarray, ""]  # The epoch of `weights`.
+    weights: list[Weights] = field(default_factory=list)
+
+    @classmethod
+    def start(cls, trial: Trial) -> "Stopping":
+        data, views = trial.data, 1 + len(trial.data.folds.nested)
+        shape = views, len(data.validation.truth), data.task.estimate_width
+        # A lone network's estimates are simply computed again from its weights.
+        kept = np.zeros(shape, np.float32) if trial.blends else None
+        return cls(np.zeros(views, int), np.full(views, math.inf), kept, np.array(0))
+
+    def is_waiting(self, epoch: int, plan: Plan, patience: int | None) -> np.ndarray:
+        """For each view, whether it still hopes for a better epoch after this one."""
+        waited = epoch - np.maximum(self.best_epoch, plan["patience_from"])
+        return waited < (math.inf if patience is None else max(patience, 1))
 
 
 @dataclass
 class Progress:
     """What a checkpoint holds beside the networks' states."""
 
+    trial: Trial
+    stoppings: list[Stopping]  # For each kind.
     epoch: int = 0
-    best_epoch: int = 0
-    best_badness: float = math.inf
-    best: list[Weights] = field(default_factory=list)  # For each member.
 
-    def add(self, epoch: RunEpoch, scores: Scores, trainer: TrainerConfig) -> None:
+    @classmethod
+    def start(cls, trial: Trial) -> "Progress":
+        return cls(trial, [Stopping.start(trial) for _ in trial.kinds])
+
+    def training(self, plan: Plan) -> list[int]:
+        """The kinds that go on to the next epoch."""
+        return [
+            place
+            for place, (kind, stopping) in enumerate(self._pairs())
+            if self.epoch < plan["kind_epochs"][place]
+            and stopping.is_waiting(self.epoch, plan, kind.config.trainer.patience).any()
+        ]
+
+    def reason_to_end(self, plan: Plan) -> Ending | None:
+        if self.training(plan):
+            return None
+        return "epochs" if self.epoch >= plan["epochs"] else "patience"
+
+    def add(self, epochs: dict[int, KindEpoch], plan: Plan, watched: Sequence[str]) -> Scores:
+        """Take in an epoch of the kinds that trained. Give their scores as an even blend."""
+        data, task = self.trial.data, self.trial.data.task
+        pooled = {place: _pooled(epoch.networks, data) for place, epoch in epochs.items()}
+        held: Scores = {}
+        if len(data.validation.truth):
+            each = [
+                pooled[place] if place in pooled else stopping.estimates[0]  # type: ignore[index]
+                for place, (kind, stopping) in enumerate(self._pairs())
+                if not kind.without
+            ]
+            ranked, names = data.folds.ranked, (task.main_metric, *watched)
+            blend = task.combine(np.stack(each, dtype=np.float64)[:, ranked])
+            held = task.scores(blend, data.validation.take(ranked), names)
+        for place, epoch in epochs.items():
+            self._follow(place, epoch, pooled[place], held, plan)
         self.epoch += 1
-        score = badness(trainer.monitor, scores.get(f"validation_{trainer.monitor}"))
+        totals = [network.totals for epoch in epochs.values() for network in epoch.networks]
+        count = len(totals) * data.folds.epoch_rows
+        return {
+            "train_loss": sum(each.loss for each in totals) / count,
+            "validation_loss": None,
+            f"train_{task.main_metric}": task.main_score(
+                np.sum([t.tally for t in totals], 0) / count
+            ),
+            f"validation_{task.main_metric}": None,
+            **{f"validation_{name}": value for name, value in held.items()},
+        }
+
+    def delivered_epochs(self) -> list[int]:
+        return [int(stopping.delivered) for stopping in self.stoppings]
+
+    def _follow(
+        self, place: int, epoch: KindEpoch, estimates: np.ndarray, held: Scores, plan: Plan
+    ) -> None:
+        stopping, trainer = self.stoppings[place], self.trial.kinds[place].config.trainer
+        if self.trial.blends:
+            scores = _by_view(estimates, self.trial.data, trainer.monitor)
+        else:
+            scores = np.array([badness(trainer.monitor, held.get(trainer.monitor))])
         # While no score has been defined, the newest weights are the best that is known.
-        improved = score < self.best_badness or self.best_badness == np.inf
-        if improved:
-            self.best_epoch, self.best_badness = self.epoch, score
-        if improved or trainer.keep == "last":
-            self.best = epoch.weights()
+        improved = (scores < stopping.best_badness) | (stopping.best_badness == math.inf)
+        improved &= stopping.is_waiting(self.epoch, plan, trainer.patience)
+        stopping.best_epoch[improved] = self.epoch + 1
+        stopping.best_badness[improved] = scores[improved]
+        kept = improved | (trainer.keep == "last")
+        if stopping.estimates is not None:
+            stopping.estimates[kept] = estimates
+        if kept[0]:
+            stopping.weights = epoch.weights()
+            stopping.delivered[...] = self.epoch + 1
 
-    def delivered_epoch(self, trainer: TrainerConfig) -> int:
-        return self.epoch if trainer.keep == "last" else self.best_epoch
+    def _pairs(self) -> list[tuple[Kind, Stopping]]:
+        return list(zip(self.trial.kinds, self.stoppings, strict=True))
 
-    def reason_to_end(self, plan: Plan, patience: int | None) -> Ending | None:
-        if self.epoch >= plan["epochs"]:
-            return "epochs"
-        waited = self.epoch - max(self.best_epoch, plan["patience_from"])
-        return "patience" if patience is not None and waited >= max(patience, 1) else None
 
-    def scalars(self) -> dict[str, np.ndarray]:
-        return {name: np.asarray(value) for name, value in vars(self).items() if name != "best"}
+def _pooled(networks: list[Epoch], data: Prepared) -> Float[np.ndarray, "rows outputs"]:
+    """One kind's estimates for the validation rows, each from the networks that never saw it."""
+    estimates = [network.validation for network in networks]
+    members, folds = len(networks) // len(data.folds.folds), data.folds
+    groups = [estimates[start : start + members] for start in range(0, len(networks), members)]
+    if not folds.validates:
+        groups = [[each for fold in folds.delivered for each in groups[fold]]]
+    return np.concatenate([data.task.combine(np.stack(g, dtype=np.float64)) for g in groups])
+
+
+def _by_view(estimates: np.ndarray, data: Prepared, metric: str) -> Float[np.ndarray, " views"]:
+    """Each view's badness: the mean of its folds', weighted by their rows."""
+    spans = data.folds.spans if data.folds.validates else [slice(len(estimates))]
+    sizes, values = np.zeros((2, len(spans)))
+    for fold, span in enumerate(spans):
+        if len(own := estimates[span]):
+            value = badness(
+                metric, data.task.scores(own, data.validation.take(span), [metric])[metric]
+            )
+            sizes[fold], values[fold] = (len(own), value) if value < math.inf else (0, 0)
+    views = np.array([sizes * (np.arange(len(spans)) != left) for left in (-1, *data.folds.nested)])
+    return np.array(
+        [np.average(values, weights=view) if view.any() else math.inf for view in views]
+    )

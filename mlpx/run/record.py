@@ -16,7 +16,7 @@ from mlpx.errors import RunError, counted
 from mlpx.run.plan import Trial
 from mlpx.run.prepared import Prepared
 from mlpx.storage.folder import RunFolder, now
-from mlpx.storage.records import RunRecord
+from mlpx.storage.records import KindRecord, ModelRecord, RunRecord
 from mlpx.warnings import MlpxWarning, ScoreWarning
 
 FEW_VALIDATION_ROWS = 20
@@ -29,7 +29,7 @@ def versions() -> dict[str, str]:
 
 
 def first_record(trial: Trial) -> RunRecord:
-    data, architecture = trial.data, trial.program.architecture
+    data = trial.data
     columns = data.encoder.layout.features if data.encoder.layout else []
     return {
         "status": "running",
@@ -40,9 +40,12 @@ def first_record(trial: Trial) -> RunRecord:
         "ended_by": None,
         "seconds": 0.0,
         "rows": data.rows,
+        "learnt_rows": data.learnt_rows,
         "columns": {column.name: column.kind for column in columns},
         "validation": {},
         "test": {},
+        "interval": {},
+        "test_without": {},
         "baseline": {},
         "decision": None,
         "warnings": list(map(str, _warnings(trial.config, data))),
@@ -54,7 +57,7 @@ def first_record(trial: Trial) -> RunRecord:
         "versions": versions(),
         "data": data.record,
         "target": data.task.record,
-        "model": {"widths": architecture.layer_widths(), "parameters": trial.parameters},
+        "model": _model(trial),
         "plan": trial.plan,
         "config": to_tree(trial.config),
     }
@@ -65,10 +68,32 @@ def check_finished(folder: RunFolder, record: RunRecord) -> None:
         raise RunError(record["error"], f"The log: {folder.log}")
 
 
+def _model(trial: Trial) -> ModelRecord:
+    blended = sum(not kind.without for kind in trial.kinds)
+    kinds = [
+        KindRecord(
+            name=kind.name,
+            widths=kind.program.architecture.layer_widths(),
+            share=0.0 if kind.without else 1 / blended,
+            best_epoch=None,
+            without=list(kind.without),
+        )
+        for kind in trial.kinds
+    ]
+    folds = trial.data.folds
+    return ModelRecord(
+        widths=kinds[0]["widths"],
+        parameters=trial.parameters,
+        kinds=kinds,
+        folds=len(folds.folds),
+        delivered_folds=folds.delivered,
+    )
+
+
 def _warnings(config: Config, data: Prepared) -> list[MlpxWarning]:
     held = data.rows["validation"]
     warnings = [*data.warnings, *data.task.setting_warnings(held)]
-    if 0 < held < FEW_VALIDATION_ROWS and not config.dataset.folds:
+    if 0 < held < FEW_VALIDATION_ROWS and not (config.dataset.folds or data.folds.validates):
         warnings.append(
             ScoreWarning(
                 f"with {counted(held, 'validation row')}, the best epoch and the scores owe much "

@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import NamedTuple
 
+from mlpx.config.kinds import yielding_to
 from mlpx.config.schema import DEVICE_KEYS, PATH_KEYS, Config
 from mlpx.config.settings import Flat, changed, own_code, to_flat, to_tree
 from mlpx.data.rows import Source
@@ -31,7 +32,7 @@ class Restored(NamedTuple):
 
     record: RunRecord
     progress: Progress
-    states: list[State]
+    states: dict[int, list[State]]  # By kind.
     notes: list[str]
 
 
@@ -39,11 +40,12 @@ def resumed_config(folder: RunFolder, changes: Flat, trust_code: bool) -> Config
     """The config that `mlpx resume` goes on with; None if the run has ended, and stays so."""
     before, status = folder.trained_config(), folder.record()["status"]
     check_trust(folder.path, own_code(before), trust_code)
-    config = changed(before, changes)
+    config = changed(before, yielding_to(to_flat(before), changes) | changes)
     if changes.keys() & DEVICE_KEYS:
         find_devices(config.trainer.device, changes.get("trainer.devices", 1))
     new, old = config.trainer, before.trainer
     extended = (new.epochs, new.patience) != (old.epochs, old.patience)
+    extended |= config.model.kinds != before.model.kinds
     if status == "diverged" or (status == "finished" and not extended):
         if config.dataset != before.dataset:
             _note_moved_data(folder, config, DataCache())
@@ -97,13 +99,19 @@ def stored_encoder(folder: RunFolder, source: Source, config: Config) -> Stored 
 
 def restore(trial: Trial, folder: RunFolder) -> Restored:
     """Call this with the folder locked. A finished run is copied aside before it goes on."""
-    record, progress = first_record(trial), Progress()
-    states: list[State] = []
+    record, progress = first_record(trial), Progress.start(trial)
+    states: list[list[State]] = []
     if not folder.exists():
-        return Restored(record, progress, [], [])
+        return Restored(record, progress, {}, [])
     before = folder.record()
+    if before["rows"]["train"] != record["rows"]["train"]:
+        raise UsageError(
+            f"{folder.path} trained on {before['rows']['train']:,} rows, and its data now gives "
+            f"{record['rows']['train']:,}.",
+            f"Train it anew: mlpx train --from {folder.path}",
+        )
     if before["epochs"] or folder.last.exists():
-        states, progress = load_last(folder, trial.program)
+        states, progress = load_last(folder, trial)
     notes = [f"resuming after {counted(progress.epoch, 'epoch')}"]
     plan = _extended_plan(before, trial.config, progress.epoch)
     if plan["epochs"] != before["plan"]["epochs"]:
@@ -112,6 +120,7 @@ def restore(trial: Trial, folder: RunFolder) -> Restored:
         "started": before["started"],
         "seconds": before["seconds"],
         "decision": before["decision"],
+        "model": before["model"],
         "best_epoch": before["best_epoch"],
         "extended": before["extended"] or plan != before["plan"],
         "epochs": progress.epoch,
@@ -127,13 +136,14 @@ def restore(trial: Trial, folder: RunFolder) -> Restored:
     if before["status"] == "finished":
         copy = folder.keep_copy(f"after_epoch_{progress.epoch}")
         notes.append(f"the run as it had finished is kept in {copy}")
-    return Restored(record, progress, states, notes)
+    return Restored(record, progress, dict(enumerate(states)), notes)
 
 
 def _extended_plan(before: RunRecord, config: Config, done: int) -> Plan:
     """The run's own plan holds, whatever this machine would choose. Only its length may change."""
     plan = before["plan"].copy()
-    plan["epochs"] = config.trainer.epochs or plan["epochs"]
+    if epochs := config.trainer.epochs:
+        plan |= {"epochs": epochs, "kind_epochs": [epochs] * len(plan["kind_epochs"])}
     if plan["epochs"] < done:
         raise UsageError(f"trainer.epochs must be at least the {done} that the run has done.")
     if before["ended_by"] == "patience":

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 
 from mlpx.config.schema import Config
 from mlpx.data.encoder import fit_encoder
-from mlpx.data.split import split_source
 from mlpx.host import LIBRARY, Host
 from mlpx.inference.predictor import with_loss
 from mlpx.machine import cores
 from mlpx.report.events import Event
 from mlpx.run import checks, resume
 from mlpx.run.cache import DataCache
+from mlpx.run.folds import partition
 from mlpx.run.networks import placed
 from mlpx.run.plan import Trial, plan_trial
 from mlpx.run.prepared import Prepared, encode_parts
@@ -53,13 +53,17 @@ def prepare(
     stored = resume.stored_encoder(folder, source, config) if folder else None
 
     def encode() -> Prepared:
+        if not stored:
+            checks.check_source(source, config)
         task_type, reason = choose_task(source, config.task.name)
-        parts = split_source(source, config.dataset, task_type.strata)
-        _, train_rows = parts["train"]
+        split = partition(source, task_type, config)
+        _, train_rows = split.parts["train"]
         task = stored.task if stored else task_type.fit(source, train_rows, config.task)
         amounts = task.amounts([column[train_rows] for column in source.rows.targets])
-        encoder = stored.encoder if stored else fit_encoder(source, train_rows, amounts, config)
-        return encode_parts(source, parts, encoder, with_loss(task), reason, config)
+        encoder = (
+            stored.encoder if stored else fit_encoder(split.source, train_rows, amounts, config)
+        )
+        return encode_parts(split, encoder, with_loss(task), reason, config)
 
     trial = plan_trial(config, cache.prepared(config, stored, encode), moved=moved)
     checks.check_trial(trial)
@@ -95,10 +99,10 @@ def _train(
                         run.end("interrupted")
                 if not run.running:
                     yield run.event("ended")
-            for run, epoch in networks.train_epoch([run for run in runs if run.running]):
+            for run, epochs, seconds in networks.train_epoch([run for run in runs if run.running]):
                 line = None
                 with run.failing_alone():
-                    line = run.add_epoch(epoch)
+                    line = run.add_epoch(epochs, seconds)
                 yield run.event("epoch", line)
                 if line and prune and prune(run, line):
                     pruned.add(run)

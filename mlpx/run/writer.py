@@ -13,7 +13,7 @@ from mlpx.report import summary
 from mlpx.report.events import Event, Kind
 from mlpx.run import checkpoints
 from mlpx.run.plan import Trial
-from mlpx.run.progress import RunEpoch
+from mlpx.run.progress import KindEpoch
 from mlpx.run.resume import restore
 from mlpx.run.trackers import TRACKERS, Tracker
 from mlpx.storage import files
@@ -30,10 +30,11 @@ class RunWriter:
         """Take up what the locked folder holds. `watch` names more metrics for every epoch."""
         self.trial, self.folder = trial, folder
         self.record, self.progress, self._restored, self._notes = restore(trial, folder)
-        self._trainer, self._watched = trial.config.trainer, [trial.config.trainer.monitor, *watch]
+        self._watched = [trial.config.trainer.monitor, *watch]
         self._trackers: list[Tracker] = []
         self._clock = time.perf_counter() - self.record["seconds"]
-        self._save_due, self._saved_best = 0.0, 0
+        self._save_due = 0.0
+        self._saved_best: list[int] = []
 
     @property
     def running(self) -> bool:
@@ -44,9 +45,9 @@ class RunWriter:
         """The one in force, which for a resumed run is not the trial's."""
         return self.record["plan"]
 
-    def take_restored(self) -> list[State]:
-        restored, self._restored = self._restored, []
-        return restored
+    def take_restored(self, kind: int) -> list[State]:
+        """Hand over a kind's states from the checkpoint, if there was one."""
+        return self._restored.pop(kind, [])
 
     def event(self, kind: Kind, line: Line | None = None) -> Event:
         kind = kind if self.running else "ended"
@@ -61,42 +62,44 @@ class RunWriter:
         self.folder.add_to_log(*summary.opening(self.record), *self._notes)
         self._trackers = [t(self.folder, self.record) for t in TRACKERS if t.is_wanted(config)]
 
-    def add_epoch(self, epoch: RunEpoch) -> Line | None:
+    def add_epoch(self, epochs: dict[int, KindEpoch], seconds: float) -> Line | None:
         """Score an epoch and note it. A run that has diverged ends here, with no line for it."""
         started, progress = time.perf_counter(), self.progress
-        if epoch.diverged:
+        if any(epoch.diverged for epoch in epochs.values()):
             advice = "Lower optimizer.learning_rate, or set optimizer.clip_norm=1"
             self.record["epochs"] = progress.epoch
             self.end("diverged", f"training diverged in epoch {progress.epoch + 1}. {advice}")
             return None
-        scores = epoch.scores(self.trial.data, self._watched)
-        progress.add(epoch, scores, self._trainer)
+        scores = progress.add(epochs, self.plan, self._watched)
+        rate = next(iter(epochs.values())).networks[0].totals.learning_rate
         line = {
             "epoch": progress.epoch,
             **scores,
-            "learning_rate": float(f"{epoch.members[0].totals.learning_rate:.7g}"),
-            "seconds": round(epoch.seconds + time.perf_counter() - started, 6),
+            "learning_rate": float(f"{rate:.7g}"),
+            "seconds": round(seconds + time.perf_counter() - started, 6),
         }
         for tracker in self._trackers:
             tracker.add_epoch(line)
         return line
 
     def reason_to_end(self) -> Ending | None:
-        return self.progress.reason_to_end(self.plan, self._trainer.patience)
+        return self.progress.reason_to_end(self.plan)
 
     @property
     def save_is_due(self) -> bool:
         return self.progress.epoch > self.record["epochs"] and time.perf_counter() >= self._save_due
 
-    def save(self, states: list[State]) -> None:
-        started, delivered = time.perf_counter(), self.progress.delivered_epoch(self._trainer)
+    def save(self, states: list[list[State]]) -> None:
+        started, delivered = time.perf_counter(), self.progress.delivered_epochs()
         if not self.progress.epoch:
             return
         if self._saved_best != delivered:
             checkpoints.save_best(self.folder, self.progress)
             self._saved_best = delivered
         checkpoints.save_last(self.folder, states, self.progress)
-        self.record |= {"epochs": self.progress.epoch, "best_epoch": delivered}
+        self.record |= {"epochs": self.progress.epoch, "best_epoch": max(delivered)}
+        for kind, epoch in zip(self.record["model"]["kinds"], delivered, strict=True):
+            kind["best_epoch"] = epoch
         self._write_record()
         self._save_due = started + (time.perf_counter() - started) / SAVING_SHARE
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from mlpx.config.schema import Config
 from mlpx.config.settings import Flat, Tree, flatten, nest, to_flat
+from mlpx.errors import quoted
 
 if TYPE_CHECKING:
     import numpy as np
@@ -38,7 +39,24 @@ def record(stored: dict[str, Any]) -> dict[str, Any]:
     for axis in stored.get("search", {}).get("space", ()):
         if axis["interval"]:
             axis["interval"]["integer"] = axis["interval"].pop("whole")
+    if "model" in stored:
+        _as_one_kind(stored)
     return stored | {"format": FORMAT, "config": config(stored["config"])}
+
+
+def _as_one_kind(run: dict[str, Any]) -> None:
+    kind = {"name": "", "widths": run["model"]["widths"], "best_epoch": run["best_epoch"]}
+    kinds = [kind | {"share": 1.0, "without": []}]
+    run["model"] |= {"kinds": kinds, "folds": 1, "delivered_folds": [0]}
+    run["plan"]["kind_epochs"] = [run["plan"]["epochs"]]
+    run |= {"learnt_rows": run["rows"]["train"], "interval": {}, "test_without": {}}
+    dataset = run["config"]["dataset"]
+    split = {
+        "ordered": f"in order of {quoted(dataset['order_by']) if dataset['order_by'] else 'the file'}",
+        "group": f"by {quoted(dataset['group'])}",
+    }
+    run["data"] |= {"rows": sum(run["rows"].values()), "split": split.get(dataset["split"], "")}
+    run["data"] |= {"cross_fitted": [], "giveaways": []}
 
 
 def config(tree: Tree) -> Tree:
@@ -68,4 +86,9 @@ def checkpoint(arrays: dict[str, "np.ndarray"]) -> dict[str, "np.ndarray"]:
         for old, new in RENAMED.items():
             name = re.sub(old, new, name)
         renamed[name] = -array if flipped else array
+    if "progress/epoch" in renamed:
+        renamed["epoch"] = renamed.pop("progress/epoch")
+        for name in ("best_epoch", "best_badness"):
+            renamed[f"stopping/0/{name}"] = renamed.pop(f"progress/{name}")[None]
+        renamed["stopping/0/delivered"] = renamed["stopping/0/best_epoch"][0, ...]
     return renamed

@@ -22,8 +22,12 @@ class DataRecord(TypedDict):
     path: str | None
     fingerprint: str
     task_reason: str
+    rows: int  # With a target.
     left_out: int  # Rows with a blank target.
     own_parts: list[str]  # Those that came as given, and were not drawn.
+    cross_fitted: list[str]  # The parts that folds of the training rows stand in for.
+    split: str  # How rows are held out, and why; empty if at random.
+    giveaways: list[str]
     notes: list[str]
     shape: list[int] | None  # Of a row of arrays.
     missing: dict[str, int]
@@ -40,17 +44,31 @@ class TargetRecord(TypedDict):
     positive: int | None
 
 
-class ModelRecord(TypedDict):
-    """The size of a run's model."""
+class KindRecord(TypedDict):
+    """One kind of network in a run."""
 
+    name: str
     widths: list[int]
+    share: float  # In the blend.
+    best_epoch: int | None
+    without: list[str]  # The columns that it never saw.
+
+
+class ModelRecord(TypedDict):
+    """What a run's model is made of."""
+
+    widths: list[int]  # Of the first kind.
     parameters: int
+    kinds: list[KindRecord]
+    folds: int
+    delivered_folds: list[int]
 
 
 class Plan(TypedDict):
     """How long a run trains, and on how many rows at a time."""
 
     epochs: int
+    kind_epochs: list[int]
     batch_size: int
     block_batches: int | None  # Set when the rows do not all fit on the device.
     patience_from: int  # The epoch at which a run that had stopped early was extended.
@@ -75,9 +93,12 @@ class RunRecord(Record):
     ended_by: Ending | None
     seconds: float
     rows: dict[str, int]
+    learnt_rows: int
     columns: dict[str, str]
     validation: Scores
     test: Scores
+    interval: dict[str, list[float]]
+    test_without: Scores  # Without the columns that give the answer away.
     baseline: dict[str, Scores]
     decision: dict[str, Any] | None  # See Task.decision.
     warnings: list[str]

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from mlpx.config.compose import Composer
 from mlpx.config.hydra_tools import launches_here
+from mlpx.config.settings import changed
 from mlpx.errors import UsageError, counted
 from mlpx.report.live import watch_sweep
 from mlpx.report.ranking import Ranking
@@ -12,6 +13,7 @@ from mlpx.run.checks import refuse_idle_settings
 from mlpx.run.resume import check_same_config
 from mlpx.sweeps.ending import save_ranking
 from mlpx.sweeps.launchers import launch_trials
+from mlpx.sweeps.space import score_alike
 from mlpx.sweeps.sweep import Sweep
 
 
@@ -19,6 +21,10 @@ def new_grid(composer: Composer, path: Path, metric: str | None, *, resume: bool
     """With `resume`, the sweep that the folder holds, if it is the same."""
     points = composer.grid()
     configs = [composer.config(point) for point in points]
+    score_alike(composer, configs)
+    configs = (
+        [changed(each, composer.defaults) for each in configs] if composer.defaults else configs
+    )
     varied = [key for key in points[0] if any(point.get(key) != points[0][key] for point in points)]
     sweep = Sweep.new(path, configs[0], composer.hydra_overrides, metric, varied)
     sweep.add(configs, points)

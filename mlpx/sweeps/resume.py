@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from mlpx.config.compose import Composer
-from mlpx.config.schema import DEVICE_KEYS
-from mlpx.config.settings import Flat, own_code
+from mlpx.config.schema import DEVICE_KEYS, SPLIT_KEYS
+from mlpx.config.settings import Flat, own_code, to_flat
 from mlpx.errors import UsageError, listed
 from mlpx.report.ranking import Ranking
 from mlpx.report.text import typed
@@ -44,4 +44,7 @@ def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool
         return run_grid(sweep, Composer(stored + hydra, base=sweep.base))
     folder = Path(record["search"]["config_dir"] or Path(record["directory"], "conf"))
     composer = Composer(arguments, sweep=True, config_dir=folder if folder.is_dir() else None)
+    # As when the search began; for one of format 1, before these were left open.
+    base = to_flat(sweep.base)
+    composer.defaults = {key: base[key] for key in (*SPLIT_KEYS, "model.tested_folds")}
     return run_search(Search(sweep, composer, trust_code=trust_code))

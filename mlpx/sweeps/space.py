@@ -1,8 +1,10 @@
-"""What a search ranges over."""
+"""What the trials of a search range over, and what those of any sweep must share."""
+
+from collections.abc import Sequence
 
 from mlpx.config.compose import Composer
 from mlpx.config.overrides import Axis, parse_axis
-from mlpx.config.schema import PATH_KEYS, SPLIT_KEYS
+from mlpx.config.schema import PATH_KEYS, SPLIT_KEYS, USUAL_FRACTION, Config
 from mlpx.errors import UsageError
 from mlpx.run.checks import check_names, refuse_idle_settings
 
@@ -15,6 +17,7 @@ UNSEARCHABLE = (
     "dataset.target",
     "dataset.fold",
     "dataset.loader",
+    "model.tested_folds",
 )
 
 
@@ -46,4 +49,20 @@ def search_space(composer: Composer) -> list[Axis]:
     for config in corners:
         check_names(config)
     refuse_idle_settings(corners)
+    score_alike(composer, corners)
     return axes
+
+
+def score_alike(composer: Composer, configs: Sequence[Config]) -> None:
+    """Have trials ranked on the same rows as each other, and tested on others.
+
+    Cross-fitted trials keep their last fold for the test. If some have other folds or none, all
+    set the usual shares of rows aside.
+    """
+    typed, folds = {axis.key for axis in composer.axes}, {each.model.folds for each in configs}
+    if len(folds) > 1:
+        for key in ("validation_fraction", "test_fraction"):
+            if all(getattr(each.dataset, key) is None for each in configs):
+                composer.defaults[f"dataset.{key}"] = USUAL_FRACTION
+    elif folds != {None} and "model.tested_folds" not in typed:
+        composer.defaults["model.tested_folds"] = "last"

@@ -114,7 +114,12 @@ class Sweep:
             shared = trial.stacks or len(trial.devices.all) > 1
             limits.append(1 if shared else min(asked or cores(), fit))
             data = prepared_key(trial.config), trial.data.encoder_json
-            key = data, trial.program, plan["batch_size"], trial.devices
+            key = (
+                data,
+                tuple(kind.program for kind in trial.kinds),
+                plan["batch_size"],
+                trial.devices,
+            )
             batches = alike.setdefault(key, [[]])
             if len(batches[-1]) >= size:
                 batches.append([])

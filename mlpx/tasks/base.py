@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 Estimates = Float[Any, "rows outputs"]
 Targets = Shaped[Any, "rows ..."]  # As the loss takes them.
 Truth = Shaped[np.ndarray, "rows ..."]
+ByMember = Float[Any, "members rows outputs"]
+Shares = Float[np.ndarray, " members"]
 PerRow = Float[Any, " rows"]
 Loss = Callable[[Any, Estimates, Targets], PerRow]  # Its first argument is the task.
 
@@ -71,11 +73,15 @@ class Task(ABC):
         return None
 
     @classmethod
+    def outputs_for(cls, config: TaskConfig) -> tuple[str, ...]:
+        return cls.outputs
+
+    @classmethod
     def fit(cls, source: Source, train: np.ndarray, config: TaskConfig) -> "Task":
-        output, defaults = config.output or cls.outputs[0], TaskConfig()
-        if output not in cls.outputs:
+        outputs, defaults = cls.outputs_for(config), TaskConfig()
+        if (output := config.output or outputs[0]) not in outputs:
             raise UsageError(
-                f"task.output must be {' or '.join(cls.outputs)} for {cls.name}, not {output}."
+                f"task.output must be {' or '.join(outputs)} for this task, not {output}."
             )
         for key in cls.unused_settings:
             if getattr(config, key) != getattr(defaults, key):
@@ -168,8 +174,8 @@ class Task(ABC):
     # From estimates to answers
 
     @abstractmethod
-    def combine(self, estimates: Float[Any, "members rows outputs"]) -> Estimates:
-        """An ensemble's estimates."""
+    def combine(self, estimates: ByMember, shares: Shares | None = None) -> Estimates:
+        """An ensemble's estimates. By default its members count alike."""
 
     def calibrated(self, estimates: Estimates, held_out: Encoded, train: Encoded) -> Self:
         """With its decision fitted to held-out rows."""
@@ -196,17 +202,27 @@ class Task(ABC):
 
     # Scores, and words for people
 
-    def scores(self, estimates: Estimates, rows: Encoded, names: Iterable[str] = ()) -> Scores:
-        """`loss` and the named metrics, or all of them."""
-        with np.errstate(all="ignore"):
-            losses = self._held_out_loss(estimates, rows)
-            loss = np.mean(losses if rows.weights is None else losses * rows.weights)
-            answers = self.answers(estimates, rows.truth)
-        others = [name for name in names or self.metrics if name != "loss"]
-        return {"loss": defined(float(loss)), **score(answers, others)}
+    def scores(
+        self,
+        estimates: Estimates,
+        rows: Encoded,
+        names: Iterable[str] = (),
+        answers: Answers | None = None,
+    ) -> Scores:
+        """`loss` and the named metrics, or all of them. `answers` are by default this task's."""
+        scores = {"loss": defined(self.mean_loss(estimates, rows))}
+        if others := [name for name in names or self.metrics if name != "loss"]:
+            with np.errstate(all="ignore"):
+                scores |= score(answers or self.answers(estimates, rows.truth), others)
+        return scores
 
-    def _held_out_loss(self, estimates: Estimates, rows: Encoded) -> PerRow:
-        return np.asarray(self.loss(estimates, rows.targets))
+    def mean_loss(self, estimates: Estimates, rows: Encoded) -> float:
+        return float(self.row_losses(estimates, rows).mean())
+
+    def row_losses(self, estimates: Estimates, rows: Encoded) -> PerRow:
+        with np.errstate(all="ignore"):
+            losses = np.asarray(self.loss(estimates, rows.targets), np.float64)
+            return losses if rows.weights is None else losses * rows.weights
 
     def baseline(self, truth: Truth) -> Scores:
         return score(self.constant_answers(truth), self.metrics)
@@ -224,6 +240,9 @@ class Task(ABC):
 
     def doubts(self, answers: Answers) -> list[MlpxWarning]:
         """What is suspect about a finished model's answers."""
+        return []
+
+    def calibration_warnings(self) -> list[MlpxWarning]:
         return []
 
     def setting_warnings(self, validation_rows: int) -> list[MlpxWarning]:

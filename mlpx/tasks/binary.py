@@ -11,7 +11,7 @@ from mlpx.data.rows import Source, Values
 from mlpx.errors import UsageError, quoted
 from mlpx.storage.records import TargetRecord
 from mlpx.tasks.base import Estimates
-from mlpx.tasks.calibration import best_threshold
+from mlpx.tasks.calibration import FEWEST_FOR_THRESHOLD, best_threshold
 from mlpx.tasks.labels import positive_class
 from mlpx.tasks.metrics import Answers
 from mlpx.tasks.multiclass import Multiclass, Probabilities
@@ -55,7 +55,8 @@ class Binary(Multiclass):
         task, weights = super().calibrated(estimates, held_out, train), self.class_weights
         if self.config.threshold == "auto":
             probabilities = task.probabilities(estimates)[:, self.positive]
-            best = best_threshold(held_out.truth == self.positive, probabilities)
+            positive = held_out.truth == self.positive
+            best = best_threshold(positive, probabilities, self._sample_weights(held_out))
             return task if best is None else replace(task, threshold=best)
         if self.config.threshold is None and weights and self.calibrates:
             # At this threshold, calibrated probabilities give the least weighted error.
@@ -76,6 +77,12 @@ class Binary(Multiclass):
     def doubts(self, answers: Answers) -> list[MlpxWarning]:
         advice = "Try task.class_weights=balanced or task.threshold=auto."
         return [ScoreWarning(f"{doubt} {advice}") for doubt in super().doubts(answers)]
+
+    def calibration_warnings(self) -> list[MlpxWarning]:
+        if self.config.threshold != "auto" or self.threshold != 0.5:
+            return []
+        needs = f"task.threshold=auto needs {FEWEST_FOR_THRESHOLD} validation rows of each class"
+        return [ScoreWarning(f"{needs}, so the threshold stays at 0.5.")]
 
     def setting_warnings(self, validation_rows: int) -> list[MlpxWarning]:
         warnings = super().setting_warnings(validation_rows)

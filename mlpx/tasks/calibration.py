@@ -6,6 +6,7 @@ from jaxtyping import Bool, Float, Int
 from mlpx.tasks.metrics import hits_by_threshold
 
 CALIBRATION_ROWS = 100_000
+FEWEST_FOR_THRESHOLD = 10
 # Calibrated logits are a weighted sum of three terms: the network's log-probabilities, minus the
 # log class weights, and the log class counts. A Gaussian prior holds the three coefficients near
 # these values, so that a few rows cannot move them far.
@@ -30,12 +31,17 @@ def calibrate(
 
 
 def best_threshold(
-    positive: Bool[np.ndarray, " rows"], probabilities: Float[np.ndarray, " rows"]
+    positive: Bool[np.ndarray, " rows"],
+    probabilities: Float[np.ndarray, " rows"],
+    weights: Float[np.ndarray, " rows"],
 ) -> float | None:
-    """The threshold with the best F1, halfway to the next probability down."""
-    levels, true, false = hits_by_threshold(positive, probabilities)
-    if not true[-1]:
+    """The threshold with the best weighted F1, halfway to the next probability down.
+
+    None if too few rows of either class support one.
+    """
+    if min(positive.sum(), (~positive).sum()) < FEWEST_FOR_THRESHOLD:
         return None
+    levels, true, false = hits_by_threshold(positive, probabilities, weights)
     best = np.argmax(true / (true + false + true[-1]))
     return float(np.append(levels, 0)[best : best + 2].mean())
 

@@ -1,20 +1,25 @@
 """The metrics, computed from answers. They follow scikit-learn's definitions.
 
-A true class of -1 is a label that training never saw: it counts as wrong.
+A true class of -1 is a label that training never saw: it counts as wrong. Each formula gives a
+value for each *draw*, a weighting of the rows, so that an interval's resamples cost one pass.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Shaped
+from jaxtyping import Bool, Float, Shaped
 
 from mlpx.errors import UsageError, listed, nearest, quoted
 from mlpx.storage.records import Scores
 
 SMALLEST_PROBABILITY = np.finfo(np.float64).eps
+
+PerDraw = Float[np.ndarray, " draws"]
+PerClass = Float[np.ndarray, "draws classes"]
+Hits = Float[np.ndarray, "*draws thresholds"]
 
 
 @dataclass(frozen=True)
@@ -25,14 +30,30 @@ class Answers:
     predicted: Shaped[np.ndarray, "rows ..."]
     probabilities: Float[np.ndarray, "rows classes"] = None  # type: ignore[assignment]
     positive: int | None = None
+    weights: Float[np.ndarray, "draws rows"] | None = None  # By default, one draw of every row.
 
     @cached_property
-    def counts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def draws(self) -> Float[np.ndarray, "draws rows"]:
+        return np.ones((1, len(self.truth))) if self.weights is None else self.weights
+
+    def take(self, rows: np.ndarray) -> "Answers":
+        probabilities = None if self.probabilities is None else self.probabilities[rows]
+        taken = {"truth": self.truth[rows], "predicted": self.predicted[rows]}
+        return replace(self, **taken, probabilities=probabilities)  # type: ignore[arg-type]
+
+    def mean(self, values: Shaped[np.ndarray, "rows *more"]) -> Float[np.ndarray, "draws *more"]:
+        return (np.einsum("dr,r...->...d", self.draws, values * 1.0) / self.draws.sum(1)).T
+
+    @cached_property
+    def counts(self) -> tuple[PerClass, PerClass, PerClass]:
         """For each class, and last for unseen labels: rows found, predicted and present."""
         size = self.probabilities.shape[1] + 1
-        truth = self.truth % size
-        groups = truth[truth == self.predicted], self.predicted, truth
-        found, predicted, present = (np.bincount(group, minlength=size) for group in groups)
+        truth, draws = self.truth % size, self.draws
+        groups = (truth, draws * (truth == self.predicted)), (self.predicted, draws), (truth, draws)
+        found, predicted, present = (
+            np.array([np.bincount(classes, draw, size) for draw in each])
+            for classes, each in groups
+        )
         return found, predicted, present
 
     def confusion(self) -> np.ndarray:
@@ -42,79 +63,100 @@ class Answers:
         return np.bincount(cells, minlength=size * size).reshape(size, size)
 
     @cached_property
-    def curves(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """`hits_by_threshold` for the positive class, or for each class that is present."""
-        present = np.flatnonzero(self.counts[2][:-1])
+    def areas(self) -> Float[np.ndarray, "2 draws"]:
+        """ROC AUC and average precision: the positive class's, or the mean over present ones."""
+        present = np.flatnonzero(self.counts[2][:, :-1].any(0))
         classes = present if self.positive is None else [self.positive]
-        return [hits_by_threshold(self.truth == c, self.probabilities[:, c])[1:] for c in classes]
+        each = np.array(
+            [_areas(self.truth == c, self.probabilities[:, c], self.draws) for c in classes]
+        )
+        each = each.reshape(-1, 2, len(self.draws))
+        counted = self.counts[2].T[classes][:, None] > 0
+        return np.where(counted, each, 0).sum(0) / counted.sum(0)
 
 
 def hits_by_threshold(
-    truth: np.ndarray, probabilities: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    truth: Bool[np.ndarray, " rows"],
+    probabilities: Float[np.ndarray, " rows"],
+    weights: Float[np.ndarray, " rows"] | float = 1,
+) -> tuple[np.ndarray, Hits, Hits]:
     """Each distinct probability, falling, with the true and the false positives from it up."""
     order = np.argsort(-probabilities)
     falling = probabilities[order]
     ends = np.append(np.flatnonzero(np.diff(falling)), len(order) - 1)
-    true = np.cumsum(truth[order])[ends]
-    return falling[ends], true, ends + 1 - true
+    true, false = (np.cumsum((each * weights)[order])[ends] for each in (truth, ~truth))
+    return falling[ends], true, false
 
 
-def _by_class(answers: Answers, top: np.ndarray, bottom: np.ndarray) -> float:
+def _areas(
+    truth: np.ndarray, probabilities: np.ndarray, draws: np.ndarray
+) -> tuple[PerDraw, PerDraw]:
+    """Both are sums over the positive rows, of what lies above each or level with it."""
+    levels, level = np.unique(-probabilities[truth], return_inverse=True)
+    if not len(levels):
+        return np.full(len(draws), np.nan), np.full(len(draws), np.nan)
+    # Slot 2i + 1 is for rows level with the i-th highest positive, and 2i for those just above.
+    place = levels.searchsorted(-probabilities)
+    slots = 2 * place + (levels[place.clip(max=len(levels) - 1)] == -probabilities)
+    rows = np.array([np.bincount(slots, draw, 2 * len(levels) + 1) for draw in draws])
+    true = np.array([np.bincount(level, draw) for draw in draws[:, truth]])
+    true_so_far, so_far = true.cumsum(1), rows.cumsum(1)[:, 1::2]
+    positives = true_so_far[:, -1]
+    negatives_above = so_far - true_so_far - (rows[:, 1::2] - true) / 2
+    pairs = positives * (rows.sum(1) - positives)
+    precisions = true_so_far / np.maximum(so_far, SMALLEST_PROBABILITY)
+    return 1 - (true * negatives_above).sum(1) / pairs, (true * precisions).sum(1) / positives
+
+
+def _by_class(answers: Answers, top: PerClass, bottom: PerClass) -> PerDraw:
     """A ratio for the positive class, or its mean over the classes that occur."""
     if answers.positive is not None:
-        return top[answers.positive] / bottom[answers.positive]
+        return (top / bottom)[:, answers.positive]
     _, predicted, present = answers.counts
-    return np.mean((top / np.maximum(bottom, 1))[predicted + present > 0])
+    return np.mean(top / np.maximum(bottom, 1), 1, where=predicted + present > 0)
 
 
-def _balanced_accuracy(answers: Answers) -> float:
+def _balanced_accuracy(answers: Answers) -> PerDraw:
     found, _, present = answers.counts
-    return np.mean(found[present > 0] / present[present > 0])
+    return np.mean(found / present, 1, where=present > 0)
 
 
-def _log_loss(answers: Answers) -> float:
+def _log_loss(answers: Answers) -> PerDraw:
     chances = answers.probabilities[np.arange(len(answers.truth)), answers.truth]
-    return -np.log(np.maximum(chances * (answers.truth >= 0), SMALLEST_PROBABILITY)).mean()
+    return answers.mean(-np.log(np.maximum(chances * (answers.truth >= 0), SMALLEST_PROBABILITY)))
 
 
-def _roc_auc(true: np.ndarray, false: np.ndarray) -> float:
-    return np.trapezoid(np.append(0, true), np.append(0, false)) / (true[-1] * false[-1])
-
-
-def _average_precision(true: np.ndarray, false: np.ndarray) -> float:
-    return (np.diff(true, prepend=0) * true / (true + false)).sum() / true[-1]
-
-
-def _over_curves(area: Callable[[np.ndarray, np.ndarray], float]) -> Callable[[Answers], float]:
-    return lambda a: np.divide(sum(area(*curve) for curve in a.curves), len(a.curves))
-
-
-def _r2(answers: Answers) -> float:
-    constant = np.ptp(answers.truth, axis=0) == 0
-    unexplained = ((answers.truth - answers.predicted) ** 2).mean(0) / answers.truth.var(0)
-    return np.nan if constant.any() else 1 - unexplained.mean()
+def _r2(answers: Answers) -> PerDraw:
+    centred = answers.truth - answers.truth.mean(0)
+    variance = answers.mean(centred**2) - answers.mean(centred) ** 2
+    unexplained = answers.mean((answers.truth - answers.predicted) ** 2) / variance
+    return np.where(np.ptp(answers.truth, axis=0).all(), 1 - unexplained.mean(1), np.nan)
 
 
 class Metric(NamedTuple):
-    """A formula, and its direction."""
+    """A formula, and the values that it can give. Those that have no top are errors."""
 
-    formula: Callable[[Answers], float]
-    lower_is_better: bool = False
+    formula: Callable[[Answers], PerDraw]
+    bounds: tuple[float, float] = (0, 1)
+
+    @property
+    def lower_is_better(self) -> bool:
+        return self.bounds[1] == np.inf
 
 
+ERROR = (0, np.inf)
 METRICS = {
-    "accuracy": Metric(lambda a: np.mean(a.truth == a.predicted)),
+    "accuracy": Metric(lambda a: a.mean(a.truth == a.predicted)),
     "balanced_accuracy": Metric(_balanced_accuracy),
     "precision": Metric(lambda a: _by_class(a, a.counts[0], a.counts[1])),
     "recall": Metric(lambda a: _by_class(a, a.counts[0], a.counts[2])),
     "f1": Metric(lambda a: _by_class(a, 2 * a.counts[0], a.counts[1] + a.counts[2])),
-    "log_loss": Metric(_log_loss, lower_is_better=True),
-    "roc_auc": Metric(_over_curves(_roc_auc)),
-    "average_precision": Metric(_over_curves(_average_precision)),
-    "rmse": Metric(lambda a: np.sqrt(((a.truth - a.predicted) ** 2).mean(0)).mean(), True),
-    "mae": Metric(lambda a: np.abs(a.truth - a.predicted).mean(), lower_is_better=True),
-    "r2": Metric(_r2),
+    "log_loss": Metric(_log_loss, ERROR),
+    "roc_auc": Metric(lambda a: a.areas[0]),
+    "average_precision": Metric(lambda a: a.areas[1]),
+    "rmse": Metric(lambda a: np.sqrt(a.mean((a.truth - a.predicted) ** 2)).mean(1), ERROR),
+    "mae": Metric(lambda a: a.mean(np.abs(a.truth - a.predicted)).mean(1), ERROR),
+    "r2": Metric(_r2, (-np.inf, 1)),
 }
 
 
@@ -139,4 +181,4 @@ def defined(value: float) -> float | None:
 
 def score(answers: Answers, names: Iterable[str]) -> Scores:
     with np.errstate(all="ignore"):
-        return {name: defined(METRICS[name].formula(answers)) for name in names}
+        return {name: defined(METRICS[name].formula(answers)[0]) for name in names}

@@ -13,7 +13,7 @@ from mlpx.data.limits import MAX_CLASSES
 from mlpx.data.rows import Source, Values, as_coded
 from mlpx.errors import UsageError, listed, quoted
 from mlpx.storage.records import TargetRecord
-from mlpx.tasks.base import Estimates, PerRow, Targets, Task, Truth
+from mlpx.tasks.base import ByMember, Estimates, PerRow, Shares, Targets, Task, Truth
 from mlpx.tasks.calibration import calibrate, softmax
 from mlpx.tasks.labels import class_weights, sorted_counts
 from mlpx.tasks.metrics import SMALLEST_PROBABILITY, Answers
@@ -149,10 +149,14 @@ class Multiclass(Task):
     def main_score(self, mean_tally: Float[np.ndarray, "1"]) -> float:
         return float(mean_tally[0])
 
-    def combine(self, estimates: Float[Any, "members rows classes"]) -> Estimates:
+    def combine(self, estimates: ByMember, shares: Shares | None = None) -> Estimates:
         """The logarithm of the members' mean probabilities."""
+        if shares is not None:
+            estimates, shares = estimates[shares > 0], shares[shares > 0]
+        if len(estimates) == 1:
+            return estimates[0]
         xp, top = estimates.__array_namespace__(), estimates.max(0)
-        return top + xp.log(xp.exp(estimates - top[None]).mean(0))
+        return top + xp.log(xp.average(xp.exp(estimates - top[None]), 0, shares))
 
     @property
     def calibrates(self) -> bool:
@@ -161,7 +165,7 @@ class Multiclass(Task):
         return bent if self.config.calibrate is None else self.config.calibrate
 
     def calibrated(self, estimates: Estimates, held_out: Encoded, train: Encoded) -> Self:
-        if not self.calibrates:
+        if not self.calibrates or not (len(held_out.truth) or self.class_weights):
             return self
         # A shift towards the unweighted shares would undo the sample weights.
         counts = np.bincount(train.truth, self._sample_weights(train)).clip(min=1)
@@ -227,8 +231,8 @@ class Multiclass(Task):
         columns = pl.DataFrame(answers.probabilities, names, orient="row")
         return columns.insert_column(0, self.class_values().gather(answers.predicted))
 
-    def _held_out_loss(self, estimates: Estimates, rows: Encoded) -> PerRow:
-        losses = super()._held_out_loss(estimates, rows)
+    def row_losses(self, estimates: Estimates, rows: Encoded) -> PerRow:
+        losses = super().row_losses(estimates, rows)
         return np.where(rows.truth < 0, -np.log(SMALLEST_PROBABILITY), losses)
 
     @property

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from jaxtyping import Float
 
+from mlpx.config.schema import TaskConfig
 from mlpx.data.rows import Coded, Source, Values
 from mlpx.errors import UsageError
-from mlpx.tasks.base import Estimates, PerRow, Targets, Task, Truth
+from mlpx.tasks.base import ByMember, Estimates, PerRow, Shares, Targets, Task, Truth
 from mlpx.tasks.metrics import Answers
 from mlpx.tasks.profile import TargetProfile
 from mlpx.warnings import Oddities
@@ -17,11 +18,30 @@ from mlpx.warnings import Oddities
 if TYPE_CHECKING:
     import polars as pl
 
+TINY = 1e-8
+
 
 def _huber(task: Task, estimates: Estimates, targets: Targets) -> PerRow:
     error = abs(estimates - targets)
     inner = error.clip(max=task.config.huber_delta)
     return (inner * (error - inner / 2)).mean(1)
+
+
+def _poisson(task: Task, estimates: Estimates, targets: Targets) -> PerRow:
+    """Half the Poisson deviance, which is 0 for a perfect estimate."""
+    log = estimates.__array_namespace__().log
+    return (estimates - targets + targets * (log(targets + TINY) - log(estimates + TINY))).mean(1)
+
+
+def _stops_at_zero(values: Float[np.ndarray, " rows"]) -> bool:
+    """Whether zero is a target's natural end: it comes near and never passes, or leans on it.
+
+    Numbers that merely happen to be positive, far from zero and symmetric, may go below it.
+    """
+    if values.min() < 0 or not (spread := values.std()):
+        return False
+    skewness = (((values - values.mean()) / spread) ** 3).mean()
+    return bool(values.min() < spread or skewness > 0.5)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -36,6 +56,7 @@ class Regression(Task):
             "mse": lambda _, estimates, targets: ((estimates - targets) ** 2).mean(1),
             "mae": lambda _, estimates, targets: abs(estimates - targets).mean(1),
             "huber": _huber,
+            "poisson": _poisson,
         }
     )
     unused_settings = ("positive", "threshold", "class_weights")
@@ -47,6 +68,7 @@ class Regression(Task):
 
     centre: list[float] = field(default_factory=list)
     unit: list[float] = field(default_factory=list)
+    non_negative: list[bool] = field(default_factory=list)  # Whether answers stop at zero.
 
     @classmethod
     def suits(cls, profile: TargetProfile) -> bool:
@@ -57,6 +79,10 @@ class Regression(Task):
         if profile.text:
             raise UsageError(f"regression needs numbers, and the target {profile.name} holds text.")
 
+    @classmethod
+    def outputs_for(cls, config: TaskConfig) -> tuple[str, ...]:
+        return ("softplus",) if config.loss == "poisson" else cls.outputs
+
     def _fitted(self, columns: list[Values], source: Source) -> Self:
         values = self.amounts(columns)
         if self.output == "identity":
@@ -65,7 +91,9 @@ class Regression(Task):
             raise UsageError(f"task.output=softplus cannot give a target of {values.min():g}.")
         else:
             centre, unit = np.zeros(len(columns)), values.mean(0)
-        return replace(self, centre=centre.tolist(), unit=np.where(unit > 0, unit, 1.0).tolist())
+        unit = np.where(unit > 0, unit, 1.0)
+        bounded = [_stops_at_zero(column) for column in values.T]
+        return replace(self, centre=centre.tolist(), unit=unit.tolist(), non_negative=bounded)
 
     def amounts(self, columns: list[Values]) -> Float[np.ndarray, "rows targets"]:
         numbers = [column for column in columns if not isinstance(column, Coded)]
@@ -85,11 +113,16 @@ class Regression(Task):
     def main_score(self, mean_tally: Float[np.ndarray, " targets"]) -> float:
         return float(np.mean(np.sqrt(mean_tally) * self.unit))
 
-    def combine(self, estimates: Float[Any, "members rows targets"]) -> Estimates:
-        return estimates.mean(0)
+    def combine(self, estimates: ByMember, shares: Shares | None = None) -> Estimates:
+        return estimates.__array_namespace__().average(estimates, 0, shares)
 
     def answers(self, estimates: Estimates, truth: Truth | None = None) -> Answers:
-        return Answers(np.empty(0) if truth is None else truth, estimates * self.unit + self.centre)
+        values = np.maximum(estimates * self.unit + self.centre, self.floors)
+        return Answers(np.empty(0) if truth is None else truth, values)
+
+    @property
+    def floors(self) -> np.ndarray:
+        return np.where(self.non_negative or False, 0, -np.inf)
 
     def constant_answers(self, truth: Truth) -> Answers:
         mean = self.unit if self.output == "softplus" else self.centre

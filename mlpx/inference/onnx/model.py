@@ -29,31 +29,38 @@ def onnx_model(folder: RunFolder) -> onnx.ModelProto:
     encoder, target = predictor.encoder, predictor.task.record
     graph = Graph(set(encoder.layout.names if encoder.layout else ()))
     inputs = encoded(graph, encoder, predictor.config.dataset.missing)
-    each = (estimates(predictor.architecture, weights, *inputs) for weights in predictor.members)
+    kinds = predictor.kinds
+    each = (estimates(k.architecture, weights, *inputs) for k in kinds for weights in k.networks)
     width = predictor.task.estimate_width
-    _outputs(predictor.task, graph, joined([one.reshape(1, -1, width) for one in each], axis=0))
+    _outputs(
+        predictor.task,
+        graph,
+        joined([one.reshape(1, -1, width) for one in each], axis=0),
+        predictor.shares[:, None, None],
+    )
     return graph.model(
         {"targets": json.dumps(target["names"]), "classes": json.dumps(target["classes"])}
     )
 
 
 @singledispatch
-def _outputs(task: Task, graph: Graph, members: Value) -> None:
+def _outputs(task: Task, graph: Graph, members: Value, shares: np.ndarray) -> None:
     """Write the task's `combine` and its `answers`."""
     raise UsageError(f"mlpx cannot write task={task.name} as ONNX.")
 
 
 @_outputs.register
-def _numbers(task: Regression, graph: Graph, members: Value) -> None:
-    mean = members.cast(np.float64).op("ReduceMean", axes=[0], keepdims=0)
-    values, several = mean * task.unit + task.centre, task.width > 1
+def _numbers(task: Regression, graph: Graph, members: Value, shares: np.ndarray) -> None:
+    weighted = (members.cast(np.float64) * shares).op("ReduceMean", axes=[0], keepdims=0)
+    mean = weighted * len(shares)
+    values, several = (mean * task.unit + task.centre).op("Max", task.floors), task.width > 1
     shape: Shape = ["rows", task.width] if several else ["rows"]
     graph.output("prediction", values if several else values.reshape(-1), shape)
 
 
 @_outputs.register
-def _classes(task: Multiclass, graph: Graph, members: Value) -> None:
-    logits = members.op("ReduceLogSumExp", axes=[0], keepdims=0) * task.sharpness
+def _classes(task: Multiclass, graph: Graph, members: Value, shares: np.ndarray) -> None:
+    logits = (members + np.log(shares)).op("ReduceLogSumExp", axes=[0], keepdims=0) * task.sharpness
     probabilities = (logits + (task.offsets or 0)).op("Softmax", axis=1)
     if isinstance(task, Binary):
         below = probabilities.columns(task.positive).op("Less", task.threshold, dtype=bool)

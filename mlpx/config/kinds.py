@@ -1,0 +1,43 @@
+"""The kinds of network in an ensemble. Each is the run's config with some settings changed."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from mlpx.config.schema import Config
+from mlpx.config.settings import Flat, build, flatten, nest, to_flat
+from mlpx.errors import UsageError
+
+SHARED = ("model.kinds", "model.folds", "model.tested_folds")
+OWN_LENGTH = ("trainer.steps", "trainer.patience")
+# What a kind that names its own algorithm has chosen to suit it.
+FOR_ITS_ALGORITHM = ("optimizer.name", "optimizer.options", "optimizer.learning_rate")
+
+
+def kind_configs(config: Config) -> dict[str, Config]:
+    """By name. A model without kinds is one kind, which has no name."""
+    if not config.model.kinds:
+        return {"": replace(config, model=replace(config.model, kinds=None))}
+    shared, configs = to_flat(config) | {"model.kinds": None}, {}
+    for name, tree in config.model.kinds.items():
+        own = flatten(tree)
+        try:
+            for key in own:
+                if key in SHARED or not key.startswith(("model.", "optimizer.", *OWN_LENGTH)):
+                    raise UsageError(f"{key} is the same for all kinds, so set it outside them.")
+            configs[name] = build(shared | own, config.choices, config.typed)
+        except UsageError as error:
+            raise UsageError(f"model.kinds, {name}: {error}") from None
+    return configs
+
+
+def yielding_to(settings: Flat, chosen: Collection[str]) -> Flat:
+    """The settings, with these keys taken out of every kind, so that they apply to all."""
+    kinds = settings.get("model.kinds")
+    if not isinstance(kinds, dict) or not all(isinstance(tree, dict) for tree in kinds.values()):
+        return settings
+
+    def kept(own: Flat) -> Flat:
+        gone = FOR_ITS_ALGORITHM if "optimizer.name" in own and "optimizer.name" in chosen else ()
+        return {key: value for key, value in own.items() if key not in chosen and key not in gone}
+
+    return settings | {"model.kinds": {n: nest(kept(flatten(tree))) for n, tree in kinds.items()}}

@@ -1,0 +1,119 @@
+"""Cross-fitting: which of the training rows each network trains on, and which it is scored on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from mlpx.config.schema import Config, DatasetConfig
+from mlpx.data.folds import Fold, cross_folds
+from mlpx.data.holdout import Holdout
+from mlpx.data.rows import Source
+from mlpx.data.split import Parts
+from mlpx.inference.own_rows import split_parts
+from mlpx.tasks import Task
+
+# `model.folds=auto`: up to so many rows, so many folds, each with this share of the rows.
+AUTO_FOLDS = ((10_000, 5, 1 / 5), (100_000, 3, 1 / 10), (np.inf, 2, 1 / 10))
+MOST_HELD_ROWS = 25_000  # In one automatic fold. More would sharpen no choice and no score.
+# In time's order: one span of rows to stop and blend on, then the newest to test on.
+SPANS, SPAN_SHARE = 2, 0.15
+
+
+@dataclass(frozen=True)
+class Folds:
+    """A run trains each kind of network once for each fold. Without cross-fitting there is one."""
+
+    folds: list[Fold]
+    delivered: list[int]  # The folds whose networks make the model.
+    validates: bool = False  # Whether held rows stand in for validation rows.
+    tested: tuple[int, ...] = ()  # The folds whose held rows stand in for test rows.
+
+    @cached_property
+    def held(self) -> np.ndarray:
+        return np.concatenate([fold.held for fold in self.folds])
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Where each fold's rows are in `held`."""
+        ends = accumulate((len(fold.held) for fold in self.folds), initial=0)
+        return [slice(*pair) for pair in pairwise(ends)]
+
+    @property
+    def nested(self) -> tuple[int, ...]:
+        """The folds that test, and so need a stopping point and a blend that never saw them."""
+        return self.tested if self.validates else ()
+
+    @property
+    def ranked(self) -> slice:
+        """The validation rows whose score is reported: those that do not test, if there are any."""
+        return slice(self.spans[self.nested[0]].start or None if self.nested else None)
+
+    @property
+    def epoch_rows(self) -> int:
+        """Smaller folds see some rows twice an epoch, so that all share one compiled program."""
+        return max(len(fold.train) for fold in self.folds)
+
+
+class Partition(NamedTuple):
+    """Where each part's rows are, how they were kept apart, and the folds of the training rows."""
+
+    source: Source
+    parts: Parts
+    holdout: Holdout
+    folds: Folds
+
+
+def partition(source: Source, task: type[Task], config: Config) -> Partition:
+    source, holdout, parts = split_parts(source, task, config)
+    train = parts["train"][1]
+    classes = task.strata([column[train] for column in source.rows.targets])
+    folds = _plan_folds(source, train, holdout, classes, config)
+    if source.rows.weights is not None:  # Rows of weight 0 count in no score.
+        counted = source.rows.weights[train] > 0
+        folds = replace(folds, folds=[Fold(f.train, f.held[counted[f.held]]) for f in folds.folds])
+    return Partition(source, parts, holdout, folds)
+
+
+def _plan_folds(
+    source: Source, rows: np.ndarray, holdout: Holdout, classes: np.ndarray | None, config: Config
+) -> Folds:
+    """`rows` are the training rows. Folds stand in for each part that the user has not set."""
+    model, dataset = config.model, config.dataset
+    everything = Fold(np.arange(len(rows)), np.empty(0, int))
+    if not model.folds:
+        return Folds([everything], [0])
+    count, share = _size(model.folds, len(rows))
+    validates, tests = _open_parts(source, dataset)
+    if not (validates or tests):
+        return Folds([everything] * count, list(range(count)))
+    if holdout.order is None:
+        folds = cross_folds(rows, holdout, classes, count, share, dataset.split_seed)
+        scoring = delivered = list(range(len(folds)))
+    else:
+        # No network that has learnt the newest rows can be scored, so others are delivered.
+        folds = cross_folds(rows, holdout, classes, SPANS, SPAN_SHARE, dataset.split_seed)
+        scoring = list(range(len(folds)))
+        folds = folds + [everything] * max(count - SPANS, 1)
+        delivered = list(range(len(scoring), len(folds)))
+    only_last = holdout.order is not None or (validates and model.tested_folds == "last")
+    tested = scoring[-1:] if only_last else scoring
+    # A lone fold cannot both choose and test.
+    validates = validates and (len(scoring) > 1 or not tests)
+    return Folds(folds, delivered, validates, tuple(tested) if tests else ())
+
+
+def _open_parts(source: Source, dataset: DatasetConfig) -> tuple[bool, bool]:
+    """Whether the validation rows, and the test rows, are left to mlpx."""
+    validation = dataset.validation_fraction is None and source.validation is None
+    test = dataset.test_fraction is None and source.test is None
+    return validation and not dataset.folds, test and not dataset.folds
+
+
+def _size(folds: int | str, rows: int) -> tuple[int, float]:
+    if isinstance(folds, int):
+        return folds, 1 / folds
+    count, share = next((count, share) for most, count, share in AUTO_FOLDS if rows <= most)
+    return count, min(share, MOST_HELD_ROWS / rows)

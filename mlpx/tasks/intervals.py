@@ -1,0 +1,70 @@
+"""95% intervals for scores, by a jackknife that leaves out one block of rows at a time."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from mlpx.tasks.metrics import METRICS, Answers
+
+BLOCKS = 20
+TIME_BLOCKS = 8  # Fewer and longer, since errors that are near in time are alike.
+MOST_ROWS = 50_000  # Beyond this, the spread is measured on a part of the rows, and scaled.
+# The 97.5% points of Student's t, by degrees of freedom.
+STUDENT = {1: 12.71, 2: 4.3, 3: 3.18, 4: 2.78, 5: 2.57, 7: 2.36, 10: 2.23, 19: 2.09}
+
+
+def intervals(
+    answers: Answers,
+    losses: Float[np.ndarray, " rows"],
+    names: Iterable[str],
+    groups: Int[np.ndarray, " rows"] | None,
+    times: Float[np.ndarray, " rows"] | None,
+) -> dict[str, list[float]]:
+    """Rows of one group, or of one span of time, are left out together."""
+    block = _blocks(len(losses), groups, times)
+    count = min(block.max() + 1, BLOCKS if times is None else TIME_BLOCKS)
+    used = np.flatnonzero(block < count)
+    if count < 2:
+        return {}
+    weights = (block[used][None] != np.arange(count)[:, None]).astype(float)
+    part = replace(answers.take(used), weights=weights)
+    quantile = np.interp(count - 1, list(STUDENT), list(STUDENT.values()))
+    found = {}
+    with np.errstate(all="ignore"):
+        draws = {"loss": (losses.mean(), part.mean(losses[used]), (-np.inf, np.inf))}
+        for name in names:
+            metric = METRICS[name]
+            draws[name] = metric.formula(answers)[0], metric.formula(part), metric.bounds
+        for name, (value, others, bounds) in draws.items():
+            others = others[np.isfinite(others)]
+            if np.isfinite(value) and len(others) > 1:
+                error = np.sqrt((count - 1) * others.var() * len(used) / len(losses))
+                found[name] = _around(float(value), float(quantile * error), *bounds, len(losses))
+    return found
+
+
+def _blocks(rows: int, groups: np.ndarray | None, times: np.ndarray | None) -> np.ndarray:
+    if times is not None:
+        _, rank = np.unique(times, return_inverse=True)
+        block = rank * TIME_BLOCKS // (rank.max() + 1)
+        return np.unique(block, return_inverse=True)[1]
+    unit = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+    count = BLOCKS * (1 + rows // MOST_ROWS if unit.max() > 50 * BLOCKS else 1)
+    return np.random.default_rng(0).permutation(unit.max() + 1)[unit] % count
+
+
+def _around(value: float, margin: float, least: float, most: float, rows: int) -> list[float]:
+    """About value ± margin, but skewed away from the bounds that the metric cannot pass."""
+    if (least, most) == (0, 1):
+        # Wilson's interval, for the number of independent rows that the margin implies.
+        spread = margin**2 / (value * (1 - value)) if margin and 0 < value < 1 else 1.96**2 / rows
+        middle, half = value + spread / 2, np.sqrt(spread * value * (1 - value) + spread**2 / 4)
+        low, high = (float((middle + sign * half) / (1 + spread)) for sign in (-1, 1))
+        return [min(max(low, 0.0), value), max(min(high, 1.0), value)]
+    bound = least if np.isfinite(least) else most
+    if not np.isfinite(bound) or value == bound:
+        return [value - margin, value + margin]
+    factor = float(np.exp(min(margin / abs(value - bound), 20)))
+    return sorted(bound + (value - bound) * each for each in (1 / factor, factor))
