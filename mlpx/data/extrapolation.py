@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mlpx.config.schema import Config
+from mlpx.data.evidence import ranks
 from mlpx.data.features import ArrayInputs, TableInputs, Treatment
 from mlpx.data.rows import Column, Source
 from mlpx.data.scaling import Scale, apply_scales
@@ -27,7 +28,7 @@ def treatments(
 ) -> Callable[[Column, np.ndarray], Treatment]:
     """A function that decides a column's treatment from its values in the rows of `train`."""
     order, clip = None, config.model.smooth_clip
-    if config.dataset.split == "ordered":
+    if source.order is not None or config.dataset.split == "ordered":
         keys = train if source.order is None else np.asarray(source.order[train])
         order = np.argsort(keys, kind="stable")
 
@@ -58,8 +59,8 @@ def is_trend(values: np.ndarray, targets: np.ndarray) -> bool:
     steps = np.diff(values)
     if (steps >= 0).all() or (steps <= 0).all():
         return True
-    followed = np.column_stack([np.arange(len(values)), *map(_ranks, targets.T)])
-    drift, *carried = _explained(_ranks(values), followed)
+    followed = np.column_stack([np.arange(len(values)), *map(ranks, targets.T)])
+    drift, *carried = _explained(ranks(values), followed)
     return bool(drift > DRIFT_SHARE) or any(share > TARGET_SHARE for share in carried)
 
 
@@ -81,12 +82,6 @@ def _present(values: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.nd
     rows = np.flatnonzero(~np.isnan(values))
     rows = rows[:: 1 + len(rows) // SAMPLE_ROWS]
     return values[rows], targets[rows]
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    """Equal values share the middle of their places."""
-    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (counts.cumsum() - counts / 2)[places]
 
 
 def _explained(values: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -6,7 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.rows import Coded, Rows, Source, Values
+from mlpx.data.evidence import dense_codes
+from mlpx.data.folds import (
+    Fold,
+    apart_in_groups,
+    between_times,
+    cross_folds,
+    group_classes,
+    spread_queue,
+)
+from mlpx.data.holdout import Holdout
+from mlpx.data.rows import Rows, Source, Values
 from mlpx.errors import UsageError, counted
 
 
@@ -18,21 +28,30 @@ class Split(NamedTuple):
     test: np.ndarray
 
 
+__all__ = ["Fold", "Parts", "Split", "cross_folds", "split_rows", "split_source"]
+
 Parts = dict[str, tuple[Rows, np.ndarray]]  # Each part's file, and its rows' places there.
 
 
 def split_source(
-    source: Source, dataset: DatasetConfig, strata: Callable[[list[Values]], np.ndarray | None]
+    source: Source,
+    dataset: DatasetConfig,
+    holdout: Holdout,
+    strata: Callable[[list[Values]], np.ndarray | None],
+    fractions: tuple[float, float],
 ) -> Parts:
-    """`strata` takes the targets, and gives the codes whose shares each part should keep."""
+    """`strata` takes the targets, and gives the codes whose shares each part should keep.
+
+    `fractions` are the shares of validation and test rows. A part with its own file takes none.
+    """
     rows, labelled = source.rows, source.rows.labelled()
-    by = source.order if source.groups is None else source.groups
     split = split_rows(
         len(labelled),
         dataset,
+        (fractions[0] * (source.validation is None), fractions[1] * (source.test is None)),
         classes=strata([column[labelled] for column in rows.targets]),
-        by=None if by is None else by[labelled],
-        wanted=(source.validation is None, source.test is None),
+        groups=None if holdout.groups is None else holdout.groups[labelled],
+        order=None if holdout.order is None else holdout.order[labelled],
     )
     parts = {part: (rows, labelled[index]) for part, index in split._asdict().items()}
     given = {"validation": source.validation, "test": source.test}
@@ -42,33 +61,34 @@ def split_source(
 def split_rows(
     count: int,
     dataset: DatasetConfig,
+    fractions: tuple[float, float],
     *,
     classes: np.ndarray | None = None,
-    by: Values | None = None,
-    wanted: tuple[bool, bool] = (True, True),
+    groups: np.ndarray | None = None,
+    order: np.ndarray | None = None,
 ) -> Split:
-    """`wanted` says whether validation and test rows are to be taken from these rows."""
-    fractions = dataset.validation_fraction * (not dataset.folds), dataset.test_fraction
-    validation, test = (
-        max(1, round(count * fraction)) if fraction and want else 0
-        for fraction, want in zip(fractions, wanted, strict=True)
-    )
-    generator = np.random.default_rng(dataset.split_seed)
-    if dataset.split == "ordered":
-        assert not isinstance(by, Coded)
-        split = _ordered(np.arange(count) if by is None else by, validation, test, dataset)
-    elif dataset.split == "group":
-        assert isinstance(by, Coded)
-        split = _by_group(by.codes, validation, test, dataset, generator)
+    """Saved runs resume on the rows that this gives, so a typed split must never change."""
+    shares = fractions[0] * (not dataset.folds), fractions[1]
+    validation, test = (max(1, round(count * share)) if share else 0 for share in shares)
+    generator, found = np.random.default_rng(dataset.split_seed), dataset.split == "auto"
+    groups = None if groups is None else dense_codes(groups)
+    if order is not None:
+        split = _ordered(order, validation, test, dataset, whole_times=found or groups is not None)
+        if groups is not None:
+            split = _apart(split, groups, generator)
+    elif groups is not None:
+        split = _by_group(groups, classes if found else None, validation, test, dataset, generator)
     else:
         split = _stratified(count, classes, validation, test, dataset, generator)
     no_validation = (validation or dataset.folds) and not len(split.validation)
     if len(split.train) < 2 or no_validation or (test and not len(split.test)):
-        what = counted(len(np.unique(by.codes)), "group") if isinstance(by, Coded) else ""
+        what = counted(count, "row") if groups is None else counted(groups.max() + 1, "group")
+        structured = groups is not None or order is not None
         raise UsageError(
-            f"{what or counted(count, 'row')} cannot fill a split into training, validation and "
+            f"{what} cannot fill a split into training, validation and "
             f"test rows: it would give {', '.join(str(len(part)) for part in split)}.",
             "Bring more, or hold fewer out: dataset.test_fraction=0 dataset.validation_fraction=0",
+            "Or split at random: dataset.split=random" if found and structured else None,
         )
     return Split(*map(np.sort, split))
 
@@ -81,13 +101,9 @@ def _stratified(
     dataset: DatasetConfig,
     generator: np.random.Generator,
 ) -> Split:
-    """Queue the rows so that each class is spread evenly, with one of its rows kept to the end."""
-    queue, spare = generator.permutation(count), count
-    if classes is not None:
-        sizes = np.bincount(classes)
-        queue = queue[np.argsort(classes[queue].astype(np.int16), kind="stable")]
-        place = np.concatenate([np.append((np.arange(n - 1) + 0.5) / n, 2) for n in sizes if n])
-        queue, spare = queue[np.argsort(place, kind="stable")], count - int(np.count_nonzero(sizes))
+    """Classes keep their shares, and each has a row in training."""
+    queue = generator.permutation(count) if classes is None else spread_queue(classes, generator)
+    spare = count if classes is None else count - int(np.count_nonzero(np.bincount(classes)))
     test = min(test, spare)
     if not dataset.folds:
         held = min(test + validation, spare)
@@ -101,25 +117,45 @@ def _stratified(
     return Split(rest[~chosen], rest[chosen], queue[:test])
 
 
-def _ordered(keys: np.ndarray, validation: int, test: int, dataset: DatasetConfig) -> Split:
+def _ordered(
+    times: np.ndarray, validation: int, test: int, dataset: DatasetConfig, *, whole_times: bool
+) -> Split:
     """The last rows are held out. A fold trains on all that comes before its validation rows."""
-    order = np.argsort(keys, kind="stable")
-    end = len(order) - test
+    order = np.argsort(times, kind="stable")
+
+    def cut(at: int, among: int) -> int:
+        return between_times(times[order[:among]], at) if whole_times else at
+
+    end = cut(len(order) - test, len(order))
     start, stop = max(end - validation, 0), end
     if dataset.folds:
         start, stop = (end * ((dataset.fold or 0) + i) // (dataset.folds + 1) for i in (1, 2))
+    start, stop = cut(start, end), cut(stop, end)
     return Split(order[:start], order[start:stop], order[end:])
 
 
+def _apart(by_time: Split, groups: np.ndarray, generator: np.random.Generator) -> Split:
+    """Thin a split by time until no group is in two parts. Every fold has the same test rows."""
+    untested = np.delete(np.arange(len(groups)), by_time.test)
+    kept, test = apart_in_groups(groups, untested, by_time.test, generator)
+    early, late = (part[np.isin(part, kept)] for part in (by_time.train, by_time.validation))
+    return Split(*apart_in_groups(groups, early, late, generator), test)
+
+
 def _by_group(
-    groups: np.ndarray,
+    member: np.ndarray,
+    classes: np.ndarray | None,
     validation: int,
     test: int,
     dataset: DatasetConfig,
     generator: np.random.Generator,
 ) -> Split:
-    _, member, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    queue = generator.permutation(len(sizes))
+    """`member` is each row's group, counted from 0 without gaps."""
+    sizes = np.bincount(member)
+    if classes is None:
+        queue = generator.permutation(len(sizes))
+    else:
+        queue = spread_queue(group_classes(member, classes), generator)
     place, filled = np.argsort(queue)[member], np.cumsum(sizes[queue])
 
     def cut(rows: int, after: int, leave: int) -> int:
