@@ -1,4 +1,4 @@
-"""Warnings about tables that read well but would give a model that misleads."""
+"""Finds what reads well but would give a model that misleads, such as a leak of the answer."""
 
 from collections.abc import Iterator
 
@@ -6,99 +6,123 @@ import numpy as np
 
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.encoder import Encoded, Encoder
-from mlpx.data.features import TableInputs
-from mlpx.data.rows import Coded, Source, Values, is_blank, number_key
-from mlpx.errors import listed, quoted
+from mlpx.data.evidence import as_numbers, dense_codes, ranks, sample_rows
+from mlpx.data.rows import Coded, Source, Values, is_blank
+from mlpx.errors import quoted
 from mlpx.warnings import MlpxWarning, ReadingWarning, ScoreWarning
 
-SAMPLE_ROWS = 20_000
-LEAK = 0.995  # The share of the target that one feature must explain to be suspect.
+FEWEST_ROWS = 20
+# The share of the target that one feature must explain to be suspect.
+AMOUNT_LEAK, CLASS_LEAK = 0.995, 0.96
+RELABELLED_LEAK = 0.88  # A column with one value for each class is suspect sooner.
+FEW_VALUES = 12
 BLANK_LOOKING = ("?", "na", "n/a", "nan", "null", "#n/a", "-")
 
 
 def suspicions(
     source: Source, encoder: Encoder, train: Encoded, classes: list[str], dataset: DatasetConfig
 ) -> Iterator[MlpxWarning]:
-    layout, features = encoder.layout, source.rows.features
-    if layout is None or not isinstance(features, dict):
+    if encoder.layout is None:
         return
-    step = 1 + len(train.places) // SAMPLE_ROWS
-    sample, truth = train.places[::step], train.truth[::step]
-    used = [column for column in layout.features if column.kind != "ignored"]
-    targets = [column[sample] for column in source.rows.targets]
-
-    numeric = {} if classes else dict(zip(source.target_names, targets, strict=True))
-    numeric |= {c.name: features[c.name][sample] for c in used if c.kind == "numeric"}
-    markers: dict[str, list[str]] = {}
-    for name, values in numeric.items():
-        for marker in _markers(np.asarray(values)):
-            markers.setdefault(number_key(marker), []).append(quoted(name))
-    for key, names in markers.items():
-        yield ReadingWarning(
-            f"{key} recurs far from the other values in {listed(names, 5)}. "
-            f"If it stands for missing, add: dataset.missing=[{key}]"
+    for name in giveaways(source, train.places, train.truth):
+        yield ScoreWarning(
+            f"{quoted(name)} all but equals the target, by its values or its blanks. If it will "
+            "not be known when you predict, leave it out with dataset.ignore."
         )
-
-    for column in used:
-        if _gives_away(features[column.name][sample], truth):
-            yield ScoreWarning(
-                f"{quoted(column.name)} all but equals the target. If it will not be known when "
-                "you predict, leave it out with dataset.ignore."
-            )
-        if column.kind == "date" and dataset.split in ("auto", "random") and not source.test:
-            dates = np.asarray(features[column.name][sample])
-            steps = np.diff(dates[~np.isnan(dates)])
-            if len(steps) > 9 and max((steps >= 0).mean(), (steps <= 0).mean()) > 0.99:
-                yield ScoreWarning(
-                    f"the rows are in order of {quoted(column.name)}, and a random split flatters "
-                    "a model of the future. To test on the latest rows, name the column in "
-                    "dataset.order_by."
-                )
-
     for label in classes:
         if label.lower() in BLANK_LOOKING:
             yield ReadingWarning(
                 f"{quoted(label)} is taken for a class. If not, add: dataset.missing=[{label}]"
             )
-    assert isinstance(encoder.inputs, TableInputs)
-    for name, keys in [
-        (source.target_names[0], classes),
-        *((c.column, c.keys) for c in encoder.inputs.categories),
-    ]:
-        firsts = {key.casefold(): key for key in keys}
-        if twins := [key for key in keys if firsts[key.casefold()] != key]:
-            pair = f"{quoted(twins[0])} and {quoted(firsts[twins[0].casefold()])}"
-            yield ReadingWarning(
-                f"{pair} in {quoted(name)} differ only in letter case, and stay apart."
-            )
 
 
-def _markers(values: np.ndarray) -> Iterator[float]:
-    """An extreme whole number that recurs, well apart from all the other values."""
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if len(distinct) < 3:
-        return
-    for end, inner, rest in ((0, 1, distinct[1:]), (-1, -2, distinct[:-1])):
-        value, gap = distinct[end], abs(distinct[end] - distinct[inner])
-        lone_negative = value <= -9 and rest[0] >= 0
-        apart = lone_negative or gap > (rest[-1] - rest[0]) * (1 if len(rest) >= 10 else 10)
-        if apart and value and value % 1 == 0 and counts[end] >= 3:
-            yield value
+def giveaways(source: Source, train_rows: np.ndarray, truth: np.ndarray) -> list[str]:
+    """The features that give the answer away, by their values or by their blanks.
+
+    `truth` has a class number, or a row of amounts, for each of `train_rows`.
+    """
+    features = source.rows.features
+    if not source.layout or not isinstance(features, dict) or len(train_rows) < FEWEST_ROWS:
+        return []
+    sample = sample_rows(len(train_rows))
+    rows, truth = train_rows[sample], truth[sample]
+    dates = {column.name for column in source.layout.features if column.kind == "date"}
+    if truth.ndim == 1:
+        return [name for name, values in features.items() if _tells_class(values[rows], truth)]
+    found: set[str] = set()
+    for amounts in truth.T:
+        ranked, codes = ranks(amounts), dense_codes(amounts)
+        usual = (codes == np.bincount(codes).argmax()).astype(int)  # Such as a claim of 0.
+        for name, column in features.items():
+            values = column[rows]
+            # An amount that rises with the date is a trend.
+            follows = name not in dates and _follows(values, amounts, ranked)
+            if follows or _blanks_tell(is_blank(values), usual):
+                found.add(name)
+    return [name for name in features if name in found]
 
 
-def _gives_away(values: Values, truth: np.ndarray) -> bool:
+def _follows(values: Values, amounts: np.ndarray, ranked: np.ndarray) -> bool:
+    """Whether numbers are a near copy of the target, or a rising or falling function of it."""
     present = ~is_blank(values)
-    values, truth = values[present], truth[present]
-    if len(truth) < 20:
+    if isinstance(values, Coded) or present.sum() < max(FEWEST_ROWS, len(present) / 4):
         return False
-    if truth.ndim == 2:
-        if isinstance(values, Coded):
-            return False
-        with np.errstate(all="ignore"):
-            return bool((np.corrcoef(values, truth, rowvar=False)[0, 1:] ** 2 > LEAK).any())
-    # Rows that share a value, or lie next in its order, nearly always share a class.
-    numbers = values.codes if isinstance(values, Coded) else values
-    order = np.lexsort((np.random.default_rng(0).random(len(truth)), numbers))
-    changes = np.count_nonzero(np.diff(truth[order])) - (len(np.unique(truth)) - 1)
-    by_chance = len(truth) * (1 - ((np.bincount(truth) / len(truth)) ** 2).sum())
-    return changes < 0.04 * by_chance and by_chance > 5
+    if not present.all():
+        values, amounts, ranked = values[present], amounts[present], ranks(amounts[present])
+    with np.errstate(all="ignore"):
+        by_rank = np.corrcoef(ranks(values), ranked)[0, 1] ** 2
+        # One far row can make any two columns correlate, so the ranks must roughly agree too.
+        straight = by_rank > 0.9 and np.corrcoef(values, amounts)[0, 1] ** 2 > AMOUNT_LEAK
+    return bool(by_rank > AMOUNT_LEAK or straight)
+
+
+def _tells_class(values: Values, truth: np.ndarray) -> bool:
+    blank = is_blank(values)
+    if _blanks_tell(blank, truth):
+        return True
+    if np.mean(blank) > 3 / 4:
+        return False
+    codes, truth = dense_codes(as_numbers(values)[~blank]), truth[~blank]
+    distinct, classes = int(codes.max()) + 1, len(np.unique(truth))
+    if distinct <= max(FEW_VALUES, 2 * classes):
+        needed = RELABELLED_LEAK if distinct <= classes else CLASS_LEAK
+        return _explained_by_value(codes, truth) > needed
+    # Many values with a class each may be the names of patients, so only their order counts.
+    if isinstance(values, Coded):
+        return False
+    order = np.lexsort((np.random.default_rng(0).random(len(truth)), codes))
+    changes = int(np.count_nonzero(np.diff(truth[order]))) - (classes - 1)
+    by_chance = _mismatches(truth)
+    return by_chance > FEWEST_ROWS and changes < min((1 - CLASS_LEAK) * by_chance, distinct / 10)
+
+
+def _blanks_tell(blank: np.ndarray, truth: np.ndarray) -> bool:
+    """Whether being blank, or being filled, marks most of one class and next to nothing else."""
+    sizes = np.bincount(truth)
+    for side in (blank, ~blank) if blank.any() else ():
+        counts = np.bincount(truth[side], minlength=len(sizes))
+        marked, top = counts.sum(), counts.argmax()
+        if min(marked, len(truth) - marked) < FEWEST_ROWS / 2 or counts[top] < sizes[top] / 2:
+            continue
+        # The other classes would be this many of the marked rows if blanks meant nothing.
+        expected = marked * (1 - sizes[top] / len(truth))
+        pure = expected > 8 and marked - counts[top] <= 0.05 * expected
+        # Ruling out a rare class is what an honest test does, so the marked class may not dominate.
+        if pure and sizes[top] < 0.7 * len(truth):
+            return True
+    return False
+
+
+def _explained_by_value(codes: np.ndarray, truth: np.ndarray) -> float:
+    """The share of the classes' disorder that goes once rows are parted by their codes."""
+    if (by_chance := _mismatches(truth)) <= FEWEST_ROWS / 2 or len(truth) < 4 * (codes.max() + 1):
+        return 0.0
+    width = truth.max() + 1
+    cells, counts = np.unique(codes * width + truth, return_counts=True)
+    left = len(truth) - (counts**2 / np.bincount(codes)[cells // width]).sum()
+    return float(1 - left / by_chance)
+
+
+def _mismatches(truth: np.ndarray) -> float:
+    """How many rows differ in class from a partner that is drawn at random."""
+    return float(len(truth) - (np.bincount(truth) ** 2).sum() / len(truth))

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from handmade import handmade
+
+from mlpx.data.slips import without_slips
+
+
+def left_out(y, **features):
+    cleaned = without_slips(handmade({"x": np.arange(len(y)) % 7, "y": y} | features))
+    return list(np.flatnonzero(np.isnan(cleaned.rows.targets[0]))), cleaned.warnings
+
+
+@pytest.mark.parametrize("rows", [100, 1000, 21_000])
+@pytest.mark.parametrize(
+    ("draw", "factor"),
+    [
+        (lambda r, n: r.normal(20, 4, n), 1000),
+        (lambda r, n: r.normal(20, 2, n), -100),
+        (lambda r, n: r.normal(1000, 2, n), 0.001),
+        (lambda r, n: r.lognormal(12, 0.3, n), 1000),
+        (lambda r, n: r.poisson(4, n) + 1.0, 1000),
+    ],
+)
+def test_slips_are_left_out_and_named(draw, factor, rows):
+    for seed in range(6):
+        y, slips = draw(np.random.default_rng(seed), rows), [5, 40][: 1 + seed % 2]
+        y[slips] *= factor
+        blank, (warning,) = left_out(y)
+        assert blank == slips
+        assert all(part in str(warning) for part in ("(line 7)", "dataset.find_slips=false"))
+
+
+@pytest.mark.parametrize("rows", [40, 300, 2000])
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda r, n: r.normal(size=n),
+        lambda r, n: r.lognormal(0, 2.5, n),
+        lambda r, n: r.pareto(1.1, n),
+        lambda r, n: r.standard_t(2, n),
+        lambda r, n: r.zipf(2, n),
+        lambda r, n: (r.random(n) < 0.05) * r.lognormal(7, 1.5, n),
+        lambda r, n: (r.random(n) < 0.3) * r.pareto(1.5, n),
+        lambda r, n: np.where(r.random(n) < 0.97, r.gamma(2, 1, n), r.lognormal(3, 1, n)),
+    ],
+)
+def test_heavy_tails_keep_every_row(draw, rows):
+    alarms = [left_out(draw(np.random.default_rng(seed), rows))[0] for seed in range(40)]
+    assert sum(map(bool, alarms)) <= 1
+
+
+def test_a_giant_and_a_recurring_value_are_no_slips():
+    size = np.random.default_rng(0).normal(20, 4, 500)
+    size[9] *= 1000
+    assert left_out(3 * size)[0] == [9]
+    assert left_out(3 * size, size=size) == ([], [])
+    size[[9, 10, 11]] = 99_999
+    assert left_out(size) == ([], [])
