@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from mlpx.config.compose import Composer, parse_values
 from mlpx.config.groups import hydra_restored
 from mlpx.config.overrides import is_for_hydra
 from mlpx.data.frames import as_given, as_pair, as_training_data, is_pandas
+from mlpx.data.kept import kept
 from mlpx.errors import UsageError
 from mlpx.inference.evaluate import evaluate
 from mlpx.inference.predict import network_inputs, predictions
@@ -27,7 +28,6 @@ from mlpx.run.cache import DataCache
 from mlpx.run.record import check_finished
 from mlpx.run.resume import RESUMABLE, resumed_config
 from mlpx.run.train import train_run
-from mlpx.storage.files import writing
 from mlpx.storage.find import find_folder
 from mlpx.storage.folder import RunFolder, SweepFolder
 from mlpx.storage.records import RunRecord, Scores
@@ -113,7 +113,7 @@ def train(*overrides: str, data: Any = None) -> Model:
     """Train as `mlpx train` does, with one string for each override.
 
     `data` stands for `dataset.path`: a frame, arrays `(x, y)`, or a path. A frame or arrays are
-    saved in the run's folder, so that the run can be resumed, evaluated and repeated.
+    kept in the cache folder, so that the run can be resumed and repeated on this machine.
     """
     with _composed(overrides, data, "run") as (composer, path):
         folder, config = RunFolder(path), composer.config(composer.first)
@@ -156,37 +156,13 @@ def _composed(overrides: Sequence[str], data: Any, kind: str) -> Iterator[tuple[
     if data is not None and any(each.startswith("dataset.path=") for each in overrides):
         raise UsageError("give either data or dataset.path, not both.")
     given = None if data is None else as_training_data(data)
-    name = "data.npz" if isinstance(given, tuple) else "data.parquet"
-    with hydra_restored():
+    with hydra_restored(), ExitStack() as stack:
         composer = Composer(overrides, sweep=kind == "sweep")
         if given is not None:
-            composer.fix("dataset.path", str(given) if isinstance(given, Path) else name)
-        RunFolder(path := composer.folder(kind)).check_free()
-        if given is None or isinstance(given, Path):
-            yield composer, path
-            return
-        composer.fix("dataset.path", str(path / name))
-        with _saved(given, path / name):
-            yield composer, path
-
-
-@contextmanager
-def _saved(data: pl.DataFrame | tuple[np.ndarray, np.ndarray], path: Path) -> Iterator[None]:
-    """Put the data in the run's folder, and take it out again if no run comes of it."""
-    with writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("xb") as file:
-            if isinstance(data, tuple):
-                np.savez(file, x=data[0], y=data[1])
-            else:
-                data.write_parquet(file)
-    try:
-        yield
-    finally:
-        if not (RunFolder(path.parent).exists() or SweepFolder(path.parent).exists()):
-            path.unlink()
-            with suppress(OSError):
-                path.parent.rmdir()
+            path = given if isinstance(given, Path) else stack.enter_context(kept(given))
+            composer.fix("dataset.path", str(path))
+        RunFolder(folder := composer.folder(kind)).check_free()
+        yield composer, folder
 
 
 def _warn(doubts: Sequence[MlpxWarning]) -> None:

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 
 from mlpx import __version__
 from mlpx.errors import INTERRUPTED, MlpxError, UsageError, listed, nearest, quoted
@@ -75,6 +76,9 @@ def run() -> None:
     """The `mlpx` program."""
     # Importing JAX makes a million lasting objects, which the collector would walk again and again.
     gc.set_threshold(200_000, 20, 20)
+    sys.stderr = sys.stderr or Path(os.devnull).open("w")  # noqa: SIM115
+    if sys.stdout is None:
+        sys.exit("error: stdout is closed. To discard the results, send them to /dev/null.")
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         code = main(sys.argv[1:])

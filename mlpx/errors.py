@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import unicodedata
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -25,6 +26,14 @@ class UsageError(MlpxError):
 
 class RunError(MlpxError):
     """A run failed, diverged or fell short of a requirement."""
+
+
+def printable(text: str) -> str:
+    """Spell out control codes, so that a user's text cannot steer the terminal."""
+    if text.isprintable():
+        return text
+    steering = ("Cc", "Cs", "Zl", "Zp")
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in steering else c for c in text)
 
 
 def quoted(text: object) -> str:

@@ -9,6 +9,8 @@ from hypothesis import HealthCheck, settings
 os.environ["JAX_NUM_CPU_DEVICES"] = "4"
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # Several processes share one GPU.
+# Most tests take far longer to compile than to train, so they compile without optimising.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
 
 settings.register_profile(
     "seeded",
@@ -31,3 +33,12 @@ def _cache():
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def optimised(monkeypatch):
+    """For tests that train in earnest: compile as the product does."""
+    from mlpx.engine.xla_options import USUAL
+
+    usual = ("xla_backend_optimization_level", 3), ("xla_cpu_use_fusion_emitters", True)
+    monkeypatch.setitem(USUAL, "cpu", USUAL["cpu"] + usual)

@@ -48,6 +48,9 @@ class CommandLine(argparse.ArgumentParser):
             "--trust-code", action="store_true", help="import the user's code that RUN names"
         )
 
+    def takes_force(self) -> None:
+        self.add_argument("--force", action="store_true", help="let -o replace a file of yours")
+
     def takes_file(self, *, optional: bool = False) -> None:
         """A file of rows, and after it the settings by which to read it."""
         count = "?" if optional else None

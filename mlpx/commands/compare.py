@@ -21,7 +21,7 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--json", action="store_true", help="print a list of settings, best first")
     options = parser.read(arguments)
 
-    from mlpx.report.ranking import Run, rank, runs_in
+    from mlpx.report.ranking import Run, damage_notes, rank, runs_in
     from mlpx.report.ranking_formats import as_json, ranking_lines
     from mlpx.report.text import say, warn
     from mlpx.storage.find import OUTPUTS, folders_under
@@ -49,6 +49,7 @@ def main(arguments: Sequence[str]) -> None:
     if not metric and len(folders) == 1 and isinstance(folders[0], SweepFolder):
         metric = folders[0].record()["metric"]
     rankings = rank(runs.values(), metric)
+    warn(damage_notes(rankings))
     if options.json:
         print(json.dumps(as_json(rankings)))
     else:

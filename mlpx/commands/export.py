@@ -15,6 +15,7 @@ def main(arguments: Sequence[str]) -> None:
     parser = CommandLine("export", __doc__)
     parser.takes_run()
     parser.takes_trust()
+    parser.takes_force()
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.onnx")
     options = parser.read(arguments)
     if options.output.suffix.lower() != ".onnx":
@@ -25,10 +26,10 @@ def main(arguments: Sequence[str]) -> None:
 
     from mlpx.inference.onnx.model import onnx_model
     from mlpx.report.text import say
-    from mlpx.storage.files import replacing
+    from mlpx.storage.outputs import output
 
     model = onnx_model(folder)
-    with replacing(options.output) as draft:
+    with output(options.output, force=options.force) as draft:
         draft.write_bytes(model.SerializeToString())
     say(
         f"wrote    {options.output}",

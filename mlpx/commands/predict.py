@@ -18,6 +18,7 @@ def main(arguments: Sequence[str]) -> None:
     parser = CommandLine("predict", __doc__)
     parser.takes_run()
     parser.takes_trust()
+    parser.takes_force()
     parser.takes_file()
     parser.add_argument(
         "-o",
@@ -40,7 +41,7 @@ def main(arguments: Sequence[str]) -> None:
 
     from mlpx.commands.process import importing_jax
     from mlpx.report.text import say, tell, warn
-    from mlpx.storage.files import replacing
+    from mlpx.storage.outputs import output
     from mlpx.warnings import MlpxWarning
 
     with importing_jax():
@@ -57,7 +58,7 @@ def main(arguments: Sequence[str]) -> None:
     warnings: list[MlpxWarning] = []
     frames = predictions(predictor, options.file, predictor.reading(changes), warnings, keep)
     if options.output:
-        with replacing(options.output) as draft:
+        with output(options.output, force=options.force) as draft:
             write_table(frames, options.output, draft)
         tell(f"wrote {options.output}")
     elif sys.stdout.isatty():

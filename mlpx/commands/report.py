@@ -16,20 +16,21 @@ def main(arguments: Sequence[str]) -> None:
     parser = CommandLine("report", __doc__)
     parser.takes_run("the folder of a run or a sweep, or `latest`")
     parser.takes_trust()
+    parser.takes_force()
     parser.add_argument(
         "-o", "--output", type=Path, metavar="OUT.html", help="by default report.html in the folder"
     )
     options = parser.read(arguments)
     folder = chosen_folder(options.run)
-    output = options.output or folder.report
-    if output.suffix.lower() not in (".html", ".htm"):
-        raise UsageError(f"the output's name must end in .html, unlike {output}.")
-    check_output(output, folder)
+    path = options.output or folder.report
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"the output's name must end in .html, unlike {path}.")
+    check_output(path, folder)
 
     from mlpx.report.pages import run_page, sweep_page
     from mlpx.report.text import say
-    from mlpx.storage.files import replacing
     from mlpx.storage.folder import RunFolder
+    from mlpx.storage.outputs import output
 
     if isinstance(folder, RunFolder):
         from mlpx.commands.process import set_up_jax
@@ -40,6 +41,6 @@ def main(arguments: Sequence[str]) -> None:
         page = run_page(folder, insights(folder, options.trust_code))
     else:
         page = sweep_page(folder)
-    with replacing(output) as draft:
+    with output(path, force=options.force) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")
-    say(str(output))
+    say(str(path))

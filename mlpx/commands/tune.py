@@ -22,8 +22,8 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--time", type=float, metavar="SECONDS", help="start no trial after this")
     parser.add_argument("--metric", help="the validation metric; by default log_loss or rmse")
     options = parser.read(arguments)
-    if any(limit is not None and not 0 < limit < 1e12 for limit in (options.trials, options.time)):
-        raise UsageError("--trials and --time must be above 0.")
+    if any(limit is not None and not 0 < limit <= 1e9 for limit in (options.trials, options.time)):
+        raise UsageError("--trials and --time must be above 0, and at most 1,000,000,000.")
 
     from mlpx.commands.process import OwnProcess, set_up_jax
 

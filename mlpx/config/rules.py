@@ -4,6 +4,7 @@ from mlpx.config.formats import holds_arrays, user_path
 from mlpx.config.schema import Config, DatasetConfig, ModelConfig
 from mlpx.errors import UsageError, quoted
 
+MOST_ITEMS = {"hidden": 1000, "kinds": 100}
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -60,6 +61,9 @@ def _check_split(dataset: DatasetConfig, fractions: tuple[float, float]) -> None
 
 
 def _check_model(model: ModelConfig) -> None:
+    for key, most in MOST_ITEMS.items():
+        if (count := len(getattr(model, key) or ())) > most:
+            raise UsageError(f"model.{key} can have {most:,} items, not {count:,}.")
     for name, value in (("activation", model.activation), ("dropout", model.dropout)):
         if len(model.per_layer(value)) != len(model.hidden):
             raise UsageError(

@@ -52,8 +52,8 @@ class DatasetConfig:
     split_seed: int = setting(0, "Seeds the split, and the `random` dataset", least=0)
     order_by: str | None = setting(None, "The column that orders an ordered split")
     group: str | None = setting(None, "The column whose equal values stay on one side of a split")
-    folds: int | None = setting(None, "Number of cross-validation folds", least=2, most=100)
-    fold: int | None = setting(None, "The fold that validates, from 0", least=0)
+    folds: int | None = setting(None, "Number of cross-validation folds", least=2, most=10**4)
+    fold: int | None = setting(None, "The fold that validates, from 0", least=0, below=10**4)
     weight: str | None = setting(None, "A column of sample weights")
     scaling: Scaling = setting(
         "auto", "How numbers are scaled; `minmax` is 0..1, `symmetric` -1..1"
@@ -78,7 +78,7 @@ class DatasetConfig:
     encoding: str = setting("utf-8", "The text encoding, such as `cp1252` or `utf-16`")
     header: bool | None = setting(None, "Whether a row names the columns; else it is detected")
     skip_rows: int | None = setting(
-        None, "Lines above the table; else they are detected", least=0, most=10**6
+        None, "Lines above the table; else they are detected", least=0, most=10**9
     )
     sheet: str | None = setting(None, "The sheet of an xlsx file, by name or position from 1")
     memory_gb: float | None = setting(
@@ -128,7 +128,7 @@ class ModelConfig:
     """The network, its starting weights and its regularisation."""
 
     hidden: tuple[int, ...] = setting(
-        (128, 128), "Widths of the hidden layers", least=1, most=10**8
+        (128, 128), "Widths of up to 1,000 hidden layers", least=1, most=10**8
     )
     block: Name = setting("dense", "What each hidden layer is")
     activation: Name | tuple[Name, ...] = setting("relu", "One, or one a layer")
@@ -153,9 +153,11 @@ class ModelConfig:
 
     members: int = setting(1, "Networks to average, of each kind and fold", least=1, most=1024)
     kinds: dict[str, dict[str, Any]] | None = setting(
-        None, "Unlike networks to blend: for each name, the settings that it changes"
+        None, "Up to 100 unlike networks to blend: for each name, the settings that it changes"
     )
-    most_rows: int | None = setting(None, "For a kind: leave it out above so many rows", least=1)
+    most_rows: int | None = setting(
+        None, "For a kind: leave it out above so many rows", least=1, most=10**12
+    )
     folds: int | Literal["auto"] | None = setting(
         None, "Cross-fit on so many folds, in place of setting rows aside", least=2, most=100
     )
@@ -165,14 +167,16 @@ class ModelConfig:
     rate_multiplier: float = setting(1.0, "Multiplies the optimizer's learning rate", above=0)
     smooth_clip: float | None = setting(None, "Squash scaled numbers into this bound", above=0)
     input_scale: bool = setting(False, "Learn a scale for each input")
-    bins: int = setting(0, "Pieces in each number's piecewise-linear embedding", least=0, most=1024)
-    number_embedding: int = setting(4, "Size of a number's embedding", least=1, most=1024)
+    bins: int = setting(
+        0, "Pieces in each number's piecewise-linear embedding", least=0, most=10**4
+    )
+    number_embedding: int = setting(4, "Size of a number's embedding", least=1, most=10**4)
     embedding_rate: float = setting(1.0, "Multiplies the embeddings' learning rate", least=0)
     scale_rate: float = setting(1.0, "Multiplies the input scale's learning rate", least=0)
     one_hot_limit: int = setting(
-        32, "Columns with more categories are embedded", least=0, most=10**4
+        32, "Columns with more categories are embedded", least=0, most=10**9
     )
-    category_embedding: int = setting(8, "Size of a category's embedding", least=1, most=1024)
+    category_embedding: int = setting(8, "Size of a category's embedding", least=1, most=10**4)
 
     def per_layer(self, value: Any) -> tuple[Any, ...]:
         return value if isinstance(value, tuple) else (value,) * len(self.hidden)
@@ -210,7 +214,7 @@ class TrainerConfig:
     """For how long a run trains, and where."""
 
     epochs: int | None = setting(
-        None, "By default enough for `steps`, from 10 to 200", least=1, most=10**7
+        None, "By default enough for `steps`, from 10 to 200", least=1, most=10**9
     )
     steps: int = setting(
         4000, "Updates that the default number of epochs aims at", least=1, most=10**9
@@ -220,7 +224,7 @@ class TrainerConfig:
     )
     largest_batch: int = setting(128, "Cap on the default batch size", least=1, most=10**9)
     patience: int | None = setting(
-        20, "Stop after so many epochs with no new best", least=0, most=10**7
+        20, "Stop after so many epochs with no new best", least=0, most=10**9
     )
     monitor: Name = setting("loss", "The validation metric that picks the best epoch")
     keep: Literal["best", "last"] = setting("best", "Which epoch's weights are delivered")
@@ -240,7 +244,7 @@ class SweepConfig:
         "auto", "By default a trial a core on a CPU, and stacked on an accelerator"
     )
     workers: int | None = setting(
-        None, "Trials at a time; by default what fits", least=1, most=1024
+        None, "Trials at a time; by default what fits", least=1, most=10**5
     )
     search: tuple[str, ...] = setting((), "What `mlpx tune` searches when given no range")
 

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mlpx.config.schema import DatasetConfig
-from mlpx.data.encoder import Encoded, Encoder
 from mlpx.data.evidence import as_numbers, dense_codes, ranks, sample_rows
 from mlpx.data.rows import Coded, Source, Values, is_blank
 from mlpx.errors import quoted
@@ -19,12 +17,9 @@ FEW_VALUES = 12
 BLANK_LOOKING = ("?", "na", "n/a", "nan", "null", "#n/a", "-")
 
 
-def suspicions(
-    source: Source, encoder: Encoder, train: Encoded, classes: list[str], dataset: DatasetConfig
-) -> Iterator[MlpxWarning]:
-    if encoder.layout is None:
-        return
-    for name in giveaways(source, train.places, train.truth):
+def suspicions(telling: list[str], classes: list[str]) -> Iterator[MlpxWarning]:
+    """`telling` are the columns that give the answer away."""
+    for name in telling:
         yield ScoreWarning(
             f"{quoted(name)} all but equals the target, by its values or its blanks. If it will "
             "not be known when you predict, leave it out with dataset.ignore."

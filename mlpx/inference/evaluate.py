@@ -50,7 +50,7 @@ def evaluate(
     """Score what is `given` or, if that is None, the run's test rows."""
     record = folder.record()
     if given is None and "test" in record["data"]["cross_fitted"]:
-        # The delivered model has learnt these rows, so their answers are those that training stored.
+        # The delivered model has learnt these rows, so it gives the answers that it stored.
         if not (held := held_out(folder)):
             raise UsageError(
                 f"{folder.path} has no test score until it has finished, and stored its answers.",
@@ -116,7 +116,7 @@ def _seen(folder: RunFolder, rows: Encoded) -> list[MlpxWarning]:
         return []
     return [
         ScoreWarning(
-            f"the model has learnt from {seen:,} of these {counted(len(rows.truth), 'row')}, so the "
-            "scores flatter it. Without a file, evaluate gives its scores on unseen rows."
+            f"the model has learnt from {seen:,} of these {counted(len(rows.truth), 'row')}, so "
+            "the scores flatter it. Without a file, evaluate gives its scores on unseen rows."
         )
     ]

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import imsave
 
-from mlpx.report.text import printable
+from mlpx.errors import printable
 
 Arguments = ParamSpec("Arguments")
 

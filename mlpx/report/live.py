@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
+from mlpx.errors import printable
 from mlpx.report import summary
 from mlpx.report.events import Event, Refusal
 from mlpx.report.ranking_formats import value_text
-from mlpx.report.text import figure, printable, tell, warn
+from mlpx.report.text import figure, tell, warn
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import RunRecord, SweepRecord
 from mlpx.tasks import TASKS

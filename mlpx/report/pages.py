@@ -2,6 +2,7 @@
 
 import shlex
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,15 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from mlpx.errors import listed
+from mlpx.errors import listed, printable
 from mlpx.report import ranking_formats, run_charts, summary, sweep_charts
 from mlpx.report.charts import image_url
 from mlpx.report.held_out import HeldOut, Insights, held_out
-from mlpx.report.ranking import Ranking, rank_sweep
-from mlpx.report.text import figure, printable
+from mlpx.report.ranking import Ranking, damage_notes, rank_sweep
+from mlpx.report.text import figure
+from mlpx.storage.files import DamagedError
 from mlpx.storage.folder import RunFolder, SweepFolder, as_yaml
-from mlpx.storage.records import RunRecord
+from mlpx.storage.records import Line, RunRecord
 from mlpx.tasks import TASKS
 
 Charts = list[tuple[str, str]]  # Titles and data URLs.
@@ -89,6 +91,7 @@ def sweep_page(folder: SweepFolder) -> str:
         title=f"A sweep of {statuses.total():,} trials",
         path=str(folder.path),
         outcome=", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items())),
+        damage=damage_notes(rankings),
         sections=[_section(ranking) for ranking in rankings],
     )
 
@@ -102,7 +105,7 @@ def _section(ranking: Ranking) -> dict[str, Any]:
     for key in differences[0] if scored else ():
         values, means = zip(*((each[key], mean) for each, mean in scored), strict=True)
         against.append((key, sweep_charts.score_against(key, values, means, metric)))
-    histories = [RunFolder(candidate.runs[0].path).history() for candidate in ranking.candidates]
+    histories = [_history(candidate.runs[0].path) for candidate in ranking.candidates]
     part = "validation" if scored else "train"
     record = ranking.record
     names = ["loss", TASKS[record["task"]].main_metric] if record and any(histories) else []
@@ -114,6 +117,12 @@ def _section(ranking: Ranking) -> dict[str, Any]:
         "against": against,
         "curves": [(name, sweep_charts.overlaid(histories, f"{part}_{name}")) for name in names],
     }
+
+
+def _history(path: Path) -> list[Line]:
+    with suppress(DamagedError):
+        return RunFolder(path).history()
+    return []
 
 
 def _render(template: str, **values: Any) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 from mlpx.config.schema import DEVICE_KEYS, PATH_KEYS, SPLIT_KEYS, USUAL_FRACTION
 from mlpx.config.settings import Flat, flatten
 from mlpx.errors import UsageError
+from mlpx.report.text import typed
 from mlpx.storage.folder import RunFolder, SweepFolder
 from mlpx.storage.records import HELD_OUT, Part, RunRecord, trial_settings
 from mlpx.tasks import TASKS
@@ -36,7 +37,17 @@ DATA_KEYS = (
 )
 MODEL_GROUPS = ("experiment", "model", "optimizer")
 # A candidate takes the first of these that any of its runs has.
-STATUSES = ("failed", "diverged", "running", "interrupted", "missing", "pruned", "finished")
+STATUSES = (
+    "damaged",
+    "failed",
+    "diverged",
+    "running",
+    "interrupted",
+    "missing",
+    "pruned",
+    "no weights",
+    "finished",
+)
 
 
 @dataclass(frozen=True)
@@ -48,11 +59,14 @@ class Run:
     choices: dict[str, str]
     typed: Collection[str]
     record: RunRecord | None = None  # None for a sweep's trial that has not started.
+    damage: str | None = None
 
     @classmethod
     def of(cls, path: Path, record: RunRecord) -> "Run":
         config = record["config"]
-        return cls(path, flatten(config), config["choices"], config["typed"], record)
+        folder = RunFolder(path)
+        damage = None if folder.best.exists() else folder.damage()
+        return cls(path, flatten(config), config["choices"], config["typed"], record, damage)
 
     @property
     def repeat(self) -> tuple[Any, ...]:
@@ -61,7 +75,9 @@ class Run:
     @property
     def status(self) -> str:
         if self.record is None:
-            return "missing"
+            return "damaged" if self.damage else "missing"
+        if self.damage:
+            return "no weights"
         return "pruned" if self.record["ended_by"] == "pruning" else self.record["status"]
 
 
@@ -132,19 +148,19 @@ class Ranking:
         families: dict[tuple[Any, ...], list[Run]] = {}
         for run in firsts:
             families.setdefault(tuple(run.choices.get(group) for group in groups), []).append(run)
-        typed = {key for run in firsts for key in run.typed}
+        typed_keys = {key for run in firsts for key in run.typed}
 
         def differs(key: str) -> bool:
             return any(
                 run.settings.get(key) != runs[0].settings[key]
-                for runs in ([firsts] if key in typed else families.values())
+                for runs in ([firsts] if key in typed_keys else families.values())
                 for run in runs
             )
 
         keys = [
             key
             for key in firsts[0].settings
-            if key not in SHARED and (key in typed or key != "model.kinds") and differs(key)
+            if key not in SHARED and (key in typed_keys or key != "model.kinds") and differs(key)
         ]
         return [
             {g: run.choices.get(g) for g in groups} | {k: run.settings.get(k) for k in keys}
@@ -162,7 +178,8 @@ def runs_in(folder: RunFolder | SweepFolder) -> Iterator[Run]:
         if record:
             yield Run.of(path, record)
         else:
-            yield Run(path, trial_settings(sweep, number), trial["choices"], trial["overrides"])
+            settings, damage = trial_settings(sweep, number), RunFolder(path).damage()
+            yield Run(path, settings, trial["choices"], trial["overrides"], None, damage)
 
 
 def rank(runs: Iterable[Run], metric: str | None = None) -> list[Ranking]:
@@ -189,6 +206,15 @@ def rank_sweep(sweep: SweepFolder) -> list[Ranking]:
     return rank(runs_in(sweep), sweep.record()["metric"])
 
 
+def damage_notes(rankings: Iterable[Ranking]) -> list[str]:
+    return [
+        f"{run.damage} To train a trial anew, delete {typed(run.path)}, then resume its sweep."
+        for ranking in rankings
+        for run in ranking.runs
+        if run.damage
+    ]
+
+
 def best_run(sweep: SweepFolder) -> RunFolder:
     """The first finished trial of a sweep's best candidate."""
     rankings = rank_sweep(sweep)
@@ -204,7 +230,7 @@ def best_run(sweep: SweepFolder) -> RunFolder:
                 f"{sweep.path} has no validation rows, so no trial is best.",
                 f"Name one: {sweep.trial(0).path}",
             )
-        for run in ranking.candidates[0].runs:
+        for run in sorted(ranking.candidates[0].runs, key=lambda run: bool(run.damage)):
             if run.record and run.record["status"] == "finished":
                 return RunFolder(run.path)
     raise UsageError(
@@ -251,6 +277,6 @@ def _ranked(candidates: list[Candidate], metric: str | None) -> Ranking:
 
     def order(candidate: Candidate) -> tuple[bool, bool, float]:
         score = badness(chosen, candidate.score("validation", chosen)[0])
-        return not candidate.scored, candidate.status != "finished", score
+        return not candidate.scored, candidate.status not in ("finished", "no weights"), score
 
     return Ranking(record, chosen, sorted(candidates, key=order))

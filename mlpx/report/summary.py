@@ -7,7 +7,7 @@ from itertools import pairwise
 from mlpx.config.kinds import kind_configs
 from mlpx.config.schema import Config
 from mlpx.config.settings import Tree, from_tree
-from mlpx.errors import counted, quoted
+from mlpx.errors import counted, listed, quoted
 from mlpx.report.text import aligned, figure
 from mlpx.storage.records import HELD_OUT, KindRecord, Line, RunRecord, Scores
 from mlpx.tasks import TASKS

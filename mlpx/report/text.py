@@ -2,17 +2,10 @@
 
 import shlex
 import sys
-import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-
-def printable(text: str) -> str:
-    """Spell out control codes, so that a user's text cannot steer the terminal."""
-    if text.isprintable():
-        return text
-    steering = ("Cc", "Cs", "Zl", "Zp")
-    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in steering else c for c in text)
+from mlpx.errors import printable
 
 
 def say(*lines: str) -> None:

@@ -54,7 +54,11 @@ def refuse_idle_settings(configs: Iterable[Config]) -> None:
 
 
 def check_source(source: Source, config: Config) -> None:
-    """Refuse rows whose scores would flatter."""
+    """Refuse rows that are too few for their folds, or whose scores would flatter."""
+    if (folds := config.dataset.folds or 0) > source.rows.count:
+        raise UsageError(
+            f"dataset.folds={folds} needs as many rows, and there are {source.rows.count:,}."
+        )
     check_order(source, config.dataset)
     check_overlap(source)
 

@@ -31,7 +31,7 @@ class _Kind:
         first = runs[0].trial
         kind, folds = first.kinds[place], len(first.data.folds.folds)
         self.size, self._runs, self._feed = folds * kind.config.model.members, runs, feed
-        self._folds = np.arange(self.size) // kind.config.model.members
+        self._folds = [n // kind.config.model.members for n in range(self.size)]
         self._numbers = [place * KIND_STRIDE + network for network in range(self.size)]
         steps = math.ceil(first.data.folds.epoch_rows / feed.batch_size)
         states, traced = [], []
@@ -108,7 +108,7 @@ class Networks:
     def train_epoch(
         self, runs: Sequence[RunWriter]
     ) -> Iterator[tuple[RunWriter, dict[int, KindEpoch], float]]:
-        """For each run, an epoch of the kinds that it still trains, and the seconds that it took."""
+        """For each run, an epoch of the kinds that it still trains, and its seconds."""
         wanted, started = (
             {run: run.progress.training(run.plan) for run in runs},
             time.perf_counter(),

@@ -91,10 +91,8 @@ def encode_parts(
         None if k is None or places is None else k[places] for k in (holdout.groups, holdout.order)
     )
     classes = task.record["classes"]
-    warnings = [
-        *source.warnings,
-        *suspicions(source, encoder, encoded["train"], classes, config.dataset),
-    ]
+    telling = giveaways(source, train.places, train.truth)
+    warnings = [*source.warnings, *suspicions(telling, classes if encoder.layout else [])]
     for part in HELD_OUT:
         few = len(encoded[part].places) * ODD_SHARE
         told = {w: n for w, n in odd[part].items() if n > few or isinstance(w, UnseenLabelWarning)}
@@ -113,7 +111,7 @@ def encode_parts(
             p for p, is_so in zip(HELD_OUT, (folds.validates, folds.tested), strict=True) if is_so
         ],
         split=holdout.description,
-        giveaways=giveaways(source, train.places, train.truth),
+        giveaways=telling,
         own_parts=[part for part in HELD_OUT if getattr(source, part)],
         notes=source.notes + (treatment_notes(encoder.inputs) if config.model.smooth_clip else []),
         shape=getattr(encoder.inputs, "shape", None),

@@ -81,8 +81,9 @@ def _note_moved_data(folder: RunFolder, config: Config, cache: DataCache) -> Non
         record |= {"config": to_tree(config), "directory": str(Path.cwd())}
         record["data"]["path"] = source.path
         with folder.locked():
+            if not folder.config_is_edited():
+                folder.write_config(config)
             folder.write_record(record)
-            folder.write_config(config)
 
 
 def stored_encoder(folder: RunFolder, source: Source, config: Config) -> Stored | None:

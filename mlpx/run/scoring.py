@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -140,7 +140,9 @@ def _scored(task: Task, by_kind: np.ndarray, shares: np.ndarray, rows: Encoded) 
 def _joined(rows: Encoded, folds: list[Scored]) -> Scored:
     answers = [fold.answers for fold in folds]
     names = ["truth", "predicted"] + ["probabilities"] * (answers[0].probabilities is not None)
-    joined = {name: np.concatenate([getattr(each, name) for each in answers]) for name in names}
+    joined: dict[str, Any] = {
+        name: np.concatenate([getattr(each, name) for each in answers]) for name in names
+    }
     estimates = np.concatenate([fold.estimates for fold in folds])
     return Scored(rows, estimates, replace(answers[0], **joined))
 

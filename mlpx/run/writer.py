@@ -54,8 +54,10 @@ class RunWriter:
         return Event(kind, self.folder, self.record.copy(), line, tuple(self._notes))
 
     def begin(self) -> None:
+        config, edited = self.trial.config, self.folder.config_is_edited()
         self._write_record()  # First, for it is what makes the folder a run.
-        self.folder.write_config(config := self.trial.config)
+        if not edited:  # The user's edits are for `train --from`.
+            self.folder.write_config(config)
         files.write_bytes(self.folder.encoder, f"{self.trial.data.encoder_json}\n".encode())
         with files.writing(self.folder.last.parent):
             self.folder.last.parent.mkdir(exist_ok=True)

@@ -1,7 +1,9 @@
 """Reads and writes whole files, so that a kill leaves the old one or the new one."""
 
+import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,6 +13,10 @@ from mlpx.errors import RunError, UsageError
 
 if TYPE_CHECKING:
     import numpy as np
+
+
+class DamagedError(UsageError):
+    """One of a folder's files is gone, or is not what was written."""
 
 
 @contextmanager
@@ -27,11 +33,15 @@ def replacing(path: Path, *, shared: bool = True) -> Iterator[Path]:
 
     Under a folder's lock a draft need not be `shared`, and one that a kill left is reused.
     """
-    draft = path.with_name(f".{path.name}{f'.{os.getpid()}' if shared else ''}.part")
+    real = Path(os.path.realpath(path))  # A symbolic link stays, and its file is replaced.
+    draft = real.with_name(f".{real.name}{f'.{os.getpid()}' if shared else ''}.part")
     try:
         with writing(path):
+            if real.exists():  # Its permissions hold before the draft has any content.
+                draft.touch()
+                shutil.copymode(real, draft)
             yield draft
-            draft.replace(path)
+            draft.replace(real)
     except BaseException:
         with suppress(OSError):
             draft.unlink()
@@ -60,8 +70,16 @@ def write_arrays(path: Path, arrays: Mapping[str, "np.ndarray"], *, durable: boo
     from safetensors.numpy import save
 
     # safetensors would save a transposed array's memory as it lies, and so scramble it.
-    content = save({name: np.asarray(array, order="C") for name, array in arrays.items()})
-    write_bytes(path, content, durable=durable)
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    write_bytes(path, save(arrays, {"sha256": _checksum(arrays)}), durable=durable)
+
+
+def _checksum(arrays: Mapping[str, "np.ndarray"]) -> str:
+    digest = hashlib.sha256()
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype} {array.shape}".encode())
+        digest.update(array.reshape(-1).view("u1").data)
+    return digest.hexdigest()
 
 
 @contextmanager
@@ -70,9 +88,9 @@ def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror or 'no such file'}.") from None
+        raise DamagedError(f"cannot read {path}: {error.strerror or 'no such file'}.") from None
     except complaints as error:
-        raise UsageError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
+        raise DamagedError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
 
 
 def read_json(path: Path) -> Any:
@@ -84,5 +102,10 @@ def read_arrays(path: Path) -> dict[str, "np.ndarray"]:
     from safetensors import SafetensorError
     from safetensors.numpy import load
 
-    with reading(path, SafetensorError):
-        return load(path.read_bytes())
+    with reading(path, SafetensorError, KeyError):
+        arrays = load(content := path.read_bytes())
+        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        # Files of format 1 have no checksum.
+        if "__metadata__" in header and header["__metadata__"]["sha256"] != _checksum(arrays):
+            raise ValueError("its content does not match its checksum.")
+        return arrays

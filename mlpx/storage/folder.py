@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
 from mlpx.config.formats import user_path
 from mlpx.config.schema import PATH_KEYS, Config
 from mlpx.config.settings import anchored, changed, flatten, from_tree, to_tree
-from mlpx.errors import UsageError
+from mlpx.errors import UsageError, printable
 from mlpx.storage import files, migrations
 from mlpx.storage.migrations import FORMAT
 from mlpx.storage.records import Line, Record, RunRecord, SweepRecord
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Kind = TypeVar("Kind", bound=Record)
 
 
-class ForeignError(UsageError):
+class ForeignError(files.DamagedError):
     """Another program's file has the name of one of ours."""
 
 
@@ -44,6 +44,7 @@ class Folder(Generic[Kind]):
 
     path: Path
     RECORD: ClassVar[str]
+    KEYS: ClassVar[frozenset[str]]
     INDENT: ClassVar[int | None]
 
     report = property(lambda self: self.path / "report.html")
@@ -61,7 +62,11 @@ class Folder(Generic[Kind]):
                 f"{self.path} has format {record['format']}; this mlpx reads up to {FORMAT}.",
                 "Upgrade mlpx.",
             )
-        return cast(Kind, migrations.record(record))
+        with files.reading(file, KeyError, TypeError):
+            record = migrations.record(record)
+            if absent := self.KEYS - record.keys():
+                raise ValueError(f"it has no {min(absent)}.")
+        return cast(Kind, record)
 
     def write_record(self, record: Kind) -> None:
         files.write_json(self.path / self.RECORD, {"format": FORMAT, **record}, self.INDENT)
@@ -73,7 +78,7 @@ class Folder(Generic[Kind]):
 
     def own_files(self) -> list[Path]:
         run = RunFolder(self.path)
-        own = run.config, run.metrics, run.encoder, run.best, run.last, run.log
+        own = run.config, run.metrics, run.encoder, run.best, run.last, run.log, run.predictions
         return [self.path / self.RECORD, *own]
 
     def check_free(self) -> None:
@@ -83,8 +88,8 @@ class Folder(Generic[Kind]):
                     f"{self.path} already holds a {kind}.",
                     f"Choose another folder, or continue it: mlpx resume {self.path}",
                 )
-        for file in self.own_files():
-            if file.exists():
+        for file in (*self.own_files(), SweepFolder(self.path).ranking):
+            if file.is_file() or file.is_symlink():
                 raise UsageError(f"a run would overwrite {file}.", "Choose another folder.")
 
     @contextmanager
@@ -110,6 +115,7 @@ class RunFolder(Folder[RunRecord]):
     """One run's files."""
 
     RECORD, INDENT = "result.json", 2
+    KEYS = RunRecord.__required_keys__
 
     config = property(lambda self: self.path / "config.yaml")
     metrics = property(lambda self: self.path / "metrics.jsonl")
@@ -122,14 +128,23 @@ class RunFolder(Folder[RunRecord]):
 
     def keep_copy(self, name: str) -> Path:
         """Copy the run into a folder inside its own, where it is a run too."""
+        copy = RunFolder(self.path / name)
+        while copy.path.exists() and not (copy.exists() and copy.record() == self.record()):
+            copy = RunFolder(self.path / (name := f"{name}_"))
         with files.writing(self.path / name):
             (self.path / name / self.best.parent.name).mkdir(parents=True, exist_ok=True)
-            for file in filter(Path.exists, (self.predictions, *reversed(self.own_files()))):
+            for file in filter(Path.exists, reversed(self.own_files())):
                 shutil.copyfile(file, self.path / name / file.relative_to(self.path))
         return self.path / name
 
     def write_config(self, config: Config) -> None:
         files.write_bytes(self.config, as_yaml(to_tree(config)).encode())
+
+    def config_is_edited(self) -> bool:
+        try:
+            return self.exists() and self.edited_config() != self.trained_config()
+        except UsageError:
+            return True
 
     def trained_config(self) -> Config:
         return self._located(from_tree(self.record()["config"]))
@@ -152,7 +167,7 @@ class RunFolder(Folder[RunRecord]):
     def _located(self, config: Config) -> Config:
         """With paths that work from here."""
         config = anchored(config, self.record()["directory"])
-        # Data that came from Python lies in the run's folder, and moves with it.
+        # In format 1, data that came from Python lies in the run's folder, and moves with it.
         path = Path(config.dataset.path or ".")
         if not path.exists() and (self.path / path.name).is_file():
             return changed(config, {"dataset.path": str(self.path / path.name)})
@@ -169,7 +184,7 @@ class RunFolder(Folder[RunRecord]):
             has = stored[name].shape if name in stored else "absent"
             needs = shapes[name].shape if name in shapes else "absent"
             if has != needs:
-                raise UsageError(
+                raise files.DamagedError(
                     f"{path} does not fit the run's model: {name} is {has} in the file, "
                     f"and {needs} in the model."
                 )
@@ -191,11 +206,21 @@ class RunFolder(Folder[RunRecord]):
         with files.reading(self.metrics):
             return [json.loads(line) for line in self.metrics.read_bytes().split(b"\n")[:-1]]
 
+    def damage(self) -> str | None:
+        """What is wrong with a folder that has a record, as far as a glance shows."""
+        try:
+            lost = (
+                self.exists() and self.record()["status"] == "finished" and not self.best.exists()
+            )
+        except files.DamagedError as error:
+            return str(error)
+        return f"{self.best} is missing." if lost else None
+
     def add_epoch(self, line: Line) -> None:
         files.append_line(self.metrics, json.dumps(line, allow_nan=False))
 
     def add_to_log(self, *lines: str) -> None:
-        files.append_line(self.log, "\n".join(lines))
+        files.append_line(self.log, "\n".join(map(printable, lines)))
 
     def keep_epochs(self, count: int) -> None:
         lines = "".join(json.dumps(line) + "\n" for line in self.history()[:count])
@@ -206,6 +231,7 @@ class SweepFolder(Folder[SweepRecord]):
     """A sweep's record, its ranking, and a run's folder for each trial."""
 
     RECORD, INDENT = "sweep.json", None
+    KEYS = SweepRecord.__required_keys__
 
     ranking = property(lambda self: self.path / "ranking.csv")
 
@@ -213,10 +239,7 @@ class SweepFolder(Folder[SweepRecord]):
         return RunFolder(self.path / str(number))
 
     def trial_record(self, number: int) -> RunRecord | None:
-        """None for a trial that has not started."""
-        trial = self.trial(number)
-        try:
-            return trial.record() if trial.exists() else None
-        except UsageError as error:
-            advice = f"To train it anew, delete {trial.path}, then: mlpx resume {self.path}"
-            raise UsageError(str(error), advice) from None
+        """None for a trial that has not started, or whose record is damaged."""
+        with suppress(files.DamagedError):
+            return self.trial(number).record()
+        return None

@@ -51,8 +51,9 @@ def _as_one_kind(run: dict[str, Any]) -> None:
     run["plan"]["kind_epochs"] = [run["plan"]["epochs"]]
     run |= {"learnt_rows": run["rows"]["train"], "interval": {}, "test_without": {}}
     dataset = run["config"]["dataset"]
+    order = quoted(dataset["order_by"]) if dataset["order_by"] else "the file"
     split = {
-        "ordered": f"in order of {quoted(dataset['order_by']) if dataset['order_by'] else 'the file'}",
+        "ordered": f"in order of {order}",
         "group": f"by {quoted(dataset['group'])}",
     }
     run["data"] |= {"rows": sum(run["rows"].values()), "split": split.get(dataset["split"], "")}

@@ -149,6 +149,7 @@ class SweepRecord(Record):
     varied: list[str]
     search: NotRequired[SearchRecord]
     changes: NotRequired[Flat]  # What resumes have set for every trial.
+    ranking_digest: NotRequired[str]
     fingerprints: NotRequired[dict[str, str]]
 
 

@@ -1,9 +1,11 @@
 """How a sweep has ended: its ranking, and whether all went well."""
 
+import hashlib
+
 from mlpx.errors import RunError, counted, listed
-from mlpx.report.ranking import Ranking, Run, rank_sweep
+from mlpx.report.ranking import Ranking, Run, damage_notes, rank_sweep
 from mlpx.report.ranking_formats import as_csv
-from mlpx.report.text import typed
+from mlpx.report.text import typed, warn
 from mlpx.storage import files
 from mlpx.storage.records import GONE_WRONG
 from mlpx.sweeps.sweep import Sweep
@@ -14,7 +16,19 @@ UNFINISHED = ("missing", "interrupted", "running")
 
 def save_ranking(sweep: Sweep) -> list[Ranking]:
     rankings = rank_sweep(sweep.folder)
-    files.write_bytes(sweep.folder.ranking, as_csv(rankings).encode(errors="replace"))
+    file, content = sweep.folder.ranking, as_csv(rankings).encode(errors="replace")
+    with files.reading(file):
+        found = file.read_bytes() if file.exists() else content
+    # A sweep of format 1 has no digest of its ranking.
+    written = sweep.record.get(
+        "ranking_digest", found.startswith(b"group,path,") and _digest(found)
+    )
+    if found == content or _digest(found) == written:
+        files.write_bytes(file, content)
+        sweep.record["ranking_digest"] = _digest(content)
+        sweep.folder.write_record(sweep.record)
+    else:
+        warn([f"{file} is not as mlpx wrote it, so it stays. Move it to get the new ranking."])
     return rankings
 
 
@@ -28,6 +42,8 @@ def check_trials(sweep: Sweep, rankings: list[Ranking]) -> None:
     searching, path = "search" in sweep.record, typed(sweep.folder.path)
     left = _with_status(rankings, UNFINISHED)
     go_on = f"Not every trial has ended. To go on: mlpx resume {path}" if left else ""
+    if damage := damage_notes(rankings):
+        raise RunError(*damage)
     if sweep.refused:
         raise RunError(
             f"{counted(len(sweep.refused), 'trial')} could not start: "
@@ -48,6 +64,10 @@ def check_trials(sweep: Sweep, rankings: list[Ranking]) -> None:
         for text in run.settings["trainer.require"]:
             if run.record and (shortfall := Requirement.parse(text).shortfall(run.record["test"])):
                 raise RunError(f"trial {run.path.name}: {shortfall}")
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def _with_status(rankings: list[Ranking], statuses: tuple[str, ...]) -> list[Run]:

@@ -47,7 +47,7 @@ def run_grid(sweep: Sweep, composer: Composer) -> list[Ranking]:
     numbers, total = sweep.unfinished(), len(sweep.record["trials"])
     sweep.moved |= not launches_here(composer)  # A cluster may have devices that this one lacks.
     batches, workers = sweep.batches(numbers) if numbers else ([], 0)
-    if numbers and (metric := sweep.record["metric"]):
+    if not sweep.resumed and (metric := sweep.record["metric"]):
         sweep.trial(numbers[0]).data.task.check_metric(metric)
 
     def train_here(*_: object) -> None:

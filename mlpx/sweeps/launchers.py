@@ -40,18 +40,17 @@ def _train_job(host: Host, path: Path, numbers: Sequence[int]) -> None:
 def _watching_jobs(sweep: Sweep, numbers: list[int]) -> Iterator[None]:
     """While another launcher waits for its jobs, show each trial as its folder says it ends."""
     over = threading.Event()
-    folders = {number: sweep.folder.trial(number) for number in numbers}
-    seen = {number: folder.exists() and folder.record() for number, folder in folders.items()}
+    seen = {number: sweep.folder.trial_record(number) for number in numbers}
 
     def watch() -> None:
         last = False
-        while folders and not last:
+        while seen and not last:
             last = over.wait(POLL_SECONDS)
-            for number, folder in list(folders.items()):
-                record = folder.exists() and folder.record()
+            for number in list(seen):
+                record = sweep.folder.trial_record(number)
                 if record and record != seen[number] and record["status"] in (*ENDED, "failed"):
                     tell(trial_line(sweep.record, number, record))
-                    del folders[number]
+                    del seen[number]
 
     watcher = threading.Thread(target=watch)
     watcher.start()

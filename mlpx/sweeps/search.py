@@ -7,7 +7,7 @@ sweep does.
 import math
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
@@ -26,6 +26,7 @@ from mlpx.report.ranking import Ranking
 from mlpx.report.text import tell, typed, warn
 from mlpx.run.train import prepare
 from mlpx.run.writer import RunWriter
+from mlpx.storage.files import DamagedError
 from mlpx.storage.records import ENDED, Line, Proposal, SearchRecord
 from mlpx.sweeps.ending import save_ranking
 from mlpx.sweeps.space import search_space
@@ -137,7 +138,12 @@ class Search:
             self._asked = {
                 p["runs"][0]: t for p, t in zip(proposals, trials, strict=True) if p["runs"]
             }
-            if numbers := [n for p in proposals for n in p["runs"] if sweep.status(n) not in ENDED]:
+            if numbers := [
+                n
+                for p in proposals
+                for n in p["runs"]
+                if sweep.status(n) not in (*ENDED, "damaged")
+            ]:
                 batches, workers = sweep.batches(numbers)
                 sweep.folder.write_record(sweep.record)
                 yield from sweep.run(batches, workers, self._prune)
@@ -163,7 +169,7 @@ class Search:
         self.study.enqueue_trial(proposal["parameters"])
         trial = self.study.ask(self.distributions)
         for folder in map(self.sweep.folder.trial, proposal["runs"][:1]):
-            if folder.exists():
+            with suppress(DamagedError):  # Also raised for a trial that has not started.
                 record = folder.record()
                 for line in folder.history()[: record["epochs"]]:
                     self._report(trial, line, record["plan"]["epochs"])
@@ -231,8 +237,7 @@ class Search:
         return True
 
     def _tell(self, proposal: Proposal, trial: Any) -> None:
-        folders = [self.sweep.folder.trial(number) for number in proposal["runs"]]
-        records = [folder.record() for folder in folders if folder.exists()]
+        records = list(filter(None, map(self.sweep.folder.trial_record, proposal["runs"])))
         if records and records[0]["ended_by"] == "pruning":
             self.study.tell(trial, state=self.optuna.trial.TrialState.PRUNED)
             return

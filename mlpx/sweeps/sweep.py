@@ -29,6 +29,7 @@ from mlpx.run.plan import Trial
 from mlpx.run.prepared import prepared_key
 from mlpx.run.train import Pruner, prepare, train
 from mlpx.run.writer import RunWriter
+from mlpx.storage.files import DamagedError
 from mlpx.storage.folder import SweepFolder, now
 from mlpx.storage.records import ENDED, DataRecord, SweepRecord, trial_settings
 
@@ -88,13 +89,23 @@ class Sweep:
 
     def status(self, number: int) -> str:
         record = self.folder.trial_record(number)
-        return record["status"] if record else "missing"
+        return (
+            record["status"]
+            if record
+            else "damaged"
+            if self.folder.trial(number).exists()
+            else "missing"
+        )
 
     def statuses(self) -> list[str]:
         return [self.status(number) for number in range(len(self.record["trials"]))]
 
     def unfinished(self) -> list[int]:
-        return [number for number, status in enumerate(self.statuses()) if status not in ENDED]
+        return [
+            number
+            for number, status in enumerate(self.statuses())
+            if status not in (*ENDED, "damaged")
+        ]
 
     def trial(self, number: int) -> Trial:
         return prepare(self.config(number), self.cache, self.folder.trial(number), moved=self.moved)
@@ -105,7 +116,11 @@ class Sweep:
         limits = []
         for number in numbers:
             # Not kept for training: together the trials might hold more data than memory does.
-            trial = self._checked(number)
+            try:
+                trial = self._checked(number)
+            except DamagedError:
+                alike[number] = [[number]]  # It is refused when its turn comes, and the rest go on.
+                continue
             asked, plan = trial.config.sweep.workers, trial.plan
             fit = max(trial.devices.memory // 2 // trial.bytes_needed, 1)
             # Rows that come in blocks come in an order of the trial's own.
@@ -124,13 +139,13 @@ class Sweep:
             if len(batches[-1]) >= size:
                 batches.append([])
             batches[-1].append(number)
-        return [batch for batches in alike.values() for batch in batches], min(limits)
+        return [batch for batches in alike.values() for batch in batches], min(limits, default=1)
 
     def _checked(self, number: int) -> Trial:
         try:
             trial = self.trial(number)
         except UsageError as error:
-            raise UsageError(f"{trial_label(self.record, number)}: {error}") from None
+            raise type(error)(f"{trial_label(self.record, number)}: {error}") from None
         self._check_data(number, trial.data.record)
         return trial
 

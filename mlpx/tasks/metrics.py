@@ -39,9 +39,9 @@ class Answers:
     def take(self, rows: np.ndarray) -> "Answers":
         probabilities = None if self.probabilities is None else self.probabilities[rows]
         taken = {"truth": self.truth[rows], "predicted": self.predicted[rows]}
-        return replace(self, **taken, probabilities=probabilities)  # type: ignore[arg-type]
+        return replace(self, **taken, probabilities=probabilities)
 
-    def mean(self, values: Shaped[np.ndarray, "rows *more"]) -> Float[np.ndarray, "draws *more"]:
+    def mean(self, values: Shaped[np.ndarray, "rows ..."]) -> Float[np.ndarray, "draws ..."]:
         return (np.einsum("dr,r...->...d", self.draws, values * 1.0) / self.draws.sum(1)).T
 
     @cached_property

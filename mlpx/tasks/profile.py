@@ -63,7 +63,7 @@ class TargetProfile:
             return False
         if CLASS_NAME.search(self.name) or COUNT_NAME.search(self.name):
             return not CLASS_NAME.search(self.name)
-        peak, steps = counts.argmax(), np.diff(counts)
+        peak, steps = int(counts.argmax()), np.diff(counts)
         against = np.where(np.arange(len(steps)) < peak, -steps, steps)
         one_peak = (against < 3 * np.sqrt(counts[1:] + counts[:-1]) + self.rows / 100).all()
         thin = counts[-1] < max(self.rows / 50, 3) and counts[-1] < counts[peak] / 8

@@ -76,6 +76,11 @@ def huber(error):
     return np.where(abs(error) <= 0.7, error**2 / 2, 0.7 * (abs(error) - 0.35))
 
 
+def poisson(z):
+    mean = np.log1p(np.exp(z))
+    return (AMOUNTS * np.log(AMOUNTS / mean) - AMOUNTS + mean).mean(1)
+
+
 def binary(z):
     chance, truth = 1 / (1 + np.exp(-z[:, 0])), (CLASSES > 0) * 0.9 + 0.05
     return -truth * np.log(chance) - (1 - truth) * np.log(1 - chance)
@@ -87,6 +92,7 @@ LOSSES = {
     ("binary", "cross_entropy"): (SMOOTHED, np.minimum(CLASSES, 1), binary),
     ("regression", "mse"): ([], AMOUNTS, lambda z: ((z - AMOUNTS) ** 2).mean(1)),
     ("regression", "mae"): ([], AMOUNTS, lambda z: abs(z - AMOUNTS).mean(1)),
+    ("regression", "poisson"): (["task.output=softplus"], AMOUNTS, poisson),
     ("regression", "huber"): (
         ["task.output=softplus", "task.huber_delta=0.7"],
         AMOUNTS,

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from support import table, train
 
+pytestmark = pytest.mark.usefixtures("optimised")
+
 
 def test_it_follows_a_skewed_column_and_withstands_a_slip():
     generator = np.random.default_rng(0)

@@ -11,6 +11,7 @@ from support import RANDOM, SMALL, arrays, churn, mlpx, options, refused, table,
 OVERFIT = (*RANDOM, "dataset.labels=noise", "model.hidden=[64]", "optimizer.learning_rate=0.02")
 
 
+@pytest.mark.usefixtures("optimised")
 def test_mnist_from_one_command():
     outcome = mlpx("train", "model=mnist_mlp", "optimizer=adam")
     (folder,) = Path("outputs").iterdir()
@@ -43,6 +44,7 @@ def test_mnist_from_one_command():
         (["experiment=regression_demo"], "r2", 0.9, 1),
     ],
 )
+@pytest.mark.usefixtures("optimised")
 def test_reference_experiments(overrides, metric, low, high):
     result = train(*overrides).result
     assert low <= result["test"][metric] <= high

@@ -265,13 +265,6 @@ def test_a_resume_names_an_absent_device_and_a_damaged_trial():
     assert trial(1).bits == bits
 
 
-def test_a_damaged_record_is_named_with_its_remedy():
-    mlpx(*SWEEP, *CPU, "seed=0,1")
-    Path("s/1/result.json").write_text("")
-    for command in ("resume", "compare", "report"):
-        assert "delete s/1, then: mlpx resume s" in refused(command, "s")
-
-
 def test_trials_resumed_on_another_device_stay_one_setting():
     mlpx(*SWEEP, *RANDOM, "seed=0,1")
     shutil.rmtree("s/1")

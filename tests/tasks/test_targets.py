@@ -98,3 +98,29 @@ def test_the_targets_size_and_shape_do_not_matter():
         assert run.result["test"]["rmse"] / unit == pytest.approx(
             runs[0].result["test"]["rmse"], rel=1e-3
         )
+
+
+@pytest.mark.parametrize(
+    ("shares", "first", "task"),
+    [
+        ([80, 12, 4, 2, 1, 0.5, 0.5], 0, "regression"),
+        ([14, 27, 27, 18, 9, 3, 1.5, 0.5], 0, "regression"),
+        ([90, 7, 2, 1], 0, "regression"),
+        ([20, 20, 20, 20, 20], 0, "multiclass"),
+        ([70, 20, 10], 0, "multiclass"),
+        ([40, 5, 30, 2, 22, 1], 0, "multiclass"),
+        ([50, 30, 12, 7, 1], 1, "multiclass"),
+        ([1, 4, 30, 44, 17, 3, 1], 3, "multiclass"),
+    ],
+)
+def test_auto_tells_counts_from_classes(shares, first, task):
+    values = first + np.repeat(range(len(shares)), np.multiply(shares, 10).astype(int))
+    rows = table(x=np.resize(X, 1000), z=np.sin(range(1000)), y=values)
+    assert prepared(*rows, "model=mlp").task.name == task
+
+
+@pytest.mark.parametrize(("y", "lowest"), [(np.exp(X), 0), (X + 30, -70), (X, -100)])
+def test_answers_stop_at_zero_only_if_the_targets_do(y, lowest):
+    task = labelled(y).task
+    answer = task.answers(np.array([[-100 / task.unit[0]]])).predicted
+    assert answer == pytest.approx(lowest, abs=1)

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+from mlpx.tasks import Binary, Regression
+from mlpx.tasks.calibration import best_threshold
+from mlpx.tasks.intervals import intervals
+from mlpx.tasks.metrics import Answers, score
+
+
+def classes(generator, rows):
+    chances = 1 / (1 + np.exp(generator.normal(1, 2, rows)))
+    truth = (generator.random(rows) < chances) * 1
+    return Answers(truth, (chances > 0.5) * 1, np.c_[1 - chances, chances], 1)
+
+
+def numbers(generator, rows):
+    signal, noise = generator.normal(size=(2, rows, 1))
+    return Answers(signal + noise / 2, signal)
+
+
+@pytest.mark.parametrize(("draw", "task"), [(classes, Binary), (numbers, Regression)])
+def test_intervals_hold_the_true_score_about_95_times_in_100(draw, task):
+    generator = np.random.default_rng(0)
+    true = score(draw(generator, 300_000), task.metrics)
+    found = [
+        intervals(draw(generator, 300), np.ones(300), task.metrics, None, None) for _ in range(300)
+    ]
+    for metric, value in true.items():
+        assert 0.9 < np.mean([each[metric][0] < value < each[metric][1] for each in found]) < 0.99
+
+
+def test_copies_in_groups_do_not_narrow_an_interval():
+    once = numbers(np.random.default_rng(0), 200)
+    groups = np.tile(np.arange(200), 9)
+    plain = intervals(once, np.ones(200), ["rmse"], None, None)
+    assert intervals(once.take(groups), np.ones(1800), ["rmse"], groups, None)[
+        "rmse"
+    ] == pytest.approx(plain["rmse"])
+
+
+def test_a_perfect_score_on_few_rows_is_not_certain():
+    truth = np.arange(20) % 2
+    answers = Answers(truth, truth, np.eye(2)[truth], 1)
+    low, high = intervals(answers, np.ones(20), ["accuracy"], None, None)["accuracy"]
+    assert (low, high) == pytest.approx((0.839, 1), abs=0.001)  # Wilson's, for 20 of 20.
+
+
+def test_the_best_threshold_follows_the_weights_and_needs_enough_rows():
+    chances = np.repeat([0.9, 0.5, 0.5, 0.1], [20, 10, 40, 30])
+    positive = np.repeat([True, True, False, False], [20, 10, 40, 30])
+    assert best_threshold(positive, chances, np.ones(100)) == pytest.approx(0.7)
+    assert best_threshold(positive, chances, 1 + 9 * positive) == pytest.approx(0.3)
+    assert best_threshold(positive[27:], chances[27:], np.ones(73)) is None
