@@ -8,15 +8,8 @@ import numpy as np
 
 from mlpx.config.schema import Config
 from mlpx.data.extrapolation import treatments
-from mlpx.data.features import (
-    ArrayInputs,
-    CategoryInput,
-    NumberInput,
-    TableInputs,
-    fit_array_inputs,
-    fit_table_inputs,
-)
-from mlpx.data.rows import Column, Layout, Rows, Source
+from mlpx.data.features import ArrayInputs, TableInputs, fit_array_inputs, fit_table_inputs
+from mlpx.data.rows import CategoryInput, Column, Layout, NumberInput, Rows, Source
 from mlpx.data.scaling import Scale
 from mlpx.data.store import Store
 from mlpx.errors import UsageError, listed, quoted
@@ -57,12 +50,13 @@ class Encoder:
         codes = empty((len(index), len(categories)), np.int32)
         step = max(BLOCK_CELLS // max(count + len(categories), 1), 1024)
         if len(index):  # Pixels stay bytes.
-            dtype = self.inputs.encode(rows.features, index[:1], Oddities())[0].dtype
+            dtype = self.inputs.encode(rows.features, index[:1], Oddities(), self.layout)[0].dtype
             numbers = empty((len(index), count), dtype)
 
         def fill(start: int) -> Oddities:
             block, found = slice(start, start + step), Oddities()
-            numbers[block], codes[block] = self.inputs.encode(rows.features, index[block], found)
+            encoded = self.inputs.encode(rows.features, index[block], found, self.layout)
+            numbers[block], codes[block] = encoded
             return found
 
         starts = range(0, len(index), step)

@@ -1,66 +1,25 @@
 """Turns features into scaled numbers and category codes, by what the training rows showed."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
-from typing import Literal
 
 import numpy as np
 
-from mlpx.data.rows import Coded, Column, Values
-from mlpx.data.scaling import BOUND, Scale, apply_scales
+from mlpx.data.rows import CategoryInput, Coded, Column, Input, Layout, NumberInput, Values
+from mlpx.data.rows import Treatment as Treatment
+from mlpx.data.scaling import BOUND, FAR, Scale, apply_scales
 from mlpx.errors import UsageError, quoted
 from mlpx.warnings import Oddities, ShiftWarning
 
-MOST_CATEGORIES = 10_000  # The commonest are kept; the others share the code of unseen ones.
-FEW_CATEGORIES = 32  # Up to here even a category of one row is kept.
-BLANK = ""
-FAR = 5  # A value this many training ranges outside the training range draws a warning.
-
-DAY = 86_400
-PERIODS = {"year": 365.2425 * DAY, "week": 7 * DAY, "day": DAY}
-
-
-def _wave(period: str, function: np.ufunc) -> Callable[[np.ndarray], np.ndarray]:
-    def wave(seconds: np.ndarray) -> np.ndarray:
-        time = seconds if period == "day" else np.floor(seconds / DAY) * DAY
-        return function(2 * np.pi * (time % PERIODS[period]) / PERIODS[period])
-
-    return wave
-
-
-# What a column can give the network.
-DERIVED: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "value": lambda values: values,
-    "tail": lambda values: values,  # The value again, for a model that clips the first.
-    "missing": lambda values: np.isnan(values).astype(np.float64),
-    **{f"{period}_{f.__name__}": _wave(period, f) for period in PERIODS for f in (np.sin, np.cos)},
-}
-# A wave already lies between -1 and 1, and a flag between 0 and 1.
-DERIVED_SCALINGS = dict.fromkeys(DERIVED.keys() - {"value"}, "none") | {"tail": "standard"}
-
 Features = dict[str, Values] | np.ndarray
-# A trend is neither clipped nor embedded. A telling tail is, but comes in unclipped as well.
-Treatment = Literal["usual", "trend", "tail"]
-
-
-@dataclass(frozen=True)
-class NumberInput:
-    column: str
-    part: str
-    scale: Scale
-    trend: bool = False
-
-
-@dataclass(frozen=True)
-class CategoryInput:
-    column: str
-    keys: list[str]  # Key i has code i + 1. Code 0 is for rare and unseen categories.
 
 
 @dataclass(frozen=True)
 class TableInputs:
+    """What a network takes from a table's columns."""
+
     numbers: list[NumberInput]  # The continuous ones come first.
     categories: list[CategoryInput]
 
@@ -74,42 +33,30 @@ class TableInputs:
         return {n.column for n in self.numbers} | {c.column for c in self.categories}
 
     def encode(
-        self, features: Features, rows: np.ndarray, odd: Oddities
+        self, features: Features, rows: np.ndarray, odd: Oddities, layout: Layout | None
     ) -> tuple[np.ndarray, np.ndarray]:
-        assert isinstance(features, dict)
+        from mlpx.data.columns.registry import KINDS  # It imports polars, which arrays never need.
+
+        assert isinstance(features, dict) and layout
+        columns = {column.name: column for column in layout.features}
         numbers = np.empty((len(self.numbers), len(rows)), np.float32)
-        flagged = {number.column for number in self.numbers if number.part == "missing"}
-        for place, number in enumerate(self.numbers):
-            values = DERIVED[number.part](np.asarray(features[number.column][rows]))
-            numbers[place] = apply_scales(values, [number.scale])
-            if number.part == "value":
-                name = quoted(number.column)
-                odd[ShiftWarning(f"{name} is far from the training range")] += _far(
-                    values, number.scale
-                )
-                if number.column not in flagged:
-                    blanks = int(np.isnan(values).sum())
-                    odd[
-                        ShiftWarning(f"{name} is blank, unlike in training, and takes the median")
-                    ] += blanks
         codes = np.empty((len(self.categories), len(rows)), np.int32)
-        for place, category in enumerate(self.categories):
-            coded = features[category.column][rows]
-            assert isinstance(coded, Coded)
-            known = {key: code for code, key in enumerate(category.keys, start=1)}
-            used = np.flatnonzero(np.bincount(coded.codes + 1)).tolist()
-            table = np.zeros(used[-1] + 1, np.int32)
-            table[used] = [known.get(coded.keys[n - 1] if n else BLANK, 0) for n in used]
-            codes[place] = table[coded.codes + 1]
-            name, unknown = quoted(category.column), int((codes[place] == 0).sum())
-            odd[ShiftWarning(f"{name} has a category that was unseen or rare in training")] += (
-                unknown
-            )
+        flagged = {number.column for number in self.numbers if number.part == "missing"}
+        inputs: list[Input] = [*self.numbers, *self.categories]
+        for fitted, out in zip(inputs, chain(numbers, codes), strict=True):
+            column, values = columns[fitted.column], features[fitted.column][rows]
+            out[:] = KINDS[column.kind].encode(column, fitted, values, odd)
+            if column.name not in flagged and not isinstance(values, Coded):
+                blank = f"{quoted(column.name)} is blank, unlike in training, and takes the median"
+                odd[ShiftWarning(blank)] += int(np.isnan(values).sum())
+                flagged.add(column.name)
         return numbers.T, codes.T
 
 
 @dataclass(frozen=True)
 class ArrayInputs:
+    """What a network takes from rows of an array."""
+
     shape: list[int]
     scales: list[Scale]  # Empty for pixels, which are all over 255.
     low: float
@@ -120,7 +67,7 @@ class ArrayInputs:
         return (size := int(np.prod(self.shape))), size, ()
 
     def encode(
-        self, features: Features, rows: np.ndarray, odd: Oddities
+        self, features: Features, rows: np.ndarray, odd: Oddities, layout: Layout | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Pixels that come as bytes stay bytes, which the network reads as 255ths."""
         assert isinstance(features, np.ndarray)
@@ -149,11 +96,6 @@ class ArrayInputs:
         return shrunk or max(high - self.high, self.low - low) > FAR * span
 
 
-def _far(values: np.ndarray, scale: Scale) -> int:
-    margin = FAR * (scale.high - scale.low)
-    return int(((values < scale.low - margin) | (values > scale.high + margin)).sum())
-
-
 def fit_array_inputs(
     features: np.ndarray, rows: np.ndarray, scaling: str, default: str
 ) -> ArrayInputs:
@@ -178,12 +120,12 @@ def fit_table_inputs(
     threads: int,
 ) -> TableInputs:
     """`treatment` is asked about each column of numbers or dates, with its training values."""
+    from mlpx.data.columns.registry import KINDS
 
-    def fit(column: Column) -> Sequence[NumberInput | CategoryInput]:
+    def fit(column: Column) -> list[Input]:
         values = features[column.name][rows]
-        if isinstance(values, Coded):
-            return [CategoryInput(column.name, _vocabulary(values))]
-        return list(_number_inputs(column, values, scaling, treatment(column, values)))
+        how = "usual" if isinstance(values, Coded) else treatment(column, values)
+        return KINDS[column.kind].fit(column, values, scaling, how)
 
     with ThreadPoolExecutor(threads) as pool:
         fitted = pool.map(fit, (column for column in columns if column.kind != "ignored"))
@@ -191,30 +133,4 @@ def fit_table_inputs(
     numbers = [each for each in inputs if isinstance(each, NumberInput)]
     categories = [each for each in inputs if isinstance(each, CategoryInput)]
     numbers.sort(key=lambda number: not number.scale.continuous)
-    return TableInputs(numbers, [category for category in categories if category.keys])
-
-
-def _number_inputs(
-    column: Column, values: np.ndarray, scaling: str, treatment: Treatment
-) -> Iterator[NumberInput]:
-    absent = {"tail": treatment != "tail", "missing": not column.missing}
-    for part in DERIVED if column.kind == "date" else ("value", "tail", "missing"):
-        if absent.get(part):
-            continue
-        scale = Scale.fit(DERIVED[part](values), DERIVED_SCALINGS.get(part, scaling))
-        trend = part == "value" and treatment == "trend"
-        if trend or part == "tail":
-            scale = replace(scale, continuous=False)
-        if scale.factor and (part == "value" or scale.high - scale.low > 1e-9):
-            yield NumberInput(column.name, part, scale, trend)
-
-
-def _vocabulary(values: Coded) -> list[str]:
-    counts = np.bincount(values.codes + 1, minlength=len(values.keys) + 1)
-    distinct = np.count_nonzero(counts)
-    if distinct < 2:
-        return []
-    keys = [BLANK, *values.keys]
-    kept = np.flatnonzero(counts >= (1 if distinct <= FEW_CATEGORIES else 2)).tolist()
-    commonest = sorted(kept, key=lambda code: (-counts[code], keys[code]))[:MOST_CATEGORIES]
-    return sorted(keys[code] for code in commonest)
+    return TableInputs(numbers, categories)

@@ -9,24 +9,31 @@ import polars as pl
 
 from mlpx.config.formats import table_format
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.columns.detect import described, read_column, uselessness
-from mlpx.data.columns.parser import CellParser, category_keys
+from mlpx.data.columns.categorical import Categorical, category_keys
+from mlpx.data.columns.cells import Cells, FileContext
+from mlpx.data.columns.registry import KINDS, detect, parse, why_useless
 from mlpx.data.formats.readers import open_table
 from mlpx.data.formats.sheet import Expected, Sheet
 from mlpx.data.frames import Given
 from mlpx.data.limits import MAX_CLASSES
 from mlpx.data.read_with_layout import labelled_rows, read_weights
-from mlpx.data.rows import Coded, Column, Kind, Layout, Rows, Source, TargetKind, Values, number_key
+from mlpx.data.rows import (
+    Coded,
+    Column,
+    Kind,
+    Layout,
+    Rows,
+    Source,
+    TargetKind,
+    Values,
+    is_blank,
+    number_key,
+)
 from mlpx.data.store import Store
 from mlpx.data.table import Table
 from mlpx.errors import UsageError, listed, quoted
 
-ASKED_KINDS: dict[str, Kind] = {
-    "ignore": "ignored",
-    "numeric": "numeric",
-    "categorical": "categorical",
-    "date": "date",
-}
+ASKED_KINDS: dict[str, Kind] = {"ignore": "ignored", **{n: kind.name for n, kind in KINDS.items()}}
 ROLE_KINDS: dict[str, Kind] = {"weight": "numeric", "group": "categorical"}
 
 
@@ -58,7 +65,7 @@ def table_source(
         reader.table.lines,
     )
     held = {part: labelled_rows(own, dataset, layout, reader.store) for part, own in extra.items()}
-    warnings = reader.table.warnings + reader.parser.warnings
+    warnings = reader.table.warnings + reader.file.warnings
     typed = not isinstance(given, Path) or table_format(given) == "parquet"
     return Source(
         name=str(sheet.path),
@@ -68,7 +75,7 @@ def table_source(
         test=held["test"][0] if "test" in held else None,
         layout=layout,
         text_labels=typed and reader.table.head.dtypes[places[0]] == pl.String,
-        spellings=_spellings(reader.parser, reader.table.column(places[0]), rows.targets[0]),
+        spellings=_spellings(reader.cells(places[0]), rows.targets[0]),
         groups=reader.groups(),
         order=reader.order(),
         line_word=sheet.line_word,
@@ -86,7 +93,7 @@ class _Reader:
         self.table = Table(sheet, self.store)
         as_text = {n for n, kind in self.asked.items() if kind in ("ignored", "categorical")}
         in_use = (cells for n, cells in enumerate(self.table.head) if n not in as_text)
-        self.parser = CellParser(sheet, dataset, in_use)
+        self.file = FileContext(sheet, dataset, in_use)
         self.features: dict[str, Values] = {}
         self.weight: Column | None = None
         self.weights: np.ndarray | None = None
@@ -94,7 +101,7 @@ class _Reader:
     def target(self, place: int, wanted: TargetKind) -> tuple[Column, Values]:
         kind: Kind | None = "numeric" if wanted == "numbers" else None
         column, values = self._read(place, kind, strict=wanted == "auto")
-        if values is None or column.kind == "date":
+        if values is None or not KINDS[column.kind].can_be_target:
             raise UsageError(
                 f"a target must hold numbers or labels, and {quoted(column.name)} does not."
             )
@@ -111,7 +118,7 @@ class _Reader:
             self.weights = read_weights(self.sheet, column, np.asarray(values), self.table.lines)
         reason = f"named in dataset.{role}" if role in ROLE_KINDS else ""
         if not role and place not in self.asked:
-            reason = uselessness(column, values, self.sheet.header and place in self.sheet.unnamed)
+            reason = why_useless(column, values, self.sheet.header and place in self.sheet.unnamed)
         if not reason:
             self.features[column.name] = self._kept(values)
             return column
@@ -120,7 +127,8 @@ class _Reader:
 
     def groups(self) -> Coded | None:
         place = next((place for place, role in self.roles.items() if role == "group"), None)
-        return None if place is None else self.parser.categories(self.table.column(place))
+        column = Column(self.sheet.names[place or 0], "categorical")
+        return None if place is None else Categorical().parse(column, self.cells(place))
 
     def order(self) -> np.ndarray | None:
         place = next((place for place, role in self.roles.items() if role == "order_by"), None)
@@ -141,13 +149,17 @@ class _Reader:
     def _read(
         self, place: int, kind: Kind | None, strict: bool = False
     ) -> tuple[Column, Values | None]:
-        name, cells, lines = self.sheet.names[place], self.table.column(place), self.table.lines
+        name = self.sheet.names[place]
         if kind == "ignored":
             return Column(name, kind, reason="named in dataset.ignore"), None
-        if kind is None:
-            return read_column(self.parser, name, cells, lines, strict=strict)
-        column = Column(name, kind)
-        return described(self.parser, column, self.parser.parse(column, cells, lines))
+        cells = self.cells(place)
+        column, values = (Column(name, kind), None) if kind else detect(cells, strict=strict)
+        values = parse(column, cells) if kind else values
+        missing = column.missing if values is None else int(is_blank(values).sum())
+        return replace(column, missing=missing, convention=self.file.conventions.get(name)), values
+
+    def cells(self, place: int) -> Cells:
+        return Cells(self.sheet.names[place], self.table.column(place), self.table.lines, self.file)
 
     def _kept(self, values: Values) -> Values:
         if isinstance(values, Coded):
@@ -179,13 +191,13 @@ def _asked_kinds(
     return kinds, roles
 
 
-def _spellings(parser: CellParser, cells: pl.Series, values: Values) -> dict[str, str]:
+def _spellings(cells: Cells, values: Values) -> dict[str, str]:
     """How the file first spells each label."""
     numbers = values.codes if isinstance(values, Coded) else values
     firsts = pl.Series(numbers).arg_unique()
     if len(firsts) > MAX_CLASSES + 1:
         return {}
-    text = parser.text(cells.gather(firsts))
+    text = cells.tidy(cells.raw.gather(firsts))
     coded = isinstance(values, Coded)
     keys = category_keys(text) if coded else map(number_key, numbers[firsts.to_numpy()])
     return {key: spelling for key, spelling in zip(keys, text, strict=True) if spelling}

@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.columns.parser import CellParser
+from mlpx.data.columns.cells import Cells, FileContext
+from mlpx.data.columns.numeric import Numeric
+from mlpx.data.columns.registry import parse
 from mlpx.data.formats.readers import open_table
 from mlpx.data.formats.sheet import Expected, Sheet
 from mlpx.data.frames import Given
@@ -26,7 +28,7 @@ def match_columns(sheet: Sheet, layout: Layout, columns: list[Column]) -> list[t
     """Each column with its place in the sheet."""
     if sheet.separator != layout.separator:
         # Another program wrote this file, so the training file's decimal mark says nothing of it.
-        columns = [replace(c, convention=None) if c.kind == "numeric" else c for c in columns]
+        columns = [replace(c, convention=None) if c.kind == Numeric.name else c for c in columns]
     named = sheet.header and (
         layout.header or any(sheet.place_of(c.name) is not None for c in columns)
     )
@@ -55,15 +57,15 @@ def unlabelled_batches(
     sheet: Sheet, dataset: DatasetConfig, layout: Layout, warnings: list[MlpxWarning]
 ) -> Iterator[tuple[Rows, pl.DataFrame]]:
     """The features of each batch, with its cells. After the last, `warnings` is added to."""
-    matched, parser = match_columns(sheet, layout, used_features(layout)), None
+    matched, file = match_columns(sheet, layout, used_features(layout)), None
     for cells, lines in sheet.batches:
         if len(lines):
-            parser = parser or CellParser(sheet, dataset, (cells.to_series(p) for _, p in matched))
+            file = file or FileContext(sheet, dataset, (cells.to_series(p) for _, p in matched))
             features = {
-                c.name: parser.parse(c, cells.to_series(place), lines) for c, place in matched
+                c.name: parse(c, Cells(c.name, cells.to_series(p), lines, file)) for c, p in matched
             }
             yield Rows(len(lines), features), cells
-    warnings += parser.warnings if parser else []
+    warnings += file.warnings if file else []
     # Without a header, a line that was taken for a title may have been a broken row.
     warnings += [
         ReadingWarning(f"{sheet.path}: {note}.")
@@ -87,14 +89,13 @@ def labelled_rows(
     weighted = [weight] if weight and sheet.place_of(weight.name) is not None else []
     matched = match_columns(sheet, layout, [*features, *layout.targets, *weighted])
     table = Table(sheet, store)
-    parser = CellParser(sheet, dataset, (table.head.to_series(place) for _, place in matched))
+    file = FileContext(sheet, dataset, (table.head.to_series(place) for _, place in matched))
     values: dict[str, Values] = {}
     for column, place in matched:
-        if classes and column.name == layout.targets[0].name and column.kind == "numeric":
-            values[column.name] = _numbered_labels(parser, column, table.column(place), table.lines)
-        else:
-            read = parser.parse(column, table.column(place), table.lines)
-            values[column.name] = read if isinstance(read, Coded) else store.keep(read)
+        cells = Cells(column.name, table.column(place), table.lines, file)
+        numbered = classes and column.name == layout.targets[0].name and column.kind == Numeric.name
+        read = _numbered_labels(column, cells) if numbered else parse(column, cells)
+        values[column.name] = read if isinstance(read, Coded) else store.keep(read)
     weights = [read_weights(sheet, c, np.asarray(values[c.name]), table.lines) for c in weighted]
     rows = Rows(
         len(table.lines),
@@ -104,18 +105,16 @@ def labelled_rows(
     )
     if not len(rows.labelled()):
         raise UsageError(f"the target is blank in every row of {sheet.path}.")
-    return rows, table.warnings + parser.warnings
+    return rows, table.warnings + file.warnings
 
 
-def _numbered_labels(
-    parser: CellParser, column: Column, cells: pl.Series, lines: np.ndarray
-) -> Coded:
+def _numbered_labels(column: Column, cells: Cells) -> Coded:
     """Labels of classes that were numbers in training. Text among them is an unseen class."""
-    attempt = parser.attempt(cells, "numeric")
-    numbers = parser.settle(column, replace(attempt, stray=attempt.stray[:0]), lines)
+    readings = Numeric().read(cells)
+    numbers = Numeric().resolve(column, cells, replace(readings, stray=readings.stray[:0]))
     distinct, codes = np.unique(numbers, return_inverse=True)
     codes[np.isnan(numbers)] = -1
-    codes[attempt.stray] = len(distinct)
+    codes[readings.stray] = len(distinct)
     return Coded(codes, [*map(number_key, distinct), "text"])
 
 

@@ -5,12 +5,15 @@ from typing import Literal
 
 import numpy as np
 
+from mlpx.data.scaling import Scale
 from mlpx.data.store import Store
 from mlpx.warnings import MlpxWarning
 
 Kind = Literal["numeric", "categorical", "date", "ignored"]
 # How a target's cells are read. With "auto", their own look decides.
 TargetKind = Literal["auto", "numbers", "labels"]
+# A trend is neither clipped nor embedded. A tail that the target follows also comes in unclipped.
+Treatment = Literal["usual", "trend", "tail"]
 LARGEST_NUMBER = 1e100  # Beyond this a value is taken for an error, like inf.
 
 
@@ -77,6 +80,27 @@ class Column:
 
 
 @dataclass(frozen=True)
+class NumberInput:
+    """One number that a column gives the network."""
+
+    column: str
+    part: str
+    scale: Scale
+    trend: bool = False
+
+
+@dataclass(frozen=True)
+class CategoryInput:
+    """One category code that a column gives the network."""
+
+    column: str
+    keys: list[str]  # Key i has code i + 1. Code 0 is for rare and unseen categories.
+
+
+Input = NumberInput | CategoryInput
+
+
+@dataclass(frozen=True)
 class Layout:
     """How a table was read for training, so that later files are read alike."""
 
@@ -102,9 +126,7 @@ class Source:
     text_labels: bool = False  # The file has types, and its labels are text, even "1".
     groups: Coded | None = None  # The column that dataset.group names.
     order: np.ndarray | None = None  # The column that dataset.order_by names.
-    ignored: dict[str, Values] = field(
-        default_factory=dict
-    )  # No features, but they may show groups.
+    ignored: dict[str, Values] = field(default_factory=dict)  # These may show groups or time.
     line_word: str = "row"  # What the file's `Rows.lines` count.
     path: str | None = None  # Absolute.
     fingerprint: str = ""

@@ -10,10 +10,13 @@ import numpy as np
 FURTHEST_STANDARD = 20
 # No scaled value is larger than this, so that no input can overflow the network.
 BOUND = 1e9
+FAR = 5  # A value this many training ranges outside the training range draws a warning.
 
 
 class Spread(NamedTuple):
-    values: np.ndarray  # Sorted.
+    """A column's values, sorted."""
+
+    values: np.ndarray
 
     def quantile(self, share: float) -> float:
         below, part = divmod(share * (len(self.values) - 1), 1)
@@ -74,6 +77,10 @@ class Scale:
         )
         factor = 1 / max(unit, 1e-150)
         return cls(centre, factor, spread.quantile(0.5), spread.low, spread.high, continuous)
+
+    def count_far(self, values: np.ndarray) -> int:
+        margin = FAR * (self.high - self.low)
+        return int(((values < self.low - margin) | (values > self.high + margin)).sum())
 
 
 def apply_scales(values: np.ndarray, scales: list[Scale]) -> np.ndarray:

@@ -8,7 +8,7 @@ import polars as pl
 
 from mlpx.config.formats import holds_arrays
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.columns.readings import is_plain
+from mlpx.data.columns.cells import is_single_valued
 from mlpx.data.formats.arrays import array_rows
 from mlpx.data.frames import Given
 from mlpx.data.read_with_layout import open_like, unlabelled_batches
@@ -83,7 +83,7 @@ def _batches(
 
 
 def _kept(cells: pl.Series) -> pl.Series:
-    if not is_plain(cells):
+    if not is_single_valued(cells):
         raise UsageError(
             f"--keep takes single values, and {quoted(cells.name)} holds {cells.dtype}."
         )

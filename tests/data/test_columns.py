@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import customers, mlpx, prepared, refused, table
 
-from mlpx.data.features import MOST_CATEGORIES
+from mlpx.data.columns.categorical import MOST_CATEGORIES
 
 GENERATOR = np.random.default_rng(0)
 X, Y = GENERATOR.normal(size=(2, 200)).round(3)

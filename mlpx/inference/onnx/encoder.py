@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mlpx.data.columns.parser import marker_numbers
+from mlpx.data.columns.categorical import BLANK
+from mlpx.data.columns.date import DAY, PERIODS
+from mlpx.data.columns.number_text import marker_numbers
 from mlpx.data.encoder import Encoder
-from mlpx.data.features import BLANK, DAY, PERIODS, ArrayInputs, CategoryInput, TableInputs
+from mlpx.data.features import ArrayInputs, TableInputs
 from mlpx.data.read_with_layout import used_features
-from mlpx.data.rows import LARGEST_NUMBER
+from mlpx.data.rows import LARGEST_NUMBER, CategoryInput
 from mlpx.data.scaling import BOUND, Scale
 from mlpx.inference.onnx.graph import Graph, Value, joined
 
@@ -31,7 +33,7 @@ def encoded(
         dtype = object if column.kind == "categorical" else np.float64
         raw[column.name] = graph.input(name, dtype, ["rows"]).reshape(-1, 1)
         if column.kind == "numeric":
-            raw[column.name] = _without_markers(raw[column.name], marker_numbers(missing))
+            raw[column.name] = _without_markers(raw[column.name], marker_numbers(tuple(missing)))
     codes = [_codes(raw[category.column], category, missing) for category in inputs.categories]
     return _numbers(raw, inputs), joined(codes) if codes else None
 

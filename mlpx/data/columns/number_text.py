@@ -1,5 +1,8 @@
 """Reads text as numbers, with either decimal mark."""
 
+from functools import cache
+
+import numpy as np
 import polars as pl
 
 LOOK_ALIKES = {"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'", "．": "."}
@@ -33,3 +36,8 @@ def number_readings(text: pl.Series) -> dict[str, pl.Series]:
         for mark, other in (".,", ",.")
     )
     return readings.to_dict()
+
+
+@cache
+def marker_numbers(missing: tuple[str, ...]) -> np.ndarray:
+    return number_readings(pl.Series(missing, dtype=pl.String))["."].drop_nulls().to_numpy()

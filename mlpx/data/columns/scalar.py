@@ -1,0 +1,118 @@
+"""What the kinds share whose cells each become one number."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from types import MappingProxyType
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+
+from mlpx.data.columns.base import ColumnKind
+from mlpx.data.columns.categorical import FEW_VALUES, SLIP, Categorical
+from mlpx.data.columns.cells import Cells
+from mlpx.data.columns.conventions import Conventions
+from mlpx.data.columns.readings import Readings
+from mlpx.data.rows import Column, Input, NumberInput, Treatment, Values
+from mlpx.data.scaling import Scale, apply_scales
+from mlpx.errors import UsageError, quoted
+from mlpx.warnings import Oddities, ReadingWarning, ShiftWarning
+
+FRACTION = r"[.,]\d*[1-9]"
+
+
+class Scalar(ColumnKind):
+    """A kind whose values are float64, with NaN for missing."""
+
+    noun: ClassVar[str]  # What one cell is.
+    conventions: ClassVar[Conventions]
+    # The inputs that a column can give, by name.
+    parts: ClassVar[Mapping[str, Callable[[np.ndarray], np.ndarray]]] = MappingProxyType(
+        {
+            "value": lambda values: values,
+            "tail": lambda values: values,  # The value again, for a model that clips the first.
+            "missing": lambda values: np.isnan(values).astype(np.float64),
+        }
+    )
+
+    @abstractmethod
+    def read_text(self, text: pl.Series) -> Readings: ...
+
+    @abstractmethod
+    def read(self, cells: Cells) -> Readings: ...
+
+    def detect(self, cells: Cells, strict: bool) -> tuple[Column, Values] | None:
+        # The sample only spares a column of plain words the cost of reading every cell.
+        trial = self.read_text(cells.sample)
+        if trial.readable.sum() < len(trial.stray) * SLIP:
+            return None
+        readings = self.read(cells)
+        readable, stray = readings.readable.sum(), len(readings.stray)
+        if not readable or self.rules_out(cells, readings):
+            return None
+        if not stray or _are_measures(readings) or (strict and stray < readable * SLIP):
+            column = Column(cells.name, self.name)
+            return column, self.resolve(column, cells, readings)
+        if stray >= readable * SLIP:
+            return None
+        first = int(readings.stray[0])
+        cell = f"{quoted(readings.text[first])} ({cells.file.sheet.line_word} {cells.lines[first]})"
+        what = f"{quoted(cells.name)} is read as categories, for it has text such as {cell}"
+        cells.file.odd[ReadingWarning(what)] = stray
+        return Categorical().detect(cells, strict)
+
+    def rules_out(self, cells: Cells, readings: Readings) -> bool:
+        """Whether cells that can be read as this kind are of another all the same."""
+        return False
+
+    def parse(self, column: Column, cells: Cells) -> np.ndarray:
+        return self.resolve(column, cells, self.read(cells))
+
+    def resolve(self, column: Column, cells: Cells, readings: Readings) -> np.ndarray:
+        """The values under the convention that the column follows. Stray text is refused."""
+        if count := len(readings.stray):
+            raise UsageError(
+                f"{cells.describe(int(readings.stray[0]))} is not a {self.noun}"
+                + (f", and nor are {count - 1:,} more cells." if count > 1 else "."),
+                "Mend the file, or add the text to dataset.missing if it means missing.",
+                "For categories, name a feature in dataset.categorical, or set task=multiclass.",
+            )
+        convention = self.conventions.choose(column, cells, readings, self.read_text)
+        return readings.values[convention].to_numpy(writable=True)
+
+    def fit(
+        self, column: Column, values: np.ndarray, scaling: str, treatment: Treatment
+    ) -> list[Input]:
+        inputs: list[Input] = []
+        absent = {"tail": treatment != "tail", "missing": not column.missing}
+        for part in (part for part in self.parts if not absent.get(part)):
+            # A wave already lies between -1 and 1, and a flag between 0 and 1.
+            how = {"value": scaling, "tail": "standard"}.get(part, "none")
+            scale = Scale.fit(self.parts[part](values), how)
+            trend = part == "value" and treatment == "trend"
+            if trend or part == "tail":
+                scale = replace(scale, continuous=False)
+            if scale.factor and (part == "value" or scale.high - scale.low > 1e-9):
+                inputs.append(NumberInput(column.name, part, scale, trend))
+        return inputs
+
+    def encode(
+        self, column: Column, fitted: NumberInput, values: np.ndarray, odd: Oddities
+    ) -> np.ndarray:
+        if fitted.part == "value":
+            far = ShiftWarning(f"{quoted(column.name)} is far from the training range")
+            odd[far] += fitted.scale.count_far(values)
+        return apply_scales(self.parts[fitted.part](values), [fitted.scale])
+
+
+def _are_measures(readings: Readings) -> bool:
+    """Whether a column with stray text is of numbers or dates all the same."""
+    values, stray = readings.text.filter(readings.readable), readings.text.gather(readings.stray)
+    # Ticket numbers and postcodes are partly digits, and partly text of many kinds.
+    if stray.n_unique() > FEW_VALUES / 2 and len(stray) > len(values) * SLIP / 2:
+        return False
+    distinct = values.n_unique()
+    varied = distinct > min(FEW_VALUES, len(values) / 2) or values.str.contains(FRACTION).any()
+    outnumbered = len(stray) > len(values) and distinct <= 5 * FEW_VALUES
+    return varied and distinct > stray.n_unique() and not outnumbered

@@ -1,0 +1,61 @@
+"""What every kind of column must do. A new kind needs only an entry in EXAMPLES."""
+
+import json
+from dataclasses import fields
+
+import numpy as np
+import polars as pl
+import pytest
+
+from mlpx.config.schema import Config, DatasetConfig
+from mlpx.data.columns.registry import KINDS
+from mlpx.data.encoder import Encoder, fit_encoder
+from mlpx.data.read_with_layout import labelled_rows
+from mlpx.data.rows import is_blank
+from mlpx.data.sources import load_source
+from mlpx.warnings import Oddities
+
+EXAMPLES = {
+    "numeric": ["1.5", "-2", "30", "4.25"],
+    "date": ["2024-01-31", "2023-07-04 10:30", "2022-12-25", "2024-03-01"],
+    "categorical": ["red", "green", "blue", "dark red"],
+}
+ROWS = np.arange(40)
+
+pytestmark = pytest.mark.parametrize("kind", KINDS)
+
+
+def fitted(kind, **settings):
+    frame = pl.DataFrame({"c": [*EXAMPLES[kind], None] * 8, "y": ROWS % 3 / 2})
+    frame.write_csv("t.csv")
+    config = Config(DatasetConfig(path="t.csv", target="y", **settings))
+    source = load_source(config.dataset, "auto")
+    return frame, source, fit_encoder(source, ROWS, np.empty((40, 0)), config)
+
+
+def test_it_is_detected_and_can_be_asked_for(kind):
+    assert kind in {field.name for field in fields(DatasetConfig)}
+    _, source, encoder = fitted(kind)
+    assert [(c.kind, c.missing) for c in source.layout.features] == [(kind, 8)]
+    np.testing.assert_array_equal(is_blank(source.rows.features["c"]), ROWS % 5 == 4)
+    assert fitted(kind, **{kind: ("c",)})[2].inputs == encoder.inputs
+
+
+def test_its_inputs_are_finite_and_tell_its_values_apart(kind):
+    _, source, encoder = fitted(kind)
+    inputs = np.hstack(encoder.features(source.rows, ROWS, odd := Oddities()))
+    assert np.isfinite(inputs).all()
+    assert len(np.unique(inputs, axis=0)) == 5
+    assert not +odd
+
+
+def test_a_stored_encoder_reads_one_row_as_training_did(kind):
+    frame, source, encoder = fitted(kind)
+    stored = Encoder.from_json(json.loads(json.dumps(encoder.to_json(), allow_nan=False)))
+    assert stored == encoder
+    for row in range(5):
+        rows, _ = labelled_rows(frame[row], DatasetConfig(), stored.layout, source.store)
+        np.testing.assert_array_equal(
+            np.hstack(stored.features(rows, ROWS[:1], Oddities())),
+            np.hstack(encoder.features(source.rows, ROWS[[row]], Oddities())),
+        )
