@@ -18,7 +18,13 @@ from mlpx.errors import UsageError, quoted
 
 FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_ITEM = re.compile(rf"\s*({_QUOTED}|\[.*?\]|(?:\([^()]*\)|[^,])*+)\s*(?:,|$)")
+_ITEM = re.compile(
+    rf"\s*({_QUOTED}|\[.*?\]|\{{.*?\}}(?=\s*(?:,|$))|(?:\([^()]*\)|[^,])*+)\s*(?:,|$)"
+)
+# One entry of {age:[999],'a:b':-1}.
+_ENTRY = re.compile(
+    rf"\s*({_QUOTED}|[^\[\]]+?)\s*:\s*(\[(?:{_QUOTED}|[^\]])*\]|{_QUOTED}|[^,\[\]]+?)\s*(?:,|$)"
+)
 
 
 @dataclass(frozen=True)
@@ -96,7 +102,7 @@ def _spell(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{','.join(map(_spell, value))}]"
     if isinstance(value, dict):
-        return "{" + ",".join(f"{k}:{_spell(v)}" for k, v in value.items()) + "}"
+        return "{" + ",".join(f"{_spell(k)}:{_spell(v)}" for k, v in value.items()) + "}"
     if isinstance(value, str):
         return value if value.isidentifier() else json.dumps(value, ensure_ascii=False)
     return json.dumps(value)
@@ -125,9 +131,26 @@ def _text_value(setting: Setting, text: str) -> Any:
     if setting.key == "task.class_weights":
         pairs = (item.rpartition(":") for item in _items(text.strip("{}")))
         return {_unquoted(label.strip()): weight for label, _, weight in pairs}
+    if setting.key == "dataset.missing" and text.startswith("{"):
+        return _missing_by_column(text)
     if setting.takes_list and text.startswith("[") and text.endswith("]"):
         return [_unquoted(item) for item in _items(text[1:-1])]
     return _unquoted(text)
+
+
+def _missing_by_column(text: str) -> dict[str, list[str]]:
+    inside = text[1:-1].strip()
+    if not text.endswith("}") or _ENTRY.sub("", inside):
+        raise UsageError(
+            f"cannot read dataset.missing={text}",
+            "Give a list for each column, quoted for the shell: 'dataset.missing={age:[999,-1]}'",
+        )
+    return {
+        _unquoted(name): [
+            _unquoted(each) for each in _items(values.removeprefix("[").removesuffix("]"))
+        ]
+        for name, values in _ENTRY.findall(inside)
+    }
 
 
 def _unquoted(text: str) -> str:

@@ -16,6 +16,7 @@ from mlpx.errors import UsageError, listed, quoted
 from mlpx.warnings import Oddities
 
 BLOCK_CELLS = 2**20
+UNVARYING = "no value that varies and recurs in training"
 
 
 class Encoded(NamedTuple):
@@ -65,6 +66,14 @@ class Encoder:
                 odd.update(found)
         return numbers, codes
 
+    @property
+    def category_columns(self) -> list[str]:
+        """The features whose values it holds, in the table's order."""
+        if not self.layout or not isinstance(self.inputs, TableInputs):
+            return []
+        held = {category.column for category in self.inputs.categories}
+        return [column.name for column in self.layout.features if column.name in held]
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -77,11 +86,16 @@ class Encoder:
         numbers = [NumberInput(**n | {"scale": Scale(**n["scale"])}) for n in inputs["numbers"]]
         categories = [CategoryInput(**category) for category in inputs["categories"]]
         columns: dict[str, Any] = {
-            key: [Column(**c) for c in layout[key]] for key in ("features", "targets")
+            key: list(map(_column, layout[key])) for key in ("features", "targets")
         }
-        columns["weight"] = layout["weight"] and Column(**layout["weight"])
+        columns["weight"] = layout["weight"] and _column(layout["weight"])
         inputs = TableInputs(numbers, categories)
         return cls(inputs, Layout(**layout | columns), stored["mean_weight"])
+
+
+def _column(stored: dict[str, Any]) -> Column:
+    fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
+    return Column(**fields)
 
 
 def fit_encoder(source: Source, train: np.ndarray, amounts: np.ndarray, config: Config) -> Encoder:
@@ -99,7 +113,7 @@ def fit_encoder(source: Source, train: np.ndarray, amounts: np.ndarray, config: 
     columns = [
         column
         if column.kind == "ignored" or column.name in used
-        else replace(column, kind="ignored", reason="no value that varies and recurs in training")
+        else replace(column, kind="ignored", reason=UNVARYING, read_as=column.kind)
         for column in layout.features
     ]
     if not used:

@@ -119,7 +119,7 @@ def fit_table_inputs(
     treatment: Callable[[Column, np.ndarray], Treatment],
     threads: int,
 ) -> TableInputs:
-    """`treatment` is asked about each column of numbers or dates, with its training values."""
+    """`treatment` is asked about each column but categories, with its training values."""
     from mlpx.data.columns.registry import KINDS
 
     def fit(column: Column) -> list[Input]:
@@ -127,9 +127,10 @@ def fit_table_inputs(
         how = "usual" if isinstance(values, Coded) else treatment(column, values)
         return KINDS[column.kind].fit(column, values, scaling, how)
 
+    # By name, so that the order of a file's columns changes nothing.
+    used = sorted((column for column in columns if column.kind != "ignored"), key=lambda c: c.name)
     with ThreadPoolExecutor(threads) as pool:
-        fitted = pool.map(fit, (column for column in columns if column.kind != "ignored"))
-        inputs = list(chain.from_iterable(fitted))
+        inputs = list(chain.from_iterable(pool.map(fit, used)))
     numbers = [each for each in inputs if isinstance(each, NumberInput)]
     categories = [each for each in inputs if isinstance(each, CategoryInput)]
     numbers.sort(key=lambda number: not number.scale.continuous)

@@ -60,11 +60,11 @@ def unlabelled_batches(
     matched, file = match_columns(sheet, layout, used_features(layout)), None
     for cells, lines in sheet.batches:
         if len(lines):
-            file = file or FileContext(sheet, dataset, (cells.to_series(p) for _, p in matched))
+            file = file or _context(sheet, dataset, layout, matched, cells)
             features = {
                 c.name: parse(c, Cells(c.name, cells.to_series(p), lines, file)) for c, p in matched
             }
-            yield Rows(len(lines), features), cells
+            yield Rows(len(lines), features, lines=lines), cells
     warnings += file.warnings if file else []
     # Without a header, a line that was taken for a title may have been a broken row.
     warnings += [
@@ -89,28 +89,40 @@ def labelled_rows(
     weighted = [weight] if weight and sheet.place_of(weight.name) is not None else []
     matched = match_columns(sheet, layout, [*features, *layout.targets, *weighted])
     table = Table(sheet, store)
-    file = FileContext(sheet, dataset, (table.head.to_series(place) for _, place in matched))
+    file = _context(sheet, dataset, layout, matched, table.head)
     values: dict[str, Values] = {}
     for column, place in matched:
         cells = Cells(column.name, table.column(place), table.lines, file)
         numbered = classes and column.name == layout.targets[0].name and column.kind == Numeric.name
         read = _numbered_labels(column, cells) if numbered else parse(column, cells)
         values[column.name] = read if isinstance(read, Coded) else store.keep(read)
-    weights = [read_weights(sheet, c, np.asarray(values[c.name]), table.lines) for c in weighted]
+    weights = [read_weights(sheet, c, values[c.name], table.lines) for c in weighted]
     rows = Rows(
         len(table.lines),
         {column.name: values[column.name] for column in features},
         [values[column.name] for column in layout.targets],
-        *weights,
+        weights[0] if weights else None,
+        table.lines,
     )
     if not len(rows.labelled()):
         raise UsageError(f"the target is blank in every row of {sheet.path}.")
     return rows, table.warnings + file.warnings
 
 
+def _context(
+    sheet: Sheet,
+    dataset: DatasetConfig,
+    layout: Layout,
+    matched: list[tuple[Column, int]],
+    head: pl.DataFrame,
+) -> FileContext:
+    in_use = {column.name: head.to_series(place) for column, place in matched}
+    return FileContext(sheet, dataset, in_use, layout.names)
+
+
 def _numbered_labels(column: Column, cells: Cells) -> Coded:
     """Labels of classes that were numbers in training. Text among them is an unseen class."""
-    readings = Numeric().read(cells)
+    readings = Numeric().read(column, cells)
     numbers = Numeric().resolve(column, cells, replace(readings, stray=readings.stray[:0]))
     distinct, codes = np.unique(numbers, return_inverse=True)
     codes[np.isnan(numbers)] = -1
@@ -118,7 +130,8 @@ def _numbered_labels(column: Column, cells: Cells) -> Coded:
     return Coded(codes, [*map(number_key, distinct), "text"])
 
 
-def read_weights(sheet: Sheet, column: Column, values: np.ndarray, lines: np.ndarray) -> np.ndarray:
+def read_weights(sheet: Sheet, column: Column, values: Values, lines: np.ndarray) -> np.ndarray:
+    assert isinstance(values, np.ndarray)
     if len(wrong := np.flatnonzero(~(values >= 0))):
         raise UsageError(
             f"{sheet.where(lines[wrong[0]])}: a weight must be 0 or more, and "

@@ -1,6 +1,6 @@
 """Rows that have been read but not yet encoded, and what is known about their columns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -9,12 +9,13 @@ from mlpx.data.scaling import Scale
 from mlpx.data.store import Store
 from mlpx.warnings import MlpxWarning
 
-Kind = Literal["numeric", "categorical", "date", "ignored"]
+Kind = Literal["numeric", "categorical", "date", "duration", "ignored"]
 # How a target's cells are read. With "auto", their own look decides.
 TargetKind = Literal["auto", "numbers", "labels"]
 # A trend is neither clipped nor embedded. A tail that the target follows also comes in unclipped.
 Treatment = Literal["usual", "trend", "tail"]
 LARGEST_NUMBER = 1e100  # Beyond this a value is taken for an error, like inf.
+EXACT_LIMIT = 2**53  # Beyond this, float64 merges whole numbers.
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Coded:
         return Coded(self.codes[rows], self.keys)
 
 
-# Numbers are float64 with NaN for missing; so are dates, as seconds since 1970.
+# Numbers are float64 with NaN for missing; so are durations, in seconds, and dates, since 1970.
 Values = np.ndarray | Coded
 
 
@@ -70,13 +71,39 @@ class Rows:
 
 @dataclass(frozen=True)
 class Column:
-    """How one column of a table was read."""
+    """How one column of a table was read. The defaults read it as runs of format 1 do."""
 
     name: str
     kind: Kind
     missing: int = 0
     reason: str = ""  # Why it is ignored.
     convention: str | None = None  # Its decimal mark, or its order of day and month.
+    literal: bool = True  # No zone offsets, no placeholder dates, no matching of other spellings.
+    note: str = ""  # What was decided about it that the other fields do not show.
+    doubt: str = ""  # A warning about that.
+    read_as: Kind | None = None  # The kind of a column that only the encoder ignores.
+    markers: tuple[float, ...] = ()  # Values that were found to mean missing.
+    # Numbers
+    units: tuple[str, ...] | None = None  # Its unit, currency or "%". None leaves them unchecked.
+    largest: float = 0.0  # About its largest magnitude, which tells 30 from 0.3.
+    zero_dash: bool = False  # A dash is 0, as in accounts.
+    truths: bool = False  # It has only 0 and 1, so false and true can stand for them.
+    # Dates
+    last_year: int | None = None  # The latest that a two-digit year can mean.
+    zones: tuple[str, ...] = ()  # The zone names in training.
+    # Categories
+    cased: bool = False  # They are codes in which letter case has a meaning.
+    variants: tuple[str, ...] = ()  # The spellings that were merged into others.
+    missing_words: tuple[str, ...] = ()  # Text that was found to mean missing.
+    labels: tuple[str, ...] = ()  # A target's categories.
+
+    def ignored(self, reason: str) -> "Column":
+        """Without the values that it holds, which would have no use."""
+        return replace(self, kind="ignored", reason=reason, variants=(), markers=())
+
+    def restored(self) -> "Column":
+        """As it was read, if only the encoder ignores it."""
+        return replace(self, kind=self.read_as, reason="", read_as=None) if self.read_as else self
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from mlpx.config.schema import DatasetConfig
 from mlpx.data.builtin import builtin_path, random_arrays
 from mlpx.data.formats.arrays import Pair, array_rows, array_spellings, idx_files, read_arrays
 from mlpx.data.limits import check_exists, reading
-from mlpx.data.rows import Source, TargetKind
+from mlpx.data.rows import Layout, Source, TargetKind
 from mlpx.data.store import Store
 from mlpx.errors import UsageError
 from mlpx.user_code import call_part, find_part
@@ -21,7 +21,16 @@ if TYPE_CHECKING:
 
     Origin = Path | pl.DataFrame | dict[str, Pair]  # The last is arrays, by part.
 
-TABLE_SETTINGS = ("target", "order_by", "group", "weight", "missing", "ignore", "categorical")
+TABLE_SETTINGS = (
+    "target",
+    "order_by",
+    "group",
+    "weight",
+    "missing",
+    "ignore",
+    "categorical",
+    "duration",
+)
 
 
 def source_key(dataset: DatasetConfig) -> DatasetConfig:
@@ -31,7 +40,8 @@ def source_key(dataset: DatasetConfig) -> DatasetConfig:
     return replace(same, scaling="auto", split_seed=seed)
 
 
-def load_source(dataset: DatasetConfig, kind: TargetKind) -> Source:
+def load_source(dataset: DatasetConfig, kind: TargetKind, layout: Layout | None = None) -> Source:
+    """With a run's `layout`, its own table is read as it was for training."""
     given = {"validation": dataset.validation_path, "test": dataset.test_path}
     extra = {part: user_path(path) for part, path in given.items() if path}
     for path in extra.values():
@@ -47,7 +57,7 @@ def load_source(dataset: DatasetConfig, kind: TargetKind) -> Source:
         else:
             from mlpx.data.infer_layout import table_source
 
-            source = table_source(origin, extra, dataset, kind)
+            source = table_source(origin, extra, dataset, kind, layout)
     absolute = str(origin.absolute()) if isinstance(origin, Path) else None
     return replace(source, name=name, path=absolute, fingerprint=fingerprint.result())
 

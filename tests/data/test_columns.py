@@ -68,14 +68,6 @@ def test_a_column_that_varies_only_in_held_out_rows_is_ignored():
     assert found.kind == "ignored"
 
 
-@pytest.mark.parametrize("marker", [-200, 9999])
-def test_a_far_out_marker_draws_a_warning(marker):
-    cells = [*abs(X[:40]) * 100, marker]
-    assert f"dataset.missing=[{marker}]" in str(column(cells)[1].warnings)
-    found, data = column(cells, f"dataset.missing=[{marker}]")
-    assert (found.missing, data.warnings) == (4, [])
-
-
 def test_infinite_and_absurd_cells_are_named():
     found, data = column([*map(str, X[:98]), "inf", "1e300"])
     assert found.missing == 4

@@ -18,6 +18,7 @@ from mlpx.warnings import Oddities
 EXAMPLES = {
     "numeric": ["1.5", "-2", "30", "4.25"],
     "date": ["2024-01-31", "2023-07-04 10:30", "2022-12-25", "2024-03-01"],
+    "duration": ["3 days 17:03:42", "0 days 00:00:05", "-1 days +23:00:00", "12 days"],
     "categorical": ["red", "green", "blue", "dark red"],
 }
 ROWS = np.arange(40)

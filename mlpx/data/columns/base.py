@@ -1,6 +1,7 @@
 """What every kind of column provides, from a file's cells to a network's inputs."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,8 +22,24 @@ class ColumnKind(ABC):
         """None if the cells are of another kind. With `strict`, a little stray text is an error."""
 
     @abstractmethod
+    def infer(self, cells: Cells) -> tuple[Column, Values]:
+        """How training cells that must be of this kind are written, and their values."""
+
+    @abstractmethod
     def parse(self, column: Column, cells: Cells) -> Values:
         """The cells' values, read as `column` says."""
+
+    def with_markers(self, column: Column, values: Any, target: bool) -> Column:
+        """Finds the training values that stand for "missing", and blanks them in place."""
+        return column
+
+    def may_be_codes(self, column: Column) -> bool:
+        """Whether the values could turn out to be names for categories."""
+        return False
+
+    def notes(self, column: Column) -> Iterator[str]:
+        """How it was read, where that is not the plain way."""
+        return iter(())
 
     def why_useless(self, column: Column, values: Any, unnamed: bool) -> str:
         """Why a feature would teach a model only its training rows by heart, if it would."""

@@ -1,13 +1,25 @@
 """Columns of categories."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import compress
+
 import numpy as np
 import polars as pl
 
 from mlpx.data.columns.base import ColumnKind
+from mlpx.data.columns.category_text import (
+    category_keys,
+    folded,
+    matched,
+    merged,
+    renamed,
+    uses_case,
+)
 from mlpx.data.columns.cells import SAMPLE_CELLS, Cells
 from mlpx.data.rows import CategoryInput, Coded, Column, Input, Treatment
-from mlpx.errors import quoted
-from mlpx.warnings import Oddities, ReadingWarning, ShiftWarning
+from mlpx.errors import counted, quoted
+from mlpx.warnings import Oddities, ShiftWarning
 
 FEW_VALUES = 20  # So few whole numbers beside text, as in 0, 1, 2, 3+, are categories.
 SLIP = 0.1  # Text in fewer of the cells than this looks like a slip rather than a category.
@@ -24,24 +36,32 @@ class Categorical(ColumnKind):
     name = "categorical"
 
     def detect(self, cells: Cells, strict: bool) -> tuple[Column, Coded]:
+        column, values = self.infer(cells)
         marked = cells.sample.filter(cells.sample.str.contains(WITH_UNIT))
         if marked.n_unique() > max(FEW_VALUES, len(cells.sample) * SLIP):
             unit = f"it has a unit or sign beside its numbers, as in {quoted(marked[0])},"
-            warning = ReadingWarning(f"{quoted(cells.name)} is read as text, for {unit}")
-            cells.file.odd[warning] = cells.raw.count()
-        return (column := Column(cells.name, self.name)), self.parse(column, cells)
+            rows = counted(cells.raw.count(), "row")
+            doubt = f"{quoted(cells.name)} is read as text, for {unit} in {rows}."
+            column = replace(column, doubt=doubt)
+        return column, values
+
+    def infer(self, cells: Cells) -> tuple[Column, Coded]:
+        as_spelt = _coded(cells)
+        column = Column(cells.name, self.name, literal=False, cased=uses_case(as_spelt))
+        values = _resolved(column, cells, as_spelt)
+        if len(values.keys) < len(as_spelt.keys):
+            gone = sorted(set(as_spelt.keys) - set(values.keys))
+            kept = folded(gone, column.cased).is_in(folded(values.keys, column.cased).to_list())
+            column = replace(column, variants=tuple(compress(gone, kept))[:MOST_CATEGORIES])
+        return column, values
 
     def parse(self, column: Column, cells: Cells) -> Coded:
-        raw = cells.raw.fill_nan(None) if cells.raw.dtype.is_float() else cells.raw
-        text = raw if raw.dtype == pl.String else cells.tidy(raw)
-        spellings = text.unique().drop_nulls()
-        keys = category_keys(cells.tidy(spellings))
-        missing = category_keys(pl.Series(cells.file.dataset.missing, dtype=pl.String)).to_list()
-        distinct = keys.drop_nulls().unique().sort()
-        places = keys.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32)
-        places = places.set(keys.is_in(missing).fill_null(True), -1)
-        codes = places.gather(text.cast(pl.Enum(spellings)).to_physical()).fill_null(-1)
-        return Coded(codes.to_numpy(), distinct.to_list())
+        return _resolved(column, cells, _coded(cells))
+
+    def notes(self, column: Column) -> Iterator[str]:
+        if column.variants:
+            example = quoted(column.variants[0])
+            yield f"merged spellings that differ only in letter case or form, such as {example}"
 
     def why_useless(self, column: Column, values: Coded, unnamed: bool) -> str:
         keys, present = values.keys, len(values) - column.missing
@@ -65,15 +85,38 @@ class Categorical(ColumnKind):
         known = {key: code for code, key in enumerate(fitted.keys, start=1)}
         used = np.flatnonzero(np.bincount(values.codes + 1)).tolist()
         table = np.zeros(used[-1] + 1, np.int32)
-        table[used] = [known.get(values.keys[n - 1] if n else BLANK, 0) for n in used]
+        keys = [values.keys[n - 1] if n else BLANK for n in used]
+        keys = keys if column.literal else matched(keys, fitted.keys, column.cased)
+        table[used] = [known.get(key, 0) for key in keys]
         codes = table[values.codes + 1]
         unseen = f"{quoted(column.name)} has a category that was unseen or rare in training"
         odd[ShiftWarning(unseen)] += int((codes == 0).sum())
         return codes
 
 
-def category_keys(text: pl.Series) -> pl.Series:
-    """One spelling for what files write in several: 1 and 1.0, TRUE and True, é in two forms."""
-    keys = text.str.normalize("NFC").str.replace(r"^(-?\d+)[.,]0+$", "${1}")
-    keys = keys.str.replace(r"^(-?\d+),(\d\d?)$", "${1}.${2}")
-    return keys.str.to_lowercase().zip_with(keys.str.contains("(?i)^(true|false)$"), keys)
+def _coded(cells: Cells) -> Coded:
+    raw = cells.raw.fill_nan(None) if cells.raw.dtype.is_float() else cells.raw
+    text = raw if raw.dtype == pl.String else cells.tidy(raw)
+    spellings = text.unique().drop_nulls()
+    keys = category_keys(cells.tidy(spellings))
+    distinct = keys.drop_nulls().unique().sort()
+    places = keys.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32)
+    codes = places.gather(text.cast(pl.Enum(spellings)).to_physical()).fill_null(-1)
+    return Coded(codes.to_numpy(), distinct.to_list())
+
+
+def _resolved(column: Column, cells: Cells, values: Coded) -> Coded:
+    """With blanks for what means missing, and one key for the spellings of a category."""
+    if words := (*cells.missing, *column.missing_words):
+        keys, missing = pl.Series(values.keys, dtype=pl.String), category_keys(pl.Series(words))
+        if not column.literal:
+            keys, missing = folded(keys, column.cased), folded(missing, column.cased)
+        kept = ~keys.is_in(missing.to_list()).to_numpy()
+        places = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1).astype(np.int32)
+        values = Coded(places[values.codes], list(compress(values.keys, kept)))
+    if column.literal:
+        return values
+    values = merged(values, column.cased)
+    if column.labels:
+        return renamed(values, matched(values.keys, column.labels, column.cased))
+    return values

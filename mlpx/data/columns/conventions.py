@@ -86,7 +86,8 @@ class DecimalMarks(Conventions):
     setting, doubt = "decimal", "could have a decimal mark or a thousands mark"
 
     def from_votes(self, votes: set[str], readings: Readings, separator: str | None) -> str | None:
-        pointed = readings.text.str.contains(".", literal=True).any()
+        text = readings.text if readings.bare is None else readings.bare
+        pointed = text.str.contains(".", literal=True).any()
         if separator is None:
             # Other formats write their own numbers with a point, whatever their text does.
             return "." if pointed else "," if "," in votes else None
@@ -94,7 +95,7 @@ class DecimalMarks(Conventions):
             # Beside commas a decimal comma is rare, so other columns cannot turn 1.234 into 1234.
             votes = votes | {"."}
         # 703 beside 1.084 looks like whole numbers with thousands marks.
-        hundreds = readings.text.str.contains(r"^[1-9]\d\d$").any()
+        hundreds = text.str.contains(r"^[1-9]\d\d$").any()
         if pointed and not votes and not hundreds and separator != ";":
             return "."
         return super().from_votes(votes, readings, separator)
@@ -109,9 +110,17 @@ class DateOrders(Conventions):
         """31/01/24 could be year first too. That counts only if it gives a narrower span."""
         fitting = readings.fitting()
         others = [order for order in fitting if order != "ymd"]
-        if "ymd" not in fitting or not others or trained == "ymd":
+        if (
+            "ymd" not in fitting
+            or not others
+            or trained == "ymd"
+            or readings.first_difference(fitting) is None
+        ):
             return fitting
-        span = {order: readings.values[order].drop_nulls().to_numpy().std() for order in fitting}
+        span = {
+            order: readings.values[order].drop_nulls().drop_nans().to_numpy().std()
+            for order in fitting
+        }
         return fitting if span["ymd"] < min(span[order] for order in others) else others
 
     def note_change(self, column: Column, cells: Cells, chosen: str) -> None:

@@ -1,5 +1,8 @@
 """Columns of dates, times of day, or both."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date
 from functools import partial
 from itertools import product
 
@@ -8,13 +11,27 @@ import polars as pl
 
 from mlpx.data.columns.cells import SAMPLE_CELLS, Cells
 from mlpx.data.columns.conventions import DateOrders
-from mlpx.data.columns.date_text import date_readings, typed_seconds
+from mlpx.data.columns.date_text import US_ZONES, date_readings, typed_seconds, zones_of
 from mlpx.data.columns.readings import CERTAIN, Readings
 from mlpx.data.columns.scalar import Scalar
 from mlpx.data.rows import Column, Values
+from mlpx.errors import UsageError, quoted
+from mlpx.warnings import ReadingWarning
 
 DAY = 86_400
 PERIODS = {"year": 365.2425 * DAY, "week": 7 * DAY, "day": DAY}
+ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+
+
+def _days(*dates: str) -> list[float]:
+    return np.array(dates, "datetime64[D]").astype(np.float64).tolist()
+
+
+# In days since 1970. Databases write these, and the days outside these bounds, for "no date".
+FIRST_DAY, LAST_DAY = _days("1000-01-02", "2999-12-30")
+PLACEHOLDERS = _days("1601-01-01", "1677-09-21", "1753-01-01", "2262-04-11")
+# These can be real, so they are markers only where they recur far from the other dates.
+EPOCHS = _days("1800-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01", "2099-12-31")
 
 
 def _wave(period: str, function: np.ufunc, seconds: np.ndarray) -> np.ndarray:
@@ -31,17 +48,65 @@ class Date(Scalar):
     }
 
     def detect(self, cells: Cells, strict: bool) -> tuple[Column, Values] | None:
-        if is_timestamp(cells.raw):
-            return (column := Column(cells.name, self.name)), self.parse(column, cells)
-        return super().detect(cells, strict)
+        return self.infer(cells) if is_timestamp(cells.raw) else super().detect(cells, strict)
 
-    def read_text(self, text: pl.Series) -> Readings:
-        return Readings.of(text, date_readings(text))
+    def read_text(self, column: Column, text: pl.Series) -> Readings:
+        return Readings.of(text, date_readings(text, column.last_year, not column.literal))
 
-    def read(self, cells: Cells) -> Readings:
+    def read(self, column: Column, cells: Cells) -> Readings:
         if is_timestamp(cells.raw):
             return Readings.of(cells.raw, {CERTAIN: typed_seconds(cells.raw)})
-        return self.read_text(cells.tidy(cells.raw))
+        return self.read_text(column, cells.tidy(cells.raw))
+
+    def complete(self, column: Column, cells: Cells, readings: Readings) -> tuple[Column, Values]:
+        column = replace(column, zones=tuple(zones_of(readings.text).drop_nulls().unique().sort()))
+        values, today = self.resolve(column, cells, readings), date.today().year
+        years, last_year = _years(values), None
+        if len(years) and years[-1] > today:
+            in_the_past = self._under(today, column, cells)
+            future = _years(values[values > in_the_past])
+            if len(future):
+                last_year = _last_likely_year(future, years, today)
+                before, values = values, self._under(last_year, column, cells)
+                if (values < before).any():
+                    note = f"two-digit years as {last_year - 99} to {last_year}"
+                    column, years = replace(column, note=note), _years(values)
+        if len(years) and years[-1] - years[0] < 100:  # Later files get the nearest century.
+            last_year = int(years[0] + years[-1] + 100) // 2
+        return replace(column, last_year=last_year), values
+
+    def _under(self, last_year: int, column: Column, cells: Cells) -> np.ndarray:
+        column = replace(column, last_year=last_year)
+        return self.parse(column, replace(cells, file=cells.file.quiet()))
+
+    def resolve(self, column: Column, cells: Cells, readings: Readings) -> np.ndarray:
+        values = super().resolve(replace(column, markers=()), cells, readings)
+        if column.literal:
+            return values
+        _check_zones(column, cells, zones_of(readings.text))
+        days = np.floor(values / DAY)
+        values[(days < FIRST_DAY) | (days > LAST_DAY) | np.isin(days, PLACEHOLDERS)] = np.nan
+        what = f"{quoted(column.name)} has a placeholder such as 9999-12-31, and counts as missing"
+        cells.file.odd[ReadingWarning(what)] += int((readings.readable & np.isnan(values)).sum())
+        values[np.isin(values, column.markers)] = np.nan
+        return values
+
+    def find_markers(self, values: np.ndarray, target: bool) -> tuple[list[float], list[float]]:
+        suspect = np.isin(values / DAY, EPOCHS)
+        others = values[~suspect & ~np.isnan(values)]
+        if not suspect.any() or not len(others) or others.max() <= DAY:
+            return [], []
+        found, counts = np.unique(values[suspect], return_counts=True)
+        gap = np.maximum(others.min() - found, found - others.max())
+        return found[(counts >= 3) & (gap > 20 * PERIODS["year"])].tolist(), []
+
+    def spell(self, value: float) -> str:
+        return str(np.datetime64(int(value // DAY), "D"))
+
+    def notes(self, column: Column) -> Iterator[str]:
+        if column.convention:
+            yield ORDERS[column.convention]
+        yield from super().notes(column)
 
 
 def is_timestamp(raw: pl.Series) -> bool:
@@ -51,5 +116,40 @@ def is_timestamp(raw: pl.Series) -> bool:
 def are_compact_dates(cells: Cells) -> bool:
     """Such as 20240131."""
     first = cells.tidy(cells.raw.head(SAMPLE_CELLS)).drop_nulls()
-    shaped = len(first) > 1 and first.str.contains(r"^(19|20)\d\d[01]\d[0-3]\d$").all()
-    return shaped and not len(Date().read(cells).stray)
+    dated = first.str.contains(r"^(19|20)\d\d[01]\d[0-3]\d$")
+    shaped = dated.sum() > 1 and (dated | first.is_in(["99991231", "00010101", "00000000"])).all()
+    return shaped and not len(Date().read(Date().draft(cells), cells).stray)
+
+
+def _years(seconds: np.ndarray) -> np.ndarray:
+    """The years that occur, rising."""
+    days = np.unique(seconds[~np.isnan(seconds)] // DAY).astype(np.int64).astype("datetime64[D]")
+    return np.unique(days.astype("datetime64[Y]").astype(np.int64)) + 1970
+
+
+def _last_likely_year(future: np.ndarray, years: np.ndarray, today: int) -> int:
+    """The latest year that two digits can mean, where some would give the years in `future`.
+
+    Those are of this century if they run on from today and then stop, as due dates do. Birth dates
+    start decades from today, or run on into the seventies.
+    """
+    last = today
+    for year in future.tolist():
+        if year - last > 5:
+            break
+        last = year
+    later = np.concatenate([future[future > last], years[years < 2000] + 100])
+    stops = last <= today + 35 and (not len(later) or later.min() - last >= 20)
+    return last if stops else today
+
+
+def _check_zones(column: Column, cells: Cells, zones: pl.Series) -> None:
+    """CST is Chicago's only beside other zones of North America."""
+    american = not US_ZONES.isdisjoint([*column.zones, *zones.unique()])
+    unclear = zones.is_in(["ist"] if american else ["ist", "cst"]).fill_null(False)
+    if unclear.any():
+        raise UsageError(
+            f"{cells.describe(unclear.arg_true()[0])} names a zone that several countries use.",
+            "Write its offset instead, such as -06:00 or +05:30. To train without the column, "
+            "name it in dataset.ignore.",
+        )

@@ -2,11 +2,22 @@
 
 import polars as pl
 
+# Hours ahead of UTC. CST and IST each name several zones, which the reader checks for.
+ZONES = {
+    "z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2,
+    "eest": 3, "msk": 3, "sast": 2, "ist": 5.5, "hkt": 8, "sgt": 8, "awst": 8, "jst": 9, "kst": 9,
+    "acst": 9.5, "acdt": 10.5, "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13, "est": -5, "edt": -4,
+    "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "akst": -9, "akdt": -8,
+    "hst": -10,
+}  # fmt: skip
+US_ZONES = {"est", "edt", "cdt", "mst", "mdt", "pst", "pdt"}
+_HOURS = {zone: float(hours) for zone, hours in ZONES.items()}
+_ZONE = "|".join(ZONES)
 _CLOCK = (
     r"^(?<day>.*?)(?:^|[ t,_]+)"
     r"(?<hour>[012]?\d):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:\.\d+)?))?"
     r" ?(?:(?<half>[ap])\.?m\.?)? ?"
-    r"(?:z|utc|gmt|[ecmp][sd]t|ces?t|bst|(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?$"
+    rf"(?<zone>{_ZONE})?(?:(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?$"
 )
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _N, _YEAR = r"\d\d?", r"[12]\d{3}"
@@ -22,6 +33,8 @@ _TIDYING = {
     rf"^({_N})-({_YEAR})$": "${2}-${1}-1",
     r"^$": "1970-1-1",  # A time alone.
 }
+_NO_YEAR, _EDGE = "(9999|9998|8888|4712|3000|0001|0000)", "(0?[019]|12|3[01]|99|jan|dec)"
+_PLACEHOLDER = f"^({_NO_YEAR}(-{_EDGE}-{_EDGE}|1231|0101|0000)|{_EDGE}-{_EDGE}-{_NO_YEAR})$"
 # Shapes of a date once its marks have become hyphens, and their formats.
 _CERTAIN = {
     f"{_YEAR}-{_N}-{_N}": "%Y-%m-%d",
@@ -38,11 +51,18 @@ _BY_ORDER = {
 }
 
 
-def date_readings(text: pl.Series) -> dict[str, pl.Series]:
-    """The values under each order of day, month and year; null where a cell is no date under it."""
+def date_readings(
+    text: pl.Series, last_year: int | None = None, zones: bool = True
+) -> dict[str, pl.Series]:
+    """The values under each order of day, month and year; null where a cell is no date under it.
+
+    A placeholder such as 9999-12-31 is NaN. `last_year` is the latest that two digits can mean.
+    """
     distinct = text.drop_nulls().unique()
     # C and Python put the year after the time: Wed Jan 31 10:00:00 2024.
-    cells = distinct.str.to_lowercase().str.replace(rf" (\d\d:\d\d:\d\d) ({_YEAR})$", " ${2} ${1}")
+    cells = distinct.str.to_lowercase().str.replace(
+        rf" (\d\d:\d\d:\d\d(?: [a-z]+)?) ({_YEAR})$", " ${2} ${1}"
+    )
     # 18.00.00 is a time, in a column where no cell could be a date.
     if (
         cells.str.contains(r"^[012]?\d\.[0-5]\d\.[0-5]\d$").all()
@@ -53,27 +73,37 @@ def date_readings(text: pl.Series) -> dict[str, pl.Series]:
     day = pl.coalesce("day", "cell")
     for spelling, tidied in _TIDYING.items():
         day = day.str.replace_all(spelling, tidied)
-    parts = parts.with_columns(day=day, time=_time_of_day())
-    parts = parts.with_columns(certain=_seconds(_CERTAIN))
+    parts = parts.with_columns(day=day, time=_time_of_day(zones))
+    placeholder = pl.when(pl.col("day").str.contains(_PLACEHOLDER)).then(float("nan"))
+    parts = parts.with_columns(certain=pl.coalesce(_seconds(_CERTAIN, last_year), placeholder))
     readings = parts.select(
-        (pl.coalesce("certain", _seconds(formats)) + pl.col("time")).alias(order)
+        (pl.coalesce("certain", _seconds(formats, last_year)) + pl.col("time")).alias(order)
         for order, formats in _BY_ORDER.items()
     )
     places = text.cast(pl.Enum(distinct)).to_physical()
     return {order: seconds.gather(places) for order, seconds in readings.to_dict().items()}
 
 
-def _seconds(formats: dict[str, str]) -> pl.Expr:
-    day = pl.col("day")
-    dates = (
-        pl.when(day.str.contains(f"^{shape}$")).then(day).str.to_date(spelling, strict=False)
-        for shape, spelling in formats.items()
-    )
+def zones_of(text: pl.Series) -> pl.Series:
+    """The zone that each cell names, if any."""
+    if text.dtype != pl.String or not text.str.contains(r"(?i)[tk]( \d{4})?$").any():
+        return pl.Series(dtype=pl.String)
+    return text.str.to_lowercase().str.extract(rf":\d\d[.\d apm]*?({_ZONE})( \d{{4}})?$")
+
+
+def _seconds(formats: dict[str, str], last_year: int | None) -> pl.Expr:
+    day, dates = pl.col("day"), []
+    for shape, spelling in formats.items():
+        date = pl.when(day.str.contains(f"^{shape}$")).then(day).str.to_date(spelling, strict=False)
+        if last_year and "%y" in spelling:
+            centuries = (last_year - date.dt.year()) // 100
+            date = date.dt.offset_by(pl.format("{}y", centuries * 100))
+        dates.append(date)
     return pl.coalesce(dates).cast(pl.Float64) * 86_400
 
 
-def _time_of_day() -> pl.Expr:
-    """In UTC if the cell names its offset."""
+def _time_of_day(zones: bool) -> pl.Expr:
+    """In UTC if the cell gives its offset or, with `zones`, names its zone."""
     hour, minute, second, hours, minutes = (
         pl.col(name).cast(pl.Float64).fill_null(0)
         for name in ("hour", "minute", "second", "hours", "minutes")
@@ -81,6 +111,9 @@ def _time_of_day() -> pl.Expr:
     half = pl.col("half")
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
     offset = (hours * 60 + minutes) * pl.when(pl.col("sign") == "-").then(-60).otherwise(60)
+    if zones:
+        named = pl.col("zone").replace_strict(_HOURS, default=0, return_dtype=pl.Float64) * 3600
+        offset = pl.when(pl.col("sign").is_null()).then(named).otherwise(offset)
     return hour * 3600 + minute * 60 + second - offset
 
 

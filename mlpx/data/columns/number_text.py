@@ -1,13 +1,20 @@
-"""Reads text as numbers, with either decimal mark."""
+"""Reads text as numbers, with either decimal mark, and finds the signs and units beside them."""
 
+import re
 from functools import cache
 
-import numpy as np
 import polars as pl
 
 LOOK_ALIKES = {"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'", "．": "."}
 LOOK_ALIKES |= {chr(ord("０") + digit): str(digit) for digit in range(10)}
-CURRENCY = r"(?:(?:R|US|A|C)?\p{Sc}|USD|EUR|GBP|CHF|JPY|INR|kr\.?|zł|Kč)"
+CURRENCY = (
+    r"(?:(?:R|US|AU?|CA?|HK|NZ|NT|MX|S|CN|JP)?\p{Sc}"
+    r"|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|CNY|SEK|NOK|DKK|PLN|BRL|kr\.?|zł|Kč)"
+)
+SAME_CURRENCY = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥", "￥": "¥", "inr": "₹"}
+UNIT = r"(?:(?:(?:sq|cu|fl)\.? )?[\p{L}°℃℉][\p{L}°/²³·]{0,11}|[\p{L}/]{0,6}(?:m|ft)\^?[23])\.?"
+LIMIT = r"^(?:[<>]=?|[≤≥]) *"  # As in <0.5, for a value below what an instrument can measure.
+_BRACKETED = r"^\( *(.*?) *\)( ?%)?$"
 
 
 def _shape(mark: str, other: str) -> str:
@@ -16,15 +23,27 @@ def _shape(mark: str, other: str) -> str:
     return rf"^[-+]?(\d*|{grouped})([{mark}]\d*)?([eE][-+]?\d+)?$"
 
 
-def number_readings(text: pl.Series) -> dict[str, pl.Series]:
-    """The values under each decimal mark; null where a cell is no number under it."""
-    bare = (
-        text.str.replace_many(LOOK_ALIKES)
-        .str.replace(r"^\((.*)\)$", "-${1}")  # Accountants bracket a negative amount.
-        .str.replace(rf"^([-+]?) ?{CURRENCY} ?| ?{CURRENCY}$", "${1}")
+def bare_numbers(text: pl.Series, units: tuple[str, ...] = ()) -> pl.Series:
+    """The cells without their currency, brackets, limit sign, percent sign or any of `units`."""
+    text = text.str.replace_many(LOOK_ALIKES)
+    if keys := {unit_key(unit) for unit in units if unit != "%" and not is_currency(unit)}:
+        written = units_of(text)
+        known = [unit for unit in written.unique().drop_nulls() if unit_key(unit) in keys]
+        dropped = text.str.replace(rf"(\d) *{UNIT}$", "${1}")
+        text = dropped.zip_with(written.is_in(known).fill_null(False), text)
+    return (
+        text.str.replace(LIMIT, "")
+        .str.replace(rf"^({CURRENCY} *-|- *{CURRENCY})$", "0")  # Accountants write a dash for 0,
+        .str.replace(_BRACKETED, "-${1}${2}")  # and bracket a negative amount.
+        .str.replace(rf"^([-+]?) *{CURRENCY} *| *{CURRENCY}$", "${1}")
+        .str.replace(_BRACKETED, "-${1}${2}")
         .str.replace(r"^(\d.*[.,]\d+)-$", "-${1}")
         .str.replace(r" ?%$", "e-2")
     )
+
+
+def number_readings(bare: pl.Series) -> dict[str, pl.Series]:
+    """The values under each decimal mark; null where a cell is no number under it."""
     cell = pl.first()
     readings = bare.to_frame().select(
         pl.when(
@@ -38,6 +57,33 @@ def number_readings(text: pl.Series) -> dict[str, pl.Series]:
     return readings.to_dict()
 
 
+def units_of(text: pl.Series) -> pl.Series:
+    """Each cell's currency, percent sign or unit; null where it has none."""
+    cell = pl.first().str.replace_many(LOOK_ALIKES)
+    places = (
+        rf"^[-+(<>=≤≥ ]*({CURRENCY})",
+        rf"[-\d.) ]({CURRENCY}|%)[ )]*$",
+        rf"^[-+<>=≤≥ ]*[\d.,' ]*\d *({UNIT})$",
+    )
+    return text.to_frame().select(pl.coalesce(map(cell.str.extract, places))).to_series()
+
+
 @cache
-def marker_numbers(missing: tuple[str, ...]) -> np.ndarray:
-    return number_readings(pl.Series(missing, dtype=pl.String))["."].drop_nulls().to_numpy()
+def is_currency(unit: str) -> bool:
+    return pl.Series([unit]).str.contains(f"^{CURRENCY}$").item()
+
+
+def unit_key(unit: str) -> str:
+    """Equal for USD and $, CC and cc, or lb and lbs, but not for mW and MW."""
+    if re.match("[mM][A-Z]", unit):
+        return unit
+    key = unit.casefold().replace(".", "").replace(" ", "")
+    return SAME_CURRENCY.get(key) or re.sub(r"(?<=..)s$", "", key)
+
+
+@cache
+def marker_numbers(missing: tuple[str, ...]) -> tuple[float, ...]:
+    """Those of the values in dataset.missing that are numbers."""
+    text = pl.Series(missing, dtype=pl.String)
+    text = text.filter(text.str.contains(r"\d") & ~text.str.contains(LIMIT))
+    return tuple(number_readings(bare_numbers(text))["."].drop_nulls())

@@ -1,6 +1,7 @@
 """Columns of numbers."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,15 @@ from mlpx.data.columns.categorical import FEW_VALUES, MOSTLY, SLIP
 from mlpx.data.columns.cells import SAMPLE_CELLS, Cells
 from mlpx.data.columns.conventions import DecimalMarks
 from mlpx.data.columns.date import are_compact_dates, is_timestamp
-from mlpx.data.columns.number_text import marker_numbers, number_readings
+from mlpx.data.columns.markers import number_markers
+from mlpx.data.columns.notation import apply_notation, shared_unit, with_notation
+from mlpx.data.columns.number_text import (
+    LIMIT,
+    bare_numbers,
+    is_currency,
+    marker_numbers,
+    number_readings,
+)
 from mlpx.data.columns.readings import CERTAIN, Readings
 from mlpx.data.columns.scalar import FRACTION, Scalar
 from mlpx.data.rows import LARGEST_NUMBER, Column, Values
@@ -29,33 +38,83 @@ class Numeric(Scalar):
     def detect(self, cells: Cells, strict: bool) -> tuple[Column, Values] | None:
         if is_timestamp(cells.raw) or cells.raw.dtype == pl.Boolean or are_compact_dates(cells):
             return None
-        if cells.raw.dtype.is_numeric() or cells.raw.dtype == pl.Duration:
-            return (column := Column(cells.name, self.name)), self.parse(column, cells)
-        return super().detect(cells, strict)
+        return self.infer(cells) if cells.raw.dtype.is_numeric() else super().detect(cells, strict)
 
-    def rules_out(self, cells: Cells, readings: Readings) -> bool:
-        """Leading zeros mark codes, except among fractions: 007 is not 7."""
+    def draft(self, cells: Cells) -> Column:
+        units = () if cells.raw.dtype.is_numeric() else shared_unit(cells.sample)
+        return replace(super().draft(cells), units=units)
+
+    def rules_out(self, column: Column, cells: Cells, readings: Readings) -> bool:
+        """Leading zeros mark codes, except among fractions. 12A and <=50K may be labels."""
         fractions = cells.sample.str.contains(FRACTION).sum() > len(cells.sample) * SLIP
-        return not fractions and readings.text.str.contains(r"^0\d+$").any()
+        if not fractions and readings.text.str.contains(r"^0\d+$").any():
+            return True
+        if readings.bare is None:
+            return False
+        text = readings.text.filter(readings.readable)
+        limits = text.str.contains(LIMIT)
+        distinct = text.filter(~limits).n_unique()
+        if distinct > FEW_VALUES / 2 or (fractions and distinct > text.filter(limits).n_unique()):
+            return False
+        spaced = distinct > 2 and text.str.contains(r"\d\s").all()
+        return limits.any() or (bool(_dropped_units(column)) and not spaced)
 
-    def read_text(self, text: pl.Series) -> Readings:
-        return _cast(text) or Readings.of(text, number_readings(text))
+    def read_text(self, column: Column, text: pl.Series) -> Readings:
+        if column.truths:
+            text = text.str.replace("(?i)^true$", "1").str.replace("(?i)^false$", "0")
+        if readings := _cast(text):
+            return readings
+        bare = bare_numbers(text, column.units or ())
+        return replace(Readings.of(text, number_readings(bare)), bare=bare)
 
-    def read(self, cells: Cells) -> Readings:
+    def read(self, column: Column, cells: Cells) -> Readings:
         raw = cells.raw
         raw = raw.dt.total_microseconds() / 1e6 if raw.dtype == pl.Duration else raw
         if raw.dtype.is_numeric() or raw.dtype == pl.Boolean:
             return Readings.of(raw, {CERTAIN: raw.cast(pl.Float64)})
-        # Most columns never need their cells tidied.
-        return (_cast(raw) if raw.dtype == pl.String else None) or self.read_text(cells.tidy(raw))
+        quick = _cast(raw) if raw.dtype == pl.String else None  # Most never need to be tidied.
+        return quick or self.read_text(column, cells.tidy(raw))
+
+    def complete(self, column: Column, cells: Cells, readings: Readings) -> tuple[Column, Values]:
+        values = self._numbers(column, cells, readings)
+        column = with_notation(column, readings, values)
+        apply_notation(column, cells, readings, values)
+        truths = column.largest == 1 and bool((np.isin(values, (0, 1)) | np.isnan(values)).all())
+        return replace(column, truths=truths), values
 
     def resolve(self, column: Column, cells: Cells, readings: Readings) -> np.ndarray:
+        values = self._numbers(column, cells, readings)
+        apply_notation(column, cells, readings, values)
+        return values
+
+    def _numbers(self, column: Column, cells: Cells, readings: Readings) -> np.ndarray:
         values = super().resolve(column, cells, readings)
         absurd = np.abs(values) >= LARGEST_NUMBER
         what = f"{quoted(column.name)} is infinite or beyond 1e100, and counts as missing"
-        cells.file.odd[ReadingWarning(what)] += int(absurd.sum())
-        values[absurd | np.isin(values, marker_numbers(tuple(cells.file.dataset.missing)))] = np.nan
+        cells.file.odd[ReadingWarning(what)] += int(np.count_nonzero(absurd))
+        values[absurd] = np.nan
+        for marker in marker_numbers(cells.missing):
+            values[values == marker] = np.nan
+        spelt_nan = next(
+            iter(readings.values.values())
+        ).is_nan()  # The cast takes "nan" as a number.
+        if readings.text.dtype == pl.String and spelt_nan.any():
+            cells.file.missing_words.update(readings.text.filter(spelt_nan).unique())
         return values
+
+    def find_markers(self, values: np.ndarray, target: bool) -> tuple[list[float], list[float]]:
+        return number_markers(values, target)
+
+    def may_be_codes(self, column: Column) -> bool:
+        return not column.units and not column.truths
+
+    def notes(self, column: Column) -> Iterator[str]:
+        if column.convention == ",":
+            yield "decimal commas"
+        if column.zero_dash:
+            yield "a dash as 0"
+        yield from (f"numbers in {quoted(unit)}" for unit in _dropped_units(column))
+        yield from super().notes(column)
 
     def why_useless(self, column: Column, values: np.ndarray, unnamed: bool) -> str:
         present = len(values) - column.missing
@@ -72,6 +131,10 @@ class Numeric(Scalar):
             unique = len(np.unique(numbers)) >= present * (MOSTLY if named else 1)
             return "an ID; dataset.numeric keeps it" if unique else ""
         return ""
+
+
+def _dropped_units(column: Column) -> list[str]:
+    return [unit for unit in column.units or () if unit != "%" and not is_currency(unit)]
 
 
 def _cast(text: pl.Series) -> Readings | None:

@@ -18,6 +18,8 @@ class Readings:
     values: dict[str, pl.Series]  # By decimal mark or date order; null where a cell has none.
     readable: np.ndarray
     stray: np.ndarray  # The places of cells that have no reading, and do not mean missing.
+    missing_words: frozenset[str] = frozenset()  # Those among the cells, such as NA.
+    bare: pl.Series | None = None  # Numbers without their signs and units, if they may have any.
 
     @classmethod
     def of(cls, text: pl.Series, values: dict[str, pl.Series]) -> "Readings":
@@ -25,8 +27,10 @@ class Readings:
             return cls(text, values, np.ones(len(text), bool), np.empty(0, int))
         readable = np.any([each.is_not_null().to_numpy() for each in values.values()], axis=0)
         others = np.flatnonzero(~readable & text.is_not_null().to_numpy())
-        marked = text.gather(others).cast(pl.String).str.to_lowercase().is_in(MISSING_WORDS)
-        return cls(text, values, readable, others[~marked.to_numpy()])
+        unread = text.gather(others).cast(pl.String)
+        marked = unread.str.to_lowercase().is_in(MISSING_WORDS)
+        words = frozenset(unread.filter(marked).unique())
+        return cls(text, values, readable, others[~marked.to_numpy()], words)
 
     def fitting(self) -> list[str]:
         """The conventions that read every readable cell."""

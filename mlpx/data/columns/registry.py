@@ -6,12 +6,15 @@ from mlpx.data.columns.base import ColumnKind
 from mlpx.data.columns.categorical import Categorical
 from mlpx.data.columns.cells import Cells, is_single_valued
 from mlpx.data.columns.date import Date
+from mlpx.data.columns.duration import Duration
 from mlpx.data.columns.numeric import Numeric
-from mlpx.data.rows import Coded, Column, Values
+from mlpx.data.rows import EXACT_LIMIT, Coded, Column, Kind, Values
 from mlpx.errors import UsageError, quoted
 
 # A column is of the first kind that takes it.
-KINDS: dict[str, ColumnKind] = {kind.name: kind for kind in (Numeric(), Date(), Categorical())}
+KINDS: dict[str, ColumnKind] = {
+    kind.name: kind for kind in (Duration(), Numeric(), Date(), Categorical())
+}
 
 
 def detect(cells: Cells, *, strict: bool = False) -> tuple[Column, Values | None]:
@@ -21,18 +24,33 @@ def detect(cells: Cells, *, strict: bool = False) -> tuple[Column, Values | None
     return next(filter(None, (kind.detect(cells, strict) for kind in kinds)))
 
 
+def infer(kind: Kind, cells: Cells) -> tuple[Column, Values]:
+    return KINDS[kind].infer(_single_valued(cells))
+
+
 def parse(column: Column, cells: Cells) -> Values:
+    return KINDS[column.kind].parse(column, _single_valued(cells))
+
+
+def with_markers(column: Column, values: Values, *, target: bool) -> Column:
+    return KINDS[column.kind].with_markers(column, values, target)
+
+
+def _single_valued(cells: Cells) -> Cells:
     if not is_single_valued(cells.raw):
-        where = f"{cells.file.sheet.path}: {quoted(column.name)}"
+        where = f"{cells.file.sheet.path}: {quoted(cells.name)}"
         raise UsageError(f"{where} holds {cells.raw.dtype}, not single values.")
-    return KINDS[column.kind].parse(column, cells)
+    return cells
 
 
 def why_useless(column: Column, values: Values, unnamed: bool) -> str:
     """Why a feature would teach a model nothing, or only its training rows by heart."""
     if column.missing == len(values):
         return "empty"
-    same = len(values.keys) == 1 if isinstance(values, Coded) else values.min() == values.max()
+    if isinstance(values, Coded):
+        same = len(values.keys) == 1
+    else:  # Long codes may differ beyond the digits that a float holds.
+        same = values.min() == values.max() < EXACT_LIMIT
     if same and not column.missing:
         return "constant"
     return KINDS[column.kind].why_useless(column, values, unnamed)

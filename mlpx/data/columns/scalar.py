@@ -1,8 +1,9 @@
 """What the kinds share whose cells each become one number."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from types import MappingProxyType
 from typing import ClassVar
 
@@ -13,20 +14,21 @@ from mlpx.data.columns.base import ColumnKind
 from mlpx.data.columns.categorical import FEW_VALUES, SLIP, Categorical
 from mlpx.data.columns.cells import Cells
 from mlpx.data.columns.conventions import Conventions
-from mlpx.data.columns.readings import Readings
-from mlpx.data.rows import Column, Input, NumberInput, Treatment, Values
+from mlpx.data.columns.readings import CERTAIN, Readings
+from mlpx.data.rows import Column, Input, NumberInput, Treatment, Values, number_key
 from mlpx.data.scaling import Scale, apply_scales
-from mlpx.errors import UsageError, quoted
-from mlpx.warnings import Oddities, ReadingWarning, ShiftWarning
+from mlpx.errors import UsageError, counted, listed, quoted
+from mlpx.warnings import Oddities, ShiftWarning
 
 FRACTION = r"[.,]\d*[1-9]"
+KEEP_MARKERS = "dataset.find_markers=false keeps it"
 
 
 class Scalar(ColumnKind):
     """A kind whose values are float64, with NaN for missing."""
 
     noun: ClassVar[str]  # What one cell is.
-    conventions: ClassVar[Conventions]
+    conventions: ClassVar[Conventions | None] = None
     # The inputs that a column can give, by name.
     parts: ClassVar[Mapping[str, Callable[[np.ndarray], np.ndarray]]] = MappingProxyType(
         {
@@ -37,37 +39,54 @@ class Scalar(ColumnKind):
     )
 
     @abstractmethod
-    def read_text(self, text: pl.Series) -> Readings: ...
+    def read_text(self, column: Column, text: pl.Series) -> Readings: ...
 
     @abstractmethod
-    def read(self, cells: Cells) -> Readings: ...
+    def read(self, column: Column, cells: Cells) -> Readings: ...
+
+    def draft(self, cells: Cells) -> Column:
+        """The column, with as much as must be known before its cells are read."""
+        return Column(cells.name, self.name, literal=False)
+
+    def complete(self, column: Column, cells: Cells, readings: Readings) -> tuple[Column, Values]:
+        """The draft with all that its cells show, and their values."""
+        return column, self.resolve(column, cells, readings)
+
+    def infer(self, cells: Cells) -> tuple[Column, Values]:
+        column = self.draft(cells)
+        return self._inferred(column, cells, self.read(column, cells))
+
+    def _inferred(self, column: Column, cells: Cells, readings: Readings) -> tuple[Column, Values]:
+        column, values = self.complete(column, cells, readings)
+        convention = cells.file.conventions.get(column.name, column.convention)
+        return replace(column, convention=convention), values
 
     def detect(self, cells: Cells, strict: bool) -> tuple[Column, Values] | None:
+        column = self.draft(cells)
         # The sample only spares a column of plain words the cost of reading every cell.
-        trial = self.read_text(cells.sample)
+        trial = self.read_text(column, cells.sample)
         if trial.readable.sum() < len(trial.stray) * SLIP:
             return None
-        readings = self.read(cells)
+        readings = self.read(column, cells)
         readable, stray = readings.readable.sum(), len(readings.stray)
-        if not readable or self.rules_out(cells, readings):
+        if not readable or self.rules_out(column, cells, readings):
             return None
         if not stray or _are_measures(readings) or (strict and stray < readable * SLIP):
-            column = Column(cells.name, self.name)
-            return column, self.resolve(column, cells, readings)
+            return self._inferred(column, cells, readings)
         if stray >= readable * SLIP:
             return None
         first = int(readings.stray[0])
         cell = f"{quoted(readings.text[first])} ({cells.file.sheet.line_word} {cells.lines[first]})"
         what = f"{quoted(cells.name)} is read as categories, for it has text such as {cell}"
-        cells.file.odd[ReadingWarning(what)] = stray
-        return Categorical().detect(cells, strict)
+        column, values = Categorical().infer(cells)
+        return replace(column, doubt=f"{what} in {counted(stray, 'row')}."), values
 
-    def rules_out(self, cells: Cells, readings: Readings) -> bool:
+    def rules_out(self, column: Column, cells: Cells, readings: Readings) -> bool:
         """Whether cells that can be read as this kind are of another all the same."""
         return False
 
     def parse(self, column: Column, cells: Cells) -> np.ndarray:
-        return self.resolve(column, cells, self.read(cells))
+        return self.resolve(column, cells, self.read(column, cells))
 
     def resolve(self, column: Column, cells: Cells, readings: Readings) -> np.ndarray:
         """The values under the convention that the column follows. Stray text is refused."""
@@ -78,8 +97,36 @@ class Scalar(ColumnKind):
                 "Mend the file, or add the text to dataset.missing if it means missing.",
                 "For categories, name a feature in dataset.categorical, or set task=multiclass.",
             )
-        convention = self.conventions.choose(column, cells, readings, self.read_text)
-        return readings.values[convention].to_numpy(writable=True)
+        convention = CERTAIN
+        if self.conventions:
+            read_plain = partial(self.read_text, Column("", self.name))
+            convention = self.conventions.choose(column, cells, readings, read_plain)
+        cells.file.missing_words |= readings.missing_words
+        values = readings.values[convention].to_numpy(writable=True)
+        for marker in column.markers:
+            values[values == marker] = np.nan
+        return values
+
+    def find_markers(self, values: np.ndarray, target: bool) -> tuple[list[float], list[float]]:
+        """The values that stand for "missing", and those that may."""
+        return [], []
+
+    def with_markers(self, column: Column, values: np.ndarray, target: bool) -> Column:
+        markers, doubtful = self.find_markers(values, target)
+        for value in map(self.spell, doubtful):
+            setting = f"dataset.missing={{{column.name}:[{value}]}}"
+            far = f"{value} recurs apart from the other values in {quoted(column.name)}"
+            column = replace(column, doubt=f"{far}. If it stands for missing, add: {setting}")
+        for marker in markers:
+            values[values == marker] = np.nan
+        return replace(column, markers=tuple(markers))
+
+    def spell(self, value: float) -> str:
+        return number_key(value) if abs(value) < 1e15 else f"{value:g}"
+
+    def notes(self, column: Column) -> Iterator[str]:
+        if column.markers:
+            yield f"{listed(map(self.spell, column.markers))} as missing ({KEEP_MARKERS})"
 
     def fit(
         self, column: Column, values: np.ndarray, scaling: str, treatment: Treatment

@@ -3,52 +3,101 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import singledispatch
 
 import numpy as np
+import polars as pl
 
-from mlpx.data.columns.categorical import BLANK
-from mlpx.data.columns.date import DAY, PERIODS
+from mlpx.data.columns.base import ColumnKind
+from mlpx.data.columns.categorical import BLANK, Categorical
+from mlpx.data.columns.category_text import TRUTH_WORDS, category_keys, matched
+from mlpx.data.columns.cells import Missing, missing_by_column
+from mlpx.data.columns.date import DAY, FIRST_DAY, LAST_DAY, PERIODS, PLACEHOLDERS, Date
 from mlpx.data.columns.number_text import marker_numbers
+from mlpx.data.columns.numeric import Numeric
+from mlpx.data.columns.registry import KINDS
+from mlpx.data.columns.scalar import Scalar
 from mlpx.data.encoder import Encoder
 from mlpx.data.features import ArrayInputs, TableInputs
 from mlpx.data.read_with_layout import used_features
-from mlpx.data.rows import LARGEST_NUMBER, CategoryInput
+from mlpx.data.rows import LARGEST_NUMBER, CategoryInput, Column
 from mlpx.data.scaling import BOUND, Scale
+from mlpx.errors import UsageError
 from mlpx.inference.onnx.graph import Graph, Value, joined
 
 OUTPUTS = ("prediction", "probabilities")
 
 
-def encoded(
-    graph: Graph, encoder: Encoder, missing: Sequence[str]
-) -> tuple[Value | None, Value | None]:
+def encoded(graph: Graph, encoder: Encoder, missing: Missing) -> tuple[Value | None, Value | None]:
     """The numbers and the codes; None for whichever the model has none of."""
     inputs = encoder.inputs
     if isinstance(inputs, ArrayInputs):
         return _array(graph, inputs), None
     assert encoder.layout
-    raw = {}
-    for column in used_features(encoder.layout):
-        name = f"{column.name} (input)" if column.name in OUTPUTS else column.name
-        dtype = object if column.kind == "categorical" else np.float64
-        raw[column.name] = graph.input(name, dtype, ["rows"]).reshape(-1, 1)
-        if column.kind == "numeric":
-            raw[column.name] = _without_markers(raw[column.name], marker_numbers(tuple(missing)))
-    codes = [_codes(raw[category.column], category, missing) for category in inputs.categories]
+    columns = {column.name: column for column in used_features(encoder.layout)}
+    declared = missing_by_column(missing, encoder.layout.names)
+    raw = {name: _input(KINDS[c.kind], graph, c, declared[name]) for name, c in columns.items()}
+    codes = [
+        _codes(raw[each.column], each, columns[each.column], declared[each.column])
+        for each in inputs.categories
+    ]
     return _numbers(raw, inputs), joined(codes) if codes else None
+
+
+@singledispatch
+def _input(kind: ColumnKind, graph: Graph, column: Column, missing: tuple[str, ...]) -> Value:
+    """The graph's input for a column, with NaN for the numbers that mean missing."""
+    raise UsageError(f"mlpx cannot write a column of the kind {kind.name} as ONNX.")
+
+
+@_input.register
+def _text(kind: Categorical, graph: Graph, column: Column, missing: tuple[str, ...]) -> Value:
+    return _declare(graph, column, object)
+
+
+@_input.register
+def _scalar(kind: Scalar, graph: Graph, column: Column, missing: tuple[str, ...]) -> Value:
+    x = _declare(graph, column, np.float64)
+    return _blank_at(x, x, column.markers)
+
+
+@_input.register
+def _number(kind: Numeric, graph: Graph, column: Column, missing: tuple[str, ...]) -> Value:
+    x = _scalar(kind, graph, column, missing)
+    x = _blank_at(x, x, marker_numbers(missing))
+    return _blank_unless(x.op("Abs").op("Less", LARGEST_NUMBER, dtype=bool), x)
+
+
+@_input.register
+def _date(kind: Date, graph: Graph, column: Column, missing: tuple[str, ...]) -> Value:
+    x = _scalar(kind, graph, column, missing)
+    if column.literal:
+        return x
+    days = (x / DAY).op("Floor")
+    x = _blank_unless(days.op("GreaterOrEqual", FIRST_DAY, dtype=bool), x)
+    x = _blank_unless(days.op("LessOrEqual", LAST_DAY, dtype=bool), x)
+    return _blank_at(x, days, PLACEHOLDERS)
+
+
+def _declare(graph: Graph, column: Column, dtype: type) -> Value:
+    name = f"{column.name} (input)" if column.name in OUTPUTS else column.name
+    return graph.input(name, dtype, ["rows"]).reshape(-1, 1)
+
+
+def _blank_at(x: Value, tested: Value, markers: Sequence[float]) -> Value:
+    for marker in markers:
+        x = tested.op("Equal", marker, dtype=bool).where(x.graph.constant(np.nan, np.float64), x)
+    return x
+
+
+def _blank_unless(kept: Value, x: Value) -> Value:
+    return kept.where(x, x.graph.constant(np.nan, np.float64))
 
 
 def _array(graph: Graph, inputs: ArrayInputs) -> Value:
     x = graph.input("input", np.float64 if inputs.scales else np.float32, ["rows", *inputs.shape])
     x = x.reshape(-1, inputs.widths[0])
     return _scaled(x, inputs.scales) if inputs.scales else x * (1 / 255)
-
-
-def _without_markers(x: Value, markers: np.ndarray) -> Value:
-    nan = x.graph.constant(np.nan, np.float64)
-    for marker in markers:
-        x = x.op("Equal", marker, dtype=bool).where(nan, x)
-    return x.op("Abs").op("Less", LARGEST_NUMBER, dtype=bool).where(x, nan)
 
 
 def _numbers(raw: dict[str, Value], inputs: TableInputs) -> Value | None:
@@ -73,10 +122,15 @@ def _scaled(x: Value, scales: list[Scale]) -> Value:
     return (x * [scale.factor for scale in scales]).op("Clip", -BOUND, BOUND).cast(np.float32)
 
 
-def _codes(text: Value, category: CategoryInput, missing: Sequence[str]) -> Value:
+def _codes(text: Value, category: CategoryInput, column: Column, missing: Sequence[str]) -> Value:
+    """ONNX has no portable way to fold letter case, so the graph lists the usual spellings."""
     exact = {key: code for code, key in enumerate(category.keys, start=1)}
-    codes = {spelling: code for key, code in exact.items() for spelling in _spellings(key)}
-    codes |= {spelling: exact.get(BLANK, 0) for key in missing for spelling in _spellings(key)}
+    others = [] if column.literal else [*column.variants, *TRUTH_WORDS]
+    spelt = sorted({each for key in (*exact, *others) for each in _spellings(key, column)})
+    keys = category_keys(pl.Series(spelt, dtype=pl.String)).to_list()
+    keys = keys if column.literal else matched(keys, category.keys, column.cased)
+    codes = {each: exact[key] for each, key in zip(spelt, keys, strict=True) if key in exact}
+    codes |= {each: exact.get(BLANK, 0) for key in missing for each in _spellings(key, column)}
     return text.op(
         "LabelEncoder",
         dtype=np.int64,
@@ -87,11 +141,12 @@ def _codes(text: Value, category: CategoryInput, missing: Sequence[str]) -> Valu
     )
 
 
-def _spellings(key: str) -> Iterator[str]:
+def _spellings(key: str, column: Column) -> Iterator[str]:
     """The usual ones among those that the table reader takes for this category."""
-    yield from (key, unicodedata.normalize("NFD", key))
-    if key in ("true", "false"):
-        yield from (key.title(), key.upper())
+    any_case = key in ("true", "false") or not (column.literal or column.cased)
+    cases = key.lower(), key.upper(), key.title(), key.capitalize()
+    for each in (key, *cases) if any_case else (key,):
+        yield from (each, unicodedata.normalize("NFD", each))
     if re.fullmatch(r"-?\d+", key):
         yield from (f"{key}.0", f"{key}.00", f"{key},0")
     if re.fullmatch(r"-?\d+\.\d\d?", key):

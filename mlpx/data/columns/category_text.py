@@ -1,0 +1,83 @@
+"""Decides which spellings are one category."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from mlpx.data.rows import Coded
+
+TRUTH_PAIRS = (("false", "true"), ("0", "1"), ("no", "yes"), ("n", "y"), ("f", "t"))
+TRUTH_WORDS = {word: truth for pair in TRUTH_PAIRS[:3] for truth, word in enumerate(pair)}
+ANSWER_LETTERS = set("yntfmux")  # Yes, no, true, false, male, female, unknown and other.
+
+
+def category_keys(text: pl.Series) -> pl.Series:
+    """One spelling for what files write in several: 1 and 1.0, TRUE and True, é in two forms."""
+    keys = text.str.normalize("NFC").str.replace(r"^(-?\d+)[.,]0+$", "${1}")
+    keys = keys.str.replace(r"^(-?\d+),(\d\d?)$", "${1}.${2}")
+    return keys.str.to_lowercase().zip_with(keys.str.contains("(?i)^(true|false)$"), keys)
+
+
+def folded(keys: Sequence[str] | pl.Series, cased: bool) -> pl.Series:
+    """Equal for keys that differ only in Unicode form or, unless `cased`, in letter case."""
+    forms = pl.Series(keys, dtype=pl.String).str.normalize("NFKC")
+    return forms if cased else forms.str.to_uppercase().str.to_lowercase()
+
+
+def uses_case(values: Coded) -> bool:
+    """Whether the categories are plainly codes in which letter case has a meaning."""
+    keys = pl.Series(values.keys, dtype=pl.String)
+    short = keys.str.contains(r"^(\S{1,4}|\S*\d\S*)$")
+    if short.sum() < max(len(keys) * 0.9, 1):
+        return False
+    if keys.str.contains(r"\p{Ll}\P{L}*\p{Lu}").sum() >= len(keys) * 0.2:  # aB3, mW
+        return True
+    # One letter, as in a and A or a1 and A1, or the genotypes AA, Aa and aa.
+    forms, counts = folded(keys, cased=False), _counts(values)
+    twins = defaultdict(list)
+    for place in forms.is_duplicated().arg_true():
+        twins[forms[place]].append(counts[place])
+    letters = all(re.fullmatch(r"\d*(\D)\1?\d*", form) for form in twins)
+    answers = len(twins) < 4 and set(forms) <= ANSWER_LETTERS
+    # A spelling that few rows have is a slip.
+    deliberate = [min(rows) > sum(rows) / 10 for rows in twins.values()]
+    return letters and not answers and sum(deliberate) > len(twins) / 2
+
+
+def merged(values: Coded, cased: bool) -> Coded:
+    """Spellings of one category, under the commonest of them."""
+    forms = folded(values.keys, cased)
+    if forms.n_unique() == len(forms):
+        return values
+    names = forms.to_list()
+    commonest_last = np.argsort(-_counts(values), kind="stable")[::-1]
+    chosen = {names[place]: values.keys[place] for place in commonest_last}
+    return renamed(values, [chosen[name] for name in names])
+
+
+def renamed(values: Coded, keys: list[str]) -> Coded:
+    """With a new key for each old one. Equal keys become one."""
+    places = {key: place for place, key in enumerate(sorted(set(keys)))}
+    return Coded(np.array([*map(places.get, keys), -1], np.int32)[values.codes], list(places))
+
+
+def matched(keys: list[str], known: Sequence[str], cased: bool) -> list[str]:
+    """Each key as training spelt it, or unchanged if it means none of the `known` ones."""
+    exact = set(known)
+    if exact.issuperset(keys):
+        return keys
+    by_form = dict(zip(folded(known, cased), known, strict=True))
+    truths = {form.lower(): key for form, key in by_form.items() if form}
+    if pair := next((pair for pair in TRUTH_PAIRS if set(pair) == set(truths)), None):
+        by_form = {word: truths[pair[truth]] for word, truth in TRUTH_WORDS.items()} | by_form
+    return [
+        key if key in exact else by_form.get(form, key)
+        for key, form in zip(keys, folded(keys, cased), strict=True)
+    ]
+
+
+def _counts(values: Coded) -> np.ndarray:
+    return np.bincount(values.codes + 1, minlength=len(values.keys) + 1)[1:]

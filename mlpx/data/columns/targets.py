@@ -1,0 +1,80 @@
+"""What differs when a column is the target: no two labels may merge, and NA may be no label."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from mlpx.data.columns.categorical import FEW_VALUES, Categorical
+from mlpx.data.columns.category_text import category_keys
+from mlpx.data.columns.cells import Cells
+from mlpx.data.columns.scalar import KEEP_MARKERS
+from mlpx.data.formats.sheet import MISSING_WORDS
+from mlpx.data.limits import MAX_CLASSES
+from mlpx.data.rows import EXACT_LIMIT, Coded, Column, Values, number_key
+from mlpx.errors import quoted
+
+CLASS_WORDS = ("none", "nil")  # Missing among numbers, but as often a class: none, mild, severe.
+
+
+def keep_labels_apart(
+    column: Column, cells: Cells, values: np.ndarray, classes: bool
+) -> tuple[Column, Values]:
+    """Labels that are one number, as 1.1 and 1.10 are, become text. `classes` were asked for."""
+    present, most = ~np.isnan(values), MAX_CLASSES if classes else FEW_VALUES
+    long = np.fmax.reduce(np.abs(values)) >= EXACT_LIMIT
+    if not (long or (values[:1000] % 1 > 0).any()):
+        return column, values
+    if not long and len(np.unique(values[:1000])) > most:
+        return column, values
+    firsts = cells.raw.arg_unique().to_numpy()
+    firsts = firsts[present[firsts]]
+    keys = category_keys(cells.tidy(cells.raw.gather(firsts)))
+    spelt = (
+        pl.DataFrame({"key": keys, "number": values[firsts]}).unique("key").sort("number", "key")
+    )
+    twins = spelt.filter(pl.col("number").is_duplicated())["key"]
+    long = long and keys.str.contains(r"^-?\d+$").all()
+    recurring = len(spelt) <= min(MAX_CLASSES, present.sum() / 3)
+    if not ((long and (classes or recurring)) or (len(twins) and len(spelt) <= most)):
+        return column, values
+    # With three numbers or more, the task will be regression, for which the spelling is nothing.
+    if not (classes or long) and spelt["number"].n_unique() > 2:
+        pair = f"{quoted(twins[0])} and {quoted(twins[1])} in {quoted(column.name)}"
+        doubt = f"{pair} are read as one number. If they are two labels, add: task=multiclass"
+        return replace(column, doubt=doubt), values
+    blanks = cells.tidy(cells.raw.filter(~present)).drop_nulls().unique().sort()
+    labels = Categorical().infer(cells)[0]
+    labels = replace(labels, missing_words=tuple(blanks), note="labels as they are spelt")
+    return labels, Categorical().parse(labels, cells)
+
+
+def with_missing_words(column: Column, cells: Cells, values: Coded) -> tuple[Column, Coded]:
+    """Call this once the features are read: their numbers show how the file writes "missing"."""
+    words = sorted(
+        word
+        for word in cells.file.missing_words.intersection(values.keys)
+        if word.lower() in MISSING_WORDS and word.lower() not in CLASS_WORDS
+    )
+    if not words or len(values.keys) - len(words) < 2 or column.missing_words:
+        return column, values
+    note = f"{quoted(words[0])} as missing, as among the numbers ({KEEP_MARKERS})"
+    column = replace(column, missing_words=tuple(words), note=note)
+    return column, Categorical().parse(column, cells)
+
+
+def with_labels(column: Column, values: Coded) -> Column:
+    """So that a later file's labels can be matched to these."""
+    return replace(column, labels=tuple(values.keys)) if len(values.keys) <= MAX_CLASSES else column
+
+
+def spellings(cells: Cells, values: Values) -> dict[str, str]:
+    """How the file first spells each label."""
+    numbers = values.codes if isinstance(values, Coded) else values
+    firsts = pl.Series(numbers).arg_unique()
+    if len(firsts) > MAX_CLASSES + 1:
+        return {}
+    text = cells.tidy(cells.raw.gather(firsts))
+    coded = isinstance(values, Coded)
+    keys = category_keys(text) if coded else map(number_key, numbers[firsts.to_numpy()])
+    return {key: spelling for key, spelling in zip(keys, text, strict=True) if spelling}

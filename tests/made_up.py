@@ -1,0 +1,74 @@
+"""Reads made-up tables as training and prediction do, without a network."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from mlpx.config.schema import Config, DatasetConfig
+from mlpx.data.encoder import Encoder, fit_encoder
+from mlpx.data.read_with_layout import labelled_rows
+from mlpx.data.rows import Coded, Source
+from mlpx.data.sources import load_source
+from mlpx.warnings import Oddities
+
+
+def plain(values):
+    if isinstance(values, Coded):
+        return [values.keys[code] if code >= 0 else None for code in values.codes]
+    return [None if np.isnan(value) else value for value in values]
+
+
+@dataclass
+class Trained:
+    dataset: DatasetConfig
+    source: Source
+
+    @property
+    def column(self):
+        return self.source.layout.features[0]
+
+    @property
+    def values(self):
+        return plain(self.source.rows.features[self.column.name])
+
+    @property
+    def target(self):
+        return plain(self.source.rows.targets[0])
+
+    @property
+    def said(self):
+        return " ".join([*self.source.notes, *map(str, self.source.warnings)])
+
+    @property
+    def encoder(self):
+        """As it comes back from a run's folder."""
+        rows = self.source.rows.labelled()
+        fitted = fit_encoder(self.source, rows, np.empty((len(rows), 0)), Config(self.dataset))
+        return Encoder.from_json(json.loads(json.dumps(fitted.to_json(), allow_nan=False)))
+
+    def later(self, encoder=None, **columns):
+        """The rows of another file, and the warnings about it."""
+        frame = pl.DataFrame(columns, strict=False)
+        frame = frame if "y" in columns else frame.with_columns(y=pl.lit("1"))
+        layout = (encoder or self.encoder).layout
+        return labelled_rows(frame, self.dataset, layout, self.source.store)
+
+    def reads(self, cells, encoder=None):
+        return plain(self.later(encoder, c=cells)[0].features["c"])
+
+    def inputs(self, cells, encoder=None):
+        rows, encoder = self.later(encoder, c=cells)[0], encoder or self.encoder
+        return np.hstack(encoder.features(rows, np.arange(len(cells)), Oddities()))
+
+
+def trained(columns, kind="auto", path="t.csv", **settings):
+    """A list stands for one feature, named c. A target y is added if there is none."""
+    columns = columns if isinstance(columns, dict) else {"c": columns}
+    frame = pl.DataFrame(columns, strict=False)
+    if "y" not in columns:
+        frame = frame.with_columns(y=np.random.default_rng(9).normal(size=len(frame)).round(2))
+    (frame.write_parquet if path.endswith("parquet") else frame.write_csv)(path)
+    dataset = DatasetConfig(path=path, target="y", **settings)
+    return Trained(dataset, load_source(dataset, kind))
