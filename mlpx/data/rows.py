@@ -85,7 +85,8 @@ class Column:
     markers: tuple[float, ...] = ()  # Values that were found to mean missing.
     # Numbers
     units: tuple[str, ...] | None = None  # Its unit, currency or "%". None leaves them unchecked.
-    largest: float = 0.0  # About its largest magnitude, which tells 30 from 0.3.
+    largest_percent: float = 0.0  # As a fraction. Far above it, a plain number lacks its sign.
+    fractions: bool = False  # It lies within -1 and 1, so a later 30% can only be 0.3.
     zero_dash: bool = False  # A dash is 0, as in accounts.
     truths: bool = False  # It has only 0 and 1, so false and true can stand for them.
     # Dates

@@ -32,6 +32,7 @@ def among(values, *others, rows=30):
         (AGES, [-1]),
         (STARS, [98, 99]),
         (LONG_TAIL, [-9]),
+        (LONG_TAIL / 4 - 50, [-9999]),
         (LONG_TAIL, [99_999_999]),
     ],
 )

@@ -110,7 +110,7 @@ def test_accounting_numbers():
     assert trained(["-5.25", "-", "8.50"]).values == [-5.25, None, 8.5]
 
 
-@pytest.mark.parametrize("unit", [" kmpl", "kg", " km/h", " °C", " m2", " sq ft", "K"])
+@pytest.mark.parametrize("unit", [" kmpl", "kg", " km/h", " °C", " m2", " L/100km", " sq ft", "K"])
 def test_a_unit_that_the_cells_share_is_dropped(unit):
     read = trained([f"{amount}{unit}" for amount in AMOUNTS])
     assert read.values == AMOUNTS
@@ -126,7 +126,7 @@ def test_a_unit_that_the_cells_share_is_dropped(unit):
         ["<=50K", ">50K"],
         ["<18", "18-65", ">65"],
         ["<1", "1", "2", ">2"],
-        ["1st", "2nd", "3rd", "4th"],
+        ["1st", "2nd", "3rd", *(f"{n}th" for n in range(4, 21))],
         ["12A", "14A", "15A"],
         [f"{n}.5 {'kg' if n % 2 else 'lb'}" for n in range(40)],
     ],

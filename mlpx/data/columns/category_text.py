@@ -11,7 +11,7 @@ from mlpx.data.rows import Coded
 
 TRUTH_PAIRS = (("false", "true"), ("0", "1"), ("no", "yes"), ("n", "y"), ("f", "t"))
 TRUTH_WORDS = {word: truth for pair in TRUTH_PAIRS[:3] for truth, word in enumerate(pair)}
-ANSWER_LETTERS = set("yntfmux")  # Yes, no, true, false, male, female, unknown and other.
+ANSWER_LETTERS = set("yntfmuxsl")  # Yes or no, true or false, sexes and sizes.
 
 
 def category_keys(text: pl.Series) -> pl.Series:

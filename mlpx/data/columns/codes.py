@@ -1,5 +1,6 @@
 """Tells whole numbers that name things, such as shops or postcodes, from those that count them."""
 
+import math
 import re
 from functools import cached_property
 
@@ -28,7 +29,7 @@ class CodeFinder:
     def is_code(self, name: str) -> bool:
         assert isinstance(self._rows.features, dict)
         values = np.asarray(self._rows.features[name])
-        if (values[:100] % 1 > 0).any() or (values % 1 > 0).any() or (values < 0).any():
+        if any(((part > np.floor(part)) | (part < 0)).any() for part in (values[:100], values)):
             return False
         words = [w.lower() for w in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
         named = bool(words) and words[-1] in CODE_WORDS and "of" not in words
@@ -61,13 +62,12 @@ class CodeFinder:
         """Copies of a row would pass for evidence that its value predicts its target."""
         assert isinstance(self._rows.features, dict)
         columns = (*self._rows.features.values(), *self._rows.targets)
-        frame = pl.DataFrame(
-            [(c.codes if isinstance(c, Coded) else c)[self._sample] for c in columns]
-        )
+        arrays = (column.codes if isinstance(column, Coded) else column for column in columns)
+        frame = pl.DataFrame({str(n): array[self._sample] for n, array in enumerate(arrays)})
         first = frame.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
         # Where a few coarse columns are all there is, repeats are natural.
-        kinds = np.prod([float(column.n_unique()) for column in frame][:20])
-        return self._sample[first] if kinds > 100 * len(frame) else self._sample
+        combinations = math.prod(column.n_unique() for column in frame)
+        return self._sample[first] if combinations > 100 * len(frame) else self._sample
 
 
 def _could_be_codes(distinct: np.ndarray, counts: np.ndarray) -> bool:
@@ -97,19 +97,19 @@ def _effect(values: np.ndarray, outcomes: np.ndarray) -> tuple[bool, bool, float
     nothing, and near 0 if the means follow a curve.
     """
     _, groups, counts = np.unique(values, return_inverse=True, return_counts=True)
-    kinds, rows = len(counts), len(values)
-    if kinds < 3 or rows <= kinds or not outcomes.var(0).any():
+    levels, rows = len(counts), len(values)
+    if levels < 3 or rows <= levels or not outcomes.var(0).any():
         return False, False, 1.0
     means = np.stack([np.bincount(groups, each) / counts for each in outcomes.T], axis=1)
     total = outcomes.var(0).sum()
-    noise = max(((outcomes - means[groups]) ** 2).sum() / (rows - kinds), total * 1e-9)
-    between = (counts * ((means - outcomes.mean(0)) ** 2).sum(1)).sum() / (kinds - 1)
-    variance = (between - noise) * (kinds - 1) / (rows - (counts**2).sum() / rows)
+    noise = max(((outcomes - means[groups]) ** 2).sum() / (rows - levels), total * 1e-9)
+    between = (counts * ((means - outcomes.mean(0)) ** 2).sum(1)).sum() / (levels - 1)
+    variance = (between - noise) * (levels - 1) / (rows - (counts**2).sum() / rows)
     weights = 1 / (1 / counts[1:] + 1 / counts[:-1])
     steps = (weights * (np.diff(means, axis=0) ** 2).sum(1)).mean()
     step_variance = (steps - noise) / (2 * weights.mean())
-    # By chance each mean square is the noise, give or take about sqrt(3 / kinds) of it.
-    beyond_chance = noise * (1 + 6 * np.sqrt(3 / kinds))
+    # By chance each mean square is the noise, give or take about sqrt(3 / levels) of it.
+    beyond_chance = noise * (1 + 6 * np.sqrt(3 / levels))
     differs = between > beyond_chance
     jumps = differs and steps > beyond_chance and step_variance > 0.02 * total
     return bool(differs), bool(jumps), float(step_variance / variance) if differs else 1.0

@@ -62,7 +62,7 @@ class Duration(Scalar):
             readings.text.filter(readings.readable),
             readings.values[CERTAIN].drop_nulls(),
         )
-        spelt_units = text.str.extract(r"(?i)(we|ho|hr|mi|se)").str.to_lowercase().drop_nulls()
+        spelt_units = text.str.extract(r"\d ?(?i)(we|h|mi|ms|s)").str.to_lowercase().drop_nulls()
         if text.str.contains(_ONLY_DURATIONS).any() or spelt_units.n_unique() > 1:
             return False
         if not text.str.contains(":", literal=True).all():

@@ -88,6 +88,8 @@ def _is_far(value: float, rest: np.ndarray, looks: bool) -> bool:
         return False  # 999 among prices such as 19.99 and 249.
     if len(rest) < VARIED:
         return gap > 10 * span and abs(value) >= 9
+    if value <= -99 and _is_classic(value) and gap > 5 * abs(rest[0] - rest[len(rest) // 4]):
+        return True  # The values end sharply on this side, however far they run on the other.
     # In a long tail, neighbours differ by a factor and not by an amount.
     long_tail = value > 0 and rest[-1] >= 0 and rest[0] > 4 * np.median(rest)
     return value > 5 * rest[0] if long_tail else gap > span

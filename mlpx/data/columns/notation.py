@@ -15,6 +15,7 @@ from mlpx.warnings import ReadingWarning, ShiftWarning
 
 SHARED = 0.8  # The share of a column's numbers that must carry a unit for it to be the column's.
 MULTIPLIERS = ("k", "m", "b", "bn", "mn", "mio")
+NO_UNITS = ("th", "am", "pm")  # As in 12th and 3 pm.
 DASHES = ("-", "–", "—")
 HEADROOM = 2  # A value can be in training's notation if it is at most this many times its largest.
 
@@ -27,15 +28,16 @@ def shared_unit(sample: pl.Series) -> tuple[str, ...]:
     units = units_of(figures).drop_nulls().to_list()
     for key, count in Counter(map(unit_key, units)).most_common(1):
         # In 900 beside 1.2K, the K is no unit of the 900.
-        if count >= len(figures) * (1 if key in MULTIPLIERS else SHARED):
+        if key not in NO_UNITS and count >= len(figures) * (1 if key in MULTIPLIERS else SHARED):
             return (next(unit for unit in units if unit_key(unit) == key),)
     return ()
 
 
 def with_notation(column: Column, readings: Readings, values: np.ndarray) -> Column:
     """The column with the notation that its training cells show."""
+    column = replace(column, fractions=_largest(values[:100]) <= 1 and _largest(values) <= 1)
     if readings.bare is None:
-        return replace(column, largest=_largest(values[:: 1 + len(values) // 10_000]))
+        return column
     written, text = _units(readings), readings.text
     units = {unit_key(unit): unit for unit in written.drop_nulls().unique(maintain_order=True)}
     percentages = (written == "%").fill_null(False).to_numpy()
@@ -44,7 +46,7 @@ def with_notation(column: Column, readings: Readings, values: np.ndarray) -> Col
     return replace(
         column,
         units=tuple(sorted(units.values())),
-        largest=_largest(values[percentages] if percentages.any() else values),
+        largest_percent=_largest(values[percentages]),
         zero_dash=accounting and text.is_in(DASHES).any(),
     )
 
@@ -63,7 +65,7 @@ def apply_notation(column: Column, cells: Cells, readings: Readings, values: np.
             unmarked = written.is_null().to_numpy()
             _check_units(column, cells, written, values)
     if column.units == ("%",):
-        points = unmarked & (np.abs(values) > column.largest * HEADROOM)
+        points = unmarked & (np.abs(values) > column.largest_percent * HEADROOM)
         if points.any():
             raise UsageError(
                 f"{cells.describe(int(points.argmax()))} has no percent sign, and the column holds "
@@ -88,8 +90,8 @@ def _check_units(column: Column, cells: Cells, written: pl.Series, values: np.nd
             )
         if unit_key(unit) in map(unit_key, trained):
             continue
-        # If training had fractions, 30% can only be 0.3.
-        fractions = column.largest <= 1 and _largest(values[rows]) * 100 > HEADROOM
+        # Beside fractions, 0.3% could still be what training wrote as 0.3.
+        fractions = column.fractions and _largest(values[rows]) * 100 > HEADROOM
         if trained or (unit == "%" and not fractions):
             had = f"was in {trained[0]}" if trained else "had plain numbers"
             raise UsageError(

@@ -12,7 +12,9 @@ CURRENCY = (
     r"|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|CNY|SEK|NOK|DKK|PLN|BRL|kr\.?|zł|Kč)"
 )
 SAME_CURRENCY = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥", "￥": "¥", "inr": "₹"}
-UNIT = r"(?:(?:(?:sq|cu|fl)\.? )?[\p{L}°℃℉][\p{L}°/²³·]{0,11}|[\p{L}/]{0,6}(?:m|ft)\^?[23])\.?"
+# kg, sq ft, m2, x10^9, and one over another: km/h, L/100km, /min.
+_MEASURE = r"(?:(?:sq|cu|fl)\.? )?[\p{L}°℃℉][\p{L}°²³·]{0,9}|[ckd]?(?:m|ft)\^?[23]|[x×]10\^\d\d?"
+UNIT = rf"(?:(?:{_MEASURE})?(?:/(?:100 ?)?(?:{_MEASURE})){{1,2}}|{_MEASURE})\.?"
 LIMIT = r"^(?:[<>]=?|[≤≥]) *"  # As in <0.5, for a value below what an instrument can measure.
 _BRACKETED = r"^\( *(.*?) *\)( ?%)?$"
 
@@ -75,7 +77,7 @@ def is_currency(unit: str) -> bool:
 
 def unit_key(unit: str) -> str:
     """Equal for USD and $, CC and cc, or lb and lbs, but not for mW and MW."""
-    if re.match("[mM][A-Z]", unit):
+    if re.fullmatch("[mM](W|Wh|V|Hz|Pa|J|Ω)", unit):
         return unit
     key = unit.casefold().replace(".", "").replace(" ", "")
     return SAME_CURRENCY.get(key) or re.sub(r"(?<=..)s$", "", key)

@@ -79,7 +79,7 @@ class Numeric(Scalar):
         values = self._numbers(column, cells, readings)
         column = with_notation(column, readings, values)
         apply_notation(column, cells, readings, values)
-        truths = column.largest == 1 and bool((np.isin(values, (0, 1)) | np.isnan(values)).all())
+        truths = column.fractions and bool((np.isin(values, (0, 1)) | np.isnan(values)).all())
         return replace(column, truths=truths), values
 
     def resolve(self, column: Column, cells: Cells, readings: Readings) -> np.ndarray:
