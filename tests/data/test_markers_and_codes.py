@@ -28,6 +28,7 @@ def among(values, *others, rows=30):
         (NORMAL, [-9999, 9999]),
         (NORMAL - 20, [-200]),
         (NORMAL - 20, [-99, -88, -77]),
+        (NORMAL, [1e20]),
         (AGES, [999]),
         (AGES, [-1]),
         (STARS, [98, 99]),

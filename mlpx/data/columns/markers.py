@@ -14,6 +14,7 @@ from mlpx.data.rows import number_key
 FEWEST_ROWS = 3
 MOST_MARKERS = 5  # At each end, as in a survey's 995 to 999.
 VARIED = 10  # With fewer other values than this, a column's range says little.
+FILL_VALUE = 1e19  # Scientific formats write the likes of 1e20 and -3.4e38.
 # Nines and their neighbours, repeated digits, and the ends of integer types.
 _CLASSIC = re.compile(
     r"-?(9+(\.9+)?|9+[5-8]|99+0|99+\.[5-8]|([5-8])\3+|3276[78]|65535|214748364[78])"
@@ -47,7 +48,10 @@ def number_markers(values: np.ndarray, target: bool) -> tuple[list[float], list[
                 continue
             # A lost stake of -100 recurs in many rows, and is no further from 0 than the winnings.
             usual = far or rows[:size].sum() < rows.sum() / 4 or _is_classic(group[-1])
-            (doubtful if target and not (looks and usual) else found).extend(group.tolist())
+            if looks and (usual or not target):
+                found += group.tolist()
+            elif target:
+                doubtful += group.tolist()
             break
     return sorted(found), doubtful
 
@@ -60,7 +64,7 @@ def _may_be_marker(end: float, values: np.ndarray) -> bool:
 
 
 def _is_classic(value: float) -> bool:
-    return bool(_CLASSIC.fullmatch(number_key(value)))
+    return abs(value) >= FILL_VALUE or bool(_CLASSIC.fullmatch(number_key(value)))
 
 
 def _looks_like_marker(value: float) -> bool:
