@@ -8,21 +8,15 @@ import numpy as np
 
 from mlpx.config.schema import Config
 from mlpx.data.extrapolation import treatments
-from mlpx.data.features import (
-    ArrayInputs,
-    CategoryInput,
-    NumberInput,
-    TableInputs,
-    fit_array_inputs,
-    fit_table_inputs,
-)
-from mlpx.data.rows import Column, Layout, Rows, Source
+from mlpx.data.features import ArrayInputs, TableInputs, fit_array_inputs, fit_table_inputs
+from mlpx.data.rows import CategoryInput, Column, Layout, NumberInput, Rows, Source
 from mlpx.data.scaling import Scale
 from mlpx.data.store import Store
 from mlpx.errors import UsageError, listed, quoted
 from mlpx.warnings import Oddities
 
 BLOCK_CELLS = 2**20
+UNVARYING = "no value that varies and recurs in training"
 
 
 class Encoded(NamedTuple):
@@ -57,12 +51,13 @@ class Encoder:
         codes = empty((len(index), len(categories)), np.int32)
         step = max(BLOCK_CELLS // max(count + len(categories), 1), 1024)
         if len(index):  # Pixels stay bytes.
-            dtype = self.inputs.encode(rows.features, index[:1], Oddities())[0].dtype
+            dtype = self.inputs.encode(rows.features, index[:1], Oddities(), self.layout)[0].dtype
             numbers = empty((len(index), count), dtype)
 
         def fill(start: int) -> Oddities:
             block, found = slice(start, start + step), Oddities()
-            numbers[block], codes[block] = self.inputs.encode(rows.features, index[block], found)
+            encoded = self.inputs.encode(rows.features, index[block], found, self.layout)
+            numbers[block], codes[block] = encoded
             return found
 
         starts = range(0, len(index), step)
@@ -70,6 +65,14 @@ class Encoder:
             for found in (pool.map if len(starts) > 1 else map)(fill, starts):
                 odd.update(found)
         return numbers, codes
+
+    @property
+    def category_columns(self) -> list[str]:
+        """The features whose values it holds, in the table's order."""
+        if not self.layout or not isinstance(self.inputs, TableInputs):
+            return []
+        held = {category.column for category in self.inputs.categories}
+        return [column.name for column in self.layout.features if column.name in held]
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -83,11 +86,16 @@ class Encoder:
         numbers = [NumberInput(**n | {"scale": Scale(**n["scale"])}) for n in inputs["numbers"]]
         categories = [CategoryInput(**category) for category in inputs["categories"]]
         columns: dict[str, Any] = {
-            key: [Column(**c) for c in layout[key]] for key in ("features", "targets")
+            key: list(map(_column, layout[key])) for key in ("features", "targets")
         }
-        columns["weight"] = layout["weight"] and Column(**layout["weight"])
+        columns["weight"] = layout["weight"] and _column(layout["weight"])
         inputs = TableInputs(numbers, categories)
         return cls(inputs, Layout(**layout | columns), stored["mean_weight"])
+
+
+def _column(stored: dict[str, Any]) -> Column:
+    fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
+    return Column(**fields)
 
 
 def fit_encoder(source: Source, train: np.ndarray, amounts: np.ndarray, config: Config) -> Encoder:
@@ -105,7 +113,7 @@ def fit_encoder(source: Source, train: np.ndarray, amounts: np.ndarray, config: 
     columns = [
         column
         if column.kind == "ignored" or column.name in used
-        else replace(column, kind="ignored", reason="no value that varies and recurs in training")
+        else replace(column, kind="ignored", reason=UNVARYING, read_as=column.kind)
         for column in layout.features
     ]
     if not used:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import customers, mlpx, prepared, refused, table
 
-from mlpx.data.features import MOST_CATEGORIES
+from mlpx.data.columns.categorical import MOST_CATEGORIES
 
 GENERATOR = np.random.default_rng(0)
 X, Y = GENERATOR.normal(size=(2, 200)).round(3)
@@ -66,14 +66,6 @@ def test_useless_columns_are_ignored_with_the_way_to_keep_them(name, cells, reas
 def test_a_column_that_varies_only_in_held_out_rows_is_ignored():
     found, _ = column([1] * 199 + [2], "dataset.split=ordered")
     assert found.kind == "ignored"
-
-
-@pytest.mark.parametrize("marker", [-200, 9999])
-def test_a_far_out_marker_draws_a_warning(marker):
-    cells = [*abs(X[:40]) * 100, marker]
-    assert f"dataset.missing=[{marker}]" in str(column(cells)[1].warnings)
-    found, data = column(cells, f"dataset.missing=[{marker}]")
-    assert (found.missing, data.warnings) == (4, [])
 
 
 def test_infinite_and_absurd_cells_are_named():

@@ -1,0 +1,122 @@
+"""Columns of categories."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+import polars as pl
+
+from mlpx.data.columns.base import ColumnKind
+from mlpx.data.columns.category_text import (
+    category_keys,
+    folded,
+    matched,
+    merged,
+    renamed,
+    uses_case,
+)
+from mlpx.data.columns.cells import SAMPLE_CELLS, Cells
+from mlpx.data.rows import CategoryInput, Coded, Column, Input, Treatment
+from mlpx.errors import counted, quoted
+from mlpx.warnings import Oddities, ShiftWarning
+
+FEW_VALUES = 20  # So few whole numbers beside text, as in 0, 1, 2, 3+, are categories.
+SLIP = 0.1  # Text in fewer of the cells than this looks like a slip rather than a category.
+MOSTLY = 0.9
+MOST_CATEGORIES = 10_000  # The commonest are kept; the others share the code of unseen ones.
+FEW_CATEGORIES = 32  # Up to here even a category of one row is kept.
+BLANK = ""
+WITH_UNIT = r"^([^\d.,]{1,4} ?\d+[.,][\d.,]+|[-+]?[\d.,]+ ?[^\d\s.,]{1,8})$"
+
+
+class Categorical(ColumnKind):
+    """Takes any cells. The network gets a code, with 0 for rare and unseen categories."""
+
+    name = "categorical"
+
+    def detect(self, cells: Cells, strict: bool) -> tuple[Column, Coded]:
+        column, values = self.infer(cells)
+        marked = cells.sample.filter(cells.sample.str.contains(WITH_UNIT))
+        if marked.n_unique() > max(FEW_VALUES, len(cells.sample) * SLIP):
+            unit = f"it has a unit or sign beside its numbers, as in {quoted(marked[0])},"
+            rows = counted(cells.raw.count(), "row")
+            doubt = f"{quoted(cells.name)} is read as text, for {unit} in {rows}."
+            column = replace(column, doubt=doubt)
+        return column, values
+
+    def infer(self, cells: Cells) -> tuple[Column, Coded]:
+        as_spelt = _coded(cells)
+        column = Column(cells.name, self.name, literal=False, cased=uses_case(as_spelt))
+        values = _resolved(column, cells, as_spelt)
+        if len(values.keys) < len(as_spelt.keys):
+            gone = sorted(set(as_spelt.keys) - set(values.keys))
+            kept = folded(gone, column.cased).is_in(folded(values.keys, column.cased).to_list())
+            column = replace(column, variants=tuple(compress(gone, kept))[:MOST_CATEGORIES])
+        return column, values
+
+    def parse(self, column: Column, cells: Cells) -> Coded:
+        return _resolved(column, cells, _coded(cells))
+
+    def notes(self, column: Column) -> Iterator[str]:
+        if column.variants:
+            example = quoted(column.variants[0])
+            yield f"merged spellings that differ only in letter case or form, such as {example}"
+
+    def why_useless(self, column: Column, values: Coded, unnamed: bool) -> str:
+        keys, present = values.keys, len(values) - column.missing
+        words = np.mean([key.count(" ") + 1 for key in keys[:: 1 + len(keys) // SAMPLE_CELLS]])
+        if words >= 4 and len(keys) > max(present / 2, FEW_VALUES):
+            return "free text; dataset.categorical keeps it"
+        unique = len(keys) > max(present * MOSTLY, 5)
+        return "an ID or name; dataset.categorical keeps it" if unique else ""
+
+    def fit(self, column: Column, values: Coded, scaling: str, treatment: Treatment) -> list[Input]:
+        counts = np.bincount(values.codes + 1, minlength=len(values.keys) + 1)
+        distinct, keys = np.count_nonzero(counts), [BLANK, *values.keys]
+        kept = np.flatnonzero(counts >= (1 if distinct <= FEW_CATEGORIES else 2)).tolist()
+        commonest = sorted(kept, key=lambda code: (-counts[code], keys[code]))[:MOST_CATEGORIES]
+        vocabulary = sorted(keys[code] for code in commonest)
+        return [CategoryInput(column.name, vocabulary)] if vocabulary and distinct > 1 else []
+
+    def encode(
+        self, column: Column, fitted: CategoryInput, values: Coded, odd: Oddities
+    ) -> np.ndarray:
+        known = {key: code for code, key in enumerate(fitted.keys, start=1)}
+        used = np.flatnonzero(np.bincount(values.codes + 1)).tolist()
+        table = np.zeros(used[-1] + 1, np.int32)
+        keys = [values.keys[n - 1] if n else BLANK for n in used]
+        keys = keys if column.literal else matched(keys, fitted.keys, column.cased)
+        table[used] = [known.get(key, 0) for key in keys]
+        codes = table[values.codes + 1]
+        unseen = f"{quoted(column.name)} has a category that was unseen or rare in training"
+        odd[ShiftWarning(unseen)] += int((codes == 0).sum())
+        return codes
+
+
+def _coded(cells: Cells) -> Coded:
+    raw = cells.raw.fill_nan(None) if cells.raw.dtype.is_float() else cells.raw
+    text = raw if raw.dtype == pl.String else cells.tidy(raw)
+    spellings = text.unique().drop_nulls()
+    keys = category_keys(cells.tidy(spellings))
+    distinct = keys.drop_nulls().unique().sort()
+    places = keys.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32)
+    codes = places.gather(text.cast(pl.Enum(spellings)).to_physical()).fill_null(-1)
+    return Coded(codes.to_numpy(), distinct.to_list())
+
+
+def _resolved(column: Column, cells: Cells, values: Coded) -> Coded:
+    """With blanks for what means missing, and one key for the spellings of a category."""
+    if words := (*cells.missing, *column.missing_words):
+        keys, missing = pl.Series(values.keys, dtype=pl.String), category_keys(pl.Series(words))
+        if not column.literal:
+            keys, missing = folded(keys, column.cased), folded(missing, column.cased)
+        kept = ~keys.is_in(missing.to_list()).to_numpy()
+        places = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1).astype(np.int32)
+        values = Coded(places[values.codes], list(compress(values.keys, kept)))
+    if column.literal:
+        return values
+    values = merged(values, column.cased)
+    if column.labels:
+        return renamed(values, matched(values.keys, column.labels, column.cased))
+    return values

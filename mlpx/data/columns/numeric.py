@@ -1,0 +1,152 @@
+"""Columns of numbers."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from mlpx.data.columns.categorical import FEW_VALUES, MOSTLY, SLIP
+from mlpx.data.columns.cells import SAMPLE_CELLS, Cells
+from mlpx.data.columns.conventions import DecimalMarks
+from mlpx.data.columns.date import are_compact_dates, is_timestamp
+from mlpx.data.columns.markers import number_markers
+from mlpx.data.columns.notation import apply_notation, shared_unit, with_notation
+from mlpx.data.columns.number_text import (
+    LIMIT,
+    bare_numbers,
+    is_currency,
+    marker_numbers,
+    number_readings,
+)
+from mlpx.data.columns.readings import CERTAIN, Readings
+from mlpx.data.columns.scalar import FRACTION, Scalar
+from mlpx.data.rows import LARGEST_NUMBER, Column, Values
+from mlpx.errors import quoted
+from mlpx.warnings import ReadingWarning
+
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|unnamed)($|[\W_]))|[a-z](Id|ID)$")
+_THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
+
+
+class Numeric(Scalar):
+    """The network gets the scaled value and, if training had blanks, a flag for them."""
+
+    name, noun, conventions = "numeric", "number", DecimalMarks()
+
+    def detect(self, cells: Cells, strict: bool) -> tuple[Column, Values] | None:
+        if is_timestamp(cells.raw) or cells.raw.dtype == pl.Boolean or are_compact_dates(cells):
+            return None
+        return self.infer(cells) if cells.raw.dtype.is_numeric() else super().detect(cells, strict)
+
+    def draft(self, cells: Cells) -> Column:
+        units = () if cells.raw.dtype.is_numeric() else shared_unit(cells.sample)
+        return replace(super().draft(cells), units=units)
+
+    def rules_out(self, column: Column, cells: Cells, readings: Readings) -> bool:
+        """Leading zeros mark codes, except among fractions. 12A and <=50K may be labels."""
+        fractions = cells.sample.str.contains(FRACTION).sum() > len(cells.sample) * SLIP
+        if not fractions and readings.text.str.contains(r"^0\d+$").any():
+            return True
+        if readings.bare is None:
+            return False
+        text = readings.text.filter(readings.readable)
+        limits = text.str.contains(LIMIT)
+        distinct = text.filter(~limits).n_unique()
+        if distinct > FEW_VALUES / 2 or (fractions and distinct > text.filter(limits).n_unique()):
+            return False
+        spaced = distinct > 2 and text.str.contains(r"\d\s").all()
+        return limits.any() or (bool(_dropped_units(column)) and not spaced)
+
+    def read_text(self, column: Column, text: pl.Series) -> Readings:
+        if column.truths:
+            text = text.str.replace("(?i)^true$", "1").str.replace("(?i)^false$", "0")
+        if readings := _cast(text):
+            return readings
+        bare = bare_numbers(text, column.units or ())
+        return replace(Readings.of(text, number_readings(bare)), bare=bare)
+
+    def read(self, column: Column, cells: Cells) -> Readings:
+        raw = cells.raw
+        raw = raw.dt.total_microseconds() / 1e6 if raw.dtype == pl.Duration else raw
+        if raw.dtype.is_numeric() or raw.dtype == pl.Boolean:
+            return Readings.of(raw, {CERTAIN: raw.cast(pl.Float64)})
+        quick = _cast(raw) if raw.dtype == pl.String else None  # Most never need to be tidied.
+        return quick or self.read_text(column, cells.tidy(raw))
+
+    def complete(self, column: Column, cells: Cells, readings: Readings) -> tuple[Column, Values]:
+        values = self._numbers(column, cells, readings)
+        column = with_notation(column, readings, values)
+        apply_notation(column, cells, readings, values)
+        truths = column.fractions and bool((np.isin(values, (0, 1)) | np.isnan(values)).all())
+        return replace(column, truths=truths), values
+
+    def resolve(self, column: Column, cells: Cells, readings: Readings) -> np.ndarray:
+        values = self._numbers(column, cells, readings)
+        apply_notation(column, cells, readings, values)
+        return values
+
+    def _numbers(self, column: Column, cells: Cells, readings: Readings) -> np.ndarray:
+        values = super().resolve(column, cells, readings)
+        absurd = np.abs(values) >= LARGEST_NUMBER
+        what = f"{quoted(column.name)} is infinite or beyond 1e100, and counts as missing"
+        cells.file.odd[ReadingWarning(what)] += int(np.count_nonzero(absurd))
+        values[absurd] = np.nan
+        for marker in marker_numbers(cells.missing):
+            values[values == marker] = np.nan
+        spelt_nan = next(
+            iter(readings.values.values())
+        ).is_nan()  # The cast takes "nan" as a number.
+        if readings.text.dtype == pl.String and spelt_nan.any():
+            cells.file.missing_words.update(readings.text.filter(spelt_nan).unique())
+        return values
+
+    def find_markers(self, values: np.ndarray, target: bool) -> tuple[list[float], list[float]]:
+        return number_markers(values, target)
+
+    def may_be_codes(self, column: Column) -> bool:
+        return not column.units and not column.truths
+
+    def notes(self, column: Column) -> Iterator[str]:
+        if column.convention == ",":
+            yield "decimal commas"
+        if column.zero_dash:
+            yield "a dash as 0"
+        yield from (f"numbers in {quoted(unit)}" for unit in _dropped_units(column))
+        yield from super().notes(column)
+
+    def why_useless(self, column: Column, values: np.ndarray, unnamed: bool) -> str:
+        present = len(values) - column.missing
+        if present < max(10, len(values) * MOSTLY) or "year" in column.name.lower():
+            return ""
+        numbers = values[~np.isnan(values)] if column.missing else values
+        if any((part != np.floor(part)).any() for part in (numbers[:SAMPLE_CELLS], numbers)):
+            return ""
+        span, named = np.ptp(numbers) + 1, unnamed or ID_NAME.search(column.name)
+        dense = present >= span * MOSTLY
+        if dense and (np.diff(numbers) > 0).all():
+            return "a row counter; dataset.numeric keeps it"
+        if named or (dense and FEW_VALUES < present <= span):
+            unique = len(np.unique(numbers)) >= present * (MOSTLY if named else 1)
+            return "an ID; dataset.numeric keeps it" if unique else ""
+        return ""
+
+
+def _dropped_units(column: Column) -> list[str]:
+    return [unit for unit in column.units or () if unit != "%" and not is_currency(unit)]
+
+
+def _cast(text: pl.Series) -> Readings | None:
+    """Most columns of numbers need only polars' own cast, which is many times quicker."""
+    numbers = text.cast(pl.Float64, strict=False)
+    readings = Readings.of(text, {".": numbers})
+    if len(readings.stray):
+        return None
+    for part in (slice(100), slice(None)):  # The first cells nearly always show the decimal mark.
+        pointed = text[part].filter(
+            text[part].str.contains(".", literal=True) & numbers[part].is_not_null()
+        )
+        if not pointed.str.contains(_THOUSANDS).all():
+            return readings
+    return replace(readings, values={CERTAIN: numbers}) if pointed.is_empty() else None
