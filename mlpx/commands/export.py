@@ -4,6 +4,7 @@ examples:
   mlpx export latest -o model.onnx
 """
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -35,4 +36,13 @@ def main(arguments: Sequence[str]) -> None:
         f"wrote    {options.output}",
         f"inputs   {listed(each.name for each in model.graph.input)}",
         f"outputs  {listed(each.name for each in model.graph.output)}",
+        f"holds    {_values_held({each.key: each.value for each in model.metadata_props})}",
     )
+
+
+def _values_held(metadata: dict[str, str]) -> str:
+    """What somebody who gets the file can read of the training data."""
+    names = json.loads(metadata["categories_of"])
+    names += json.loads(metadata["targets"]) if json.loads(metadata["classes"]) else []
+    spelt = f"the values of {listed(names, len(names))}, and " if names else ""
+    return f"{spelt}statistics of each number, such as its median and quantiles"

@@ -54,13 +54,13 @@ def importing_jax() -> Iterator[None]:
     importing.result()
 
 
-def preloaded(config: "Config") -> "DataCache":
+def preloaded(config: "Config | None") -> "DataCache":
     """Read a config's data while JAX is imported. A user's loader may need JAX itself."""
     with importing_jax():
         from mlpx.run.cache import DataCache
 
         cache = DataCache()
-        if not config.dataset.loader:
+        if config and not config.dataset.loader:
             cache.source(config)
     return cache
 

@@ -82,7 +82,7 @@ def _run(composer: "Composer", path: Path, options: Namespace, base: "RunFolder 
     folder, config = RunFolder(path), composer.config(composer.first)
     if not (resumed := options.resume and folder.exists()):
         folder.check_free()
-    cache = preloaded(config)
+    cache = preloaded(None if resumed else config)
     from mlpx.commands.results import show_run
     from mlpx.report.live import watch_run
     from mlpx.run.resume import goes_on
@@ -97,7 +97,7 @@ def _run(composer: "Composer", path: Path, options: Namespace, base: "RunFolder 
 def _sweep(composer: "Composer", path: Path, options: Namespace) -> int:
     from mlpx.commands.process import OwnProcess, preloaded
 
-    cache = preloaded(composer.config(composer.first))
+    cache = preloaded(None if options.resume else composer.config(composer.first))
     from mlpx.commands.results import show_sweep
     from mlpx.sweeps.grid import new_grid, run_grid
 

@@ -15,7 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 from mlpx.config.formats import holds_arrays, user_path
 from mlpx.config.groups import Composed, Groups
 from mlpx.config.kinds import kind_configs, yielding_to
-from mlpx.config.overrides import Axis, for_hydra, is_for_hydra, parse_axis
+from mlpx.config.overrides import MAX_TRIALS, Axis, for_hydra, is_for_hydra, parse_axis
 from mlpx.config.schema import GROUPS, Config
 from mlpx.config.settings import (
     OPTIONS,
@@ -31,7 +31,6 @@ from mlpx.config.settings import (
 from mlpx.errors import UsageError, listed
 
 DEFAULTS = to_flat(Config())
-MAX_TRIALS = 100_000
 
 
 class Composer:

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from mlpx.config.schema import GROUPS
 from mlpx.config.settings import Setting, find_setting
 from mlpx.errors import UsageError, quoted
 
+MAX_TRIALS = 100_000
 FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ITEM = re.compile(
@@ -84,7 +86,9 @@ def parse_axis(argument: str, *, sweep: bool, loader: ConfigLoader | None = None
         assert span.start is not None and span.end is not None
         integer = setting is not None and int in setting.forms
         return Axis(key, interval=Interval(span.start, span.end, "log" in span.tags, integer))
-    values = tuple(_plain(value) for value in override.sweep_iterator())
+    values = tuple(map(_plain, islice(override.sweep_iterator(), MAX_TRIALS + 1)))
+    if len(values) > MAX_TRIALS:
+        raise UsageError(f"a sweep can have {MAX_TRIALS:,} trials, and {key} has more values.")
     if not values:
         raise UsageError(f"{argument} gives no values.")
     return Axis(key, values)

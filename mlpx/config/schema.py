@@ -10,6 +10,7 @@ Initialiser = Literal[
     "glorot_uniform", "glorot_normal", "he_uniform", "he_normal",
     "lecun_uniform", "lecun_normal", "normal", "zeros",
 ]  # fmt: skip
+Patience = int | Literal["auto"] | None
 Scaling = Literal["auto", "standard", "minmax", "symmetric", "robust", "pixels", "none"]
 
 
@@ -140,7 +141,9 @@ class ModelConfig:
     bias: bool = setting(True, "Whether layers have biases")
     weight_init: Initialiser = setting("glorot_uniform", "How weights start")
     weight_stddev: float = setting(0.05, "For `weight_init=normal`", above=0)
-    bias_init: Initialiser = setting("zeros", "How biases start")
+    bias_init: Initialiser | Literal["prior"] = setting(
+        "zeros", "How biases start; `prior` is zeros, but the classes' shares in the last layer"
+    )
     bias_stddev: float = setting(0.05, "For `bias_init=normal`", above=0)
     weight_l1: float = setting(0.0, "Penalty on the weights' absolute sum", least=0)
     weight_l2: float = setting(0.0, "Penalty on the weights' squared sum", least=0)
@@ -164,15 +167,39 @@ class ModelConfig:
     tested_folds: Literal["all", "last"] = setting(
         "all", "Which give the test score. A sweep takes the last, and ranks on the others"
     )
-    rate_multiplier: float = setting(1.0, "Multiplies the optimizer's learning rate", above=0)
+    rate_multiplier: float = setting(
+        1.0, "Multiplies the optimizer's learning rate", above=0, traced=True
+    )
+    standardise: bool = setting(
+        False, "Rescale numbers by their mean and deviation, before any clip"
+    )
     smooth_clip: float | None = setting(None, "Squash scaled numbers into this bound", above=0)
-    input_scale: bool = setting(False, "Learn a scale for each input")
+    input_scale: bool | Literal["column"] = setting(
+        False, "Learn a scale for each input, or one gate for each column"
+    )
+    column_dropout: float = setting(
+        0.0, "Share of the columns set to 0 in each training row", least=0, below=1, traced=True
+    )
+    scale_l1: float = setting(
+        0.0, "Penalty on the scales' absolute sum, over the root of the rows", least=0, traced=True
+    )
+    bins_l1: float = setting(0.0, "The same on the number embeddings", least=0, traced=True)
+    category_l2: float = setting(
+        0.0, "Penalty on the category embeddings' squared sum, over the rows", least=0, traced=True
+    )
     bins: int = setting(
         0, "Pieces in each number's piecewise-linear embedding", least=0, most=10**4
     )
     number_embedding: int = setting(4, "Size of a number's embedding", least=1, most=10**4)
-    embedding_rate: float = setting(1.0, "Multiplies the embeddings' learning rate", least=0)
-    scale_rate: float = setting(1.0, "Multiplies the input scale's learning rate", least=0)
+    embedding_rate: float = setting(
+        1.0, "Multiplies the embeddings' learning rate", least=0, traced=True
+    )
+    category_rate: float | None = setting(
+        None, "In its place, for category embeddings", least=0, traced=True
+    )
+    scale_rate: float = setting(
+        1.0, "Multiplies the input scale's learning rate", least=0, traced=True
+    )
     one_hot_limit: int = setting(
         32, "Columns with more categories are embedded", least=0, most=10**9
     )
@@ -220,11 +247,18 @@ class TrainerConfig:
         4000, "Updates that the default number of epochs aims at", least=1, most=10**9
     )
     batch_size: int | Literal["full"] | None = setting(
-        None, "By default about a 32nd of the rows, from 16 to `largest_batch`", least=1, most=10**9
+        None, "By default a power of two that makes `batches` an epoch", least=1, most=10**9
     )
+    batches: int = setting(
+        32, "Batches an epoch that the default batch size aims at", least=1, most=10**9
+    )
+    smallest_batch: int = setting(16, "Floor of the default batch size", least=1, most=10**9)
     largest_batch: int = setting(128, "Cap on the default batch size", least=1, most=10**9)
-    patience: int | None = setting(
-        20, "Stop after so many epochs with no new best", least=0, most=10**9
+    patience: Patience = setting(
+        20,
+        "Stop after so many epochs with no new best; `auto` waits longer for a late best",
+        least=0,
+        most=10**9,
     )
     monitor: Name = setting("loss", "The validation metric that picks the best epoch")
     keep: Literal["best", "last"] = setting("best", "Which epoch's weights are delivered")

@@ -29,6 +29,10 @@ class Encoded(NamedTuple):
     truth: np.ndarray  # Classes by number, or in the user's units.
     places: np.ndarray  # In their file, from 0.
 
+    def take(self, rows: np.ndarray | slice) -> "Encoded":
+        arrays: list[Any] = [None if array is None else array[rows] for array in self]
+        return Encoded(*arrays)
+
     @property
     def feature_bytes(self) -> int:
         return self.numbers.nbytes + self.codes.nbytes

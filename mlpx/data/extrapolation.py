@@ -35,7 +35,7 @@ def treatments(
     def treatment(column: Column, values: np.ndarray) -> Treatment:
         if order is not None and (column.kind == "date" or is_trend(values[order], targets[order])):
             return "trend"
-        numbers = targets.size and column.kind == "numeric"
+        numbers = targets.size and column.kind != "date"
         return "tail" if clip and numbers and has_telling_tail(values, targets, clip) else "usual"
 
     return treatment

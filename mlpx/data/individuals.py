@@ -55,7 +55,7 @@ def find_individuals(source: Source, sample: np.ndarray) -> tuple[str, np.ndarra
     """The column's name, and a code for each row. `sample` holds labelled rows without copies."""
     assert source.layout and isinstance(source.rows.features, dict)
     times = {c.name for c in source.layout.features if c.kind in ("date", "duration")}
-    columns = source.ignored | source.rows.features
+    columns = source.every_column
     targets = outcomes(source.rows, sample)
     judged = (
         _judge(name, values, sample, targets, source.rows.features)

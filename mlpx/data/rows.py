@@ -162,6 +162,12 @@ class Source:
     warnings: list[MlpxWarning] = field(default_factory=list)
 
     @property
+    def every_column(self) -> dict[str, Values]:
+        """A table's features and ignored columns, sorted so that the file's order is moot."""
+        assert isinstance(self.rows.features, dict)
+        return dict(sorted((self.ignored | self.rows.features).items()))
+
+    @property
     def target_names(self) -> list[str]:
         if self.layout:
             return [column.name for column in self.layout.targets]

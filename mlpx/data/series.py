@@ -59,7 +59,7 @@ def find_series(source: Source, sample: np.ndarray) -> tuple[str, np.ndarray] | 
 
 def clocks(source: Source, sample: np.ndarray) -> Iterator[Clock]:
     assert source.layout and isinstance(source.rows.features, dict)
-    columns = source.ignored | source.rows.features
+    columns = source.every_column
     numbers = {name: v for name, v in sorted(columns.items()) if not isinstance(v, Coded)}
     dates = {c.name for c in source.layout.features if c.kind == "date" and c.name in numbers}
     # A time of day alone is read as one on 1 January 1970.
@@ -162,7 +162,7 @@ def _columns(source: Source) -> list[Values]:
     """All but the dates, in the order of their names."""
     assert source.layout and isinstance(source.rows.features, dict)
     dates = {column.name for column in source.layout.features if column.kind == "date"}
-    columns = source.ignored | source.rows.features
+    columns = source.every_column
     return [columns[name] for name in sorted(columns) if name not in dates]
 
 

@@ -13,7 +13,7 @@ from mlpx.engine.schedules import rate_shares
 from mlpx.engine.state import Program, State, Traced
 from mlpx.model.dropout import fold_in
 from mlpx.model.layers import TrainingStep
-from mlpx.model.regularisers import constrain, penalty
+from mlpx.model.regularisers import constrain, input_penalty, penalty
 from mlpx.model.weights import Arrays, Weights, weights_of
 
 
@@ -36,7 +36,12 @@ class Totals(NamedTuple):
 
 
 def batch_loss(
-    params: Arrays, batch_stats: Arrays, program: Program, batch: Examples, step: TrainingStep
+    params: Arrays,
+    batch_stats: Arrays,
+    program: Program,
+    batch: Examples,
+    step: TrainingStep,
+    input_penalties: Float[Array, "3"],
 ) -> tuple[Float[Array, ""], tuple[Arrays, Float[Array, " batch"], Float[Array, "batch tallies"]]]:
     """What a step minimises; also the new batch statistics, and each row's loss and tally."""
     network = program.architecture.network(Weights(params, batch_stats), training=True)
@@ -46,6 +51,7 @@ def batch_loss(
     tally = program.task.tally(estimates, batch.targets) * step.mask[:, None]
     total = losses.sum() / step.rows
     total += penalty(program.architecture.model, params, activations, step.mask / step.rows)
+    total += input_penalty(params, input_penalties)
     return total, (weights_of(network).batch_stats, losses, tally)
 
 
@@ -60,7 +66,7 @@ def train_rows(
     """Take a step for each line of `order`, which holds row numbers, and -1 as padding."""
     optimizer, steps = program.optimizer, state.step + jnp.arange(len(order))
     shares = rate_shares(optimizer.schedule, optimizer.config, steps * 1.0, traced.steps)
-    rates, keys = traced.learning_rate * shares, fold_in(traced.dropout_key, steps)
+    rates, keys = traced.rates.learning_rate * shares, fold_in(traced.dropout_key, steps)
     # The average's span grows to its full length, so that it soon forgets the first weights.
     averaging_rates = 1 / jnp.clip(optimizer.config.averaging * traced.steps, 1, 1 + steps / 4)
     # Padding counts in no loss, but a user's batch norm sees it. So it is the first batch's rows.
@@ -75,10 +81,10 @@ def train_rows(
         batch = jax.tree.map(lambda column: column.take(chosen, axis=0, mode="clip"), rows)
         step = TrainingStep(mask, batch_size, traced.dropout_rates, key)
         gradients, (batch_stats, losses, tally) = jax.grad(batch_loss, has_aux=True)(
-            params, batch_stats, program, batch, step
+            params, batch_stats, program, batch, step, traced.input_penalties
         )
         params, optimizer_state = optimizer.step(
-            params, gradients, optimizer_state, rate, traced.weight_decay
+            params, gradients, optimizer_state, traced.rates._replace(learning_rate=rate)
         )
         weights = Weights(constrain(program.architecture.model, params), batch_stats)
         average = average and optax.incremental_update(weights.params, average, averaging_rate)

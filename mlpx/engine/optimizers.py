@@ -4,21 +4,22 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import optax
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
 from mlpx.config.schema import Config, OptimizerConfig
 from mlpx.config.settings import untraced
 from mlpx.engine.schedules import Schedule, find_schedule
 from mlpx.errors import UsageError, listed, nearest, quoted
+from mlpx.model.regularisers import INPUT_PARAMS
 from mlpx.model.weights import Arrays, with_keys, without_keys
 from mlpx.user_code import find_part, is_dotted
 
 Algorithm = Callable[..., optax.GradientTransformation]
-Scalar = Float[Array, ""]
+Scalar = Float[Any, ""]
 
 # The settings that stand for an algorithm's arguments.
 ARGUMENTS = {
@@ -51,52 +52,55 @@ ALGORITHMS: dict[str, Algorithm] = {
 } | {"rmsprop": _rmsprop}
 
 
+class Rates(NamedTuple):
+    """The numbers that may differ between steps, or between networks of one compiled program."""
+
+    learning_rate: Scalar
+    weight_decay: Scalar
+    input_factors: Float[Any, "3"]  # On the rates of INPUT_PARAMS.
+
+
 @dataclass(frozen=True)
 class Optimizer:
     """Clipping, the algorithm, weight decay and the input stage's own rates, in that order.
 
-    The rate and the decay are arguments, as with `optax.inject_hyperparams`.
+    The rates are arguments, as with `optax.inject_hyperparams`.
     """
 
     config: OptimizerConfig
     algorithm: Algorithm
     options: tuple[tuple[str, Any], ...]
     schedule: Schedule
-    rate_factors: tuple[tuple[tuple[str, ...], float], ...]  # By how parameters' names start.
 
     @classmethod
     def of(cls, config: Config) -> "Optimizer":
-        settings, model = config.optimizer, config.model
+        settings = config.optimizer
         algorithm = find_algorithm(settings.name)
-        factors = {
-            ("inputs.scale",): model.scale_rate,
-            ("inputs.numbers.", "inputs.table."): model.embedding_rate,
-        }
         return cls(
             replace(untraced(settings), options=None),
             algorithm,
             tuple((name, _frozen(value)) for name, value in _options(config, algorithm).items()),
             find_schedule(settings.schedule),
-            tuple((names, factor) for names, factor in factors.items() if factor != 1),
         )
 
-    def transformation(self, rate: Scalar, weight_decay: Scalar) -> optax.GradientTransformation:
-        clip = self.config.clip_norm
+    def transformation(self, rates: Rates) -> optax.GradientTransformation:
+        clip, factors = self.config.clip_norm, zip(INPUT_PARAMS, rates.input_factors, strict=True)
+        # Decay is decoupled, and only of matrices: not of biases, scales or slopes.
+        decay, matrices = -rates.learning_rate * rates.weight_decay, _mask(".kernel", ".embedding")
         return optax.chain(
             optax.clip_by_global_norm(clip) if clip else optax.identity(),
-            self.algorithm(rate, **dict(self.options)),
-            # Decoupled, and only of matrices: not of biases, scales or slopes.
-            optax.add_decayed_weights(-rate * weight_decay, _mask("", (".kernel", ".embedding"))),
-            *(optax.masked(optax.scale(f), _mask(names, "")) for names, f in self.rate_factors),
+            self.algorithm(rates.learning_rate, **dict(self.options)),
+            optax.add_decayed_weights(decay, matrices),
+            *(optax.masked(optax.scale(factor), _mask(name)) for name, factor in factors),
         )
 
-    def init(self, params: Arrays, rate: Scalar) -> optax.OptState:
-        return without_keys(self.transformation(rate, rate * 0).init(params))
+    def init(self, params: Arrays, rates: Rates) -> optax.OptState:
+        return without_keys(self.transformation(rates).init(params))
 
     def step(
-        self, params: Arrays, gradients: Arrays, state: optax.OptState, rate: Scalar, decay: Scalar
+        self, params: Arrays, gradients: Arrays, state: optax.OptState, rates: Rates
     ) -> tuple[Arrays, optax.OptState]:
-        transformation = self.transformation(rate, decay)
+        transformation = self.transformation(rates)
         state = with_keys(state, jax.eval_shape(transformation.init, params))
         updates, state = transformation.update(gradients, state, params)
         return optax.apply_updates(params, updates), without_keys(state)
@@ -156,8 +160,8 @@ def _options(config: Config, algorithm: Algorithm) -> dict[str, Any]:
     return options | given
 
 
-def _mask(start: str | tuple[str, ...], end: str | tuple[str, ...]) -> Callable[[Arrays], Arrays]:
-    return lambda params: {name: name.startswith(start) and name.endswith(end) for name in params}
+def _mask(*endings: str) -> Callable[[Arrays], Arrays]:
+    return lambda params: {name: name.endswith(endings) for name in params}
 
 
 def _frozen(value: Any) -> Any:

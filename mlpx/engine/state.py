@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int, UInt32
 
 from mlpx.config.schema import Config
-from mlpx.engine.optimizers import Optimizer
+from mlpx.engine.optimizers import Optimizer, Rates
 from mlpx.model.architecture import Architecture
 from mlpx.model.initialisers import Initialiser
 from mlpx.model.weights import Arrays, Weights, weights_of
@@ -50,8 +50,8 @@ class State(NamedTuple):
 class Traced(NamedTuple):
     """The settings that reach the program as arguments."""
 
-    learning_rate: Float[Any, ""]
-    weight_decay: Float[Any, ""]
+    rates: Rates  # With the schedule's peak.
+    input_penalties: Float[Any, "3"]
     dropout_rates: Float[Any, " places"]
     dropout_key: UInt32[Any, ""]
     steps: Float[Any, ""]  # Planned, in all.
@@ -61,11 +61,24 @@ def generator(seed: int, stream: int, *place: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, *place)))
 
 
-def traced_of(config: Config, member: int, steps: int) -> Traced:
+def rates_of(config: Config) -> Rates:
+    model = config.model
+    table_rate = model.embedding_rate if model.category_rate is None else model.category_rate
+    return Rates(
+        np.float32(config.optimizer.learning_rate * model.rate_multiplier),
+        np.float32(config.optimizer.weight_decay),
+        np.array([model.scale_rate, model.embedding_rate, table_rate], np.float32),
+    )
+
+
+def traced_of(config: Config, member: int, steps: int, rows: int) -> Traced:
+    """The more training `rows` there are, the less the input stage needs holding back."""
+    model = config.model
+    penalties = model.scale_l1 / rows**0.5, model.bins_l1 / rows**0.5, model.category_l2 / rows
     return Traced(
-        learning_rate=np.float32(config.optimizer.learning_rate * config.model.rate_multiplier),
-        weight_decay=np.float32(config.optimizer.weight_decay),
-        dropout_rates=np.array(config.model.dropout_rates, np.float32),
+        rates=rates_of(config),
+        input_penalties=np.array(penalties, np.float32),
+        dropout_rates=np.array([*model.dropout_rates, model.column_dropout], np.float32),
         dropout_key=generator(config.seed, DROPOUT, member).integers(2**32, dtype=np.uint32),
         steps=np.float32(steps),
     )
@@ -74,19 +87,19 @@ def traced_of(config: Config, member: int, steps: int) -> Traced:
 def first_state(
     program: Program, config: Config, member: int, sample: Float[np.ndarray, "rows numbers"] | None
 ) -> State:
-    initialiser = Initialiser(generator(config.seed, WEIGHTS, member), sample)
+    draws = generator(config.seed, WEIGHTS, member)
+    initialiser = Initialiser(draws, sample, program.task.constant_outputs)
     seed = int(generator(config.seed, FLAX, member).integers(2**31))
     weights = weights_of(program.architecture.build(initialiser, seed))
-    rate = traced_of(config, member, 0).learning_rate
-    return jax.device_get(_started(program.optimizer, weights, rate))
+    return jax.device_get(_started(program.optimizer, weights, rates_of(config)))
 
 
 @functools.lru_cache(maxsize=256)
 def state_shapes(program: Program) -> State:
-    return _started.eval_shape(program.optimizer, program.architecture.shapes(), np.float32(0))
+    return _started.eval_shape(program.optimizer, program.architecture.shapes(), rates_of(Config()))
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _started(optimizer: Optimizer, weights: Weights, rate: Float[Any, ""]) -> State:
+def _started(optimizer: Optimizer, weights: Weights, rates: Rates) -> State:
     average = weights.params if optimizer.config.averaging else {}
-    return State(weights, optimizer.init(weights.params, rate), average, np.int32(0))
+    return State(weights, optimizer.init(weights.params, rates), average, np.int32(0))

@@ -6,11 +6,13 @@ import numpy as np
 
 from mlpx.config.schema import Config
 from mlpx.config.settings import own_code
+from mlpx.data.encoder import Encoder
 from mlpx.data.holdout import Holdout, choose_holdout
 from mlpx.data.rows import Rows, Source
 from mlpx.data.slips import without_slips
 from mlpx.data.sources import load_source
 from mlpx.data.split import Parts, split_source
+from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import HELD_OUT
 from mlpx.tasks import Task
@@ -37,6 +39,8 @@ def scorable(rows: Rows, index: np.ndarray) -> np.ndarray:
 def own_source(folder: RunFolder, trust_code: bool) -> Source:
     config = folder.trained_config()
     check_trust(folder.path, own_code(config, ["dataset.loader"]), trust_code)
-    source = load_source(config.dataset, target_kind(config.task.name))
+    with files.reading(folder.encoder, KeyError, TypeError):
+        layout = Encoder.from_json(folder.read_encoder()).layout
+    source = load_source(config.dataset, target_kind(config.task.name), layout)
     folder.check_data(source.fingerprint)
     return source

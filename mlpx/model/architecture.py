@@ -1,7 +1,7 @@
 """A network without its weights: all that decides its shapes and its computation."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -36,7 +36,10 @@ class Architecture:
         names = model.per_layer(model.activation)
         activations = tuple(find_part("model.activation", name, ACTIVATIONS) for name in names)
         block = find_part("model.block", model.block, BLOCKS)
-        return cls(untraced(model), widths, output, config.trainer.precision, block, activations)
+        # Kinds with gates share one compiled program, whether or not they close any.
+        closes = bool(model.column_dropout) or model.input_scale == "column"
+        compiled = replace(untraced(model), most_rows=None, column_dropout=closes)
+        return cls(compiled, widths, output, config.trainer.precision, block, activations)
 
     def build(self, initialiser: Initialiser, seed: int = 0) -> Network:
         """`seed` is for a block of the user's, which draws from Flax's random streams."""

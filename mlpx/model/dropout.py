@@ -7,7 +7,7 @@ A mask is a function of the key, the step, the layer and each value's place in t
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float, UInt32
+from jaxtyping import Array, Bool, Float, UInt32
 
 GOLDEN = np.uint32(0x9E3779B9)
 
@@ -23,10 +23,15 @@ def fold_in(key: Array, number: Array | int) -> Array:
     return mix(key + mix(jnp.asarray(number, jnp.uint32) + GOLDEN))
 
 
+def kept(
+    shape: tuple[int, ...], rate: Float[Array, ""], key: UInt32[Array, ""]
+) -> Bool[Array, "batch width"]:
+    row, column = (lax.broadcasted_iota(jnp.uint32, shape, axis) for axis in (0, 1))
+    bits = mix(((row * np.uint32(shape[1]) + column) * GOLDEN) ^ key)
+    return (bits >> 8).astype(jnp.int32) >= (rate * 2**24).astype(jnp.int32)
+
+
 def dropout(
     x: Float[Array, "batch width"], rate: Float[Array, ""], key: UInt32[Array, ""]
 ) -> Float[Array, "batch width"]:
-    row, column = (lax.broadcasted_iota(jnp.uint32, x.shape, axis) for axis in (0, 1))
-    bits = mix(((row * np.uint32(x.shape[1]) + column) * GOLDEN) ^ key)
-    kept = (bits >> 8).astype(jnp.int32) >= (rate * 2**24).astype(jnp.int32)
-    return jnp.where(kept, x * (1 / (1 - rate)), 0)
+    return jnp.where(kept(x.shape, rate, key), x * (1 / (1 - rate)), 0)

@@ -22,6 +22,7 @@ class Initialiser:
 
     generator: np.random.Generator | None = None
     sample: Float[np.ndarray, "rows numbers"] | None = None  # Some of the training rows.
+    output_bias: Float[np.ndarray, " outputs"] | float = 0.0  # For `bias_init=prior`.
 
     def array(
         self, shape: tuple[int, ...], draw: Callable[[np.random.Generator], np.ndarray | float]
@@ -36,7 +37,7 @@ class Initialiser:
     def named(
         self, name: str, shape: tuple[int, ...], fans: tuple[int, int], stddev: float = 1
     ) -> Any:
-        if name == "zeros":
+        if name in ("zeros", "prior"):
             return self.constant(shape, 0)
         family, _, distribution = name.partition("_")
         if family in VARIANCES:

@@ -21,7 +21,7 @@ class TrainingStep(NamedTuple):
 
     mask: Float[Array, " batch"]  # 1 for a row, 0 for padding.
     batch_size: Int[Array, ""]  # Rows in a full batch.
-    dropout_rates: Float[Array, " places"]
+    dropout_rates: Float[Array, " places"]  # The inputs', each layer's, and last the columns'.
     key: UInt32[Array, ""]
 
     @property
@@ -71,10 +71,12 @@ class Layers:
     initialiser: Initialiser
     rngs: nnx.Rngs
 
-    def linear(self, inputs: int, outputs: int) -> nnx.Linear:
+    def linear(self, inputs: int, outputs: int, *, last: bool = False) -> nnx.Linear:
         model, fans = self.model, (inputs, outputs)
         kernel = self.initialiser.named(model.weight_init, fans, fans, model.weight_stddev)
         bias = self.initialiser.named(model.bias_init, (outputs,), fans, model.bias_stddev)
+        if last and model.bias_init == "prior":
+            bias = self.initialiser.array((outputs,), lambda _: self.initialiser.output_bias)
         return nnx.Linear(
             inputs,
             outputs,

@@ -33,7 +33,7 @@ class Network(nnx.Module):
             else Own(block, *fans, layers)
             for fans, activation in zip(pairwise(sizes), activations, strict=True)
         )
-        self.output, self.output_name = layers.linear(sizes[-1], widths.outputs), output
+        self.output, self.output_name = layers.linear(sizes[-1], widths.outputs, last=True), output
         self.drops = tuple(map(bool, layers.model.dropout_rates))
 
     def __call__(self, numbers: Numbers, codes: Codes | None = None) -> Estimates:
@@ -43,7 +43,7 @@ class Network(nnx.Module):
     def with_activations(
         self, numbers: Numbers, codes: Codes | None, step: TrainingStep | None = None
     ) -> tuple[Estimates, Activations]:
-        x, activations = self._drop(self.inputs(numbers, codes), 0, step), []
+        x, activations = self._drop(self.inputs(numbers, codes, step), 0, step), []
         for place, block in enumerate(self.hidden, start=1):
             activations.append(block(x, step))
             x = self._drop(activations[-1], place, step)

@@ -7,6 +7,8 @@ from mlpx.config.schema import ModelConfig
 from mlpx.model.network import Activations
 from mlpx.model.weights import Arrays
 
+INPUT_PARAMS = ("inputs.scale", "inputs.numbers.kernel", "inputs.table.embedding")
+
 
 def is_dense(name: str, kind: str) -> bool:
     """Whether an array is a linear layer's `kernel` or `bias`."""
@@ -30,6 +32,13 @@ def penalty(
             total += l1 * (array * jnp.sign(array) * weight).sum() if l1 else 0
             total += l2 * (array**2 * weight).sum() if l2 else 0
     return total
+
+
+def input_penalty(params: Arrays, strengths: Float[Array, "3"]) -> Float[Array, ""]:
+    """L1 on the input scales and on the number embeddings, and L2 on the category embeddings."""
+    scales, bins, table = (params.get(name, jnp.zeros(())) for name in INPUT_PARAMS)
+    sums = (scales * jnp.sign(scales)).sum(), (bins * jnp.sign(bins)).sum(), (table**2).sum()
+    return jnp.stack(sums) @ strengths
 
 
 def constrain(model: ModelConfig, params: Arrays) -> Arrays:

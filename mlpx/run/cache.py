@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 
 from mlpx.config.schema import Config
-from mlpx.data.rows import Source
+from mlpx.data.rows import Layout, Source
 from mlpx.data.sources import load_source, source_key
 from mlpx.machine import memory_bytes
 from mlpx.run.prepared import Prepared, Stored, prepared_key
@@ -17,15 +17,15 @@ class DataCache:
     """The last source that was loaded, and as many encodings as fit in memory."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._source: tuple[object, Source] | None = None
         self._prepared: dict[object, Prepared] = {}
 
-    def source(self, config: Config) -> Source:
-        key = source_key(config.dataset), (kind := target_kind(config.task.name))
+    def source(self, config: Config, layout: Layout | None = None) -> Source:
+        key = source_key(config.dataset), (kind := target_kind(config.task.name)), layout
         with self._lock:
             if not self._source or self._source[0] != key:
-                self._source = key, load_source(config.dataset, kind)
+                self._source = key, load_source(config.dataset, kind, layout)
             return self._source[1]
 
     def forget_source(self) -> None:

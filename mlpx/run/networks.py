@@ -34,11 +34,11 @@ class _Kind:
         self._folds = [n // kind.config.model.members for n in range(self.size)]
         self._numbers = [place * KIND_STRIDE + network for network in range(self.size)]
         steps = math.ceil(first.data.folds.epoch_rows / feed.batch_size)
-        states, traced = [], []
+        states, traced, rows = [], [], first.data.rows["train"]
         for run in runs:
             config, planned = run.trial.kinds[place].config, steps * run.plan["kind_epochs"][place]
             states += run.take_restored(place) or self._first_states(run.trial, place)
-            traced += [traced_of(config, number, planned) for number in self._numbers]
+            traced += [traced_of(config, number, planned, rows) for number in self._numbers]
         self._placed: Threaded | Stacked
         if len(states) > 1 and first.stacks:
             self._placed = Stacked(kind.program, states, traced, feed)
@@ -70,16 +70,12 @@ class _Kind:
         return range(start, start + self.size)
 
     def _first_states(self, trial: Trial, place: int) -> list[State]:
-        kind, train, states = trial.kinds[place], trial.data.train, []
+        kind, data, states = trial.kinds[place], trial.data, []
         for number, fold in zip(self._numbers, self._folds, strict=True):
-            own = trial.data.folds.folds[fold].train
-            sample = (
-                train.numbers[own[:: 1 + len(own) // SAMPLE_ROWS]]
-                if kind.config.model.bins
-                else None
-            )
-            if sample is not None and sample.dtype == np.uint8:
-                sample = sample / np.float32(255)
+            own, sample = data.folds.folds[fold].train, None
+            if kind.config.model.bins or kind.config.model.standardise:
+                sample = data.train.numbers[own[:: 1 + len(own) // SAMPLE_ROWS]]
+                sample = sample / np.float32(255) if sample.dtype == np.uint8 else sample
             states.append(first_state(kind.program, kind.config, number, sample))
         return states
 

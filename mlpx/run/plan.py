@@ -13,7 +13,6 @@ from mlpx.inference.predictor import architecture_of
 from mlpx.run.prepared import Prepared
 from mlpx.storage.records import Plan
 
-SMALLEST_BATCH = 16
 FEWEST_EPOCHS, MOST_EPOCHS = 10, 200
 BLOCK_BYTES = 2**25
 # Rows that take more of a device's memory come in blocks. A run that began with all its rows
@@ -103,7 +102,10 @@ def _kinds(config: Config, data: Prepared) -> list[Kind]:
 def _plan(config: Config, kinds: list[Kind], data: Prepared, devices: Devices) -> Plan:
     trainer, rows = config.trainer, data.folds.epoch_rows
     if trainer.batch_size is None:
-        batch = min(max(2 ** int(math.log2(rows / 32)), SMALLEST_BATCH), trainer.largest_batch)
+        batch = min(
+            max(2 ** int(math.log2(rows / trainer.batches)), trainer.smallest_batch),
+            trainer.largest_batch,
+        )
     else:
         batch = rows if trainer.batch_size == "full" else trainer.batch_size
     batch = min(int(batch), rows)

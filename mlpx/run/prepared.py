@@ -13,6 +13,7 @@ from mlpx.data.encoder import Encoded, Encoder
 from mlpx.data.extrapolation import treatment_notes
 from mlpx.data.overlap import row_digests
 from mlpx.run.folds import Folds, Partition
+from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import HELD_OUT, DataRecord
 from mlpx.tasks import Task
 from mlpx.warnings import MlpxWarning, Oddities, UnseenLabelWarning, describe_oddities
@@ -27,6 +28,7 @@ class Stored(NamedTuple):
     encoder: Encoder
     task: Task
     digest: bytes
+    folder: RunFolder
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from mlpx.config.schema import Patience
 from mlpx.engine.loop import Epoch
 from mlpx.model.weights import Weights
 from mlpx.run.plan import Kind, Trial
@@ -15,6 +16,7 @@ from mlpx.run.prepared import Prepared
 from mlpx.storage.records import Ending, Plan, Scores
 from mlpx.tasks.metrics import badness
 
+AUTO_PATIENCE = 0.15  # Of the planned epochs.
 DIVERGED_NORM = 1e7  # Inputs and targets are scaled, so no useful weights are this long.
 
 
@@ -52,9 +54,11 @@ class Stopping:
         kept = np.zeros(shape, np.float32) if trial.blends else None
         return cls(np.zeros(views, int), np.full(views, math.inf), kept, np.array(0))
 
-    def is_waiting(self, epoch: int, plan: Plan, patience: int | None) -> np.ndarray:
+    def is_waiting(self, epoch: int, plan: Plan, patience: Patience) -> np.ndarray:
         """For each view, whether it still hopes for a better epoch after this one."""
         waited = epoch - np.maximum(self.best_epoch, plan["patience_from"])
+        if isinstance(patience, str):  # A network that improved late is given longer.
+            return waited < self.best_epoch / 2 + max(plan["epochs"] * AUTO_PATIENCE, 2)
         return waited < (math.inf if patience is None else max(patience, 1))
 
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from mlpx.config.kinds import yielding_to
 from mlpx.config.schema import DEVICE_KEYS, PATH_KEYS, Config
 from mlpx.config.settings import Flat, changed, own_code, to_flat, to_tree
-from mlpx.data.rows import Source
 from mlpx.engine.devices import find_devices
 from mlpx.engine.state import State
 from mlpx.errors import UsageError, counted, listed
@@ -75,7 +74,8 @@ def check_same_config(path: Path, before: Config, now: Config) -> None:
 
 def _note_moved_data(folder: RunFolder, config: Config, cache: DataCache) -> None:
     """Check that `config` names an ended run's data, and write down where that now is."""
-    record, source = folder.record(), cache.source(config)
+    record, stored = folder.record(), stored_encoder(folder, config)
+    source = cache.source(config, stored.encoder.layout if stored else None)
     folder.check_data(source.fingerprint)
     if config.dataset != folder.trained_config().dataset:
         record |= {"config": to_tree(config), "directory": str(Path.cwd())}
@@ -86,16 +86,11 @@ def _note_moved_data(folder: RunFolder, config: Config, cache: DataCache) -> Non
             folder.write_record(record)
 
 
-def stored_encoder(folder: RunFolder, source: Source, config: Config) -> Stored | None:
-    """A run that has begun must find the same data. With a checkpoint, it keeps its encoder."""
-    if not folder.exists():
+def stored_encoder(folder: RunFolder, config: Config) -> Stored | None:
+    if not (folder.exists() and folder.last.exists()):
         return None
-    folder.check_data(source.fingerprint)
-    if not folder.last.exists():
-        return None
-    return Stored(
-        *read_encoder(folder, config), hashlib.sha256(folder.encoder.read_bytes()).digest()
-    )
+    encoder, task = read_encoder(folder, config)
+    return Stored(encoder, task, hashlib.sha256(folder.encoder.read_bytes()).digest(), folder)
 
 
 def restore(trial: Trial, folder: RunFolder) -> Restored:
@@ -105,6 +100,8 @@ def restore(trial: Trial, folder: RunFolder) -> Restored:
     if not folder.exists():
         return Restored(record, progress, {}, [])
     before = folder.record()
+    folder.check_data(record["data"]["fingerprint"])
+    record["data"] = record["data"] | {"task_reason": before["data"]["task_reason"]}
     if before["rows"]["train"] != record["rows"]["train"]:
         raise UsageError(
             f"{folder.path} trained on {before['rows']['train']:,} rows, and its data now gives "

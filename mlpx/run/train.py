@@ -14,7 +14,7 @@ from mlpx.run.cache import DataCache
 from mlpx.run.folds import partition
 from mlpx.run.networks import placed
 from mlpx.run.plan import Trial, plan_trial
-from mlpx.run.prepared import Prepared, encode_parts
+from mlpx.run.prepared import Prepared, Stored, encode_parts
 from mlpx.run.scoring import score
 from mlpx.run.writer import RunWriter, closing_on_error
 from mlpx.storage.folder import RunFolder
@@ -47,27 +47,29 @@ def train_run(
 def prepare(
     config: Config, cache: DataCache, folder: RunFolder | None = None, *, moved: bool = False
 ) -> Trial:
-    """Load, split, encode and build. Whatever can be refused is, before anything is written."""
+    """Whatever can be refused is refused here, before anything is written."""
     checks.check_config(config)
-    source = cache.source(config)
-    stored = resume.stored_encoder(folder, source, config) if folder else None
-
-    def encode() -> Prepared:
-        if not stored:
-            checks.check_source(source, config)
-        task_type, reason = choose_task(source, config.task.name)
-        split = partition(source, task_type, config)
-        _, train_rows = split.parts["train"]
-        task = stored.task if stored else task_type.fit(source, train_rows, config.task)
-        amounts = task.amounts([column[train_rows] for column in source.rows.targets])
-        encoder = (
-            stored.encoder if stored else fit_encoder(split.source, train_rows, amounts, config)
-        )
-        return encode_parts(split, encoder, with_loss(task), reason, config)
-
-    trial = plan_trial(config, cache.prepared(config, stored, encode), moved=moved)
+    stored = resume.stored_encoder(folder, config) if folder else None
+    data = cache.prepared(config, stored, lambda: load_split_encode(config, cache, stored))
+    trial = plan_trial(config, data, moved=moved)  # Builds the networks' programs.
     checks.check_trial(trial)
     return trial
+
+
+def load_split_encode(config: Config, cache: DataCache, stored: Stored | None) -> Prepared:
+    """A run with a checkpoint keeps the encoder and the task that are `stored` beside it."""
+    source = cache.source(config, stored.encoder.layout if stored else None)
+    if stored:
+        stored.folder.check_data(source.fingerprint)
+    else:
+        checks.check_source(source, config)
+    task_type, reason = choose_task(source, stored.task.name if stored else config.task.name)
+    split = partition(source, task_type, config)
+    _, rows = split.parts["train"]
+    task = stored.task if stored else task_type.fit(split.source, rows, config.task)
+    amounts = task.amounts([column[rows] for column in source.rows.targets])
+    encoder = stored.encoder if stored else fit_encoder(split.source, rows, amounts, config)
+    return encode_parts(split, encoder, with_loss(task), reason, config)
 
 
 def train(

@@ -123,6 +123,11 @@ class Task(ABC):
     def estimate_width(self) -> int:
         return self.width
 
+    @property
+    def constant_outputs(self) -> Float[np.ndarray, " units"]:
+        """What the last layer of a network that knows no feature should give."""
+        return np.zeros(self.width)
+
     def encode(
         self, encoder: Encoder, rows: Rows, index: np.ndarray, odd: Oddities, store: Store | None
     ) -> Encoded:
@@ -175,7 +180,7 @@ class Task(ABC):
 
     @abstractmethod
     def combine(self, estimates: ByMember, shares: Shares | None = None) -> Estimates:
-        """An ensemble's estimates. By default its members count alike."""
+        """An ensemble's estimates. By default its members count alike; `shares` sum to 1."""
 
     def calibrated(self, estimates: Estimates, held_out: Encoded, train: Encoded) -> Self:
         """With its decision fitted to held-out rows."""

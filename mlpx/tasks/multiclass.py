@@ -109,6 +109,11 @@ class Multiclass(Task):
     def estimate_width(self) -> int:
         return len(self.classes)
 
+    @property
+    def constant_outputs(self) -> Float[np.ndarray, " units"]:
+        logs = np.log(np.multiply(self.counts, self.class_weights or 1.0))
+        return np.diff(logs) if self.output == "sigmoid" else logs - logs.mean()
+
     def truth(self, columns: list[Values], odd: Oddities) -> Truth:
         labels, places = as_coded(columns[0]), {key: i for i, key in enumerate(self.keys)}
         truth = np.array([places.get(key, -1) for key in labels.keys], np.int32)[labels.codes]
@@ -156,7 +161,9 @@ class Multiclass(Task):
         if len(estimates) == 1:
             return estimates[0]
         xp, top = estimates.__array_namespace__(), estimates.max(0)
-        return top + xp.log(xp.average(xp.exp(estimates - top[None]), 0, shares))
+        powers = xp.exp(estimates - top[None])
+        mean = powers.mean(0) if shares is None else (powers * shares[:, None, None]).sum(0)
+        return top + xp.log(mean)
 
     @property
     def calibrates(self) -> bool:

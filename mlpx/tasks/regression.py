@@ -114,7 +114,7 @@ class Regression(Task):
         return float(np.mean(np.sqrt(mean_tally) * self.unit))
 
     def combine(self, estimates: ByMember, shares: Shares | None = None) -> Estimates:
-        return estimates.__array_namespace__().average(estimates, 0, shares)
+        return estimates.mean(0) if shares is None else (estimates * shares[:, None, None]).sum(0)
 
     def answers(self, estimates: Estimates, truth: Truth | None = None) -> Answers:
         values = np.maximum(estimates * self.unit + self.centre, self.floors)

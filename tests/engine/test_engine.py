@@ -18,8 +18,9 @@ from mlpx.model.architecture import Architecture
 from mlpx.model.blocks import BLOCKS
 from mlpx.model.dropout import dropout, fold_in
 from mlpx.model.initialisers import Initialiser
-from mlpx.model.inputs import Widths, bin_edges
+from mlpx.model.inputs import Widths
 from mlpx.model.layers import TrainingStep
+from mlpx.model.numbers import bin_edges
 from mlpx.tasks import TASKS
 
 GENERATOR = np.random.default_rng(0)
@@ -34,12 +35,18 @@ def setup(*overrides, task="multiclass", targets=CLASSES, weights=None, categori
     small = "model=mlp", "model.hidden=[4]", "model.activation=tanh", "model.bias_init=normal"
     made = config(*small, *overrides)
     output = made.task.output or TASKS[task].outputs[0]
-    known = {"names": ["a", "b"], "output": output, "classes": list(map(str, np.unique(targets)))}
+    labels, counts = (each.tolist() for each in np.unique(targets, return_counts=True))
+    known = {
+        "names": ["a", "b"],
+        "output": output,
+        "classes": list(map(str, labels)),
+        "counts": counts,
+    }
     fitted = TASKS[task].from_json(known, made.task)
     architecture = Architecture.of(made, Widths(3, 3, categories, fitted.width), output)
     program = Program.of(made, architecture, fitted)
     rows = Examples(X, np.tile(CLASSES[:, None] + 1, len(categories)), targets, weights)
-    return program, first_state(program, made, 0, X), traced_of(made, 0, 10), rows
+    return program, first_state(program, made, 0, X), traced_of(made, 0, 10, 7), rows
 
 
 def run(program, state, traced, rows, order):
@@ -124,7 +131,9 @@ def test_loss_and_gradients_with_weights_and_penalties(task, name):
 
     training = TrainingStep(np.ones(7, np.float32), 7, traced.dropout_rates, traced.dropout_key)
     differentiate = jax.jit(jax.value_and_grad(batch_loss, has_aux=True), static_argnums=2)
-    (value, _), found = differentiate(*state.weights, program, rows, training)
+    (value, _), found = differentiate(
+        *state.weights, program, rows, training, traced.input_penalties
+    )
     exact = {key: array.astype(float) for key, array in state.weights.params.items()}
     assert value == pytest.approx(loss(exact), rel=1e-5)
     for key, gradient in gradients(loss, exact).items():
@@ -324,7 +333,7 @@ def test_the_input_layers_have_their_own_rates():
     rates = "model.scale_rate=3", "model.embedding_rate=7", "optimizer.weight_decay=0.5"
     program, state, traced, rows = setup(*parts, *rates, categories=(3,))
     step = TrainingStep(np.ones(7, np.float32), 7, traced.dropout_rates, traced.dropout_key)
-    slopes, _ = jax.grad(batch_loss, has_aux=True)(*state.weights, program, rows, step)
+    slopes, _ = jax.grad(batch_loss, has_aux=True)(*state.weights, program, rows, step, np.zeros(3))
     after, _ = run(program, state, traced, rows, [range(7)])
     factors = {"inputs.scale": 3, "inputs.numbers.kernel": 7, "inputs.table.embedding": 7}
     assert factors.keys() < slopes.keys()
@@ -351,3 +360,26 @@ def test_blocks_are_their_formulas(name):
             x = dense if name == "dense" else dense * linear(f"{block}.value", x)
     expected = jax.nn.log_softmax(linear("output", x))
     np.testing.assert_allclose(program.architecture.network(state.weights)(X), expected, atol=1e-5)
+
+
+def test_gates_and_the_input_stages_penalties():
+    parts = "model.input_scale=column", "model.bins=3", "model.one_hot_limit=0"
+    strengths = "model.scale_l1=0.3", "model.bins_l1=0.2", "model.category_l2=5"
+    program, state, traced, rows = setup(*parts, *strengths, categories=(3,))
+    params = {
+        n: GENERATOR.normal(size=a.shape).astype("f") for n, a in state.weights.params.items()
+    }
+    step = TrainingStep(np.ones(7, np.float32), 7, traced.dropout_rates, traced.dropout_key)
+    free, held = (
+        batch_loss(params, state.weights.batch_stats, program, rows, step, penalties)[0]
+        for penalties in (np.zeros(3), traced.input_penalties)
+    )
+    absolute = (
+        0.3 * abs(params["inputs.scale"]).sum() + 0.2 * abs(params["inputs.numbers.kernel"]).sum()
+    )
+    squared = 5 * (params["inputs.table.embedding"] ** 2).sum()
+    assert held - free == pytest.approx(absolute / 7**0.5 + squared / 7, rel=1e-4)
+    params["inputs.scale"][[0, 3]] = 0  # The first number, and the category.
+    network = program.architecture.network(state.weights._replace(params=params))
+    moved = X + np.array([[1, 0, 0]], "f")
+    np.testing.assert_array_equal(network(X, rows.codes), network(moved, rows.codes[::-1]))

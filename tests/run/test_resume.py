@@ -212,7 +212,7 @@ def test_a_resume_keeps_the_encoder_that_another_version_fitted(monkeypatch, in_
     run = Run(Path("s/1")) if in_sweep else train(*overrides)
     bits, encoder = run.bits, (run.path / "encoder.json").read_text()
     (run.path / "result.json").write_text(json.dumps(run.result | {"status": "running"}))
-    monkeypatch.setattr("mlpx.data.features.MOST_CATEGORIES", 2)
+    monkeypatch.setattr("mlpx.data.columns.categorical.MOST_CATEGORIES", 2)
     mlpx("resume", "s" if in_sweep else run)
     assert run.result["status"] == "finished"
     assert (run.bits, (run.path / "encoder.json").read_text()) == (bits, encoder)

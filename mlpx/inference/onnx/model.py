@@ -39,7 +39,11 @@ def onnx_model(folder: RunFolder) -> onnx.ModelProto:
         predictor.shares[:, None, None],
     )
     return graph.model(
-        {"targets": json.dumps(target["names"]), "classes": json.dumps(target["classes"])}
+        {
+            "targets": json.dumps(target["names"]),
+            "classes": json.dumps(target["classes"]),
+            "categories_of": json.dumps(encoder.category_columns),
+        }
     )
 
 

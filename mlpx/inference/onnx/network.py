@@ -9,7 +9,8 @@ from flax import nnx
 from mlpx.inference.onnx.graph import Value, joined
 from mlpx.model.activations import LEAKY_SLOPE
 from mlpx.model.architecture import Architecture
-from mlpx.model.inputs import Inputs, NumberEmbedding, Widths
+from mlpx.model.inputs import Inputs
+from mlpx.model.numbers import NumberEmbedding
 from mlpx.model.weights import Weights
 
 # Each takes the values, and the layer's activation for its parameters.
@@ -46,7 +47,7 @@ def estimates(
     architecture: Architecture, weights: Weights, numbers: Value | None, codes: Value | None
 ) -> Value:
     network, model = architecture.network(weights), architecture.model
-    x = _inputs(network.inputs, architecture.widths, numbers, codes)
+    x = _inputs(network.inputs, numbers, codes)
     blocks: list[Any] = list(network.hidden)
     for block, activation in zip(blocks, model.per_layer(model.activation), strict=True):
         dense = ACTIVATIONS[activation](
@@ -74,25 +75,33 @@ def _norm(norm: Any, x: Value) -> Value:
     return x.op("LayerNormalization", norm.scale[...], norm.bias[...], epsilon=norm.epsilon)
 
 
-def _inputs(inputs: Inputs, widths: Widths, numbers: Value | None, codes: Value | None) -> Value:
-    parts = []
-    if numbers and inputs.continuous:
-        x = numbers.columns(np.arange(inputs.continuous))
+def _inputs(inputs: Inputs, numbers: Value | None, codes: Value | None) -> Value:
+    parts, widths, count = [], inputs.widths, inputs.widths.continuous
+    owners = list(range(widths.numbers))  # The gate of each value in `parts`.
+    if numbers and count:
+        x = numbers.columns(np.arange(count))
+        if (standardiser := inputs.standardiser) is not None:
+            x = (x - standardiser.mean[...]) * standardiser.factor[...]
         parts.append(x / (x * x / inputs.clip**2 + 1).op("Sqrt") if inputs.clip else x)
-    if numbers and widths.numbers > inputs.continuous:
-        parts.append(numbers.columns(np.arange(inputs.continuous, widths.numbers)))
+    if numbers and widths.numbers > count:
+        parts.append(numbers.columns(np.arange(count, widths.numbers)))
     if inputs.numbers is not None:
         parts.append(_embedded(inputs.numbers, parts[0]))
+        owners += np.arange(count).repeat(inputs.numbers.kernel.shape[2]).tolist()
     if codes and inputs.one_hot:
         columns, values = zip(*inputs.one_hot, strict=True)
         parts.append(codes.columns(columns).op("Equal", values, dtype=bool).cast(np.float32))
+        owners += [widths.numbers + column for column in columns]
     start = 0
     for column, size in inputs.embedded:
         assert codes and inputs.table is not None
         table = np.pad(inputs.table.embedding[start : start + size], ((1, 0), (0, 0)))
         parts.append(codes.columns(column).look_up(table, np.float32))
+        owners += [widths.numbers + column] * table.shape[1]
         start += size
-    return joined(parts) if inputs.scale is None else joined(parts) * inputs.scale[...]
+    if inputs.scale is None:
+        return joined(parts)
+    return joined(parts) * np.asarray(inputs.scale[...])[owners if inputs.gated else slice(None)]
 
 
 def _embedded(embedding: NumberEmbedding, numbers: Value) -> Value:
