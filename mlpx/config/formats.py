@@ -1,16 +1,11 @@
-"""Which file names mean which formats."""
+"""What a dataset's path holds, as far as its name and its folder's listing tell."""
 
 import os
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
-TABLE_FORMATS = {
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".xlsx": "xlsx",
-    ".xlsm": "xlsx",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-}
+PARQUET_ENDINGS = (".parquet", ".pq")
 
 
 def user_path(text: str | Path) -> Path:
@@ -22,9 +17,29 @@ def ending(path: Path) -> str:
 
 
 def holds_arrays(path: Path) -> bool:
-    return path.is_dir() or ending(path) in (".npz", ".npy") or "-ubyte" in path.name
+    if path.is_dir():
+        return any(path.glob("*idx?-ubyte*")) or not any(_parquet_files(path))
+    return ending(path) in (".npz", ".npy") or "-ubyte" in path.name
 
 
 def table_format(path: Path) -> str:
-    """Delimited text goes by many endings (.csv, .tsv, .txt, .data), so it is the default."""
-    return TABLE_FORMATS.get(ending(path), "csv")
+    """The ending without its dot; "parquet" for every name that Parquet goes by."""
+    return "parquet" if path.is_dir() or ending(path) in PARQUET_ENDINGS else ending(path)[1:]
+
+
+def parquet_parts(folder: Path) -> list[Path]:
+    """The files of a partitioned table, in an order that puts month=2 before month=10."""
+
+    def order(file: Path) -> tuple[str, Path]:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.as_posix()), file
+
+    return sorted(_parquet_files(folder), key=order)
+
+
+def _parquet_files(folder: Path) -> Iterator[Path]:
+    """Those in the folder, and in folders below it that are named KEY=VALUE."""
+    for file in folder.glob("[!._]*"):  # Writers keep their own notes under such names.
+        if file.is_dir() and "=" in file.name:
+            yield from _parquet_files(file)
+        elif file.suffix.lower() in PARQUET_ENDINGS and file.is_file():
+            yield file

@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import tempfile
 import zlib
 from pathlib import Path
 
@@ -42,11 +43,12 @@ def download(url: str, checksums: dict[str, str], folder: Path) -> Path:
         import pooch
 
         try:
-            file.unlink(missing_ok=True)
-            pooch.get_logger().setLevel("WARNING")
-            pooch.retrieve(
-                url + name, None, name, folder, downloader=pooch.HTTPDownloader(timeout=20)
-            )
+            folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=folder) as scratch:
+                # The downloader alone, because `pooch.retrieve` logs to stderr.
+                draft = Path(scratch, name)
+                pooch.HTTPDownloader(timeout=20)(url + name, str(draft), None)
+                draft.replace(file)
             problem = "" if _checksum(file) == checksum else "its checksum is wrong"
         except OSError as error:
             problem = type(error).__name__

@@ -15,8 +15,15 @@ MAX_LINE_CHARACTERS = 2**24
 # A compressed file may expand to the larger of these two.
 MAX_EXPANDED_BYTES = 2**30
 MAX_EXPANSION = 200
+# A table is held as a full grid, so a few scattered values could ask for any amount of memory.
+# A grid may have the larger of these two: so many cells, or so many for each value.
+MAX_SPARSE_CELLS = 2**24
+MAX_CELLS_A_VALUE = 200
 DEFLATE_EXPANSION = 1032  # The most that gzip can do.
 
+# zipfile raises these for a member that is encrypted or packed in an unknown way, and for
+# a name that is not UTF-8.
+ZIP_ERRORS = (RuntimeError, ValueError)
 COMPLAINTS = (OSError, EOFError, zlib.error, zipfile.BadZipFile)
 
 
@@ -34,6 +41,15 @@ def check_columns(path: Path, count: int) -> None:
         )
 
 
+def check_density(path: Path, rows: int, columns: int, values: int) -> None:
+    if rows * columns > max(MAX_SPARSE_CELLS, MAX_CELLS_A_VALUE * values):
+        raise UsageError(
+            f"{path} spreads {values:,} values over {rows:,} rows and {columns:,} columns.",
+            f"A table of more than {MAX_SPARSE_CELLS:,} cells needs a value in one cell of "
+            f"{MAX_CELLS_A_VALUE}. Each row should have the same columns.",
+        )
+
+
 def is_gzipped(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
@@ -41,8 +57,8 @@ def is_gzipped(path: Path) -> bool:
 def check_expansion(path: Path) -> None:
     packed = path.stat().st_size
     limit, size = max(MAX_EXPANDED_BYTES, MAX_EXPANSION * packed), 0
-    if path.suffix.lower() in (".xlsx", ".xlsm", ".npz"):
-        with zipfile.ZipFile(path) as archive:
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xlsb", ".ods", ".npz"):
+        with reading(path, *ZIP_ERRORS), zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
     elif is_gzipped(path) and packed * DEFLATE_EXPANSION > limit:
         with gzip.open(path) as file:

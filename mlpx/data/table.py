@@ -2,7 +2,6 @@
 
 import io
 import math
-import re
 from typing import IO
 
 import numpy as np
@@ -11,17 +10,16 @@ import polars as pl
 from mlpx.data.formats.sheet import Sheet
 from mlpx.data.store import Store
 from mlpx.errors import UsageError
-from mlpx.warnings import MlpxWarning, ReadingWarning
+from mlpx.warnings import MlpxWarning
 
-TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|average|mean)\s*(:|\(.*\))?")
-TOTAL_ROWS = 3
 CELL_BYTES = 16  # What polars needs for a cell of text, beside the text.
 
 
 class Table:
+    """All the rows of a sheet, read once and then given out a column at a time."""
+
     def __init__(self, sheet: Sheet, store: Store) -> None:
         self.sheet, self._store = sheet, store
-        self.warnings: list[MlpxWarning] = []
         self._frames: list[pl.DataFrame] = []
         self._file: IO[bytes] | None = None
         self._spans: list[list[tuple[int, int]]] = [[] for _ in sheet.names]
@@ -33,7 +31,6 @@ class Table:
             if not lines:
                 self.head = batch.cells.head(1000).rechunk()
             lines.append(batch.lines.astype(np.uint32))
-            last = batch.cells.tail(TOTAL_ROWS)
             self._frames.append(batch.cells)
             size += int(batch.cells.estimated_size()) + CELL_BYTES * math.prod(batch.cells.shape)
             store.expect(size)
@@ -42,26 +39,12 @@ class Table:
         if not lines:
             raise UsageError(f"{sheet.path} has no rows.")
         self.lines = store.keep(np.concatenate(lines))
-        self._drop_totals(last)
+        self.warnings: list[MlpxWarning] = list(sheet.warnings)
 
     def column(self, place: int) -> pl.Series:
         parts = [self._read(*span) for span in self._spans[place]]
         parts += [frame.to_series(place).alias("") for frame in self._frames]
-        return pl.concat(parts).head(len(self.lines))
-
-    def _drop_totals(self, last: pl.DataFrame) -> None:
-        """A spreadsheet's last rows are often sums of the others."""
-        for row in reversed(last.select(pl.col(pl.String)).rows(named=True)):
-            name, cell = next(((n, c) for n, c in row.items() if c and c.strip()), ("", ""))
-            if not TOTAL.fullmatch(cell.strip()):
-                return
-            if (self.column(last.columns.index(name)) == cell).sum() > 1:  # Then it is a category.
-                return
-            where = self.sheet.where(self.lines[-1])
-            self.warnings.append(
-                ReadingWarning(f"{where} looks like a row of totals, and is left out.")
-            )
-            self.lines = self.lines[:-1]
+        return pl.concat(parts)
 
     def _spill(self) -> None:
         self._file = file = self._file or self._store.scratch()

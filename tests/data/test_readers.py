@@ -274,7 +274,7 @@ def test_a_sheet_is_chosen_and_its_title_and_totals_are_left_out():
         ("t.parquet", "x,y", "cannot read t.parquet"),
         ("t.xlsx", "x,y", "cannot read t.xlsx"),
         ("t.csv.gz", "x,y", "cannot read t.csv.gz"),
-        ("t.xls", "x,y", "Save the table as"),
+        ("t.json", "[]", "Save the table as"),
     ],
     ids=range(10),
 )

@@ -69,12 +69,12 @@ def read_arrays(path: Path, *, trusted: bool = False) -> dict[str, Pair]:
         if f"x{s}" in arrays
     }
     known = {f"{axis}{suffix}" for suffix in suffixes for axis in "xy"}
-    # An array such as test_x, left unread, would leave the user with other test rows than theirs.
+    # Ignoring an array such as test_x would silently replace the user's test rows by drawn ones.
     misnamed = [name for name in arrays.keys() - known if {"x", "y"} & set(name.split("_"))]
     if not parts and path.is_dir():
         raise UsageError(
             f"{path} holds no IDX files, such as train-images-idx3-ubyte.gz.",
-            "A table must be one file.",
+            "A table must be one file, or a folder of Parquet files.",
         )
     if not parts or misnamed:
         raise UsageError(

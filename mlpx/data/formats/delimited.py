@@ -1,90 +1,91 @@
-"""Reads CSV and its relatives.
+"""Reads and writes CSV and its relatives.
 
 polars parses the text, but it would pad a short row and let a stray quote swallow others. So it
 gets only blocks that are proven regular; the `csv` module reads the rest, and knows their lines.
 """
 
-import csv
 import io
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import polars as pl
 
-from mlpx.config.rules import SEPARATOR_NAMES
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.formats.header import HEAD_ROWS, is_figure, locate
-from mlpx.data.formats.sheet import Batch, Expected, Sheet, without_empty_rows
+from mlpx.data.formats.dialect import (
+    csv,
+    evenly_spaced,
+    find_separator,
+    header_before_row_names,
+    records,
+    without_comments,
+)
+from mlpx.data.formats.header import HEAD_ROWS, is_figure
+from mlpx.data.formats.headings import read_heading
+from mlpx.data.formats.sheet import Batch, Expected, Sheet, reads_literally, without_empty_rows
 from mlpx.data.formats.text import blocks, open_text, read_line
-from mlpx.data.limits import MAX_LINE_CHARACTERS, check_columns
+from mlpx.data.limits import check_columns
 from mlpx.errors import UsageError, counted
 
-SEPARATORS = "\t;|,"  # On a tie the comma loses: 1,5;2,5 is two numbers.
 QUOTE, NEWLINE = b'"\n'
-
-csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+MAX_MISFITS = 1000  # More lines of the wrong length than this, in one block, are not all notes.
 
 
 @dataclass(frozen=True)
 class Dialect:
+    """How the rows of one file are split, and which of its lines did not split so."""
+
     path: Path
     separator: str
     width: int  # Columns in the table.
     lengths: tuple[int, ...]  # Fields that a row may have: the header may lack a last separator.
+    literal: bool
+    misfits: dict[int, UsageError] = field(default_factory=dict)
 
 
 def open_delimited(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
-    skipped = dataset.skip_rows or 0
-    with open_text(path, dataset.encoding) as file:
+    skipped, literal = dataset.skip_rows or 0, reads_literally(dataset)
+    head = _first_lines(path, dataset.encoding, skipped)
+    separator = find_separator(head, expected, dataset)
+    head = head if literal else without_comments(head, separator, expected, dataset)
+    found = list(records(head, separator, tabs=not literal))
+    if not found:
+        raise UsageError(f"{path} is empty.")
+    rows = [record.cells for record in found]
+    check_columns(path, max(map(len, rows)))
+    short = None if literal else header_before_row_names(found, head, expected, dataset)
+    if short is not None:
+        rows[short] = ["", *rows[short]]
+    heading = read_heading(rows, expected, dataset)
+    lengths = {len(heading.names)}
+    if heading.header and (body := rows[heading.body :]):
+        usual = Counter(map(len, body)).most_common(1)[0][0]
+        if not any(name.strip() for name in heading.names[usual:]):
+            lengths.add(usual)
+    dialect = Dialect(path, separator, len(heading.names), tuple(lengths), literal)
+    above = found[heading.start].before
+    notes = [f"skipped {counted(above, 'line')} above the table"] if heading.start else []
+    notes += [] if heading.header else ["no header: the columns are named by position"]
+    notes += [] if short is None else ["the header is one field short: column_1 holds row names"]
+    done = skipped + (found[heading.body - 1].after if heading.header else above)
+    batches = _batches(dialect, dataset.encoding, done)
+    sheet = Sheet(path, heading.names, batches, heading.header, separator, notes, "line")
+    sheet.misfits = dialect.misfits
+    heading.tell(sheet, rows, [skipped + record.before + 1 for record in found])
+    return sheet
+
+
+def _first_lines(path: Path, encoding: str, skipped: int) -> list[str]:
+    with open_text(path, encoding) as file:
         lines = iter(lambda: read_line(path, file), "")
         head = [line.removeprefix("\ufeff") for line in islice(lines, skipped, skipped + HEAD_ROWS)]
     if head and head[0].count("\0") > len(head[0]) / 4:
-        raise UsageError(
-            f"{path} is not {dataset.encoding} text.", "Try: dataset.encoding=utf-16-le"
-        )
-    given = dataset.separator
-    separator = SEPARATOR_NAMES.get(given, given) if given else _detect_separator(head)
-    records = list(_loose_records(head, separator))
-    if not records:
-        raise UsageError(f"{path} is empty.")
-    check_columns(path, max(len(row) for _, _, row in records))
-    start, header = locate([row for _, _, row in records], expected, dataset)
-    before, after, first = records[start]
-    lengths = {len(first)}
-    if header and (body := records[start + 1 :]):
-        usual = Counter(len(row) for _, _, row in body).most_common(1)[0][0]
-        if not any(cell.strip() for cell in first[usual:]):
-            lengths.add(usual)
-    dialect = Dialect(path, separator, len(first), tuple(lengths))
-    notes = [f"skipped {counted(before, 'line')} above the table"] if start else []
-    notes += [] if header else ["no header: the columns are named by position"]
-    batches = _batches(dialect, dataset.encoding, skipped + (after if header else before))
-    return Sheet(
-        path, first if header else [""] * len(first), batches, header, separator, notes, "line"
-    )
-
-
-def _loose_records(lines: list[str], separator: str) -> Iterator[tuple[int, int, list[str]]]:
-    """Rows that are not blank, each with the number of lines before it and up to its end."""
-    reader, before = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
-    for row in reader:
-        if any(cell.strip() for cell in row):
-            yield before, reader.line_num, row
-        before = reader.line_num
-
-
-def _detect_separator(lines: list[str]) -> str:
-    def fit(separator: str) -> int:
-        lengths = Counter(len(row) for _, _, row in _loose_records(lines, separator))
-        lengths.pop(1, None)
-        return max(lengths.values(), default=0)
-
-    best = max(SEPARATORS, key=fit)
-    return best if fit(best) else ","
+        raise UsageError(f"{path} is not {encoding} text.", "Try: dataset.encoding=utf-16-le")
+    return head
 
 
 def _batches(dialect: Dialect, encoding: str, done: int) -> Iterator[Batch]:
@@ -117,7 +118,7 @@ def _read_regular(content: bytes, dialect: Dialect) -> pl.DataFrame | None:
     rows, spaced = _count(content, NEWLINE), dialect.separator == " "
     if spaced or dialect.width == 1 or separators != rows * (dialect.width - 1):
         return None
-    # With the total right, a short row means that another is long, and polars refuses that.
+    # polars pads a short row. But the total is right, so another would be long, which it refuses.
     try:
         cells = pl.read_csv(
             content, has_header=False, separator=dialect.separator, infer_schema=False
@@ -150,7 +151,7 @@ def _read_with_care(
     def watched() -> Iterator[str]:
         for line in lines:
             taken.append(line)
-            yield line.rstrip(" \n") + "\n" if dialect.separator == " " else line
+            yield evenly_spaced(line, not dialect.literal) if dialect.separator == " " else line
 
     reader = csv.reader(watched(), delimiter=dialect.separator, skipinitialspace=True)
     rows, numbers = [], []
@@ -167,12 +168,18 @@ def _read_with_care(
         if not any(map(str.strip, row)):
             continue
         if len(row) not in dialect.lengths or any(map(str.strip, row[dialect.width :])):
-            raise UsageError(
+            dialect.misfits[number] = UsageError(
                 f"{where} has {counted(len(row), 'field')}, but the table has "
                 f"{counted(dialect.width, 'column')}.",
                 f"The line: {taken[0].strip()[:100]}",
                 "Mend the line; a cell that holds the separator needs quotes around it.",
             )
+            if (
+                dialect.literal
+                or len(dialect.misfits) > MAX_MISFITS
+                or not any(map(str.strip, row[: dialect.width]))
+            ):
+                raise next(iter(dialect.misfits.values()))
         rows.append((row + [""] * dialect.width)[: dialect.width])
         numbers.append(number)
     schema = dict.fromkeys(map(str, range(dialect.width)), pl.String)
@@ -184,7 +191,7 @@ def _swallows_rows(lines: list[str], row: list[str], dialect: Dialect) -> bool:
     unclosed = bool(row) and row[-1].endswith("\n") and "".join(lines).count('"') % 2 == 1
     if unclosed or len(lines) == 1:
         return unclosed
-    # Lines of a real cell, such as an address, have their numbers in other places than rows do.
+    # Swallowed rows all have numbers in the same fields. The lines of an address do not.
     shapes = {
         tuple(is_figure(cell.strip('" \n')) for cell in line.split(dialect.separator))
         for line in lines
@@ -198,3 +205,8 @@ def _stray_quote(where: str) -> UsageError:
         f"{where} has a quote that is not closed, and would swallow the rows below it.",
         'Remove it, or quote the whole cell and double the quote inside: "5"" pipe"',
     )
+
+
+def write_csv(frames: Iterable[pl.DataFrame], file: IO[bytes], separator: str = ",") -> None:
+    for number, frame in enumerate(frames):
+        file.write(frame.write_csv(separator=separator, include_header=not number).encode())

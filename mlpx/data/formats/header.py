@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 from statistics import median_high
 
 from mlpx.config.schema import DatasetConfig
@@ -16,6 +17,21 @@ Row = Sequence[str]
 def is_figure(cell: str) -> bool:
     """Whether a cell looks like a number, a date or a time."""
     return bool(_FIGURE.fullmatch(cell))
+
+
+def is_value(cell: str, dataset: DatasetConfig) -> bool:
+    """Whether a cell is neither blank nor a marker for a missing value."""
+    markers = dataset.missing
+    own = chain(*markers.values()) if isinstance(markers, dict) else markers
+    return bool(cell) and cell.lower() not in MISSING_WORDS and cell not in own
+
+
+def mostly_figures(values: Sequence[str]) -> bool:
+    return sum(map(is_figure, values)) > 0.8 * len(values)
+
+
+def column_values(rows: Sequence[Row], place: int, dataset: DatasetConfig) -> list[str]:
+    return [row[place] for row in rows if place < len(row) and is_value(row[place], dataset)]
 
 
 def locate(rows: Sequence[Row], expected: Expected, dataset: DatasetConfig) -> tuple[int, bool]:
@@ -33,7 +49,7 @@ def locate(rows: Sequence[Row], expected: Expected, dataset: DatasetConfig) -> t
     if any(known):
         return max(places, key=lambda place: (known[place], place in full)), True
     first, body = rows[full[0]], rows[full[0] + 1 :]
-    if dataset.header or _is_header(first, body, expected.header, dataset.missing):
+    if dataset.header or _is_header(first, body, expected.header, dataset):
         return full[0], True
     return wide[0], False
 
@@ -41,23 +57,18 @@ def locate(rows: Sequence[Row], expected: Expected, dataset: DatasetConfig) -> t
 def _known_names(row: Row, expected: Expected, width: int) -> int:
     names = {folded(name) for name in expected.names}
     found = names & {folded(cell) for cell in row}
-    # A number that could be a column's position is more likely a value than a name.
+    # The target "3" may mean the third column, so a cell "3" does not prove its row a header.
     telling = any(not name.isdecimal() or int(name) > width for name in found)
     return len(found) if telling or (expected.header and found == names) else 0
 
 
 def _is_header(
-    first: Row, body: Sequence[Row], expected: bool | None, missing: Sequence[str]
+    first: Row, body: Sequence[Row], expected: bool | None, dataset: DatasetConfig
 ) -> bool:
-    def is_value(cell: str) -> bool:
-        return bool(cell) and cell.lower() not in MISSING_WORDS and cell not in missing
-
-    columns = [
-        [row[i] for row in body if i < len(row) and is_value(row[i])] for i in range(len(first))
-    ]
+    columns = [column_values(body, place, dataset) for place in range(len(first))]
     pairs = list(zip(first, columns, strict=True))
-    over_figures = [name for name, cells in pairs if sum(map(is_figure, cells)) > 0.8 * len(cells)]
-    if any(is_value(name) and not is_figure(name) for name in over_figures):
+    over_figures = [name for name, cells in pairs if mostly_figures(cells)]
+    if any(is_value(name, dataset) and not is_figure(name) for name in over_figures):
         return True
     # pandas numbers the columns of a frame that has no names.
     names = [name for name in first if name]

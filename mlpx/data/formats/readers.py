@@ -1,106 +1,95 @@
 """Opens a table of any format."""
 
-import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from mlpx.config.formats import ending, table_format
+from mlpx.config.formats import ending, holds_arrays, parquet_parts
 from mlpx.config.schema import DatasetConfig
+from mlpx.data.formats.arrays import idx_files
 from mlpx.data.formats.delimited import open_delimited
-from mlpx.data.formats.sheet import Batch, Expected, Sheet
-from mlpx.data.formats.text import blocks, open_text
-from mlpx.data.formats.xlsx import open_xlsx
+from mlpx.data.formats.nested import Spreading, spread
+from mlpx.data.formats.registry import FORMATS, format_of
+from mlpx.data.formats.sheet import Batch, Expected, Sheet, reads_literally
+from mlpx.data.formats.sieve import data_rows
+from mlpx.data.formats.text import is_binary
 from mlpx.data.frames import Given, frame_of_array
 from mlpx.data.limits import check_exists, check_expansion, reading
-from mlpx.errors import UsageError, quoted
+from mlpx.errors import UsageError
 
-BATCH_CELLS = 2**22
-POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
-UNSUPPORTED = (".xls", ".xlsb", ".ods", ".json", ".zip", ".bz2", ".xz", ".feather", ".pkl", ".h5")
-
-
-def open_parquet(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
-    with reading(path, *POLARS_ERRORS):
-        frame = pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
-        names, count = frame.collect_schema().names(), frame.select(pl.len()).collect().item()
-
-    def batches() -> Iterator[Batch]:
-        step = max(BATCH_CELLS // max(len(names), 1), 1)
-        for start in range(0, count, step):
-            with reading(path, *POLARS_ERRORS):
-                cells = frame.slice(start, step).collect()
-            yield Batch(cells, np.arange(start + 1, start + len(cells) + 1))
-
-    return Sheet(path, names, batches())
-
-
-def open_jsonl(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
-    """A first pass collects the keys, for any line may bring a new one."""
-
-    def parsed(schema: dict[str, type[pl.String]] | None) -> Iterator[Batch]:
-        done = 0
-        with open_text(path, dataset.encoding) as file:
-            for block in blocks(path, file):
-                lines = block.removeprefix("\ufeff").split("\n")[:-1]
-                numbered = {n: line for n, line in enumerate(lines, done + 1) if line.strip()}
-                done += len(lines)
-                if numbered:
-                    yield Batch(_json_cells(path, numbered, schema), np.array(list(numbered)))
-
-    schema = {name: pl.String for batch in parsed(None) for name in batch.cells.columns}
-    if not schema:
-        raise UsageError(f"{path} is empty.")
-    return Sheet(path, list(schema), parsed(schema), line_word="line")
-
-
-def _json_cells(
-    path: Path, lines: dict[int, str], schema: dict[str, type[pl.String]] | None
-) -> pl.DataFrame:
-    try:
-        cells = pl.read_ndjson(
-            "\n".join(lines.values()).encode(), schema=schema, infer_schema_length=None
-        )
-        if len(cells) == len(lines):
-            return cells
-    except POLARS_ERRORS:
-        pass
-    # Python's reader can name the line, and takes the NaN that Python's writer leaves.
-    records = []
-    for number, line in lines.items():
-        try:
-            record = json.loads(line, parse_float=str, parse_int=str, parse_constant=str).items()
-        except (ValueError, AttributeError, RecursionError):
-            raise UsageError(
-                f"{path}, line {number} is not a JSON object: {quoted(line)}"
-            ) from None
-        records.append({k: v if isinstance(v, str | None) else json.dumps(v) for k, v in record})
-    return pl.DataFrame(records, schema or {key: pl.String for record in records for key in record})
-
-
-READERS: dict[str, Callable[[Path, DatasetConfig, Expected], Sheet]] = {
-    "csv": open_delimited,
-    "parquet": open_parquet,
-    "jsonl": open_jsonl,
-    "xlsx": open_xlsx,
+NOT_READ = {
+    "Stata": ".dta",
+    "SPSS": ".sav .zsav .por",
+    "SAS": ".sas7bdat .xpt",
+    "R": ".rds .rdata .rda",
+    "MATLAB": ".mat",
+    "pickle": ".pkl .pickle .joblib",
+    "HDF5": ".h5 .hdf5 .hdf",
+    "Arrow": ".feather .arrow .ipc",
+    "ORC": ".orc",
+    "Avro": ".avro",
+    "database": ".db .sqlite .sqlite3 .duckdb .mdb .accdb .dbf",
+    "JSON": ".json",
+    "XML": ".xml",
+    "document": ".html .htm .pdf .doc .docx .numbers",
+    "archive": ".zip .bz2 .xz .zst .7z .rar .tar .tgz",
 }
+# Programs also give these endings to delimited text, so the content decides.
+SHARED_ENDINGS = (".dta", ".sav", ".mat", ".db")
 
 
 def open_table(given: Given, dataset: DatasetConfig, expected: Expected) -> Sheet:
-    if not isinstance(given, Path):
-        frame = given if isinstance(given, pl.DataFrame) else frame_of_array(given)
-        batch = Batch(frame, np.arange(1, len(frame) + 1))
-        return Sheet(Path("the data"), frame.columns, iter([batch]), header=frame is given)
-    check_exists(path := given)
-    if ending(path) in UNSUPPORTED:
+    """Its batches hold the rows of data alone; its warnings name the others."""
+    if isinstance(given, Path):
+        open_sheet = partial(_reader(given, dataset), given, dataset, expected)
+    else:
+        open_sheet = partial(_open_frame, given, dataset, expected)
+    sheet = open_sheet()
+    # An array is taken row for row: it comes from a program, with no report around it.
+    if not isinstance(given, np.ndarray) or reads_literally(dataset):
+        sheet.batches = data_rows(sheet, sheet.batches, open_sheet, dataset)
+    return sheet
+
+
+def dataset_files(path: Path) -> list[Path]:
+    """The files that a dataset's path stands for, in the order in which they are read."""
+    if not path.is_dir():
+        return [path]
+    return list(idx_files(path).values()) if holds_arrays(path) else parquet_parts(path)
+
+
+def _reader(path: Path, dataset: DatasetConfig) -> Callable[[Path, DatasetConfig, Expected], Sheet]:
+    check_exists(path)
+    if not path.is_file() and not path.is_dir():
+        raise UsageError(f"a table must be a file, and {path} is a pipe or a device.")
+    known, own = format_of(path), ending(path)
+    if path.is_file():
+        with reading(path):
+            check_expansion(path)
+    if known and not known.text:
+        return known.read
+    kind = next((name for name, endings in NOT_READ.items() if own in endings.split()), None)
+    binary = is_binary(path, dataset.encoding)
+    if binary or (kind and own not in SHARED_ENDINGS):
+        formats = "; ".join(f"{each.name} ({', '.join(each.endings)})" for each in FORMATS)
         raise UsageError(
-            f"mlpx does not read {ending(path)} files such as {path}.",
-            "Save the table as CSV, TSV, Parquet, xlsx or JSON Lines (.jsonl).",
+            f"mlpx does not read {kind} files ({own}) such as {path}."
+            if kind
+            else f"mlpx does not read the format of {path}, which is not text.",
+            f"Save the table as one of: {formats}.",
         )
-    if not path.is_file():
-        raise UsageError(f"a table must be a file, and {path} is a folder or a pipe.")
-    with reading(path):
-        check_expansion(path)
-    return READERS[table_format(path)](path, dataset, expected)
+    # Delimited text goes by many endings, such as .txt and .data.
+    return known.read if known else open_delimited
+
+
+def _open_frame(
+    given: pl.DataFrame | np.ndarray, dataset: DatasetConfig, expected: Expected
+) -> Sheet:
+    path = Path("the data")
+    frame = given if isinstance(given, pl.DataFrame) else frame_of_array(given)
+    names, plain = spread(frame.lazy(), Spreading(path, dataset, expected))
+    batch = Batch(plain.collect(), np.arange(1, len(frame) + 1))
+    return Sheet(path, names, iter([batch]), header=frame is given, typed=True)

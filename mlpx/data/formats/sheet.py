@@ -10,8 +10,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from mlpx.config.schema import DatasetConfig
 from mlpx.data.limits import check_columns
-from mlpx.errors import UsageError, listed, nearest, quoted
+from mlpx.errors import UsageError, counted, listed, nearest, quoted
+from mlpx.warnings import MlpxWarning, ReadingWarning
+
+BATCH_CELLS = 2**22
+POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 # Among numbers and dates these mean missing. In a column of text they are values like any other.
 MISSING_WORDS = (
@@ -25,6 +30,16 @@ class Batch(NamedTuple):
 
     cells: pl.DataFrame  # Its columns are in the order of the sheet's names.
     lines: np.ndarray  # Where each row is in the file, from 1.
+
+    def part(self, start: int, end: int | None = None) -> "Batch":
+        return Batch(self.cells[start:end], self.lines[start:end])
+
+    def without(self, places: Sequence[int] | np.ndarray) -> "Batch":
+        if not len(places):
+            return self
+        kept = np.ones(len(self.lines), bool)
+        kept[places] = False
+        return Batch(self.cells.filter(kept), self.lines[kept])
 
 
 class Expected(NamedTuple):
@@ -45,6 +60,12 @@ class Sheet:
     separator: str | None = None  # Only delimited text has one.
     notes: list[str] = field(default_factory=list)
     line_word: str = "row"
+    typed: bool = False  # Whether the format tells numbers from text, so that "1" is a label.
+    warnings: list[MlpxWarning] = field(default_factory=list)  # Complete after the last batch.
+    # The header as the file spells it. None where the format has no room for titles and notes.
+    header_rows: list[list[str]] | None = None
+    # Lines with too few or too many fields. Each is an error, unless it proves not to be data.
+    misfits: dict[int, UsageError] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_columns(self.path, len(self.names))
@@ -64,9 +85,23 @@ class Sheet:
     def where(self, line: int) -> str:
         return f"{self.path}, {self.line_word} {line}"
 
+    def warn_left_out(self, lines: Sequence[int], one: str, several: str) -> None:
+        """Name rows that are not data. `one` and `several` say what they look like."""
+        if len(lines) == 1:
+            text = f"{self.where(lines[0])} looks like {one}, and is left out."
+        else:
+            text = (
+                f"{self.path}: {counted(len(lines), self.line_word)} look like {several}, and are "
+                f"left out: {listed(lines, 10)}."
+            )
+        self.warnings += [ReadingWarning(text)] if len(lines) else []
+
     def place_of(self, name: str) -> int | None:
         """By the exact name or, failing that, by the only one that is alike."""
-        alike = self._alike.get(folded(name), [])
+        key = folded(name)
+        # "# rooms" and "rooms" are alike, because NumPy writes "# " before a header.
+        other = key.removeprefix("# ") if key.startswith("# ") else f"# {key}"
+        alike = self._alike.get(key) or self._alike.get(other, [])
         return self._places.get(tidy(name), alike[0] if len(alike) == 1 else None)
 
     def find(self, name: str, *, by_position: bool = True) -> int:
@@ -85,6 +120,18 @@ class Sheet:
         return place
 
 
+def reads_literally(dataset: DatasetConfig) -> bool:
+    """Whether rows and names are taken as they stand, with no look at how a report is laid out.
+
+    Runs of format 1 were trained so, and resume with `dataset.totals=last` to get the same table.
+    """
+    return dataset.totals == "last"
+
+
+def batch_rows(columns: int) -> int:
+    return max(BATCH_CELLS // max(columns, 1), 1)
+
+
 def tidy(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().strip("\ufeff")
 
@@ -98,13 +145,11 @@ def without_empty_rows(batch: Batch) -> Batch:
     suspects = np.arange(len(batch.lines))
     for column in batch.cells:
         cells = column if len(suspects) == len(column) else column.gather(suspects)
-        # Spaces, tabs and their kin sort before "!", or after ASCII.
+        # A quick proof that no cell is blank: all white space sorts before "!" or after ASCII.
         filled = len(cells) and not cells.has_nulls()
         if filled and str(cells.min()) >= "!" and str(cells.max()) < "\x7f":
             return batch
         suspects = suspects[(cells.str.strip_chars().fill_null("") == "").to_numpy()]
         if not len(suspects):
             return batch
-    kept = np.ones(len(batch.lines), bool)
-    kept[suspects] = False
-    return Batch(batch.cells.filter(kept), batch.lines[kept])
+    return batch.without(suspects)

@@ -1,5 +1,6 @@
 """Reads a text file, which may be gzipped, in blocks of whole lines."""
 
+import codecs
 import gzip
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from mlpx.data.limits import MAX_LINE_CHARACTERS, is_gzipped, reading
 from mlpx.errors import UsageError
 
 BLOCK_CHARACTERS = 2**23
+CONTROL_CODES = frozenset([*range(9), *range(14, 26)])
 
 
 @contextmanager
@@ -25,6 +27,16 @@ def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
             "Name its encoding. Excel on Windows often writes dataset.encoding=cp1252, "
             "or dataset.encoding=utf-16",
         ) from None
+
+
+def is_binary(path: Path, encoding: str) -> bool:
+    """Whether a file starts with control codes of several kinds, as no table of text does."""
+    with reading(path), (gzip.open if is_gzipped(path) else open)(path, "rb") as file:
+        start = file.read(4096)
+    # UTF-16 and UTF-32 are text, though their bytes look like control codes.
+    wide = "16" in encoding or "32" in encoding
+    marked = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return not wide and not marked and len(CONTROL_CODES.intersection(start)) > 3
 
 
 def read_line(path: Path, file: IO[str]) -> str:

@@ -1,96 +1,68 @@
 """Writes batches of rows in the format that a file's ending names."""
 
 import gzip
-import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any
 
 import polars as pl
 
 from mlpx.config.formats import ending
+from mlpx.data.formats.delimited import write_csv
+from mlpx.data.formats.registry import FORMATS, Format
+from mlpx.data.formats.sheet import POLARS_ERRORS
 from mlpx.data.limits import is_gzipped
-from mlpx.errors import UsageError, listed
+from mlpx.errors import RunError, UsageError, listed
 
-XLSX_ROWS, XLSX_COLUMNS, XLSX_CHARACTERS = 1_048_575, 16_384, 32_767
+__all__ = ["WRITERS", "check_writable", "write_csv", "write_table"]
 
-Frames = Iterable[pl.DataFrame]
-
-
-def write_csv(frames: Frames, file: IO[bytes], separator: str = ",") -> None:
-    for number, frame in enumerate(frames):
-        file.write(frame.write_csv(separator=separator, include_header=not number).encode())
-
-
-def _jsonl(frames: Frames, file: IO[bytes]) -> None:
-    for frame in frames:
-        file.write(frame.write_ndjson().encode())
-
-
-def _parquet(frames: Frames, file: IO[bytes]) -> None:
-    # polars cannot append to a Parquet file, but it can stream several into one.
-    with tempfile.TemporaryDirectory(dir=Path(file.name).parent, prefix=".parts") as folder:
-        parts = []
-        for number, frame in enumerate(frames):
-            parts.append(Path(folder, f"{number}.parquet").absolute())
-            frame.write_parquet(parts[-1])
-        pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(file)
-
-
-def _xlsx(frames: Frames, file: IO[bytes]) -> None:
-    from xlsxwriter import Workbook
-
-    options = {
-        "constant_memory": True,
-        "nan_inf_to_errors": True,
-        "remove_timezone": True,
-        "default_date_format": "yyyy-mm-dd hh:mm:ss",
-    }
-    with Workbook(file, options) as book:
-        sheet, line = book.add_worksheet(), 0
-        # Left alone, the library would turn text that starts with = or {= into a formula.
-        sheet.add_write_handler(str, _write_text)
-        sheet.add_write_handler(int, _write_whole)
-        for frame in frames:
-            if line + len(frame) > XLSX_ROWS or frame.width > XLSX_COLUMNS:
-                raise UsageError(
-                    f"an xlsx sheet holds {XLSX_ROWS:,} rows of {XLSX_COLUMNS:,} columns, and "
-                    "there are more. Write CSV or Parquet."
-                )
-            if not line:
-                sheet.write_row(0, 0, frame.columns)
-            for row in frame.iter_rows():
-                line += 1
-                sheet.write_row(line, 0, row)
-
-
-def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> int:
-    if len(text) > XLSX_CHARACTERS:
-        raise UsageError(f"an xlsx cell holds {XLSX_CHARACTERS:,} characters; row {row} has more.")
-    return sheet.write_string(row, column, text, *style)
-
-
-def _write_whole(sheet: Any, row: int, column: int, number: int, *style: Any) -> int | None:
-    """A spreadsheet keeps 15 digits, so a longer ID goes in as text."""
-    return _write_text(sheet, row, column, str(number), *style) if abs(number) >= 10**15 else None
-
-
-WRITERS: dict[str, Callable[[Frames, Any], None]] = {
-    ".csv": write_csv,
-    ".tsv": lambda frames, file: write_csv(frames, file, "\t"),
-    ".jsonl": _jsonl,
-    ".ndjson": _jsonl,
-    ".parquet": _parquet,
-    ".xlsx": _xlsx,
+# An .xlsm file must hold macros, or Excel refuses it.
+WRITERS: dict[str, Format] = {
+    end: known for known in FORMATS if known.write for end in known.endings if end != ".xlsm"
 }
+
+_FORMULA = r"^\s*[=+\-@＝＋－＠]"
+# What starts like a formula and is none: a signed number, or signs alone, such as - or +/-.
+_NUMBER = r"[+\-] ?(\p{Sc} ?)?([\d.,:'\s]*\d\.?([eE][+\-]?\d+)?|(?i:inf|infinity|nan)) ?[%\p{Sc}]?"
+_HARMLESS = rf"^\s*({_NUMBER}|[=+\-@/<>\s]+)\s*$"
 
 
 def check_writable(path: Path) -> None:
-    if ending(path) not in WRITERS or (is_gzipped(path) and ending(path) in (".parquet", ".xlsx")):
+    known = WRITERS.get(ending(path))
+    if not known or (is_gzipped(path) and not known.text):
         raise UsageError(f"the output's name must end in one of {listed(WRITERS)}, unlike {path}.")
 
 
-def write_table(frames: Frames, name: Path, draft: Path) -> None:
-    """Write to `draft` in the format of `name`."""
-    with (gzip.open if is_gzipped(name) else open)(draft, "wb") as file:
-        WRITERS[ending(name)](frames, file)
+def write_table(frames: Iterable[pl.DataFrame], name: Path, draft: Path) -> int:
+    """Write to `draft` in the format of `name`.
+
+    Gives the number of cells that got a ' in front, so that a spreadsheet does not run them.
+    """
+    known, guarded = WRITERS[ending(name)], 0
+    assert known.write
+
+    def as_text(cells: pl.Series) -> pl.Series:
+        nonlocal guarded
+        text = cells.cast(pl.String)
+        if not (starts := text.str.contains(_FORMULA)).any():
+            return cells
+        formulas = (starts & ~text.str.contains(_HARMLESS)).fill_null(False)
+        guarded += int(formulas.sum())
+        return ("'" + text).zip_with(formulas, text).alias(cells.name)
+
+    def without_formulas() -> Iterator[pl.DataFrame]:
+        for number, frame in enumerate(frames):
+            texts = frame.select(
+                pl.selectors.string(include_categorical=True) | pl.selectors.enum()
+            )
+            safe = frame.with_columns(map(as_text, texts))
+            if not number:  # Only the first batch's names are written.
+                safe.columns = as_text(pl.Series(frame.columns, dtype=pl.String)).to_list()
+            yield safe
+
+    try:
+        with (gzip.open if is_gzipped(name) else open)(draft, "wb") as file:
+            known.write(without_formulas() if known.runs_formulas else frames, file)
+    except (OSError, *POLARS_ERRORS) as error:
+        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise RunError(f"cannot write {name}: {reason}.") from None
+    return guarded

@@ -1,0 +1,120 @@
+"""Finds a table's rows of totals while its batches stream past.
+
+A small table is searched outright. A large one is only screened, which costs little, and is
+searched once the screen sees a sign of totals.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from mlpx.config.schema import DatasetConfig
+from mlpx.data.formats.figures import FigureReader, Figures
+from mlpx.data.formats.sheet import Batch, Sheet
+from mlpx.data.formats.summaries import EDGE_ROWS, summary_rows
+from mlpx.errors import UsageError
+
+SMALL_ROWS = 5000
+SCREENED_ROWS = 300
+COLUMNS = 12  # How many columns of numbers are compared in a table that is at hand,
+REREAD_COLUMNS = 3  # in one that must be read again,
+WATCHED_COLUMNS = 2  # and in every row of a large one.
+FAR = 5  # A total of hundreds of rows is at least so many times the largest of them.
+
+
+class TotalsFinder:
+    """Is shown each batch of one table in turn, and picks out its totals."""
+
+    def __init__(
+        self, sheet: Sheet, dataset: DatasetConfig, again: Callable[[], Iterator[Batch]]
+    ) -> None:
+        self._sheet, self._dataset, self._again = sheet, dataset, again
+        self._reader: FigureReader | None = None
+        self._head: Figures | None = None
+        self._sums: dict[int, float] = {}  # Of the rows so far, by the watched columns' places.
+        self._lines: np.ndarray | None = None  # Those of the totals, once the table is searched.
+
+    def places(self, batch: Batch, last: bool) -> np.ndarray:
+        whole = last and self._reader is None
+        reader = self._reader = self._reader or FigureReader(
+            self._sheet, self._dataset, batch.cells
+        )
+        if self._lines is None and reader.marks:
+            small = whole and len(batch.lines) <= SMALL_ROWS
+            if small or self._shows_sign(reader, batch, last):
+                self._lines = self._search(reader, batch, whole)
+        if self._lines is None:
+            return np.empty(0, int)
+        return np.flatnonzero(np.isin(batch.lines, self._lines))
+
+    def _search(self, reader: FigureReader, batch: Batch, whole: bool) -> np.ndarray:
+        if whole:
+            figures = reader.read([batch], COLUMNS)
+        else:
+            reader = FigureReader(self._sheet, self._dataset, batch.cells)
+            if not reader.marks:
+                return np.empty(0, int)
+            figures = reader.read(self._again(), REREAD_COLUMNS)
+        lines = figures.lines[summary_rows(figures)]
+        if len(lines) and lines[0] < batch.lines[0]:
+            raise UsageError(
+                f"{self._sheet.where(lines[0])} is a total of other rows, which only the rest of "
+                "this large table shows.",
+                "Remove the table's totals, or to read them as data, add: dataset.totals=keep",
+            )
+        return lines
+
+    def _shows_sign(self, reader: FigureReader, batch: Batch, last: bool) -> bool:
+        if self._head is None:
+            self._head = head = reader.read([batch.part(0, SCREENED_ROWS)], COLUMNS)
+            if len(summary_rows(head)) or _stands_out(head.numbers[:2], head.numbers[2:]):
+                return True
+            self._sums = dict.fromkeys(self._watched(reader, head.numbers), 0.0)
+        return self._meets_running_sum(reader, batch) or (last and self._ends_oddly(reader, batch))
+
+    @staticmethod
+    def _watched(reader: FigureReader, head: np.ndarray) -> list[int]:
+        """The columns most likely to be summed: those with varied numbers in no order."""
+
+        def variety(n: int) -> int:
+            ordered = (np.diff(head[:, n]) >= 0).all()
+            return 0 if ordered else min(len(np.unique(head[:, n])), 20)
+
+        best = sorted(range(head.shape[1]), key=variety, reverse=True)[:WATCHED_COLUMNS]
+        return [list(reader.marks)[n] for n in best]
+
+    def _meets_running_sum(self, reader: FigureReader, batch: Batch) -> bool:
+        """Whether a number that stands out is the sum of all those above it."""
+        for place, before in self._sums.items():
+            numbers = reader.numbers(batch.cells, place)
+            numbers[np.isnan(numbers)] = 0
+            sizes = np.abs(numbers)
+            far = np.flatnonzero(sizes > 2 * FAR * sizes.mean())
+            if len(far):
+                above = before + numbers.cumsum()[far] - numbers[far]
+                late = batch.lines[far] > SCREENED_ROWS // 2
+                if (late & np.isclose(numbers[far], above, rtol=1e-3)).any():
+                    return True
+            self._sums[place] = before + numbers.sum()
+        return False
+
+    def _ends_oddly(self, reader: FigureReader, batch: Batch) -> bool:
+        """Whether a last row has a far number, or a label unlike those of the rows around it."""
+        assert self._head
+        tail = reader.read([batch.part(-SCREENED_ROWS)], COLUMNS)
+        end, rest = slice(-EDGE_ROWS, None), slice(-EDGE_ROWS)
+        if tail.worded[end].any() and not tail.worded[rest].any():
+            return True
+        if _stands_out(tail.numbers[end], np.concatenate([self._head.numbers, tail.numbers[rest]])):
+            return True
+        for first, labels in zip(self._head.labels.T, tail.labels.T, strict=True):
+            seen, counts = np.unique(np.concatenate([first, labels[rest]]), return_counts=True)
+            if counts.min() > 1 and labels[-1] not in seen and labels[-1] != labels[-2]:
+                return True
+        return False
+
+
+def _stands_out(numbers: np.ndarray, usual: np.ndarray) -> bool:
+    """Whether any of these numbers is far beyond the usual ones of its column."""
+    largest = np.nan_to_num(np.abs(usual)).max(0, initial=0)
+    return bool(((np.abs(numbers) > FAR * largest) & (largest > 0)).any())

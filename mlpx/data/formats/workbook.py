@@ -1,0 +1,160 @@
+"""Reads a sheet of a workbook: xlsx, and the xls, xlsb and ods files that fastexcel also reads."""
+
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from mlpx.config.formats import ending
+from mlpx.config.schema import DatasetConfig
+from mlpx.data.formats.header import HEAD_ROWS
+from mlpx.data.formats.headings import read_heading
+from mlpx.data.formats.sheet import Batch, Expected, Sheet, reads_literally, without_empty_rows
+from mlpx.data.formats.xlsx_outline import FREE_CELLS, Merge, sheet_parts, survey
+from mlpx.data.limits import check_columns, reading
+from mlpx.errors import UsageError, counted, listed, nearest, quoted
+
+XLSX_ENDINGS = (".xlsx", ".xlsm")
+LITERAL_FREE_CELLS = 2**26  # About 4 GB: a sheet that a run was trained on must still open.
+DAY_ZERO = datetime(1899, 12, 31)  # fastexcel shows a length of time as the date so long after it.
+_EARLY_DATE = r"^(18\d\d|19[0-2]\d)-\d\d-\d\d \d\d:"
+
+
+def open_workbook(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
+    import fastexcel
+
+    literal = reads_literally(dataset)
+    with reading(path, fastexcel.FastExcelError, pl.exceptions.PolarsError):
+        book = fastexcel.read_excel(path)
+        name, merges = _choose_sheet(path, book, dataset, expected)
+
+        def load(kind: Any) -> Any:
+            return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
+
+        loaded = load("string")
+        check_columns(path, loaded.width)
+        left = loaded.selected_columns[0].absolute_index if loaded.width else 0
+        text = loaded.to_polars()
+        del loaded  # It holds the whole grid, and so will the next.
+        exact = pl.DataFrame(list(map(_exact, text, load("float").to_polars())))
+        early = not literal and any(cells.str.contains(_EARLY_DATE).any() for cells in text)
+        spans = list(map(_spans, text, load("duration").to_polars())) if early else []
+    if spans:
+        exact = pl.DataFrame(list(map(_with_spans, exact, spans)))
+    skipped, names = dataset.skip_rows or 0, book.sheet_names
+    rows = without_empty_rows(Batch(exact, np.arange(1, len(exact) + 1)).part(skipped))
+    others = f"read the sheet {quoted(name)}; dataset.sheet takes one of: {listed(names)}"
+    if rows.cells.is_empty():
+        raise UsageError(f"the sheet of {path} is empty.", others)
+    head = rows.cells.head(HEAD_ROWS).fill_null("").rows()
+    heading = read_heading(head, expected, dataset)
+    notes = [others] if len(names) > 1 else []
+    if heading.start:
+        notes.append(
+            f"skipped {counted(int(rows.lines[heading.start]) - 1, 'row')} above the table"
+        )
+    body, filled = _fill_merges(rows.part(heading.body), [] if literal else merges, left)
+    notes += [f"filled {counted(filled, 'range')} of merged cells"] if filled else []
+    for cells, span in zip(body.cells.get_columns(), spans, strict=False):
+        own = span.gather(body.lines - 1)
+        if 0 < own.count() == cells.count():  # As text, 3:05:00 could be taken for a time of day.
+            body = Batch(body.cells.with_columns(own.alias(cells.name)), body.lines)
+    sheet = Sheet(path, heading.names, iter([body]), heading.header, notes=notes)
+    heading.tell(sheet, head, rows.lines[:HEAD_ROWS].tolist())
+    return sheet
+
+
+def _choose_sheet(
+    path: Path, book: Any, dataset: DatasetConfig, expected: Expected
+) -> tuple[str, list[Merge]]:
+    """The sheet to read and, in xlsx, its merged cells."""
+    names = book.sheet_names
+    if not names:
+        raise UsageError(f"{path} has no sheets.")
+    # The sheet that training named need not be in a later file that has only one.
+    asked = None if expected.header is not None and len(names) == 1 else dataset.sheet
+    if ending(path) not in XLSX_ENDINGS:
+        return _sheet_name(
+            path, names, asked, lambda name: book.load_sheet(name, n_rows=0).visible == "visible"
+        ), []
+    parts = sheet_parts(path)
+    name = _sheet_name(path, list(parts) or names, asked, lambda n: n in parts and parts[n].visible)
+    if name not in parts:
+        raise UsageError(f"cannot read {path}: it is damaged.")
+    free_cells = LITERAL_FREE_CELLS if reads_literally(dataset) else FREE_CELLS
+    return name, survey(path, name, parts[name], free_cells)
+
+
+def _sheet_name(
+    path: Path, names: list[str], asked: str | None, is_visible: Callable[[str], bool]
+) -> str:
+    if asked is None:
+        return next((name for name in names if len(names) == 1 or is_visible(name)), names[0])
+    if asked in names:
+        return asked
+    if asked.isdecimal() and 1 <= int(asked) <= len(names):
+        return names[int(asked) - 1]
+    raise UsageError(
+        f"{path} has no sheet {quoted(asked)}.{nearest(asked, names)}",
+        f"Set dataset.sheet to one of: {listed(names)}",
+    )
+
+
+def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """Mend fastexcel's text, which cuts numbers to nine decimals and puts a date before a time."""
+    cut = (numbers != text.cast(pl.Float64, strict=False)).fill_null(False)
+    return numbers.cast(pl.String).zip_with(cut, text).str.replace("^1899-12-3[01] ", "")
+
+
+def _spans(text: pl.Series, durations: pl.Series) -> pl.Series:
+    """The lengths of time in a column, and null in its other cells.
+
+    They are the cells with a format such as [h]:mm, or times of day of which some pass 24 hours.
+    """
+    moments = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="ms", strict=False)
+    spans = (moments - DAY_ZERO).cast(pl.Duration("ms"))
+    days = spans.drop_nulls().dt.total_milliseconds().to_numpy() / 86_400_000
+    overrun = len(days) and 1 <= days.max() < 59 and days.min() >= 0 and (days % 1).any()
+    return durations.fill_null(spans) if overrun else durations
+
+
+def _with_spans(text: pl.Series, spans: pl.Series) -> pl.Series:
+    """Spell the lengths of time as H:MM:SS, with hours that may pass 24."""
+    signed = pl.lit(spans.dt.total_milliseconds())
+    size = signed.abs()
+    clock = pl.format(
+        "{}{}:{}:{}.{}",
+        pl.when(signed < 0).then(pl.lit("-")).otherwise(pl.lit("")),
+        size // 3_600_000,
+        (size // 60_000 % 60).cast(pl.String).str.zfill(2),
+        (size // 1000 % 60).cast(pl.String).str.zfill(2),
+        (size % 1000).cast(pl.String).str.zfill(3),
+    )
+    spelt = pl.select(clock.str.strip_suffix(".000")).to_series()
+    return spelt.fill_null(text).alias(text.name)
+
+
+def _fill_merges(body: Batch, merges: list[Merge], left: int) -> tuple[Batch, int]:
+    """Copy each merged cell's value over its range, and count those ranges."""
+    cells, lines = body
+    copies: dict[int, np.ndarray] = {}
+    count = 0
+    for merge in merges:
+        top, end = map(int, lines.searchsorted([merge.rows.start + 1, merge.rows.stop + 1]))
+        first, stop = merge.columns.start - left, min(merge.columns.stop - left, cells.width)
+        if top >= end or lines[top] != merge.rows.start + 1 or not 0 <= first < stop:
+            continue
+        value = cells.item(top, first)
+        # Text that is alone in its row and merged across it is a note, and stays one.
+        if value is None or (stop - first > 1 and sum(map(bool, cells.row(top))) == 1):
+            continue
+        count += 1
+        for place in range(first, stop):
+            if place not in copies:
+                copies[place] = cells.to_series(place).to_numpy().copy()
+            copies[place][top:end] = value
+    filled = [pl.Series(cells.columns[n], copy.tolist(), pl.String) for n, copy in copies.items()]
+    return Batch(cells.with_columns(filled), lines), count

@@ -1,0 +1,229 @@
+"""Rows that summarise others are left out, and rows that only resemble them stay."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from mlpx.config.schema import DatasetConfig
+from mlpx.data.formats import text, totals
+from mlpx.data.formats.readers import open_table
+from mlpx.data.formats.sheet import Expected
+
+NAMES = ["region", "a", "b", "y"]
+
+
+def data(count=60, seed=0, regions=("east", "north", "west")):
+    """Rows in the order of their regions."""
+    numbers = np.random.default_rng(seed).gamma(9, [5, 0.5, 20], (count, 3)).round(2).tolist()
+    return [[regions[n * len(regions) // count], *row] for n, row in enumerate(numbers)]
+
+
+def summary(label, rows, how=np.sum):
+    return [label, *how([row[-3:] for row in rows], axis=0).round(2).tolist()]
+
+
+def groups(rows):
+    return [[row for row in rows if row[0] == key] for key in dict.fromkeys(r[0] for r in rows)]
+
+
+def opened(rows, names=NAMES, spell=str, separator=",", **settings):
+    def cell(value):
+        return spell(value) if isinstance(value, float) else "" if value is None else str(value)
+
+    lines = [separator.join(map(cell, row)) for row in [names, *rows]]
+    Path("t.csv").write_text("\n".join(lines) + "\n", "utf-8")
+    return open_table(Path("t.csv"), DatasetConfig(**settings), Expected([names[-1]]))
+
+
+def kept(rows, *arguments, **settings):
+    sheet = opened(rows, *arguments, **settings)
+    left = [rows[line - 2] for batch in sheet.batches for line in batch.lines]
+    assert bool(sheet.warnings) == (len(left) < len(rows))
+    return left
+
+
+@pytest.mark.parametrize("label", ["Total", "Yekûn", "合计", None])
+@pytest.mark.parametrize("how", [np.sum, np.mean])
+def test_a_closing_summary_in_any_language(label, how):
+    rows = data()
+    assert kept([*rows, summary(label, rows, how)]) == rows
+
+
+@pytest.mark.parametrize("place", [0, 1, 25])
+def test_a_grand_total_anywhere(place):
+    rows = data()
+    assert kept([*rows[:place], summary("Kaikki", rows), *rows[place:]]) == rows
+
+
+@pytest.mark.parametrize("label", ["{} Total", "{} yekûn", "Välisumma", "{}", ""])
+@pytest.mark.parametrize("above", [False, True])
+def test_subtotals_and_their_grand_total(label, above):
+    rows, report = data(), []
+    for group in groups(rows):
+        subtotal = [summary(label.format(group[0][0]), group)]
+        report += subtotal + group if above else group + subtotal
+    assert kept([*report, summary("Kaikki", rows)]) == rows
+
+
+def test_subtotals_that_are_means_or_cover_one_row():
+    rows = [["alone", 50.5, 4.25, 170.0], *data(12)]
+    for how in (np.sum, np.mean):
+        report = [r for g in groups(rows) for r in (*g, summary(f"{g[0][0]} Ergebnis", g, how))]
+        assert kept(report) == rows
+
+
+def test_two_levels_of_subtotals():
+    rows, report = [], []
+    for year in range(3):
+        own = [[f"year {year}", *row] for row in data(12, year)]
+        for start in (0, 4, 8):
+            report += [*own[start : start + 4], [None, *summary("Σ", own[start : start + 4])]]
+        report += [[f"Σ {year}", *summary(None, own)]]
+        rows += own
+    assert kept([*report, ["ΣΣ", *summary(None, rows)]], ["year", *NAMES]) == rows
+
+
+def test_totals_among_names_that_all_differ():
+    rows = [[f"land {n}", *row[1:]] for n, row in enumerate(data())]
+    report = [summary("World", rows)]
+    for start in (0, 20, 40):
+        report += [*rows[start : start + 20], summary(f"part {start}", rows[start : start + 20])]
+    assert kept(report) == rows
+
+
+def test_a_category_that_holds_the_sums_of_the_others_in_any_order():
+    rows = [[f"town {n % 20}", *row] for n, row in enumerate(data(40, regions=("men", "women")))]
+    both = [[f"town {n}", *summary("both", rows[n::20])] for n in range(20)]
+    assert kept(both + rows, ["town", *NAMES]) == rows
+
+
+def test_a_block_of_statistics():
+    rows = data()
+    ways = {"Anzahl": lambda x, axis: np.full(3, len(x)), "Min": np.min, "Schnitt": np.mean}
+    ways |= {"Max": np.max, "Median": np.median, "Streuung": np.std, "Summe": np.sum}
+    assert kept(rows + [summary(label, rows, how) for label, how in ways.items()]) == rows
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda number: f"{number:,.2f}".translate({44: ".", 46: ","}) + " €",
+        lambda number: f"${number:,.2f}",
+        lambda number: f"({number:,.1f})",
+        lambda number: f"{number:,.0f}".replace(",", "."),
+    ],
+)
+def test_totals_of_numbers_as_they_are_shown(spell):
+    rows = data()
+    assert kept([*rows, summary("Yekûn", rows)], spell=spell, separator=";") == rows
+
+
+def test_a_total_that_sums_only_some_columns():
+    rows = data()
+    y = summary("", rows)[-1]
+    assert kept([*rows, [None, None, None, y]]) == rows
+    assert kept([*rows, ["Yekûn", 44.1, 4.4, y]]) == rows
+
+
+def test_a_total_in_a_table_of_numbers_alone():
+    rows = [[2000 + n, *row[1:]] for n, row in enumerate(data(20))]
+    assert kept([*rows, summary("Kaikki", rows)]) == rows
+    assert kept([*rows, summary(None, rows)]) == rows
+
+
+def test_a_total_of_counts_and_of_a_tiny_table():
+    counts = np.random.default_rng(0).poisson(2, (60, 3)).tolist()
+    rows = [[row[0], *own] for row, own in zip(data(), counts, strict=True)]
+    report = [row for group in groups(rows) for row in (*group, summary("Yekûn", group))]
+    assert kept(report) == rows
+    assert kept([*rows[:2], summary("Total", rows[:2])]) == rows[:2]
+
+
+def test_a_total_under_an_excerpt():
+    rows = data()
+    assert kept([*rows[:10], summary("Total", rows)]) == rows[:10]
+
+
+@pytest.mark.parametrize("word", ["Total", "All", "Average"])
+def test_a_category_or_a_name_may_be_called_total(word):
+    for seed in range(3):
+        rows = data(seed=seed, regions=("Shell", "BP", word))
+        small = [[row[0], *(int(number) % 4 for number in row[1:])] for row in rows]
+        named = [[f"firm {n}", *row[1:]] for n, row in enumerate(rows[1:])] + [[word, *rows[0][1:]]]
+        for table in (rows, small, named):
+            assert kept(table) == table
+
+
+INNOCENT = {
+    "counters": [[f"r{n}", n, 2 * n, 1.5 * n] for n in range(1, 40)],
+    "a blank in the third row": [["a", n, None if n == 3 else 1, 2.5 * n] for n in range(1, 200)],
+    "doubling": [["a", 2**n, 3 * 2**n, 2**n] for n in [0, *range(25)]],
+    "halving": [["a", 2**n, 3 * 2**n, 2**n] for n in range(25, -1, -1)],
+    "doses": [["lmh"[n % 3], 10 * (n % 3 + 1), n % 3 + 1, n % 7] for n in range(90)],
+    "zeros": [["ab"[n % 2], 0, 0, int(n % 9 == 0)] for n in range(50)],
+    "visits": [[f"v{n % 3}", 50.5 + n // 3, 1.25 * (n // 3), n * n % 11] for n in range(90)],
+    "three rows": [["a", 1, 2, 3], ["b", 2, 3, 4], ["c", 3, 5, 7]],
+    "one sum by chance": [*data()[:2], summary("east", data()[:2]), *data()[2:]],
+    "filled with means": [*data()[:30], summary("north", data(), np.mean), *data()[30:]],
+    "a giant": [*data(), ["giant", 5000.5, 3.25, 99999.0]],
+}
+
+
+@pytest.mark.parametrize("rows", INNOCENT.values(), ids=INNOCENT)
+def test_rows_that_add_up_by_nature_stay(rows):
+    assert kept(rows) == rows
+
+
+def test_small_tables_of_counts_keep_every_row():
+    generator = np.random.default_rng(0)
+    for count in [3, 4, 5, 6, 8, 12, 20, 100] * 3:
+        rows = [[f"k{b}", *c] for b, *c in generator.poisson(1.5, (count, 4)).tolist()]
+        assert kept(rows) == rows
+
+
+@pytest.mark.parametrize("shape", ["last", "mean", "first", "groups", "clean"])
+def test_a_large_table_streams_and_is_read_again_only_on_a_sign(shape, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 20_000)
+    searches = []
+    search = totals.TotalsFinder._search
+    monkeypatch.setattr(totals.TotalsFinder, "_search", lambda *a: searches.append(1) or search(*a))
+    rows = data(4000)
+    report = {
+        "last": [*rows, summary("Yekûn", rows)],
+        "mean": [*rows, summary("Orta", rows, np.mean)],
+        "first": [summary("Yekûn", rows), *rows],
+        "groups": [row for group in groups(rows) for row in (*group, summary("Yekûn", group))],
+        "clean": rows,
+    }[shape]
+    batches = list(opened(report).batches)
+    assert [report[line - 2] for batch in batches for line in batch.lines] == rows
+    assert len(batches) > 3
+    assert len(searches) <= (shape != "clean")
+
+
+def test_typed_tables_lose_their_totals_and_arrays_do_not():
+    rows = data()
+    frame = pl.DataFrame([*rows, summary("All", rows)], NAMES, orient="row")
+    frame.write_parquet("t.parquet")
+    for given, count in ((frame, 60), (Path("t.parquet"), 60), (frame[:, 1:].to_numpy(), 61)):
+        assert len(next(open_table(given, DatasetConfig(), Expected()).batches).lines) == count
+
+
+def test_the_warning_names_the_lines_and_the_setting():
+    rows = data()
+    sheet = opened([*rows, summary("Total", rows), summary("Mean", rows, np.mean)])
+    list(sheet.batches)
+    assert [warning.text for warning in sheet.warnings] == [
+        "t.csv: 2 lines look like totals of other rows, and are left out: 62, 63. "
+        "To keep such rows: dataset.totals=keep"
+    ]
+
+
+def test_keep_keeps_and_last_goes_by_the_label_alone():
+    rows = data()
+    summed, labelled = [*rows, summary("All", rows)], [*rows, ["Total:", 1.0, 2.0, 3.0]]
+    assert kept(summed, totals="keep") == kept(summed, totals="last") == summed
+    assert kept(labelled, totals="last") == rows
+    assert kept([labelled[-1], *labelled], totals="last") == [labelled[-1], *labelled]
