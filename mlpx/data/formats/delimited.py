@@ -96,7 +96,8 @@ def _batches(dialect: Dialect, encoding: str, done: int) -> Iterator[Batch]:
         for block in blocks(path, file):
             block = block if done else block.removeprefix("\ufeff")
             content = block.encode()
-            count, cells = _count(content, NEWLINE), _read_regular(content, dialect)
+            count = _count(content, NEWLINE)
+            cells = _read_regular(content, count, dialect)
             if cells is not None:
                 batch = Batch(cells, np.arange(done + 1, done + count + 1))
             else:
@@ -112,10 +113,10 @@ def _count(content: bytes, byte: int) -> int:
     return int(np.count_nonzero(np.frombuffer(content, np.uint8) == byte))
 
 
-def _read_regular(content: bytes, dialect: Dialect) -> pl.DataFrame | None:
+def _read_regular(content: bytes, rows: int, dialect: Dialect) -> pl.DataFrame | None:
     """The cells, if each line is one whole row, with quotes only around whole cells."""
     separators = _count_separators(content, ord(dialect.separator))
-    rows, spaced = _count(content, NEWLINE), dialect.separator == " "
+    spaced = dialect.separator == " "
     if spaced or dialect.width == 1 or separators != rows * (dialect.width - 1):
         return None
     # polars pads a short row. But the total is right, so another would be long, which it refuses.

@@ -122,11 +122,15 @@ def header_before_row_names(
 ) -> int | None:
     """The place of a header that is one field short, as R writes it when rows have names."""
     usual = Counter(len(record.cells) for record in reversed(found)).most_common(1)[0][0]
-    if dataset.header is False or all(len(record.cells) != usual - 1 for record in found):
+    rows = [record.cells for record in found]
+    place = next(n for n, row in enumerate(rows) if len(row) == usual) - 1
+    if dataset.header is False or place < 0 or len(rows[place]) != usual - 1:
         return None
-    start, header = locate([record.cells for record in found], expected, dataset)
-    place = start if header else start - 1
-    if place < 0 or len(found[place].cells) != usual - 1 or (not header and usual < 3):
+    # The short line is a title unless it has a known name, or the rows below it have no header.
+    names = {folded(name) for name in expected.names if not name.isdecimal()}
+    if names.isdisjoint(map(folded, rows[place])) and (
+        usual < 3 or any(map(is_figure, rows[place])) or locate(rows, expected, dataset)[1]
+    ):
         return None
     body = [record for record in found[place + 1 :] if len(record.cells) == usual]
     row_names = {record.cells[0].strip() for record in body}

@@ -68,6 +68,15 @@ class Others(NamedTuple):
     counts: np.ndarray  # Of the cells that hold a number.
     terms: np.ndarray  # Of those that are not zero.
 
+    @classmethod
+    def of(cls, numbers: np.ndarray) -> "Others":
+        """What each cell adds to a set of rows that it is in."""
+        values = np.nan_to_num(numbers)
+        return cls(values, ~np.isnan(numbers), values != 0)
+
+    def summed(self) -> "Others":
+        return Others(*(part.sum(0) for part in self))
+
 
 class Fit(NamedTuple):
     """How well the rows that match in some column do so."""

@@ -21,30 +21,34 @@ _OPENING = re.compile(r"[^:：]*[^\W\d_]\)? ?(:(\s|$)|：)|[*†‡©¹²³]|# |
 
 def repeated_headers(batch: Batch, header_rows: Sequence[Row]) -> np.ndarray:
     """The places of rows that repeat the header, as in a paged report or in joined files."""
-    found = np.empty(0, int)
+    found: set[int] = set()
     for number, names in enumerate(header_rows):
-        copies = _copies(batch.cells, [name.strip() for name in names])
+        copies = _copies(batch.cells, names)
         # Rows of units count only under a repeated header: alone, they might be a change of units.
-        found = np.union1d(found, copies[np.isin(copies - 1, found)] if number else copies)
-    return found
+        found |= {place for place in copies.tolist() if not number or place - 1 in found}
+    return np.array(sorted(found), int)
 
 
-def _copies(cells: pl.DataFrame, names: list[str]) -> np.ndarray:
+def _copies(cells: pl.DataFrame, names: Row) -> np.ndarray:
     named = [
-        (name, column)
+        (name.lstrip(), column)
         for name, column in zip(names, cells, strict=False)
-        if name and column.dtype == pl.String
+        if name.strip() and column.dtype == pl.String
     ]
-    words = [(name, column) for name, column in named if not is_figure(name)]
+    words = [(name, column) for name, column in named if not is_figure(name.strip())]
     if not words or (cells.width == 1 and not is_figure(cells.item(0, 0) or "")):
         return np.empty(0, int)
-    name, column = max(words, key=lambda pair: len(pair[0]))
-    places = column.str.contains(name, literal=True).arg_true()
+    # One quick look at one column clears nearly every table.
+    name, column = words[-1]
+    suspects = column.str.ends_with(name)
+    if not suspects.any():
+        return np.empty(0, int)
+    places = suspects.arg_true()
     for name, column in named:
+        bare = column.gather(places).str.strip_chars(' \t\xa0\ufeff"#')
+        places = places.filter(bare == name.strip(' \t\xa0"#'))
         if places.is_empty():
             return np.empty(0, int)
-        bare = column.gather(places).str.strip_chars(" \t\xa0\ufeff").str.strip_prefix("# ")
-        places = places.filter(bare.str.strip_chars('"') == name.removeprefix("# "))
     # Where every name is also a value of its column, such a row may well be data.
     if all((column == name).sum() > len(places) for name, column in words):
         return np.empty(0, int)
@@ -53,14 +57,16 @@ def _copies(cells: pl.DataFrame, names: list[str]) -> np.ndarray:
 
 def notes_above(ends: list[int], batch: Batch, sheet: Sheet, dataset: DatasetConfig) -> np.ndarray:
     """The places of the notes that stand directly above each of these places."""
-    found: list[int] = []
+    found: set[int] = set()
     for end in dict.fromkeys(ends):
         start = end
         while start > max(end - MAX_NOTE_ROWS, 1) and _is_sparse(batch, start - 1, sheet):
             start -= 1
         if start == end:
             continue
-        data = _rows(batch.part(max(start - SAMPLE_ROWS, 0), start))
+        first = max(start - SAMPLE_ROWS, 0)
+        above = enumerate(_rows(batch.part(first, start)), first)
+        data = [row for place, row in above if place not in found]
         columns = [column_values(data, place, dataset) for place in range(batch.cells.width)]
         spacing = np.diff(batch.lines[:start][-SAMPLE_ROWS:]).tolist() or [1]
         step = np.median(spacing)
@@ -70,17 +76,23 @@ def notes_above(ends: list[int], batch: Batch, sheet: Sheet, dataset: DatasetCon
             apart = bool(notes) or line - batch.lines[place - 1] > step
             is_note = _is_note(row, columns, dataset, apart=apart, misfit=line in sheet.misfits)
             notes = [*notes, place] if is_note else []
-        found += notes
-    return np.unique(np.array(found, int))
+        found.update(notes)
+    return np.array(sorted(found), int)
+
+
+def is_plain_row(batch: Batch, place: int, sheet: Sheet) -> bool:
+    """Whether a row can be neither a note nor part of a header."""
+    (row,) = _rows(batch.part(place, place + 1))
+    return any(map(is_figure, row)) and not _is_sparse(batch, place, sheet)
 
 
 def _rows(batch: Batch) -> list[list[str]]:
-    return [[str(cell or "").strip() for cell in row] for row in batch.cells.rows()]
+    return [["" if c is None else str(c).strip() for c in row] for row in batch.cells.rows()]
 
 
 def _is_sparse(batch: Batch, place: int, sheet: Sheet) -> bool:
     """Whether a row is too empty, or of the wrong length, to be surely data."""
-    filled = [text for cell in batch.cells.row(place) if (text := str(cell or "").strip())]
+    filled = [cell for cell in _rows(batch.part(place, place + 1))[0] if cell]
     labelled = len(filled) == 2 and filled[0].endswith(":")
     few = len(filled) <= max(batch.cells.width // 3, 1) and batch.cells.width > 1
     return few or labelled or int(batch.lines[place]) in sheet.misfits

@@ -48,7 +48,12 @@ def read_heading(rows: Sequence[Row], expected: Expected, dataset: DatasetConfig
     rows = [([cell.strip() for cell in row] + [""] * width)[:width] for row in rows]
     known = {folded(name) for name in expected.names}
     names, named = list(rows[start]), start + 1
-    extra = _extra_rows(rows[named:], dataset)
+    # A name that is merged downwards may be saved in both rows.
+    below = [
+        [cell if cell != name else "" for cell, name in zip(row, names, strict=True)]
+        for row in rows[named : named + 1]
+    ]
+    extra = _extra_rows([*below, *rows[named + 1 :]], dataset)
     if start and _completes(rows[start - 1], names, known):
         start, names = start - 1, _joined(rows[start - 1], names, known)
     elif len(rows) > named + 1 and _continues(names, rows[named], rows[named + 1], extra > 0):
@@ -64,9 +69,10 @@ def _extra_rows(rows: Sequence[Row], dataset: DatasetConfig) -> int:
     while count < len(rows) and not any(map(is_figure, rows[count])):
         count += 1
     count = min(count, MAX_EXTRA_ROWS)
-    if not count or count == len(rows):
+    data = [row for row in rows if any(map(is_figure, row))] if count else []
+    if not data:
         return 0
-    columns = [column_values(rows[count:], place, dataset) for place in range(len(rows[0]))]
+    columns = [column_values(data, place, dataset) for place in range(len(rows[0]))]
     return next((n for n in range(count) if not _describes(rows[n], columns, dataset)), count)
 
 

@@ -137,6 +137,8 @@ def tidy(name: str) -> str:
 
 
 def folded(name: str) -> str:
+    if name.isascii():  # The same, but quicker: the search for a header folds thousands of cells.
+        return " ".join(name.lower().split())
     return " ".join(unicodedata.normalize("NFKC", tidy(name)).casefold().split())
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.formats.footers import notes_above, repeated_headers
+from mlpx.data.formats.footers import is_plain_row, notes_above, repeated_headers
 from mlpx.data.formats.sheet import Batch, Sheet, reads_literally
 from mlpx.data.formats.totals import TotalsFinder
 
@@ -61,18 +61,18 @@ def _without_notes(
     notes: list[int],
 ) -> Iterator[tuple[Batch, bool]]:
     """Each batch, and whether it is the last. The lists get the lines that are left out."""
-    for batch, last in _with_whole_end(batches):
+    for batch, last in _with_whole_end(sheet, batches):
         if sheet.header_rows is not None:
             repeats = repeated_headers(batch, sheet.header_rows)
             # A note stands at the end of the table, or of a page of it.
-            ends = [*(repeats - np.arange(len(repeats))).tolist()]
+            ends = (repeats - np.arange(len(repeats))).tolist()
             batch = _leave_out(sheet, batch, repeats, headers)
             ends += [len(batch.lines)] if last else []
             batch = _leave_out(sheet, batch, notes_above(ends, batch, sheet, dataset), notes)
         yield batch, last
 
 
-def _with_whole_end(batches: Iterator[Batch]) -> Iterator[tuple[Batch, bool]]:
+def _with_whole_end(sheet: Sheet, batches: Iterator[Batch]) -> Iterator[tuple[Batch, bool]]:
     """The same rows, cut so that the last batch is known and is not a small remainder."""
     held: Batch | None = None
     for batch in batches:
@@ -82,13 +82,24 @@ def _with_whole_end(batches: Iterator[Batch]) -> Iterator[tuple[Batch, bool]]:
             held = batch
             continue
         if len(held.lines) > 2 * HELD_ROWS:
-            yield held.part(0, -HELD_ROWS), False
-            held = held.part(-HELD_ROWS)
+            cut = _cut(held, sheet)
+            yield held.part(0, cut), False
+            held = held.part(cut)
         if held.cells.columns != batch.cells.columns:
             held.cells.columns = batch.cells.columns
         held = Batch(held.cells.vstack(batch.cells), np.concatenate([held.lines, batch.lines]))
     if held is not None:
         yield held, True
+
+
+def _cut(batch: Batch, sheet: Sheet) -> int:
+    """Where the held rows begin: if possible among rows of data, not inside a page's break."""
+    usual, plain = len(batch.lines) - HELD_ROWS, 0
+    for place in range(usual, usual + HELD_ROWS // 4 if sheet.header_rows else usual):
+        plain = plain + 1 if is_plain_row(batch, place, sheet) else 0
+        if plain == 4:
+            return place - 2
+    return usual
 
 
 def _without_last_totals(

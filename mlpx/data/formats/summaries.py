@@ -14,9 +14,12 @@ from mlpx.data.formats.evidence import MISMATCH_BITS, PRECISION, Cells, Fit, Oth
 from mlpx.data.formats.figures import Figures
 
 EDGE_ROWS = 8  # How many rows of statistics may close a table.
-# The bits that a match needs: with a word such as Total, with a label of its own, and with neither.
-WORDED_BITS, FAMILY_BITS, LONE_BITS = 6, 16, 14
-FAMILY_SHARE = 0.6
+# The bits of surprise that a match needs. The last two grow with the number of rows that are tried.
+WORDED_BITS = 6  # With a word such as Total.
+FAMILY_BITS = 16  # Over all the rows that are labelled alike.
+LONE_BITS = 14  # With no help from its label.
+GRAND_BITS = 8  # The same, as the sum of all other rows.
+FAMILY_SHARE = 0.6  # So many of a family must match. If fewer do, its label is a mere category.
 LONE_TERMS = 5  # Rows 1, 2, 3 of a counter add up too, so a row on its own must sum more.
 SEARCHED_ROWS = 2_000_000  # Over all rounds. Unlabelled subtotals take a round each.
 
@@ -64,8 +67,7 @@ class _Round:
         self.families, self.count = [family[rows] for family in families], len(rows)
         self.after_removed = np.diff(rows, prepend=-1) > 1
         numbers = self.cells.numbers
-        values = np.nan_to_num(numbers)
-        self.own = Others(values, ~np.isnan(numbers), values != 0)
+        self.own = Others.of(numbers)
         self.running = [
             np.concatenate([np.zeros((1, own.shape[1]), kind), own.cumsum(0, kind)])
             for own, kind in zip(self.own, (np.float64, np.int32, np.int32), strict=True)
@@ -74,7 +76,7 @@ class _Round:
         self.echoes[1:] = numbers[1:] == numbers[:-1]
         self.echoes[:-1] |= self.echoes[1:].copy()
         # In a series that doubles, every number is the sum of those before it, and none is a total.
-        sizes = np.pad(np.abs(values), ((1, 1), (0, 0)), constant_values=np.inf)
+        sizes = np.pad(np.abs(self.own.sums), ((1, 1), (0, 0)), constant_values=np.inf)
         self.leaps = (sizes[1:-1] > 2.2 * np.minimum(sizes[:-2], sizes[2:])).any(1)
 
     def summaries(self) -> np.ndarray:
@@ -130,11 +132,11 @@ class _Round:
         if not len(rows := found.rows):
             return rows
         worded, summed = self.worded[rows], found.terms > 0
-        needed = (LONE_BITS - 6 * whole) + np.log2(self.count)
+        needed = (GRAND_BITS if whole else LONE_BITS) + np.log2(self.count)
         proven = (found.terms >= LONE_TERMS) & (found.bits >= needed) & self.leaps[rows]
         # The middle row of an evenly spaced group is its mean, so there a mean needs a word.
         means = worded | ((found.mismatches == 0) & (not grouped))
-        fits = (summed | means) & ((found.matches >= found.mismatches) | (found.bits >= 8))
+        fits = (summed | means) & ((found.matches >= found.mismatches) | (found.bits >= GRAND_BITS))
         proven |= self._by_words(found, fits, whole)
         for family in self.families[1:]:
             proven |= self._by_family(found, fits, family)
@@ -155,8 +157,7 @@ class _Round:
             np.bincount(own, fits * values, len(sizes))
             for values in (1, found.fresh_bits, found.terms, found.mismatches)
         )
-        bits = bits - MISMATCH_BITS * wrong / np.maximum(fitting, 1)
-        needed = FAMILY_BITS + np.log2(len(sizes))
+        needed = FAMILY_BITS + np.log2(len(sizes)) + MISMATCH_BITS * wrong / np.maximum(fitting, 1)
         most = (fitting >= FAMILY_SHARE * sizes) & (sizes <= self.count / 2)
         return fits & (most & (bits >= needed) & ((terms > 2) | (fitting > 2)))[own]
 

@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from mlpx.config.schema import DatasetConfig
+from mlpx.data.formats.evidence import Cells, Others, fit
 from mlpx.data.formats.figures import FigureReader, Figures
 from mlpx.data.formats.sheet import Batch, Sheet
-from mlpx.data.formats.summaries import EDGE_ROWS, summary_rows
+from mlpx.data.formats.summaries import EDGE_ROWS, FAMILY_BITS, summary_rows
 from mlpx.errors import UsageError
 
 SMALL_ROWS = 5000
@@ -42,27 +43,50 @@ class TotalsFinder:
         if self._lines is None and reader.marks:
             small = whole and len(batch.lines) <= SMALL_ROWS
             if small or self._shows_sign(reader, batch, last):
-                self._lines = self._search(reader, batch, whole)
+                self._lines = lines = self._search(reader, batch, whole)
+                if len(lines) and lines[0] < batch.lines[0]:
+                    raise UsageError(
+                        f"{self._sheet.where(lines[0])} is a total of other rows, which only the "
+                        "rest of this large table shows.",
+                        "Remove the table's totals, or to read them as data: dataset.totals=keep",
+                    )
         if self._lines is None:
             return np.empty(0, int)
         return np.flatnonzero(np.isin(batch.lines, self._lines))
 
     def _search(self, reader: FigureReader, batch: Batch, whole: bool) -> np.ndarray:
-        if whole:
-            figures = reader.read([batch], COLUMNS)
-        else:
-            reader = FigureReader(self._sheet, self._dataset, batch.cells)
-            if not reader.marks:
-                return np.empty(0, int)
-            figures = reader.read(self._again(), REREAD_COLUMNS)
-        lines = figures.lines[summary_rows(figures)]
-        if len(lines) and lines[0] < batch.lines[0]:
-            raise UsageError(
-                f"{self._sheet.where(lines[0])} is a total of other rows, which only the rest of "
-                "this large table shows.",
-                "Remove the table's totals, or to read them as data, add: dataset.totals=keep",
-            )
-        return lines
+        if not whole:
+            # This batch may end in totals, and so show which columns they fill.
+            own = FigureReader(self._sheet, self._dataset, batch.cells)
+            reader = own if own.marks else reader
+            if len(lines := self._grand_totals(reader)):
+                return lines
+        figures = (
+            reader.read([batch], COLUMNS) if whole else reader.read(self._again(), REREAD_COLUMNS)
+        )
+        return figures.lines[summary_rows(figures)]
+
+    def _grand_totals(self, reader: FigureReader) -> np.ndarray:
+        """The first or the last rows, if they summarise all the rest. This takes little memory."""
+        each = (reader.read([batch], REREAD_COLUMNS) for batch in self._again() if len(batch.lines))
+        head = tail = next(each)
+        totals = [Others.of(head.numbers).summed()]
+        for tail in each:
+            totals.append(Others.of(tail.numbers).summed())
+        everything = [np.sum(parts, 0) for parts in zip(*totals, strict=True)]
+        ends = [(tail, np.arange(-count, 0)) for count in (3, 2, 1)] + [(head, np.array([0]))]
+        for figures, rows in ends:
+            if len(figures.lines) <= len(rows):
+                continue
+            cells = Cells.of(figures.numbers)[rows]
+            own = Others.of(cells.numbers).summed()
+            rest = (np.tile(a - b, (len(rows), 1)) for a, b in zip(everything, own, strict=True))
+            found = fit(cells, Others(*rest), np.zeros(cells.numbers.shape, bool))
+            sums = (found.terms > 0) & (found.bits >= FAMILY_BITS)
+            means = figures.worded[rows][found.rows] | (found.bits >= FAMILY_BITS)
+            if sums.any() and (sums | means).sum() == len(rows):
+                return figures.lines[rows]
+        return np.empty(0, int)
 
     def _shows_sign(self, reader: FigureReader, batch: Batch, last: bool) -> bool:
         if self._head is None:
@@ -115,6 +139,7 @@ class TotalsFinder:
 
 
 def _stands_out(numbers: np.ndarray, usual: np.ndarray) -> bool:
-    """Whether any of these numbers is far beyond the usual ones of its column."""
+    """Whether a row is far beyond the usual ones: in two columns, or in half of its own."""
     largest = np.nan_to_num(np.abs(usual)).max(0, initial=0)
-    return bool(((np.abs(numbers) > FAR * largest) & (largest > 0)).any())
+    far = ((np.abs(numbers) > FAR * largest) & (largest > 0)).sum(1)
+    return bool((far >= np.clip((~np.isnan(numbers)).sum(1) / 2, 1, 2)).any())

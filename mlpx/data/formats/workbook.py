@@ -1,7 +1,6 @@
 """Reads a sheet of a workbook: xlsx, and the xls, xlsb and ods files that fastexcel also reads."""
 
 from collections.abc import Callable
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +12,13 @@ from mlpx.config.schema import DatasetConfig
 from mlpx.data.formats.header import HEAD_ROWS
 from mlpx.data.formats.headings import read_heading
 from mlpx.data.formats.sheet import Batch, Expected, Sheet, reads_literally, without_empty_rows
+from mlpx.data.formats.workbook_durations import find_durations, spelt
 from mlpx.data.formats.xlsx_outline import FREE_CELLS, Merge, sheet_parts, survey
 from mlpx.data.limits import check_columns, reading
 from mlpx.errors import UsageError, counted, listed, nearest, quoted
 
 XLSX_ENDINGS = (".xlsx", ".xlsm")
 LITERAL_FREE_CELLS = 2**26  # About 4 GB: a sheet that a run was trained on must still open.
-DAY_ZERO = datetime(1899, 12, 31)  # fastexcel shows a length of time as the date so long after it.
-_EARLY_DATE = r"^(18\d\d|19[0-2]\d)-\d\d-\d\d \d\d:"
 
 
 def open_workbook(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
@@ -40,10 +38,8 @@ def open_workbook(path: Path, dataset: DatasetConfig, expected: Expected) -> She
         text = loaded.to_polars()
         del loaded  # It holds the whole grid, and so will the next.
         exact = pl.DataFrame(list(map(_exact, text, load("float").to_polars())))
-        early = not literal and any(cells.str.contains(_EARLY_DATE).any() for cells in text)
-        spans = list(map(_spans, text, load("duration").to_polars())) if early else []
-    if spans:
-        exact = pl.DataFrame(list(map(_with_spans, exact, spans)))
+        spans = {} if literal else find_durations(book, name, text)
+    exact = exact.with_columns(spelt(own, exact.to_series(n)) for n, own in spans.items())
     skipped, names = dataset.skip_rows or 0, book.sheet_names
     rows = without_empty_rows(Batch(exact, np.arange(1, len(exact) + 1)).part(skipped))
     others = f"read the sheet {quoted(name)}; dataset.sheet takes one of: {listed(names)}"
@@ -58,8 +54,8 @@ def open_workbook(path: Path, dataset: DatasetConfig, expected: Expected) -> She
         )
     body, filled = _fill_merges(rows.part(heading.body), [] if literal else merges, left)
     notes += [f"filled {counted(filled, 'range')} of merged cells"] if filled else []
-    for cells, span in zip(body.cells.get_columns(), spans, strict=False):
-        own = span.gather(body.lines - 1)
+    for place, span in spans.items():
+        cells, own = body.cells.to_series(place), span.gather(body.lines - 1)
         if 0 < own.count() == cells.count():  # As text, 3:05:00 could be taken for a time of day.
             body = Batch(body.cells.with_columns(own.alias(cells.name)), body.lines)
     sheet = Sheet(path, heading.names, iter([body]), heading.header, notes=notes)
@@ -107,34 +103,6 @@ def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
     """Mend fastexcel's text, which cuts numbers to nine decimals and puts a date before a time."""
     cut = (numbers != text.cast(pl.Float64, strict=False)).fill_null(False)
     return numbers.cast(pl.String).zip_with(cut, text).str.replace("^1899-12-3[01] ", "")
-
-
-def _spans(text: pl.Series, durations: pl.Series) -> pl.Series:
-    """The lengths of time in a column, and null in its other cells.
-
-    They are the cells with a format such as [h]:mm, or times of day of which some pass 24 hours.
-    """
-    moments = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="ms", strict=False)
-    spans = (moments - DAY_ZERO).cast(pl.Duration("ms"))
-    days = spans.drop_nulls().dt.total_milliseconds().to_numpy() / 86_400_000
-    overrun = len(days) and 1 <= days.max() < 59 and days.min() >= 0 and (days % 1).any()
-    return durations.fill_null(spans) if overrun else durations
-
-
-def _with_spans(text: pl.Series, spans: pl.Series) -> pl.Series:
-    """Spell the lengths of time as H:MM:SS, with hours that may pass 24."""
-    signed = pl.lit(spans.dt.total_milliseconds())
-    size = signed.abs()
-    clock = pl.format(
-        "{}{}:{}:{}.{}",
-        pl.when(signed < 0).then(pl.lit("-")).otherwise(pl.lit("")),
-        size // 3_600_000,
-        (size // 60_000 % 60).cast(pl.String).str.zfill(2),
-        (size // 1000 % 60).cast(pl.String).str.zfill(2),
-        (size % 1000).cast(pl.String).str.zfill(3),
-    )
-    spelt = pl.select(clock.str.strip_suffix(".000")).to_series()
-    return spelt.fill_null(text).alias(text.name)
 
 
 def _fill_merges(body: Batch, merges: list[Merge], left: int) -> tuple[Batch, int]:

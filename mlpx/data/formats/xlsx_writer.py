@@ -2,6 +2,7 @@
 
 import io
 import tempfile
+import traceback
 from collections.abc import Iterable
 from decimal import Decimal
 from pathlib import Path
@@ -34,6 +35,8 @@ def write_xlsx(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
         try:
             book.close()
         except FileCreateError as error:
+            # Frees the open archive now. Freed after `packed`, it would print a traceback.
+            traceback.clear_frames(error.args[0].__traceback__)
             raise error.args[0] from None  # The OSError that it wraps.
         except FileSizeError:
             raise UsageError("an xlsx file holds 4 GB of cells. Write CSV or Parquet.") from None
