@@ -77,7 +77,7 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
         naive = column.dt.tz_convert(None) if column.dt.tz else column
         return pl.Series(name, naive.to_numpy("datetime64[us]"))
     if kind == "m":
-        return pl.Series(name, column.dt.total_seconds().to_numpy())
+        return pl.Series(name, column.to_numpy("timedelta64[us]"))
     if kind in "iuf":
         return pl.Series(
             name, column.to_numpy(float, na_value=np.nan) if column.hasnans else column.to_numpy()

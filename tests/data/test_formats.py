@@ -6,11 +6,13 @@ import json
 import subprocess
 import sys
 import zipfile
+from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
 from random import Random
 from xml.sax.saxutils import escape
 
+import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -23,6 +25,7 @@ from mlpx.data.formats.readers import dataset_files, open_table
 from mlpx.data.formats.registry import FORMATS, format_of
 from mlpx.data.formats.sheet import Expected
 from mlpx.data.formats.writers import WRITERS, check_writable, write_table
+from mlpx.data.frames import as_given
 from mlpx.errors import RunError, UsageError
 
 SCHEMA = {"größe": pl.Float64, "two words": pl.String, "y": pl.Int64}
@@ -199,6 +202,18 @@ def test_a_partitioned_folder_is_one_table():
     pl.DataFrame({"other": [1]}).write_parquet(part / "part-1.parquet")
     with pytest.raises(UsageError, match="cannot read"):
         read(folder)
+
+
+def test_a_folder_of_training_and_test_rows_is_not_joined():
+    for name in ("train-0.parquet", "test-0.parquet"):
+        SAMPLE.write_parquet(name)
+    with pytest.raises(UsageError, match=r"dataset\.test_path"):
+        read(".")
+
+
+def test_a_pandas_timedelta_is_a_length_of_time():
+    frame = as_given(pd.DataFrame({"wait": pd.to_timedelta(["26h", None])}))
+    assert frame["wait"].to_list() == [timedelta(hours=26), None]
 
 
 def test_arff_with_labels_comments_and_sparse_rows():

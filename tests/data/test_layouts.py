@@ -28,7 +28,8 @@ def read(content=None, expected=TRAINING, name="t.csv", **settings):
         Path(name).write_text(content, "utf-8")
     sheet = open_table(Path(name), DatasetConfig(**settings), expected)
     table = Table(sheet, Store())
-    rows = [[cell or "" for cell in row] for row in table.head.rows()]
+    columns = map(table.column, range(len(sheet.names)))
+    rows = [[cell or "" for cell in row] for row in zip(*columns, strict=True)]
     return sheet.names, rows, " ".join(warning.text for warning in table.warnings)
 
 
@@ -45,6 +46,8 @@ def read(content=None, expected=TRAINING, name="t.csv", **settings):
         "Total,,,",
         "* provisional\n注：暂定\nAll rights reserved",
         "----------",
+        "Notes\n1. Prices include tax, where it applies\nhttps://example.org",
+        "Total,1200.5",
     ],
 )
 def test_a_footer_is_left_out_and_named(footer):
@@ -66,7 +69,11 @@ def test_a_last_text_without_its_label_is_data():
     assert len(read(f"text,y\n{reviews}and this one goes on and on for much longer,\n")[1]) == 10
 
 
-@pytest.mark.parametrize("broken", ["Oslo,51.5", "New York,51.5,3", "Oslo,1,5,2,y", "Oslo"])
+def test_rows_whose_target_is_blank_are_not_notes():
+    assert len(read("title,y\nHello,\nNews,\nSale,\nRe: the offer of last week,\n")[1]) == 4
+
+
+@pytest.mark.parametrize("broken", ["Oslo,51.5", "New York,51.5,3", "Oslo,1,5,2,y", "Oslo", "Os"])
 def test_a_broken_last_row_is_no_footer(broken):
     with pytest.raises(UsageError, match=r"line 26 has \d field"):
         read(HEADER + BODY + broken + "\n")
@@ -75,6 +82,10 @@ def test_a_broken_last_row_is_no_footer(broken):
 def test_a_note_among_the_rows_is_refused():
     with pytest.raises(UsageError, match="line 26 has 1 field"):
         read(HEADER + BODY + "Source: a survey\n" + BODY)
+
+
+def test_comments_and_ruled_lines_may_stand_among_the_rows():
+    assert read(f"{HEADER}{BODY}# restarted\n{BODY}-----\n{BODY}")[1] == ROWS * 3
 
 
 @pytest.mark.parametrize("block", [300, 10**6])
@@ -93,7 +104,13 @@ def test_a_row_may_equal_the_header_where_the_names_are_values():
 @pytest.mark.parametrize("expected", [TRAINING, PREDICTING, Expected(["4"])])
 @pytest.mark.parametrize(
     "extra",
-    [",kg,cm,\n", "-,m/s,1/s,-\n", ",[%],,\n", 'Where?,How big?,How old?,Well?\n"{q1}",q2,q3,q4\n'],
+    [
+        ",kg,cm,\n",
+        "-,m/s,1/s,-\n",
+        ",[%],,\n",
+        ",-,-,\n",
+        'Where?,How big?,How old?,Well?\n"{q1}",q2,q3,q4\n',
+    ],
 )
 def test_rows_of_units_and_questions_are_left_out(extra, expected):
     names, rows, warnings = read(HEADER + extra + BODY, expected)
@@ -101,8 +118,14 @@ def test_rows_of_units_and_questions_are_left_out(extra, expected):
     assert "units" in warnings
 
 
+def test_questions_above_answers_that_are_all_text():
+    answers = "never,agree\noften,disagree\n" * 9
+    assert len(read(f"q,y\nHow often?,Do you agree?\n{answers}")[1]) == 18
+    assert len(read(f"q,y\nrarely,agree\n{answers}")[1]) == 19
+
+
 def test_units_above_a_single_row_to_predict():
-    assert read("a,b\nkg,cm\n1.5,2\n", PREDICTING)[1] == [["1.5", "2"]]
+    assert read("a,b\nMass,Length\nkg,cm\n1.5,2\n", PREDICTING)[1] == [["1.5", "2"]]
 
 
 @pytest.mark.parametrize("first", ["Oslo,heavy,tall,y", "Bern,NA,?,", ",<0.5,<1,", ",heavy,3,"])

@@ -146,6 +146,12 @@ def test_a_total_under_an_excerpt():
     assert kept([*rows[:10], summary("Total", rows)]) == rows[:10]
 
 
+def test_a_total_whose_formulas_were_never_run():
+    rows = data()
+    for cells in ([0, 0, 0], ["=SUM(B2:B61)", None, "=SUM(D2:D61)"]):
+        assert kept([*rows, ["Total", *cells]]) == rows
+
+
 @pytest.mark.parametrize("word", ["Total", "All", "Average"])
 def test_a_category_or_a_name_may_be_called_total(word):
     for seed in range(3):
@@ -183,7 +189,7 @@ def test_small_tables_of_counts_keep_every_row():
         assert kept(rows) == rows
 
 
-@pytest.mark.parametrize("shape", ["last", "mean", "first", "groups", "clean"])
+@pytest.mark.parametrize("shape", ["last", "mean", "first", "groups", "short", "clean"])
 def test_a_large_table_streams_and_is_read_again_only_on_a_sign(shape, monkeypatch):
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", 20_000)
     searches = []
@@ -195,6 +201,7 @@ def test_a_large_table_streams_and_is_read_again_only_on_a_sign(shape, monkeypat
         "mean": [*rows, summary("Orta", rows, np.mean)],
         "first": [summary("Yekûn", rows), *rows],
         "groups": [row for group in groups(rows) for row in (*group, summary("Yekûn", group))],
+        "short": [*rows[:9], summary("Yekûn", rows[:9]), *rows[9:]],
         "clean": rows,
     }[shape]
     batches = list(opened(report).batches)
@@ -215,7 +222,7 @@ def test_the_warning_names_the_lines_and_the_setting():
     rows = data()
     sheet = opened([*rows, summary("Total", rows), summary("Mean", rows, np.mean)])
     list(sheet.batches)
-    assert [warning.text for warning in sheet.warnings] == [
+    assert list(map(str, sheet.warnings)) == [
         "t.csv: 2 lines look like totals of other rows, and are left out: 62, 63. "
         "To keep such rows: dataset.totals=keep"
     ]

@@ -9,6 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+# The bits that a match needs. To the last two comes the logarithm of the number of rows.
+WORDED_BITS = 6  # With a word such as Total.
+FAMILY_BITS = 16  # Over all the rows that are labelled alike.
+LONE_BITS = 14  # With no help from its label.
+GRAND_BITS = 8  # The same, as the sum of all other rows.
 MISMATCH_BITS = 2  # The cost of a column that does not match, such as a rate beside sums.
 MAX_DECIMALS = 6
 MANY_TERMS = 10

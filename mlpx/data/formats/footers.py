@@ -14,7 +14,7 @@ from mlpx.data.formats.sheet import Batch, Sheet
 MAX_NOTE_ROWS = 60
 SAMPLE_ROWS = 100
 _LETTERS = re.compile(r"[^\W\d_]{2}")
-_RULE = re.compile(r"[-=_*~+]{3,}")
+_RULE = re.compile(r"[-=_*~+`]{3,}")
 # How notes begin: "Source: ", "* ", "(1) ", "# ", "©".
 _OPENING = re.compile(r"[^:：]*[^\W\d_]\)? ?(:(\s|$)|：)|[*†‡©¹²³]|# |[(\[]\w[)\]] ")
 
@@ -36,7 +36,11 @@ def _copies(cells: pl.DataFrame, names: Row) -> np.ndarray:
         if name.strip() and column.dtype == pl.String
     ]
     words = [(name, column) for name, column in named if not is_figure(name.strip())]
-    if not words or (cells.width == 1 and not is_figure(cells.item(0, 0) or "")):
+    if (
+        cells.is_empty()
+        or not words
+        or (cells.width == 1 and not is_figure(cells.item(0, 0) or ""))
+    ):
         return np.empty(0, int)
     # One quick look at one column clears nearly every table.
     name, column = words[-1]
@@ -69,15 +73,26 @@ def notes_above(ends: list[int], batch: Batch, sheet: Sheet, dataset: DatasetCon
         data = [row for place, row in above if place not in found]
         columns = [column_values(data, place, dataset) for place in range(batch.cells.width)]
         spacing = np.diff(batch.lines[:start][-SAMPLE_ROWS:]).tolist() or [1]
-        step = np.median(spacing)
+        step, filled = np.median(spacing), np.median([sum(map(bool, row)) for row in data] or 0)
         notes: list[int] = []
         for place, row in enumerate(_rows(batch.part(start, end)), start):
             line = int(batch.lines[place])
             apart = bool(notes) or line - batch.lines[place - 1] > step
-            is_note = _is_note(row, columns, dataset, apart=apart, misfit=line in sheet.misfits)
+            misfit = line in sheet.misfits
+            # Where all rows are sparse, as when the target is blank, that marks none of them.
+            unusual = apart or misfit or sum(map(bool, row)) < filled or row[0].endswith(":")
+            is_note = unusual and _is_note(row, columns, dataset, apart=apart, misfit=misfit)
             notes = [*notes, place] if is_note else []
         found.update(notes)
     return np.array(sorted(found), int)
+
+
+def comments(batch: Batch, sheet: Sheet) -> np.ndarray:
+    """The places of lines that are no rows wherever they stand: "# ..." and "------"."""
+    places = np.flatnonzero(np.isin(batch.lines, list(sheet.misfits))).tolist()
+    texts = {n: "".join(_rows(batch.part(n, n + 1))[0]) for n in places}
+    found = [n for n, text in texts.items() if text.startswith("# ") or _RULE.fullmatch(text)]
+    return np.array(found, int)
 
 
 def is_plain_row(batch: Batch, place: int, sheet: Sheet) -> bool:
@@ -111,20 +126,19 @@ def _is_note(
     (text, values), *others = filled
     if text in values or not is_value(text, dataset) or is_figure(text):
         return False
-    if _RULE.fullmatch(text) or (_OPENING.match(text) and not any(map(_OPENING.match, values))):
+    lengths = [len(value.split()) for value in values]
+    prose = sum(lengths) > 4 * len(lengths)  # A cell of free text may have any form and length.
+    opens = _OPENING.match(text) and not any(map(_OPENING.match, values))
+    if _RULE.fullmatch(text) or (opens and (misfit or not prose)):
         return True
-    words = len(text.split())
-    wordy = bool(values) and words > max(len(value.split()) for value in values) + 1
-    if any(is_figure(cell) or cell in own for cell, own in others) and not (misfit and wordy):
+    summary = bool(re.fullmatch(rf"(?i)(grand )?({SUMMARY_WORDS})", text))
+    if summary and (misfit or not others) and dataset.totals != "keep":
+        return True
+    wordy = bool(values) and len(text.split()) > max(lengths) + 1
+    like_data = any(is_figure(cell) or cell in own for cell, own in others)
+    if not _LETTERS.search(text) or (like_data and not (misfit and wordy)):
         return False
-    if not _LETTERS.search(text):
-        return False
-    bare_label = not others and re.fullmatch(rf"(?i)(grand )?({SUMMARY_WORDS})", text)
-    # In a column of free text, one cell may be longer than the rest, and all others may be blank.
-    prose = sum(len(value.split()) for value in values) > 4 * len(values)
-    return (
-        mostly_figures(values)
-        or bool(bare_label)
-        or (apart and bool(values))
-        or (wordy and not prose)
-    )
+    if misfit and not others and len(set(values)) < len(values) / 2:
+        # It is none of the column's categories, unless it is one that was cut short.
+        return not any(value.startswith(text) for value in values)
+    return mostly_figures(values) or (apart and bool(values)) or (wordy and not prose)

@@ -10,6 +10,7 @@ from mlpx.data.formats.header import Row, column_values, is_figure, is_value, lo
 from mlpx.data.formats.sheet import Expected, Sheet, folded, reads_literally
 
 MAX_EXTRA_ROWS = 5
+DASHES = ("-", "--", "–", "—")  # In a row of units, they mark the columns that have none.
 _AMOUNT = re.compile(r"[-+−<>≤≥~=($€£¥ ]*[.,]?\d")  # How 12, <0.5 and 12 kg begin.
 
 
@@ -65,32 +66,42 @@ def read_heading(rows: Sequence[Row], expected: Expected, dataset: DatasetConfig
 
 def _extra_rows(rows: Sequence[Row], dataset: DatasetConfig) -> int:
     """How many of the first rows under a header describe the columns instead of filling them."""
-    count = 0  # A row of data has a figure, so only the rows before the first figure can be extra.
-    while count < len(rows) and not any(map(is_figure, rows[count])):
-        count += 1
-    count = min(count, MAX_EXTRA_ROWS)
-    data = [row for row in rows if any(map(is_figure, row))] if count else []
-    if not data:
+    if len(rows) < 2:
         return 0
-    columns = [column_values(data, place, dataset) for place in range(len(rows[0]))]
-    return next((n for n in range(count) if not _describes(rows[n], columns, dataset)), count)
+    # The first rows are compared with later ones, but not with their own copies on later pages.
+    most = min(MAX_EXTRA_ROWS, len(rows) - 1)
+    later = rows[min(most, len(rows) // 2) :]
+    later = [row for row in later if any(map(is_figure, row))] or later
+    if sum(map(is_figure, rows[0])) >= max(sum(map(is_figure, later[0])), 1):
+        return 0
+    columns = [column_values(later, place, dataset) for place in range(len(rows[0]))]
+    dashes = {cell for row in later for cell in row if cell in DASHES}
+    for count, row in enumerate(rows[:most]):
+        no_units = not dashes and any(row) and all(cell in DASHES for cell in row if cell)
+        if not no_units and not _describes(row, columns, dataset):
+            return count
+    return most
 
 
 def _describes(row: Row, columns: list[list[str]], dataset: DatasetConfig) -> bool:
-    """Whether a row has words over amounts, and nothing that the rows of data have."""
-    over_amounts, over_text, strange_category = 0, 0, False
+    """Whether a row has words over amounts or over fixed categories, and is unlike the data."""
+    words = figures = texts = strangers = 0
     for cell, values in zip(row, columns, strict=True):
         if not is_value(cell, dataset) or not values:
             continue
-        if cell in values:
+        if is_figure(cell):  # Such as the unit 1.
+            figures += 1
+        elif cell in values:
             return False
-        if sum(bool(_AMOUNT.match(value)) for value in values) > 0.8 * len(values):
-            over_amounts += not _AMOUNT.match(cell)
+        elif sum(bool(_AMOUNT.match(value)) for value in values) > 0.8 * len(values):
+            words += not _AMOUNT.match(cell)
         else:
-            over_text += 1
-            strange_category |= len(set(values)) <= len(values) / 4
+            texts += 1
+            strangers += min(Counter(values).values()) > 2
+    if figures:
+        return words > figures and not texts
     # One word among numbers may be a slip in a row of data, so the other cells must agree.
-    return over_amounts > 1 or (over_amounts == 1 and (not over_text or strange_category))
+    return words + strangers > 1 or (words == 1 and not texts)
 
 
 def _groups(row: Row) -> list[str]:

@@ -56,14 +56,19 @@ def _scan_folder(folder: Path, parts: list[Path]) -> pl.LazyFrame:
             f"{folder} is a Delta table, whose files may hold rows that were deleted.",
             "Save its current rows as Parquet.",
         )
+    splits = {re.split(r"[-_.]", part.name.lower())[0] for part in parts}
+    if "train" in splits and splits & {"test", "val", "valid", "validation"}:
+        raise UsageError(
+            f"{folder} holds training rows and held-out rows, which are not one table.",
+            "Name the files in dataset.path, dataset.validation_path and dataset.test_path",
+        )
     keys = [
         dict(name.split("=", 1) for name in part.relative_to(folder.absolute()).parts[:-1])
         for part in parts
     ]
     frame = _scan(parts, FILE_COLUMN)
-    stored, files = frame.collect_schema(), [part.as_posix() for part in parts]
+    stored, files = frame.collect_schema(), [str(part).replace("\\", "/") for part in parts]
     file = pl.col(FILE_COLUMN).str.replace_all("\\", "/", literal=True)
-    files = [name.replace("\\", "/") for name in files]
     added = {
         unquote(key): file.replace_strict(files, _partition_values([k.get(key) for k in keys]))
         for key in dict.fromkeys(key for own in keys for key in own)

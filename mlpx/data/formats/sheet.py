@@ -85,7 +85,7 @@ class Sheet:
     def where(self, line: int) -> str:
         return f"{self.path}, {self.line_word} {line}"
 
-    def warn_left_out(self, lines: Sequence[int], one: str, several: str) -> None:
+    def warn_left_out(self, lines: Sequence[int], one: str, several: str, advice: str = "") -> None:
         """Name rows that are not data. `one` and `several` say what they look like."""
         if len(lines) == 1:
             text = f"{self.where(lines[0])} looks like {one}, and is left out."
@@ -94,7 +94,7 @@ class Sheet:
                 f"{self.path}: {counted(len(lines), self.line_word)} look like {several}, and are "
                 f"left out: {listed(lines, 10)}."
             )
-        self.warnings += [ReadingWarning(text)] if len(lines) else []
+        self.warnings += [ReadingWarning(text + advice)] if len(lines) else []
 
     def place_of(self, name: str) -> int | None:
         """By the exact name or, failing that, by the only one that is alike."""

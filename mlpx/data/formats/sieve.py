@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.formats.footers import is_plain_row, notes_above, repeated_headers
+from mlpx.data.formats.footers import comments, is_plain_row, notes_above, repeated_headers
 from mlpx.data.formats.sheet import Batch, Sheet, reads_literally
 from mlpx.data.formats.totals import TotalsFinder
 
@@ -38,9 +38,8 @@ def data_rows(
         if sheet.misfits and len(batch.lines) and min(sheet.misfits) <= batch.lines[-1]:
             raise sheet.misfits[min(sheet.misfits)]
         yield batch
-    sheet.warn_left_out(totals, "a row of totals", "totals of other rows")
-    if totals:
-        sheet.warnings[-1].text += " To keep such rows: dataset.totals=keep"
+    advice = " To keep such rows: dataset.totals=keep"
+    sheet.warn_left_out(totals, "a row of totals", "totals of other rows", advice)
     sheet.warn_left_out(headers, "the header again", "the header again")
     sheet.warn_left_out(sorted(notes), "a note", "notes")
 
@@ -63,6 +62,7 @@ def _without_notes(
     """Each batch, and whether it is the last. The lists get the lines that are left out."""
     for batch, last in _with_whole_end(sheet, batches):
         if sheet.header_rows is not None:
+            batch = _leave_out(sheet, batch, comments(batch, sheet), notes)
             repeats = repeated_headers(batch, sheet.header_rows)
             # A note stands at the end of the table, or of a page of it.
             ends = (repeats - np.arange(len(repeats))).tolist()

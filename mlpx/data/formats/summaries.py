@@ -10,15 +10,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mlpx.data.formats.evidence import MISMATCH_BITS, PRECISION, Cells, Fit, Others, fit
+from mlpx.data.formats.closing_rows import closing_statistics, totals_in_name
+from mlpx.data.formats.evidence import (
+    FAMILY_BITS,
+    GRAND_BITS,
+    LONE_BITS,
+    MISMATCH_BITS,
+    WORDED_BITS,
+    Cells,
+    Fit,
+    Others,
+    fit,
+)
 from mlpx.data.formats.figures import Figures
 
-EDGE_ROWS = 8  # How many rows of statistics may close a table.
-# The bits of surprise that a match needs. The last two grow with the number of rows that are tried.
-WORDED_BITS = 6  # With a word such as Total.
-FAMILY_BITS = 16  # Over all the rows that are labelled alike.
-LONE_BITS = 14  # With no help from its label.
-GRAND_BITS = 8  # The same, as the sum of all other rows.
 FAMILY_SHARE = 0.6  # So many of a family must match. If fewer do, its label is a mere category.
 LONE_TERMS = 5  # Rows 1, 2, 3 of a counter add up too, so a row on its own must sum more.
 SEARCHED_ROWS = 2_000_000  # Over all rounds. Unlabelled subtotals take a round each.
@@ -31,14 +36,14 @@ def summary_rows(figures: Figures) -> np.ndarray:
         return np.empty(0, int)
     cells, families = Cells.of(figures.numbers), _families(figures)
     kept = np.ones(count, bool)
-    kept[_closing_statistics(cells, figures, families)] = False
+    kept[closing_statistics(cells, figures, families)] = False
     for _ in range(min(max(SEARCHED_ROWS // count, 5), 500)):
         rows = np.flatnonzero(kept)
         found = _Round(cells, figures, families, rows).summaries() if len(rows) > 2 else rows[:0]
         if not len(found):
             break
         kept[rows[found]] = False
-    kept[_far_and_worded(figures, kept)] = False
+    kept[totals_in_name(figures, kept)] = False
     return np.flatnonzero(~kept)
 
 
@@ -160,53 +165,3 @@ class _Round:
         needed = FAMILY_BITS + np.log2(len(sizes)) + MISMATCH_BITS * wrong / np.maximum(fitting, 1)
         most = (fitting >= FAMILY_SHARE * sizes) & (sizes <= self.count / 2)
         return fits & (most & (bits >= needed) & ((terms > 2) | (fitting > 2)))[own]
-
-
-def _closing_statistics(cells: Cells, figures: Figures, families: list[np.ndarray]) -> np.ndarray:
-    """Last rows, each with a label of its own, that give the mean, the maximum and the like."""
-    count = len(figures.lines)
-    labelled = figures.worded | np.any([family == 0 for family in families[1:]], axis=0)
-    labelled |= np.isnan(figures.numbers).any(1)
-    first = count
-    while first > max(count - EDGE_ROWS, 3) and labelled[first - 1]:
-        first -= 1
-    for start in range(first, count):
-        body, closing = cells.numbers[:start], cells[np.arange(start, count)]
-        statistics = np.stack([_statistics(column) for column in body.T], axis=1)
-        leeway = closing.step / 2 + PRECISION * np.abs(closing.numbers)
-        matched = np.abs(closing.numbers - statistics[:, None]) <= leeway
-        complete = (matched | np.isnan(closing.numbers)).all(2) & matched.any(2)
-        bits = np.where(matched & (closing.numbers != body[-1]), closing.bits, 0).sum(2)
-        needed = np.where(figures.worded[start:], WORDED_BITS, FAMILY_BITS)
-        # One sum or mean must be beyond doubt. The other statistics then only have to match.
-        if complete[:, 0].any() and (complete & (bits >= needed))[:2].any():
-            return start + np.flatnonzero(complete.any(0))
-    return np.empty(0, int)
-
-
-def _statistics(column: np.ndarray) -> np.ndarray:
-    """The sum and the mean, then the others that a spreadsheet or pandas puts under a table."""
-    values = np.sort(column[~np.isnan(column)])
-    if (count := len(values)) < 2:
-        return np.full(8, np.nan)
-    median, deviation = (values[count // 2] + values[(count - 1) // 2]) / 2, values.std()
-    unbiased = deviation * (count / (count - 1)) ** 0.5
-    total = values.sum()
-    return np.array(
-        [total, total / count, median, values[0], values[-1], deviation, unbiased, count]
-    )
-
-
-def _far_and_worded(figures: Figures, kept: np.ndarray) -> np.ndarray:
-    """Rows called totals that do not add up, as under an excerpt, but dwarf every row of data."""
-    plain, worded = kept & ~figures.worded, kept & figures.worded
-    if not plain.any() or not worded.any():
-        return np.empty(0, int)
-    sizes = np.nan_to_num(np.abs(figures.numbers))
-    largest = sizes[plain].max(0)
-    far = ((sizes > 2 * largest) & (largest > 0)).sum(1)
-    closing = np.arange(len(kept)) > np.flatnonzero(plain)[-1]
-    # A name such as "Total" may also be a giant among the rows, unless the table has other totals.
-    few, proven = worded.sum() <= min(EDGE_ROWS, plain.sum() / 2), (~kept & figures.worded).sum()
-    trusted = (closing & few) | (proven > worded.sum())
-    return np.flatnonzero(worded & trusted & (far > 0) & (far >= (sizes > 0).sum(1) / 2))

@@ -9,17 +9,19 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.formats.evidence import Cells, Others, fit
+from mlpx.data.formats.closing_rows import EDGE_ROWS
+from mlpx.data.formats.evidence import FAMILY_BITS, Cells, Others, fit
 from mlpx.data.formats.figures import FigureReader, Figures
 from mlpx.data.formats.sheet import Batch, Sheet
-from mlpx.data.formats.summaries import EDGE_ROWS, FAMILY_BITS, summary_rows
+from mlpx.data.formats.summaries import summary_rows
 from mlpx.errors import UsageError
 
 SMALL_ROWS = 5000
 SCREENED_ROWS = 300
-COLUMNS = 12  # How many columns of numbers are compared in a table that is at hand,
-REREAD_COLUMNS = 3  # in one that must be read again,
-WATCHED_COLUMNS = 2  # and in every row of a large one.
+# How many columns of numbers are compared.
+COLUMNS = 12  # In a table that is one batch.
+REREAD_COLUMNS = 3  # In a longer one, once it shows a sign.
+WATCHED_COLUMNS = 2  # By the screen, in every row.
 FAR = 5  # A total of hundreds of rows is at least so many times the largest of them.
 
 
@@ -37,9 +39,8 @@ class TotalsFinder:
 
     def places(self, batch: Batch, last: bool) -> np.ndarray:
         whole = last and self._reader is None
-        reader = self._reader = self._reader or FigureReader(
-            self._sheet, self._dataset, batch.cells
-        )
+        self._reader = self._reader or FigureReader(self._sheet, self._dataset, batch.cells)
+        reader = self._reader
         if self._lines is None and reader.marks:
             small = whole and len(batch.lines) <= SMALL_ROWS
             if small or self._shows_sign(reader, batch, last):
@@ -91,7 +92,9 @@ class TotalsFinder:
     def _shows_sign(self, reader: FigureReader, batch: Batch, last: bool) -> bool:
         if self._head is None:
             self._head = head = reader.read([batch.part(0, SCREENED_ROWS)], COLUMNS)
-            if len(summary_rows(head)) or _stands_out(head.numbers[:2], head.numbers[2:]):
+            if _stands_out(head.numbers[:2], head.numbers[2:]):
+                return True
+            if (head.worded.any() or _adds_up(head.numbers)) and len(summary_rows(head)):
                 return True
             self._sums = dict.fromkeys(self._watched(reader, head.numbers), 0.0)
         return self._meets_running_sum(reader, batch) or (last and self._ends_oddly(reader, batch))
@@ -116,6 +119,7 @@ class TotalsFinder:
             far = np.flatnonzero(sizes > 2 * FAR * sizes.mean())
             if len(far):
                 above = before + numbers.cumsum()[far] - numbers[far]
+                # Early matches come about by chance, and the first rows have been searched.
                 late = batch.lines[far] > SCREENED_ROWS // 2
                 if (late & np.isclose(numbers[far], above, rtol=1e-3)).any():
                     return True
@@ -136,6 +140,21 @@ class TotalsFinder:
             if counts.min() > 1 and labels[-1] not in seen and labels[-1] != labels[-2]:
                 return True
         return False
+
+
+def _adds_up(numbers: np.ndarray) -> bool:
+    """Whether the first rows may have a subtotal below them, or the very first may be one."""
+    varied = (np.diff(np.sort(numbers, 0), axis=0) > 0).sum(0) > 1  # Flags add up by chance.
+    numbers = numbers[:, varied]
+    for values in map(np.nan_to_num, (numbers, numbers[1:])):  # Row 0 may be a grand total.
+        sums = values.cumsum(0)
+        means = sums / np.arange(1, len(values) + 1)[:, None]
+        below = sums[1:] - values[:1]
+        for own, others in ((values[1:], sums[:-1]), (values[1:], means[:-1]), (values[:1], below)):
+            error, size = np.abs(own - others), np.abs(own)
+            if (error < 1e-6 * size).any() or ((error < 2e-3 * size).sum(1) > 1).any():
+                return True
+    return False
 
 
 def _stands_out(numbers: np.ndarray, usual: np.ndarray) -> bool:
