@@ -21,17 +21,17 @@ import sys, time, mlpx.data.infer_layout
 from mlpx.config.schema import Config, DatasetConfig
 from mlpx.data.encoder import fit_encoder
 from mlpx.data.sources import load_source
-from mlpx.data.split import split_source
+from mlpx.run.folds import partition
 from mlpx.run.prepared import encode_parts
 from mlpx.tasks.choice import choose_task
 start = time.perf_counter()
 config = Config(DatasetConfig(path=sys.argv[1], target="y"))
 source = load_source(config.dataset, "auto")
 kind, reason = choose_task(source, "auto")
-parts = split_source(source, config.dataset, kind.strata)
-task = kind.fit(source, train := parts["train"][1], config.task)
+split = partition(source, kind, config)
+task = kind.fit(source, train := split.parts["train"][1], config.task)
 amounts = task.amounts([column[train] for column in source.rows.targets])
-encode_parts(source, parts, fit_encoder(source, train, amounts, config), task, reason, config)
+encode_parts(split, fit_encoder(source, train, amounts, config), task, reason, config)
 print(time.perf_counter() - start)
 """
 

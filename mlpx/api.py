@@ -64,8 +64,16 @@ class Model:
     def predict(self, data: Any) -> Any:
         """The columns of `mlpx predict`: in a pandas frame for one, else in a polars frame."""
         doubts: list[MlpxWarning] = []
-        answers = pl.concat(predictions(self._predictor, as_given(data), self._reading, doubts))
+        lines: list[np.ndarray] = []
+        given = as_given(data)
+        answers = pl.concat(predictions(self._predictor, given, self._reading, doubts, (), lines))
         _warn(doubts)
+        if isinstance(given, pl.DataFrame) and len(answers) < len(given):
+            # A row of totals gets nulls, so that the answers still line up with the frame.
+            places = pl.repeat(None, len(given), dtype=pl.Int64, eager=True)
+            answers = answers.select(
+                pl.all().gather(places.scatter(np.concatenate(lines) - 1, range(len(answers))))
+            )
         if self.result["target"]["classes"] == ["False", "True"]:  # As Python spells them.
             answers = answers.with_columns(pl.col("prediction") == "True")
         if not is_pandas(data):

@@ -10,6 +10,7 @@ from flax import nnx
 from support import RANDOM, SMALL, Run, arrays, churn, train
 
 import mlpx
+from mlpx.warnings import ReadingWarning
 
 
 @pytest.mark.parametrize("library", [pd, pl])
@@ -118,3 +119,14 @@ def test_the_library_leaves_its_host_alone():
     Path("host.py").write_text(HOST)
     done = subprocess.run([sys.executable, "host.py"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_row_of_totals_gets_no_answer_and_the_others_keep_their_places():
+    frame = pd.DataFrame(
+        np.random.default_rng(0).uniform(1, 99, (60, 3)).round(2), columns=["a", "b", "y"]
+    )
+    model = mlpx.train("dataset.target=y", *SMALL, data=frame)
+    with pytest.warns(ReadingWarning, match="totals"):
+        answers = model.predict(pd.concat([frame, frame.sum().to_frame("Total").T]))
+    assert answers[:60].equals(model.predict(frame).set_axis(answers.index[:60]))
+    assert np.isnan(answers.loc["Total", "prediction"])

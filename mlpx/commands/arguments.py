@@ -21,6 +21,7 @@ READING = (
     "skip_rows",
     "sheet",
     "missing",
+    "totals",
 )
 
 

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mlpx.commands.arguments import CommandLine, check_output, chosen_run, reading_changes
+from mlpx.errors import counted
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -59,8 +60,9 @@ def main(arguments: Sequence[str]) -> None:
     frames = predictions(predictor, options.file, predictor.reading(changes), warnings, keep)
     if options.output:
         with output(options.output, force=options.force) as draft:
-            write_table(frames, options.output, draft)
-        tell(f"wrote {options.output}")
+            guarded = write_table(frames, options.output, draft)
+        as_text = f"; {counted(guarded, 'cell')} that a spreadsheet would run got a ' in front"
+        tell(f"wrote {options.output}{as_text if guarded else ''}")
     elif sys.stdout.isatty():
         for number, frame in enumerate(frames):
             say(*frame.write_csv(include_header=not number).split("\n")[:-1])

@@ -40,7 +40,7 @@ class DatasetConfig:
 
     validation_fraction: float | None = setting(
         None,
-        "Share of rows set aside to validate; by default 0.15, or `model.folds`",
+        "Share of rows set aside to validate; by default 0.15, or none with `model.folds`",
         least=0,
         below=1,
     )

@@ -19,6 +19,10 @@ SAMPLE_ROWS = 100_000
 DRIFT_SHARE = 0.9  # Half a year's temperatures stay below this, and they turn back.
 TARGET_SHARE = 0.8
 TAIL_SHARE = 0.05
+# A straight column explains this much of the variance that the line leaves, and has no value
+# beyond so many standard deviations. A bend may explain only this share of what the column does.
+STRONG, LINE_REACH, BEND = 0.25, 6, 0.002
+LINE_ROWS, LINE_COLUMNS = 5000, 200
 # By chance, one far value explains up to z² / rows, where z is its target in standard deviations.
 CHANCE_SQUARES = 5**2
 
@@ -31,9 +35,12 @@ def treatments(
     if source.order is not None or config.dataset.split == "ordered":
         keys = train if source.order is None else np.asarray(source.order[train])
         order = np.argsort(keys, kind="stable")
+    straight = straight_columns(source, train, targets) if clip and targets.size else set()
 
     def treatment(column: Column, values: np.ndarray) -> Treatment:
         if order is not None and (column.kind == "date" or is_trend(values[order], targets[order])):
+            return "trend"
+        if column.name in straight:
             return "trend"
         numbers = targets.size and column.kind != "date"
         return "tail" if clip and numbers and has_telling_tail(values, targets, clip) else "usual"
@@ -62,6 +69,38 @@ def is_trend(values: np.ndarray, targets: np.ndarray) -> bool:
     followed = np.column_stack([np.arange(len(values)), *map(ranks, targets.T)])
     drift, *carried = _explained(ranks(values), followed)
     return bool(drift > DRIFT_SHARE) or any(share > TARGET_SHARE for share in carried)
+
+
+def straight_columns(source: Source, train: np.ndarray, targets: np.ndarray) -> set[str]:
+    """The columns that a target follows closely, and in a straight line, in a linear regression."""
+    assert source.layout
+    sample, columns = slice(None, None, 1 + len(train) // LINE_ROWS), source.every_column
+    kinds = {c.name: c.kind for c in source.layout.features}
+    names = [name for name in columns if kinds.get(name) in ("numeric", "duration")]
+    if not 0 < len(names) <= min(len(train) / 10, LINE_COLUMNS):
+        return set()
+    x = np.column_stack([np.asarray(columns[name][train[sample]]) for name in names])
+    with np.errstate(all="ignore"):
+        present = ~np.isnan(x)
+        x = np.where(present, x - np.nansum(x, 0) / present.sum(0), 0)
+        x = np.nan_to_num(x / x.std(0))
+    y = targets[sample] - targets[sample].mean(0)
+    slopes = np.linalg.lstsq(x, y, rcond=1e-3)[0]
+    residuals, found = y - x @ slopes, set()
+    noise = residuals.var(0)
+    for name, values, own in zip(names, x.T, slopes**2, strict=True):
+        strong = (own > noise * STRONG) & (own > y.var(0) / 100)
+        if not strong.any() or abs(values).max() > LINE_REACH or len(np.unique(values)) < 3:
+            continue
+        # A bend shows as residuals whose means differ along the column by more than chance.
+        _, bins, sizes = np.unique(
+            ranks(values) * 12 // len(values), return_inverse=True, return_counts=True
+        )
+        means = np.array([np.bincount(bins, each) / sizes for each in residuals.T])
+        bend = (means**2 @ sizes - 2 * len(sizes) * noise) / len(values)
+        if (strong & (bend < own * BEND)).any():
+            found.add(name)
+    return found
 
 
 def has_telling_tail(values: np.ndarray, targets: np.ndarray, clip: float) -> bool:

@@ -9,11 +9,12 @@ import numpy as np
 
 from mlpx.data.rows import CategoryInput, Coded, Column, Input, Layout, NumberInput, Values
 from mlpx.data.rows import Treatment as Treatment
-from mlpx.data.scaling import BOUND, FAR, Scale, apply_scales
+from mlpx.data.scaling import BOUND, Scale, apply_scales
 from mlpx.errors import UsageError, quoted
 from mlpx.warnings import Oddities, ShiftWarning
 
 Features = dict[str, Values] | np.ndarray
+FAR_ARRAY = 5  # So many training ranges outside it, one value shows that an array has other units.
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ class ArrayInputs:
         low, high, span = float(values.min()), float(values.max()), self.high - self.low
         telling = len(self.shape) > 1 or not self.scales or len(values) >= 30
         shrunk = telling and 0 < high - low < span / 50
-        return shrunk or max(high - self.high, self.low - low) > FAR * span
+        return shrunk or max(high - self.high, self.low - low) > FAR_ARRAY * span
 
 
 def fit_array_inputs(

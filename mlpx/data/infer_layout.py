@@ -6,7 +6,6 @@ from pathlib import Path
 
 import polars as pl
 
-from mlpx.config.formats import table_format
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.columns.registry import KINDS
 from mlpx.data.columns.targets import spellings
@@ -52,7 +51,6 @@ def table_source(
         ReadingWarning(c.doubt) for c in layout.features + layout.targets if c.doubt
     ]
     warnings = reader.table.warnings + sorted(reader.file.warnings + doubts, key=str)
-    typed = not isinstance(given, Path) or table_format(given) == "parquet"
     return Source(
         name=str(sheet.path),
         rows=rows,
@@ -60,7 +58,7 @@ def table_source(
         validation=held["validation"][0] if "validation" in held else None,
         test=held["test"][0] if "test" in held else None,
         layout=layout,
-        text_labels=typed and reader.table.head.dtypes[places[0]] == pl.String,
+        text_labels=sheet.typed and reader.table.head.dtypes[places[0]] == pl.String,
         spellings=spellings(reader.cells(places[0]), rows.targets[0]),
         groups=reader.groups(layout),
         order=reader.order(),

@@ -65,7 +65,7 @@ def unlabelled_batches(
                 c.name: parse(c, Cells(c.name, cells.to_series(p), lines, file)) for c, p in matched
             }
             yield Rows(len(lines), features, lines=lines), cells
-    warnings += file.warnings if file else []
+    warnings += [*sheet.warnings, *(file.warnings if file else ())]
     # Without a header, a line that was taken for a title may have been a broken row.
     warnings += [
         ReadingWarning(f"{sheet.path}: {note}.")

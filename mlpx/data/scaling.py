@@ -10,7 +10,7 @@ import numpy as np
 FURTHEST_STANDARD = 20
 # No scaled value is larger than this, so that no input can overflow the network.
 BOUND = 1e9
-FAR = 5  # A value this many training ranges outside the training range draws a warning.
+FAR = 0.3  # A value this many training ranges outside the training range draws a warning.
 
 
 class Spread(NamedTuple):

@@ -119,7 +119,16 @@ def _fingerprint(origins: "list[Origin]") -> str:
     digest = hashlib.sha256()
     for origin in origins:
         if isinstance(origin, Path):
-            files = idx_files(origin).values() if origin.is_dir() else [origin]
+            files = [origin]
+            if origin.is_dir() and holds_arrays(origin):
+                files = list(idx_files(origin).values())
+            elif origin.is_dir():
+                from mlpx.data.formats.parquet import parquet_parts
+
+                files = parquet_parts(origin)  # The names of their folders are data too.
+                digest.update(
+                    repr([file.parent.relative_to(origin).parts for file in files]).encode()
+                )
             for file in filter(Path.is_file, files):
                 with reading(file), file.open("rb") as content:
                     digest.update(hashlib.file_digest(content, "sha256").digest())

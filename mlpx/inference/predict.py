@@ -1,6 +1,7 @@
 """Answers for new rows, as tables, batch by batch."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -27,11 +28,14 @@ def predictions(
     dataset: DatasetConfig,
     warnings: list[MlpxWarning],
     keep: Sequence[str] = (),
+    lines: list[np.ndarray] | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """One row for each of the given rows, in their order. At the end `warnings` is added to."""
+    """One row for each row of data, in order. `warnings` is added to, and so are their `lines`."""
     task, odd = predictor.task, Oddities()
     step, empty = max(ANSWER_CELLS // task.width, 1), True
     for rows, kept in _batches(predictor, given, dataset, warnings, keep):
+        if lines is not None and rows.lines is not None:
+            lines.append(rows.lines)
         for start in range(0, rows.count, step):
             index = np.arange(start, min(start + step, rows.count))
             answers = task.output_columns(predictor.answer(rows, index, odd))
@@ -78,7 +82,8 @@ def _batches(
     ):
         if layout is None:
             assert isinstance(rows.features, dict)
-            rows = array_rows(name, np.stack(list(rows.features.values()), axis=1), None, False)  # type: ignore[arg-type]
+            matrix = np.stack([np.asarray(values) for values in rows.features.values()], axis=1)
+            rows = replace(array_rows(name, matrix, None, False), lines=rows.lines)
         yield rows, pl.DataFrame([_kept(cells.to_series(p).alias(sheet.names[p])) for p in places])
 
 

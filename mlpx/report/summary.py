@@ -121,13 +121,13 @@ def _joined(separator: str, *parts: str) -> str:
 
 def _training(record: RunRecord) -> str:
     plan, configs = record["plan"], [config for _, config in _kinds(record)]
-    text = "".join(
-        dict.fromkeys(
-            f"{c.optimizer.name} at {c.optimizer.learning_rate * c.model.rate_multiplier:.3g} "
-            f"({c.optimizer.schedule}), "
-            for c in configs
-        )
+    rates = sorted({c.optimizer.learning_rate * c.model.rate_multiplier for c in configs})
+    span = " to ".join(dict.fromkeys(f"{rate:.3g}" for rate in (rates[0], rates[-1])))
+    names, schedules = (
+        "/".join(dict.fromkeys(getattr(c.optimizer, key) for c in configs))
+        for key in ("name", "schedule")
     )
+    text = f"{names} at {span} ({schedules}), "
     text += f"{counted(plan['epochs'], 'epoch')} in batches of {plan['batch_size']:,}"
     return f"{text}{', streamed in blocks' if plan['block_batches'] else ''}, on {record['device']}"
 

@@ -43,6 +43,7 @@ class Stopping:
     best_epoch: Int[np.ndarray, " views"]
     best_badness: Float[np.ndarray, " views"]
     estimates: Float[np.ndarray, "views rows outputs"] | None  # At each view's best epoch.
+    train: Float[np.ndarray, " figures"] | None  # The last epoch's mean loss, then its tallies.
     delivered: Int[np.ndarray, ""]  # The epoch of `weights`.
     weights: list[Weights] = field(default_factory=list)
 
@@ -50,9 +51,10 @@ class Stopping:
     def start(cls, trial: Trial) -> "Stopping":
         data, views = trial.data, 1 + len(trial.data.folds.nested)
         shape = views, len(data.validation.truth), data.task.estimate_width
-        # A lone network's estimates are simply computed again from its weights.
-        kept = np.zeros(shape, np.float32) if trial.blends else None
-        return cls(np.zeros(views, int), np.full(views, math.inf), kept, np.array(0))
+        # A blend needs these of a kind that has stopped. A lone kind never outlasts its run.
+        estimates = np.zeros(shape, np.float32) if trial.blends else None
+        train = np.zeros(1 + len(data.task.names)) if trial.blends else None
+        return cls(np.zeros(views, int), np.full(views, math.inf), estimates, train, np.array(0))
 
     def is_waiting(self, epoch: int, plan: Plan, patience: Patience) -> np.ndarray:
         """For each view, whether it still hopes for a better epoch after this one."""
@@ -91,28 +93,26 @@ class Progress:
     def add(self, epochs: dict[int, KindEpoch], plan: Plan, watched: Sequence[str]) -> Scores:
         """Take in an epoch of the kinds that trained. Give their scores as an even blend."""
         data, task = self.trial.data, self.trial.data.task
-        pooled = {place: _pooled(epoch.networks, data) for place, epoch in epochs.items()}
+        now = {place: _figures(epoch.networks, data) for place, epoch in epochs.items()}
+        blended = [
+            now.get(place) or (stopping.train, stopping.estimates[0])  # type: ignore[index]
+            for place, (kind, stopping) in enumerate(self._pairs())
+            if not kind.without
+        ]
+        train, estimates = (np.stack(each, dtype=np.float64) for each in zip(*blended, strict=True))
         held: Scores = {}
         if len(data.validation.truth):
-            each = [
-                pooled[place] if place in pooled else stopping.estimates[0]  # type: ignore[index]
-                for place, (kind, stopping) in enumerate(self._pairs())
-                if not kind.without
-            ]
             ranked, names = data.folds.ranked, (task.main_metric, *watched)
-            blend = task.combine(np.stack(each, dtype=np.float64)[:, ranked])
-            held = task.scores(blend, data.validation.take(ranked), names)
+            held = task.scores(
+                task.combine(estimates[:, ranked]), data.validation.take(ranked), names
+            )
         for place, epoch in epochs.items():
-            self._follow(place, epoch, pooled[place], held, plan)
+            self._follow(place, epoch, *now[place], held, plan)
         self.epoch += 1
-        totals = [network.totals for epoch in epochs.values() for network in epoch.networks]
-        count = len(totals) * data.folds.epoch_rows
         return {
-            "train_loss": sum(each.loss for each in totals) / count,
+            "train_loss": float(train[:, 0].mean()),
             "validation_loss": None,
-            f"train_{task.main_metric}": task.main_score(
-                np.sum([t.tally for t in totals], 0) / count
-            ),
+            f"train_{task.main_metric}": task.main_score(train[:, 1:].mean(0)),
             f"validation_{task.main_metric}": None,
             **{f"validation_{name}": value for name, value in held.items()},
         }
@@ -121,7 +121,13 @@ class Progress:
         return [int(stopping.delivered) for stopping in self.stoppings]
 
     def _follow(
-        self, place: int, epoch: KindEpoch, estimates: np.ndarray, held: Scores, plan: Plan
+        self,
+        place: int,
+        epoch: KindEpoch,
+        train: np.ndarray,
+        estimates: np.ndarray,
+        held: Scores,
+        plan: Plan,
     ) -> None:
         stopping, trainer = self.stoppings[place], self.trial.kinds[place].config.trainer
         if self.trial.blends:
@@ -135,7 +141,7 @@ class Progress:
         stopping.best_badness[improved] = scores[improved]
         kept = improved | (trainer.keep == "last")
         if stopping.estimates is not None:
-            stopping.estimates[kept] = estimates
+            stopping.estimates[kept], stopping.train = estimates, train
         if kept[0]:
             stopping.weights = epoch.weights()
             stopping.delivered[...] = self.epoch + 1
@@ -144,14 +150,19 @@ class Progress:
         return list(zip(self.trial.kinds, self.stoppings, strict=True))
 
 
-def _pooled(networks: list[Epoch], data: Prepared) -> Float[np.ndarray, "rows outputs"]:
-    """One kind's estimates for the validation rows, each from the networks that never saw it."""
+def _figures(networks: list[Epoch], data: Prepared) -> tuple[np.ndarray, np.ndarray]:
+    """One kind's mean training figures, and its estimates for the validation rows.
+
+    Each estimate is from the networks that never saw the row.
+    """
+    sums = [[network.totals.loss, *network.totals.tally] for network in networks]
     estimates = [network.validation for network in networks]
     members, folds = len(networks) // len(data.folds.folds), data.folds
     groups = [estimates[start : start + members] for start in range(0, len(networks), members)]
     if not folds.validates:
         groups = [[each for fold in folds.delivered for each in groups[fold]]]
-    return np.concatenate([data.task.combine(np.stack(g, dtype=np.float64)) for g in groups])
+    pooled = np.concatenate([data.task.combine(np.stack(g, dtype=np.float64)) for g in groups])
+    return np.mean(sums, 0) / folds.epoch_rows, pooled
 
 
 def _by_view(estimates: np.ndarray, data: Prepared, metric: str) -> Float[np.ndarray, " views"]:

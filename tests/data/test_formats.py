@@ -21,7 +21,8 @@ from xlsxwriter import Workbook
 
 from mlpx.config.formats import holds_arrays
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.formats.readers import dataset_files, open_table
+from mlpx.data.formats.parquet import parquet_parts
+from mlpx.data.formats.readers import open_table
 from mlpx.data.formats.registry import FORMATS, format_of
 from mlpx.data.formats.sheet import Expected
 from mlpx.data.formats.writers import WRITERS, check_writable, write_table
@@ -198,7 +199,7 @@ def test_a_partitioned_folder_is_one_table():
     (folder / "_SUCCESS").touch()
     assert read(folder) == {"y": [0.5, 2.5], "month": [2, 10], "town": ["São Paulo", None]}
     assert not holds_arrays(folder)
-    assert [file.parts[2] for file in dataset_files(folder)] == ["month=2", "month=10"]
+    assert [file.parts[2] for file in parquet_parts(folder)] == ["month=2", "month=10"]
     pl.DataFrame({"other": [1]}).write_parquet(part / "part-1.parquet")
     with pytest.raises(UsageError, match="cannot read"):
         read(folder)

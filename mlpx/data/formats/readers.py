@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from mlpx.config.formats import ending, holds_arrays, parquet_parts
+from mlpx.config.formats import ending
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.formats.arrays import idx_files
 from mlpx.data.formats.delimited import open_delimited
 from mlpx.data.formats.nested import Spreading, spread
 from mlpx.data.formats.registry import FORMATS, format_of
@@ -52,13 +51,6 @@ def open_table(given: Given, dataset: DatasetConfig, expected: Expected) -> Shee
     if not isinstance(given, np.ndarray) or reads_literally(dataset):
         sheet.batches = data_rows(sheet, sheet.batches, open_sheet, dataset)
     return sheet
-
-
-def dataset_files(path: Path) -> list[Path]:
-    """The files that a dataset's path stands for, in the order in which they are read."""
-    if not path.is_dir():
-        return [path]
-    return list(idx_files(path).values()) if holds_arrays(path) else parquet_parts(path)
 
 
 def _reader(path: Path, dataset: DatasetConfig) -> Callable[[Path, DatasetConfig, Expected], Sheet]:
