@@ -99,6 +99,8 @@ class Composer:
                 composed.settings | self._changed_before(picked) | self._typed_options(picked)
             )
             choices = composed.choices
+        if "model.folds" in values:
+            settings = settings | {"model.few_folds_above": None}
         values |= _merged_options(settings, values, options)
         flat = _resolved(_with_split(settings | self.defaults, values), values)
         if flat.get("model.kinds"):

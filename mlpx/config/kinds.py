@@ -7,7 +7,7 @@ from mlpx.config.schema import Config
 from mlpx.config.settings import Flat, build, flatten, nest, to_flat
 from mlpx.errors import UsageError
 
-SHARED = ("model.kinds", "model.folds", "model.tested_folds")
+SHARED = ("model.kinds", "model.folds", "model.few_folds_above", "model.tested_folds")
 OWN_LENGTH = ("trainer.steps", "trainer.patience")
 # What a kind that names its own algorithm has chosen to suit it.
 FOR_ITS_ALGORITHM = ("optimizer.name", "optimizer.options", "optimizer.learning_rate")

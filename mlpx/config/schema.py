@@ -158,11 +158,20 @@ class ModelConfig:
     kinds: dict[str, dict[str, Any]] | None = setting(
         None, "Up to 100 unlike networks to blend: for each name, the settings that it changes"
     )
+    least_rows: int = setting(
+        0, "For a kind: leave it out below so many rows", least=0, most=10**12
+    )
     most_rows: int | None = setting(
         None, "For a kind: leave it out above so many rows", least=1, most=10**12
     )
-    folds: int | Literal["auto"] | None = setting(
+    folds: int | None = setting(
         None, "Cross-fit on so many folds, in place of setting rows aside", least=2, most=100
+    )
+    few_folds_above: int | None = setting(
+        None,
+        "Above so many rows, use two small folds. Typing `folds` unsets it",
+        least=1,
+        most=10**12,
     )
     tested_folds: Literal["all", "last"] = setting(
         "all", "Which give the test score. A sweep takes the last, and ranks on the others"
@@ -171,7 +180,7 @@ class ModelConfig:
         1.0, "Multiplies the optimizer's learning rate", above=0, traced=True
     )
     standardise: bool = setting(
-        False, "Rescale numbers by their mean and deviation, before any clip"
+        False, "Hold numbers within the training range, and standardise them"
     )
     smooth_clip: float | None = setting(None, "Squash scaled numbers into this bound", above=0)
     input_scale: bool | Literal["column"] = setting(

@@ -67,9 +67,11 @@ class Predictor:
             raise UsageError(f"{folder.best} is missing, so the run has no trained weights.")
         model, configs = record["model"], kind_configs(config)
         architectures = [architecture_of(configs[k["name"]], encoder, task) for k in model["kinds"]]
-        sizes = [architecture.model.members for architecture in architectures]
+        sizes = [configs[kind["name"]].model.members for kind in model["kinds"]]
         shapes = [
-            a.shapes() for a in architectures for _ in range(model["folds"] * a.model.members)
+            a.shapes()
+            for a, n in zip(architectures, sizes, strict=True)
+            for _ in range(model["folds"] * n)
         ]
         arrays = folder.read_checkpoint(folder.best, named_arrays(shapes))
         stored, kinds = iter(jax.tree.unflatten(jax.tree.structure(shapes), arrays)), []

@@ -38,7 +38,7 @@ class Architecture:
         block = find_part("model.block", model.block, BLOCKS)
         # Kinds with gates share one compiled program, whether or not they close any.
         closes = bool(model.column_dropout) or model.input_scale == "column"
-        compiled = replace(untraced(model), most_rows=None, column_dropout=closes)
+        compiled = replace(untraced(model), least_rows=0, most_rows=None, column_dropout=closes)
         return cls(compiled, widths, output, config.trainer.precision, block, activations)
 
     def build(self, initialiser: Initialiser, seed: int = 0) -> Network:

@@ -34,20 +34,25 @@ def bin_edges(values: Float[np.ndarray, " rows"], bins: int) -> Float[np.ndarray
 
 
 class Standardiser(nnx.Module):
-    """Rescales numbers by their mean and standard deviation in the network's training rows."""
+    """Rescales numbers by their mean and standard deviation in the network's training rows.
+
+    Values beyond those rows' range count as its ends, so that a wild one does little harm.
+    """
 
     def __init__(self, count: int, initialiser: Initialiser) -> None:
         sample = (
             np.zeros((1, count)) if initialiser.sample is None else initialiser.sample[:, :count]
         )
         mean, spread = sample.mean(0, dtype=float), sample.std(0, dtype=float)
+        self.low = Constant(initialiser.array((count,), lambda _: sample.min(0)))
+        self.high = Constant(initialiser.array((count,), lambda _: sample.max(0)))
         self.mean = Constant(initialiser.array((count,), lambda _: mean))
         self.factor = Constant(
             initialiser.array((count,), lambda _: 1 / np.where(spread > 1e-6, spread, 1))
         )
 
     def __call__(self, x: Values) -> Values:
-        return (x - self.mean[None]) * self.factor[None]
+        return (x.clip(self.low[None], self.high[None]) - self.mean[None]) * self.factor[None]
 
 
 class NumberEmbedding(nnx.Module):

@@ -15,9 +15,8 @@ from mlpx.data.split import Parts
 from mlpx.inference.own_rows import split_parts
 from mlpx.tasks import Task
 
-# `model.folds=auto`: up to so many rows, so many folds, each with this share of the rows.
-AUTO_FOLDS = ((10_000, 5, 1 / 5), (100_000, 3, 1 / 10), (np.inf, 2, 1 / 10))
-MOST_HELD_ROWS = 25_000  # In one automatic fold. More would sharpen no choice and no score.
+# A large table needs few networks, and few rows to choose and to score them by.
+FEW_FOLDS, FEW_FOLDS_SHARE, MOST_HELD_ROWS = 2, 0.1, 25_000
 # In time's order: one span of rows to stop and blend on, then the newest to test on.
 SPANS, SPAN_SHARE = 2, 0.15
 
@@ -85,7 +84,9 @@ def _plan_folds(
     everything = Fold(np.arange(len(rows)), np.empty(0, int))
     if not model.folds:
         return Folds([everything], [0])
-    count, share = _size(model.folds, len(rows))
+    count, share = model.folds, 1 / model.folds
+    if len(rows) > (model.few_folds_above or len(rows)):
+        count, share = FEW_FOLDS, min(FEW_FOLDS_SHARE, MOST_HELD_ROWS / len(rows))
     validates, tests = _open_parts(source, dataset)
     if not (validates or tests):
         return Folds([everything] * count, list(range(count)))
@@ -96,7 +97,7 @@ def _plan_folds(
         # No network that has learnt the newest rows can be scored, so others are delivered.
         folds = cross_folds(rows, holdout, classes, SPANS, SPAN_SHARE, dataset.split_seed)
         scoring = list(range(len(folds)))
-        folds = folds + [everything] * max(count - SPANS, 1)
+        folds = folds + [everything] * max(count - SPANS, min(count, 2))
         delivered = list(range(len(scoring), len(folds)))
     only_last = holdout.order is not None or (validates and model.tested_folds == "last")
     tested = scoring[-1:] if only_last else scoring
@@ -110,10 +111,3 @@ def _open_parts(source: Source, dataset: DatasetConfig) -> tuple[bool, bool]:
     validation = dataset.validation_fraction is None and source.validation is None
     test = dataset.test_fraction is None and source.test is None
     return validation and not dataset.folds, test and not dataset.folds
-
-
-def _size(folds: int | str, rows: int) -> tuple[int, float]:
-    if isinstance(folds, int):
-        return folds, 1 / folds
-    count, share = next((count, share) for most, count, share in AUTO_FOLDS if rows <= most)
-    return count, min(share, MOST_HELD_ROWS / rows)

@@ -90,9 +90,15 @@ def _kinds(config: Config, data: Prepared) -> list[Kind]:
         return Kind(name, own, Program.of(own, architecture, data.task), networks, without)
 
     rows, configs = data.rows["train"], kind_configs(config).items()
-    suited = [(name, own) for name, own in configs if rows <= (own.model.most_rows or rows)]
+    suited = [
+        (name, own)
+        for name, own in configs
+        if own.model.least_rows <= rows <= (own.model.most_rows or rows)
+    ]
     if not suited:
-        raise UsageError(f"model.most_rows leaves no kind of network for {rows:,} rows.")
+        raise UsageError(
+            f"model.least_rows and most_rows leave no kind of network for {rows:,} rows."
+        )
     kinds = [kind(*each) for each in suited]
     # One more shows what the score would be without the columns that give the answer away.
     giveaways = tuple(data.record["giveaways"]) if config.model.folds else ()

@@ -74,7 +74,16 @@ class Prepared:
 def prepared_key(config: Config) -> str:
     """Equal for configs that prepare the same arrays."""
     model = config.model
-    return repr((config.dataset, config.task, model.smooth_clip, model.folds, model.tested_folds))
+    return repr(
+        (
+            config.dataset,
+            config.task,
+            model.smooth_clip,
+            model.folds,
+            model.few_folds_above,
+            model.tested_folds,
+        )
+    )
 
 
 def encode_parts(

@@ -90,7 +90,7 @@ def test_ordered_and_grouped_rows():
     )
 
 
-@pytest.mark.parametrize("model", ["mlp", "tabular"])
+@pytest.mark.parametrize("model", ["mlp", "tabular_fast"])
 def test_a_trend_goes_on(model):
     days = np.arange(400)
     overrides = table(day=(np.datetime64("2020-01-01") + 7 * days).astype(str), y=days * 0.5)

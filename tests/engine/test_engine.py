@@ -333,7 +333,9 @@ def test_the_input_layers_have_their_own_rates():
     rates = "model.scale_rate=3", "model.embedding_rate=7", "optimizer.weight_decay=0.5"
     program, state, traced, rows = setup(*parts, *rates, categories=(3,))
     step = TrainingStep(np.ones(7, np.float32), 7, traced.dropout_rates, traced.dropout_key)
-    slopes, _ = jax.grad(batch_loss, has_aux=True)(*state.weights, program, rows, step, np.zeros(3))
+    slopes, _ = jax.jit(jax.grad(batch_loss, has_aux=True), static_argnums=2)(
+        *state.weights, program, rows, step, np.zeros(3)
+    )
     after, _ = run(program, state, traced, rows, [range(7)])
     factors = {"inputs.scale": 3, "inputs.numbers.kernel": 7, "inputs.table.embedding": 7}
     assert factors.keys() < slopes.keys()

@@ -7,7 +7,7 @@ import onnx
 import onnxruntime
 import polars as pl
 import pytest
-from support import SMALL, arrays, customers, mlpx, options, table, train
+from support import KINDS, SMALL, arrays, customers, mlpx, options, table, train
 
 from mlpx.inference.onnx import network
 from mlpx.model.activations import ACTIVATIONS, OUTPUTS
@@ -70,10 +70,21 @@ def check_table(target, *overrides):
 
 
 @pytest.mark.parametrize("task", TASKS)
-@pytest.mark.parametrize("model", options("model"))
-def test_every_model_and_task(model, task):
+@pytest.mark.parametrize("model", [SMALL, KINDS], ids=["one network", "a blend"])
+def test_every_task(model, task):
     target, overrides = TASKS[task]
-    check_table(target, f"model={model}", *overrides)
+    check_table(target, *model, *overrides)
+
+
+@pytest.mark.parametrize("model", options("model"))
+def test_every_model(model):
+    check_table(np.abs, f"model={model}", "model.folds=2", "trainer.epochs=1")
+
+
+@pytest.mark.parametrize("scale", ["true", "column"])
+def test_every_part_of_the_input_stage(scale):
+    parts = "model.standardise=true", "model.smooth_clip=3", "model.bins=5", "model.scale_rate=50"
+    check_table(np.abs, *SMALL, f"model.input_scale={scale}", *parts)
 
 
 @pytest.mark.parametrize(("number", "activation"), list(enumerate(ACTIVATIONS)))
@@ -118,6 +129,6 @@ def test_nothing_is_left_out():
 
 def test_a_telling_tail():
     area = np.random.default_rng(0).lognormal(0, 1.5, 400)
-    run = train(*table(area=area, y=3 * area), "model.members=1", "trainer.epochs=3")
+    run = train(*table(area=area, y=3 * area), *SMALL, "model.smooth_clip=3")
     assert '"part": "tail"' in (run.path / "encoder.json").read_text()
     check(run, "t.csv", {"area": area})

@@ -17,7 +17,14 @@ def trained(tmp_path_factory):
     """A run whose training data has gone, some new rows, and its answers for them."""
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("trained"))
-        run = train(*churn(), "model.hidden=[16]", "model.norm=batch", "trainer.epochs=5")
+        run = train(
+            *churn(),
+            "model=tabular_fast",
+            "model.folds=2",
+            "model.hidden=[16]",
+            "model.norm=batch",
+            "trainer.epochs=5",
+        )
         churn(rows=100, seed=1)
         frame, answers = pl.read_csv("t.csv"), run.predict("t.csv")
         Path("t.csv").unlink()

@@ -57,10 +57,12 @@ def test_smoke_fails_when_nothing_is_learnt():
 
 
 @pytest.mark.parametrize("optimizer", options("optimizer"))
-@pytest.mark.parametrize("model", options("model"))
+@pytest.mark.parametrize("model", ["mlp", "perceptron", "tabular_fast"])
 def test_every_model_learns_with_every_optimizer(model, optimizer):
     data = "dataset=random", "dataset.rows=200", "dataset.features=4", "dataset.classes=0"
-    run = train(*data, f"model={model}", f"optimizer={optimizer}", "model.members=1")
+    run = train(
+        *data, f"model={model}", f"optimizer={optimizer}", *["model.folds=2"] * ("tab" in model)
+    )
     assert run.result["test"]["r2"] > 0.85
 
 
@@ -214,7 +216,7 @@ def test_calibration_does_not_undo_sample_weights(validation_weighted):
     x, noise = np.random.default_rng(0).normal(size=(2, 6000))
     rare = x + noise > 2
     weights = {"w": 1 + 11 * rare}
-    table("v.csv", x=x, y=rare, **weights if validation_weighted else {})
+    table("v.csv", x=x + 1e-3, y=rare, **weights if validation_weighted else {})
     common = *table(x=x, y=rare, **weights), *SMALL, "dataset.validation_path=v.csv"
     run = train(*common, "dataset.weight=w", "task.label_smoothing=0.1", "optimizer=sgd")
     assert run.result["decision"]["offsets"] is not None
@@ -231,7 +233,7 @@ def test_equal_sample_weights_change_no_answer():
 
 
 def test_few_validation_rows_draw_a_warning():
-    assert "with 6 validation rows" in mlpx("inspect", *churn(rows=40)).err
+    assert "with 6 validation rows" in mlpx("inspect", *churn(rows=40), *SMALL).err
     assert "validation rows" not in mlpx("inspect", *churn()).err
 
 

@@ -81,6 +81,7 @@ def _inputs(inputs: Inputs, numbers: Value | None, codes: Value | None) -> Value
     if numbers and count:
         x = numbers.columns(np.arange(count))
         if (standardiser := inputs.standardiser) is not None:
+            x = x.op("Max", standardiser.low[...]).op("Min", standardiser.high[...])
             x = (x - standardiser.mean[...]) * standardiser.factor[...]
         parts.append(x / (x * x / inputs.clip**2 + 1).op("Sqrt") if inputs.clip else x)
     if numbers and widths.numbers > count:
