@@ -29,8 +29,8 @@ bench: $(VENV)/installed-dev $(PEERS)/installed ## Time mlpx beside Keras, PyTor
 	$(BIN)/python benchmarks/sweeps.py --peers $(PEERS)/bin/python
 	$(BIN)/python benchmarks/reading.py
 
-bench-tables: $(VENV)/installed $(PEERS)/installed ## Accuracy beside CatBoost and RealMLP; needs DATA=FOLDER
-	$(BIN)/python benchmarks/tables.py $(DATA) --peers $(PEERS)/bin/python
+bench-tables: $(VENV)/installed ## Accuracy beside CatBoost; needs DATA=FOLDER
+	$(BIN)/python benchmarks/tables.py $(DATA)
 
 bench-large: $(VENV)/installed ## Ten million rows under a memory cap
 	$(BIN)/python benchmarks/large.py

@@ -25,6 +25,7 @@ class Timed:
     seconds: float
     megabytes: float
     output: str
+    processor_seconds: float
 
     @property
     def answer(self):
@@ -46,7 +47,9 @@ def timed(*command, **environment):
         errors.seek(0)
         if process.returncode:
             sys.exit(f"{command} failed with {process.returncode}:\n{errors.read()[-3000:]}")
-        return Timed(seconds, usage.ru_maxrss / 1024, output.read())
+        return Timed(
+            seconds, usage.ru_maxrss / 1024, output.read(), usage.ru_utime + usage.ru_stime
+        )
 
 
 def train(*overrides, prefix=(), **environment):

@@ -64,7 +64,8 @@ def test_the_list_of_settings_is_current():
 
 
 @pytest.mark.usefixtures("_files")
-def test_the_readmes_commands_and_the_python_examples():
+def test_the_readmes_commands_and_the_python_examples(monkeypatch):
+    monkeypatch.setattr("mlpx.run.plan.MOST_EPOCHS", 10)  # The commands matter here, not the model.
     lines = [line for block in blocks("README.md", "sh") for line in block.splitlines()]
     for line in lines:
         program, *arguments = shlex.split(line, comments=True)

@@ -18,13 +18,14 @@ model:
     plain:
       model: {bins: 0, standardise: true, smooth_clip: null, scale_rate: 20, scale_l1: 0.022}
       optimizer: {learning_rate: 0.004}
-    wide_unmasked:
+    wide_fine:
       model:
         least_rows: 10001
         most_rows: 100000
         hidden: [256, 256]
         activation: silu
-        bins: 64
+        bins: 160
+        bins_l1: 0.002
         dropout: 0.15
         embedding_rate: 5
       optimizer: {learning_rate: 0.01, schedule: cosine, weight_decay: 0.03, averaging: 0.05}

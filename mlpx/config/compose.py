@@ -46,6 +46,7 @@ class Composer:
     ) -> None:
         self.base = base
         self.defaults: Flat = {}  # A sweep's own, which win over the files but count as not typed.
+        self.in_base: set[str] = set()  # Overrides that `base` already has, and that are skipped.
         self.hydra_overrides = [for_hydra(a) for a in arguments if is_for_hydra(a)]
         self.groups = Groups(config_dir, self.hydra_overrides)
         ours = (a for a in arguments if not is_for_hydra(a))
@@ -85,6 +86,7 @@ class Composer:
         return [overrides]
 
     def config(self, overrides: Flat) -> Config:
+        overrides = {key: value for key, value in overrides.items() if key not in self.in_base}
         values = {key: value for key, value in overrides.items() if key not in GROUPS}
         options = {key: values.pop(key) for key in overrides if key.startswith(f"{OPTIONS}.")}
         typed = sorted(
@@ -110,13 +112,15 @@ class Composer:
         return config
 
     def _chosen_over_kinds(self, settings: Flat, picked: dict[str, str], choices: Flat) -> set[str]:
-        """The keys that a chosen optimizer or an experiment sets, which then hold for all kinds."""
+        """The keys that a chosen optimizer or an experiment changes, which hold for all kinds."""
         chosen: set[str] = set()
         if "optimizer" in picked:
-            chosen |= self.groups.alone("optimizer", picked["optimizer"]).keys()
+            own, usual = (self.groups.alone("optimizer", o) for o in (picked["optimizer"], "adam"))
+            chosen |= own.keys() if own != usual else set()  # The kinds' own rates are for Adam.
         if "experiment" in picked:
             alone = DEFAULTS | self.groups.compose({"model": choices["model"]}).settings
             chosen |= {key for key, value in settings.items() if value != alone.get(key)}
+            chosen |= self.groups.written_in("experiment", picked["experiment"])
         return chosen
 
     def inherited_code(self) -> list[str]:

@@ -74,6 +74,12 @@ class Groups:
         settings = self._load({group: option}, f"{group}/{option}").settings
         return {key: value for key, value in settings.items() if key.startswith(f"{group}.")}
 
+    def written_in(self, group: str, option: str) -> set[str]:
+        """The keys in an option's own file, if that is of the global package."""
+        found = self.loader.repository.load_config(f"{group}/{option}")
+        tree = OmegaConf.to_container(found.config) if found else {}
+        return set(flatten(cast(dict[str, Any], tree)))
+
     def own_file(self, group: str, name: str) -> Path | None:
         return next((f for folder in self._folders if (f := folder / group / name).is_file()), None)
 

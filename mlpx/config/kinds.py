@@ -8,6 +8,7 @@ from mlpx.config.settings import Flat, build, flatten, nest, to_flat
 from mlpx.errors import UsageError
 
 SHARED = ("model.kinds", "model.folds", "model.few_folds_above", "model.tested_folds")
+PER_LAYER = ("model.activation", "model.dropout")  # A list of these fixes the layers too.
 OWN_LENGTH = ("trainer.steps", "trainer.patience")
 # What a kind that names its own algorithm has chosen to suit it.
 FOR_ITS_ALGORITHM = ("optimizer.name", "optimizer.options", "optimizer.learning_rate")
@@ -35,6 +36,8 @@ def yielding_to(settings: Flat, chosen: Collection[str]) -> Flat:
     kinds = settings.get("model.kinds")
     if not isinstance(kinds, dict) or not all(isinstance(tree, dict) for tree in kinds.values()):
         return settings
+    if any(isinstance(settings.get(key), list) and key in chosen for key in PER_LAYER):
+        chosen = {*chosen, "model.hidden"}
 
     def kept(own: Flat) -> Flat:
         gone = FOR_ITS_ALGORITHM if "optimizer.name" in own and "optimizer.name" in chosen else ()

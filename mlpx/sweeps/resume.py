@@ -44,7 +44,10 @@ def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool
         return run_grid(sweep, Composer(stored + hydra, base=sweep.base))
     folder = Path(record["search"]["config_dir"] or Path(record["directory"], "conf"))
     composer = Composer(arguments, sweep=True, config_dir=folder if folder.is_dir() else None)
-    # As when the search began; for one of format 1, before these were left open.
     base = to_flat(sweep.base)
     composer.defaults = {key: base[key] for key in (*SPLIT_KEYS, "model.tested_folds")}
+    if composer.config(composer.first) != sweep.base:
+        # The option files have changed since the search began, so it goes on from its own config.
+        composer.base = sweep.base
+        composer.in_base = {axis.key for axis in composer.axes if not axis.varies}
     return run_search(Search(sweep, composer, trust_code=trust_code))

@@ -64,7 +64,7 @@ def test_useless_columns_are_ignored_with_the_way_to_keep_them(name, cells, reas
 
 
 def test_a_column_that_varies_only_in_held_out_rows_is_ignored():
-    found, _ = column([1] * 199 + [2], "dataset.split=ordered")
+    found, _ = column([1] * 199 + [2], "dataset.split=ordered", "model=mlp")
     assert found.kind == "ignored"
 
 
@@ -87,7 +87,7 @@ def test_many_categories_take_bounded_memory():
     towns = np.arange(300_000) % 100_000
     data = prepared(*table(town=np.char.add("t", towns.astype(str)), y=towns % 2))
     assert data.encoder.inputs.widths == (0, 0, (MOST_CATEGORIES,))
-    assert data.train.codes.shape == (210_000, 1)
+    assert data.train.codes.shape == (300_000, 1)
 
 
 def test_a_date_gives_a_trend_and_cycles():
@@ -112,7 +112,7 @@ def test_inspect_prints_the_decisions_as_plain_text():
     words = [line.split() for line in out.splitlines()]
     assert ["age", "numeric", "43", "missing"] in words
     assert ["\\x1b[31m[bold]", "numeric"] in words
-    assert all(part in out for part in ("an ID", "regression", "210 train", "hidden 1"))
+    assert all(part in out for part in ("an ID", "regression", "300 train", "hidden 1"))
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ def test_the_seed_of_a_run_never_moves_the_split():
 
 def test_ordered_and_grouped_rows():
     columns, amount = customers()
-    overrides = table(**columns, y=amount)
+    overrides = *table(**columns, y=amount), "model=mlp"
     data, joined = prepared(*overrides, "dataset.order_by=joined"), np.array(columns["joined"])
     assert max(joined[data.train.places]) <= min(joined[data.validation.places])
     assert max(joined[data.validation.places]) <= min(joined[data.test.places])
@@ -86,7 +86,10 @@ def test_ordered_and_grouped_rows():
     assert not set(towns[data.train.places]) & set(towns[data.test.places])
     assert "town" not in data.encoder.inputs.columns
     assert "cannot fill" in refused(
-        "inspect", *table(g=["a", "b"] * 9, x=amount[:18], y=amount[18:36]), "dataset.group=g"
+        "inspect",
+        *table(g=["a", "b"] * 9, x=amount[:18], y=amount[18:36]),
+        "dataset.group=g",
+        "model=mlp",
     )
 
 
@@ -109,6 +112,7 @@ def test_held_out_values_change_nothing_that_is_fitted():
         held = "dataset.validation_path=held.csv", "dataset.test_path=held.csv"
         encoders.append(prepared(*overrides, *held).encoder)
     assert encoders[0] == encoders[1]
-    before = prepared(*overrides)
+    aside = "dataset.validation_fraction=0.15", "dataset.test_fraction=0.15"
+    before = prepared(*overrides, *aside)
     columns["size"][before.test.places], amount[before.validation.places] = 1e6, -5
-    assert prepared(*table(**columns, y=amount)).encoder == before.encoder
+    assert prepared(*table(**columns, y=amount), *aside).encoder == before.encoder

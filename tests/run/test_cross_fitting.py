@@ -186,6 +186,12 @@ def test_what_is_typed_or_chosen_applies_to_every_kind():
     assert len(rates()) > 1
     assert {rate for _, rate in rates("optimizer.learning_rate=0.5")} == {0.5}
     assert rates("optimizer=sgd") == {("sgd", 0.05)}
+    assert rates("optimizer=adam") == rates("model.dropout=[0.1,0]") == rates()
+    Path("conf/experiment").mkdir(parents=True)
+    Path("conf/experiment/e.yaml").write_text(
+        "# @package _global_\noptimizer: {learning_rate: 0.001}"
+    )
+    assert rates("experiment=e") == {("adam", 0.001)}
     assert "same for all kinds" in refused("inspect", *churn(), "model.kinds={a:{seed:1}}")
     assert '"model.hidden"' in refused("inspect", *churn(), "model.kinds={a:{model:{hiden:1}}}")
 

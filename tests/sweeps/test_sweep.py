@@ -270,3 +270,16 @@ def test_trials_resumed_on_another_device_stay_one_setting():
     shutil.rmtree("s/1")
     mlpx("resume", "s", "trainer.device=cpu")
     assert [setting["runs"] for setting in ranking("s")] == [2]
+
+
+def test_a_search_resumes_with_the_settings_that_it_began_with():
+    Path("conf/model").mkdir(parents=True)
+    Path("conf/model/mine.yaml").write_text("activation: tanh")
+    search = "model=mine", "model.dropout=interval(0.1,0.2)", "hydra.sweep.dir=s", "--trials", 1
+    mlpx("tune", *(each for each in RANDOM if each != "model=mlp"), *search)
+    record = json.loads(Path("s/sweep.json").read_text())
+    record["search"] |= {"trials": 2, "at_once": 1}
+    Path("s/sweep.json").write_text(json.dumps(record))
+    Path("conf/model/mine.yaml").write_text("activation: relu")
+    mlpx("resume", "s")
+    assert trial(1).result["config"]["model"]["activation"] == "tanh"
