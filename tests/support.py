@@ -19,6 +19,7 @@ from mlpx.cli import main
 from mlpx.config.compose import Composer
 from mlpx.run.cache import DataCache
 from mlpx.run.train import prepare
+from mlpx.storage import files
 
 ROOT = Path(__file__).parent.parent
 SMALL = ("model=mlp", "model.hidden=[16]", "trainer.epochs=4")
@@ -169,3 +170,18 @@ def options(group):
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def stopped_at_write(monkeypatch, allowed, *overrides):
+    """A run that was interrupted just before it wrote one file more than `allowed`."""
+    left, write = iter(range(allowed)), files.write_bytes
+
+    def dying(*arguments, **options):
+        if next(left, None) is None:
+            raise KeyboardInterrupt
+        write(*arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("mlpx.run.writer.SAVING_SHARE", 1e9)
+        patch.setattr(files, "write_bytes", dying)
+        return train(*overrides, code=130)

@@ -44,14 +44,14 @@ def beyond_chance(
     """
     if len(distinct) < FEWEST_DISTINCT or not repeated.any():
         return False
-    whole = _hashes_of(columns, distinct)
+    row_hashes = _hashes_of(columns, distinct)
     expected = np.full(np.count_nonzero(repeated), float(population))
     nearly = np.zeros(len(expected), bool)
     for name, values in columns.items():
         cells = cell_hashes(values[distinct], name)
         share = _others_alike(cells, repeated) / len(distinct)
         expected *= np.maximum(share, 1 / len(distinct) ** 2)
-        nearly |= _others_alike(whole - cells, repeated) * share > CHANCE
+        nearly |= _others_alike(row_hashes - cells, repeated) * share > CHANCE
     return bool(np.mean((expected < CHANCE) & ~nearly) >= UNEXPLAINED_SHARE)
 
 

@@ -126,6 +126,4 @@ def fit_encoder(source: Source, train: np.ndarray, amounts: np.ndarray, config: 
             listed(f"{quoted(c.name)}: {c.reason}" for c in columns) or "It has only the target.",
         )
     mean_weight = 1.0 if source.rows.weights is None else float(source.rows.weights[train].mean())
-    if not mean_weight:
-        raise UsageError(f"dataset.weight={dataset.weight} is zero in every training row.")
     return Encoder(inputs, replace(layout, features=columns), mean_weight)

@@ -51,7 +51,7 @@ def treatments(
 def treatment_notes(inputs: TableInputs | ArrayInputs) -> list[str]:
     numbers = inputs.numbers if isinstance(inputs, TableInputs) else []
     found = {
-        "followed as a trend": [number.column for number in numbers if number.trend],
+        "followed in a straight line": [number.column for number in numbers if number.trend],
         "followed into a long tail": [number.column for number in numbers if number.part == "tail"],
     }
     return [f"{how}: {listed(names, 5)}" for how, names in found.items() if names]

@@ -85,12 +85,12 @@ def clocks(source: Source, sample: np.ndarray) -> Iterator[Clock]:
 
 def direction(times: np.ndarray) -> int:
     """1 if the rows go forward in time, -1 if back, else 0. They may start again for each store."""
-    later, earlier = (np.count_nonzero(go(times[1:], times[:-1])) for go in (np.greater, np.less))
-    steps = later + earlier
-    sure = not (later and earlier) or abs(later - earlier) > SURE * np.sqrt(steps)
-    if steps < FEWEST_DATES - 1 or not sure or max(later, earlier) < IN_ORDER * steps:
+    rises, falls = (np.count_nonzero(go(times[1:], times[:-1])) for go in (np.greater, np.less))
+    steps = rises + falls
+    sure = not (rises and falls) or abs(rises - falls) > SURE * np.sqrt(steps)
+    if steps < FEWEST_DATES - 1 or not sure or max(rises, falls) < IN_ORDER * steps:
         return 0
-    return 1 if later > earlier else -1
+    return 1 if rises > falls else -1
 
 
 def _are_stamps(numbers: np.ndarray) -> bool:
@@ -135,8 +135,12 @@ def _persists(source: Source, rows: np.ndarray, times: np.ndarray, *, beyond_tre
     targets, trend = outcomes(source.rows, rows), np.vander(place, 6 if beyond_trend else 1)
     amounts = [values for values in _columns(source) if not isinstance(values, Coded)]
     causes = np.column_stack([trend, *(ranks(v[rows]) / len(rows) for v in amounts[:MOST_COLUMNS])])
-    whole = np.zeros(len(rows), int)
-    views = [(whole, trend), (whole, causes), *((c, trend) for c in _categories(source, rows))]
+    one_group = np.zeros(len(rows), int)
+    views = [
+        (one_group, trend),
+        (one_group, causes),
+        *((c, trend) for c in _categories(source, rows)),
+    ]
     for codes, known in views:
         centred = targets - group_means(codes, targets)[codes]
         by_category = np.argsort(codes, kind="stable")
@@ -168,9 +172,9 @@ def _columns(source: Source) -> list[Values]:
 
 def _categories(source: Source, rows: np.ndarray) -> list[np.ndarray]:
     """The codes of columns whose values could each have a series of their own."""
-    whole = [values for values in _columns(source) if could_be_codes(values[rows[:200]])]
-    whole.sort(key=lambda values: not isinstance(values, Coded))
-    coded = (dense_codes(as_numbers(values[rows])) for values in whole[:MOST_COLUMNS])
+    one_group = [values for values in _columns(source) if could_be_codes(values[rows[:200]])]
+    one_group.sort(key=lambda values: not isinstance(values, Coded))
+    coded = (dense_codes(as_numbers(values[rows])) for values in one_group[:MOST_COLUMNS])
     return [codes for codes in coded if 0 < codes.max() < len(rows) / 2]
 
 

@@ -18,6 +18,8 @@ CELLS_SHARE_OF_MEMORY = 1 / 6
 
 
 class Store:
+    """Where one source's arrays are kept."""
+
     def __init__(self, memory_gb: float | None = None) -> None:
         self.memory = int(memory_gb * 2**30) if memory_gb else memory_bytes()
         self.on_disk = False

@@ -48,7 +48,7 @@ def batch_loss(
     estimates, activations = network.with_activations(batch.numbers, batch.codes, step)
     weights = step.mask if batch.weights is None else step.mask * batch.weights
     losses = program.task.loss(estimates, batch.targets) * weights
-    tally = program.task.tally(estimates, batch.targets) * step.mask[:, None]
+    tally = program.task.tally(estimates, batch.targets) * (weights > 0)[:, None]
     total = losses.sum() / step.rows
     total += penalty(program.architecture.model, params, activations, step.mask / step.rows)
     total += input_penalty(params, input_penalties)

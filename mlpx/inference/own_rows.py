@@ -32,7 +32,7 @@ def split_parts(source: Source, task: type[Task], config: Config) -> tuple[Sourc
 
 
 def scorable(rows: Rows, index: np.ndarray) -> np.ndarray:
-    """Rows of weight 0 count in no score."""
+    """Rows of weight 0 count in no score, and in nothing that is fitted."""
     return index if rows.weights is None else index[rows.weights[index] > 0]
 
 

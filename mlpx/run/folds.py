@@ -1,6 +1,6 @@
 """Cross-fitting: which of the training rows each network trains on, and which it is scored on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -12,7 +12,8 @@ from mlpx.data.folds import Fold, cross_folds
 from mlpx.data.holdout import Holdout
 from mlpx.data.rows import Source
 from mlpx.data.split import Parts
-from mlpx.inference.own_rows import split_parts
+from mlpx.errors import UsageError
+from mlpx.inference.own_rows import scorable, split_parts
 from mlpx.tasks import Task
 
 # A large table needs few networks, and few rows to choose and to score them by.
@@ -51,6 +52,11 @@ class Folds:
         return slice(self.spans[self.nested[0]].start or None if self.nested else None)
 
     @property
+    def ranking_view(self) -> int:
+        """The view of `Stopping` for the validation score. A lone test fold is not in it."""
+        return int(len(self.nested) == 1)
+
+    @property
     def epoch_rows(self) -> int:
         """Smaller folds see some rows twice an epoch, so that all share one compiled program."""
         return max(len(fold.train) for fold in self.folds)
@@ -68,22 +74,25 @@ class Partition(NamedTuple):
 def partition(source: Source, task: type[Task], config: Config) -> Partition:
     source, holdout, parts = split_parts(source, task, config)
     train = parts["train"][1]
+    if not len(scorable(source.rows, train)):
+        raise UsageError(f"dataset.weight={config.dataset.weight} is zero in every training row.")
+    if not config.model.folds:
+        return Partition(source, parts, holdout, Folds([_all_of(train)], [0]))
+    parts["train"] = source.rows, (train := scorable(source.rows, train))
     classes = task.strata([column[train] for column in source.rows.targets])
-    folds = _plan_folds(source, train, holdout, classes, config)
-    if source.rows.weights is not None:  # Rows of weight 0 count in no score.
-        counted = source.rows.weights[train] > 0
-        folds = replace(folds, folds=[Fold(f.train, f.held[counted[f.held]]) for f in folds.folds])
-    return Partition(source, parts, holdout, folds)
+    return Partition(source, parts, holdout, _plan_folds(source, train, holdout, classes, config))
+
+
+def _all_of(rows: np.ndarray) -> Fold:
+    return Fold(np.arange(len(rows)), np.empty(0, int))
 
 
 def _plan_folds(
     source: Source, rows: np.ndarray, holdout: Holdout, classes: np.ndarray | None, config: Config
 ) -> Folds:
     """`rows` are the training rows. Folds stand in for each part that the user has not set."""
-    model, dataset = config.model, config.dataset
-    everything = Fold(np.arange(len(rows)), np.empty(0, int))
-    if not model.folds:
-        return Folds([everything], [0])
+    model, dataset, everything = config.model, config.dataset, _all_of(rows)
+    assert model.folds
     count, share = model.folds, 1 / model.folds
     if len(rows) > (model.few_folds_above or len(rows)):
         count, share = FEW_FOLDS, min(FEW_FOLDS_SHARE, MOST_HELD_ROWS / len(rows))

@@ -102,7 +102,8 @@ def encode_parts(
         None if k is None or places is None else k[places] for k in (holdout.groups, holdout.order)
     )
     classes = task.record["classes"]
-    telling = giveaways(source, train.places, train.truth)
+    counted = slice(None) if train.weights is None else train.weights > 0
+    telling = giveaways(source, train.places[counted], train.truth[counted])
     warnings = [*source.warnings, *suspicions(telling, classes if encoder.layout else [])]
     for part in HELD_OUT:
         few = len(encoded[part].places) * ODD_SHARE

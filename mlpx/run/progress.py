@@ -93,9 +93,10 @@ class Progress:
     def add(self, epochs: dict[int, KindEpoch], plan: Plan, watched: Sequence[str]) -> Scores:
         """Take in an epoch of the kinds that trained. Give their scores as an even blend."""
         data, task = self.trial.data, self.trial.data.task
+        view = data.folds.ranking_view
         now = {place: _figures(epoch.networks, data) for place, epoch in epochs.items()}
         blended = [
-            now.get(place) or (stopping.train, stopping.estimates[0])  # type: ignore[index]
+            now.get(place) or (stopping.train, stopping.estimates[view])  # type: ignore[index]
             for place, (kind, stopping) in enumerate(self._pairs())
             if not kind.without
         ]

@@ -79,7 +79,11 @@ class _Scorer:
         shares, task = self._fitted(pooled, data.validation)
         parts = {}
         if len((ranked := data.validation.take(folds.ranked)).truth):
-            parts["validation"] = _scored(task, pooled[:, folds.ranked], shares, ranked)
+            fitted = shares, task
+            if folds.ranking_view:  # The test fold has no say in the score that ranks a run.
+                pooled = self._pooled(kinds, folds.ranking_view)[:, folds.ranked]
+                fitted = self._fitted(pooled, ranked)
+            parts["validation"] = _scored(fitted[1], pooled, fitted[0], ranked)
         if folds.nested:
             each = [self._nested(kinds, view, fold) for view, fold in enumerate(folds.nested, 1)]
             parts["test"] = _joined(data.test, each)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from mlpx.config.schema import Config
 from mlpx.data.encoder import fit_encoder
 from mlpx.host import LIBRARY, Host
+from mlpx.inference.own_rows import scorable
 from mlpx.inference.predictor import with_loss
 from mlpx.machine import cores
 from mlpx.report.events import Event
@@ -65,7 +66,7 @@ def load_split_encode(config: Config, cache: DataCache, stored: Stored | None) -
         checks.check_source(source, config)
     task_type, reason = choose_task(source, stored.task.name if stored else config.task.name)
     split = partition(source, task_type, config)
-    _, rows = split.parts["train"]
+    rows = scorable(*split.parts["train"])
     task = stored.task if stored else task_type.fit(split.source, rows, config.task)
     amounts = task.amounts([column[rows] for column in source.rows.targets])
     encoder = stored.encoder if stored else fit_encoder(split.source, rows, amounts, config)

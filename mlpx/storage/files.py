@@ -33,15 +33,15 @@ def replacing(path: Path, *, shared: bool = True) -> Iterator[Path]:
 
     Under a folder's lock a draft need not be `shared`, and one that a kill left is reused.
     """
-    real = Path(os.path.realpath(path))  # A symbolic link stays, and its file is replaced.
-    draft = real.with_name(f".{real.name}{f'.{os.getpid()}' if shared else ''}.part")
+    target = Path(os.path.realpath(path))  # A symbolic link stays, and its file is replaced.
+    draft = target.with_name(f".{target.name}{f'.{os.getpid()}' if shared else ''}.part")
     try:
         with writing(path):
-            if real.exists():  # Its permissions hold before the draft has any content.
+            if target.exists():  # Its permissions hold before the draft has any content.
                 draft.touch()
-                shutil.copymode(real, draft)
+                shutil.copymode(target, draft)
             yield draft
-            draft.replace(real)
+            draft.replace(target)
     except BaseException:
         with suppress(OSError):
             draft.unlink()

@@ -23,6 +23,8 @@ def intervals(
     times: Float[np.ndarray, " rows"] | None,
 ) -> dict[str, list[float]]:
     """Rows of one group, or of one span of time, are left out together."""
+    if times is not None and len(np.unique(times)) < TIME_BLOCKS / 2:
+        times = None  # Too few to show how the errors vary with time.
     block = _blocks(len(losses), groups, times)
     count = min(block.max() + 1, BLOCKS if times is None else TIME_BLOCKS)
     used = np.flatnonzero(block < count)

@@ -8,13 +8,25 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 from sklearn import metrics as sk
-from support import CROSSED, KINDS, SMALL, Run, churn, config, mlpx, prepared, refused, table, train
+from support import (
+    CROSSED,
+    KINDS,
+    SMALL,
+    Run,
+    churn,
+    config,
+    mlpx,
+    prepared,
+    refused,
+    stopped_at_write,
+    table,
+    train,
+)
 
 from mlpx.config.kinds import kind_configs
 from mlpx.engine.feed import Feed
 from mlpx.run import train as steps
 from mlpx.run.blending import blend_shares
-from mlpx.storage import files
 
 X, Z, NOISE = np.random.default_rng(0).normal(size=(3, 300)).round(4)
 
@@ -128,20 +140,10 @@ def test_a_stop_at_any_write_resumes_to_the_same_bits(monkeypatch):
         "trainer.patience=1",
         "optimizer.learning_rate=0.05",
     )
-    unbroken, write = train(*overrides), files.write_bytes
+    unbroken = train(*overrides)
     assert unbroken.result["ended_by"] == "patience"
-    monkeypatch.setattr("mlpx.run.writer.SAVING_SHARE", 1e9)
     for allowed in (4, 5, 7, 9):
-        left = iter(range(allowed))
-
-        def dying(*arguments, left=left, **options):
-            if next(left, None) is None:
-                raise KeyboardInterrupt
-            write(*arguments, **options)
-
-        monkeypatch.setattr(files, "write_bytes", dying)
-        run = train(*overrides, code=130)
-        monkeypatch.setattr(files, "write_bytes", write)
+        run = stopped_at_write(monkeypatch, allowed, *overrides)
         mlpx("resume", run)
         assert run.bits == unbroken.bits
     mlpx("resume", unbroken, "trainer.epochs=8", "trainer.patience=null")
@@ -203,10 +205,29 @@ def test_the_blend_finds_the_mixture():
     assert list(blend_shares(data.task, kinds, rows)) == [0.75, 0.25, 0]
 
 
-def test_rows_of_weight_zero_count_in_no_score():
+@pytest.mark.parametrize("model", [CROSSED, SMALL])
+def test_rows_of_weight_zero_count_in_no_fit_and_no_score(model):
     weight = np.arange(300) % 3 > 0
-    rows = table(x=X, w=weight * 1, y=np.where(weight, X, 50 + NOISE))
-    for model in (CROSSED, SMALL):
-        run = train(*rows, *model, "dataset.weight=w")
-        assert weight[stored(run)["test/row"]].all()
-        assert run.evaluate("t.csv")["rows"] == 200
+    rows = table(x=X, w=weight * 1, y=np.where(weight, X, 3000 + 500 * NOISE))
+    run = train(*rows, *model, "dataset.weight=w", "optimizer.learning_rate=0.03")
+    assert weight[stored(run)["test/row"]].all()
+    assert run.result["test"]["r2"] > 0.9
+    assert run.result["baseline"]["test"]["rmse"] < 1.5
+    assert run.evaluate("t.csv")["rows"] == 200
+
+
+def test_the_newest_rows_may_have_no_weight_and_the_test_rows_one_date():
+    month = np.arange(300) // 30
+    rows = table(x=X, month=month, w=(month < 8) * 1, y=X > NOISE)
+    run = train(*rows, *CROSSED, "dataset.weight=w", "dataset.order_by=month")
+    assert month[stored(run)["test/row"]].max() == 7
+    assert "accuracy" in run.result["interval"]
+
+
+def test_the_test_span_has_no_say_in_the_validation_score():
+    def validation(y):
+        more = "dataset.split=ordered", "trainer.epochs=12", "optimizer.learning_rate=0.03"
+        return train(*table(x=X, z=Z, y=y), *KINDS, *more).result["validation"]
+
+    labels = X + NOISE / 2 > 0
+    assert validation(labels) == validation(np.r_[labels[:255], labels[255:][::-1]])

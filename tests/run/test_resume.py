@@ -6,9 +6,19 @@ import signal
 from pathlib import Path
 
 import pytest
-from support import RANDOM, SMALL, Run, churn, mlpx, refused, spawn, train, wait_for
+from support import (
+    RANDOM,
+    SMALL,
+    Run,
+    churn,
+    mlpx,
+    refused,
+    spawn,
+    stopped_at_write,
+    train,
+    wait_for,
+)
 
-from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
 
 LONG = (
@@ -53,19 +63,9 @@ def test_a_broken_run_resumes_to_the_same_bits(number, after, more):
 
 
 def test_a_stop_at_any_write_loses_nothing(monkeypatch):
-    whole, write = train(*RANDOM), files.write_bytes
-    monkeypatch.setattr("mlpx.run.writer.SAVING_SHARE", 1e9)
+    whole = train(*RANDOM)
     for allowed in range(1, 18):
-        left = iter(range(allowed))
-
-        def dying(*arguments, left=left, **options):
-            if next(left, None) is None:
-                raise KeyboardInterrupt
-            write(*arguments, **options)
-
-        monkeypatch.setattr(files, "write_bytes", dying)
-        run = train(*RANDOM, code=130)
-        monkeypatch.setattr(files, "write_bytes", write)
+        run = stopped_at_write(monkeypatch, allowed, *RANDOM)
         mlpx("resume", run)
         assert run.bits == whole.bits
 

@@ -46,7 +46,7 @@ def test_one_hot_labels_are_their_classes():
 
 def test_blank_targets_are_left_out_and_counted():
     data = labelled(["1.5", "", "2.5", "NA", "4"])
-    assert (data.record["left_out"], sum(data.rows.values())) == (96, 144)
+    assert (data.record["left_out"], data.learnt_rows) == (96, 144)
     assert set(data.train.truth[:, 0]) == {1.5, 2.5, 4}
 
 

@@ -138,8 +138,8 @@ def _last_likely_year(future: np.ndarray, years: np.ndarray, today: int) -> int:
         if year - last > 5:
             break
         last = year
-    later = np.concatenate([future[future > last], years[years < 2000] + 100])
-    stops = last <= today + 35 and (not len(later) or later.min() - last >= 20)
+    beyond = np.concatenate([future[future > last], years[years < 2000] + 100])
+    stops = last <= today + 35 and (not len(beyond) or beyond.min() - last >= 20)
     return last if stops else today
 
 

@@ -107,8 +107,8 @@ def without_comments(
     known = {folded(name) for name in expected.names}
     numbers = all(is_figure(c.strip()) for c in first.cells if is_value(c.strip(), dataset))
     if len(names) != len(first.cells) or not names[0] or _NUMBER.fullmatch(names[0]):
-        whole = next(records(lines[count - 1 : count], separator)).cells
-        comment = numbers and len(whole) != len(first.cells)
+        cells = next(records(lines[count - 1 : count], separator)).cells
+        comment = numbers and len(cells) != len(first.cells)
         return ["\n"] * count + lines[count:] if comment else lines
     written = folded(lines[count - 1][: -len(bare)] + names[0])
     a_count = written in known or written.startswith("# of ") or not written.startswith("# ")

@@ -70,12 +70,12 @@ def _extra_rows(rows: Sequence[Row], dataset: DatasetConfig) -> int:
         return 0
     # The first rows are compared with later ones, but not with their own copies on later pages.
     most = min(MAX_EXTRA_ROWS, len(rows) - 1)
-    later = rows[min(most, len(rows) // 2) :]
-    later = [row for row in later if any(map(is_figure, row))] or later
-    if sum(map(is_figure, rows[0])) >= max(sum(map(is_figure, later[0])), 1):
+    body = rows[min(most, len(rows) // 2) :]
+    body = [row for row in body if any(map(is_figure, row))] or body
+    if sum(map(is_figure, rows[0])) >= max(sum(map(is_figure, body[0])), 1):
         return 0
-    columns = [column_values(later, place, dataset) for place in range(len(rows[0]))]
-    dashes = {cell for row in later for cell in row if cell in DASHES}
+    columns = [column_values(body, place, dataset) for place in range(len(rows[0]))]
+    dashes = {cell for row in body for cell in row if cell in DASHES}
     for count, row in enumerate(rows[:most]):
         no_units = not dashes and any(row) and all(cell in DASHES for cell in row if cell)
         if not no_units and not _describes(row, columns, dataset):

@@ -24,9 +24,9 @@ FILE_COLUMN = "__file__"
 def open_parquet(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
     parts = parquet_parts(path.absolute()) if path.is_dir() else []
     with reading(path, *POLARS_ERRORS):
-        whole = _scan_folder(path, parts) if path.is_dir() else _scan([path.absolute()])
-        count = whole.select(pl.len()).collect().item()
-        names, frame = spread(whole, Spreading(path, dataset, expected))
+        scanned = _scan_folder(path, parts) if path.is_dir() else _scan([path.absolute()])
+        count = scanned.select(pl.len()).collect().item()
+        names, frame = spread(scanned, Spreading(path, dataset, expected))
 
     def batches() -> Iterator[Batch]:
         step = batch_rows(len(names))
@@ -79,8 +79,10 @@ def _scan_folder(folder: Path, parts: list[Path]) -> pl.LazyFrame:
 
 def _partition_values(texts: list[str | None]) -> pl.Series:
     values = [None if text is None or text == BLANK_PARTITION else unquote(text) for text in texts]
-    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value) for value in values if value)
-    return pl.Series(values, dtype=pl.String).cast(pl.Int64 if whole else pl.String, strict=False)
+    integers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value) for value in values if value)
+    return pl.Series(values, dtype=pl.String).cast(
+        pl.Int64 if integers else pl.String, strict=False
+    )
 
 
 def write_parquet(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:

@@ -89,7 +89,7 @@ class _Round:
         everything = Others(
             *(run[-1] - own for run, own in zip(self.running, self.own, strict=True))
         )
-        found = [self._judge(everything, whole=True)]
+        found = [self._judge(everything, entire_table=True)]
         found += [self._judge(self._between(*ends)) for ends in self._runs()]
         found += [self._judge(others, grouped=True) for others in self._groups()]
         return max(found, key=len)
@@ -132,25 +132,27 @@ class _Round:
                 for own in self.own
             ))  # fmt: skip
 
-    def _judge(self, others: Others, whole: bool = False, grouped: bool = False) -> np.ndarray:
+    def _judge(
+        self, others: Others, entire_table: bool = False, grouped: bool = False
+    ) -> np.ndarray:
         found = fit(self.cells, others, self.echoes)
         if not len(rows := found.rows):
             return rows
         worded, summed = self.worded[rows], found.terms > 0
-        needed = (GRAND_BITS if whole else LONE_BITS) + np.log2(self.count)
+        needed = (GRAND_BITS if entire_table else LONE_BITS) + np.log2(self.count)
         proven = (found.terms >= LONE_TERMS) & (found.bits >= needed) & self.leaps[rows]
         # The middle row of an evenly spaced group is its mean, so there a mean needs a word.
         means = worded | ((found.mismatches == 0) & (not grouped))
         fits = (summed | means) & ((found.matches >= found.mismatches) | (found.bits >= GRAND_BITS))
-        proven |= self._by_words(found, fits, whole)
+        proven |= self._by_words(found, fits, entire_table)
         for family in self.families[1:]:
             proven |= self._by_family(found, fits, family)
         return rows[proven]
 
-    def _by_words(self, found: Fit, fits: np.ndarray, whole: bool) -> np.ndarray:
+    def _by_words(self, found: Fit, fits: np.ndarray, entire_table: bool) -> np.ndarray:
         """Rows with a word such as Total, unless most of those do not fit: then it is a name."""
         worded = self.worded[found.rows]
-        if whole and self.worded.sum() <= 2 and (sums := worded & (found.terms > 1)).any():
+        if entire_table and self.worded.sum() <= 2 and (sums := worded & (found.terms > 1)).any():
             return sums & (fits | (found.terms >= LONE_TERMS))
         fits = fits & worded
         most = fits.sum() >= FAMILY_SHARE * self.worded.sum()

@@ -38,13 +38,13 @@ class TotalsFinder:
         self._lines: np.ndarray | None = None  # Those of the totals, once the table is searched.
 
     def places(self, batch: Batch, last: bool) -> np.ndarray:
-        whole = last and self._reader is None
+        entire_table = last and self._reader is None
         self._reader = self._reader or FigureReader(self._sheet, self._dataset, batch.cells)
         reader = self._reader
         if self._lines is None and reader.marks:
-            small = whole and len(batch.lines) <= SMALL_ROWS
+            small = entire_table and len(batch.lines) <= SMALL_ROWS
             if small or self._shows_sign(reader, batch, last):
-                self._lines = lines = self._search(reader, batch, whole)
+                self._lines = lines = self._search(reader, batch, entire_table)
                 if len(lines) and lines[0] < batch.lines[0]:
                     raise UsageError(
                         f"{self._sheet.where(lines[0])} is a total of other rows, which only the "
@@ -55,15 +55,17 @@ class TotalsFinder:
             return np.empty(0, int)
         return np.flatnonzero(np.isin(batch.lines, self._lines))
 
-    def _search(self, reader: FigureReader, batch: Batch, whole: bool) -> np.ndarray:
-        if not whole:
+    def _search(self, reader: FigureReader, batch: Batch, entire_table: bool) -> np.ndarray:
+        if not entire_table:
             # This batch may end in totals, and so show which columns they fill.
             own = FigureReader(self._sheet, self._dataset, batch.cells)
             reader = own if own.marks else reader
             if len(lines := self._grand_totals(reader)):
                 return lines
         figures = (
-            reader.read([batch], COLUMNS) if whole else reader.read(self._again(), REREAD_COLUMNS)
+            reader.read([batch], COLUMNS)
+            if entire_table
+            else reader.read(self._again(), REREAD_COLUMNS)
         )
         return figures.lines[summary_rows(figures)]
 

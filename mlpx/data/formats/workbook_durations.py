@@ -30,8 +30,8 @@ def find_durations(book: Any, name: str, text: pl.DataFrame) -> dict[int, pl.Ser
         days = spans.drop_nulls().dt.total_milliseconds().to_numpy() / DAY_MILLISECONDS
         if kinds[row][place] == "duration":  # The cell has a format such as [h]:mm.
             if durations is None:
-                whole = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="duration")
-                durations = whole.to_polars()
+                loaded = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="duration")
+                durations = loaded.to_polars()
             found[place] = durations.to_series(place)
         elif (days % 1).any() and days.min() >= 0 and 1 <= days.max() < LEAP_DAY:
             found[place] = spans  # Formatted as times of day, but some pass 24 hours.
