@@ -4,7 +4,7 @@ defaults:
   - tabular_fast
 
 model:
-  folds: 8
+  folds: 5
   kinds:
     fine:
       model: {most_rows: 10000}

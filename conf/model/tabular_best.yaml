@@ -4,7 +4,7 @@ defaults:
   - tabular
 
 model:
-  folds: 10
+  folds: 8
   few_folds_above: 50000
   kinds:
     soft_masked:
@@ -14,7 +14,7 @@ model:
       model: {most_rows: 10000, bins: 96, embedding_rate: 8, bins_l1: 0.013, scale_l1: 0.05}
       optimizer: {learning_rate: 0.005}
 optimizer:
-  warmup: 0.012
-  averaging: 0.06
+  warmup: 0.015
+  averaging: 0.075
 trainer:
-  steps: 2000
+  steps: 1600

@@ -2,7 +2,7 @@
 # The quickest of three budgets for one method: unlike networks, cross-fitted and blended.
 # docs/tabular.md says what each kind is for.
 model:
-  folds: 5
+  folds: 3
   few_folds_above: 10000
   hidden: [128, 128]
   weight_init: lecun_uniform
