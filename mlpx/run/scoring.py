@@ -14,10 +14,12 @@ from mlpx.run.plan import Trial
 from mlpx.run.progress import Progress
 from mlpx.storage.records import HELD_OUT, RunRecord, Scores
 from mlpx.tasks import Task
-from mlpx.tasks.intervals import intervals
+from mlpx.tasks.intervals import intervals, widened
 from mlpx.tasks.metrics import Answers, badness
 from mlpx.tasks.metrics import score as measure
 from mlpx.warnings import MlpxWarning, ScoreWarning
+
+GAIN_ROWS = 2048
 
 
 class Scored(NamedTuple):
@@ -54,6 +56,9 @@ def score(
         rows, estimates, answers = parts["test"]
         losses = task.row_losses(estimates, rows)
         record["interval"] = intervals(answers, losses, task.metrics, *data.test_units)
+        if data.folds.tested and set(data.folds.tested) <= set(data.folds.delivered):
+            gains = scorer.averaging_gains(blended, shares, task)
+            record["interval"] = widened(record["interval"], gains)
     fold_of = np.repeat(range(len(data.folds.folds)), [len(fold.held) for fold in data.folds.folds])
     if data.folds.validates:
         arrays["validation/fold"] = fold_of[data.folds.ranked]
@@ -98,6 +103,26 @@ class _Scorer:
             estimates = self._estimates(kinds, folds.delivered, data.test)
             parts["test"] = _scored(task, estimates, shares, data.test)
         return shares, task, parts
+
+    def averaging_gains(self, kinds: list[int], shares: np.ndarray, task: Task) -> dict[str, float]:
+        """How far each score moves from one fold's networks to the mean of all folds'.
+
+        The test score is of the first, and the delivered model is the second. No row is new to
+        all the folds, so the difference is measured on training rows.
+        """
+        train = self.data.train
+        rows = train.take(slice(None, None, 1 + len(train.truth) // GAIN_ROWS))
+        kinds, shares = np.array(kinds)[shares > 0].tolist(), shares[shares > 0]
+        each = [
+            task.combine(self._estimates(kinds, [f], rows), shares)
+            for f in self.data.folds.delivered
+        ]
+        together, *alone = (task.scores(e, rows) for e in (task.combine(np.stack(each)), *each))
+        values = {
+            name: np.array([scores[name] for scores in (together, *alone)], float)
+            for name in together
+        }
+        return {name: float(np.nan_to_num(v[0] - v[1:].mean())) for name, v in values.items()}
 
     def _nested(self, kinds: list[int], view: int, fold: int) -> Scored:
         """Score a fold with the stopping, the blend and the calibration that the others chose."""

@@ -47,6 +47,19 @@ def intervals(
     return found
 
 
+def widened(found: dict[str, list[float]], shifts: dict[str, float]) -> dict[str, list[float]]:
+    """Intervals that also reach as far as they would if each score moved by its shift."""
+    wider = {}
+    for name, (low, high) in found.items():
+        least, most = METRICS[name].bounds if name in METRICS else (-np.inf, np.inf)
+        shift = shifts[name]
+        wider[name] = [
+            float(max(low + min(shift, 0), least)),
+            float(min(high + max(shift, 0), most)),
+        ]
+    return wider
+
+
 def _blocks(rows: int, groups: np.ndarray | None, times: np.ndarray | None) -> np.ndarray:
     if times is not None:
         _, rank = np.unique(times, return_inverse=True)

@@ -3,7 +3,7 @@ import pytest
 
 from mlpx.tasks import Binary, Regression
 from mlpx.tasks.calibration import best_threshold
-from mlpx.tasks.intervals import intervals
+from mlpx.tasks.intervals import intervals, widened
 from mlpx.tasks.metrics import Answers, score
 
 
@@ -51,3 +51,8 @@ def test_the_best_threshold_follows_the_weights_and_needs_enough_rows():
     assert best_threshold(positive, chances, np.ones(100)) == pytest.approx(0.7)
     assert best_threshold(positive, chances, 1 + 9 * positive) == pytest.approx(0.3)
     assert best_threshold(positive[27:], chances[27:], np.ones(73)) is None
+
+
+def test_a_shift_widens_one_side_within_the_metrics_bounds():
+    found = widened({"rmse": [2, 3], "accuracy": [0.5, 0.875]}, {"rmse": -0.5, "accuracy": 0.25})
+    assert found == {"rmse": [1.5, 3], "accuracy": [0.5, 1]}
