@@ -1,6 +1,6 @@
-"""A stored run of format 1, which every later version must open, predict from and resume.
+"""A stored run of each format, which every later version must open, predict from and resume.
 
-Never write the folder again: add a migration instead. Its data is the bundled Palmer penguins.
+Never write a released format's folder again: add a migration. The data is the bundled Palmer penguins.
 """
 
 import shutil
@@ -11,12 +11,12 @@ import polars as pl
 import pytest
 from support import Run, mlpx
 
-STORED = Path(__file__).parent / "format_1"
+from mlpx.storage.migrations import FORMAT
 
 
-@pytest.fixture
-def stored():
-    shutil.copytree(STORED, ".", dirs_exist_ok=True)
+@pytest.fixture(params=range(1, FORMAT + 1))
+def stored(request):
+    shutil.copytree(Path(__file__).parent / f"format_{request.param}", ".", dirs_exist_ok=True)
     return Run(Path("run"))
 
 
@@ -24,7 +24,8 @@ def test_it_predicts_and_scores_as_it_did(stored):
     answers, before = stored.predict("penguins.csv"), pl.read_csv("answers.csv")
     assert answers["prediction"].equals(before["prediction"])
     np.testing.assert_allclose(answers.drop("prediction"), before.drop("prediction"), atol=1e-5)
-    assert stored.evaluate() == pytest.approx(stored.result["test"] | {"rows": 50}, abs=1e-5)
+    scores = stored.result["test"] | {"rows": stored.result["rows"]["test"]}
+    assert stored.evaluate() == pytest.approx(scores, abs=1e-5)
 
 
 def test_it_resumes(stored):

@@ -1,0 +1,183 @@
+dataset:
+  name: file
+  path: penguins.csv
+  loader: null
+  target: sex
+  validation_path: null
+  test_path: null
+  validation_fraction: null
+  test_fraction: null
+  split: auto
+  split_seed: 0
+  order_by: null
+  group: null
+  folds: null
+  fold: null
+  weight: null
+  scaling: auto
+  missing:
+  - NA
+  find_markers: true
+  find_slips: true
+  totals: anywhere
+  ignore: []
+  numeric: []
+  categorical: []
+  date: []
+  duration: []
+  separator: null
+  decimal: null
+  date_order: null
+  encoding: utf-8
+  header: null
+  skip_rows: null
+  sheet: null
+  memory_gb: null
+  rows: 1000
+  test_rows: 200
+  features: 20
+  classes: 2
+  labels: learnable
+task:
+  name: auto
+  output: null
+  loss: null
+  huber_delta: 1.0
+  positive: null
+  threshold: null
+  class_weights: null
+  label_smoothing: 0.02
+  smooth_towards: common
+  calibrate: true
+model:
+  hidden:
+  - 4
+  block: residual
+  activation: relu
+  dropout: 0.0
+  input_dropout: 0.0
+  norm: batch
+  bias: true
+  weight_init: lecun_uniform
+  weight_stddev: 0.05
+  bias_init: prior
+  bias_stddev: 0.05
+  weight_l1: 0.0
+  weight_l2: 0.0
+  bias_l1: 0.0
+  bias_l2: 0.0
+  activation_l1: 0.0
+  activation_l2: 0.0
+  max_norm: null
+  non_negative: false
+  members: 1
+  kinds:
+    sharp:
+      model:
+        most_rows: 10000
+        embedding_rate: 8
+        category_rate: 8
+        bins_l1: 0.013
+        category_l2: 15
+      optimizer:
+        learning_rate: 0.003
+    sparse:
+      model:
+        most_rows: 10000
+        scale_rate: 30
+        scale_l1: 0.22
+        bins_l1: 0.013
+      optimizer:
+        learning_rate: 0.002
+    wide:
+      model:
+        least_rows: 10001
+        activation: silu
+        dropout: 0.15
+        column_dropout: 0.02
+        embedding_rate: 5
+      optimizer:
+        learning_rate: 0.01
+        schedule: cosine
+        weight_decay: 0.03
+        averaging: 0.05
+      trainer:
+        steps: 3000
+        patience: null
+  least_rows: 0
+  most_rows: null
+  folds: 2
+  few_folds_above: null
+  tested_folds: all
+  rate_multiplier: 1.0
+  standardise: false
+  smooth_clip: 3.0
+  input_scale: column
+  column_dropout: 0.0
+  scale_l1: 0.0
+  bins_l1: 0.0
+  category_l2: 0.0
+  bins: 2
+  number_embedding: 1
+  embedding_rate: 3.0
+  category_rate: 1.0
+  scale_rate: 10.0
+  one_hot_limit: 0
+  category_embedding: 2
+optimizer:
+  name: adam
+  options: null
+  learning_rate: 0.001
+  weight_decay: 0.1
+  schedule: constant
+  decay: 0.001
+  warmup: 0.03
+  averaging: 0.15
+  clip_norm: null
+  momentum: 0.0
+  nesterov: false
+  beta1: 0.9
+  beta2: 0.95
+  epsilon: 1.0e-08
+trainer:
+  epochs: 5
+  steps: 400
+  batch_size: null
+  batches: 8
+  smallest_batch: 64
+  largest_batch: 256
+  patience: auto
+  monitor: loss
+  keep: best
+  require: []
+  device: auto
+  devices: 1
+  precision: float32
+  tensorboard: false
+sweep:
+  fail_fast: false
+  placement: auto
+  workers: null
+  search:
+  - model.rate_multiplier=tag(log,interval(0.3,3))
+  - model.bins=choice(0,16,64)
+  - optimizer.weight_decay=tag(log,interval(1e-3,0.5))
+seed: 0
+choices:
+  dataset: file
+  task: auto
+  model: tabular_fast
+  optimizer: adam
+  trainer: default
+typed:
+- dataset.missing
+- dataset.path
+- dataset.target
+- model.bins
+- model.block
+- model.category_embedding
+- model.folds
+- model.hidden
+- model.norm
+- model.number_embedding
+- trainer.epochs
