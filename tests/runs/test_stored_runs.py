@@ -1,6 +1,6 @@
 """A stored run of each format, which every later version must open, predict from and resume.
 
-Never write a released format's folder again: add a migration. The data is the bundled Palmer penguins.
+Never write a released format's folder again: add a migration. The data is the Palmer penguins.
 """
 
 import shutil
