@@ -1,12 +1,12 @@
 """Picks a command, imports only that one, and turns errors into exit codes."""
 
 import gc
+import io
 import os
 import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from pathlib import Path
 
 from mlpx import __version__
 from mlpx.errors import INTERRUPTED, MlpxError, UsageError, listed, nearest, quoted
@@ -76,7 +76,7 @@ def run() -> None:
     """The `mlpx` program."""
     # Importing JAX makes a million lasting objects, which the collector would walk again and again.
     gc.set_threshold(200_000, 20, 20)
-    sys.stderr = sys.stderr or Path(os.devnull).open("w")  # noqa: SIM115
+    sys.stderr = sys.stderr or io.StringIO()
     if sys.stdout is None:
         sys.exit("error: stdout is closed. To discard the results, send them to /dev/null.")
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]

@@ -1,5 +1,7 @@
 """Prints how a run or a sweep has ended, and gives the exit code."""
 
+from typing import TYPE_CHECKING
+
 from mlpx.errors import INTERRUPTED
 from mlpx.report import summary
 from mlpx.report.ranking import Ranking
@@ -9,10 +11,10 @@ from mlpx.report.text import say, tell, typed
 from mlpx.run.record import check_finished
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import RunRecord
-from mlpx.sweeps.ending import check_trials, was_interrupted
-from mlpx.sweeps.search import winning_command
-from mlpx.sweeps.sweep import Sweep
 from mlpx.tasks.requirements import check_requirements
+
+if TYPE_CHECKING:
+    from mlpx.sweeps.sweep import Sweep
 
 SHOWN_CANDIDATES = 20
 
@@ -33,7 +35,10 @@ def show_run(folder: RunFolder, record: RunRecord | None) -> int:
     return 0
 
 
-def show_sweep(sweep: Sweep, rankings: list[Ranking]) -> int:
+def show_sweep(sweep: "Sweep", rankings: list[Ranking]) -> int:
+    from mlpx.sweeps.ending import check_trials, was_interrupted
+    from mlpx.sweeps.search import winning_command
+
     path = typed(sweep.folder.path)
     for ranking in rankings:
         say(*ranking_lines(ranking, SHOWN_CANDIDATES))

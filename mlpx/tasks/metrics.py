@@ -50,10 +50,7 @@ class Answers:
         size = self.probabilities.shape[1] + 1
         truth, draws = self.truth % size, self.draws
         groups = (truth, draws * (truth == self.predicted)), (self.predicted, draws), (truth, draws)
-        found, predicted, present = (
-            np.array([np.bincount(classes, draw, size) for draw in each])
-            for classes, each in groups
-        )
+        found, predicted, present = (_sums(classes, each, size) for classes, each in groups)
         return found, predicted, present
 
     def confusion(self) -> np.ndarray:
@@ -98,14 +95,22 @@ def _areas(
     # Slot 2i + 1 is for rows level with the i-th highest positive, and 2i for those just above.
     place = levels.searchsorted(-probabilities)
     slots = 2 * place + (levels[place.clip(max=len(levels) - 1)] == -probabilities)
-    rows = np.array([np.bincount(slots, draw, 2 * len(levels) + 1) for draw in draws])
-    true = np.array([np.bincount(level, draw) for draw in draws[:, truth]])
+    rows, true = (
+        _sums(slots, draws, 2 * len(levels) + 1),
+        _sums(level, draws[:, truth], len(levels)),
+    )
     true_so_far, so_far = true.cumsum(1), rows.cumsum(1)[:, 1::2]
     positives = true_so_far[:, -1]
     negatives_above = so_far - true_so_far - (rows[:, 1::2] - true) / 2
     pairs = positives * (rows.sum(1) - positives)
     precisions = true_so_far / np.maximum(so_far, SMALLEST_PROBABILITY)
     return 1 - (true * negatives_above).sum(1) / pairs, (true * precisions).sum(1) / positives
+
+
+def _sums(groups: np.ndarray, draws: np.ndarray, size: int) -> Float[np.ndarray, "draws size"]:
+    """Each draw's weight in each group of rows."""
+    places = groups[None] + size * np.arange(len(draws))[:, None]
+    return np.bincount(places.ravel(), draws.ravel(), size * len(draws)).reshape(-1, size)
 
 
 def _by_class(answers: Answers, top: PerClass, bottom: PerClass) -> PerDraw:
