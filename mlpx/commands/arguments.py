@@ -23,6 +23,7 @@ READING = (
     "missing",
     "totals",
 )
+DECIDING = ("task.threshold", "task.costs")
 
 
 class CommandLine(argparse.ArgumentParser):
@@ -103,12 +104,12 @@ def chosen_run(name: str, *, trained: bool = True) -> "RunFolder":
 
 
 def reading_changes(arguments: Sequence[str], command: str) -> "Flat":
-    """Settings on how to read a new file."""
+    """Settings on how to read a new file, and on how to decide a class."""
     if not arguments:
         return {}  # Without importing Hydra.
     from mlpx.config.compose import parse_values
 
-    return parse_values(arguments, [f"dataset.{key}" for key in READING], command)
+    return parse_values(arguments, [*(f"dataset.{key}" for key in READING), *DECIDING], command)
 
 
 def check_output(path: Path, folder: "RunFolder | SweepFolder", *inputs: Path) -> None:

@@ -18,6 +18,7 @@ from mlpx.config.settings import Setting, find_setting
 from mlpx.errors import UsageError, quoted
 
 MAX_TRIALS = 100_000
+BY_CLASS = ("task.class_weights", "task.costs")  # Mappings whose keys are free text.
 FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ITEM = re.compile(
@@ -115,7 +116,7 @@ def _spell(value: Any) -> str:
 def _is_free_text(setting: Setting, text: str, sweep: bool) -> bool:
     if setting.key == "dataset.decimal":
         return True
-    if setting.key == "task.class_weights":
+    if setting.key in BY_CLASS:
         return text.startswith("{")
     return setting.takes_text and not (sweep and re.fullmatch(r"(choice|range)\(.*\)", text))
 
@@ -132,7 +133,7 @@ def _items(text: str) -> list[str]:
 def _text_value(setting: Setting, text: str) -> Any:
     if text == "null":
         return None
-    if setting.key == "task.class_weights":
+    if setting.key in BY_CLASS:
         pairs = (item.rpartition(":") for item in _items(text.strip("{}")))
         return {_unquoted(label.strip()): weight for label, _, weight in pairs}
     if setting.key == "dataset.missing" and text.startswith("{"):

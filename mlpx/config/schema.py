@@ -55,6 +55,10 @@ class DatasetConfig:
     group: str | None = setting(None, "The column whose equal values stay on one side of a split")
     folds: int | None = setting(None, "Number of cross-validation folds", least=2, most=10**4)
     fold: int | None = setting(None, "The fold that validates, from 0", least=0, below=10**4)
+    train_rows: int | None = setting(
+        None, "Train on so many rows only; a smaller subset lies in a larger", least=2, most=10**12
+    )
+    label_noise: float = setting(0.0, "Share of the training labels to redraw", least=0, most=1)
     weight: str | None = setting(None, "A column of sample weights")
     scaling: Scaling = setting(
         "auto", "How numbers are scaled; `minmax` is 0..1, `symmetric` -1..1"
@@ -73,6 +77,7 @@ class DatasetConfig:
     categorical: tuple[str, ...] = setting((), "Columns to read as categories")
     date: tuple[str, ...] = setting((), "Columns to read as dates or times")
     duration: tuple[str, ...] = setting((), "Columns to read as lengths of time")
+    text: tuple[str, ...] = setting((), "Columns to read as free text")
     separator: str | None = setting(None, "One character, `tab` or `space`; else it is detected")
     decimal: Literal[".", ","] | None = setting(None, "The decimal mark, where 1,234 leaves doubt")
     date_order: Literal["dmy", "mdy", "ymd"] | None = setting(None, "How to read 01/02/2024")
@@ -111,6 +116,9 @@ class TaskConfig:
         "Probability from which a row is positive; `auto` takes the best F1 on validation rows",
         least=0,
         most=1,
+    )
+    costs: dict[str, float] | None = setting(
+        None, "What missing each class costs, as in `{Yes:5,No:1}`; sets the decision", least=0
     )
     class_weights: Literal["balanced"] | tuple[float, ...] | dict[str, float] | None = setting(
         None, "`balanced`, a list in class order, or `{class: weight}`", above=0
@@ -154,6 +162,10 @@ class ModelConfig:
     max_norm: float | None = setting(None, "Cap on the length of a unit's weights", above=0)
     non_negative: bool = setting(False, "Keep weights at zero or above")
 
+    init_from: str | None = setting(None, "A run whose weights and encoder to start from")
+    freeze: tuple[int, ...] = setting(
+        (), "Layers that stay as they are, numbered from 1", least=1, most=1001
+    )
     members: int = setting(1, "Networks to average, of each kind and fold", least=1, most=1024)
     kinds: dict[str, dict[str, Any]] | None = setting(
         None, "Up to 100 unlike networks to blend: for each name, the settings that it changes"
@@ -252,6 +264,7 @@ class TrainerConfig:
     epochs: int | None = setting(
         None, "By default enough for `steps`, from 10 to 200", least=1, most=10**9
     )
+    max_steps: int | None = setting(None, "Stop after exactly so many updates", least=1, most=10**9)
     steps: int = setting(
         4000, "Updates that the default number of epochs aims at", least=1, most=10**9
     )
@@ -275,7 +288,12 @@ class TrainerConfig:
     device: Literal["auto", "cpu", "gpu", "tpu"] = setting("auto", "Where to train")
     devices: int = setting(1, "How many devices share each batch", least=1, most=4096)
     precision: Literal["float32", "bfloat16"] = setting("float32", "Of the layers' products")
+    log_every: int | None = setting(
+        None, "Write a line to `steps.jsonl` every so many updates", least=1, most=10**9
+    )
+    diagnostics: bool = setting(False, "Record norms, activations and dead units for each layer")
     tensorboard: bool = setting(False, "Write TensorBoard events into the run folder")
+    mlflow: bool = setting(False, "Log settings, curves, scores and the report to MLflow")
 
 
 @dataclass(frozen=True)
@@ -303,6 +321,7 @@ class Config:
     trainer: TrainerConfig = TrainerConfig()
     sweep: SweepConfig = SweepConfig()
     seed: int = setting(0, "Seeds weights, shuffling and dropout", least=0, traced=True)
+    tags: tuple[str, ...] = setting((), "Labels by which `compare --where` finds runs")
     # Records, not settings: the option chosen from each group, and the keys that were typed.
     choices: dict[str, str] = field(default_factory=dict)
     typed: tuple[str, ...] = field(default=(), compare=False)

@@ -79,7 +79,7 @@ class Folder(Generic[Kind]):
     def own_files(self) -> list[Path]:
         run = RunFolder(self.path)
         own = run.config, run.metrics, run.encoder, run.best, run.last, run.log, run.predictions
-        return [self.path / self.RECORD, *own]
+        return [self.path / self.RECORD, *own, run.steps, run.summary]
 
     def check_free(self) -> None:
         for kind, name in (("run", RunFolder.RECORD), ("sweep", SweepFolder.RECORD)):
@@ -119,6 +119,8 @@ class RunFolder(Folder[RunRecord]):
 
     config = property(lambda self: self.path / "config.yaml")
     metrics = property(lambda self: self.path / "metrics.jsonl")
+    steps = property(lambda self: self.path / "steps.jsonl")
+    summary = property(lambda self: self.path / "summary.json")
     encoder = property(lambda self: self.path / "encoder.json")
     predictions = property(lambda self: self.path / "predictions.safetensors")
     log = property(lambda self: self.path / "train.log")

@@ -72,6 +72,14 @@ class Plan(TypedDict):
     batch_size: int
     block_batches: int | None  # Set when the rows do not all fit on the device.
     patience_from: int  # The epoch at which a run that had stopped early was extended.
+    max_steps: NotRequired[int | None]
+
+
+class GitRecord(TypedDict):
+    """The state of the repository that a run was started in."""
+
+    commit: str
+    dirty: bool
 
 
 class Record(TypedDict):
@@ -110,6 +118,7 @@ class RunRecord(Record):
     target: TargetRecord
     model: ModelRecord
     plan: Plan
+    git: NotRequired[GitRecord | None]
 
 
 class TrialRecord(TypedDict):
