@@ -2,6 +2,7 @@
 
 import shlex
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from mlpx.report import ranking_formats, run_charts, summary, sweep_charts
 from mlpx.report.charts import image_url
 from mlpx.report.held_out import HeldOut, Insights, held_out
 from mlpx.report.ranking import Ranking, damage_notes, rank_sweep
+from mlpx.report.sections import Section
 from mlpx.report.text import figure
 from mlpx.storage.files import DamagedError
 from mlpx.storage.folder import RunFolder, SweepFolder, as_yaml
@@ -22,6 +24,8 @@ from mlpx.storage.records import Line, RunRecord
 from mlpx.tasks import TASKS
 
 Charts = list[tuple[str, str]]  # Titles and data URLs.
+# Each gives its sections of a run's page, or none if the run has nothing to show there.
+SECTIONS: tuple[Callable[[RunFolder, Insights], list[Section]], ...] = ()
 
 
 def run_page(folder: RunFolder, insights: Insights) -> str:
@@ -57,6 +61,7 @@ def run_page(folder: RunFolder, insights: Insights) -> str:
         insights=insights,
         importance=importance,
         shown_columns=run_charts.SHOWN_COLUMNS,
+        sections=[section for make in SECTIONS for section in make(folder, insights)],
         facts=summary.facts(record),
         columns=summary.column_rows(record),
         layers=summary.layer_rows(record),
