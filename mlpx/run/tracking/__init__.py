@@ -1,0 +1,79 @@
+"""What is noted about runs beyond their training: the git commit, and copies in other tools."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from mlpx.config.schema import Config
+from mlpx.run.git import after_resume, git_state
+from mlpx.run.tracking.base import Tracker
+from mlpx.run.tracking.mlflow import MLflow
+from mlpx.run.tracking.tensorboard import TensorBoard
+from mlpx.storage.folder import RunFolder, SweepFolder
+from mlpx.storage.records import GitRecord, RunRecord
+
+# By the setting under `trainer` that turns each on.
+TRACKERS: dict[str, type[Tracker]] = {"tensorboard": TensorBoard, "mlflow": MLflow}
+
+
+def check_trackers(config: Config) -> None:
+    """Refuse a tracker whose extra is not installed."""
+    for name, tracker in TRACKERS.items():
+        if getattr(config.trainer, name):
+            tracker.library()
+
+
+class Tracking:
+    """Serves one run, or all the trials of a sweep, from any thread. It never fails a run."""
+
+    def __init__(self, sweep: SweepFolder | None = None) -> None:
+        self._sweep = sweep
+        self._lock = threading.Lock()
+        self._git: list[GitRecord | None] = []  # Empty until git has been asked.
+        self._trackers: dict[str, Tracker] = {}
+        self._following: dict[Path, list[Tracker]] = {}
+
+    def git(self, folder: RunFolder) -> GitRecord | None:
+        """For the record of a run that is about to start, or to resume."""
+        with self._lock:
+            [now] = self._git = self._git or [git_state()]
+        return after_resume(folder.record().get("git"), now) if folder.exists() else now
+
+    def start(self, folder: RunFolder, record: RunRecord) -> None:
+        """Call this once the folder's files of lines are cut back to the checkpoint."""
+        names = [name for name in TRACKERS if record["config"]["trainer"][name]]
+        with self._lock:
+            for name in set(names) - self._trackers.keys():
+                self._trackers[name] = TRACKERS[name](self._sweep)
+        self._following[folder.path] = [self._trackers[name] for name in names]
+        self._tell(folder, lambda tracker: tracker.start(folder, record))
+
+    def update(self, folder: RunFolder) -> None:
+        """The folder has new lines."""
+        self._tell(folder, lambda tracker: tracker.update(folder))
+
+    def end(self, folder: RunFolder, record: RunRecord) -> None:
+        self._tell(folder, lambda tracker: tracker.end(folder, record))
+        self._following.pop(folder.path, None)
+        if self._sweep is None:
+            self.wait()
+
+    def end_sweep(self, status: str) -> None:
+        """The sweep has been ranked. Its trials may have trained in other processes."""
+        assert self._sweep
+        sweep = self._sweep.record()
+        for name, kind in TRACKERS.items():
+            changes = (trial["changes"] for trial in sweep["trials"])
+            if sweep["config"]["trainer"].get(name) or any(f"trainer.{name}" in c for c in changes):
+                tracker = self._trackers.setdefault(name, kind(self._sweep))
+                tracker.guarded(lambda each: each.end_sweep(status))
+        self.wait()
+
+    def wait(self) -> None:
+        """Until the trackers have all that they were told, or have been given up."""
+        for tracker in self._trackers.values():
+            tracker.wait()
+
+    def _tell(self, folder: RunFolder, news: Callable[[Tracker], None]) -> None:
+        for tracker in self._following.get(folder.path, ()):
+            tracker.guarded(news)
