@@ -12,6 +12,12 @@ def user_path(text: str | Path) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's own raises for an unknown ~user.)
 
 
+def is_inside(relative: str) -> bool:
+    """Whether a path leads below the folder that it starts from."""
+    path = Path(relative)
+    return bool(path.parts) and not path.anchor and ".." not in path.parts
+
+
 def ending(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gzip").removesuffix(".gz")).suffix
 

@@ -4,12 +4,12 @@ import json
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
 
-from mlpx.config.formats import user_path
+from mlpx.config.formats import is_inside, user_path
 from mlpx.config.schema import PATH_KEYS, Config
 from mlpx.config.settings import anchored, changed, flatten, from_tree, to_tree
 from mlpx.errors import UsageError, printable
@@ -111,8 +111,11 @@ class Folder(Generic[Kind]):
             lock.release()
 
 
+@dataclass(frozen=True)
 class RunFolder(Folder[RunRecord]):
     """One run's files."""
+
+    number: int = field(default=0, compare=False)  # Among its sweep's trials.
 
     RECORD, INDENT = "result.json", 2
     KEYS = RunRecord.__required_keys__
@@ -229,16 +232,29 @@ class RunFolder(Folder[RunRecord]):
         files.write_bytes(self.metrics, lines.encode())
 
 
+@dataclass(frozen=True)
 class SweepFolder(Folder[SweepRecord]):
     """A sweep's record, its ranking, and a run's folder for each trial."""
+
+    # The trials' folders, if `hydra.sweep.subdir` named them. Reading the record fills this.
+    subdirs: list[str] = field(default_factory=list, compare=False)
 
     RECORD, INDENT = "sweep.json", None
     KEYS = SweepRecord.__required_keys__
 
     ranking = property(lambda self: self.path / "ranking.csv")
 
+    def record(self) -> SweepRecord:
+        record = super().record()
+        self.subdirs[:] = record.get("subdirs", ())
+        if not all(map(is_inside, self.subdirs)):
+            raise files.DamagedError(f"{self.path / self.RECORD} names a folder outside its own.")
+        return record
+
     def trial(self, number: int) -> RunFolder:
-        return RunFolder(self.path / str(number))
+        return RunFolder(
+            self.path / (self.subdirs[number] if self.subdirs else str(number)), number
+        )
 
     def trial_record(self, number: int) -> RunRecord | None:
         """None for a trial that has not started, or whose record is damaged."""

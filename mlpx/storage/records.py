@@ -144,6 +144,7 @@ class SearchRecord(TypedDict):
     seconds: float
     arguments: list[str]
     config_dir: str | None
+    config_name: NotRequired[str | None]
     trials: int | None
     budget: float | None  # In seconds.
     at_once: int
@@ -156,6 +157,7 @@ class SweepRecord(Record):
     trials: list[TrialRecord]
     metric: str | None
     varied: list[str]
+    subdirs: NotRequired[list[str]]  # Each trial's folder, unless that is its number.
     search: NotRequired[SearchRecord]
     changes: NotRequired[Flat]  # What resumes have set for every trial.
     ranking_digest: NotRequired[str]
