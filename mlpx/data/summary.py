@@ -1,0 +1,176 @@
+"""What the training rows looked like, a column at a time. It is stored with the run, as JSON.
+
+Each column is summed up alone, so no row can be read back. A column's values are counted in
+*bins*: one for each category, or one at each mark and one between each two. Blanks come last.
+"""
+
+import json
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from mlpx.data.encoder import Encoded, Encoder
+from mlpx.data.features import Features, TableInputs
+from mlpx.data.holdout import Holdout
+from mlpx.data.rows import Coded
+
+# A clock is a date, a year or a counter. Later rows are bound to pass its training range.
+Form = Literal["numbers", "clock", "categories", "text"]
+
+TYPICAL = 32  # So many evenly spaced quantiles stand for a column.
+TAIL = 0.005  # This share of the values at each end counts as unusual.
+SAMPLE_ROWS, SAMPLE_CELLS, FEWEST_ROWS = 20_000, 400_000, 500
+WIDEST_ARRAY = 256  # A row with more values, such as an image, is summed up as a whole.
+STRETCHES = 12  # A series is cut into so many, to see how far its columns move by themselves.
+DAY = 86_400
+YEAR_NAME = re.compile(r"(?i)year|(^|[\W_])yr($|[\W_])")
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    """One column's training values: numbers in their own units, categories by code."""
+
+    name: str
+    form: Form
+    marks: list[float]  # Rising. Categories have none.
+    counts: list[int]  # Of each bin.
+    typical: list[float | None]  # Rising, with None for blanks at the end.
+    clumping: float = 1.0  # So many rows tell as much as one, as a group's rows are alike.
+    wander: dict[str, float] = field(default_factory=dict)  # How far a series moves its shares.
+
+    def bins(self, values: np.ndarray) -> np.ndarray:
+        places = values
+        if self.form != "categories":
+            marks = np.array(self.marks)
+            places = marks.searchsorted(values) + marks.searchsorted(values, "right")
+        return np.where(np.isnan(values), len(self.counts) - 1, places).astype(np.intp)
+
+    def count(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.bins(values), minlength=len(self.counts))
+
+    def shares(self, counts: np.ndarray) -> dict[str, np.ndarray]:
+        """What is compared between two sets of rows. All but `blank` are of the filled cells."""
+        filled = counts[:-1] / max(counts[:-1].sum(), 1)
+        shares = {"blank": counts[-1:] / counts.sum()}
+        if self.form == "categories":
+            return shares | {"new": filled[:1], "categories": filled}
+        shares["outside"] = filled[:1] + filled[-1:]
+        if self.form == "clock":
+            return shares
+        own = np.array(self.counts[:-1])
+        in_tails = np.minimum(own.cumsum(), own[::-1].cumsum()[::-1]) <= TAIL * own.sum()
+        return shares | {"tails": filled[in_tails].sum(keepdims=True), "below": filled.cumsum()}
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What summary.json holds."""
+
+    rows: int  # How many were counted. Of a large table, a sample.
+    columns: list[ColumnSummary]
+    stretch_rows: int = 0  # In a series, the rows of each stretch behind `wander`.
+    median_row: list[float] | None = None  # Of arrays that are summed up as a whole.
+
+    def to_json(self) -> str:
+        return json.dumps(self, default=vars, allow_nan=False, separators=(",", ":"))
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Summary":
+        return cls(**stored | {"columns": [ColumnSummary(**each) for each in stored["columns"]]})
+
+
+def array_names(width: int) -> list[str]:
+    return [f"column_{number}" for number in range(1, width + 1)]
+
+
+def measures(
+    encoder: Encoder, features: Features, index: np.ndarray, codes: np.ndarray
+) -> dict[str, np.ndarray]:
+    """A float for each cell of the rows in `index`, whose `codes` these are. NaN is a blank."""
+    if isinstance(features, np.ndarray):
+        flat = features[index].reshape(len(index), -1)
+        if flat.shape[1] <= WIDEST_ARRAY:
+            return dict(zip(array_names(flat.shape[1]), flat.T.astype(float), strict=True))
+        flat = flat.astype(np.float32)
+        return {"row mean": flat.mean(1).astype(float), "row spread": flat.std(1).astype(float)}
+    assert encoder.layout and isinstance(encoder.inputs, TableInputs)
+    places = {category.column: place for place, category in enumerate(encoder.inputs.categories)}
+    found = {}
+    for column in (column for column in encoder.layout.features if column.kind != "ignored"):
+        values = features[column.name][index]
+        if isinstance(values, Coded):
+            values = np.where(values.codes < 0, np.nan, codes[:, places[column.name]])
+        found[column.name] = values
+    return found
+
+
+def summarise(encoder: Encoder, features: Features, train: Encoded, holdout: Holdout) -> Summary:
+    """`features` are those of the file in which `train` has its places."""
+    width = train.numbers.shape[1] + train.codes.shape[1]
+    size = min(max(SAMPLE_CELLS // width, FEWEST_ROWS), SAMPLE_ROWS, len(train.places))
+    sample = np.sort(np.random.default_rng(0).choice(len(train.places), size, replace=False))
+    if series := holdout.order is not None:
+        sample = sample[np.argsort(holdout.order[train.places[sample]], kind="stable")]
+    index, columns = train.places[sample], []
+    groups = None if holdout.groups is None else holdout.groups[index]
+    for name, values in measures(encoder, features, index, train.codes[sample]).items():
+        column = _column(name, values, encoder, series)
+        if groups is not None:
+            column = replace(column, clumping=_clumping(column.bins(values), groups))
+        columns.append(replace(column, wander=_wander(column, values)) if series else column)
+    median = None
+    if isinstance(features, np.ndarray) and width > WIDEST_ARRAY:
+        flat = features[index].reshape(size, -1)
+        median = np.sort(flat.T, kind="stable")[:, size // 2].tolist()
+    return Summary(size, columns, len(train.places) // STRETCHES * series, median)
+
+
+def _column(name: str, values: np.ndarray, encoder: Encoder, series: bool) -> ColumnSummary:
+    rising = np.sort(values)
+    filled = rising[: np.count_nonzero(~np.isnan(rising))]
+    levels = (np.arange(TYPICAL) + 0.5) / TYPICAL
+    typical = [None if v != v else v for v in rising[(levels * len(rising)).astype(int)].tolist()]
+    categories = encoder.inputs.categories if isinstance(encoder.inputs, TableInputs) else []
+    form: Form = "categories"
+    if keys := next((each.keys for each in categories if each.column == name), None):
+        marks, bins = [], len(keys) + 2
+    else:
+        places = np.array([0, TAIL, *levels, 1 - TAIL, 1]) * (len(filled) - 1)
+        marks = np.unique(filled[places.round().astype(int)]).tolist() if len(filled) else []
+        form = "clock" if marks and _is_clock(name, values, marks, encoder, series) else "numbers"
+        bins = 2 * len(marks) + 2
+    column = ColumnSummary(name, form, marks, [0] * bins, typical)
+    return replace(column, counts=column.count(rising).tolist())
+
+
+def _is_clock(
+    name: str, values: np.ndarray, marks: list[float], encoder: Encoder, series: bool
+) -> bool:
+    features = encoder.layout.features if encoder.layout else []
+    if any(column.name == name and column.kind == "date" for column in features):
+        return not 0 <= marks[0] <= marks[-1] <= DAY  # Times of day come round again.
+    if YEAR_NAME.search(name) and all(1800 < m < 2200 and m.is_integer() for m in marks):
+        return True
+    return series and bool((np.diff(values[~np.isnan(values)]) >= 0).all())
+
+
+def _clumping(bins: np.ndarray, groups: np.ndarray) -> float:
+    """The design effect: how much more a mean varies than it would over unrelated rows."""
+    centred = bins - bins.mean()
+    by_group = np.bincount(np.unique(groups, return_inverse=True)[1], centred)
+    return max(float(by_group @ by_group / (centred @ centred or 1)), 1.0)
+
+
+def _wander(column: ColumnSummary, values: np.ndarray) -> dict[str, float]:
+    """The most by which a stretch of the series differs from the whole, beyond chance."""
+    whole = column.shares(np.array(column.counts))
+    wander = dict.fromkeys(whole, 0.0)
+    for stretch in filter(len, np.array_split(values, STRETCHES)):
+        counts = column.count(stretch)
+        for kind, shares in column.shares(counts).items():
+            if rows := len(stretch) - (kind != "blank") * counts[-1]:
+                chance = 3 * np.sqrt((whole[kind] * (1 - whole[kind])).clip(0) / rows)
+                wander[kind] = max(wander[kind], float((abs(shares - whole[kind]) - chance).max()))
+    return wander

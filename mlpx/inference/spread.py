@@ -1,0 +1,80 @@
+"""Learns where a regression's errors are large, from its answers and its inputs.
+
+It is a small gamma regression with a log link, fitted to the errors on held-out rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+ANSWER_PIECES, NUMBER_PIECES, MOST_CODES = 8, 4, 8
+MOST_TERMS = 40
+SURE = 3.0  # An input counts if it follows the errors by so many standard errors.
+RIDGE = 5.0
+STEPS = 6
+POWER = 0.5  # The errors' square roots are fitted, as a few huge errors would rule the errors.
+
+Inputs = Float[np.ndarray, "rows inputs"]  # The answer, the network's numbers, and its codes.
+# Each has an input's place, a start and an end. It rises from 0 to 1 between the two or, if they
+# are equal, is 1 for just that code.
+Terms = Float[np.ndarray, "terms 3"]
+
+
+class Spread(NamedTuple):
+    """The size of error to expect for a row, up to a factor."""
+
+    terms: Terms
+    weights: Float[np.ndarray, " terms"]
+
+    def __call__(self, inputs: Inputs) -> Float[np.ndarray, " rows"]:
+        return np.exp((_values(self.terms, inputs) * self.weights).sum(1))
+
+
+def fit_spread(inputs: Inputs, codes: int, errors: np.ndarray) -> tuple[Spread, np.ndarray]:
+    """With each row's spread as if the fit had left it out. The last inputs are `codes`."""
+    sizes = np.abs(errors) ** POWER
+    sizes = sizes / (sizes.mean() or 1) + 1e-3
+    terms = _telling(_candidates(inputs, codes), inputs, sizes)
+    values = _values(terms, inputs)
+    centre = values.mean(0)
+    design = np.column_stack([values - centre, np.ones(len(values))])
+    penalty = np.diag([RIDGE] * len(terms) + [0])
+    inverse, weights = np.linalg.inv(design.T @ design + penalty), np.zeros(len(terms) + 1)
+    for _ in range(STEPS):  # Fisher scoring, whose matrix is the same at every step.
+        misses = (sizes * np.exp(-design @ weights) - 1).clip(max=4)
+        weights += inverse @ (design.T @ misses - penalty @ weights)
+    leverage = ((design @ inverse) * design).sum(1).clip(max=0.9)
+    left_out = values @ weights[:-1] - misses * leverage / (1 - leverage)
+    return Spread(terms, weights[:-1] / POWER), np.exp(left_out / POWER)
+
+
+def _candidates(inputs: Inputs, codes: int) -> Terms:
+    terms, rising = [], np.sort(inputs[:: 1 + len(inputs) // 1000].T)
+    for place, values in enumerate(rising):
+        if place >= len(rising) - codes:
+            counts = np.bincount(values.astype(int))
+            terms += [(place, code, code) for code in np.argsort(-counts)[:MOST_CODES]]
+            continue
+        levels = np.linspace(0.01, 0.99, (NUMBER_PIECES if place else ANSWER_PIECES) + 1)
+        edges = sorted(set(values[(levels * len(values)).astype(int)].tolist()))
+        terms += [(place, *pair) for pair in zip(edges, edges[1:], strict=False)]
+    return np.array(terms, float).reshape(-1, 3)
+
+
+def _telling(terms: Terms, inputs: Inputs, sizes: np.ndarray) -> Terms:
+    """The answer's terms, and those others that follow the errors most surely."""
+    values = _values(terms.astype(np.float32), inputs.astype(np.float32))
+    values -= values.mean(0)
+    centred = (sizes - sizes.mean()).astype(np.float32)
+    noise = np.sqrt(np.einsum("rt,rt->t", values, values)) * centred.std()
+    sureness = np.where(terms[:, 0] == 0, np.inf, abs(centred @ values) / (noise + 1e-9))
+    best = np.argsort(-sureness, kind="stable")[:MOST_TERMS]
+    return terms[best[sureness[best] > SURE]]
+
+
+def _values(terms: Terms, inputs: Inputs) -> Float[np.ndarray, "rows terms"]:
+    places, start, end = terms.T
+    values, is_code = inputs[:, places.astype(int)] - start, start == end
+    values /= np.where(is_code, 1, end - start)
+    return np.where(is_code, values == 0, values.clip(0, 1))
