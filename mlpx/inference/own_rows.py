@@ -44,3 +44,10 @@ def own_source(folder: RunFolder, trust_code: bool) -> Source:
     source = load_source(config.dataset, target_kind(config.task.name), layout)
     folder.check_data(source.fingerprint)
     return source
+
+
+def own_test_rows(
+    folder: RunFolder, task: type[Task], config: Config, trust_code: bool
+) -> tuple[Rows, np.ndarray]:
+    """The file that has a run's test rows, and their places in it."""
+    return split_parts(own_source(folder, trust_code), task, config)[2]["test"]

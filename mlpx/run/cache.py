@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 
 from mlpx.config.schema import Config
 from mlpx.data.rows import Layout, Source
@@ -22,7 +23,8 @@ class DataCache:
         self._prepared: dict[object, Prepared] = {}
 
     def source(self, config: Config, layout: Layout | None = None) -> Source:
-        key = source_key(config.dataset), (kind := target_kind(config.task.name)), layout
+        every_row = replace(config.dataset, train_rows=None, label_noise=0.0)
+        key = source_key(every_row), (kind := target_kind(config.task.name)), layout
         with self._lock:
             if not self._source or self._source[0] != key:
                 self._source = key, load_source(config.dataset, kind, layout)

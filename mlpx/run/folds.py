@@ -1,6 +1,6 @@
 """Cross-fitting: which of the training rows each network trains on, and which it is scored on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from mlpx.data.folds import Fold, cross_folds
 from mlpx.data.holdout import Holdout
 from mlpx.data.rows import Source
 from mlpx.data.split import Parts
+from mlpx.data.subsets import Subset, training_subset
 from mlpx.errors import UsageError
 from mlpx.inference.own_rows import scorable, split_parts
 from mlpx.tasks import Task
@@ -24,7 +25,11 @@ SPANS, SPAN_SHARE = 2, 0.15
 
 @dataclass(frozen=True)
 class Folds:
-    """A run trains each kind of network once for each fold. Without cross-fitting there is one."""
+    """A run trains each kind of network once for each fold. Without cross-fitting there is one.
+
+    A fold's `train` counts among the rows that are learnt, and its `held` among all the training
+    rows. The two differ under `dataset.train_rows`.
+    """
 
     folds: list[Fold]
     delivered: list[int]  # The folds whose networks make the model.
@@ -69,18 +74,36 @@ class Partition(NamedTuple):
     parts: Parts
     holdout: Holdout
     folds: Folds
+    subset: Subset  # The training rows that are learnt, with the labels that they are given.
 
 
 def partition(source: Source, task: type[Task], config: Config) -> Partition:
     source, holdout, parts = split_parts(source, task, config)
-    train = parts["train"][1]
-    if not len(scorable(source.rows, train)):
-        raise UsageError(f"dataset.weight={config.dataset.weight} is zero in every training row.")
-    if not config.model.folds:
-        return Partition(source, parts, holdout, Folds([_all_of(train)], [0]))
-    parts["train"] = source.rows, (train := scorable(source.rows, train))
-    classes = task.strata([column[train] for column in source.rows.targets])
-    return Partition(source, parts, holdout, _plan_folds(source, train, holdout, classes, config))
+    dataset, train = config.dataset, parts["train"][1]
+    if not len(weighty := scorable(source.rows, train)):
+        raise UsageError(f"dataset.weight={dataset.weight} is zero in every training row.")
+    if config.model.folds or dataset.train_rows or dataset.label_noise:
+        parts["train"] = source.rows, (train := weighty)
+    folds = Folds([_all_of(train)], [0])
+    if config.model.folds:
+        classes = task.strata([column[train] for column in source.rows.targets])
+        folds = _plan_folds(source, train, holdout, classes, config)
+    subset = training_subset(source.rows, train, task.strata, dataset)
+    if len(subset.index) < len(train):
+        folds = _narrowed(folds, np.isin(train, subset.index))
+    return Partition(source, parts, holdout, folds, subset)
+
+
+def _narrowed(folds: Folds, learnt: np.ndarray) -> Folds:
+    """Each fold trains on those of its rows that are `learnt`, and holds the same rows as ever."""
+    places = np.cumsum(learnt) - 1
+    narrow = [Fold(places[fold.train[learnt[fold.train]]], fold.held) for fold in folds.folds]
+    if not all(len(fold.train) for fold in narrow):
+        raise UsageError(
+            f"dataset.train_rows={learnt.sum()} leaves one of the model's folds no row to learn.",
+            "Raise it, or choose a model without folds: model=mlp",
+        )
+    return replace(folds, folds=narrow)
 
 
 def _all_of(rows: np.ndarray) -> Fold:

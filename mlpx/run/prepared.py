@@ -1,17 +1,19 @@
 """A run's rows once they are split and encoded, with what its record says of them."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from mlpx.config.schema import Config
 from mlpx.data.checks import giveaways, suspicions
-from mlpx.data.encoder import Encoded, Encoder
+from mlpx.data.encoder import Encoded, Encoder, fit_encoder
 from mlpx.data.extrapolation import treatment_notes
 from mlpx.data.overlap import row_digests
+from mlpx.inference.own_rows import scorable
 from mlpx.run.folds import Folds, Partition
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import HELD_OUT, DataRecord
@@ -40,6 +42,7 @@ class Prepared:
     train: Encoded
     validation: Encoded
     test: Encoded
+    true_labels: np.ndarray  # Of `train`, as they were before any was redrawn.
     folds: Folds
     test_units: tuple[np.ndarray | None, np.ndarray | None]  # The test rows' groups, and times.
     on_disk: bool
@@ -60,10 +63,16 @@ class Prepared:
         }
         return {name: len(part.places) for name, part in parts.items()}
 
+    @property
+    def test_by_fold(self) -> list[Encoded]:
+        """The test rows of each fold in `folds.tested`."""
+        ends = accumulate((len(self.folds.folds[f].held) for f in self.folds.tested), initial=0)
+        return [self.test.take(slice(*pair)) for pair in pairwise(ends)]
+
     @cached_property
     def digests(self) -> np.ndarray:
         """By these, `evaluate` recognises the training rows."""
-        return row_digests(self.train.numbers, self.train.codes, self.train.truth)
+        return row_digests(self.train.numbers, self.train.codes, self.true_labels)
 
     @property
     def learnt_rows(self) -> int:
@@ -86,24 +95,59 @@ def prepared_key(config: Config) -> str:
     )
 
 
+def fit_task(split: Partition, task_type: type[Task], config: Config) -> Task:
+    """Fit it to the labels that are learnt. Its classes are those of all the training rows."""
+    source, subset = split.source, split.subset
+    whole = task_type.fit(source, scorable(*split.parts["train"]), config.task)
+    if not (config.dataset.train_rows or config.dataset.label_noise):
+        return whole
+    noisy = task_type.strata([column[subset.index] for column in subset.rows.targets])
+    # In a tiny subset, the noise may have taken a class's only row.
+    if noisy is None or len(np.unique(noisy)) >= len(whole.record["classes"]):
+        source = replace(source, rows=subset.rows)
+    task, positive = task_type.fit(source, subset.index, config.task), whole.record["positive"]
+    # By default the rarer class is positive, and it must be the same one in every subset.
+    return task if positive is None else task.with_decision({"positive": positive})
+
+
+def fit_features(split: Partition, task: Task, config: Config) -> Encoder:
+    """Fit the encoder to the rows that are learnt."""
+    rows, index = split.subset.rows, scorable(split.subset.rows, split.subset.index)
+    amounts = task.amounts([column[index] for column in rows.targets])
+    return fit_encoder(replace(split.source, rows=rows), index, amounts, config)
+
+
 def encode_parts(
     split: Partition, encoder: Encoder, task: Task, task_reason: str, config: Config
 ) -> Prepared:
-    source, parts, holdout, folds = split
+    source, parts, holdout, folds, subset = split
     odd = {part: Oddities() for part in parts}
-    encoded = {part: task.encode(encoder, *parts[part], odd[part], source.store) for part in parts}
-    train = encoded["train"]
+    encoded = {
+        part: task.encode(encoder, rows, index, odd[part], source.store)
+        for part, (rows, index) in (parts | {"train": (subset.rows, subset.index)}).items()
+    }
+    every = parts["train"][1]
+    altered = subset.rows is not source.rows or len(subset.index) < len(every)
+
+    def held(positions: np.ndarray) -> Encoded:
+        if not altered:
+            return encoded["train"].take(positions)
+        return task.encode(encoder, source.rows, every[positions], Oddities(), source.store)
+
+    def truth(index: np.ndarray) -> np.ndarray:
+        return task.truth([column[index] for column in source.rows.targets], Oddities())
+
     if folds.validates:
-        encoded["validation"] = train.take(folds.held)
+        encoded["validation"] = held(folds.held)
     if folds.tested:
-        encoded["test"] = train.take(np.concatenate([folds.folds[f].held for f in folds.tested]))
+        encoded["test"] = held(np.concatenate([folds.folds[f].held for f in folds.tested]))
     places = None if source.test else encoded["test"].places
     groups, times = (
         None if k is None or places is None else k[places] for k in (holdout.groups, holdout.order)
     )
     classes = task.record["classes"]
-    counted = slice(None) if train.weights is None else train.weights > 0
-    telling = giveaways(source, train.places[counted], train.truth[counted])
+    counted = scorable(source.rows, every)
+    telling = giveaways(source, counted, truth(counted)) if source.layout else []
     warnings = [*source.warnings, *suspicions(telling, classes if encoder.layout else [])]
     for part in HELD_OUT:
         few = len(encoded[part].places) * ODD_SHARE
@@ -112,6 +156,7 @@ def encode_parts(
     columns = encoder.layout.features if encoder.layout else []
     files = list(filter(None, (source.rows, source.validation, source.test)))
     labelled = sum(len(each.labelled()) for each in files)
+    treated = treatment_notes(encoder.inputs) if config.model.smooth_clip else []
     record = DataRecord(
         name=source.name,
         path=source.path,
@@ -125,7 +170,7 @@ def encode_parts(
         split=holdout.description,
         giveaways=telling,
         own_parts=[part for part in HELD_OUT if getattr(source, part)],
-        notes=source.notes + (treatment_notes(encoder.inputs) if config.model.smooth_clip else []),
+        notes=[*source.notes, *treated, *subset.notes],
         shape=getattr(encoder.inputs, "shape", None),
         missing={column.name: column.missing for column in columns if column.missing},
         ignored={column.name: column.reason for column in columns if column.reason},
@@ -134,6 +179,7 @@ def encode_parts(
         encoder,
         task,
         **encoded,
+        true_labels=truth(subset.index) if altered else encoded["train"].truth,
         folds=folds,
         test_units=(groups, times),
         on_disk=source.store.on_disk,

@@ -4,9 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 
 from mlpx.config.schema import Config
-from mlpx.data.encoder import fit_encoder
 from mlpx.host import LIBRARY, Host
-from mlpx.inference.own_rows import scorable
 from mlpx.inference.predictor import with_loss
 from mlpx.machine import cores
 from mlpx.report.events import Event
@@ -15,7 +13,7 @@ from mlpx.run.cache import DataCache
 from mlpx.run.folds import partition
 from mlpx.run.networks import placed
 from mlpx.run.plan import Trial, plan_trial
-from mlpx.run.prepared import Prepared, Stored, encode_parts
+from mlpx.run.prepared import Prepared, Stored, encode_parts, fit_features, fit_task
 from mlpx.run.scoring import score
 from mlpx.run.writer import RunWriter, closing_on_error
 from mlpx.storage.folder import RunFolder
@@ -66,10 +64,8 @@ def load_split_encode(config: Config, cache: DataCache, stored: Stored | None) -
         checks.check_source(source, config)
     task_type, reason = choose_task(source, stored.task.name if stored else config.task.name)
     split = partition(source, task_type, config)
-    rows = scorable(*split.parts["train"])
-    task = stored.task if stored else task_type.fit(split.source, rows, config.task)
-    amounts = task.amounts([column[rows] for column in source.rows.targets])
-    encoder = stored.encoder if stored else fit_encoder(split.source, rows, amounts, config)
+    task = stored.task if stored else fit_task(split, task_type, config)
+    encoder = stored.encoder if stored else fit_features(split, task, config)
     return encode_parts(split, encoder, with_loss(task), reason, config)
 
 
