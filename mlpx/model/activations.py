@@ -54,5 +54,6 @@ OUTPUTS: dict[str, Callable[[Values], Float[Array, "batch outputs"]]] = {
     "identity": lambda z: z,
     "softplus": jax.nn.softplus,
     "sigmoid": lambda z: jax.nn.log_sigmoid(z * np.array([[-1, 1]], np.float32)),
+    "sigmoids": jax.nn.log_sigmoid,  # One for each class or label.
     "softmax": jax.nn.log_softmax,
 }
