@@ -7,12 +7,14 @@ import jax.numpy as jnp
 import optax
 from jax import lax
 from jax.sharding import NamedSharding
-from jaxtyping import Array, Float, Int, Shaped
+from jaxtyping import Array, Bool, Float, Int, Shaped
 
+from mlpx.engine.diagnostics import SAMPLE_ROWS, LayerFigures, Sample, layer_figures
 from mlpx.engine.schedules import rate_shares
 from mlpx.engine.state import Program, State, Traced
 from mlpx.model.dropout import fold_in
 from mlpx.model.layers import TrainingStep
+from mlpx.model.numbering import unfrozen
 from mlpx.model.regularisers import constrain, input_penalty, penalty
 from mlpx.model.weights import Arrays, Weights, weights_of
 
@@ -26,6 +28,14 @@ class Examples(NamedTuple):
     weights: Float[Any, " rows"] | None
 
 
+class StepLog(NamedTuple):
+    """Figures for single steps."""
+
+    loss: Float[Any, " steps"]  # The mean over the step's batch.
+    learning_rate: Float[Any, " steps"]
+    layers: LayerFigures | None
+
+
 class Totals(NamedTuple):
     """What a pass over training rows reports."""
 
@@ -33,6 +43,28 @@ class Totals(NamedTuple):
     tally: Float[Any, " tallies"]  # Likewise; see Task.tally.
     learning_rate: Float[Any, ""]  # At the last step.
     weight_norm: Float[Any, ""]  # Of all the parameters, which shows divergence.
+    log: StepLog | None
+
+
+class Update(NamedTuple):
+    """What one step gives."""
+
+    weights: Weights
+    optimizer: Any
+    gradients: Arrays
+    losses: Float[Array, " batch"]
+    tally: Float[Array, "batch tallies"]
+
+
+class _Carried(NamedTuple):
+    """What each step hands to the next."""
+
+    weights: Weights
+    optimizer: Any
+    average: Arrays
+    losses: Float[Array, " batch"]
+    tally: Float[Array, "batch tallies"]
+    log: StepLog | None
 
 
 def batch_loss(
@@ -55,6 +87,33 @@ def batch_loss(
     return total, (weights_of(network).batch_stats, losses, tally)
 
 
+def update(
+    program: Program,
+    weights: Weights,
+    optimizer_state: Any,
+    batch: Examples,
+    step: TrainingStep,
+    traced: Traced,
+) -> Update:
+    """One step, at the rates in `traced`. Frozen layers reach neither optimizer nor constraints."""
+    model = program.architecture.model
+
+    def loss(params: Arrays) -> Any:
+        given = program, batch, step, traced.input_penalties
+        return batch_loss(weights.params | params, weights.batch_stats, *given)
+
+    params = unfrozen(weights.params, model)
+    gradients, (batch_stats, losses, tally) = jax.grad(loss, has_aux=True)(params)
+    params, optimizer_state = program.optimizer.step(
+        params, gradients, optimizer_state, traced.rates
+    )
+    weights = Weights(
+        weights.params | constrain(model, params),
+        weights.batch_stats | unfrozen(batch_stats, model),
+    )
+    return Update(weights, optimizer_state, gradients, losses, tally)
+
+
 def train_rows(
     program: Program,
     by_row: NamedSharding | None,
@@ -62,9 +121,11 @@ def train_rows(
     traced: Traced,
     rows: Examples,
     order: Int[Array, "steps batch"],
+    diagnosed: Bool[Array, " steps"] | None = None,
 ) -> tuple[State, Totals]:
     """Take a step for each line of `order`, which holds row numbers, and -1 as padding."""
-    optimizer, steps = program.optimizer, state.step + jnp.arange(len(order))
+    architecture, optimizer = program.architecture, program.optimizer
+    steps = state.step + jnp.arange(len(order), dtype=jnp.int32)
     shares = rate_shares(optimizer.schedule, optimizer.config, steps * 1.0, traced.steps)
     rates, keys = traced.rates.learning_rate * shares, fold_in(traced.dropout_key, steps)
     # The average's span grows to its full length, so that it soon forgets the first weights.
@@ -73,28 +134,57 @@ def train_rows(
     masks, chosen = (order >= 0).astype(jnp.float32), jnp.where(order < 0, order[:1], order)
     batch_size = (order[0] >= 0).sum()
 
-    def take_step(carried: Any, given: tuple[Array, ...]) -> tuple[Any, None]:
-        (params, batch_stats), optimizer_state, average, loss_sums, tally_sums = carried
-        chosen, mask, rate, key, averaging_rate = given
+    def take_step(carried: _Carried, given: tuple[Any, ...]) -> tuple[_Carried, None]:
+        chosen, mask, rate, key, averaging_rate, place = given
         if by_row:
             chosen, mask = lax.with_sharding_constraint((chosen, mask), by_row)
-        batch = jax.tree.map(lambda column: column.take(chosen, axis=0, mode="clip"), rows)
+        batch = _take(rows, chosen)
         step = TrainingStep(mask, batch_size, traced.dropout_rates, key)
-        gradients, (batch_stats, losses, tally) = jax.grad(batch_loss, has_aux=True)(
-            params, batch_stats, program, batch, step, traced.input_penalties
-        )
-        params, optimizer_state = optimizer.step(
-            params, gradients, optimizer_state, traced.rates._replace(learning_rate=rate)
-        )
-        weights = Weights(constrain(program.architecture.model, params), batch_stats)
-        average = average and optax.incremental_update(weights.params, average, averaging_rate)
-        return (weights, optimizer_state, average, loss_sums + losses, tally_sums + tally), None
+        now = traced._replace(rates=traced.rates._replace(learning_rate=rate))
+        arguments = program, carried.weights, carried.optimizer, batch, step, now
+        done, log, average = update(*arguments), carried.log, carried.average
+        if log:
+            log = log._replace(loss=log.loss.at[place].set(done.losses.sum() / step.rows))
+        if log and diagnosed is not None:
+            # The step is worked out a second time. To read its gradients would change how XLA
+            # compiles it, and so its last bits, and would slow the steps that are not diagnosed.
+            def diagnose(table: LayerFigures) -> LayerFigures:
+                again, first = update(*arguments), order.reshape(-1)[:SAMPLE_ROWS]
+                sample = Sample(*_take(rows, first)[:2], first >= 0)
+                figures = layer_figures(
+                    architecture, carried.weights, again.weights, again.gradients, sample
+                )
+                return jax.tree.map(lambda all_, one: all_.at[place].set(one), table, figures)
+
+            log = log._replace(layers=lax.cond(diagnosed[place], diagnose, lambda t: t, log.layers))
+        if average:
+            newest = unfrozen(done.weights.params, architecture.model)
+            average = optax.incremental_update(newest, average, averaging_rate)
+        sums = carried.losses + done.losses, carried.tally + done.tally
+        return _Carried(done.weights, done.optimizer, average, *sums, log), None
 
     # Sums are kept for each place in the batch, which saves two reductions in every step.
     places, tallies = order.shape[1], (rows.targets.shape[1:] or (1,))[0]
-    start = *state[:3], jnp.zeros(places), jnp.zeros((places, tallies))
-    (weights, optimizer_state, average, losses, tally), _ = lax.scan(
-        take_step, start, (chosen, masks, rates, keys, averaging_rates)
-    )
-    totals = Totals(losses.sum(), tally.sum(0), rates[-1], optax.tree.norm(weights.params))
-    return State(weights, optimizer_state, average, state.step + len(order)), totals
+    log = _blank_log(program, rates) if program.logs else None
+    start = _Carried(*state[:3], jnp.zeros(places), jnp.zeros((places, tallies)), log)
+    given = chosen, masks, rates, keys, averaging_rates, log and jnp.arange(len(order))
+    if traced.max_steps is None:
+        taken, (end, _) = len(order), lax.scan(take_step, start, given)
+    else:  # The same loop, which may end early.
+        taken = jnp.clip(traced.max_steps - state.step, 0, len(order))
+        end = lax.fori_loop(
+            0, taken, lambda n, c: take_step(c, jax.tree.map(lambda a: a[n], given))[0], start
+        )
+    norm = optax.tree.norm(end.weights.params)
+    totals = Totals(end.losses.sum(), end.tally.sum(0), rates[taken - 1], norm, end.log)
+    return State(end.weights, end.optimizer, end.average, state.step + taken), totals
+
+
+def _take(rows: Examples, chosen: Int[Array, " batch"]) -> Examples:
+    return jax.tree.map(lambda column: column.take(chosen, axis=0, mode="clip"), rows)
+
+
+def _blank_log(program: Program, rates: Float[Array, " steps"]) -> StepLog:
+    blank = jnp.zeros((len(rates), len(program.architecture.model.hidden) + 1))
+    layers = LayerFigures(*[blank] * len(LayerFigures._fields)) if program.diagnoses else None
+    return StepLog(jnp.zeros_like(rates), rates, layers)

@@ -1,7 +1,7 @@
 """Brings rows to the device, and decides their order in each epoch."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -29,6 +29,18 @@ class Block(NamedTuple):
 
     rows: Examples
     folds: list[np.ndarray]  # For each fold, the places in `rows` that it trains on.
+
+
+def epoch_steps(rows: int, fold_rows: int, batch_size: int, block_batches: int | None) -> int:
+    """How many steps a feed of so many `rows` gives its largest fold, and so every fold."""
+    size = block_batches * batch_size if block_batches else rows
+    full, rest = divmod(rows, size)
+    each, last = (math.ceil(_fold_part(n, fold_rows / rows) / batch_size) for n in (size, rest))
+    return full * each + bool(rest) * last
+
+
+def _fold_part(rows: int, share: float) -> int:
+    return max(round(rows * share), 1)
 
 
 class Feed:
@@ -78,12 +90,17 @@ class Feed:
                 yield ready
             yield coming.result()
 
-    def order(self, block: Block, number: int, at: Position) -> Int[np.ndarray, "steps batch"]:
+    def orders(self, block: Block, number: int, positions: Sequence[Position]) -> list[np.ndarray]:
+        """Trials with one seed have one order, which is drawn once."""
+        drawn = {at: self._order(block, number, at) for at in set(positions)}
+        return [drawn[at] for at in positions]
+
+    def _order(self, block: Block, number: int, at: Position) -> Int[np.ndarray, "steps batch"]:
         """A line of row numbers for each step, padded with -1 to suit the batch and the devices.
 
         Every fold takes as many rows as the largest, so that they have one compiled program.
         """
-        rows, own = max(round(len(block.rows.numbers) * self._share), 1), block.folds[at.fold]
+        rows, own = _fold_part(len(block.rows.numbers), self._share), block.folds[at.fold]
         steps, count = math.ceil(rows / self.batch_size), len(self.devices.all)
         order = np.full(steps * self.batch_size, -1, np.int32)
         if len(own):

@@ -31,6 +31,7 @@ ARGUMENTS = {
 }
 # These need the loss, a line search, each row's gradient, or other weights to predict with.
 NEED_MORE = ("lbfgs", "polyak", "momo", "sophia", "schedule_free", "sam", "lookahead", "dpsgd")
+ZERO_STATE = ("adam", "adamw", "sgd", "rmsprop", "lion")  # Their first state is all zeros.
 
 
 @functools.wraps(optax.rmsprop)
@@ -83,6 +84,11 @@ class Optimizer:
             find_schedule(settings.schedule),
         )
 
+    @property
+    def starts_at_zero(self) -> bool:
+        usual = dict(self.options).keys() <= {*ARGUMENTS.values(), "decay"}
+        return usual and self.config.name in ZERO_STATE
+
     def transformation(self, rates: Rates) -> optax.GradientTransformation:
         clip, factors = self.config.clip_norm, zip(INPUT_PARAMS, rates.input_factors, strict=True)
         # Decay is decoupled, and only of matrices: not of biases, scales or slopes.
@@ -101,7 +107,8 @@ class Optimizer:
         self, params: Arrays, gradients: Arrays, state: optax.OptState, rates: Rates
     ) -> tuple[Arrays, optax.OptState]:
         transformation = self.transformation(rates)
-        state = with_keys(state, jax.eval_shape(transformation.init, params))
+        if not self.starts_at_zero:  # It may hold random keys.
+            state = with_keys(state, jax.eval_shape(transformation.init, params))
         updates, state = transformation.update(gradients, state, params)
         return optax.apply_updates(params, updates), without_keys(state)
 

@@ -18,6 +18,7 @@ from mlpx.engine.xla_options import training_options
 from mlpx.model.weights import Weights
 
 Mapper = Callable[[Callable[[int], Any], range], Iterable[Any]]
+Orders = Sequence[np.ndarray]  # Of rows, for each network.
 
 
 def _compiled_epoch(
@@ -32,6 +33,11 @@ def _compiled_epoch(
 
 def _shapes(rows: Examples, order: np.ndarray) -> tuple[Any, ...]:
     return order.shape, len(rows.numbers), rows.numbers.dtype, rows.weights is None
+
+
+def _diagnosed(program: Program, order: np.ndarray, logged: np.ndarray) -> np.ndarray | None:
+    """One mask for a whole stack: under vmap, a mask for each network would make all steps slow."""
+    return np.isin(np.arange(len(order)), logged) if program.diagnoses else None
 
 
 def _to_host(tree: Any) -> Any:
@@ -53,13 +59,16 @@ class Threaded:
         devices, self._train = feed.devices, _compiled_epoch(program, feed)
         self._forward = ForwardPass(program.architecture, devices)
         self._states, self._traced = devices.put((_to_host(list(states)), list(traced)))
-        self._feed, self._map = feed, mapper
+        self._program, self._feed, self._map = program, feed, mapper
 
-    def train(self, rows: Examples, orders: Sequence[np.ndarray]) -> list[Totals]:
+    def train(self, rows: Examples, orders: Orders, logged: np.ndarray) -> list[Totals]:
+        """`logged` are the lines of the orders whose figures are wanted."""
+        diagnosed = _diagnosed(self._program, orders[0], logged)
+
         def one(i: int) -> Totals:
-            arguments = self._states[i], self._traced[i], rows, orders[i]
+            arguments = self._states[i], self._traced[i], rows, orders[i], diagnosed
             self._states[i], totals = self._train(_shapes(rows, orders[i]), *arguments)
-            return Totals(*map(np.asarray, totals))
+            return jax.tree.map(np.asarray, totals)
 
         return list(self._map(one, range(len(orders))))
 
@@ -82,18 +91,19 @@ class Stacked:
     def __init__(
         self, program: Program, states: Sequence[State], traced: Sequence[Traced], feed: Feed
     ) -> None:
-        devices, self._train = feed.devices, _compiled_epoch(program, feed, (0, 0, None, 0))
+        devices, self._train = feed.devices, _compiled_epoch(program, feed, (0, 0, None, 0, None))
         self._forward = ForwardPass(program.architecture, devices, len(states))
         stacks = jax.tree.map(lambda *arrays: np.stack(arrays), *zip(states, traced, strict=True))
         self._state, self._traced = devices.put(stacks)
-        self._feed = feed
+        self._program, self._feed = program, feed
 
-    def train(self, rows: Examples, orders: Sequence[np.ndarray]) -> list[Totals]:
-        order = np.stack(orders)
+    def train(self, rows: Examples, orders: Orders, logged: np.ndarray) -> list[Totals]:
+        order, diagnosed = np.stack(orders), _diagnosed(self._program, orders[0], logged)
         self._state, totals = self._train(
-            _shapes(rows, order), self._state, self._traced, rows, order
+            _shapes(rows, order), self._state, self._traced, rows, order, diagnosed
         )
-        return [Totals(*each) for each in zip(*jax.device_get(totals), strict=True)]
+        arrays, structure = jax.tree.flatten(jax.device_get(totals))
+        return [structure.unflatten(each) for each in zip(*arrays, strict=True)]
 
     def validate(self, folds: Sequence[int]) -> list[np.ndarray]:
         """The whole stack runs on each fold's rows, which costs an accelerator little."""

@@ -13,6 +13,7 @@ from mlpx.config.schema import Config
 from mlpx.engine.optimizers import Optimizer, Rates
 from mlpx.model.architecture import Architecture
 from mlpx.model.initialisers import Initialiser
+from mlpx.model.numbering import unfrozen
 from mlpx.model.weights import Arrays, Weights, weights_of
 from mlpx.tasks import Task
 
@@ -28,10 +29,22 @@ class Program:
     optimizer: Optimizer
     task: Task = field(compare=False)  # Only its loss is compiled, for which `loss_key` stands.
     loss_key: Hashable
+    has_budget: bool  # Whether it may stop in mid-epoch.
+    logs: bool  # Whether it keeps figures for single steps.
+    diagnoses: bool
 
     @classmethod
     def of(cls, config: Config, architecture: Architecture, task: Task) -> "Program":
-        return cls(architecture, Optimizer.of(config), task, task.loss_key)
+        trainer = config.trainer
+        return cls(
+            architecture,
+            Optimizer.of(config),
+            task,
+            task.loss_key,
+            has_budget=bool(trainer.max_steps),
+            logs=bool(trainer.log_every or trainer.diagnostics),
+            diagnoses=trainer.diagnostics,
+        )
 
 
 class State(NamedTuple):
@@ -39,12 +52,12 @@ class State(NamedTuple):
 
     weights: Weights
     optimizer: Any
-    average: Arrays  # Of the parameters; empty without optimizer.averaging.
+    average: Arrays  # Of the unfrozen parameters; empty without optimizer.averaging.
     step: Int[Any, ""]
 
     @property
     def delivered(self) -> Weights:
-        return Weights(self.average or self.weights.params, self.weights.batch_stats)
+        return Weights(self.weights.params | self.average, self.weights.batch_stats)
 
 
 class Traced(NamedTuple):
@@ -55,6 +68,7 @@ class Traced(NamedTuple):
     dropout_rates: Float[Any, " places"]
     dropout_key: UInt32[Any, ""]
     steps: Float[Any, ""]  # Planned, in all.
+    max_steps: Int[Any, ""] | None
 
 
 def generator(seed: int, stream: int, *place: int) -> np.random.Generator:
@@ -81,6 +95,7 @@ def traced_of(config: Config, member: int, steps: int, rows: int) -> Traced:
         dropout_rates=np.array([*model.dropout_rates, model.column_dropout], np.float32),
         dropout_key=generator(config.seed, DROPOUT, member).integers(2**32, dtype=np.uint32),
         steps=np.float32(steps),
+        max_steps=np.int32(config.trainer.max_steps) if config.trainer.max_steps else None,
     )
 
 
@@ -91,15 +106,30 @@ def first_state(
     initialiser = Initialiser(draws, sample, program.task.constant_outputs)
     seed = int(generator(config.seed, FLAX, member).integers(2**31))
     weights = weights_of(program.architecture.build(initialiser, seed))
-    return jax.device_get(_started(program.optimizer, weights, rates_of(config)))
+    return state_with(program, config, weights)
+
+
+def state_with(program: Program, config: Config, weights: Weights) -> State:
+    """The state before the first step, from these weights."""
+    optimizer, params = program.optimizer, unfrozen(weights.params, config.model)
+    if optimizer.starts_at_zero:  # Then there is nothing to compile.
+        begun = jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), state_shapes(program).optimizer)
+    else:
+        begun = _optimizer_state(optimizer, params, rates_of(config))
+    return jax.device_get(_state(optimizer, weights, params, begun))
 
 
 @functools.lru_cache(maxsize=256)
 def state_shapes(program: Program) -> State:
-    return _started.eval_shape(program.optimizer, program.architecture.shapes(), rates_of(Config()))
+    weights = program.architecture.shapes()
+    params = unfrozen(weights.params, program.architecture.model)
+    begun = _optimizer_state.eval_shape(program.optimizer, params, rates_of(Config()))
+    return _state(program.optimizer, weights, params, begun)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _started(optimizer: Optimizer, weights: Weights, rates: Rates) -> State:
-    average = weights.params if optimizer.config.averaging else {}
-    return State(weights, optimizer.init(weights.params, rates), average, np.int32(0))
+_optimizer_state = jax.jit(Optimizer.init, static_argnums=0)
+
+
+def _state(optimizer: Optimizer, weights: Weights, trained: Arrays, begun: Any) -> State:
+    average = trained if optimizer.config.averaging else {}
+    return State(weights, begun, average, np.zeros((), np.int32))

@@ -13,8 +13,9 @@ from mlpx.model.activations import ACTIVATIONS
 from mlpx.model.blocks import BLOCKS
 from mlpx.model.initialisers import Initialiser
 from mlpx.model.inputs import Widths
-from mlpx.model.layers import Layers
+from mlpx.model.layers import NO_KEYS, Layers
 from mlpx.model.network import Network
+from mlpx.model.numbering import check_freeze
 from mlpx.model.weights import Weights, named_variables, weights_of, with_keys
 from mlpx.user_code import find_part
 
@@ -33,6 +34,7 @@ class Architecture:
     @classmethod
     def of(cls, config: Config, widths: Widths, output: str) -> "Architecture":
         model = config.model
+        check_freeze(model)
         names = model.per_layer(model.activation)
         activations = tuple(find_part("model.activation", name, ACTIVATIONS) for name in names)
         block = find_part("model.block", model.block, BLOCKS)
@@ -43,7 +45,8 @@ class Architecture:
 
     def build(self, initialiser: Initialiser, seed: int = 0) -> Network:
         """`seed` is for a block of the user's, which draws from Flax's random streams."""
-        layers = Layers(self.model, self.precision, initialiser, nnx.Rngs(seed))
+        rngs = NO_KEYS if self.block in BLOCKS.values() else nnx.Rngs(seed)
+        layers = Layers(self.model, self.precision, initialiser, rngs)
         return Network(self.widths, self.block, self.activations, self.output, layers)
 
     def network(self, weights: Weights, *, training: bool = False) -> Network:
@@ -53,6 +56,9 @@ class Architecture:
         state = jax.tree.unflatten(jax.tree.structure(abstract), arrays)
         network = nnx.merge(graph, with_keys(state, abstract))
         network.train() if training else network.eval()
+        for number, block in enumerate(network.hidden, start=1):
+            if number in self.model.freeze:
+                block.eval()  # Its batch norm goes by the running statistics.
         return network
 
     def shapes(self) -> Weights:

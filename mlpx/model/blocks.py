@@ -23,7 +23,7 @@ class Dense(nnx.Module):
 
     def __call__(self, x: Incoming, step: TrainingStep | None = None) -> Values:
         x = self.dense(x)
-        if isinstance(self.norm, BatchNorm) and step:
+        if isinstance(self.norm, BatchNorm) and step and not self.norm.use_running_average:
             x = self.norm.on_batch(x, step)
         elif self.norm is not None:
             x = self.norm(x)

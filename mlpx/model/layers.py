@@ -1,6 +1,7 @@
 """Flax's layers, made as a model's settings ask."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -14,6 +15,8 @@ from mlpx.model.initialisers import Initialiser
 
 NORM_EPSILON = 1e-5
 NORM_MOMENTUM = 0.9
+# In place of `nnx.Rngs`. NumPy draws our layers' weights, and making a key would compile a program.
+NO_KEYS: Any = SimpleNamespace(params=lambda: None)
 
 
 class TrainingStep(NamedTuple):

@@ -38,8 +38,9 @@ def load_last(folder: RunFolder, trial: Trial) -> tuple[list[list[State]], Progr
         Stopping(**jax.tree.map(np.array, fields), weights=list(islice(best, kind.networks)))
         for fields, kind in zip(content["stopping"], trial.kinds, strict=True)
     ]
-    progress = Progress(trial, stoppings, content["epoch"].item())
-    return [list(islice(stored, kind.networks)) for kind in trial.kinds], progress
+    by_kind = [list(islice(stored, kind.networks)) for kind in trial.kinds]
+    steps = [int(own[0].step) for own in by_kind]
+    return by_kind, Progress(trial, stoppings, steps, content["epoch"].item())
 
 
 def _content(states: list[list[State]], progress: Progress) -> dict[str, Any]:

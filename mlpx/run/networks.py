@@ -1,7 +1,6 @@
 """Puts the networks of several runs on the devices, and hands each run its own results."""
 
 import functools
-import math
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -18,6 +17,7 @@ from mlpx.engine.state import State, first_state, traced_of
 from mlpx.model.weights import Weights
 from mlpx.run.plan import Trial
 from mlpx.run.progress import KindEpoch
+from mlpx.run.step_log import next_course
 from mlpx.run.writer import RunWriter
 
 SAMPLE_ROWS = 20_000  # For the edges of a number's bins.
@@ -31,12 +31,12 @@ class _Kind:
         first = runs[0].trial
         kind, folds = first.kinds[place], len(first.data.folds.folds)
         self.size, self._runs, self._feed = folds * kind.config.model.members, runs, feed
+        self._place = place
         self._folds = [n // kind.config.model.members for n in range(self.size)]
         self._numbers = [place * KIND_STRIDE + network for network in range(self.size)]
-        steps = math.ceil(first.data.folds.epoch_rows / feed.batch_size)
         states, traced, rows = [], [], first.data.rows["train"]
         for run in runs:
-            config, planned = run.trial.kinds[place].config, steps * run.plan["kind_epochs"][place]
+            config, planned = run.trial.kinds[place].config, first.scheduled_steps(run.plan, place)
             states += run.take_restored(place) or self._first_states(run.trial, place)
             traced += [traced_of(config, number, planned, rows) for number in self._numbers]
         self._placed: Threaded | Stacked
@@ -51,7 +51,12 @@ class _Kind:
             for run in self._runs
             for number, fold in zip(self._numbers, self._folds, strict=True)
         ]
-        results = train_epoch(self._placed, self._feed, positions)
+        courses = [
+            course
+            for run in self._runs
+            for course in [next_course(run.progress, run.plan, self._place)] * self.size
+        ]
+        results = train_epoch(self._placed, self._feed, positions, courses)
         return {
             run: KindEpoch(
                 [results[n] for n in self._of(run)], functools.partial(self._weights, run)

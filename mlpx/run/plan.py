@@ -4,14 +4,15 @@ import math
 from dataclasses import dataclass
 
 from mlpx.config.kinds import kind_configs
-from mlpx.config.schema import Config
+from mlpx.config.schema import Config, TrainerConfig
 from mlpx.engine.devices import Devices, find_devices
+from mlpx.engine.feed import epoch_steps
 from mlpx.engine.forward import CHUNK_ROWS
 from mlpx.engine.state import Program
 from mlpx.errors import UsageError
 from mlpx.inference.predictor import architecture_of
 from mlpx.run.prepared import Prepared
-from mlpx.storage.records import Plan
+from mlpx.storage.records import Plan, RunRecord
 
 FEWEST_EPOCHS, MOST_EPOCHS = 10, 200
 BLOCK_BYTES = 2**25
@@ -21,6 +22,8 @@ ROWS_SHARE_OF_MEMORY, RESUMED_SHARE_OF_MEMORY = 1 / 3, 1 / 2
 # Weights, gradients, two optimizer moments, the best weights, and copies while saving.
 BYTES_PER_PARAMETER = 40
 BYTES_PER_ACTIVATION = 16
+# A network's order of rows as it is drawn and stacked, then the epoch's row numbers and mask.
+BYTES_PER_ORDERED_ROW = 16
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,17 @@ class Trial:
     def parameters(self) -> int:
         return sum(kind.parameters for kind in self.kinds)
 
+    def epoch_steps(self, plan: Plan) -> int:
+        rows, fold_rows = len(self.data.train.places), self.data.folds.epoch_rows
+        return epoch_steps(rows, fold_rows, plan["batch_size"], plan["block_batches"])
+
+    def scheduled_steps(self, plan: Plan, kind: int) -> int:
+        """The steps that a kind's schedule spans."""
+        epochs = plan["kind_epochs"][kind]
+        if budget := plan.get("max_steps"):
+            return min(budget, epochs * self.epoch_steps(plan))
+        return epochs * math.ceil(self.data.folds.epoch_rows / plan["batch_size"])
+
     @property
     def bytes_needed(self) -> int:
         rows, activations = max(self.plan["batch_size"], CHUNK_ROWS // 4), 0
@@ -74,7 +88,13 @@ class Trial:
             architecture = kind.program.architecture
             embedded = architecture.widths.continuous * architecture.model.bins
             activations += kind.networks * (sum(architecture.layer_widths()) + embedded) * rows
-        return self.parameters * BYTES_PER_PARAMETER + activations * BYTES_PER_ACTIVATION
+        ordered = (self.plan["block_batches"] or math.inf) * self.plan["batch_size"]
+        orders = self.networks * int(min(ordered, self.data.folds.epoch_rows))
+        return (
+            self.parameters * BYTES_PER_PARAMETER
+            + activations * BYTES_PER_ACTIVATION
+            + orders * BYTES_PER_ORDERED_ROW
+        )
 
 
 def plan_trial(config: Config, data: Prepared, *, moved: bool = False) -> Trial:
@@ -115,17 +135,68 @@ def _plan(config: Config, kinds: list[Kind], data: Prepared, devices: Devices) -
     else:
         batch = rows if trainer.batch_size == "full" else trainer.batch_size
     batch = min(int(batch), rows)
-    wanted = (math.ceil(kind.config.trainer.steps / math.ceil(rows / batch)) for kind in kinds)
-    epochs = [trainer.epochs or min(max(each, FEWEST_EPOCHS), MOST_EPOCHS) for each in wanted]
 
     size = data.train.feature_bytes
     streamed = data.on_disk or size > devices.memory * ROWS_SHARE_OF_MEMORY
     block = min(BLOCK_BYTES, (config.dataset.memory_gb or math.inf) * 2**30 / 16)
     block_batches = max(int(block / size * data.rows["train"] / batch), 1) if streamed else None
+
+    wanted = (math.ceil(kind.config.trainer.steps / math.ceil(rows / batch)) for kind in kinds)
+    epochs = [trainer.epochs or min(max(each, FEWEST_EPOCHS), MOST_EPOCHS) for each in wanted]
+    if trainer.max_steps:
+        steps = epoch_steps(len(data.train.places), rows, batch, block_batches)
+        epochs = [_epochs_within(trainer, math.ceil(trainer.max_steps / steps))] * len(kinds)
     return Plan(
         epochs=max(epochs),
         kind_epochs=epochs,
         batch_size=batch,
         block_batches=block_batches,
         patience_from=0,
+        max_steps=trainer.max_steps,
     )
+
+
+def _epochs_within(trainer: TrainerConfig, budgeted: int) -> int:
+    """Given both epochs and a budget of steps, a run ends with whichever comes first."""
+    return min(trainer.epochs or budgeted, budgeted)
+
+
+def extended_plan(before: RunRecord, trial: Trial, epochs_done: int, steps_done: int) -> Plan:
+    """A resumed run's own plan holds, whatever this machine would choose, but for its length."""
+    plan, trainer = before["plan"].copy(), trial.config.trainer
+    epochs, budget = trainer.epochs, trainer.max_steps
+    if budget:
+        if budget < steps_done or (budget == steps_done and before["status"] == "finished"):
+            raise UsageError(
+                f"to go on, trainer.max_steps must be above the {steps_done:,} steps that the run "
+                f"has done, not {budget:,}."
+            )
+        left = math.ceil((budget - steps_done) / trial.epoch_steps(plan))
+        epochs = _epochs_within(trainer, epochs_done + left)
+        if epochs == epochs_done and before["status"] == "finished":
+            raise UsageError(
+                f"trainer.epochs={epochs} ends the run before trainer.max_steps={budget} does.",
+                "Add trainer.epochs=null",
+            )
+    if budget or "max_steps" in plan:
+        plan["max_steps"] = budget
+    if epochs:
+        plan |= {"epochs": epochs, "kind_epochs": [epochs] * len(plan["kind_epochs"])}
+    if plan["epochs"] < epochs_done:
+        raise UsageError(
+            f"trainer.epochs must be at least the {epochs_done} that the run has done."
+        )
+    if before["ended_by"] == "patience":
+        plan["patience_from"] = epochs_done
+    return plan
+
+
+def check_memory(trial: Trial) -> None:
+    needed, devices = trial.bytes_needed, trial.devices
+    if needed > devices.memory:
+        raise UsageError(
+            f"the model has {trial.parameters:,} parameters, and training "
+            f"it in batches of {trial.plan['batch_size']:,} takes about {needed / 2**30:,.1f} GiB. "
+            f"The {devices.name} has {devices.memory / 2**30:,.1f} GiB.",
+            "Lower model.hidden, model.members or trainer.batch_size.",
+        )

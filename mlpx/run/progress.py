@@ -70,11 +70,12 @@ class Progress:
 
     trial: Trial
     stoppings: list[Stopping]  # For each kind.
+    steps: list[int]  # Taken by each kind.
     epoch: int = 0
 
     @classmethod
     def start(cls, trial: Trial) -> "Progress":
-        return cls(trial, [Stopping.start(trial) for _ in trial.kinds])
+        return cls(trial, [Stopping.start(trial) for _ in trial.kinds], [0] * len(trial.kinds))
 
     def training(self, plan: Plan) -> list[int]:
         """The kinds that go on to the next epoch."""
@@ -82,12 +83,15 @@ class Progress:
             place
             for place, (kind, stopping) in enumerate(self._pairs())
             if self.epoch < plan["kind_epochs"][place]
+            and self.steps[place] != plan.get("max_steps")
             and stopping.is_waiting(self.epoch, plan, kind.config.trainer.patience).any()
         ]
 
     def reason_to_end(self, plan: Plan) -> Ending | None:
         if self.training(plan):
             return None
+        if plan.get("max_steps") in self.steps:
+            return "steps"
         return "epochs" if self.epoch >= plan["epochs"] else "patience"
 
     def add(self, epochs: dict[int, KindEpoch], plan: Plan, watched: Sequence[str]) -> Scores:
@@ -109,6 +113,7 @@ class Progress:
             )
         for place, epoch in epochs.items():
             self._follow(place, epoch, *now[place], held, plan)
+            self.steps[place] = epoch.networks[0].course.steps[-1]
         self.epoch += 1
         return {
             "train_loss": float(train[:, 0].mean()),
@@ -163,7 +168,7 @@ def _figures(networks: list[Epoch], data: Prepared) -> tuple[np.ndarray, np.ndar
     if not folds.validates:
         groups = [[each for fold in folds.delivered for each in groups[fold]]]
     pooled = np.concatenate([data.task.combine(np.stack(g, dtype=np.float64)) for g in groups])
-    return np.mean(sums, 0) / folds.epoch_rows, pooled
+    return np.mean(sums, 0) / max(*(network.rows for network in networks), 1), pooled
 
 
 def _by_view(estimates: np.ndarray, data: Prepared, metric: str) -> Float[np.ndarray, " views"]:

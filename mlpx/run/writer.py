@@ -15,6 +15,7 @@ from mlpx.run import checkpoints
 from mlpx.run.plan import Trial
 from mlpx.run.progress import KindEpoch
 from mlpx.run.resume import restore
+from mlpx.run.step_log import add_steps, keep_steps
 from mlpx.run.trackers import TRACKERS, Tracker
 from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
@@ -62,11 +63,14 @@ class RunWriter:
         with files.writing(self.folder.last.parent):
             self.folder.last.parent.mkdir(exist_ok=True)
         self.folder.add_to_log(*summary.opening(self.record), *self._notes)
+        keep_steps(self.folder, self.progress.epoch)
         self._trackers = [t(self.folder, self.record) for t in TRACKERS if t.is_wanted(config)]
 
     def add_epoch(self, epochs: dict[int, KindEpoch], seconds: float) -> Line | None:
         """Score an epoch and note it. A run that has diverged ends here, with no line for it."""
         started, progress = time.perf_counter(), self.progress
+        # First, since the steps of an epoch that diverged show how it did.
+        add_steps(self.folder, self.trial, progress.epoch + 1, epochs)
         if any(epoch.diverged for epoch in epochs.values()):
             advice = "Lower optimizer.learning_rate, or set optimizer.clip_norm=1"
             self.record["epochs"] = progress.epoch
@@ -100,6 +104,7 @@ class RunWriter:
             self._saved_best = delivered
         checkpoints.save_last(self.folder, states, self.progress)
         self.record |= {"epochs": self.progress.epoch, "best_epoch": max(delivered)}
+        self.record["steps"] = max(self.progress.steps)
         for kind, epoch in zip(self.record["model"]["kinds"], delivered, strict=True):
             kind["best_epoch"] = epoch
         self._write_record()

@@ -48,6 +48,7 @@ class Sweep:
     refused: list[int] = field(default_factory=list)  # Trials that could not start.
     resumed: bool = False
     moved: bool = False  # Whether this may be another machine than the one that was meant.
+    elsewhere: bool = False  # Whether another launcher trains the trials, on machines of its own.
 
     @classmethod
     def new(

@@ -1,0 +1,66 @@
+"""Figures for each layer at one step, which show where a network learns and where it does not."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Bool, Float
+
+from mlpx.model.architecture import Architecture
+from mlpx.model.blocks import Dense
+from mlpx.model.inputs import Codes, Numbers
+from mlpx.model.numbering import layer_of
+from mlpx.model.weights import Arrays, Weights
+
+# A batch may be so small that a healthy unit is off in all of it.
+SAMPLE_ROWS = 256
+
+PerLayer = Float[Any, "*steps layers"]
+
+
+class LayerFigures(NamedTuple):
+    """NaN stands for a figure that a layer does not have."""
+
+    weight_norm: PerLayer  # After the step.
+    gradient_norm: PerLayer  # Before any clipping.
+    update_norm: PerLayer
+    activation_std: PerLayer
+    dead_share: PerLayer
+
+
+class Sample(NamedTuple):
+    """The rows on which activations are measured."""
+
+    numbers: Numbers
+    codes: Codes
+    mask: Bool[Array, " batch"]  # False for padding.
+
+
+def layer_figures(
+    architecture: Architecture, before: Weights, after: Weights, gradients: Arrays, sample: Sample
+) -> LayerFigures:
+    model = architecture.model
+
+    def norms(arrays: Arrays) -> Array:
+        layers = [
+            [array for name, array in arrays.items() if layer_of(name, model) == number]
+            for number in range(1, len(model.hidden) + 2)
+        ]
+        return jnp.array([optax.tree.norm(own) if own else jnp.nan for own in layers])
+
+    updates = {name: array - before.params[name] for name, array in after.params.items()}
+    spreads, dead = _activity(architecture, after, sample)
+    return LayerFigures(norms(after.params), norms(gradients), norms(updates), spreads, dead)
+
+
+def _activity(architecture: Architecture, weights: Weights, sample: Sample) -> tuple[Array, Array]:
+    """As in prediction, so without dropout. A unit is dead if it gives every row the same value."""
+    network, rows = architecture.network(weights), sample.mask[:, None]
+    x, spreads, dead = network.inputs(sample.numbers, sample.codes), [], []
+    for block in network.hidden:
+        # A shortcut around the units would hide that they are dead.
+        units = Dense.__call__(block, x) if isinstance(block, Dense) else block(x)
+        dead.append((units == units[:1]).all(0, where=rows).mean())
+        x = block(x)
+        spreads.append(x.std(where=rows))
+    return jnp.array([*spreads, network.output(x).std(where=rows)]), jnp.array([*dead, jnp.nan])
