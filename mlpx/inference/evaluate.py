@@ -16,7 +16,7 @@ from mlpx.data.rows import Rows
 from mlpx.data.sources import held_out_pair
 from mlpx.data.store import Store
 from mlpx.errors import UsageError, counted
-from mlpx.inference.own_rows import own_source, scorable, split_parts
+from mlpx.inference.own_rows import own_test_rows, scorable
 from mlpx.inference.predictor import Predictor, with_loss
 from mlpx.report.held_out import held_out
 from mlpx.storage import files
@@ -63,8 +63,7 @@ def evaluate(
             raise UsageError(
                 f"{folder.path} has no test rows.", "Give a file: mlpx evaluate RUN FILE"
             )
-        source = own_source(folder, trust_code)
-        rows, index = split_parts(source, type(predictor.task), predictor.config)[2]["test"]
+        rows, index = own_test_rows(folder, type(predictor.task), predictor.config, trust_code)
         # Training has warned of these rows already.
         return _score(
             predictor, predictor.task.encode(predictor.encoder, rows, index, Oddities(), None), []
