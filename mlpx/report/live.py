@@ -105,7 +105,7 @@ def watch_sweep(
     opened = False
     with live_bar() as bar:
         for event in events:
-            number = int(event.folder.path.name)
+            number = event.folder.number
             if isinstance(event, Refusal):
                 done += 1
                 tell(trial_line(sweep, number, event))

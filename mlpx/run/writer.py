@@ -16,7 +16,7 @@ from mlpx.run.plan import Trial
 from mlpx.run.progress import KindEpoch
 from mlpx.run.resume import restore
 from mlpx.run.step_log import add_steps, keep_steps
-from mlpx.run.trackers import TRACKERS, Tracker
+from mlpx.run.tracking import Tracking
 from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import Ending, Line, Plan, RunRecord, Status
@@ -27,12 +27,19 @@ SAVING_SHARE = 0.02  # Of the training time, however short the epochs are.
 class RunWriter:
     """One run in training: its record, its progress, and the files that hold them."""
 
-    def __init__(self, trial: Trial, folder: RunFolder, watch: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        trial: Trial,
+        folder: RunFolder,
+        watch: Sequence[str] = (),
+        tracking: Tracking | None = None,
+    ) -> None:
         """Take up what the locked folder holds. `watch` names more metrics for every epoch."""
         self.trial, self.folder = trial, folder
         self.record, self.progress, self._restored, self._notes = restore(trial, folder)
         self._watched = [trial.config.trainer.monitor, *watch]
-        self._trackers: list[Tracker] = []
+        self._tracking = tracking or Tracking()  # A sweep's trials share one.
+        self.record["git"] = self._tracking.git(folder)
         self._clock = time.perf_counter() - self.record["seconds"]
         self._save_due = 0.0
         self._saved_best: list[int] = []
@@ -64,7 +71,8 @@ class RunWriter:
             self.folder.last.parent.mkdir(exist_ok=True)
         self.folder.add_to_log(*summary.opening(self.record), *self._notes)
         keep_steps(self.folder, self.progress.epoch)
-        self._trackers = [t(self.folder, self.record) for t in TRACKERS if t.is_wanted(config)]
+        self.folder.keep_epochs(self.record["epochs"])  # Later ones will be trained again.
+        self._tracking.start(self.folder, self.record)
 
     def add_epoch(self, epochs: dict[int, KindEpoch], seconds: float) -> Line | None:
         """Score an epoch and note it. A run that has diverged ends here, with no line for it."""
@@ -84,8 +92,9 @@ class RunWriter:
             "learning_rate": float(f"{rate:.7g}"),
             "seconds": round(seconds + time.perf_counter() - started, 6),
         }
-        for tracker in self._trackers:
-            tracker.add_epoch(line)
+        self.folder.add_epoch(line)
+        self.folder.add_to_log(summary.epoch_line(line, self.plan["epochs"]))
+        self._tracking.update(self.folder)
         return line
 
     def reason_to_end(self) -> Ending | None:
@@ -117,10 +126,9 @@ class RunWriter:
 
     def end(self, status: Status, error: str | None = None) -> None:
         self.record |= {"status": status, "error": error}
-        while self._trackers:
-            self._trackers.pop().close()
         self._write_record()
         self.folder.add_to_log(*summary.closing(self.record))
+        self._tracking.end(self.folder, self.record)
 
     @contextmanager
     def failing_alone(self) -> Iterator[None]:

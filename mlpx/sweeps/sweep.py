@@ -27,6 +27,7 @@ from mlpx.report.live import trial_label
 from mlpx.run.cache import DataCache
 from mlpx.run.plan import Trial
 from mlpx.run.prepared import prepared_key
+from mlpx.run.tracking import Tracking
 from mlpx.run.train import Pruner, prepare, train
 from mlpx.run.writer import RunWriter
 from mlpx.storage.files import DamagedError
@@ -49,6 +50,9 @@ class Sweep:
     resumed: bool = False
     moved: bool = False  # Whether this may be another machine than the one that was meant.
     elsewhere: bool = False  # Whether another launcher trains the trials, on machines of its own.
+
+    def __post_init__(self) -> None:
+        self.tracking = Tracking(self.folder)
 
     @classmethod
     def new(
@@ -186,6 +190,7 @@ class Sweep:
             except BaseException:
                 self.stop.set()
                 raise
+        self.tracking.wait()
         for job in jobs:
             job.result()
 
@@ -200,7 +205,7 @@ class Sweep:
                 try:
                     trial = self.trial(number)
                     locks.enter_context(folder.locked())
-                    runs.append(RunWriter(trial, folder, watch))
+                    runs.append(RunWriter(trial, folder, watch, self.tracking))
                 except (MlpxError, MemoryError) as error:
                     self.refused.append(number)
                     yield Refusal(folder, str(error))
