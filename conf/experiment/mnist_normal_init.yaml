@@ -7,6 +7,8 @@ defaults:
 
 dataset:
   validation_fraction: 0
+task:
+  calibrate: false
 model:
   hidden: [256, 256]
   activation: sigmoid

@@ -7,6 +7,8 @@ defaults:
 
 dataset:
   validation_fraction: 0.2
+task:
+  calibrate: false
 model:
   hidden: [256, 128]
   activation: sigmoid

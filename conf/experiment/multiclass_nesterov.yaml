@@ -12,6 +12,8 @@ dataset:
   features: 20
   classes: 10
   labels: noise  # Nothing can be learnt from these. Try dataset.labels=learnable.
+task:
+  calibrate: false
 model:
   hidden: [64, 64]
   dropout: 0.5

@@ -36,7 +36,6 @@ model:
 task:
   label_smoothing: 0.02
   smooth_towards: common
-  calibrate: true
 optimizer:
   warmup: 0.03
   beta2: 0.95

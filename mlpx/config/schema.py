@@ -33,7 +33,7 @@ class DatasetConfig:
     path: str | None = setting(None, "A table, an `.npz` file or a folder of IDX files")
     loader: Name | None = setting(None, "The dotted path of a function that gives the data")
     target: str | tuple[str, ...] | None = setting(
-        None, "The column to predict, by name or by position from 1; a list for several numbers"
+        None, "The column to predict, by name or by position from 1; a list for several"
     )
     validation_path: str | None = setting(None, "A separate file of validation rows")
     test_path: str | None = setting(None, "A separate file of test rows")
@@ -128,7 +128,7 @@ class TaskConfig:
         "all", "Which classes get that share: all alike, or rare ones less"
     )
     calibrate: bool | None = setting(
-        None, "Calibrate on validation rows; by default after smoothing or class weights"
+        True, "Calibrate on validation rows; null does so only after smoothing or class weights"
     )
 
 

@@ -10,10 +10,11 @@ from mlpx.data.overlap import check_overlap
 from mlpx.data.rows import Source
 from mlpx.engine.optimizers import Optimizer, unused_settings
 from mlpx.engine.trial_calls import try_own_parts
-from mlpx.errors import UsageError, import_extra
+from mlpx.errors import UsageError
 from mlpx.model.architecture import Architecture
 from mlpx.model.inputs import Widths
 from mlpx.run.plan import Trial
+from mlpx.run.tracking import check_trackers
 from mlpx.tasks.metrics import check_metric
 from mlpx.tasks.requirements import Requirement
 from mlpx.user_code import is_dotted
@@ -72,8 +73,7 @@ def check_trial(trial: Trial) -> None:
     calibrate = config.task.calibrate and "task.calibrate" in config.typed
     if not data.rows["validation"] and (config.task.threshold == "auto" or calibrate):
         raise UsageError("task.threshold=auto and task.calibrate need validation rows.")
-    if config.trainer.tensorboard:
-        import_extra("tensorboardX", "tensorboard")
+    check_trackers(config)
     for kind in trial.kinds:
         try_own_parts(kind.program, data.train.targets[:3])
     needed, devices = trial.bytes_needed, trial.devices

@@ -79,7 +79,7 @@ class Folder(Generic[Kind]):
     def own_files(self) -> list[Path]:
         run = RunFolder(self.path)
         own = run.config, run.metrics, run.encoder, run.best, run.last, run.log, run.predictions
-        return [self.path / self.RECORD, *own, run.steps, run.summary]
+        return [self.path / self.RECORD, *own, run.steps, run.summary, run.learnt]
 
     def check_free(self) -> None:
         for kind, name in (("run", RunFolder.RECORD), ("sweep", SweepFolder.RECORD)):
@@ -126,6 +126,7 @@ class RunFolder(Folder[RunRecord]):
     summary = property(lambda self: self.path / "summary.json")
     encoder = property(lambda self: self.path / "encoder.json")
     predictions = property(lambda self: self.path / "predictions.safetensors")
+    learnt = property(lambda self: self.path / "learnt_rows.safetensors")
     log = property(lambda self: self.path / "train.log")
     best = property(lambda self: self.path / "checkpoints" / "best.safetensors")
     last = property(lambda self: self.path / "checkpoints" / "last.safetensors")

@@ -5,7 +5,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 from mlpx.config.settings import Flat, Tree, flatten
 
 Status = Literal["running", "finished", "interrupted", "diverged", "failed"]
-Ending = Literal["epochs", "patience", "pruning"]
+Ending = Literal["epochs", "steps", "patience", "pruning"]
 Part = Literal["validation", "test"]
 Scores = dict[str, float | None]  # By metric; None where one is undefined.
 Line = dict[str, Any]  # An epoch's in metrics.jsonl. The task decides its metrics.
@@ -97,6 +97,7 @@ class RunRecord(Record):
     error: str | None
     task: str
     epochs: int
+    steps: NotRequired[int]  # Updates of the networks that took the most.
     best_epoch: int | None
     ended_by: Ending | None
     seconds: float

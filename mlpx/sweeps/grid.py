@@ -45,7 +45,8 @@ def new_grid(composer: Composer, path: Path, metric: str | None, *, resume: bool
 def run_grid(sweep: Sweep, composer: Composer) -> list[Ranking]:
     """Check every trial that has not ended, train them, and rank them all."""
     numbers, total = sweep.unfinished(), len(sweep.record["trials"])
-    sweep.moved |= not launches_here(composer)  # A cluster may have devices that this one lacks.
+    sweep.elsewhere = not launches_here(composer)
+    sweep.moved |= sweep.elsewhere  # A cluster may have devices that this one lacks.
     batches, workers = sweep.batches(numbers) if numbers else ([], 0)
     if not sweep.resumed and (metric := sweep.record["metric"]):
         sweep.trial(numbers[0]).data.task.check_metric(metric)

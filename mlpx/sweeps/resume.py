@@ -23,7 +23,7 @@ INERT = re.compile(
 def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool) -> list[Ranking]:
     """`changes` and `hydra` are the overrides that the resume was given."""
     record, path = sweep.record, sweep.folder.path
-    if changes.keys() & {"trainer.epochs", "trainer.patience"}:
+    if changes.keys() & {"trainer.epochs", "trainer.max_steps", "trainer.patience"}:
         raise UsageError(
             "a sweep resumes with the trials that it had.",
             f"Extend one: mlpx resume {typed(sweep.folder.trial(0).path)} trainer.epochs=N",
