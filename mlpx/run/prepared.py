@@ -13,6 +13,7 @@ from mlpx.data.checks import giveaways, suspicions
 from mlpx.data.encoder import Encoded, Encoder, fit_encoder
 from mlpx.data.extrapolation import treatment_notes
 from mlpx.data.overlap import row_digests
+from mlpx.data.summary import summarise
 from mlpx.inference.own_rows import scorable
 from mlpx.run.folds import Folds, Partition
 from mlpx.storage.folder import RunFolder
@@ -48,6 +49,7 @@ class Prepared:
     on_disk: bool
     record: DataRecord
     warnings: list[MlpxWarning]
+    summary_json: str
 
     @cached_property
     def encoder_json(self) -> str:
@@ -185,4 +187,5 @@ def encode_parts(
         on_disk=source.store.on_disk,
         record=record,
         warnings=warnings,
+        summary_json=summarise(encoder, source.rows.features, encoded["train"], holdout).to_json(),
     )
