@@ -31,19 +31,25 @@ def chunks(numbers: np.ndarray, codes: np.ndarray) -> Iterator[tuple[np.ndarray,
 
 
 def estimate_rows(
-    architecture: Architecture, weights: Weights, numbers: Numbers, codes: Codes
+    architecture: Architecture, layer: int, weights: Weights, numbers: Numbers, codes: Codes
 ) -> Estimates:
-    return architecture.network(weights)(numbers, codes)
+    estimates, activations = architecture.network(weights).with_activations(numbers, codes)
+    return activations[layer - 1] if layer else estimates
 
 
 class ForwardPass:
     """The compiled way from a network's weights and some rows to its estimates."""
 
-    def __init__(self, architecture: Architecture, devices: Devices, stack: int = 0) -> None:
-        """With `stack`, the weights and the estimates have a first axis of so many networks."""
+    def __init__(
+        self, architecture: Architecture, devices: Devices, stack: int = 0, layer: int = 0
+    ) -> None:
+        """With `stack`, the weights and the estimates have a first axis of so many networks.
+
+        With `layer`, it gives the values of that hidden layer, from 1, in place of the estimates.
+        """
         axes = (0, None, None) if stack else None
         # However a model was trained, its answers are computed in full precision.
-        constants = (replace(architecture, precision="float32"),)
+        constants = (replace(architecture, precision="float32"), layer)
         options = usual_options(devices.platform)
         self._run = compiled(estimate_rows, constants, devices.everywhere, options, stacked=axes)
         self._stack, self._width = stack, architecture.estimate_width
@@ -63,7 +69,8 @@ def estimates_of(
     numbers: np.ndarray,
     codes: np.ndarray,
     devices: Devices,
+    layer: int = 0,
 ) -> Float[np.ndarray, "networks rows outputs"]:
-    forward = ForwardPass(architecture, devices)
+    forward = ForwardPass(architecture, devices, layer=layer)
     each = [forward(devices.put(one), chunks(numbers, codes), len(numbers)) for one in networks]
     return np.stack(each, dtype=np.float64)

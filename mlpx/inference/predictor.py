@@ -1,101 +1,96 @@
 """A trained model: encoder, networks and task. It is the only way from raw rows to answers."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import islice
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
 from mlpx.config.kinds import kind_configs
 from mlpx.config.schema import Config, DatasetConfig
 from mlpx.config.settings import Flat, changed, from_tree, own_code
 from mlpx.data.encoder import Encoder
 from mlpx.data.rows import Rows
-from mlpx.engine.devices import Devices, find_devices
-from mlpx.engine.forward import estimates_of
-from mlpx.errors import UsageError
-from mlpx.model.architecture import Architecture
-from mlpx.model.inputs import Widths
-from mlpx.model.network import Ensemble, Network
-from mlpx.model.weights import Weights, named_arrays
+from mlpx.errors import UsageError, counted
+from mlpx.inference.kinds import NETWORK_CODE as NETWORK_CODE
+from mlpx.inference.kinds import ByNetwork, TrainedKind
+from mlpx.inference.kinds import architecture_of as architecture_of
+from mlpx.machine import cores
 from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
 from mlpx.tasks import TASKS, Task
+from mlpx.tasks.base import Estimates
 from mlpx.tasks.metrics import Answers
 from mlpx.user_code import check_trust, find_part
 from mlpx.warnings import Oddities
 
+if TYPE_CHECKING:
+    from mlpx.engine.devices import Devices
+    from mlpx.model.network import Ensemble, Network
+
 # How one file was saved says nothing about the next, whose form is detected afresh.
 ONE_FILE_ONLY = {"header": None, "skip_rows": None, "decimal": None, "date_order": None}
-NETWORK_CODE = ("model.block", "model.activation")  # The only parts that answers depend on.
-
-
-class TrainedKind(NamedTuple):
-    """The delivered networks of one kind, and how much their mean counts."""
-
-    architecture: Architecture
-    networks: list[Weights]
-    share: float
+BLOCK_ROWS = 512  # So many rows' values stay in the processor's cache.
 
 
 @dataclass(frozen=True)
 class Predictor:
-    """What a run delivers."""
+    """What a run delivers. It pickles, and needs its folder no more."""
 
     config: Config
     encoder: Encoder
     task: Task
     kinds: list[TrainedKind]
-    devices: Devices
 
     @classmethod
     def open(
-        cls, folder: RunFolder, trust_code: bool = False, *, fold: int | None = None
+        cls,
+        folder: RunFolder,
+        trust_code: bool = False,
+        *,
+        fold: int | None = None,
+        before_jax: Callable[[], None] = lambda: None,
     ) -> "Predictor":
-        """With `fold`, it has only the networks that never saw that fold's rows."""
+        """With `fold`, it has only the networks that never saw that fold's rows.
+
+        `before_jax` is called if answers need JAX, as they do when a part is the user's own.
+        """
         record = folder.record()
         if record["status"] == "diverged":
             raise UsageError(f"{folder.path} has no model: {record['error']}")
         config = from_tree(record["config"])
-        check_trust(folder.path, own_code(config, NETWORK_CODE), trust_code)
+        if parts := own_code(config, NETWORK_CODE):
+            check_trust(folder.path, parts, trust_code)
+            before_jax()
         encoder, task = read_encoder(folder, config)
         if not folder.best.exists():
             raise UsageError(f"{folder.best} is missing, so the run has no trained weights.")
         model, configs = record["model"], kind_configs(config)
-        architectures = [architecture_of(configs[k["name"]], encoder, task) for k in model["kinds"]]
-        sizes = [configs[kind["name"]].model.members for kind in model["kinds"]]
-        shapes = [
-            a.shapes()
-            for a, n in zip(architectures, sizes, strict=True)
-            for _ in range(model["folds"] * n)
+        kinds = [
+            TrainedKind(kind["name"], configs[kind["name"]], encoder, task, kind["share"], [])
+            for kind in model["kinds"]
         ]
-        arrays = folder.read_checkpoint(folder.best, named_arrays(shapes))
-        stored, kinds = iter(jax.tree.unflatten(jax.tree.structure(shapes), arrays)), []
-        for kind, architecture, size in zip(model["kinds"], architectures, sizes, strict=True):
-            by_fold = [list(islice(stored, size)) for _ in range(model["folds"])]
-            folds = model["delivered_folds"] if fold is None else [fold]
-            if kind["share"]:
-                networks = [weights for each in folds for weights in by_fold[each]]
-                kinds.append(TrainedKind(architecture, networks, kind["share"]))
-        devices = find_devices(config.trainer.device, moved=True)
-        return cls(config, encoder, task.with_decision(record["decision"]), kinds, devices)
+        _read_networks(
+            folder, kinds, model["folds"], model["delivered_folds"] if fold is None else [fold]
+        )
+        delivered = [kind for kind in kinds if kind.share]
+        return cls(config, encoder, task.with_decision(record["decision"]), delivered)
 
     @property
     def shares(self) -> np.ndarray:
         """Of each network in turn."""
-        return np.array([k.share / len(k.networks) for k in self.kinds for _ in k.networks])
+        return np.array([k.share / len(k.arrays) for k in self.kinds for _ in k.arrays])
 
-    def network(self) -> Network | Ensemble:
-        """A module of its own for each call, so that changing it changes no answer."""
-        networks = [
-            replace(kind.architecture, precision="float32").network(jax.device_put(weights))
-            for kind in self.kinds
-            for weights in kind.networks
-        ]
+    @property
+    def devices(self) -> "Devices":
+        return self.kinds[0].devices
+
+    def network(self) -> "Network | Ensemble":
+        from mlpx.model.network import Ensemble
+
+        networks = [module for kind in self.kinds for module in kind.modules()]
         shares = self.shares.tolist()
         return networks[0] if len(networks) == 1 else Ensemble(networks, shares, self.task.combine)
 
@@ -106,29 +101,77 @@ class Predictor:
             forgotten["dataset.separator"] = None
         return changed(self.config, forgotten | (changes or {})).dataset
 
-    def estimates(self, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        each = [
-            self.task.combine(estimates_of(kind.architecture, placed, numbers, codes, self.devices))
-            for kind, placed in zip(self.kinds, self._placed, strict=True)
-        ]
-        return self.task.combine(np.stack(each), np.array([kind.share for kind in self.kinds]))
-
     def answer(self, rows: Rows, index: np.ndarray, odd: Oddities) -> Answers:
-        return self.task.answers(self.estimates(*self.encoder.features(rows, index, odd)))
+        return self.task.answers(self.row_estimates(*self.encoder.features(rows, index, odd)))
 
-    @cached_property
-    def _placed(self) -> list[list[Weights]]:
-        return self.devices.put([kind.networks for kind in self.kinds])
+    def row_estimates(self, numbers: np.ndarray, codes: np.ndarray) -> Estimates:
+        """Without compiling, and with the same bits for a row whatever its neighbours."""
+        return _by_block(lambda *b: self._blend([k.run(*b) for k in self.kinds]), numbers, codes)
+
+    def member_estimates(self, numbers: np.ndarray, codes: np.ndarray) -> ByNetwork:
+        """Those that `row_estimates` blends, in the order of `shares`."""
+        return _by_block(lambda *b: np.concatenate([k.run(*b) for k in self.kinds]), numbers, codes)
+
+    def estimates(self, numbers: np.ndarray, codes: np.ndarray) -> Estimates:
+        """By the compiled pass that scored the run, which is the quicker for very many rows."""
+        return self._blend([kind.run_compiled(numbers, codes) for kind in self.kinds])
+
+    def features(
+        self, numbers: np.ndarray, codes: np.ndarray, layer: int | None = None
+    ) -> Float[np.ndarray, "rows units"]:
+        """A hidden layer's values, by default the last's. An ensemble's stand side by side."""
+        depths = [len(kind.config.model.hidden) for kind in self.kinds]
+        if not min(depths):
+            raise UsageError("the model has a network with no hidden layer, so it has no features.")
+        if layer is not None and layer not in range(1, min(depths) + 1):
+            has = "the model has" if len(set(depths)) == 1 else "its shallowest network has"
+            raise UsageError(
+                f"layer must be from 1 to {min(depths)}, not {layer!r}: {has} "
+                f"{counted(min(depths), 'hidden layer')}."
+            )
+
+        def side_by_side(*block: np.ndarray) -> np.ndarray:
+            kinds = zip(self.kinds, depths, strict=True)
+            each = [one for kind, last in kinds for one in kind.run(*block, int(layer or last))]
+            return np.concatenate(each, axis=1, dtype=np.float32)
+
+        return _by_block(side_by_side, numbers, codes)
+
+    def _blend(self, kinds: list[ByNetwork]) -> Estimates:
+        if kinds[0][0].size == 1:  # NumPy would sum a lone number's networks in another order.
+            return self._blend([networks.repeat(2, axis=1) for networks in kinds])[:1]
+        each = np.array([self.task.combine(networks) for networks in kinds])
+        return self.task.combine(each, np.array([kind.share for kind in self.kinds]))
 
 
-def architecture_of(
-    config: Config, encoder: Encoder, task: Task, without: Collection[str] = ()
-) -> Architecture:
-    """The network sees nothing of the columns in `without`."""
-    inputs: Any = encoder.inputs
-    groups = (inputs.numbers, inputs.categories) if without else ((), ())
-    hidden = (tuple(n for n, each in enumerate(g) if each.column in without) for g in groups)
-    return Architecture.of(config, Widths(*encoder.inputs.widths, task.width, *hidden), task.output)
+def _by_block(run: Callable[..., np.ndarray], numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """`run` on a block of rows at a time, on every core. Its rows are its last axis but one."""
+    if len(numbers) <= BLOCK_ROWS:
+        return run(numbers, codes)
+    cuts = range(BLOCK_ROWS, len(numbers), BLOCK_ROWS)
+    with ThreadPoolExecutor(cores()) as pool:
+        return np.concatenate([*pool.map(run, np.split(numbers, cuts), np.split(codes, cuts))], -2)
+
+
+def _read_networks(
+    folder: RunFolder, kinds: list[TrainedKind], folds: int, delivered: list[int]
+) -> None:
+    """Fill the kinds' arrays. A checkpoint numbers its networks by kind, fold and member."""
+    networks = [
+        (kind, fold, shapes)
+        for kind, shapes in ((kind, kind.shapes()) for kind in kinds)
+        for fold in range(folds)
+        for _ in range(kind.config.model.members)
+    ]
+    needed = {
+        f"{n}/{name}": np.broadcast_to(0, shape)
+        for n, (_, _, shapes) in enumerate(networks)
+        for name, shape in shapes.items()
+    }
+    stored = dict(zip(needed, folder.read_checkpoint(folder.best, needed), strict=True))
+    for n, (kind, fold, shapes) in enumerate(networks):
+        if fold in delivered:
+            kind.arrays.append({name: stored[f"{n}/{name}"] for name in shapes})
 
 
 def read_encoder(folder: RunFolder, config: Config) -> tuple[Encoder, Task]:
@@ -146,6 +189,8 @@ class OwnLoss:
     function: Callable[[Any, Any], Any]
 
     def __call__(self, estimates: Any, targets: Any) -> Any:
+        import jax.numpy as jnp
+
         return self.function(jnp.asarray(estimates), jnp.asarray(targets))
 
 

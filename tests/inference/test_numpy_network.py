@@ -1,0 +1,88 @@
+"""The forward pass in NumPy is the Flax modules' own, for every built-in part."""
+
+import jax
+import numpy as np
+import pytest
+
+from mlpx.config.settings import SETTINGS, build
+from mlpx.inference import numpy_network
+from mlpx.inference.numpy_network import NumpyInputs, NumpyNetwork, in_chunks
+from mlpx.model.activations import ACTIVATIONS, OUTPUTS
+from mlpx.model.architecture import Architecture
+from mlpx.model.blocks import BLOCKS
+from mlpx.model.inputs import Widths
+from mlpx.model.weights import named_arrays
+
+TABLE = (5, 3, (2, 40, 3, 35))  # Numbers, continuous ones, and the sizes of the categories.
+NORMS = SETTINGS["model.norm"].forms[0].__args__
+
+
+def check(widths=TABLE, output="identity", pixels=False, **settings):
+    flat = {f"model.{key}": value for key, value in ({"hidden": [7, 7]} | settings).items()}
+    config = build(flat | {"dataset.name": "random"}, {})
+    outputs, generator = 1 if output == "sigmoid" else 3, np.random.default_rng(0)
+    architecture = Architecture.of(config, Widths(*widths, outputs), output)
+    weights = jax.tree.map(
+        lambda a: generator.normal(0, 0.5, a.shape).astype(np.float32), architecture.shapes()
+    )
+    for name, array in weights.batch_stats.items():
+        if name.endswith((".var", ".high", ".low")):
+            array[...] = abs(array) * (-1 if name.endswith(".low") else 1)
+    arrays = named_arrays(weights)
+    numbers = generator.normal(0, 2, (21, widths[0])).astype(np.float32)
+    numbers = generator.integers(0, 256, numbers.shape, np.uint8) if pixels else numbers
+    codes = generator.integers(0, np.array(widths[2], int) + 1, (21, len(widths[2])), np.int32)
+
+    network = NumpyNetwork(NumpyInputs(config.model, *widths), outputs, output)
+    assert dict(network.shapes()) == {name: array.shape for name, array in arrays.items()}
+    flax = jax.jit(lambda *inputs: architecture.network(weights).with_activations(*inputs))
+    estimates, hidden = flax(numbers, codes)
+
+    def run(rows, layer):
+        values = network(arrays, in_chunks(numbers[rows]), in_chunks(codes[rows]), layer)
+        assert values.dtype == np.float32
+        return values.reshape(-1, values.shape[-1])[: len(rows)]
+
+    for layer, expected in enumerate([estimates, *hidden]):
+        together = run(range(21), layer)
+        np.testing.assert_allclose(together, expected, rtol=1e-4, atol=2e-5)
+        np.testing.assert_array_equal(together, [run([row], layer)[0] for row in range(21)])
+
+
+@pytest.mark.parametrize("name", [name for name in ACTIVATIONS if name != "prelu"])
+def test_activations_also_far_from_zero(name):
+    x = np.array([[-1e9, -200, -30, *np.linspace(-6, 6, 97), 30, 200, 1e9]], np.float32)
+    with np.errstate(over="raise", invalid="raise", divide="raise"):
+        found = numpy_network.ACTIVATIONS[name](x)
+    np.testing.assert_allclose(found, jax.jit(ACTIVATIONS[name])(x), rtol=1e-5, atol=1e-6)
+
+
+def test_every_activation_in_a_network():
+    check(hidden=[5] * len(ACTIVATIONS), activation=list(ACTIVATIONS))
+
+
+@pytest.mark.parametrize("block", BLOCKS)
+@pytest.mark.parametrize("norm", NORMS)
+def test_blocks_and_norms(block, norm):
+    check(block=block, norm=norm, bias=norm != "layer")
+
+
+@pytest.mark.parametrize("output", OUTPUTS)
+def test_outputs(output):
+    check(output=output, hidden=[])
+
+
+@pytest.mark.parametrize("widths", [TABLE, (4, 4, ()), (2, 0, ()), (0, 0, (3, 50))])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"bins": 5, "smooth_clip": 3, "input_scale": "column", "one_hot_limit": 2},
+        {"bins": 1, "standardise": True, "input_scale": True, "one_hot_limit": 0},
+    ],
+)
+def test_the_input_stage(widths, settings):
+    check(widths, hidden=[], **settings)
+
+
+def test_pixels():
+    check((9, 9, ()), pixels=True)
