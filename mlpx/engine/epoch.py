@@ -144,7 +144,7 @@ def train_rows(
         arguments = program, carried.weights, carried.optimizer, batch, step, now
         done, log, average = update(*arguments), carried.log, carried.average
         if log:
-            log = log._replace(loss=log.loss.at[place].set(done.losses.sum() / step.rows))
+            log = log._replace(loss=_with_line(log.loss, done.losses.sum() / step.rows, place))
         if log and diagnosed is not None:
             # The step is worked out a second time. To read its gradients would change how XLA
             # compiles it, and so its last bits, and would slow the steps that are not diagnosed.
@@ -154,7 +154,9 @@ def train_rows(
                 figures = layer_figures(
                     architecture, carried.weights, again.weights, again.gradients, sample
                 )
-                return jax.tree.map(lambda all_, one: all_.at[place].set(one), table, figures)
+                return jax.tree.map(
+                    lambda *pair: _with_line(pair[0], pair[1], place), table, figures
+                )
 
             log = log._replace(layers=lax.cond(diagnosed[place], diagnose, lambda t: t, log.layers))
         if average:
@@ -182,6 +184,11 @@ def train_rows(
 
 def _take(rows: Examples, chosen: Int[Array, " batch"]) -> Examples:
     return jax.tree.map(lambda column: column.take(chosen, axis=0, mode="clip"), rows)
+
+
+def _with_line(table: Array, line: Array, place: Array) -> Array:
+    """Not `.at[place].set`: that is a scatter, which a GPU runs slowly when it must repeat bits."""
+    return lax.dynamic_update_index_in_dim(table, line, place, 0)
 
 
 def _blank_log(program: Program, rates: Float[Array, " steps"]) -> StepLog:

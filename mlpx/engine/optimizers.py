@@ -86,7 +86,7 @@ class Optimizer:
 
     @property
     def starts_at_zero(self) -> bool:
-        usual = dict(self.options).keys() <= {*ARGUMENTS.values(), "decay"}
+        usual = dict(self.options).keys() <= {*ARGUMENTS.values(), "decay", "weight_decay"}
         return usual and self.config.name in ZERO_STATE
 
     def transformation(self, rates: Rates) -> optax.GradientTransformation:

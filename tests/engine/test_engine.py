@@ -5,11 +5,11 @@ from typing import get_args
 import jax
 import numpy as np
 import pytest
-from support import config
+from support import RANDOM, config, refused
 
 from mlpx.config import schema
 from mlpx.engine.epoch import Examples, batch_loss, train_rows
-from mlpx.engine.optimizers import ALGORITHMS
+from mlpx.engine.optimizers import ALGORITHMS, ZERO_STATE
 from mlpx.engine.schedules import SCHEDULES, rate_shares
 from mlpx.engine.state import Program, first_state, traced_of
 from mlpx.engine.trial_calls import try_own_parts
@@ -49,9 +49,9 @@ def setup(*overrides, task="multiclass", targets=CLASSES, weights=None, categori
     return program, first_state(program, made, 0, X), traced_of(made, 0, 10, 7), rows
 
 
-def run(program, state, traced, rows, order):
+def run(program, state, traced, rows, order, diagnosed=None):
     return jax.jit(train_rows, static_argnums=(0, 1))(
-        program, None, state, traced, rows, np.array(order)
+        program, None, state, traced, rows, np.array(order), diagnosed
     )
 
 
@@ -385,3 +385,89 @@ def test_gates_and_the_input_stages_penalties():
     network = program.architecture.network(state.weights._replace(params=params))
     moved = X + np.array([[1, 0, 0]], "f")
     np.testing.assert_array_equal(network(X, rows.codes), network(moved, rows.codes[::-1]))
+
+
+def test_each_layers_figures():
+    settings = "model.activation=relu", "optimizer=sgd", "optimizer.clip_norm=0.1"
+    program, state, traced, rows = setup(*settings, "trainer.diagnostics=true")
+    state.weights.params[NAMES[1]][0] = -100  # One of the four units is dead.
+    order = [[3, 0, 5], [6, 1, 2], [4, -1, -1]]
+    log = run(program, state, traced, rows, order, np.array([True, False, False]))[1].log
+
+    def layers(p, x):
+        hidden = np.maximum(x @ p[NAMES[0]] + p[NAMES[1]], 0)
+        return hidden, hidden @ p[NAMES[2]] + p[NAMES[3]]
+
+    def loss(p):
+        return cross_entropy(layers(p, X[order[0]])[1], CLASSES[order[0]]).mean()
+
+    def norms(arrays):
+        return [np.sqrt(sum((arrays[n] ** 2).sum() for n in NAMES[at : at + 2])) for at in (0, 2)]
+
+    before = {name: array.astype(float) for name, array in state.weights.params.items()}
+    slopes = gradients(loss, before)
+    updates = {name: -0.05 * 0.1 * g / np.hypot(*norms(slopes)) for name, g in slopes.items()}
+    after = {name: before[name] + updates[name] for name in NAMES}
+    spreads = [values.std() for values in layers(after, X)]
+    expected = [norms(after), norms(slopes), norms(updates), spreads, [0.25, np.nan]]
+    np.testing.assert_allclose(np.array(log.layers)[:, 0], expected, rtol=1e-3)
+    assert log.loss[0] == pytest.approx(loss(before), rel=1e-5)
+
+
+def test_a_shortcut_hides_no_dead_unit():
+    program, state, traced, rows = setup("model.block=residual", "trainer.diagnostics=true")
+    state.weights.params[NAMES[1]][:2] = 100  # Where tanh is flat.
+    log = run(program, state, traced, rows, [range(7)], np.array([True]))[1].log
+    assert log.layers.dead_share[0, 0] == 0.5
+
+
+def test_watching_is_compiled_in_only_when_asked_for():
+    def text(*settings):
+        program, *given = setup(*settings)
+        diagnosed = np.ones(2, bool) if program.diagnoses else None
+        jitted = jax.jit(train_rows, static_argnums=(0, 1))
+        return jitted.lower(program, None, *given, np.zeros((2, 3), np.int32), diagnosed).as_text()
+
+    assert "stablehlo.case" in text("trainer.diagnostics=true")
+    assert "stablehlo.case" not in text("trainer.log_every=1")
+    assert "dynamic_update_slice" not in text()
+    assert "stablehlo.scatter" not in text("trainer.diagnostics=true")
+
+
+@pytest.mark.parametrize("frozen", [1, 2, 3])
+def test_a_frozen_layer_keeps_its_bits_whatever_acts_on_the_others(frozen):
+    inputs = "model.input_scale=column", "model.bins=3", "model.one_hot_limit=0"
+    layers = "model.hidden=[4,4]", "model.norm=batch", "model.max_norm=0.1", "model.weight_l2=0.1"
+    optimizer = "optimizer.weight_decay=0.5", "optimizer.averaging=0.5"
+    given = setup(*inputs, *layers, *optimizer, f"model.freeze=[{frozen}]", categories=(3,))
+    before, after = given[1].weights, run(*given, [[0, 1, 2], [3, 4, 5], [6, 0, 1]])[0].delivered
+    starts = {1: ("inputs.", "hidden.0."), 2: "hidden.1.", 3: "output."}[frozen]
+    for name, array in (before.params | before.batch_stats).items():
+        kept = name.startswith(starts) or name.endswith(("middle", "slope"))
+        if not name.endswith("dense.bias") or kept:  # Batch norm leaves such a bias no gradient.
+            assert np.array_equal(array, (after.params | after.batch_stats)[name]) == kept, name
+
+
+def test_a_frozen_layer_counts_in_no_clipping_and_uses_its_running_statistics():
+    settings = "model.norm=batch", "optimizer=sgd", "optimizer.clip_norm=0.01"
+    program, state, traced, rows = setup(*settings, "model.freeze=[1]")
+    after, totals = run(program, state, traced, rows, [range(7)])
+    moves = [after.weights.params[name] - state.weights.params[name] for name in NAMES[2:]]
+    assert np.sqrt(sum((m**2).sum() for m in moves)) == pytest.approx(0.05 * 0.01, rel=1e-3)
+    predicted = np.asarray(jax.jit(program.architecture.network(state.weights))(X))
+    assert totals.loss == pytest.approx(-predicted[np.arange(7), CLASSES].sum(), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("layers", "words"), [("[3]", "layer 3"), ("[2,1,1]", "every layer"), ("[0]", "at least 1")]
+)
+def test_layers_that_cannot_be_frozen_are_refused(layers, words):
+    assert words in refused("train", *RANDOM, f"model.freeze={layers}")
+
+
+@pytest.mark.parametrize("name", ZERO_STATE)
+def test_a_state_made_without_compiling_is_the_optimizers_own(name):
+    program, state, traced, _ = setup(f"optimizer={name}")
+    assert program.optimizer.starts_at_zero
+    own = jax.jit(program.optimizer.init)(state.weights.params, traced.rates)
+    jax.tree.map(np.testing.assert_array_equal, state.optimizer, own)
