@@ -2,6 +2,7 @@
 
 examples:
   mlpx export latest -o model.onnx
+  mlpx export latest -o model.onnx 'task.costs={Yes:5,No:1}'
 """
 
 import json
@@ -17,6 +18,9 @@ def main(arguments: Sequence[str]) -> None:
     parser.takes_run()
     parser.takes_trust()
     parser.takes_force()
+    parser.add_argument(
+        "overrides", nargs="*", metavar="OVERRIDE", help="task.threshold=NUMBER, or task.costs"
+    )
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.onnx")
     options = parser.read(arguments)
     if options.output.suffix.lower() != ".onnx":
@@ -25,11 +29,14 @@ def main(arguments: Sequence[str]) -> None:
     check_output(options.output, folder)
     import_extra("onnx", "onnx")
 
+    from mlpx.config.compose import parse_values
     from mlpx.inference.onnx.model import onnx_model
+    from mlpx.report.redecided import redecided
     from mlpx.report.text import say
     from mlpx.storage.outputs import output
+    from mlpx.tasks.base import DECISION_KEYS
 
-    model = onnx_model(folder)
+    model = onnx_model(redecided(folder, parse_values(options.overrides, DECISION_KEYS, "export")))
     with output(options.output, force=options.force) as draft:
         draft.write_bytes(model.SerializeToString())
     say(

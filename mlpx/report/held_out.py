@@ -1,11 +1,10 @@
 """What a page shows beyond a run's record: its stored answers, and what its data reveals."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from mlpx.storage import files
+from mlpx.report.redecided import stored_answers, stored_arrays
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import Part
 from mlpx.tasks.metrics import Answers
@@ -47,8 +46,5 @@ def held_out(folder: RunFolder) -> HeldOut | None:
     part: Part = "test" if record["test"] else "validation"
     if record["status"] != "finished" or not record[part] or not folder.predictions.exists():
         return None
-    arrays = files.read_arrays(folder.predictions)
-    truth, predicted = arrays[f"{part}/truth"], arrays[f"{part}/predicted"]
-    probabilities: Any = arrays.get(f"{part}/probabilities")
-    answers = Answers(truth, predicted, probabilities, record["target"]["positive"])
+    answers = stored_answers(record, arrays := stored_arrays(folder), part)
     return HeldOut(part, arrays[f"{part}/row"], answers, arrays.get(f"{part}/fold"))

@@ -14,6 +14,8 @@ from mlpx.tasks import TASKS
 from mlpx.user_code import is_dotted
 
 LISTED_COLUMNS = 40
+LABEL_METRICS = ("cost", "precision", "recall", "f1", "roc_auc", "log_loss")
+BEST_CONSTANT = "best constant answer"
 CROSSED = {"validation": "validate", "test": "are scored"}
 
 
@@ -174,7 +176,7 @@ def score_rows(
     columns: Mapping[str, Scores], intervals: Mapping[str, list[float]] | None = None
 ) -> list[list[str]]:
     """The `intervals` are those of the last column but one."""
-    names = next(iter(columns.values()), {})
+    names = sorted(next(iter(columns.values()), {}), key=lambda name: name != "cost")
     rows = [[name, *(figure(scores.get(name)) for scores in columns.values())] for name in names]
     table = [["", *columns], *rows] if rows else []
     for row in table if intervals else ():
@@ -186,8 +188,57 @@ def score_rows(
 def score_columns(record: RunRecord) -> dict[str, Scores]:
     columns: dict[str, Scores] = {part: record[part] for part in HELD_OUT if record[part]}
     if columns:
-        columns[TASKS[record["task"]].baseline_name] = record["baseline"][list(columns)[-1]]
+        columns[baseline_name(record)] = record["baseline"][list(columns)[-1]]
     return columns
+
+
+def baseline_name(record: RunRecord) -> str:
+    has_costs = (record["decision"] or {}).get("costs")
+    return BEST_CONSTANT if has_costs else TASKS[record["task"]].baseline_name
+
+
+def headline_metrics(record: RunRecord) -> tuple[str, ...]:
+    """A decision that trades accuracy for something else is not headed by its accuracy."""
+    decision, usual = record["decision"] or {}, TASKS[record["task"]].headline_metrics
+    if decision.get("costs"):
+        return "cost", "recall", "precision", "roc_auc"
+    if decision.get("class_weights") or _thresholds(record) - {0.5}:
+        return tuple("balanced_accuracy" if name == "accuracy" else name for name in usual)
+    return usual
+
+
+def _thresholds(record: RunRecord) -> set[float]:
+    threshold = (record["decision"] or {}).get("threshold")
+    return set(threshold) if isinstance(threshold, list) else {threshold} - {None}
+
+
+def cost_lines(scores: Scores, baseline: Scores) -> list[str]:
+    cost, constant = scores.get("cost"), baseline.get("cost")
+    if cost is None or constant is None:
+        return []
+    text = f"mistakes cost {figure(cost)} a row, against {figure(constant)} for the {BEST_CONSTANT}"
+    if not constant:
+        return [text]
+    return [f"{text}: {abs(1 - cost / constant):.0%} {'less' if cost <= constant else 'more'}"]
+
+
+def label_rows(by_label: Mapping[str, Scores]) -> list[list[str]]:
+    """A table of each label's scores, or nothing if there are no labels."""
+    if not by_label:
+        return []
+    names = [name for name in LABEL_METRICS if name in next(iter(by_label.values()))]
+    rows = [
+        [label, f"{scores['yes_rows']:,}", *(figure(scores[name]) for name in names)]
+        for label, scores in by_label.items()
+    ]
+    return [["label", "yes rows", *names], *rows]
+
+
+def label_lines(by_label: Mapping[str, Scores]) -> list[str]:
+    rows = label_rows(by_label)
+    more = len(by_label) - LISTED_COLUMNS
+    rest = [f"and {counted(more, 'more label')}, which mlpx report lists"] if more > 0 else []
+    return ["", *aligned(rows[: LISTED_COLUMNS + 1]), *rest] if rows else []
 
 
 def outcome(record: RunRecord) -> str:
@@ -204,20 +255,26 @@ def outcome(record: RunRecord) -> str:
             f"{k['share']:.0%} {k['name']} (epoch {k['best_epoch']})" for k in kinds if k["share"]
         )
         text += f"; the blend is {listed(blend)}"
-    threshold = (record["decision"] or {}).get("threshold")
-    return text if threshold in (None, 0.5) else f"{text}, and the threshold is {threshold:.3g}"
+    if (thresholds := _thresholds(record)) <= {0.5}:
+        return text
+    if len(thresholds) > 1:
+        return f"{text}, and the thresholds are {min(thresholds):.3g} to {max(thresholds):.3g}"
+    return f"{text}, and the threshold is {min(thresholds):.3g}"
 
 
 def closing(record: RunRecord) -> list[str]:
     error = f"error: {record['error']}".splitlines() if record["error"] else []
-    table = aligned(score_rows(score_columns(record), record["interval"]))
-    return [outcome(record), *table, *giveaway_lines(record), *error]
+    columns = score_columns(record)
+    costs = cost_lines(*list(columns.values())[-2:]) if columns else []
+    table = aligned(score_rows(columns, record["interval"]))
+    labels = label_lines(record.get("labels", {}))
+    return [outcome(record), *costs, *table, *labels, *giveaway_lines(record), *error]
 
 
 def giveaway_lines(record: RunRecord) -> list[str]:
     if not (names := listed(map(quoted, record["data"]["giveaways"]))) or not record["test"]:
         return []
-    shown = (m for m in TASKS[record["task"]].headline_metrics if m in record["test_without"])
+    shown = (m for m in headline_metrics(record) if m in record["test_without"])
     scores = listed(f"{metric} {figure(record['test_without'][metric])}" for metric in shown)
     without = f"Without it, the test scores are about: {scores}." if scores else ""
     advice = "If it will not be known when you predict, name it in dataset.ignore."

@@ -20,6 +20,7 @@ from mlpx.tasks.metrics import score as measure
 from mlpx.warnings import MlpxWarning, ScoreWarning
 
 GAIN_ROWS = 2048
+PARTS = 5  # Into which validation rows are cut, where they have no folds.
 
 
 class Scored(NamedTuple):
@@ -28,6 +29,19 @@ class Scored(NamedTuple):
     rows: Encoded
     estimates: np.ndarray
     answers: Answers
+    stored: dict[str, np.ndarray]  # See Task.stored_answers.
+
+
+class Fitted(NamedTuple):
+    """What is fitted to validation rows: the kinds' shares, and the task's decision."""
+
+    shares: np.ndarray
+    task: Task
+
+    def scored(self, by_kind: np.ndarray, rows: Encoded) -> Scored:
+        estimates = self.task.combine(by_kind, self.shares)
+        answers = self.task.answers(estimates, rows.truth)
+        return Scored(rows, estimates, answers, self.task.stored_answers(answers))
 
 
 def score(
@@ -36,26 +50,27 @@ def score(
     """The record with its blend, its decision and its scores, and the answers behind them."""
     data, record, scorer = trial.data, copy.deepcopy(record), _Scorer(trial, progress)
     blended = [place for place, kind in enumerate(trial.kinds) if not kind.without]
-    shares, task, parts = scorer.held_out(blended)
+    (shares, task), parts = scorer.held_out(blended)
     record["decision"] = task.decision
     for place, share in zip(blended, shares, strict=True):
         record["model"]["kinds"][place]["share"] = float(share)
     arrays: dict[str, np.ndarray] = {}
     for part in (part for part in HELD_OUT if part in parts):
-        rows, estimates, answers = parts[part]
+        rows, estimates, answers, stored = parts[part]
         record[part] = task.scores(estimates, rows, answers=answers)
         record["baseline"][part] = task.baseline(rows.truth)
         if not arrays:
             doubts = task.doubts(answers) or _no_gain(task, record[part], record["baseline"][part])
             record["warnings"] += map(str, [*doubts, *task.calibration_warnings()])
-        arrays |= {f"{part}/row": rows.places, f"{part}/truth": rows.truth}
-        arrays[f"{part}/predicted"] = answers.predicted
+        if by_label := task.scores_by_label(answers):
+            record["labels"] = by_label
+        arrays |= {f"{part}/{name}": each for name, each in (stored | {"row": rows.places}).items()}
         if answers.probabilities is not None:
             arrays[f"{part}/probabilities"] = answers.probabilities.astype(np.float32)
     if "test" in parts:
-        rows, estimates, answers = parts["test"]
+        rows, estimates, answers, _ = parts["test"]
         losses = task.row_losses(estimates, rows)
-        record["interval"] = intervals(answers, losses, task.metrics, *data.test_units)
+        record["interval"] = intervals(answers, losses, task.scored_metrics, *data.test_units)
         if data.folds.tested and set(data.folds.tested) <= set(data.folds.delivered):
             gains = scorer.averaging_gains(blended, shares, task)
             record["interval"] = widened(record["interval"], gains)
@@ -66,8 +81,8 @@ def score(
         arrays["test/fold"] = fold_of[np.isin(fold_of, data.folds.tested)]
     arrays["train/digests"] = data.digests
     for place in set(range(len(trial.kinds))) - set(blended):
-        if "test" in (alone := scorer.held_out([place])[2]):
-            record["test_without"] = measure(alone["test"].answers, task.metrics)
+        if "test" in (alone := scorer.held_out([place])[1]):
+            record["test_without"] = measure(alone["test"].answers, task.scored_metrics)
     return record, arrays
 
 
@@ -76,33 +91,47 @@ class _Scorer:
 
     def __init__(self, trial: Trial, progress: Progress) -> None:
         self.trial, self.data, self.stoppings = trial, trial.data, progress.stoppings
+        rows = self.data.validation  # Without their features, its parts are cheap to copy.
+        self.validation = rows._replace(numbers=rows.numbers[:, :0], codes=rows.codes[:, :0])
 
-    def held_out(self, kinds: list[int]) -> tuple[np.ndarray, Task, dict[str, Scored]]:
-        """The delivered blend and task, and the scored parts that have rows."""
-        data, folds = self.data, self.data.folds
+    def held_out(self, kinds: list[int]) -> tuple[Fitted, dict[str, Scored]]:
+        """What is delivered, and the scored parts that have rows."""
+        data, folds, rows = self.data, self.data.folds, self.validation
         pooled = self._pooled(kinds, 0)
-        shares, task = self._fitted(pooled, data.validation)
+        delivered = self._fitted(pooled, rows)
+        # A fold that tests has a stopping point, a blend and a decision that the others chose.
+        nested = [
+            (self._pooled(kinds, view), np.arange(len(rows.truth))[folds.spans[fold]])
+            for view, fold in enumerate(folds.nested, 1)
+        ]
+        fits = [self._fitted_without(own, estimates, rows) for estimates, own in nested]
         parts = {}
-        if len((ranked := data.validation.take(folds.ranked)).truth):
-            fitted = shares, task
-            if folds.ranking_view:  # The test fold has no say in the score that ranks a run.
-                pooled = self._pooled(kinds, folds.ranking_view)[:, folds.ranked]
-                fitted = self._fitted(pooled, ranked)
-            parts["validation"] = _scored(fitted[1], pooled, fitted[0], ranked)
-        if folds.nested:
-            each = [self._nested(kinds, view, fold) for view, fold in enumerate(folds.nested, 1)]
+        if len(nested) > 1:  # Every fold tests, so there is a fit without each already.
+            places = [own for _, own in nested]
+            parts["validation"] = _cross_scored(fits, places, pooled, rows)
+        elif len((ranked := rows.take(folds.ranked)).truth):
+            # A lone test fold has no say in the score that ranks a run.
+            pooled = self._pooled(kinds, 1)[:, folds.ranked] if folds.ranking_view else pooled
+            places = self._parts(ranked)
+            others = [self._fitted_without(own, pooled, ranked) for own in places]
+            parts["validation"] = _cross_scored(others, places, pooled, ranked)
+        if nested:
+            each = [
+                fit.scored(estimates[:, own], rows.take(own))
+                for fit, (estimates, own) in zip(fits, nested, strict=True)
+            ]
             parts["test"] = _joined(data.test, each)
         elif folds.tested:
-            rows = [data.train.take(folds.folds[fold].held) for fold in folds.tested]
+            held = [data.train.take(folds.folds[fold].held) for fold in folds.tested]
             each = [
-                _scored(task, self._estimates(kinds, [fold], own), shares, own)
-                for fold, own in zip(folds.tested, rows, strict=True)
+                delivered.scored(self._estimates(kinds, [fold], own), own)
+                for fold, own in zip(folds.tested, held, strict=True)
             ]
             parts["test"] = _joined(data.test, each)
         elif len(data.test.truth):
             estimates = self._estimates(kinds, folds.delivered, data.test)
-            parts["test"] = _scored(task, estimates, shares, data.test)
-        return shares, task, parts
+            parts["test"] = delivered.scored(estimates, data.test)
+        return delivered, parts
 
     def averaging_gains(self, kinds: list[int], shares: np.ndarray, task: Task) -> dict[str, float]:
         """How far each score moves from one fold's networks to the mean of all folds'.
@@ -124,21 +153,23 @@ class _Scorer:
         }
         return {name: float(np.nan_to_num(v[0] - v[1:].mean())) for name, v in values.items()}
 
-    def _nested(self, kinds: list[int], view: int, fold: int) -> Scored:
-        """Score a fold with the stopping, the blend and the calibration that the others chose."""
-        pooled, rows, own = (
-            self._pooled(kinds, view),
-            self.data.validation,
-            self.data.folds.spans[fold],
-        )
-        others = np.delete(np.arange(len(rows.truth)), own)
-        shares, task = self._fitted(pooled[:, others], rows.take(others))
-        return _scored(task, pooled[:, own], shares, rows.take(own))
+    def _parts(self, rows: Encoded) -> list[np.ndarray]:
+        """The validation rows' places, by fold or else dealt out by class. No seed moves them."""
+        places, folds = np.arange(len(rows.truth)), self.data.folds
+        parts = [places[span] for span in folds.spans] if folds.validates else []
+        if sum(len(part) > 0 for part in parts) < 2:
+            order = np.lexsort(rows.truth.reshape(len(places), -1).T)
+            parts = [order[start::PARTS] for start in range(PARTS)]
+        return [part for part in parts if len(part)]
 
-    def _fitted(self, pooled: np.ndarray, rows: Encoded) -> tuple[np.ndarray, Task]:
+    def _fitted_without(self, own: np.ndarray, pooled: np.ndarray, rows: Encoded) -> Fitted:
+        others = np.delete(np.arange(len(rows.truth)), own)
+        return self._fitted(pooled[:, others], rows.take(others))
+
+    def _fitted(self, pooled: np.ndarray, rows: Encoded) -> Fitted:
         task = self.data.task
         shares = blend_shares(task, pooled, rows)
-        return shares, task.calibrated(task.combine(pooled, shares), rows, self.data.train)
+        return Fitted(shares, task.calibrated(task.combine(pooled, shares), rows, self.data.train))
 
     def _pooled(self, kinds: list[int], view: int) -> np.ndarray:
         """Each kind's estimates for the validation rows, at its best epoch in this view."""
@@ -161,19 +192,23 @@ class _Scorer:
         return np.stack([of(place) for place in kinds])
 
 
-def _scored(task: Task, by_kind: np.ndarray, shares: np.ndarray, rows: Encoded) -> Scored:
-    estimates = task.combine(by_kind, shares)
-    return Scored(rows, estimates, task.answers(estimates, rows.truth))
+def _cross_scored(
+    fits: list[Fitted], places: list[np.ndarray], pooled: np.ndarray, rows: Encoded
+) -> Scored:
+    """Answer each part of the rows with what was fitted to the other parts."""
+    pairs = zip(fits, places, strict=True)
+    each = [fit.scored(pooled[:, own], rows.take(own)) for fit, own in pairs]
+    return _joined(rows, each, np.argsort(np.concatenate(places)))
 
 
-def _joined(rows: Encoded, folds: list[Scored]) -> Scored:
-    answers = [fold.answers for fold in folds]
-    names = ["truth", "predicted"] + ["probabilities"] * (answers[0].probabilities is not None)
-    joined: dict[str, Any] = {
-        name: np.concatenate([getattr(each, name) for each in answers]) for name in names
+def _joined(rows: Encoded, parts: list[Scored], order: np.ndarray | slice = slice(None)) -> Scored:
+    stored = {
+        name: np.concatenate([part.stored[name] for part in parts])[order]
+        for name in parts[0].stored
     }
-    estimates = np.concatenate([fold.estimates for fold in folds])
-    return Scored(rows, estimates, replace(answers[0], **joined))
+    arrays: dict[str, Any] = {name: stored[name] for name in parts[0].answers.arrays}
+    estimates = np.concatenate([part.estimates for part in parts])[order]
+    return Scored(rows, estimates, replace(parts[0].answers, **arrays), stored)
 
 
 def _no_gain(task: Task, scores: Scores, baseline: Scores) -> list[MlpxWarning]:

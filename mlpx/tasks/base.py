@@ -1,7 +1,8 @@
 """What every task provides, from the user's targets to a loss, and from outputs to answers.
 
-A network's *estimates* are what its output layer gives: a log-probability for each class, or
-scaled targets. *Truth* is the targets as they are scored: class numbers, or the user's own units.
+A network's *estimates* are what its output layer gives: a log-probability for each class or
+label, or scaled targets. *Truth* is the targets as they are scored: class numbers, or the user's
+own units. A *decision* is all that lies between estimates and answers: calibration and thresholds.
 """
 
 from abc import ABC, abstractmethod
@@ -13,11 +14,13 @@ import numpy as np
 from jaxtyping import Float, Shaped
 
 from mlpx.config.schema import TaskConfig
+from mlpx.config.settings import SETTINGS, Flat
 from mlpx.data.encoder import Encoded, Encoder
 from mlpx.data.rows import Rows, Source, TargetKind, Values
 from mlpx.data.store import Store
 from mlpx.errors import UsageError, listed, nearest, quoted
 from mlpx.storage.records import Scores, TargetRecord
+from mlpx.tasks.calibration import FEWEST_FOR_THRESHOLD
 from mlpx.tasks.metrics import METRICS, Answers, defined, score
 from mlpx.tasks.profile import TargetProfile
 from mlpx.warnings import MlpxWarning, Oddities
@@ -33,6 +36,11 @@ Shares = Float[np.ndarray, " members"]
 PerRow = Float[Any, " rows"]
 Loss = Callable[[Any, Estimates, Targets], PerRow]  # Its first argument is the task.
 
+DECISION_KEYS = ("task.threshold", "task.costs")  # A trained model can take other values of these.
+# These name classes or thresholds, so no preset holds them, and a task that has none refuses them.
+NEVER_PRESET = ("positive", "threshold", "costs", "class_weights")
+ONE_ANSWER = "the model only ever predicts"
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Task(ABC):
@@ -42,13 +50,14 @@ class Task(ABC):
     target_kind: ClassVar[TargetKind]
     outputs: ClassVar[tuple[str, ...]]  # Its output layers. The first is the default.
     losses: ClassVar[Mapping[str, Loss]]  # Likewise.
-    unused_settings: ClassVar[tuple[str, ...]]
+    unused_settings: ClassVar[tuple[str, ...]]  # Those under `task.` that have no effect on it.
     metrics: ClassVar[tuple[str, ...]]
     headline_metrics: ClassVar[tuple[str, ...]]
     main_metric: ClassVar[str]  # Shown after every epoch.
     ranking_metric: ClassVar[str]
     baseline_name: ClassVar[str]
     charts: ClassVar[tuple[str, ...]]  # Of its answers, in a report.
+    answers_type: ClassVar[type[Answers]] = Answers
 
     config: TaskConfig
     names: list[str]  # Of the target columns.
@@ -73,21 +82,28 @@ class Task(ABC):
         return None
 
     @classmethod
-    def outputs_for(cls, config: TaskConfig) -> tuple[str, ...]:
-        return cls.outputs
+    def outputs_for(cls, config: TaskConfig) -> dict[str, str]:
+        """From each value that `task.output` may have to its layer. The first is the default."""
+        return {name: name for name in cls.outputs}
 
     @classmethod
     def fit(cls, source: Source, train: np.ndarray, config: TaskConfig) -> "Task":
-        outputs, defaults = cls.outputs_for(config), TaskConfig()
-        if (output := config.output or outputs[0]) not in outputs:
+        outputs = cls.outputs_for(config)
+        if (output := config.output or next(iter(outputs))) not in outputs:
             raise UsageError(
-                f"task.output must be {' or '.join(outputs)} for this task, not {output}."
+                f"task.output must be {' or '.join(outputs)} for this task and loss, not {output}."
             )
-        for key in cls.unused_settings:
-            if getattr(config, key) != getattr(defaults, key):
-                raise UsageError(f"task.{key} has no meaning for this task, which is {cls.name}.")
-        task = cls(config=config, names=source.target_names, output=output)
-        return task._fitted([column[train] for column in source.rows.targets], source)
+        cls._check_settings({key: getattr(config, key) for key in NEVER_PRESET})
+        task = cls(config=config, names=source.target_names, output=outputs[output])
+        return task._fitted([column[train] for column in source.rows.targets], source)._decided()
+
+    @classmethod
+    def _check_settings(cls, settings: Mapping[str, Any]) -> None:
+        given = [key for key, value in settings.items() if value is not None]
+        if unused := [key for key in given if key in cls.unused_settings]:
+            raise UsageError(f"task.{unused[0]} has no meaning for this task, which is {cls.name}.")
+        if "costs" in given and "threshold" in given:
+            raise UsageError("task.costs sets the threshold: give it or task.threshold, not both.")
 
     @abstractmethod
     def _fitted(self, columns: list[Values], source: Source) -> Self:
@@ -111,6 +127,12 @@ class Task(ABC):
                 f"there is no metric {quoted(metric)} for a {cls.name} task.{hint}",
                 f"The metrics: {listed(known)}",
             )
+
+    def check_scored(self, metric: str) -> None:
+        """Refuse also a metric that the task has only with other settings."""
+        self.check_metric(metric)
+        if metric not in ("loss", *self.scored_metrics):
+            raise UsageError(f"the metric {metric} needs task.costs, as in: task.costs={{Yes:5}}")
 
     # From targets to a loss
 
@@ -194,6 +216,43 @@ class Task(ABC):
     def with_decision(self, decision: dict[str, Any] | None) -> Self:
         return replace(self, **decision or {})
 
+    def deciding(self, changes: Flat) -> Self:
+        """With the threshold or the costs that `changes` gives. Its other keys are passed over.
+
+        A threshold overrules the costs of training, which then serve only to score the answers.
+        """
+        keys = (key for key in DECISION_KEYS if key in changes)
+        asked = {key.removeprefix("task."): SETTINGS[key].check(changes[key]) for key in keys}
+        self._check_settings(asked)
+        if asked.get("costs") is not None:
+            asked["threshold"] = None
+        if (config := replace(self.config, **asked)) == self.config:
+            return self
+        task = replace(self, config=config)._decided()
+        if asked.get("threshold") == "auto" and not task.has_auto_threshold:
+            raise UsageError(
+                f"task.threshold=auto needs {FEWEST_FOR_THRESHOLD} validation rows of each class. "
+                "This run had fewer, is not finished, or is too old to hold such a threshold.",
+                "Give a number. To choose one, see the table of thresholds in: mlpx report RUN",
+            )
+        return task
+
+    def _decided(self) -> Self:
+        """With the costs and the threshold that follow from its settings and its calibration."""
+        return self
+
+    @property
+    def has_auto_threshold(self) -> bool:
+        return False
+
+    def redecided(self, answers: Answers) -> Answers:
+        """What this task would choose, given the probabilities of `answers`."""
+        return answers
+
+    def stored_answers(self, answers: Answers) -> dict[str, np.ndarray]:
+        """What a run keeps of its held-out answers, with a line for each row."""
+        return answers.arrays
+
     @abstractmethod
     def answers(self, estimates: Estimates, truth: Truth | None = None) -> Answers: ...
 
@@ -207,6 +266,11 @@ class Task(ABC):
 
     # Scores, and words for people
 
+    @property
+    def scored_metrics(self) -> tuple[str, ...]:
+        has_costs = (self.decision or {}).get("costs")
+        return tuple(name for name in self.metrics if name != "cost" or has_costs)
+
     def scores(
         self,
         estimates: Estimates,
@@ -216,7 +280,7 @@ class Task(ABC):
     ) -> Scores:
         """`loss` and the named metrics, or all of them. `answers` are by default this task's."""
         scores = {"loss": defined(self.mean_loss(estimates, rows))}
-        if others := [name for name in names or self.metrics if name != "loss"]:
+        if others := [name for name in names or self.scored_metrics if name != "loss"]:
             with np.errstate(all="ignore"):
                 scores |= score(answers or self.answers(estimates, rows.truth), others)
         return scores
@@ -230,7 +294,11 @@ class Task(ABC):
             return losses if rows.weights is None else losses * rows.weights
 
     def baseline(self, truth: Truth) -> Scores:
-        return score(self.constant_answers(truth), self.metrics)
+        return score(self.constant_answers(truth), self.scored_metrics)
+
+    def scores_by_label(self, answers: Answers) -> dict[str, Scores]:
+        """Only a task with several labels has these."""
+        return {}
 
     @property
     def record(self) -> TargetRecord:

@@ -24,8 +24,8 @@ class Binary(Multiclass):
     """One class is the positive one, and is chosen when its probability reaches a threshold."""
 
     name = "binary"
-    outputs = ("sigmoid", "softmax")
-    unused_settings = ()
+    outputs = ("sigmoid", "softmax", "sigmoids")
+    unused_settings = ("huber_delta",)
 
     positive: int = 1
     threshold: float = 0.5
@@ -45,23 +45,31 @@ class Binary(Multiclass):
         super().check(profile)
 
     def _fitted(self, columns: list[Values], source: Source) -> Self:
-        task, asked = super()._fitted(columns, source), self.config.threshold
+        task = super()._fitted(columns, source)
         positive = positive_class(self.config.positive, task.classes, task.counts)
-        return replace(
-            task, positive=positive, threshold=asked if isinstance(asked, float) else 0.5
-        )
+        return replace(task, positive=positive)
 
     def calibrated(self, estimates: Estimates, held_out: Encoded, train: Encoded) -> Self:
-        task, weights = super().calibrated(estimates, held_out, train), self.class_weights
-        if self.config.threshold == "auto":
-            probabilities = task.probabilities(estimates)[:, self.positive]
-            positive = held_out.truth == self.positive
-            best = best_threshold(positive, probabilities, self._sample_weights(held_out))
-            return task if best is None else replace(task, threshold=best)
-        if self.config.threshold is None and weights and self.calibrates:
-            # At this threshold, calibrated probabilities give the least weighted error.
-            return replace(task, threshold=weights[1 - self.positive] / sum(weights))
-        return task
+        task = super().calibrated(estimates, held_out, train)
+        probabilities = task.probabilities(estimates)[:, self.positive]
+        positive = held_out.truth == self.positive
+        best = best_threshold(positive, probabilities, self._sample_weights(held_out))
+        return replace(task, auto_threshold=best)._decided()
+
+    def _decided(self) -> Self:
+        task, asked = super()._decided(), self.config.threshold
+        if asked is None:
+            weights = task.choice_weights
+            asked = float(weights[1 - self.positive] / weights.sum())
+        return replace(task, threshold=(self.auto_threshold or 0.5) if asked == "auto" else asked)
+
+    @property
+    def has_auto_threshold(self) -> bool:
+        return self.auto_threshold is not None
+
+    def stored_answers(self, answers: Answers) -> dict[str, np.ndarray]:
+        auto = replace(self, threshold=self.auto_threshold or 0.5)
+        return answers.arrays | {"predicted_auto": auto.choose(answers.probabilities)}
 
     def choose(self, probabilities: Probabilities) -> Int[np.ndarray, " rows"]:
         chosen = probabilities[:, self.positive] >= self.threshold
@@ -76,10 +84,12 @@ class Binary(Multiclass):
 
     def doubts(self, answers: Answers) -> list[MlpxWarning]:
         advice = "Try task.class_weights=balanced or task.threshold=auto."
+        if self.costs and self.config.threshold is None:
+            advice = "At these costs, no row is worth the other answer."
         return [ScoreWarning(f"{doubt} {advice}") for doubt in super().doubts(answers)]
 
     def calibration_warnings(self) -> list[MlpxWarning]:
-        if self.config.threshold != "auto" or self.threshold != 0.5:
+        if self.config.threshold != "auto" or self.has_auto_threshold:
             return []
         needs = f"task.threshold=auto needs {FEWEST_FOR_THRESHOLD} validation rows of each class"
         return [ScoreWarning(f"{needs}, so the threshold stays at 0.5.")]

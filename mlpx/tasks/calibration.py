@@ -3,6 +3,7 @@
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from mlpx.config.schema import TaskConfig
 from mlpx.tasks.metrics import hits_by_threshold
 
 CALIBRATION_ROWS = 100_000
@@ -12,6 +13,12 @@ FEWEST_FOR_THRESHOLD = 10
 # these values, so that a few rows cannot move them far.
 PRIOR_MEAN = np.array([1.0, 1.0, 0.0])
 PRIOR_PRECISION = np.array([8.0, 1.0, 20.0])
+
+
+def is_wanted(config: TaskConfig) -> bool:
+    """`task.calibrate=null` calibrates only where the loss bends the probabilities."""
+    bent = bool(config.label_smoothing or config.class_weights)
+    return bent if config.calibrate is None else config.calibrate
 
 
 def calibrate(
@@ -25,8 +32,7 @@ def calibrate(
     known = np.flatnonzero(truth >= 0)
     known = known[:: 1 + len(known) // CALIBRATION_ROWS]
     by_class = np.stack([-np.log(class_weights or np.ones(len(counts))), np.log(counts)])
-    terms = np.stack(np.broadcast_arrays(estimates[known], *by_class))
-    fit = _fit(terms, truth[known], weights[known])
+    fit = _fit(estimates[known], by_class, truth[known], weights[known])
     return float(fit[0]), (fit[1:] @ by_class).tolist()
 
 
@@ -46,15 +52,24 @@ def best_threshold(
     return float(np.append(levels, 0)[best : best + 2].mean())
 
 
-def _fit(terms: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _fit(
+    estimates: np.ndarray, by_class: np.ndarray, truth: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
     """The terms' coefficients with the least log loss, by Newton's method in bounded steps."""
-    true_terms, fit = terms[:, np.arange(len(truth)), truth] @ weights, PRIOR_MEAN
+    by_row = np.ascontiguousarray(estimates.T)  # Sums over a few classes are far quicker this way.
+    true_terms = np.vstack([by_row[truth, np.arange(len(truth))], by_class[:, truth]]) @ weights
+    fit = PRIOR_MEAN
     for _ in range(100):
-        probabilities = softmax(np.tensordot(fit, terms, 1))
-        means = (terms * probabilities).sum(2)
+        probabilities = softmax(fit[0] * by_row + (fit[1:] @ by_class)[:, None], axis=0)
+        expected = probabilities * by_row
+        means = np.vstack([expected.sum(0), by_class @ probabilities])
         slope = means @ weights - true_terms + PRIOR_PRECISION * (fit - PRIOR_MEAN)
-        curvature = np.einsum("arc,brc->ab", terms * (probabilities * weights[:, None]), terms)
-        curvature -= (means * weights) @ means.T
+        # The curvature is the terms' covariance under the probabilities, summed over the rows.
+        products = np.empty((3, 3))
+        products[0, 0] = (expected * by_row).sum(0) @ weights
+        products[0, 1:] = products[1:, 0] = by_class @ (expected @ weights)
+        products[1:, 1:] = (by_class * (probabilities @ weights)) @ by_class.T
+        curvature = products - (means * weights) @ means.T
         step = np.linalg.solve(curvature + np.diag(PRIOR_PRECISION), slope)
         if abs(step).max() < 1e-6:
             break
@@ -62,6 +77,6 @@ def _fit(terms: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> np.ndarra
     return fit
 
 
-def softmax(logits: Float[np.ndarray, "rows classes"]) -> Float[np.ndarray, "rows classes"]:
-    powers = np.exp(logits - logits.max(1, keepdims=True))
-    return powers / powers.sum(1, keepdims=True)
+def softmax(logits: np.ndarray, axis: int = 1) -> np.ndarray:
+    powers = np.exp(logits - logits.max(axis, keepdims=True))
+    return powers / powers.sum(axis, keepdims=True)

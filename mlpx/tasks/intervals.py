@@ -37,8 +37,7 @@ def intervals(
     with np.errstate(all="ignore"):
         draws = {"loss": (losses.mean(), part.mean(losses[used]), (-np.inf, np.inf))}
         for name in names:
-            metric = METRICS[name]
-            draws[name] = metric.formula(answers)[0], metric.formula(part), metric.bounds
+            draws[name] = answers.measure(name)[0], part.measure(name), METRICS[name].bounds
         for name, (value, others, bounds) in draws.items():
             others = others[np.isfinite(others)]
             if np.isfinite(value) and len(others) > 1:

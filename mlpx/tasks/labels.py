@@ -1,12 +1,16 @@
 """Puts classes in order, and finds the ones that settings name."""
 
 import re
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mlpx.config.schema import TaskConfig
 from mlpx.data.rows import Coded
 from mlpx.errors import UsageError, listed, nearest, quoted
+
+if TYPE_CHECKING:
+    import polars as pl
 
 TRUE_WORDS = ("true", "yes", "y", "t", "on", "positive", "pos", "1")
 
@@ -16,6 +20,22 @@ def sorted_counts(labels: Coded) -> dict[str, int]:
     numbered = all(re.fullmatch(r"-?\d+(\.\d+)?(e-?\d+)?", key) for key in labels.keys)
     found = zip(labels.keys, np.bincount(labels.codes).tolist(), strict=True)
     return dict(sorted(found, key=lambda pair: (float(pair[0]) if numbered else 0, pair[0])))
+
+
+def typed_labels(name: str, labels: list[str], keep_text: bool) -> "pl.Series":
+    """The labels as numbers or truth values, if that keeps their spelling."""
+    import polars as pl
+
+    text = pl.Series(name, labels)
+    if keep_text:
+        return text
+    if labels == ["false", "true"]:
+        return text == "true"
+    for dtype in (pl.Int64, pl.Float64):
+        typed = text.cast(dtype, strict=False)
+        if typed.cast(pl.String).equals(text):
+            return typed
+    return text
 
 
 def positive_class(asked: str | None, classes: list[str], counts: list[int]) -> int:
@@ -40,6 +60,19 @@ def class_weights(config: TaskConfig, classes: list[str], counts: list[int]) -> 
             f"The classes, in order: {listed(classes)}",
         )
     return list(given)
+
+
+def class_costs(given: dict[str, float] | None, classes: list[str]) -> list[float] | None:
+    """What missing each class costs. One that is not named costs 1."""
+    if given is None:
+        return None
+    named = {find_class(label, classes, "task.costs"): cost for label, cost in given.items()}
+    if len(named) < len(given):
+        raise UsageError(f"task.costs names one class twice: {listed(given)}.")
+    costs = [named.get(place, 1.0) for place in range(len(classes))]
+    if not any(costs):
+        raise UsageError("task.costs needs a cost above 0, or every decision is as good.")
+    return costs
 
 
 def _simplified(label: str) -> str:

@@ -7,7 +7,7 @@ value for each *draw*, a weighting of the rows, so that an interval's resamples 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Shaped
@@ -31,15 +31,24 @@ class Answers:
     probabilities: Float[np.ndarray, "rows classes"] = None  # type: ignore[assignment]
     positive: int | None = None
     weights: Float[np.ndarray, "draws rows"] | None = None  # By default, one draw of every row.
+    costs: list[float] | None = None  # Of missing each class.
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Those that have a line for each row."""
+        names = "truth", "predicted", "probabilities"
+        return {name: array for name in names if (array := getattr(self, name)) is not None}
 
     @cached_property
     def draws(self) -> Float[np.ndarray, "draws rows"]:
         return np.ones((1, len(self.truth))) if self.weights is None else self.weights
 
-    def take(self, rows: np.ndarray) -> "Answers":
-        probabilities = None if self.probabilities is None else self.probabilities[rows]
-        taken = {"truth": self.truth[rows], "predicted": self.predicted[rows]}
-        return replace(self, **taken, probabilities=probabilities)
+    def take(self, rows: np.ndarray) -> Self:
+        taken: dict[str, Any] = {name: array[rows] for name, array in self.arrays.items()}
+        return replace(self, **taken)
+
+    def measure(self, metric: str) -> PerDraw:
+        return METRICS[metric].formula(self)
 
     def mean(self, values: Shaped[np.ndarray, "rows ..."]) -> Float[np.ndarray, "draws ..."]:
         return (np.einsum("dr,r...->...d", self.draws, values * 1.0) / self.draws.sum(1)).T
@@ -131,6 +140,12 @@ def _log_loss(answers: Answers) -> PerDraw:
     return answers.mean(-np.log(np.maximum(chances * (answers.truth >= 0), SMALLEST_PROBABILITY)))
 
 
+def _cost(answers: Answers) -> PerDraw:
+    """The mean for a row. A label that training never saw costs 1, as any unnamed class does."""
+    costs = np.append(answers.costs or np.ones(answers.probabilities.shape[1]), 1)
+    return answers.mean(costs[answers.truth] * (answers.truth != answers.predicted))
+
+
 def _r2(answers: Answers) -> PerDraw:
     centred = answers.truth - answers.truth.mean(0)
     variance = answers.mean(centred**2) - answers.mean(centred) ** 2
@@ -151,6 +166,7 @@ class Metric(NamedTuple):
 
 ERROR = (0, np.inf)
 METRICS = {
+    "cost": Metric(_cost, ERROR),
     "accuracy": Metric(lambda a: a.mean(a.truth == a.predicted)),
     "balanced_accuracy": Metric(_balanced_accuracy),
     "precision": Metric(lambda a: _by_class(a, a.counts[0], a.counts[1])),
@@ -186,4 +202,4 @@ def defined(value: float) -> float | None:
 
 def score(answers: Answers, names: Iterable[str]) -> Scores:
     with np.errstate(all="ignore"):
-        return {name: defined(METRICS[name].formula(answers)[0]) for name in names}
+        return {name: defined(answers.measure(name)[0]) for name in names}

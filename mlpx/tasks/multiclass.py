@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from jaxtyping import Float, Int
 
+from mlpx.config.schema import TaskConfig
 from mlpx.data.encoder import Encoded
 from mlpx.data.limits import MAX_CLASSES
 from mlpx.data.rows import Source, Values, as_coded
 from mlpx.errors import UsageError, listed, quoted
 from mlpx.storage.records import TargetRecord
-from mlpx.tasks.base import ByMember, Estimates, PerRow, Shares, Targets, Task, Truth
-from mlpx.tasks.calibration import calibrate, softmax
-from mlpx.tasks.labels import class_weights, sorted_counts
+from mlpx.tasks.base import ONE_ANSWER, ByMember, Estimates, PerRow, Shares, Targets, Task, Truth
+from mlpx.tasks.calibration import calibrate, is_wanted, softmax
+from mlpx.tasks.labels import class_costs, class_weights, sorted_counts, typed_labels
 from mlpx.tasks.metrics import SMALLEST_PROBABILITY, Answers
 from mlpx.tasks.profile import MOST_NUMBERED_CLASSES, TargetProfile
 from mlpx.warnings import MlpxWarning, Oddities, ScoreWarning, UnseenLabelWarning
@@ -26,24 +27,37 @@ if TYPE_CHECKING:
 Probabilities = Float[np.ndarray, "rows classes"]
 
 
-def _cross_entropy(task: "Multiclass", estimates: Estimates, targets: Targets) -> PerRow:
+def _one_hot(task: "Multiclass", estimates: Estimates, targets: Targets) -> Estimates:
+    """The probabilities to be learnt, with any label smoothing."""
     smoothing = task.config.label_smoothing
     one_hot = targets[:, None] == np.arange(estimates.shape[1], dtype=np.int32)[None]
     spread = smoothing * np.array([task.smoothing_shares], estimates.dtype)
-    return -((one_hot * (1 - smoothing) + spread) * estimates).sum(1)
+    return one_hot * (1 - smoothing) + spread
+
+
+def _cross_entropy(task: "Multiclass", estimates: Estimates, targets: Targets) -> PerRow:
+    return -(_one_hot(task, estimates, targets) * estimates).sum(1)
+
+
+def _mse(task: "Multiclass", estimates: Estimates, targets: Targets) -> PerRow:
+    outputs = estimates.__array_namespace__().exp(estimates)
+    return ((outputs - _one_hot(task, estimates, targets)) ** 2).mean(1)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Multiclass(Task):
-    """The network gives each class's log-probability. A truth of -1 is a label new to it."""
+    """The network gives each class's log-probability. A truth of -1 is a label new to it.
+
+    With a sigmoid for each class, the outputs need not sum to 1, so the answers divide by the sum.
+    """
 
     name = "multiclass"
     target_kind = "labels"
-    outputs: ClassVar[tuple[str, ...]] = ("softmax",)
-    losses = MappingProxyType({"cross_entropy": _cross_entropy})
-    unused_settings: ClassVar[tuple[str, ...]] = ("positive", "threshold")
+    outputs: ClassVar[tuple[str, ...]] = ("softmax", "sigmoids")
+    losses = MappingProxyType({"cross_entropy": _cross_entropy, "mse": _mse})
+    unused_settings: ClassVar[tuple[str, ...]] = ("positive", "threshold", "huber_delta")
     metrics = (
-        "accuracy", "balanced_accuracy", "precision", "recall", "f1",
+        "cost", "accuracy", "balanced_accuracy", "precision", "recall", "f1",
         "log_loss", "roc_auc", "average_precision",
     )  # fmt: skip
     headline_metrics = ("accuracy", "f1", "roc_auc", "log_loss")
@@ -56,8 +70,10 @@ class Multiclass(Task):
     counts: list[int] = field(default_factory=list)  # In the training rows.
     text_labels: bool = False  # The file has types, and its labels are text, even "1".
     class_weights: list[float] | None = None
-    positive: int | None = None  # Only a binary task has these two.
+    costs: list[float] | None = None  # Of missing each class.
+    positive: int | None = None  # Only a binary task has these three.
     threshold: float | None = None
+    auto_threshold: float | None = None  # The one with the best F1 on the validation rows.
     sharpness: float = 1.0  # One over the temperature.
     offsets: list[float] | None = None  # For each class, once calibrated.
 
@@ -82,6 +98,14 @@ class Multiclass(Task):
     @classmethod
     def strata(cls, columns: list[Values]) -> Int[np.ndarray, " rows"]:
         return as_coded(columns[0]).codes
+
+    @classmethod
+    def outputs_for(cls, config: TaskConfig) -> dict[str, str]:
+        layers = {name: name for name in cls.outputs}
+        if config.loss in (None, "cross_entropy"):  # Sigmoids would escape it by all saying 1.
+            return {name: name for name in layers if name != "sigmoids"}
+        sigmoid = {"sigmoid": layers.get("sigmoid", "sigmoids")}
+        return sigmoid | layers if config.loss == "mse" else layers | sigmoid
 
     def _fitted(self, columns: list[Values], source: Source) -> Self:
         found = sorted_counts(as_coded(columns[0]))
@@ -111,7 +135,9 @@ class Multiclass(Task):
 
     @property
     def constant_outputs(self) -> Float[np.ndarray, " units"]:
-        logs = np.log(np.multiply(self.counts, self.class_weights or 1.0))
+        logs = np.log(counts := np.multiply(self.counts, self.class_weights or 1.0))
+        if self.output == "sigmoids":
+            return logs - np.log(counts.sum() - counts)
         return np.diff(logs) if self.output == "sigmoid" else logs - logs.mean()
 
     def truth(self, columns: list[Values], odd: Oddities) -> Truth:
@@ -167,9 +193,7 @@ class Multiclass(Task):
 
     @property
     def calibrates(self) -> bool:
-        """By default, only where the loss bends the probabilities."""
-        bent = bool(self.config.label_smoothing or self.class_weights)
-        return bent if self.config.calibrate is None else self.config.calibrate
+        return is_wanted(self.config)
 
     def calibrated(self, estimates: Estimates, held_out: Encoded, train: Encoded) -> Self:
         if not self.calibrates or not (len(held_out.truth) or self.class_weights):
@@ -182,6 +206,9 @@ class Multiclass(Task):
         fit = calibrate(estimates, held_out.truth, weights, counts, self.class_weights)
         return replace(self, sharpness=fit[0], offsets=fit[1])
 
+    def _decided(self) -> Self:
+        return replace(self, costs=class_costs(self.config.costs, self.classes))
+
     def _sample_weights(self, rows: Encoded) -> PerRow:
         if rows.weights is None:
             return np.ones(len(rows.truth))
@@ -191,45 +218,47 @@ class Multiclass(Task):
     @property
     def decision(self) -> dict[str, Any]:
         names = "positive", "threshold", "class_weights", "sharpness", "offsets"
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in (*names, "costs", "auto_threshold")}
 
     def probabilities(self, estimates: Estimates) -> Probabilities:
         return softmax(self.sharpness * estimates + (self.offsets or 0))
 
     @property
     def choice_weights(self) -> np.ndarray:
-        """Calibration takes the class weights out of the probabilities, so the choice has them."""
-        return np.array(self.class_weights if self.class_weights and self.offsets else 1.0)
+        """The class with the largest probability times weight is the one that costs least.
+
+        Class weights are in the probabilities until calibration takes them out. From then on they
+        stand in for costs, unless there are some.
+        """
+        ones = np.ones(len(self.classes))
+        pull = ones if self.offsets else np.array(self.class_weights or ones)
+        return np.array(self.costs or self.class_weights or ones) / pull
 
     def choose(self, probabilities: Probabilities) -> Int[np.ndarray, " rows"]:
         return (probabilities * self.choice_weights).argmax(1)
 
     def answers(self, estimates: Estimates, truth: Truth | None = None) -> Answers:
-        probabilities, truth = (
-            self.probabilities(estimates),
-            np.empty(0) if truth is None else truth,
-        )
-        return Answers(truth, self.choose(probabilities), probabilities, self.positive)
+        return self._answers(self.probabilities(estimates), np.empty(0) if truth is None else truth)
+
+    def redecided(self, answers: Answers) -> Answers:
+        return self._answers(answers.probabilities.astype(np.float64), answers.truth)
+
+    def _answers(self, probabilities: Probabilities, truth: Truth) -> Answers:
+        chosen = self.choose(probabilities)
+        return Answers(truth, chosen, probabilities, self.positive, costs=self.costs)
 
     def constant_answers(self, truth: Truth) -> Answers:
-        shares = np.array(self.counts) / sum(self.counts)
+        """The commonest training class or, with costs, the class that costs these rows least."""
+        worth = shares = np.array(self.counts) / sum(self.counts)
+        if self.costs:
+            worth = np.bincount(truth[truth >= 0], minlength=len(shares)) * self.costs
         probabilities = np.broadcast_to(shares, (len(truth), len(shares)))
-        return Answers(truth, np.full(len(truth), shares.argmax()), probabilities, self.positive)
+        return replace(
+            self._answers(probabilities, truth), predicted=np.full(len(truth), worth.argmax())
+        )
 
     def class_values(self) -> "pl.Series":
-        """The classes as numbers or truth values, if that keeps their spelling."""
-        import polars as pl
-
-        text = pl.Series("prediction", self.classes)
-        if self.text_labels:
-            return text
-        if self.classes == ["false", "true"]:
-            return text == "true"
-        for dtype in (pl.Int64, pl.Float64):
-            typed = text.cast(dtype, strict=False)
-            if typed.cast(pl.String).equals(text):
-                return typed
-        return text
+        return typed_labels("prediction", self.classes, self.text_labels)
 
     def output_columns(self, answers: Answers) -> "pl.DataFrame":
         import polars as pl
@@ -239,8 +268,8 @@ class Multiclass(Task):
         return columns.insert_column(0, self.class_values().gather(answers.predicted))
 
     def row_losses(self, estimates: Estimates, rows: Encoded) -> PerRow:
-        losses = super().row_losses(estimates, rows)
-        return np.where(rows.truth < 0, -np.log(SMALLEST_PROBABILITY), losses)
+        worst = 1.0 if self.config.loss == "mse" else -np.log(SMALLEST_PROBABILITY)
+        return np.where(rows.truth < 0, worst, super().row_losses(estimates, rows))
 
     @property
     def record(self) -> TargetRecord:
@@ -255,7 +284,7 @@ class Multiclass(Task):
         if len(answers.predicted) < 2 or np.ptp(answers.predicted):
             return []
         only = quoted(self.classes[answers.predicted[0]])
-        return [ScoreWarning(f"the model only ever predicts {only}.")]
+        return [ScoreWarning(f"{ONE_ANSWER} {only}.")]
 
     def setting_warnings(self, validation_rows: int) -> list[MlpxWarning]:
         if validation_rows or not self.config.label_smoothing:

@@ -59,7 +59,10 @@ class Regression(Task):
             "poisson": _poisson,
         }
     )
-    unused_settings = ("positive", "threshold", "class_weights")
+    unused_settings = (
+        "positive", "threshold", "costs", "class_weights",
+        "label_smoothing", "smooth_towards", "calibrate",
+    )  # fmt: skip
     metrics = ("rmse", "mae", "r2")
     headline_metrics = ("rmse", "r2", "mae")
     main_metric = ranking_metric = "rmse"
@@ -80,8 +83,8 @@ class Regression(Task):
             raise UsageError(f"regression needs numbers, and the target {profile.name} holds text.")
 
     @classmethod
-    def outputs_for(cls, config: TaskConfig) -> tuple[str, ...]:
-        return ("softplus",) if config.loss == "poisson" else cls.outputs
+    def outputs_for(cls, config: TaskConfig) -> dict[str, str]:
+        return {"softplus": "softplus"} if config.loss == "poisson" else super().outputs_for(config)
 
     def _fitted(self, columns: list[Values], source: Source) -> Self:
         values = self.amounts(columns)

@@ -32,6 +32,7 @@ def test_it_names_only_what_exists(data):
     assert {task.main_metric, task.ranking_metric, *task.headline_metrics} <= set(task.metrics)
     assert set(task.metrics) <= METRICS.keys()
     assert set(task.outputs) <= OUTPUTS.keys()
+    assert set(task.unused_settings) <= vars(task.config).keys()
     assert set(task.charts) <= ANSWER_CHARTS.keys()
 
 

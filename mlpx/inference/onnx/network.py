@@ -39,6 +39,7 @@ OUTPUTS: dict[str, Callable[[Value], Value]] = {
     "identity": lambda z: z,
     "softplus": lambda z: z.op("Softplus"),
     "sigmoid": lambda z: (z * [0, 1]).op("LogSoftmax", axis=1),
+    "sigmoids": lambda z: (z * -1).op("Softplus") * -1,
     "softmax": lambda z: z.op("LogSoftmax", axis=1),
 }
 
