@@ -76,7 +76,8 @@ def _split(record: RunRecord) -> str:
     )
     sizes = ", ".join(f"{count:,} {part}" for part, count in rows.items() if part not in crossed)
     if crossed:
-        sizes += f"; {rows[crossed[-1]]:,} of the training rows {CROSSED[crossed[-1]]} in folds"
+        which = "rows" if dataset.get("train_rows") else "of the training rows"
+        sizes += f"; {rows[crossed[-1]]:,} {which} {CROSSED[crossed[-1]]} in folds"
     return f"{sizes} ({details})" if details else sizes
 
 
@@ -106,6 +107,7 @@ def _model(record: RunRecord) -> str:
         * (model["folds"] > 1),
         f"{settings.members} members" if settings.members > 1 else "",
         f"{model['parameters']:,} parameters",
+        f"frozen layers: {listed(sorted(set(settings.freeze)))}" if settings.freeze else "",
     )
 
 
@@ -130,6 +132,8 @@ def _training(record: RunRecord) -> str:
         for key in ("name", "schedule")
     )
     text = f"{names} at {span} ({schedules}), "
+    if budget := plan.get("max_steps"):
+        text += f"{'up to ' * bool(configs[0].trainer.epochs)}{counted(budget, 'step')} over "
     text += f"{counted(plan['epochs'], 'epoch')} in batches of {plan['batch_size']:,}"
     return f"{text}{', streamed in blocks' if plan['block_batches'] else ''}, on {record['device']}"
 
@@ -243,6 +247,8 @@ def label_lines(by_label: Mapping[str, Scores]) -> list[str]:
 
 def outcome(record: RunRecord) -> str:
     epochs = counted(record["epochs"], "epoch")
+    if record["plan"].get("max_steps"):
+        epochs = f"{counted(record.get('steps', 0), 'step')} ({epochs})"
     text = f"{record['status']} after {epochs} in {record['seconds']:.1f} s"
     if record["status"] != "finished":
         return text

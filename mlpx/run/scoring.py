@@ -9,6 +9,7 @@ import numpy as np
 
 from mlpx.data.encoder import Encoded
 from mlpx.engine.forward import estimates_of
+from mlpx.inference.intervals import error_arrays
 from mlpx.run.blending import blend_shares
 from mlpx.run.plan import Trial
 from mlpx.run.progress import Progress
@@ -80,6 +81,7 @@ def score(
     if data.folds.tested:
         arrays["test/fold"] = fold_of[np.isin(fold_of, data.folds.tested)]
     arrays["train/digests"] = data.digests
+    arrays |= error_arrays(parts, data.record)
     for place in set(range(len(trial.kinds))) - set(blended):
         if "test" in (alone := scorer.held_out([place])[1]):
             record["test_without"] = measure(alone["test"].answers, task.scored_metrics)
@@ -122,10 +124,9 @@ class _Scorer:
             ]
             parts["test"] = _joined(data.test, each)
         elif folds.tested:
-            held = [data.train.take(folds.folds[fold].held) for fold in folds.tested]
             each = [
                 delivered.scored(self._estimates(kinds, [fold], own), own)
-                for fold, own in zip(folds.tested, held, strict=True)
+                for fold, own in zip(folds.tested, data.test_by_fold, strict=True)
             ]
             parts["test"] = _joined(data.test, each)
         elif len(data.test.truth):

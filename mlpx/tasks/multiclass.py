@@ -199,7 +199,8 @@ class Multiclass(Task):
         if not self.calibrates or not (len(held_out.truth) or self.class_weights):
             return self
         # A shift towards the unweighted shares would undo the sample weights.
-        counts = np.bincount(train.truth.clip(min=0), self._sample_weights(train)).clip(min=1)
+        known, width = train.truth.clip(min=0), len(self.classes)
+        counts = np.bincount(known, self._sample_weights(train), minlength=width).clip(min=1)
         weights = self._sample_weights(held_out)
         if np.allclose(weights, 1):  # Rows without weights take their class's mean weight.
             weights = (counts / self.counts)[held_out.truth]

@@ -29,7 +29,10 @@ def test_class_metrics_equal_scikit_learns(seed, classes, positive):
         "roc_auc": sk.roc_auc_score(*ranked),
         "average_precision": sk.average_precision_score(*ranked),
     }
-    found = score(Answers(truth, predicted, chances, positive), Binary.metrics)
+    costs = list(range(1, classes + 1))
+    missed = sk.confusion_matrix(truth, predicted) * (1 - np.eye(classes))
+    expected["cost"] = missed.sum(1) @ costs / 200
+    found = score(Answers(truth, predicted, chances, positive, costs=costs), Binary.metrics)
     assert found == pytest.approx(expected)
 
 
