@@ -93,12 +93,10 @@ class _Scorer:
 
     def __init__(self, trial: Trial, progress: Progress) -> None:
         self.trial, self.data, self.stoppings = trial, trial.data, progress.stoppings
-        rows = self.data.validation  # Without their features, its parts are cheap to copy.
-        self.validation = rows._replace(numbers=rows.numbers[:, :0], codes=rows.codes[:, :0])
 
     def held_out(self, kinds: list[int]) -> tuple[Fitted, dict[str, Scored]]:
         """What is delivered, and the scored parts that have rows."""
-        data, folds, rows = self.data, self.data.folds, self.validation
+        data, folds, rows = self.data, self.data.folds, self.data.validation
         pooled = self._pooled(kinds, 0)
         delivered = self._fitted(pooled, rows)
         # A fold that tests has a stopping point, a blend and a decision that the others chose.
@@ -165,7 +163,8 @@ class _Scorer:
 
     def _fitted_without(self, own: np.ndarray, pooled: np.ndarray, rows: Encoded) -> Fitted:
         others = np.delete(np.arange(len(rows.truth)), own)
-        return self._fitted(pooled[:, others], rows.take(others))
+        bare = rows._replace(numbers=rows.numbers[:, :0])  # No fit reads them, so spare the copy.
+        return self._fitted(pooled[:, others], bare.take(others))
 
     def _fitted(self, pooled: np.ndarray, rows: Encoded) -> Fitted:
         task = self.data.task
