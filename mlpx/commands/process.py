@@ -60,7 +60,7 @@ def preloaded(config: "Config | None") -> "DataCache":
         from mlpx.run.cache import DataCache
 
         cache = DataCache()
-        if config and not config.dataset.loader:
+        if config and not (config.dataset.loader or config.model.init_from):
             cache.source(config)
     return cache
 

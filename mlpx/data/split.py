@@ -16,6 +16,7 @@ from mlpx.data.folds import (
     spread_queue,
 )
 from mlpx.data.holdout import Holdout
+from mlpx.data.learnt import Barred
 from mlpx.data.rows import Rows, Source, Values
 from mlpx.errors import UsageError, counted
 
@@ -39,12 +40,19 @@ def split_source(
     holdout: Holdout,
     strata: Callable[[list[Values]], np.ndarray | None],
     fractions: tuple[float, float],
+    barred: Barred | None = None,
 ) -> Parts:
     """`strata` takes the targets, and gives the codes whose shares each part should keep.
 
     `fractions` are the shares of validation and test rows. A part with its own file takes none.
+    Rows that are `barred` are in no held-out part, and those of the main file all train.
     """
-    rows, labelled = source.rows, source.rows.labelled()
+    rows, labelled, barred = source.rows, source.rows.labelled(), barred or {}
+    always_train = np.intersect1d(labelled, barred["train"]) if "train" in barred else None
+    if always_train is not None:
+        labelled = np.setdiff1d(labelled, always_train)
+    if not len(labelled):
+        raise UsageError(f"{source.name} has no row to split.")
     split = split_rows(
         len(labelled),
         dataset,
@@ -54,8 +62,13 @@ def split_source(
         order=None if holdout.order is None else holdout.order[labelled],
     )
     parts = {part: (rows, labelled[index]) for part, index in split._asdict().items()}
-    given = {"validation": source.validation, "test": source.test}
-    return parts | {part: (own, own.labelled()) for part, own in given.items() if own}
+    if always_train is not None:
+        parts["train"] = rows, np.union1d(parts["train"][1], always_train)
+    for part, own in (("validation", source.validation), ("test", source.test)):
+        if own:
+            index = own.labelled()
+            parts[part] = own, np.setdiff1d(index, barred[part]) if part in barred else index
+    return parts
 
 
 def split_rows(

@@ -8,6 +8,7 @@ from mlpx.config.schema import Config
 from mlpx.config.settings import own_code
 from mlpx.data.encoder import Encoder
 from mlpx.data.holdout import Holdout, choose_holdout
+from mlpx.data.learnt import Barred, Learnt
 from mlpx.data.rows import Rows, Source
 from mlpx.data.slips import without_slips
 from mlpx.data.sources import load_source
@@ -20,12 +21,14 @@ from mlpx.tasks.choice import target_kind
 from mlpx.user_code import check_trust
 
 
-def split_parts(source: Source, task: type[Task], config: Config) -> tuple[Source, Holdout, Parts]:
+def split_parts(
+    source: Source, task: type[Task], config: Config, barred: Barred | None = None
+) -> tuple[Source, Holdout, Parts]:
     """The source as it is trained on, how its rows are kept apart, and each part's rows."""
     if config.dataset.find_slips and task.target_kind == "numbers":
         source = without_slips(source)
     holdout = choose_holdout(source, config.dataset)
-    parts = split_source(source, config.dataset, holdout, task.strata, config.fractions)
+    parts = split_source(source, config.dataset, holdout, task.strata, config.fractions, barred)
     for part in HELD_OUT:
         parts[part] = parts[part][0], scorable(*parts[part])
     return replace(source, order=holdout.order), holdout, parts
@@ -50,4 +53,10 @@ def own_test_rows(
     folder: RunFolder, task: type[Task], config: Config, trust_code: bool
 ) -> tuple[Rows, np.ndarray]:
     """The file that has a run's test rows, and their places in it."""
-    return split_parts(own_source(folder, trust_code), task, config)[2]["test"]
+    barred = read_learnt(folder).barred if config.model.init_from else None
+    return split_parts(own_source(folder, trust_code), task, config, barred)[2]["test"]
+
+
+def read_learnt(folder: RunFolder) -> Learnt:
+    with files.reading(folder.learnt, KeyError):
+        return Learnt.from_arrays(files.read_arrays(folder.learnt))

@@ -8,6 +8,7 @@ from mlpx.config.schema import Config
 from mlpx.data.rows import Layout, Source
 from mlpx.data.sources import load_source, source_key
 from mlpx.machine import memory_bytes
+from mlpx.run.earlier import Earlier
 from mlpx.run.prepared import Prepared, Stored, prepared_key
 from mlpx.tasks.choice import target_kind
 
@@ -20,15 +21,35 @@ class DataCache:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._source: tuple[object, Source] | None = None
+        self._earlier: tuple[str, Earlier] | None = None
+        self._layout: tuple[object, Layout] | None = None
         self._prepared: dict[object, Prepared] = {}
 
     def source(self, config: Config, layout: Layout | None = None) -> Source:
-        every_row = replace(config.dataset, train_rows=None, label_noise=0.0)
-        key = source_key(every_row), (kind := target_kind(config.task.name)), layout
+        key = _source_key(config), layout
         with self._lock:
             if not self._source or self._source[0] != key:
+                kind = target_kind(config.task.name)
                 self._source = key, load_source(config.dataset, kind, layout)
             return self._source[1]
+
+    def earlier(self, name: str) -> Earlier:
+        """The run that `model.init_from` names."""
+        with self._lock:
+            if not self._earlier or self._earlier[0] != name:
+                self._earlier = name, Earlier.open(name)
+            return self._earlier[1]
+
+    def layout_like(self, earlier: Layout, config: Config) -> Layout:
+        """The layout by which a config's table gives an earlier run's features."""
+        from mlpx.data.earlier_layout import layout_like  # It imports polars.
+
+        key = _source_key(config), earlier
+        with self._lock:
+            if not self._layout or self._layout[0] != key:
+                kind = target_kind(config.task.name)
+                self._layout = key, layout_like(earlier, config.dataset, kind)
+            return self._layout[1]
 
     def forget_source(self) -> None:
         self._source = None
@@ -47,3 +68,8 @@ class DataCache:
     def _bytes(self) -> int:
         parts = (part for d in self._prepared.values() for part in (d.train, d.validation, d.test))
         return sum(part.feature_bytes for part in parts)
+
+
+def _source_key(config: Config) -> object:
+    every_row = replace(config.dataset, train_rows=None, label_noise=0.0)
+    return source_key(every_row), target_kind(config.task.name)

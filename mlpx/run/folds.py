@@ -10,6 +10,7 @@ import numpy as np
 from mlpx.config.schema import Config, DatasetConfig
 from mlpx.data.folds import Fold, cross_folds
 from mlpx.data.holdout import Holdout
+from mlpx.data.learnt import Barred
 from mlpx.data.rows import Source
 from mlpx.data.split import Parts
 from mlpx.data.subsets import Subset, training_subset
@@ -19,6 +20,7 @@ from mlpx.tasks import Task
 
 # A large table needs few networks, and few rows to choose and to score them by.
 FEW_FOLDS, FEW_FOLDS_SHARE, MOST_HELD_ROWS = 2, 0.1, 25_000
+FEW_FOLDS_MOST_SHARE = 0.25  # Of the rows that may be held, where those are only some.
 # In time's order: one span of rows to stop and blend on, then the newest to test on.
 SPANS, SPAN_SHARE = 2, 0.15
 
@@ -77,8 +79,10 @@ class Partition(NamedTuple):
     subset: Subset  # The training rows that are learnt, with the labels that they are given.
 
 
-def partition(source: Source, task: type[Task], config: Config) -> Partition:
-    source, holdout, parts = split_parts(source, task, config)
+def partition(
+    source: Source, task: type[Task], config: Config, barred: Barred | None = None
+) -> Partition:
+    source, holdout, parts = split_parts(source, task, config, barred)
     dataset, train = config.dataset, parts["train"][1]
     if not len(weighty := scorable(source.rows, train)):
         raise UsageError(f"dataset.weight={dataset.weight} is zero in every training row.")
@@ -87,7 +91,8 @@ def partition(source: Source, task: type[Task], config: Config) -> Partition:
     folds = Folds([_all_of(train)], [0])
     if config.model.folds:
         classes = task.strata([column[train] for column in source.rows.targets])
-        folds = _plan_folds(source, train, holdout, classes, config)
+        free = np.flatnonzero(~np.isin(train, (barred or {}).get("train", [])))
+        folds = _plan_folds(source, train, free, holdout, classes, config)
     subset = training_subset(source.rows, train, task.strata, dataset)
     if len(subset.index) < len(train):
         folds = _narrowed(folds, np.isin(train, subset.index))
@@ -111,23 +116,41 @@ def _all_of(rows: np.ndarray) -> Fold:
 
 
 def _plan_folds(
-    source: Source, rows: np.ndarray, holdout: Holdout, classes: np.ndarray | None, config: Config
+    source: Source,
+    rows: np.ndarray,
+    free: np.ndarray,
+    holdout: Holdout,
+    classes: np.ndarray | None,
+    config: Config,
 ) -> Folds:
-    """`rows` are the training rows. Folds stand in for each part that the user has not set."""
+    """Folds stand in for each part that the user has not set.
+
+    `rows` are the training rows, and `free` the positions of those among them that may be held.
+    """
     model, dataset, everything = config.model, config.dataset, _all_of(rows)
     assert model.folds
     count, share = model.folds, 1 / model.folds
     if len(rows) > (model.few_folds_above or len(rows)):
         count, share = FEW_FOLDS, min(FEW_FOLDS_SHARE, MOST_HELD_ROWS / len(rows))
+        share = min(share * (len(rows) / max(len(free), 1)), FEW_FOLDS_MOST_SHARE)
     validates, tests = _open_parts(source, dataset)
     if not (validates or tests):
         return Folds([everything] * count, list(range(count)))
+
+    def cut(count: int, share: float) -> list[Fold]:
+        own = None if classes is None else classes[free]
+        folds = cross_folds(rows[free], holdout, own, count, share, dataset.split_seed)
+        if len(free) == len(rows):
+            return folds
+        always = np.delete(everything.train, free)
+        return [Fold(np.union1d(free[fold.train], always), free[fold.held]) for fold in folds]
+
     if holdout.order is None:
-        folds = cross_folds(rows, holdout, classes, count, share, dataset.split_seed)
+        folds = cut(count, share)
         scoring = delivered = list(range(len(folds)))
     else:
         # No network that has learnt the newest rows can be scored, so others are delivered.
-        folds = cross_folds(rows, holdout, classes, SPANS, SPAN_SHARE, dataset.split_seed)
+        folds = cut(SPANS, SPAN_SHARE)
         scoring = list(range(len(folds)))
         folds = folds + [everything] * max(count - SPANS, min(count, 2))
         delivered = list(range(len(scoring), len(folds)))

@@ -1,6 +1,7 @@
 """A run's rows once they are split and encoded, with what its record says of them."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -8,13 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlpx.config.schema import Config
+from mlpx.config.schema import Config, TaskConfig
 from mlpx.data.checks import giveaways, suspicions
 from mlpx.data.encoder import Encoded, Encoder, fit_encoder
 from mlpx.data.extrapolation import treatment_notes
+from mlpx.data.learnt import Learnt
 from mlpx.data.overlap import row_digests
+from mlpx.data.rows import Source
 from mlpx.data.summary import summarise
 from mlpx.inference.own_rows import scorable
+from mlpx.run.earlier import Start
 from mlpx.run.folds import Folds, Partition
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import HELD_OUT, DataRecord
@@ -32,6 +36,7 @@ class Stored(NamedTuple):
     task: Task
     digest: bytes
     folder: RunFolder
+    learnt: Learnt | None  # Only of a run that started from another.
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,8 @@ class Prepared:
     record: DataRecord
     warnings: list[MlpxWarning]
     summary_json: str
+    learnt_before: Learnt  # By the run that this one starts from.
+    start: Start | None = None  # None also once the run has a checkpoint of its own.
 
     @cached_property
     def encoder_json(self) -> str:
@@ -76,10 +83,13 @@ class Prepared:
         """By these, `evaluate` recognises the training rows."""
         return row_digests(self.train.numbers, self.train.codes, self.true_labels)
 
+    @cached_property
+    def learnt(self) -> Learnt:
+        return self.learnt_before.adding(self.train)
+
     @property
     def learnt_rows(self) -> int:
-        weights = self.train.weights
-        return len(self.train.places) if weights is None else int(np.count_nonzero(weights))
+        return len(self.learnt.hashes)
 
 
 def prepared_key(config: Config) -> str:
@@ -93,21 +103,30 @@ def prepared_key(config: Config) -> str:
             model.folds,
             model.few_folds_above,
             model.tested_folds,
+            model.init_from,
         )
     )
 
 
-def fit_task(split: Partition, task_type: type[Task], config: Config) -> Task:
+def fit_task(
+    split: Partition,
+    task_type: type[Task],
+    config: Config,
+    fit: Callable[[Source, np.ndarray, TaskConfig], Task] | None = None,
+) -> Task:
     """Fit it to the labels that are learnt. Its classes are those of all the training rows."""
-    source, subset = split.source, split.subset
-    whole = task_type.fit(source, scorable(*split.parts["train"]), config.task)
+    source, subset, fit = split.source, split.subset, fit or task_type.fit
+    whole = fit(source, scorable(*split.parts["train"]), config.task)
     if not (config.dataset.train_rows or config.dataset.label_noise):
         return whole
-    noisy = task_type.strata([column[subset.index] for column in subset.rows.targets])
+    true, given = (
+        task_type.strata([column[subset.index] for column in rows.targets])
+        for rows in (source.rows, subset.rows)
+    )
     # In a tiny subset, the noise may have taken a class's only row.
-    if noisy is None or len(np.unique(noisy)) >= len(whole.record["classes"]):
+    if true is None or given is None or len(np.unique(given)) == len(np.unique(true)):
         source = replace(source, rows=subset.rows)
-    task, positive = task_type.fit(source, subset.index, config.task), whole.record["positive"]
+    task, positive = fit(source, subset.index, config.task), whole.record["positive"]
     # By default the rarer class is positive, and it must be the same one in every subset.
     return task if positive is None else task.with_decision({"positive": positive})
 
@@ -120,7 +139,12 @@ def fit_features(split: Partition, task: Task, config: Config) -> Encoder:
 
 
 def encode_parts(
-    split: Partition, encoder: Encoder, task: Task, task_reason: str, config: Config
+    split: Partition,
+    encoder: Encoder,
+    task: Task,
+    task_reason: str,
+    config: Config,
+    learnt: Learnt | None = None,
 ) -> Prepared:
     source, parts, holdout, folds, subset = split
     odd = {part: Oddities() for part in parts}
@@ -187,5 +211,6 @@ def encode_parts(
         on_disk=source.store.on_disk,
         record=record,
         warnings=warnings,
+        learnt_before=learnt or Learnt(in_file=np.zeros(source.rows.count, bool)),
         summary_json=summarise(encoder, source.rows.features, encoded["train"], holdout).to_json(),
     )

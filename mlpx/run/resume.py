@@ -10,20 +10,22 @@ from mlpx.config.settings import Flat, changed, own_code, to_flat, to_tree
 from mlpx.engine.devices import find_devices
 from mlpx.engine.state import State
 from mlpx.errors import UsageError, counted, listed
+from mlpx.inference.own_rows import read_learnt
 from mlpx.inference.predictor import read_encoder
 from mlpx.report import summary
 from mlpx.run.cache import DataCache
 from mlpx.run.checkpoints import load_last
-from mlpx.run.plan import RESUMED_SHARE_OF_MEMORY, Trial
+from mlpx.run.plan import RESUMED_SHARE_OF_MEMORY, Trial, extended_plan
 from mlpx.run.prepared import Stored
 from mlpx.run.progress import Progress
 from mlpx.run.record import first_record
+from mlpx.run.transfer import starting_states
 from mlpx.storage.folder import RunFolder
-from mlpx.storage.records import ENDED, Plan, RunRecord
+from mlpx.storage.records import ENDED, RunRecord
 from mlpx.user_code import check_trust
 
 # What may change in a run that goes on: how long it trains, and where.
-RESUMABLE = ("trainer.epochs", "trainer.patience", *DEVICE_KEYS, *PATH_KEYS)
+RESUMABLE = ("trainer.epochs", "trainer.max_steps", "trainer.patience", *DEVICE_KEYS, *PATH_KEYS)
 
 
 class Restored(NamedTuple):
@@ -43,7 +45,7 @@ def resumed_config(folder: RunFolder, changes: Flat, trust_code: bool) -> Config
     if changes.keys() & DEVICE_KEYS:
         find_devices(config.trainer.device, changes.get("trainer.devices", 1))
     new, old = config.trainer, before.trainer
-    extended = (new.epochs, new.patience) != (old.epochs, old.patience)
+    extended = any(getattr(new, n) != getattr(old, n) for n in ("epochs", "max_steps", "patience"))
     extended |= config.model.kinds != before.model.kinds
     if status == "diverged" or (status == "finished" and not extended):
         if config.dataset != before.dataset:
@@ -90,18 +92,24 @@ def stored_encoder(folder: RunFolder, config: Config) -> Stored | None:
     if not (folder.exists() and folder.last.exists()):
         return None
     encoder, task = read_encoder(folder, config)
-    return Stored(encoder, task, hashlib.sha256(folder.encoder.read_bytes()).digest(), folder)
+    digest, learnt = hashlib.sha256(folder.encoder.read_bytes()), None
+    if config.model.init_from:
+        learnt = read_learnt(folder)
+        digest.update(folder.learnt.read_bytes())
+    return Stored(encoder, task, digest.digest(), folder, learnt)
 
 
 def restore(trial: Trial, folder: RunFolder) -> Restored:
     """Call this with the folder locked. A finished run is copied aside before it goes on."""
     record, progress = first_record(trial), Progress.start(trial)
-    states: list[list[State]] = []
+    states = starting_states(trial, trial.data.start) if trial.data.start else []
     if not folder.exists():
-        return Restored(record, progress, {}, [])
+        return Restored(record, progress, dict(enumerate(states)), [])
     before = folder.record()
     folder.check_data(record["data"]["fingerprint"])
     record["data"] = record["data"] | {"task_reason": before["data"]["task_reason"]}
+    if trial.config.model.init_from and not trial.data.start:  # These tell of the earlier run.
+        record["data"] |= {"notes": before["data"]["notes"], "split": before["data"]["split"]}
     if before["rows"]["train"] != record["rows"]["train"]:
         raise UsageError(
             f"{folder.path} trained on {before['rows']['train']:,} rows, and its data now gives "
@@ -111,7 +119,7 @@ def restore(trial: Trial, folder: RunFolder) -> Restored:
     if before["epochs"] or folder.last.exists():
         states, progress = load_last(folder, trial)
     notes = [f"resuming after {counted(progress.epoch, 'epoch')}"]
-    plan = _extended_plan(before, trial.config, progress.epoch)
+    plan = extended_plan(before, trial, progress.epoch, max(progress.steps))
     if plan["epochs"] != before["plan"]["epochs"]:
         notes.append(summary.extension(record["config"]["optimizer"], plan["epochs"]))
     record |= {
@@ -122,6 +130,7 @@ def restore(trial: Trial, folder: RunFolder) -> Restored:
         "best_epoch": before["best_epoch"],
         "extended": before["extended"] or plan != before["plan"],
         "epochs": progress.epoch,
+        "steps": max(progress.steps),
         "plan": plan,
     }
     room = trial.devices.memory * RESUMED_SHARE_OF_MEMORY
@@ -135,15 +144,3 @@ def restore(trial: Trial, folder: RunFolder) -> Restored:
         copy = folder.keep_copy(f"after_epoch_{progress.epoch}")
         notes.append(f"the run as it had finished is kept in {copy}")
     return Restored(record, progress, dict(enumerate(states)), notes)
-
-
-def _extended_plan(before: RunRecord, config: Config, done: int) -> Plan:
-    """The run's own plan holds, whatever this machine would choose. Only its length may change."""
-    plan = before["plan"].copy()
-    if epochs := config.trainer.epochs:
-        plan |= {"epochs": epochs, "kind_epochs": [epochs] * len(plan["kind_epochs"])}
-    if plan["epochs"] < done:
-        raise UsageError(f"trainer.epochs must be at least the {done} that the run has done.")
-    if before["ended_by"] == "patience":
-        plan["patience_from"] = done
-    return plan

@@ -2,20 +2,22 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from mlpx.config.schema import Config
 from mlpx.host import LIBRARY, Host
 from mlpx.inference.predictor import with_loss
 from mlpx.machine import cores
 from mlpx.report.events import Event
-from mlpx.run import checks, resume
+from mlpx.run import checks, resume, transfer
 from mlpx.run.cache import DataCache
 from mlpx.run.folds import partition
 from mlpx.run.networks import placed
-from mlpx.run.plan import Trial, plan_trial
+from mlpx.run.plan import Trial, check_memory, plan_trial
 from mlpx.run.prepared import Prepared, Stored, encode_parts, fit_features, fit_task
 from mlpx.run.scoring import score
 from mlpx.run.writer import RunWriter, closing_on_error
+from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import Line
 from mlpx.tasks.choice import choose_task
@@ -44,14 +46,44 @@ def train_run(
 
 
 def prepare(
-    config: Config, cache: DataCache, folder: RunFolder | None = None, *, moved: bool = False
+    config: Config,
+    cache: DataCache,
+    folder: RunFolder | None = None,
+    *,
+    moved: bool = False,
+    elsewhere: bool = False,
 ) -> Trial:
     """Whatever can be refused is refused here, before anything is written."""
     checks.check_config(config)
     stored = resume.stored_encoder(folder, config) if folder else None
-    data = cache.prepared(config, stored, lambda: load_split_encode(config, cache, stored))
-    trial = plan_trial(config, data, moved=moved)  # Builds the networks' programs.
+    if config.model.init_from:
+        trial = _plan_from_earlier(config, cache, stored, moved)
+    else:
+        data = cache.prepared(config, stored, lambda: load_split_encode(config, cache, stored))
+        trial = plan_trial(config, data, moved=moved)  # Builds the networks' programs.
     checks.check_trial(trial)
+    if not elsewhere:  # A cluster's node has memory of its own.
+        check_memory(trial)
+    return trial
+
+
+def _plan_from_earlier(
+    config: Config, cache: DataCache, stored: Stored | None, moved: bool
+) -> Trial:
+    """Once the run has a checkpoint, its own folder holds all that it needs."""
+    if stored:
+        data = cache.prepared(config, stored, lambda: load_split_encode(config, cache, stored))
+        record = stored.folder.record()
+    else:
+        (earlier := cache.earlier(config.model.init_from or "")).check_fit(config)
+        data = cache.prepared(config, None, lambda: transfer.load_like(earlier, config, cache))
+        record = earlier.record
+    kinds = [kind["name"] for kind in record["model"]["kinds"]]
+    trial = replace(
+        plan_trial(transfer.with_kinds(config, kinds), data, moved=moved), config=config
+    )
+    if data.start:
+        transfer.check_start(trial, data.start)
     return trial
 
 
@@ -63,10 +95,11 @@ def load_split_encode(config: Config, cache: DataCache, stored: Stored | None) -
     else:
         checks.check_source(source, config)
     task_type, reason = choose_task(source, stored.task.name if stored else config.task.name)
-    split = partition(source, task_type, config)
+    learnt = stored.learnt if stored else None
+    split = partition(source, task_type, config, learnt.barred if learnt else None)
     task = stored.task if stored else fit_task(split, task_type, config)
     encoder = stored.encoder if stored else fit_features(split, task, config)
-    return encode_parts(split, encoder, with_loss(task), reason, config)
+    return encode_parts(split, encoder, with_loss(task), reason, config, learnt)
 
 
 def train(
@@ -82,6 +115,7 @@ def _train(
     for run in runs:
         with run.failing_alone():
             run.begin()
+            files.write_arrays(run.folder.learnt, run.trial.data.learnt.to_arrays())
         yield run.event("started")
     with placed(runs, threads) as networks:
         pruned: set[RunWriter] = set()

@@ -1,0 +1,151 @@
+"""Holds out only rows that the earlier run has not learnt, so that the new scores are honest."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mlpx.config.schema import Config
+from mlpx.data.encoder import Encoder
+from mlpx.data.hashing import matrix_hashes
+from mlpx.data.learnt import Barred, Learnt
+from mlpx.data.rows import Rows, Source
+from mlpx.errors import UsageError, counted
+from mlpx.inference.own_rows import own_source, read_learnt, scorable, split_parts
+from mlpx.run.earlier import Earlier, blaming
+from mlpx.run.folds import Partition, partition
+from mlpx.storage.records import HELD_OUT
+from mlpx.tasks import Task
+from mlpx.warnings import MlpxWarning, Oddities, ScoreWarning, describe_oddities
+
+
+class Unseen(NamedTuple):
+    """A split that is fair to an earlier run's weights."""
+
+    split: Partition
+    folds: list[int]  # For each of its folds, the earlier fold to start from.
+    learnt: Learnt
+    notes: list[str]
+    warnings: list[MlpxWarning]
+
+
+def split_unseen(
+    source: Source, encoder: Encoder, task: type[Task], earlier: Earlier, config: Config
+) -> Unseen:
+    """The usual split if it holds no learnt row out. Else, one of the other rows alone."""
+    split, odd, warnings = partition(source, task, config), Oddities(), []
+    with blaming(config.model.init_from):
+        features = _features(encoder, source.rows, source, odd)
+    if (known := _learnt_by(earlier, source)) is None:
+        known = Learnt()
+        warnings.append(
+            ScoreWarning(
+                f"{earlier.folder.path} is too old to say which rows it learnt, and its data is "
+                f"gone or has changed. If {source.name} has any of them, these scores flatter."
+            )
+        )
+    same = source.fingerprint == earlier.record["data"]["fingerprint"]
+    same = same and known.describes(*features)
+    seen = known.in_file if same else known.recognise(*features)
+    folds, model = range(len(split.folds.folds)), earlier.record["model"]
+    starts = [model["delivered_folds"][fold % len(model["delivered_folds"])] for fold in folds]
+
+    barred = _barred_in_own_files(split, encoder, known, config)
+    notes = [
+        f"{counted(len(places), f'{part} row')} left out, as the earlier run has learnt them"
+        for part, places in barred.items()
+    ]
+    kept_in = seen
+    if (groups := split.holdout.groups) is not None:
+        kept_in = np.isin(groups, groups[seen])
+    if _holds_any(split, kept_in):
+        if same and len(folds) == model["folds"] and _is_fair_by_fold(split, kept_in, earlier):
+            starts = list(folds)
+        else:
+            barred["train"] = np.flatnonzero(kept_in)
+            others = np.count_nonzero(kept_in & ~seen)
+            notes.append(
+                f"the earlier run has learnt {np.count_nonzero(seen):,} of these rows, so they"
+                f"{f' and {others:,} more of their groups' if others else ''} are never held out"
+            )
+    if barred:
+        split = _without(barred, source, task, config)
+    if not same:
+        warnings += describe_oddities(odd)
+    return Unseen(split, starts, Learnt(known.hashes, seen, barred), notes, warnings)
+
+
+def _features(
+    encoder: Encoder, rows: Rows, source: Source, odd: Oddities
+) -> tuple[np.ndarray, np.ndarray]:
+    return encoder.features(rows, np.arange(rows.count), odd, source.store)
+
+
+def _learnt_by(earlier: Earlier, source: Source) -> Learnt | None:
+    """A folder of format 1 does not say, but its data shows it, if that is still to be had."""
+    if earlier.folder.learnt.exists():
+        return read_learnt(earlier.folder)
+    own = source if source.fingerprint == earlier.record["data"]["fingerprint"] else None
+    with suppress(UsageError):
+        own = own_source(earlier.folder, trust_code=False)
+    if not own:
+        return None
+    index = scorable(*split_parts(own, type(earlier.task), earlier.config)[2]["train"])
+    hashes = matrix_hashes(*earlier.encoder.features(own.rows, index, Oddities(), own.store))
+    return Learnt(np.sort(hashes), np.isin(np.arange(own.rows.count), index))
+
+
+def _barred_in_own_files(
+    split: Partition, encoder: Encoder, known: Learnt, config: Config
+) -> Barred:
+    barred = {}
+    for part in (part for part in HELD_OUT if getattr(split.source, part)):
+        rows, index = split.parts[part]
+        seen = known.recognise(*_features(encoder, rows, split.source, Oddities()))
+        if len(index) and seen[index].all():
+            raise UsageError(
+                f"model.init_from={config.model.init_from} has learnt all the {part} rows.",
+                f"A score on them would flatter. Give dataset.{part}_path other rows, or drop it.",
+            )
+        if seen[index].any():
+            barred[part] = index[seen[index]]
+    return barred
+
+
+def _set_aside(split: Partition) -> np.ndarray:
+    """The places of the main file's rows that no network trains on."""
+    drawn = [split.parts[part][1] for part in HELD_OUT if not getattr(split.source, part)]
+    return np.concatenate([np.empty(0, int), *drawn])
+
+
+def _holds_any(split: Partition, flagged: np.ndarray) -> bool:
+    in_folds = split.parts["train"][1][split.folds.held]
+    return bool(flagged[_set_aside(split)].any() or flagged[in_folds].any())
+
+
+def _is_fair_by_fold(split: Partition, seen: np.ndarray, earlier: Earlier) -> bool:
+    """On the same rows, a fold may go on from the earlier fold that held the same ones out."""
+    holding, train = earlier.holding_folds(len(seen)), split.parts["train"][1]
+    return not seen[_set_aside(split)].any() and all(
+        (~seen | (holding == number))[train[fold.held]].all()
+        for number, fold in enumerate(split.folds.folds)
+    )
+
+
+def _without(barred: Barred, source: Source, task: type[Task], config: Config) -> Partition:
+    try:
+        split = partition(source, task, config, barred)
+    except UsageError:
+        left = len(np.setdiff1d(source.rows.labelled(), barred["train"]))
+        raise UsageError(
+            f"model.init_from={config.model.init_from} leaves {counted(left, 'row')} of "
+            f"{source.name} to score on, which is too few. It has learnt the others, or rows of "
+            "their groups.",
+            "Bring new rows. If only groups recur, and will in use too: dataset.split=random",
+            "Or train with no score: dataset.validation_fraction=0 dataset.test_fraction=0",
+        ) from None
+    if "train" not in barred:
+        return split
+    how = f"{split.holdout.description or 'at random'}; among rows that are new to the earlier run"
+    return split._replace(holdout=replace(split.holdout, description=how))

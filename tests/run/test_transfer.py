@@ -1,0 +1,205 @@
+"""model.init_from: the weights that a run starts with, its head, and the rows it may score on."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+from support import (
+    CROSSED,
+    RANDOM,
+    ROOT,
+    SMALL,
+    Run,
+    arrays,
+    config,
+    mlpx,
+    prepared,
+    refused,
+    table,
+    train,
+)
+
+from mlpx.run.cache import DataCache
+from mlpx.run.train import prepare
+
+STILL = "optimizer.learning_rate=0"
+KINDS = "model.kinds={few:{model:{most_rows:250}},many:{model:{least_rows:251,bins:4}}}"
+
+
+def month(seed, rows=300):
+    generator = np.random.default_rng(seed)
+    x, shop = generator.normal(size=rows).round(5), generator.choice(["p", "q", "r"], rows)
+    y = np.where(x > 2, "rare", np.where(x > 0, "up", "down"))
+    return {"x": x, "z": generator.normal(size=rows).round(5), "shop": shop, "y": y}
+
+
+def joined(*months):
+    return {name: np.concatenate([each[name] for each in months]) for name in months[0]}
+
+
+def after(run):
+    return f"model.init_from={run}"
+
+
+def held(run):
+    stored = load_file(run.path / "predictions.safetensors")
+    return {*stored["validation/row"].tolist(), *stored["test/row"].tolist()}
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    """A plain and a cross-fitted run on the first month."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("first"))
+        return [train(*table(**month(0)), *model) for model in (SMALL, (*CROSSED, KINDS))]
+
+
+def test_it_starts_from_the_weights_and_the_encoder(runs):
+    columns = month(1, 200)
+    columns = {name: columns[name][columns["y"] != "rare"] for name in ("y", "shop", "z", "x")}
+    columns["shop"][:30] = "s"
+    columns["more"] = columns["z"] ** 2
+    run = train(*table(**columns), *SMALL, after(runs[0]), STILL)
+    np.testing.assert_equal(run.weights, runs[0].weights)
+    new, old = (json.loads((each.path / "encoder.json").read_text()) for each in (run, runs[0]))
+    assert new["inputs"] == old["inputs"]
+    assert run.result["target"]["classes"] == ["down", "rare", "up"]
+    assert run.result["learnt_rows"] == 210 + run.result["rows"]["train"]
+    assert "new head" not in run.err
+    assert "the earlier run did not use it" in run.err
+    assert '"shop" has a category that was unseen or rare in training in 30 rows' in run.err
+
+
+@pytest.mark.parametrize(
+    ("labels", "why"),
+    [
+        (lambda x: np.where(x > 0, "up", np.where(x > -1, "down", "low")), "the classes were"),
+        (lambda x: np.where(x > 0, "up", "rare"), "the classes were"),
+        (lambda x: x * 3 + x[::-1], "the task was multiclass"),
+    ],
+)
+def test_other_classes_or_another_task_get_a_new_head(runs, labels, why):
+    columns = month(1)
+    given = *table(**columns | {"y": labels(columns["x"])}), *SMALL, after(runs[0])
+    run = train(*given, STILL)
+    assert f"with a new head, as {why}" in run.err
+    for name, array in runs[0].weights.items():
+        assert np.array_equal(run.weights[name], array) == ("output" not in name), name
+    assert "layer 2 is a new head" in refused("train", *given, "model.freeze=[2]")
+
+
+def test_a_regression_keeps_its_head_unless_the_scale_has_changed():
+    x = np.random.default_rng(0).normal(size=(200, 3))
+    first = train(arrays(x=x, y=x[:, 0]), *SMALL, "trainer.epochs=1")
+    near, far = (
+        prepared(arrays(x=x + 0.1, y=x[:, 0] + shift), *SMALL, after(first)) for shift in (0.5, 50)
+    )
+    assert (near.start.keeps_head, far.start.keeps_head) == (True, False)
+    assert near.task.centre == near.start.earlier.task.centre
+    assert far.task.centre[0] == pytest.approx(50, abs=0.5)
+    assert "rows of shape (3,)" in refused("train", *RANDOM, after(first))
+    assert "trained on arrays" in refused("train", *table(**month(1)), *SMALL, after(first))
+
+
+def test_a_blend_goes_on_with_its_own_kinds_on_fewer_rows(runs):
+    run = train(*table(**month(1, 120)), *CROSSED, KINDS, after(runs[1]), STILL)
+    assert [kind["name"] for kind in run.result["model"]["kinds"]] == ["many"]
+    np.testing.assert_equal(run.weights, runs[1].weights)
+    mlpx("resume", run, "trainer.epochs=5")
+
+
+@pytest.mark.parametrize(("place", "model"), [(0, SMALL), (1, (*CROSSED, KINDS))])
+def test_last_months_rows_are_never_scored_and_the_earlier_run_may_go(runs, place, model):
+    shutil.copytree(runs[place].path, "earlier")
+    given = *table(**joined(month(1, 100), month(0))), *model, after("earlier")
+    run, shorter = train(*given), train(*given, "trainer.epochs=2")
+    shutil.rmtree("earlier")
+    unlearnt = {*range(100), *(row + 100 for row in held(runs[0]) if not place)}
+    assert held(run) <= unlearnt
+    assert len(held(run)) == (100 if place else 56)
+    assert f"has learnt {400 - len(unlearnt)} of these rows" in run.err
+    assert run.result["learnt_rows"] == run.result["rows"]["train"]
+    assert run.evaluate()["accuracy"] == pytest.approx(run.result["test"]["accuracy"])
+    assert len(run.predict("t.csv")) == 400
+    mlpx("resume", shorter, "trainer.epochs=4")
+    assert shorter.bits == run.bits
+    assert shorter.result["data"] == run.result["data"]
+
+
+def test_what_was_learnt_is_handed_down_a_chain_of_runs(runs):
+    second = train(*table("2.csv", **month(1)), *SMALL, after(runs[0]))
+    data = prepared(*table(**joined(month(0), month(1), month(2))), *SMALL, after(second))
+    unlearnt = held(runs[0]) | {row + 300 for row in held(second)} | set(range(600, 900))
+    assert {*data.test.places, *data.validation.places} <= unlearnt
+
+
+def test_on_the_same_file_the_same_rows_are_held_out(runs):
+    given = table(**month(0))
+    plain = prepared(*given, *SMALL, after(runs[0]))
+    assert {*plain.test.places, *plain.validation.places} == held(runs[0])
+    crossed = prepared(*given, *CROSSED, KINDS, after(runs[1]))
+    assert (len(crossed.test.places), crossed.start.folds) == (300, [0, 1, 2])
+    moved = "dataset.split_seed=1"
+    assert set(prepared(*given, *SMALL, after(runs[0]), moved).test.places) < held(runs[0])
+    assert "leaves 0 rows" in refused("train", *given, *CROSSED, KINDS, after(runs[1]), moved)
+
+
+def test_learnt_rows_leave_a_test_file_and_take_their_groups_along(runs):
+    given = *SMALL, after(runs[0])
+    table("test.csv", **joined(month(0), month(2, 50)))
+    data = prepared(*table(**month(1)), *given, "dataset.test_path=test.csv")
+    assert set(data.test.places) == held(runs[0]) | set(range(300, 350))
+    who = [*range(100)] * 3 + [*range(50, 150)] * 3
+    data = prepared(*table(**joined(month(0), month(1)), who=who), *given, "dataset.group=who")
+    taught = {who[row] for row in range(300) if row not in held(runs[0])}
+    assert not taught & {who[row] for row in data.test.places}
+
+
+def test_coarse_rows_that_match_by_chance_are_still_held_out():
+    def coarse(seed):
+        a, b, y = np.random.default_rng(seed).choice(["u", "v", "w"], (3, 300))
+        return *table(a=a, b=b, y=y), *SMALL, "trainer.epochs=1"
+
+    first = train(*coarse(0))
+    assert prepared(*coarse(1), after(first)).rows == first.result["rows"]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "model.hidden=[8]",
+        "model.activation=tanh",
+        "model.norm=layer",
+        "model.kinds={a:{}}",
+        "dataset.scaling=minmax",
+        "dataset.ignore=[z]",
+        "dataset.categorical=[z]",
+        "dataset.target=shop",
+    ],
+)
+def test_a_setting_that_does_not_fit_the_weights_is_refused_by_name(runs, setting):
+    error = refused("train", *table(**month(1)), *SMALL, after(runs[0]), setting)
+    assert setting.partition("=")[0] in error
+    assert "model.init_from" in error
+
+
+def test_a_lacking_column_or_run_is_refused(runs):
+    columns = month(1)
+    del columns["z"]
+    assert 'no column "z"' in refused("train", *table(**columns), *SMALL, after(runs[0]))
+    assert "there is no run" in refused("train", *table(**columns), *SMALL, after("nowhere"))
+
+
+def test_a_run_of_format_1_is_a_start_too():
+    shutil.copytree(ROOT / "tests/runs/format_1", ".", dirs_exist_ok=True)
+    old = Run((ROOT.cwd() / "run").absolute())
+    given = "dataset.path=penguins.csv", after(old)
+    run = train(*given, STILL)
+    assert run.result["rows"] == old.result["rows"]
+    assert run.predict("penguins.csv")["prediction"].equals(old.predict("penguins.csv")["prediction"])
+    assert "too old" not in run.err
+    with open("penguins.csv", "a") as file:
+        file.write("\n")
+    assert "too old to say which rows" in str(prepare(config(*given), DataCache()).data.warnings)
