@@ -84,10 +84,9 @@ class Earlier:
         with blaming(config.model.init_from):
             if not shared or configs.keys() - kind_configs(before).keys():
                 had = f"the kinds {listed(self.kinds)}" if before.model.kinds else "no kinds"
-                option = before.choices.get("model")
                 raise UsageError(
                     f"model.kinds does not fit its weights: the run has {had}.",
-                    f"Leave the model's settings out, or choose model={option}" if option else None,
+                    "Leave model= and model.kinds out, and the run's own are taken.",
                 )
             for name in shared:
                 _check_shape(configs[name].model, self.kinds[name].model)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -31,7 +32,7 @@ KINDS = "model.kinds={few:{model:{most_rows:250}},many:{model:{least_rows:251,bi
 def month(seed, rows=300):
     generator = np.random.default_rng(seed)
     x, shop = generator.normal(size=rows).round(5), generator.choice(["p", "q", "r"], rows)
-    y = np.where(x > 2, "rare", np.where(x > 0, "up", "down"))
+    y = np.where(x > 2, "rare", np.where(x > generator.normal(size=rows), "up", "down"))
     return {"x": x, "z": generator.normal(size=rows).round(5), "shop": shop, "y": y}
 
 
@@ -194,11 +195,13 @@ def test_a_lacking_column_or_run_is_refused(runs):
 
 def test_a_run_of_format_1_is_a_start_too():
     shutil.copytree(ROOT / "tests/runs/format_1", ".", dirs_exist_ok=True)
-    old = Run((ROOT.cwd() / "run").absolute())
+    old = Run(Path("run"))
     given = "dataset.path=penguins.csv", after(old)
     run = train(*given, STILL)
     assert run.result["rows"] == old.result["rows"]
-    assert run.predict("penguins.csv")["prediction"].equals(old.predict("penguins.csv")["prediction"])
+    assert run.predict("penguins.csv")["prediction"].equals(
+        old.predict("penguins.csv")["prediction"]
+    )
     assert "too old" not in run.err
     with open("penguins.csv", "a") as file:
         file.write("\n")
