@@ -34,7 +34,7 @@ class ColumnSummary:
 
     name: str
     form: Form
-    marks: list[float]  # Rising. Categories have none.
+    marks: list[float]  # Rising. A clock has four: its range, and around that the plausible one.
     counts: list[int]  # Of each bin.
     typical: list[float | None]  # Rising, with None for blanks at the end.
     clumping: float = 1.0  # So many rows tell as much as one, as a group's rows are alike.
@@ -50,12 +50,16 @@ class ColumnSummary:
     def count(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.bins(values), minlength=len(self.counts))
 
+    @property
+    def rows(self) -> int:
+        return sum(self.counts)
+
     def shares(self, counts: np.ndarray) -> dict[str, np.ndarray]:
         """What is compared between two sets of rows. All but `blank` are of the filled cells."""
         filled = counts[:-1] / max(counts[:-1].sum(), 1)
         shares = {"blank": counts[-1:] / counts.sum()}
         if self.form == "categories":
-            return shares | {"new": filled[:1], "categories": filled}
+            return shares | {"new": filled[:1], "categories": filled[1:]}
         shares["outside"] = filled[:1] + filled[-1:]
         if self.form == "clock":
             return shares
@@ -66,9 +70,8 @@ class ColumnSummary:
 
 @dataclass(frozen=True)
 class Summary:
-    """What summary.json holds."""
+    """What summary.json holds. Of a large table, a sample of the rows is counted."""
 
-    rows: int  # How many were counted. Of a large table, a sample.
     columns: list[ColumnSummary]
     stretch_rows: int = 0  # In a series, the rows of each stretch behind `wander`.
     median_row: list[float] | None = None  # Of arrays that are summed up as a whole.
@@ -83,6 +86,18 @@ class Summary:
 
 def array_names(width: int) -> list[str]:
     return [f"column_{number}" for number in range(1, width + 1)]
+
+
+def category_keys(encoder: Encoder) -> dict[str, list[str]]:
+    """Of each column of categories. Key i has code i + 1."""
+    categories = encoder.inputs.categories if isinstance(encoder.inputs, TableInputs) else []
+    return {category.column: category.keys for category in categories}
+
+
+def column_kinds(encoder: Encoder) -> dict[str, str]:
+    return (
+        {column.name: column.kind for column in encoder.layout.features} if encoder.layout else {}
+    )
 
 
 def measures(
@@ -124,7 +139,7 @@ def summarise(encoder: Encoder, features: Features, train: Encoded, holdout: Hol
     if isinstance(features, np.ndarray) and width > WIDEST_ARRAY:
         flat = features[index].reshape(size, -1)
         median = np.sort(flat.T, kind="stable")[:, size // 2].tolist()
-    return Summary(size, columns, len(train.places) // STRETCHES * series, median)
+    return Summary(columns, len(train.places) // STRETCHES * series, median)
 
 
 def _column(name: str, values: np.ndarray, encoder: Encoder, series: bool) -> ColumnSummary:
@@ -132,28 +147,30 @@ def _column(name: str, values: np.ndarray, encoder: Encoder, series: bool) -> Co
     filled = rising[: np.count_nonzero(~np.isnan(rising))]
     levels = (np.arange(TYPICAL) + 0.5) / TYPICAL
     typical = [None if v != v else v for v in rising[(levels * len(rising)).astype(int)].tolist()]
-    categories = encoder.inputs.categories if isinstance(encoder.inputs, TableInputs) else []
     form: Form = "categories"
-    if keys := next((each.keys for each in categories if each.column == name), None):
+    if keys := category_keys(encoder).get(name):
         marks, bins = [], len(keys) + 2
     else:
         places = np.array([0, TAIL, *levels, 1 - TAIL, 1]) * (len(filled) - 1)
         marks = np.unique(filled[places.round().astype(int)]).tolist() if len(filled) else []
-        form = "clock" if marks and _is_clock(name, values, marks, encoder, series) else "numbers"
+        form = "numbers"
+        if marks and (reach := _clock_reach(name, values, marks, encoder, series)):
+            form, marks = "clock", [marks[0] - reach, marks[0], marks[-1], marks[-1] + 100 * reach]
         bins = 2 * len(marks) + 2
     column = ColumnSummary(name, form, marks, [0] * bins, typical)
     return replace(column, counts=column.count(rising).tolist())
 
 
-def _is_clock(
+def _clock_reach(
     name: str, values: np.ndarray, marks: list[float], encoder: Encoder, series: bool
-) -> bool:
-    features = encoder.layout.features if encoder.layout else []
-    if any(column.name == name and column.kind == "date" for column in features):
-        return not 0 <= marks[0] <= marks[-1] <= DAY  # Times of day come round again.
-    if YEAR_NAME.search(name) and all(1800 < m < 2200 and m.is_integer() for m in marks):
-        return True
-    return series and bool((np.diff(values[~np.isnan(values)]) >= 0).all())
+) -> float:
+    """How far before its training range a clock may well be; 0 if the column is no clock."""
+    span = marks[-1] - marks[0]
+    if column_kinds(encoder).get(name) == "date":
+        is_time_of_day = 0 <= marks[0] <= marks[-1] <= DAY
+        return 0 if is_time_of_day else max(span, 366 * DAY)
+    is_year = YEAR_NAME.search(name) and all(1800 < m < 2200 and m.is_integer() for m in marks)
+    return span if is_year or (series and (np.diff(values[~np.isnan(values)]) >= 0).all()) else 0
 
 
 def _clumping(bins: np.ndarray, groups: np.ndarray) -> float:

@@ -16,8 +16,10 @@ from mlpx.data.rows import Rows
 from mlpx.data.sources import held_out_pair
 from mlpx.data.store import Store
 from mlpx.errors import UsageError, counted
+from mlpx.inference.drift import FEWEST_UNASKED, Watch
 from mlpx.inference.own_rows import own_test_rows, scorable
 from mlpx.inference.predictor import Predictor, with_loss
+from mlpx.inference.reference import read_summary
 from mlpx.report.held_out import held_out
 from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
@@ -74,7 +76,12 @@ def evaluate(
     if not len(index := scorable(rows, labelled)):
         raise UsageError("every row has a weight of 0, so there is nothing to score.")
     encoded = predictor.task.encode(predictor.encoder, rows, index, odd, None)
-    return _score(predictor, encoded, [*warnings, *describe_oddities(odd), *_seen(folder, encoded)])
+    warnings += describe_oddities(odd) + _seen(folder, encoded)
+    if len(index) >= FEWEST_UNASKED and (summary := read_summary(folder)):
+        watch = Watch(predictor.encoder, summary)
+        watch.add(rows, index, encoded.codes)
+        warnings += watch.warnings()
+    return _score(predictor, encoded, warnings)
 
 
 def _read(

@@ -1,7 +1,5 @@
 """What a report can show only with a run's data: the weight of each column, and the images."""
 
-import math
-
 import numpy as np
 
 from mlpx.data.features import TableInputs
@@ -9,8 +7,8 @@ from mlpx.data.rows import Rows
 from mlpx.errors import UsageError
 from mlpx.inference.own_rows import own_source
 from mlpx.report.held_out import HeldOut, Insights, Picture, held_out
+from mlpx.report.images import image_shape
 from mlpx.storage.folder import RunFolder
-from mlpx.storage.records import RunRecord
 from mlpx.tasks.metrics import score
 from mlpx.warnings import Oddities
 
@@ -22,7 +20,7 @@ SAMPLES, MISTAKES = 100, 20
 def insights(folder: RunFolder, trust_code: bool = False) -> Insights:
     record = folder.record()
     try:
-        held, shape = held_out(folder), _image_shape(record)
+        held, shape = held_out(folder), image_shape(record)
         if held is None or not (record["columns"] or shape):
             return Insights()
         source = own_source(folder, trust_code)
@@ -59,13 +57,6 @@ def _importance(folder: RunFolder, rows: Rows, held: HeldOut, trust_code: bool) 
 
     unshuffled = error(None)
     return {name: error(name) - unshuffled for name in sorted(inputs.columns)}
-
-
-def _image_shape(record: RunRecord) -> tuple[int, ...] | None:
-    shape = tuple(n for n in record["data"]["shape"] or () if n > 1)
-    if len(shape) == 1 and shape[0] >= 784 and math.isqrt(shape[0]) ** 2 == shape[0]:
-        return (math.isqrt(shape[0]),) * 2
-    return shape if len(shape) == 2 or (len(shape) == 3 and 3 in (shape[0], shape[2])) else None
 
 
 def _pictures(rows: Rows, held: HeldOut, shape: tuple[int, ...], classes: list[str]) -> Insights:

@@ -110,12 +110,16 @@ class Errors:
         return self.scores[max(rank, 1) - 1]
 
     def columns(
-        self, level: float, task: Task, answers: Answers, numbers: np.ndarray, codes: np.ndarray
+        self,
+        limits: np.ndarray,
+        task: Task,
+        answers: Answers,
+        numbers: np.ndarray,
+        codes: np.ndarray,
     ) -> list["pl.Series"]:
         """`lower` and `upper` for each target, or `classes`."""
         import polars as pl
 
-        limits = self.limits(level)
         if answers.probabilities is not None:
             names = task.record["classes"] or task.names
             return [pl.Series("classes", _sets(_chances(answers), -limits[0], names), pl.String)]

@@ -3,6 +3,7 @@
 It is a small gamma regression with a log link, fitted to the errors on held-out rows.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,8 @@ from jaxtyping import Float
 ANSWER_PIECES, NUMBER_PIECES, MOST_CODES = 8, 4, 8
 MOST_TERMS = 40
 SURE = 3.0  # An input counts if it follows the errors by so many standard errors.
-RIDGE = 5.0
-STEPS = 6
-POWER = 0.5  # The errors' square roots are fitted, as a few huge errors would rule the errors.
+RIDGE, STEPS = 30.0, 6
+LARGEST_MISS = 4  # An error counts as at most so much above its expected size, so none rules.
 
 Inputs = Float[np.ndarray, "rows inputs"]  # The answer, the network's numbers, and its codes.
 # Each has an input's place, a start and an end. It rises from 0 to 1 between the two or, if they
@@ -33,7 +33,7 @@ class Spread(NamedTuple):
 
 def fit_spread(inputs: Inputs, codes: int, errors: np.ndarray) -> tuple[Spread, np.ndarray]:
     """With each row's spread as if the fit had left it out. The last inputs are `codes`."""
-    sizes = np.abs(errors) ** POWER
+    sizes = np.abs(errors).clip(max=np.sort(np.abs(errors))[len(errors) * 99 // 100])
     sizes = sizes / (sizes.mean() or 1) + 1e-3
     terms = _telling(_candidates(inputs, codes), inputs, sizes)
     values = _values(terms, inputs)
@@ -42,11 +42,11 @@ def fit_spread(inputs: Inputs, codes: int, errors: np.ndarray) -> tuple[Spread, 
     penalty = np.diag([RIDGE] * len(terms) + [0])
     inverse, weights = np.linalg.inv(design.T @ design + penalty), np.zeros(len(terms) + 1)
     for _ in range(STEPS):  # Fisher scoring, whose matrix is the same at every step.
-        misses = (sizes * np.exp(-design @ weights) - 1).clip(max=4)
+        misses = (sizes * np.exp(-design @ weights) - 1).clip(max=LARGEST_MISS)
         weights += inverse @ (design.T @ misses - penalty @ weights)
     leverage = ((design @ inverse) * design).sum(1).clip(max=0.9)
     left_out = values @ weights[:-1] - misses * leverage / (1 - leverage)
-    return Spread(terms, weights[:-1] / POWER), np.exp(left_out / POWER)
+    return Spread(terms, weights[:-1]), np.exp(left_out)
 
 
 def _candidates(inputs: Inputs, codes: int) -> Terms:
@@ -58,7 +58,7 @@ def _candidates(inputs: Inputs, codes: int) -> Terms:
             continue
         levels = np.linspace(0.01, 0.99, (NUMBER_PIECES if place else ANSWER_PIECES) + 1)
         edges = sorted(set(values[(levels * len(values)).astype(int)].tolist()))
-        terms += [(place, *pair) for pair in zip(edges, edges[1:], strict=False)]
+        terms += [(place, *pair) for pair in pairwise(edges)]
     return np.array(terms, float).reshape(-1, 3)
 
 

@@ -1,0 +1,53 @@
+"""Write the reasons for a run's answers: what each column adds to the baseline, in each row.
+
+examples:
+  mlpx explain latest new.csv -o reasons.xlsx --keep customerID
+  mlpx explain latest new.csv --class Yes
+  mlpx explain latest new.csv --column tenure      how the mean answer moves with one column
+"""
+
+from collections.abc import Sequence
+
+from mlpx.commands.arguments import chosen_run, reading_changes
+from mlpx.commands.tables import TableCommandLine, check_table_output, write_frames
+from mlpx.errors import UsageError
+
+
+def main(arguments: Sequence[str]) -> None:
+    parser = TableCommandLine("explain", __doc__)
+    parser.add_argument(
+        "--column", metavar="NAME", help="give the mean answer for each value of this column"
+    )
+    parser.add_argument(
+        "--class",
+        dest="class_name",
+        metavar="CLASS",
+        help="explain its probability; else the positive or the predicted class's",
+    )
+    parser.add_argument("--target", metavar="NAME", help="of several targets; else the first")
+    options = parser.read(arguments)
+    if options.column is not None and options.keep:
+        raise UsageError("--column gives means over the rows, so --keep has no rows to copy to.")
+    folder, changes = chosen_run(options.run), reading_changes(options.overrides, "explain")
+    check_table_output(options, folder)
+
+    from mlpx.commands.process import set_up_jax
+    from mlpx.inference.dependence import dependence
+    from mlpx.inference.explain import explanations
+    from mlpx.inference.explained import Explained
+    from mlpx.inference.predictor import Predictor
+    from mlpx.inference.reference import Reference
+    from mlpx.report.text import warn
+    from mlpx.warnings import MlpxWarning
+
+    set_up_jax()
+    predictor = Predictor.open(folder, options.trust_code)
+    explained = Explained.choose(predictor.task, options.class_name, options.target)
+    warnings: list[MlpxWarning] = []
+    reading = predictor.reading(changes)
+    asked = predictor, Reference.open(folder), explained, options.file, reading, warnings
+    if options.column is None:
+        write_frames(explanations(*asked, options.keep), options)
+    else:
+        write_frames([dependence(*asked, options.column)], options)
+    warn(warnings)

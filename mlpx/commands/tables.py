@@ -1,0 +1,92 @@
+"""What the commands share that write a table: its arguments, and where it goes."""
+
+import argparse
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mlpx.commands.arguments import CommandLine, check_output
+from mlpx.errors import UsageError, counted
+from mlpx.report.text import say, tell
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from mlpx.storage.folder import RunFolder
+
+ANSWER_NAMES = ("prediction", "probability")  # Every table of answers has a column that starts so.
+
+
+class TableCommandLine(CommandLine):
+    """RUN FILE [OVERRIDE...] [-o OUT] [--keep COLUMN...]"""
+
+    def __init__(self, name: str, doc: str | None) -> None:
+        super().__init__(name, doc)
+        self.takes_run()
+        self.takes_trust()
+        self.takes_force()
+        self.takes_file()
+        formats = ".csv, .tsv, .parquet, .jsonl or .xlsx; else CSV on stdout"
+        self.add_argument("-o", "--output", type=Path, metavar="OUT", help=formats)
+        self.add_argument(
+            "--keep",
+            action="extend",
+            nargs="+",
+            default=[],
+            metavar="COLUMN",
+            help="copy these from FILE",
+        )
+
+    def read(self, arguments: Sequence[str]) -> argparse.Namespace:
+        options = super().read(arguments)
+        settings = [name for name in options.keep if re.match(r"(dataset|task)\.\w+=", name)]
+        options.keep = [name for name in options.keep if name not in settings]
+        options.overrides += settings
+        return options
+
+
+def check_table_output(options: argparse.Namespace, folder: "RunFolder") -> None:
+    """Refuse an output before the work is done, where it is sure to be refused after."""
+    from mlpx.data.formats.writers import check_writable
+    from mlpx.storage.outputs import is_replaceable
+
+    if not (path := options.output):
+        return
+    check_output(path, folder, options.file)
+    check_writable(path)
+    # A table of answers may turn out to be just what is written again, and then nothing is lost.
+    if not (options.force or is_replaceable(path) or _holds_answers(path)):
+        raise UsageError(
+            f"{path} exists, and is not as mlpx wrote it.",
+            "Choose another name, or add --force to replace it.",
+        )
+
+
+def _holds_answers(path: Path) -> bool:
+    from mlpx.config.schema import DatasetConfig
+    from mlpx.data.formats.readers import open_table
+    from mlpx.data.formats.sheet import Expected
+
+    with suppress(UsageError):
+        names = open_table(path, DatasetConfig(), Expected([], True)).names
+        return any(name.startswith(ANSWER_NAMES) for name in names)
+    return False
+
+
+def write_frames(frames: Iterable["pl.DataFrame"], options: argparse.Namespace) -> None:
+    from mlpx.data.formats.writers import write_csv, write_table
+    from mlpx.storage.outputs import output
+
+    if options.output:
+        with output(options.output, force=options.force) as draft:
+            guarded = write_table(frames, options.output, draft)
+        as_text = f"; {counted(guarded, 'cell')} that a spreadsheet would run got a ' in front"
+        tell(f"wrote {options.output}{as_text if guarded else ''}")
+    elif sys.stdout.isatty():
+        for number, frame in enumerate(frames):
+            say(*frame.write_csv(include_header=not number).split("\n")[:-1])
+    else:
+        write_csv(frames, sys.stdout.buffer)

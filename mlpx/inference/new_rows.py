@@ -1,0 +1,125 @@
+"""Reads and encodes the rows that a trained model is asked about, batch by batch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from mlpx.config.formats import holds_arrays
+from mlpx.config.schema import DatasetConfig
+from mlpx.data.columns.cells import is_single_valued
+from mlpx.data.formats.arrays import array_rows
+from mlpx.data.frames import Given
+from mlpx.data.read_with_layout import open_like, unlabelled_batches
+from mlpx.data.rows import Column, Layout, Rows
+from mlpx.data.sources import held_out_pair
+from mlpx.data.summary import Summary
+from mlpx.errors import UsageError, quoted
+from mlpx.inference.drift import FEWEST_UNASKED, Watch
+from mlpx.inference.predictor import Predictor
+from mlpx.warnings import MlpxWarning, Oddities, describe_oddities
+
+
+def encoded_batches(
+    predictor: Predictor,
+    given: Given | Rows,
+    dataset: DatasetConfig,
+    warnings: list[MlpxWarning],
+    step: int,
+    keep: Sequence[str] = (),
+    lines: list[np.ndarray] | None = None,
+    summary: Summary | None = None,
+) -> Iterator[tuple[np.ndarray, np.ndarray, pl.DataFrame | None]]:
+    """The numbers, the codes and the columns to `keep`, of at most `step` rows at a time.
+
+    `lines` gets the rows' lines. After the last batch `warnings` is added to, and with a `summary`
+    it then names strong drift too.
+    """
+    odd, watch = Oddities(), None
+    for rows, kept in batches(predictor, given, dataset, warnings, keep):
+        if lines is not None and rows.lines is not None:
+            lines.append(rows.lines)
+        if summary and not watch and rows.count >= FEWEST_UNASKED:
+            watch = Watch(predictor.encoder, summary)
+        for start in range(0, rows.count, step):
+            index = np.arange(start, min(start + step, rows.count))
+            numbers, codes = predictor.encoder.features(rows, index, odd)
+            if watch:
+                watch.add(rows, index, codes)
+            yield numbers, codes, None if kept is None else kept[start : start + step]
+    warnings += describe_oddities(odd) + (watch.warnings() if watch else [])
+
+
+def beside(kept: pl.DataFrame | None, output: pl.DataFrame) -> pl.DataFrame:
+    if kept is None:
+        return output
+    if clash := [name for name in kept.columns if name in output.columns]:
+        raise UsageError(f"--keep {quoted(clash[0])} would hide the output of that name.")
+    return pl.DataFrame([*kept, *output])
+
+
+def batches(
+    predictor: Predictor,
+    given: Given | Rows,
+    dataset: DatasetConfig,
+    warnings: list[MlpxWarning],
+    keep: Sequence[str] = (),
+) -> Iterator[tuple[Rows, pl.DataFrame | None]]:
+    """Rows as they are read, with their columns to `keep`. Data without rows is refused."""
+    count = 0
+    read = (
+        [(given, None)]
+        if isinstance(given, Rows)
+        else _read(predictor, given, dataset, warnings, keep)
+    )
+    for rows, kept in read:
+        count += rows.count
+        if rows.count:
+            yield rows, kept
+    if not count:
+        raise UsageError(f"{given if isinstance(given, Path) else 'the data'} has no rows.")
+
+
+def _read(
+    predictor: Predictor,
+    given: Given,
+    dataset: DatasetConfig,
+    warnings: list[MlpxWarning],
+    keep: Sequence[str],
+) -> Iterator[tuple[Rows, pl.DataFrame | None]]:
+    layout = predictor.encoder.layout
+    name = given if isinstance(given, Path) else "the data"
+    if isinstance(given, Path) and holds_arrays(given):
+        given = held_out_pair(given)[0]
+    if isinstance(given, np.ndarray):
+        if keep:
+            raise UsageError("--keep names columns of a table, and arrays have none.")
+        if layout is None:
+            yield array_rows(name, given, None, False), None
+            return
+    sheet = open_like(given, dataset, layout or _numbers([]))
+    places = list(dict.fromkeys(sheet.find(column) for column in keep))
+    for rows, cells in unlabelled_batches(
+        sheet, dataset, layout or _numbers(sheet.names), warnings
+    ):
+        if layout is None:
+            assert isinstance(rows.features, dict)
+            matrix = np.stack([np.asarray(values) for values in rows.features.values()], axis=1)
+            rows = replace(array_rows(name, matrix, None, False), lines=rows.lines)
+        kept = [_kept(cells.to_series(p).alias(sheet.names[p])) for p in places]
+        yield rows, pl.DataFrame(kept) if kept else None
+
+
+def _kept(cells: pl.Series) -> pl.Series:
+    if not is_single_valued(cells):
+        raise UsageError(
+            f"--keep takes single values, and {quoted(cells.name)} holds {cells.dtype}."
+        )
+    return cells.dt.to_string() if cells.dtype == pl.Duration else cells
+
+
+def _numbers(names: list[str]) -> Layout:
+    """A model of arrays takes a table as so many numbers, in the table's order."""
+    return Layout(names, False, None, [Column(name, "numeric") for name in names], [])
