@@ -48,7 +48,7 @@ class Explained:
         return answers.probabilities if self.are_classes else answers.predicted
 
     def places(self, answers: Answers) -> np.ndarray:
-        """For each row. By default its predicted class, its likeliest label, or the first target."""
+        """By default a row's predicted class, its likeliest label, or the first target."""
         if self.fixed is not None or not self.are_classes:
             return np.full(len(answers.predicted), self.fixed or 0)
         return answers.predicted if answers.predicted.ndim == 1 else answers.probabilities.argmax(1)
