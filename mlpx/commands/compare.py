@@ -1,8 +1,9 @@
-"""Rank runs and sweeps on their validation rows, averaged over seeds and folds.
+"""Rank runs and sweeps on their validation rows, averaged over seeds, splits and folds.
 
 examples:
   mlpx compare                      everything under outputs/
   mlpx compare latest --metric roc_auc
+  mlpx compare --where optimizer=adam --where tags=paper --format latex
   mlpx compare outputs/a outputs/b --json
 """
 
@@ -18,12 +19,18 @@ def main(arguments: Sequence[str]) -> None:
     parser = CommandLine("compare", __doc__)
     parser.add_argument("paths", nargs="*", metavar="PATH", help="runs, sweeps, or folders of them")
     parser.add_argument("--metric", help="by default log_loss or rmse")
-    parser.add_argument("--json", action="store_true", help="print a list of settings, best first")
+    add_where(parser)
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument("--format", choices=("text", "csv", "markdown", "latex"), help="of tables")
+    output.add_argument("--json", action="store_true", help="print a list of settings, best first")
     options = parser.read(arguments)
 
-    from mlpx.report.ranking import Run, damage_notes, rank, runs_in
-    from mlpx.report.ranking_formats import as_json, ranking_lines
+    from mlpx.report.candidates import Run, runs_in
+    from mlpx.report.paper_tables import as_latex, as_markdown
+    from mlpx.report.ranking import damage_notes, rank
+    from mlpx.report.ranking_formats import as_csv, as_json, as_text
     from mlpx.report.text import say, warn
+    from mlpx.report.where import matching
     from mlpx.storage.find import OUTPUTS, folders_under
     from mlpx.storage.folder import SweepFolder
 
@@ -48,9 +55,25 @@ def main(arguments: Sequence[str]) -> None:
     metric = options.metric
     if not metric and len(folders) == 1 and isinstance(folders[0], SweepFolder):
         metric = folders[0].record()["metric"]
-    rankings = rank(runs.values(), metric)
+    rankings = rank(matching(list(runs.values()), options.where), metric)
     warn(damage_notes(rankings))
     if options.json:
         print(json.dumps(as_json(rankings)))
+    elif options.format == "csv":
+        print(as_csv(rankings), end="")
+    elif options.format == "markdown":
+        say(*as_markdown(rankings))
+    elif options.format == "latex":
+        say(*as_latex(rankings))
     else:
-        say(*[line for ranking in rankings for line in ("", *ranking_lines(ranking))][1:])
+        say(*as_text(rankings))
+
+
+def add_where(parser: CommandLine) -> None:
+    parser.add_argument(
+        "--where",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="only runs with this setting, group's option or tag; may be repeated",
+    )

@@ -1,15 +1,25 @@
-"""Write one HTML page about a run or a sweep. It needs no network to open.
+"""Write one HTML page about a run or a sweep, or its curves as a figure. Neither needs a network.
 
 examples:
   mlpx report latest
   mlpx report outputs/my_sweep -o sweep.html
+  mlpx report outputs/my_sweep -o curves.pdf --where optimizer=adam,lion
 """
 
+from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mlpx.commands.arguments import CommandLine, check_output, chosen_folder
+from mlpx.commands.compare import add_where
 from mlpx.errors import UsageError
+
+if TYPE_CHECKING:
+    from mlpx.storage.folder import RunFolder, SweepFolder
+
+PAGES, FIGURES = ("html", "htm"), ("svg", "pdf")
+MOST_TABLES = 12  # In one figure.
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -17,30 +27,66 @@ def main(arguments: Sequence[str]) -> None:
     parser.takes_run("the folder of a run or a sweep, or `latest`")
     parser.takes_trust()
     parser.takes_force()
+    add_where(parser)
     parser.add_argument(
-        "-o", "--output", type=Path, metavar="OUT.html", help="by default report.html in the folder"
+        "-o",
+        "--output",
+        type=Path,
+        metavar="OUT",
+        help="a page (.html) or the curves (.svg, .pdf); by default report.html in the folder",
     )
     options = parser.read(arguments)
-    folder = chosen_folder(options.run)
-    path = options.output or folder.report
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise UsageError(f"the output's name must end in .html, unlike {path}.")
-    check_output(path, folder)
 
-    from mlpx.report.pages import run_page, sweep_page
     from mlpx.report.text import say
     from mlpx.storage.folder import RunFolder
     from mlpx.storage.outputs import output
 
-    if isinstance(folder, RunFolder):
-        from mlpx.commands.process import set_up_jax
-        from mlpx.inference.insights import insights
-
-        if folder.record()["columns"]:  # Only a table's page runs the model.
-            set_up_jax()
-        page = run_page(folder, insights(folder, options.trust_code))
-    else:
-        page = sweep_page(folder)
+    folder = chosen_folder(options.run)
+    path = options.output or folder.report
+    if (kind := path.suffix.lower()[1:]) not in (*PAGES, *FIGURES):
+        raise UsageError(f"the output's name must end in .html, .svg or .pdf, unlike {path}.")
+    if options.where and isinstance(folder, RunFolder):
+        raise UsageError(f"--where chooses among a sweep's trials, and {folder.path} is one run.")
+    check_output(path, folder)
+    content = _page(folder, options) if kind in PAGES else _figure(folder, options, kind)
     with output(path, force=options.force) as draft:
-        draft.write_text(page, encoding="utf-8", errors="replace")
+        draft.write_bytes(content)
     say(str(path))
+
+
+def _page(folder: "RunFolder | SweepFolder", options: Namespace) -> bytes:
+    from mlpx.report.pages import run_page, sweep_page
+    from mlpx.storage.folder import SweepFolder
+
+    if isinstance(folder, SweepFolder):
+        return sweep_page(folder, options.where).encode(errors="replace")
+    from mlpx.commands.process import set_up_jax
+    from mlpx.inference.insights import insights
+
+    if folder.record()["columns"]:  # Only a table's page runs the model.
+        set_up_jax()
+    return run_page(folder, insights(folder, options.trust_code)).encode(errors="replace")
+
+
+def _figure(folder: "RunFolder | SweepFolder", options: Namespace, kind: str) -> bytes:
+    from mlpx.report.charts import rendered
+    from mlpx.report.curves import has_curves, run_curves, sweep_curves
+    from mlpx.report.ranking import rank_sweep
+    from mlpx.report.ranking_table import tables
+    from mlpx.storage.folder import RunFolder
+
+    no_curves = UsageError(f"{folder.path} has no curves, as no epoch has ended there.")
+    if isinstance(folder, RunFolder):
+        record, history = folder.record(), folder.history()
+        if not history:
+            raise no_curves
+        return rendered(lambda figure: run_curves(figure, record, history), kind, paper=True)
+    drawn = list(filter(has_curves, tables(rank_sweep(folder, options.where))))
+    if not drawn:
+        raise no_curves
+    if len(drawn) > MOST_TABLES:
+        raise UsageError(
+            f"{folder.path} spans {len(drawn)} data sets or splits; a figure holds {MOST_TABLES}.",
+            "Choose some with --where, or write a page.",
+        )
+    return rendered(lambda figure: sweep_curves(figure, drawn), kind, paper=True)

@@ -31,6 +31,14 @@ STYLE = {
     "grid.color": "#eef0f3",
     "legend.frameon": False,
 }
+FOR_PAPER = {
+    "font.size": 8,
+    "pdf.fonttype": 42,  # TrueType: publishers refuse the default, Type 3.
+    "axes.edgecolor": "#4b5563",
+    "axes.linewidth": 0.6,
+    "grid.linewidth": 0.5,
+}
+DATES = {"svg": "Date", "pdf": "CreationDate"}
 
 
 def label(text: object, most: int = 24) -> str:
@@ -43,15 +51,24 @@ def chart(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Argume
 
     @functools.wraps(draw)
     def drawn(*arguments: Arguments.args, **named: Arguments.kwargs) -> str:
-        content = io.BytesIO()
-        with mpl.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-            warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-            figure = Figure((5, 3.4), dpi=144, layout="constrained")
-            draw(figure.subplots(), *arguments, **named)
-            figure.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
-        return _data_url("image/svg+xml", content)
+        return svg_url(rendered(lambda figure: draw(figure.subplots(), *arguments, **named)))
 
     return drawn
+
+
+def rendered(draw: Callable[[Figure], None], kind: str = "svg", *, paper: bool = False) -> bytes:
+    """The file of a figure. With no date in it, equal figures give equal files."""
+    content, style = io.BytesIO(), STYLE | (FOR_PAPER if paper else {})
+    with mpl.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure = Figure((5, 3.4), dpi=144, layout="constrained")
+        draw(figure)
+        figure.savefig(content, format=kind, metadata={DATES[kind]: None, "Creator": None})
+    return content.getvalue()
+
+
+def svg_url(content: bytes) -> str:
+    return _data_url("image/svg+xml", content)
 
 
 def log_scale(axes: Axes, which: str, values: np.ndarray) -> None:
@@ -67,8 +84,8 @@ def log_scale(axes: Axes, which: str, values: np.ndarray) -> None:
 def image_url(pixels: np.ndarray) -> str:
     content = io.BytesIO()
     imsave(content, pixels, vmin=0, vmax=1, cmap="gray_r", format="png", metadata={"Software": ""})
-    return _data_url("image/png", content)
+    return _data_url("image/png", content.getvalue())
 
 
-def _data_url(kind: str, content: io.BytesIO) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
+def _data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

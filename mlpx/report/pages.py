@@ -2,8 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +10,23 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from mlpx.errors import listed, printable
-from mlpx.report import ranking_formats, run_charts, summary, sweep_charts
-from mlpx.report.charts import image_url
+from mlpx.errors import counted, listed, printable
+from mlpx.report import run_charts, summary, sweep_charts
+from mlpx.report.charts import image_url, rendered, svg_url
+from mlpx.report.curves import has_curves, sweep_curves
 from mlpx.report.held_out import HeldOut, Insights, held_out
-from mlpx.report.ranking import Ranking, damage_notes, rank_sweep
+from mlpx.report.layer_charts import layer_sections
+from mlpx.report.ranking import damage_notes, rank_sweep
+from mlpx.report.ranking_table import Table, tables
 from mlpx.report.sections import Section
 from mlpx.report.text import figure
-from mlpx.storage.files import DamagedError
 from mlpx.storage.folder import RunFolder, SweepFolder, as_yaml
-from mlpx.storage.records import Line, RunRecord
+from mlpx.storage.records import RunRecord
 from mlpx.tasks import TASKS
 
 Charts = list[tuple[str, str]]  # Titles and data URLs.
 # Each gives its sections of a run's page, or none if the run has nothing to show there.
-SECTIONS: tuple[Callable[[RunFolder, Insights], list[Section]], ...] = ()
+SECTIONS: tuple[Callable[[RunFolder, Insights], list[Section]], ...] = (layer_sections,)
 
 
 def run_page(folder: RunFolder, insights: Insights) -> str:
@@ -88,46 +89,34 @@ def _class_scores(held: HeldOut, record: RunRecord) -> list[tuple[Any, ...]]:
     )
 
 
-def sweep_page(folder: SweepFolder) -> str:
-    rankings = rank_sweep(folder)
+def sweep_page(folder: SweepFolder, conditions: Sequence[str] = ()) -> str:
+    rankings = rank_sweep(folder, conditions)
     statuses = Counter(run.status for ranking in rankings for run in ranking.runs)
+    where = f" with {listed(conditions)}" if conditions else ""
     return _render(
         "sweep.html",
-        title=f"A sweep of {statuses.total():,} trials",
+        title=f"A sweep of {counted(statuses.total(), 'trial')}{where}",
         path=str(folder.path),
         outcome=", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items())),
         damage=damage_notes(rankings),
-        sections=[_section(ranking) for ranking in rankings],
+        sections=[(table, _scores_against(table), _curves(table)) for table in tables(rankings)],
     )
 
 
-def _section(ranking: Ranking) -> dict[str, Any]:
-    differences, metric = ranking.differences(), ranking.metric
-    pairs = list(zip(ranking.candidates, differences, strict=True))
-    scores = [candidate.score("validation", metric)[0] for candidate in ranking.candidates]
-    scored = [pair for pair in zip(differences, scores, strict=True) if pair[1] is not None]
-    against = []
-    for key in differences[0] if scored else ():
+def _scores_against(table: Table) -> Charts:
+    ranking, charts = table.ranking, []
+    scores = [candidate.score("validation", ranking.metric)[0] for candidate in ranking.candidates]
+    scored = [p for p in zip(ranking.differences.values, scores, strict=True) if p[1] is not None]
+    for key in ranking.differences.leading if scored else ():
         values, means = zip(*((each[key], mean) for each, mean in scored), strict=True)
-        against.append((key, sweep_charts.score_against(key, values, means, metric)))
-    histories = [_history(candidate.runs[0].path) for candidate in ranking.candidates]
-    part = "validation" if scored else "train"
-    record = ranking.record
-    names = ["loss", TASKS[record["task"]].main_metric] if record and any(histories) else []
-    return {
-        "title": ranking_formats.title(ranking),
-        "keys": list(differences[0]),
-        "scores": ranking_formats.shown_scores(ranking),
-        "settings": pairs,
-        "against": against,
-        "curves": [(name, sweep_charts.overlaid(histories, f"{part}_{name}")) for name in names],
-    }
+        charts.append((key, sweep_charts.score_against(key, values, means, ranking.metric)))
+    return charts
 
 
-def _history(path: Path) -> list[Line]:
-    with suppress(DamagedError):
-        return RunFolder(path).history()
-    return []
+def _curves(table: Table) -> str | None:
+    if not has_curves(table):
+        return None
+    return svg_url(rendered(lambda figure: sweep_curves(figure, [table]), paper=True))
 
 
 def _render(template: str, **values: Any) -> str:
@@ -139,10 +128,5 @@ def _render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
         finalize=lambda v: printable(v) if isinstance(v, str) and not isinstance(v, Markup) else v,
     )
-    environment.filters |= {
-        "figure": figure,
-        "image_url": image_url,
-        "value_text": ranking_formats.value_text,
-        "run_count": ranking_formats.run_count,
-    }
+    environment.filters |= {"figure": figure, "image_url": image_url}
     return environment.get_template(template).render(values)

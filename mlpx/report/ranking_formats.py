@@ -1,72 +1,49 @@
-"""Rankings as text, CSV and JSON."""
+"""Rankings as text for a terminal, and as JSON and CSV for programs."""
 
 import csv
 import io
-import json
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from mlpx.report.ranking import Candidate, Ranking
-from mlpx.report.text import aligned, figure
-from mlpx.storage.records import Part
-from mlpx.tasks import TASKS
+from mlpx.errors import printable
+from mlpx.report.ranking import Ranking
+from mlpx.report.ranking_table import differences_across, score_text, tables
+from mlpx.report.text import aligned
+from mlpx.report.values import value_text
+
+NOTE_WIDTH = 100
 
 
-def value_text(value: Any) -> str:
-    if isinstance(value, float) and float(f"{value:g}") == value:
-        return f"{value:g}"
-    if isinstance(value, str):
-        return value
-    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
-
-
-def shown_scores(ranking: Ranking) -> list[tuple[Part, str]]:
-    main = TASKS[ranking.record["task"]].main_metric if ranking.record else ranking.metric
-    validation = dict.fromkeys([ranking.metric, main])
-    return [*(("validation", metric) for metric in validation), ("test", main)]
-
-
-def title(ranking: Ranking) -> str:
-    record = ranking.record
-    if record is None:
-        return "trials that have not started"
-    dataset = record["config"]["dataset"]
-    sizes = "/".join(map(str, record["rows"].values()))
-    how = record["data"]["split"].partition(",")[0].partition(";")[0] or "at random"
-    split = f"split {dataset['split_seed']} {how} ({sizes})"
-    if dataset["folds"]:
-        split = f"{dataset['folds']} folds"
-    basis = f"ranked by validation {ranking.metric}"
-    if not record["rows"]["validation"]:
-        basis = "not ranked, for want of validation rows"
-    return f"{record['data']['name']}, {', '.join(record['target']['names'])}, {split}: {basis}"
-
-
-def run_count(candidate: Candidate) -> str:
-    done, planned = len(candidate.scored), candidate.planned
-    count = str(done) if done == planned else f"{done} of {planned}"
-    return count if candidate.status == "finished" else f"{count}, {candidate.status}"
+def as_text(rankings: Sequence[Ranking], most: int | None = None) -> list[str]:
+    """The first `most` candidates of each ranking."""
+    lines: list[str] = []
+    for table in tables(rankings):
+        rows = [["", "run", *table.header]]
+        for row in table.rows(most):
+            cells = row.place, str(row.candidate.runs[0].path), *row.settings
+            rows.append([*cells, *(score_text(*each) for each in row.scores), row.runs])
+        lines += ["", table.title, *aligned(rows, 2 + len(table.keys))]
+        if more := len(table.ranking.candidates) - len(rows) + 1:
+            lines.append(f"and {more} more")
+        for note in table.notes:
+            lines += textwrap.wrap(
+                note,
+                NOTE_WIDTH,
+                subsequent_indent="    ",
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+    return lines[1:]
 
 
 def ranking_lines(ranking: Ranking, most: int | None = None) -> list[str]:
-    def score(candidate: Candidate, part: Part, metric: str) -> str:
-        mean, spread = candidate.score(part, metric)
-        return figure(mean) + ("" if spread is None else f" ± {spread:.2g}")
-
-    differences, scores = ranking.differences(), shown_scores(ranking)
-    rows = [["", "run", *differences[0], *(" ".join(each) for each in scores), "runs"]]
-    for place, candidate in enumerate(ranking.candidates[:most]):
-        ranked = candidate.score("validation", ranking.metric)[0] is not None
-        cells = [str(place + 1) if ranked else "-", str(candidate.runs[0].path)]
-        cells += map(value_text, differences[place].values())
-        rows.append([*cells, *(score(candidate, *each) for each in scores), run_count(candidate)])
-    lines = [title(ranking), *aligned(rows, 2 + len(differences[0]))]
-    more = len(ranking.candidates) - len(rows) + 1
-    return [*lines, f"and {more} more"] if more else lines
+    return as_text([ranking], most)
 
 
 def as_json(rankings: Sequence[Ranking]) -> list[dict[str, Any]]:
     """Settings with the same `group` share their data and split, and are in order within it."""
+    _, differences = differences_across(rankings)
     return [
         {
             "path": str(candidate.runs[0].path),
@@ -77,28 +54,28 @@ def as_json(rankings: Sequence[Ranking]) -> list[dict[str, Any]]:
             "settings": values,
             "validation": candidate.means("validation"),
             "test": candidate.means("test"),
-            "spread": {
-                name: candidate.score("validation", name)[1]
-                for name in candidate.means("validation")
-            },
+            "spread": candidate.spreads("validation"),
+            "test_spread": candidate.spreads("test"),
         }
         for group, ranking in enumerate(rankings)
-        for candidate, values in zip(ranking.candidates, ranking.differences(), strict=True)
+        for candidate, values in zip(ranking.candidates, differences[group], strict=True)
     ]
 
 
 def as_csv(rankings: Sequence[Ranking]) -> str:
     def cell(value: Any) -> Any:
-        text = value_text(value) if isinstance(value, list | dict) else value
-        formula = isinstance(text, str) and text.startswith(("=", "+", "-", "@"))
+        if not isinstance(value, str | list | dict):
+            return value
+        text = printable(value_text(value))
+        formula = text.lstrip().startswith(("=", "+", "-", "@"))
         return f"'{text}" if formula else text  # A spreadsheet would run it.
 
     rows = [
         {key: cell(entry[key]) for key in ("group", "path", "status", "runs", "planned")}
-        | {key: cell(value) for key, value in entry["settings"].items()}
+        | {cell(key): cell(value) for key, value in entry["settings"].items()}
         | {
             f"{part}_{k}": v
-            for part in ("validation", "spread", "test")
+            for part in ("validation", "spread", "test", "test_spread")
             for k, v in entry[part].items()
         }
         for entry in as_json(rankings)

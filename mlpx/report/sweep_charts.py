@@ -1,17 +1,13 @@
-"""The charts on a sweep's page."""
+"""The charts of scores against settings, on a sweep's page."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
-from mlpx.report.charts import BLUE, GREY, ORANGE, chart, label, log_scale
-from mlpx.report.ranking_formats import value_text
-from mlpx.storage.records import Line
-
-NAMED_CURVES = 5
+from mlpx.report.charts import BLUE, ORANGE, chart, label, log_scale
+from mlpx.report.values import value_text
 
 
 @chart
@@ -34,19 +30,3 @@ def score_against(
     log_scale(axes, "y", np.array(scores))
     axes.set(xlabel=key, ylabel=f"validation {metric}")
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), borderpad=0)
-
-
-@chart
-def overlaid(axes: Axes, histories: Sequence[Sequence[Line]], name: str) -> None:
-    """A curve for each setting's first run, best first."""
-    curves = [np.array([line[name] for line in history], float) for history in histories]
-    for place, values in enumerate(curves):
-        style: dict[str, Any] = {"color": GREY, "alpha": 0.35, "linewidth": 0.7}
-        if place < NAMED_CURVES:
-            style = {"label": f"rank {place + 1}", "zorder": 10 - place}
-        axes.plot(range(1, len(values) + 1), values, marker="." * (len(values) == 1), **style)
-    if not name.endswith("accuracy"):
-        log_scale(axes, "y", np.concatenate(curves))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.set(xlabel="epoch", ylabel=name.replace("_", " ", 1))
-    axes.legend()

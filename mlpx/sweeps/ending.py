@@ -3,7 +3,8 @@
 import hashlib
 
 from mlpx.errors import RunError, counted, listed
-from mlpx.report.ranking import Ranking, Run, damage_notes, rank_sweep
+from mlpx.report.candidates import Run
+from mlpx.report.ranking import Ranking, damage_notes, rank_sweep
 from mlpx.report.ranking_formats import as_csv
 from mlpx.report.text import typed, warn
 from mlpx.storage import files
@@ -29,6 +30,7 @@ def save_ranking(sweep: Sweep) -> list[Ranking]:
         sweep.folder.write_record(sweep.record)
     else:
         warn([f"{file} is not as mlpx wrote it, so it stays. Move it to get the new ranking."])
+    sweep.tracking.end_sweep(_status(sweep, rankings))
     return rankings
 
 
@@ -50,11 +52,9 @@ def check_trials(sweep: Sweep, rankings: list[Ranking]) -> None:
             f"{listed(sorted(sweep.refused))}. The reasons are above.",
             f"If a trial's folder is damaged, delete it to train it anew. Then: mlpx resume {path}",
         )
-    # A search is meant to try rates that are too high.
-    failures = ("failed",) if searching and not sweep.base.sweep.fail_fast else GONE_WRONG
-    if bad := sorted(int(run.path.name) for run in _with_status(rankings, failures)):
-        count = counted(len(bad), "trial")
-        raise RunError(f"{count} failed or diverged: {listed(bad)}. See their train.log.", go_on)
+    if bad := sorted(_failures(sweep, rankings), key=lambda run: run.number):
+        count, names = counted(len(bad), "trial"), listed(run.name for run in bad)
+        raise RunError(f"{count} failed or diverged: {names}. See their train.log.", go_on)
     if left:
         raise RunError(go_on)
     winner = rankings[0].candidates[0]
@@ -63,7 +63,21 @@ def check_trials(sweep: Sweep, rankings: list[Ranking]) -> None:
     for run in winner.runs if searching else _with_status(rankings, ("finished",)):
         for text in run.settings["trainer.require"]:
             if run.record and (shortfall := Requirement.parse(text).shortfall(run.record["test"])):
-                raise RunError(f"trial {run.path.name}: {shortfall}")
+                raise RunError(f"trial {run.name}: {shortfall}")
+
+
+def _failures(sweep: Sweep, rankings: list[Ranking]) -> list[Run]:
+    # A search is meant to try rates that are too high.
+    lenient = "search" in sweep.record and not sweep.base.sweep.fail_fast
+    return _with_status(rankings, ("failed",) if lenient else GONE_WRONG)
+
+
+def _status(sweep: Sweep, rankings: list[Ranking]) -> str:
+    """In the words of a run's record."""
+    if was_interrupted(sweep, rankings):
+        return "interrupted"
+    unfinished = _with_status(rankings, (*UNFINISHED, "damaged"))
+    return "failed" if unfinished or _failures(sweep, rankings) else "finished"
 
 
 def _digest(content: bytes) -> str:

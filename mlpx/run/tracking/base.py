@@ -1,7 +1,6 @@
 """What a tracker is, and how it reads a run's settings and figures from its folder."""
 
 import json
-import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -83,6 +82,10 @@ class Curves:
             for line in map(json.loads, whole):
                 step, prefix = line.pop(counter), "steps/" * (counter == "step")
                 yield from (Point(name, value, step) for name, value in _numbers(line, prefix))
+                for layer in line.get("layers", ()):
+                    kind = f"{layer['kind']}/" if layer.get("kind") else ""
+                    own = _numbers(layer, f"{prefix}{kind}layer_{layer.pop('layer')}/")
+                    yield from (Point(name, value, step) for name, value in own)
 
 
 def final_scores(record: RunRecord) -> list[Point]:
@@ -101,10 +104,7 @@ def settings_of(record: RunRecord) -> Flat:
     return config["choices"] | flatten(config) | automatic
 
 
-def _numbers(node: Any, prefix: str) -> Iterator[tuple[str, float]]:
-    """The finite numbers in a line, by their paths. Lists are numbered from 1, as layers are."""
-    for key, value in node.items() if isinstance(node, dict) else enumerate(node, 1):
-        if isinstance(value, dict | list):
-            yield from _numbers(value, f"{prefix}{key}/")
-        elif isinstance(value, int | float) and math.isfinite(value):
-            yield f"{prefix}{key}", float(value)
+def _numbers(figures: dict[str, Any], prefix: str) -> Iterator[tuple[str, float]]:
+    for name, value in figures.items():
+        if isinstance(value, int | float):
+            yield prefix + name, float(value)

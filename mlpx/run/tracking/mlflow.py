@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from types import ModuleType
 
 from mlpx.config.settings import flatten
@@ -81,11 +82,18 @@ class MLflow(Tracker):
         shared = {key: value for key, value in shared.items() if key not in varied}
         # Under another launcher, every job looks for the parent, and the first one makes it.
         with self._store.opening(FileLock(self.sweep.path / ".mlflow.lock")):
-            return self._store.open_run(self.sweep, sweep, shared)
+            return self._store.open_run(self.sweep, self._name(self.sweep.path), sweep, shared)
+
+    def _name(self, path: Path) -> str:
+        """The folder's name, and for a trial its sweep's before that."""
+        top = self.sweep.path if self.sweep else path
+        return Path(top.absolute().name, path.relative_to(top)).as_posix()
 
     def _start(self, folder: RunFolder, record: RunRecord) -> None:
         parent = self._parent if self.sweep else None
-        run = self._store.open_run(folder, record, settings_of(record), parent)
+        run = self._store.open_run(
+            folder, self._name(folder.path), record, settings_of(record), parent
+        )
         self._runs[folder] = _Followed(run, Curves(folder))
 
     def _update_all(self) -> None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from mlpx.config.settings import Flat
 from mlpx.errors import import_extra, printable
-from mlpx.report.ranking_formats import value_text
+from mlpx.report.values import value_text
 from mlpx.run.tracking.background import Background
 from mlpx.run.tracking.base import Point
 from mlpx.storage import files
@@ -56,7 +56,12 @@ class Store:
             yield
 
     def open_run(
-        self, folder: Folder[Any], record: Record, settings: Flat, parent: StoredRun | None = None
+        self,
+        folder: Folder[Any],
+        name: str,
+        record: Record,
+        settings: Flat,
+        parent: StoredRun | None = None,
     ) -> StoredRun:
         """Continue the run that this folder was logged to, if the store has it, or make one."""
         from mlflow.entities import Param, RunTag
@@ -68,7 +73,6 @@ class Store:
         else:
             experiment = parent.experiment if parent else self._experiment()
             nested = {"mlflow.parentRunId": parent.id} if parent else {}
-            name = "/".join(folder.path.absolute().parts[-2 if parent else -1 :])
             run = self._call("create_run", experiment, tags=nested, run_name=_text(name))
             files.write_bytes(file, f"{run.info.run_id}\n".encode())
         values, known = {key: _text(value) for key, value in settings.items()}, run.data.params

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from mlpx.errors import import_extra, printable
-from mlpx.report.ranking_formats import value_text
+from mlpx.report.values import value_text
 from mlpx.run.tracking.base import Curves, Point, Tracker, final_scores, settings_of
 from mlpx.storage import files
 from mlpx.storage.folder import RunFolder, SweepFolder

@@ -1,0 +1,236 @@
+"""Learning curves as one figure, fit for a paper: a run's, or the means of a sweep's settings."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, FigureBase
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, MaxNLocator
+
+from mlpx.config.settings import Flat
+from mlpx.report.candidates import Candidate
+from mlpx.report.charts import GREY, label
+from mlpx.report.ranking_table import Table
+from mlpx.report.values import value_text
+from mlpx.storage.files import DamagedError
+from mlpx.storage.folder import RunFolder
+from mlpx.storage.records import Line, RunRecord
+from mlpx.tasks import TASKS
+
+WIDTH = 6.75  # Inches: the text of a two-column paper.
+ROW_HEIGHT, LEGEND_LINE = 1.75, 0.17
+# Okabe and Ito's colours suit colour-blind readers, and the dashes suit print in grey.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c6d31")
+DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1, 1, 1)))
+STYLES = [{"color": c, "linestyle": DASHES[n % len(DASHES)]} for n, c in enumerate(COLOURS)]
+UNNAMED = {"color": GREY, "linewidth": 0.5, "alpha": 0.6, "zorder": 1}
+MOST_PANELS, MOST_IN_ONE_PANEL, MOST_DRAWN = 4, 5, 100
+LEGEND_CHARACTERS = 105  # What fits on a line.
+
+
+class Series(NamedTuple):
+    """A setting's runs, and where they are drawn."""
+
+    panel: str
+    name: str | None  # None for one of many that the legend leaves out.
+    histories: list[list[Line]]
+
+
+def run_curves(figure: Figure, record: RunRecord, history: list[Line]) -> None:
+    figure.set_size_inches(WIDTH, 2.5)
+    metrics, parts = ("loss", TASKS[record["task"]].main_metric), ("train", "validation")
+    for axes, metric in zip(figure.subplots(1, 2), metrics, strict=True):
+        for part, style in zip(parts, STYLES, strict=False):
+            _draw(axes, [history], f"{part}_{metric}", style | {"label": part})
+        if best := record["best_epoch"]:
+            axes.axvline(best, color=GREY, linewidth=0.8, label=f"delivered: epoch {best}")
+        _finish(axes, metric)
+        axes.set(xlabel="epoch", ylabel=metric)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+
+
+def sweep_curves(figure: Figure, tables: Sequence[Table]) -> None:
+    """The tables must have curves. Where there are several, each gets its part and its title."""
+    plots = [_Plot(table) for table in tables]
+    heights = [plot.height + 0.3 * (len(plots) > 1) for plot in plots]
+    figure.set_size_inches(WIDTH, sum(heights))
+    parts = figure.subfigures(len(plots), squeeze=False, height_ratios=heights)
+    for plot, table, part in zip(plots, tables, parts.flat, strict=True):
+        plot.draw(part)
+        if len(plots) > 1:
+            part.suptitle(label(table.data, LEGEND_CHARACTERS), size="medium")
+
+
+def has_curves(table: Table) -> bool:
+    return any(_histories(candidate) for candidate in table.ranking.candidates[:MOST_DRAWN])
+
+
+class _Plot:
+    """One ranking's curves. A grid of settings gets a column of panels for each of one's values."""
+
+    def __init__(self, table: Table) -> None:
+        record = table.ranking.record
+        assert record, "some run has curves"
+        main = TASKS[record["task"]].main_metric
+        self.metrics = ["train_loss", "validation_loss", f"validation_{main}"]
+        if not record["rows"]["validation"]:
+            self.metrics = ["train_loss", f"train_{main}"]
+        self.series, self.legend_title = _series(table)
+        self.panels = list(dict.fromkeys(each.panel for each in self.series))
+        self.names = [n for n in dict.fromkeys(each.name for each in self.series) if n is not None]
+        if len(self.panels) > 1:
+            self.names.sort(key=_in_order)
+        longest = max(map(len, self.names), default=0)
+        self.legend_columns = max(min(LEGEND_CHARACTERS // (longest + 10), len(self.names)), 1)
+
+    @property
+    def height(self) -> float:
+        rows = ROW_HEIGHT * len(self.metrics) if len(self.panels) > 1 else 2.1
+        return rows + LEGEND_LINE * (2 + -(-len(self.names) // self.legend_columns))
+
+    def draw(self, figure: FigureBase) -> None:
+        count, split = len(self.metrics), len(self.panels) > 1
+        if split:
+            grid = figure.subplots(count, len(self.panels), sharex=True, sharey="row")
+        else:
+            grid = figure.subplots(1, count, squeeze=False).T
+        styles = dict(zip(self.names, STYLES, strict=False))
+        for row, metric in zip(grid, self.metrics, strict=True):
+            for each in self.series:
+                style = UNNAMED if each.name is None else styles[each.name]
+                _draw(row[self.panels.index(each.panel)], each.histories, metric, style)
+            _finish(row[0], metric)
+            row[0].set_ylabel(metric.replace("_", " ", 1))
+        for axes, panel in zip(grid[0], self.panels, strict=True):
+            axes.set_title(panel, size="medium")
+        for axes in grid[-1] if split else grid.flat:
+            axes.set_xlabel("epoch")
+        figure.align_ylabels(grid[:, 0] if split else [])
+        counts = sorted({len(each.histories) for each in self.series})
+        runs = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
+        band = f"mean and range of {runs} runs" * (counts[-1] > 1)
+        title = f"{self.legend_title} ({band})" if self.legend_title and band else self.legend_title
+        figure.legend(
+            [Line2D([], [], **styles[name]) for name in self.names],  # type: ignore[arg-type]
+            self.names,
+            title=title or band,
+            loc="outside lower center",
+            ncols=self.legend_columns,
+            handlelength=2.6,
+        )
+
+
+def _series(table: Table) -> tuple[list[Series], str]:
+    """In the order of the panels and of the legend, and what the legend's entries are of."""
+    differences = table.ranking.differences
+    drawn = zip(table.ranking.candidates[:MOST_DRAWN], differences.values, strict=False)
+    found = [(values, runs) for candidate, values in drawn if (runs := _histories(candidate))]
+    rows = [values for values, _ in found]
+    keys = _telling(rows, differences.leading)
+    panel_key = _panel_key(rows, keys)
+    keys = [key for key in keys if key != panel_key]
+    series = [
+        Series(_named(values, [panel_key], 28) if panel_key else "", _name(values, keys), runs)
+        for values, runs in found
+    ]
+    title = _short(keys[0]) if len(keys) == 1 else ""
+    if not panel_key and len(series) > len(STYLES):
+        best = [each._replace(name=f"{n}. {each.name}") for n, each in enumerate(series, 1)]
+        rest = [each._replace(name=None) for each in series[MOST_IN_ONE_PANEL:]]
+        title = f"{title or 'settings'}: the best {MOST_IN_ONE_PANEL}, with the next in grey"
+        return best[:MOST_IN_ONE_PANEL] + rest, title
+    return sorted(series, key=lambda s: (_in_order(s.panel), _in_order(s.name or ""))), title
+
+
+def _telling(rows: list[Flat], keys: list[str]) -> list[str]:
+    """Without the keys that add nothing, such as a batch size that follows from the rows."""
+
+    def kinds(some: list[str]) -> int:
+        return len({repr([row[key] for key in some]) for row in rows})
+
+    for key in reversed(keys):
+        if kinds(fewer := [each for each in keys if each != key]) == kinds(keys):
+            keys = fewer
+    return keys
+
+
+def _panel_key(rows: list[Flat], keys: list[str]) -> str | None:
+    """The first key with few values, if that leaves few enough curves to tell apart."""
+    for key in keys if len(keys) > 1 and len(rows) > MOST_IN_ONE_PANEL else ():
+        others = {repr([row[each] for each in keys if each != key]) for row in rows}
+        if len({repr(row[key]) for row in rows}) <= MOST_PANELS and len(others) <= len(STYLES):
+            return key
+    return None
+
+
+def _name(values: Flat, keys: list[str]) -> str:
+    if len(keys) == 1:
+        return _shortened(value_text(values[keys[0]]), LEGEND_CHARACTERS - 12)
+    return _named(values, keys, LEGEND_CHARACTERS - 12) or "mean"
+
+
+def _named(values: Flat, keys: list[str], most: int) -> str:
+    return _shortened(", ".join(f"{_short(k)} = {value_text(values[k])}" for k in keys), most)
+
+
+def _shortened(text: str, most: int) -> str:
+    """Paths and lists differ at their ends, so the middle goes."""
+    text = label(text, len(text) * 10)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2) :]}"
+
+
+def _short(key: str) -> str:
+    name = key.rpartition(".")[2]
+    return (key.partition(".")[0] if name == "name" else name).replace("_", " ")
+
+
+def _in_order(text: str) -> list[tuple[float, str]]:
+    """A key by which 0.0003 comes after 1e-05, and [64] before [128]."""
+
+    def ranked(word: str) -> tuple[float, str]:
+        with suppress(ValueError):
+            return float(word), ""
+        return np.inf, word
+
+    return [ranked(word) for word in text.translate(str.maketrans("[],", "   ")).split()]
+
+
+def _histories(candidate: Candidate) -> list[list[Line]]:
+    found = []
+    for run in candidate.runs:
+        with suppress(DamagedError):
+            found.append(RunFolder(run.path).history() if run.record else [])
+    return list(filter(None, found))
+
+
+def _draw(axes: Axes, histories: list[list[Line]], metric: str, style: dict[str, Any]) -> None:
+    """The mean ends with the shortest run, as the others alone would make it jump."""
+    curves = [np.array([line.get(metric) for line in each], float) for each in histories]
+    shared = min(map(len, curves))
+    epochs, together = np.arange(1, shared + 1), np.stack([curve[:shared] for curve in curves])
+    if not np.isfinite(together).any():
+        return
+    axes.plot(epochs, together.mean(0), marker="." * (shared == 1), **{"linewidth": 1.2} | style)
+    if len(curves) == 1 or style is UNNAMED:
+        return
+    low, high, colour = together.min(0), together.max(0), style["color"]
+    axes.fill_between(epochs, low, high, color=colour, alpha=0.2, linewidth=0)
+    for curve in (curve for curve in curves if len(curve) > shared):
+        axes.plot(range(shared, len(curve) + 1), curve[shared - 1 :], color=colour, linewidth=0.4)
+
+
+def _finish(axes: Axes, metric: str) -> None:
+    """Errors that span a factor of ten get a logarithmic axis, which shared axes follow."""
+    shared = axes.get_shared_y_axes().get_siblings(axes)
+    limits = np.array([each.dataLim.intervaly for each in shared if each.lines] or [[0, 0]])
+    low, high = limits[:, 0].min(), limits[:, 1].max()
+    if metric.endswith(("loss", "rmse")) and 0 < low < high / 10:
+        axes.set_yscale("log")
+        if high < 100 * low:
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter("")
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1, steps=(1, 2, 5, 10)))
