@@ -12,11 +12,11 @@ from mlpx.data.features import ArrayInputs, TableInputs, fit_array_inputs, fit_t
 from mlpx.data.rows import CategoryInput, Column, Layout, NumberInput, Rows, Source
 from mlpx.data.scaling import Scale
 from mlpx.data.store import Store
+from mlpx.data.text_model import TextModel
 from mlpx.errors import UsageError, listed, quoted
 from mlpx.warnings import Oddities
 
 BLOCK_CELLS = 2**20
-UNVARYING = "no value that varies and recurs in training"
 
 
 class Encoded(NamedTuple):
@@ -50,10 +50,13 @@ class Encoder:
         self, rows: Rows, index: np.ndarray, odd: Oddities, store: Store | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         count, _, categories = self.inputs.widths
+        step = max(BLOCK_CELLS // max(count + len(categories), 1), 1024)
+        if 0 < len(index) <= step and not store:  # One block needs no second pass, and no threads.
+            numbers, codes = self.inputs.encode(rows.features, index, odd, self.layout)
+            return np.ascontiguousarray(numbers), np.ascontiguousarray(codes)
         empty = store.empty if store else np.empty
         numbers = np.empty((0, count), np.float32)
         codes = empty((len(index), len(categories)), np.int32)
-        step = max(BLOCK_CELLS // max(count + len(categories), 1), 1024)
         if len(index):  # Pixels stay bytes.
             dtype = self.inputs.encode(rows.features, index[:1], Oddities(), self.layout)[0].dtype
             numbers = empty((len(index), count), dtype)
@@ -78,6 +81,10 @@ class Encoder:
         held = {category.column for category in self.inputs.categories}
         return [column.name for column in self.layout.features if column.name in held]
 
+    @property
+    def text_models(self) -> list[TextModel]:
+        return self.inputs.texts if isinstance(self.inputs, TableInputs) else []
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -93,7 +100,8 @@ class Encoder:
             key: list(map(_column, layout[key])) for key in ("features", "targets")
         }
         columns["weight"] = layout["weight"] and _column(layout["weight"])
-        inputs = TableInputs(numbers, categories)
+        texts = [TextModel(**model) for model in inputs.get("texts", ())]
+        inputs = TableInputs(numbers, categories, texts)
         return cls(inputs, Layout(**layout | columns), stored["mean_weight"])
 
 
@@ -109,6 +117,8 @@ def fit_encoder(source: Source, train: np.ndarray, amounts: np.ndarray, config: 
     default = "robust" if config.model.smooth_clip else "standard"
     if isinstance(features, np.ndarray):
         return Encoder(fit_array_inputs(features, train, dataset.scaling, default))
+    from mlpx.data.columns.registry import KINDS  # It imports polars, which arrays never need.
+
     assert layout
     scaling = default if dataset.scaling == "auto" else dataset.scaling
     treatment, threads = treatments(source, train, amounts, config), source.store.threads
@@ -117,7 +127,9 @@ def fit_encoder(source: Source, train: np.ndarray, amounts: np.ndarray, config: 
     columns = [
         column
         if column.kind == "ignored" or column.name in used
-        else replace(column, kind="ignored", reason=UNVARYING, read_as=column.kind)
+        else replace(
+            column, kind="ignored", reason=KINDS[column.kind].why_no_inputs, read_as=column.kind
+        )
         for column in layout.features
     ]
     if not used:

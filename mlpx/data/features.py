@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 
 import numpy as np
@@ -10,6 +10,8 @@ import numpy as np
 from mlpx.data.rows import CategoryInput, Coded, Column, Input, Layout, NumberInput, Values
 from mlpx.data.rows import Treatment as Treatment
 from mlpx.data.scaling import BOUND, Scale, apply_scales
+from mlpx.data.text_model import TextModel
+from mlpx.data.texts import scored
 from mlpx.errors import UsageError, quoted
 from mlpx.warnings import Oddities, ShiftWarning
 
@@ -23,6 +25,7 @@ class TableInputs:
 
     numbers: list[NumberInput]  # The continuous ones come first.
     categories: list[CategoryInput]
+    texts: list[TextModel] = field(default_factory=list)  # Their scores are among the numbers.
 
     @property
     def widths(self) -> tuple[int, int, tuple[int, ...]]:
@@ -32,6 +35,11 @@ class TableInputs:
     @property
     def columns(self) -> set[str]:
         return {n.column for n in self.numbers} | {c.column for c in self.categories}
+
+    @property
+    def owners(self) -> tuple[list[str], list[str]]:
+        """The column behind each of the encoded numbers, and behind each of the codes."""
+        return [n.column for n in self.numbers], [c.column for c in self.categories]
 
     def encode(
         self, features: Features, rows: np.ndarray, odd: Oddities, layout: Layout | None
@@ -43,9 +51,11 @@ class TableInputs:
         numbers = np.empty((len(self.numbers), len(rows)), np.float32)
         codes = np.empty((len(self.categories), len(rows)), np.int32)
         flagged = {number.column for number in self.numbers if number.part == "missing"}
+        texts = {model.column: scored(features[model.column][rows], model) for model in self.texts}
         inputs: list[Input] = [*self.numbers, *self.categories]
         for fitted, out in zip(inputs, chain(numbers, codes), strict=True):
-            column, values = columns[fitted.column], features[fitted.column][rows]
+            column = columns[name := fitted.column]
+            values = texts[name] if name in texts else features[name][rows]
             out[:] = KINDS[column.kind].encode(column, fitted, values, odd)
             if column.name not in flagged and not isinstance(values, Coded):
                 blank = f"{quoted(column.name)} is blank, unlike in training, and takes the median"
@@ -135,4 +145,4 @@ def fit_table_inputs(
     numbers = [each for each in inputs if isinstance(each, NumberInput)]
     categories = [each for each in inputs if isinstance(each, CategoryInput)]
     numbers.sort(key=lambda number: not number.scale.continuous)
-    return TableInputs(numbers, categories)
+    return TableInputs(numbers, categories, [e for e in inputs if isinstance(e, TextModel)])

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from mlpx.data.rows import Coded, Rows, Values
+from mlpx.data.splitmix import mixed
 
 BLOCK_CELLS = 2**17
 
@@ -22,7 +23,7 @@ def cell_hashes(values: Values, name: str = "") -> np.ndarray:
     numbers = (values.codes if isinstance(values, Coded) else values).astype(np.float64)
     numbers += 0.0  # Turns -0.0 into 0.0.
     numbers[np.isnan(numbers)] = np.inf
-    return _mixed(numbers.view(np.uint64) ^ _mixed(np.array([zlib.crc32(name.encode())], "u8")))
+    return mixed(numbers.view(np.uint64) ^ mixed(np.array([zlib.crc32(name.encode())], "u8")))
 
 
 def table_hashes(columns: Mapping[str, Values]) -> np.ndarray:
@@ -42,9 +43,9 @@ def matrix_hashes(*matrices: np.ndarray) -> np.ndarray:
         step = 1 + BLOCK_CELLS // matrix[0].size
         for start in range(0, len(matrix), step):
             words = _words(matrix[start : start + step])
-            factors = _mixed(np.arange(1, words.shape[1] + 1, dtype=np.uint64))
+            factors = mixed(np.arange(1, words.shape[1] + 1, dtype=np.uint64))
             total[start : start + step] += np.einsum("ij,j->i", words, factors)
-        total = _mixed(total)
+        total = mixed(total)
     return total
 
 
@@ -61,10 +62,3 @@ def _words(block: np.ndarray) -> np.ndarray:
     else:
         block = block.astype("<f8") + 0.0
     return np.ascontiguousarray(block).view("<u4").astype(np.uint64)
-
-
-def _mixed(words: np.ndarray) -> np.ndarray:
-    """SplitMix64's last step: every bit of a word changes about half of the bits of its hash."""
-    words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    words = (words ^ (words >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return words ^ (words >> np.uint64(31))

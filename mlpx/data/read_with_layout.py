@@ -95,7 +95,7 @@ def labelled_rows(
         cells = Cells(column.name, table.column(place), table.lines, file)
         numbered = classes and column.name == layout.targets[0].name and column.kind == Numeric.name
         read = _numbered_labels(column, cells) if numbered else parse(column, cells)
-        values[column.name] = read if isinstance(read, Coded) else store.keep(read)
+        values[column.name] = read.kept(store) if isinstance(read, Coded) else store.keep(read)
     weights = [read_weights(sheet, c, values[c.name], table.lines) for c in weighted]
     rows = Rows(
         len(table.lines),

@@ -7,9 +7,10 @@ import numpy as np
 
 from mlpx.data.scaling import Scale
 from mlpx.data.store import Store
+from mlpx.data.text_model import TextModel
 from mlpx.warnings import MlpxWarning
 
-Kind = Literal["numeric", "categorical", "date", "duration", "ignored"]
+Kind = Literal["numeric", "categorical", "date", "duration", "text", "ignored"]
 # How a target's cells are read. With "auto", their own look decides.
 TargetKind = Literal["auto", "numbers", "labels"]
 # A trend is neither clipped nor embedded. A tail that the target follows also comes in unclipped.
@@ -30,6 +31,9 @@ class Coded:
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Coded":
         return Coded(self.codes[rows], self.keys)
+
+    def kept(self, store: Store) -> "Coded":
+        return Coded(store.keep(self.codes), self.keys)
 
 
 # Numbers are float64 with NaN for missing; so are durations, in seconds, and dates, since 1970.
@@ -97,6 +101,8 @@ class Column:
     variants: tuple[str, ...] = ()  # The spellings that were merged into others.
     missing_words: tuple[str, ...] = ()  # Text that was found to mean missing.
     labels: tuple[str, ...] = ()  # A target's categories.
+    # Text
+    asked: bool = False  # It is named in dataset.text, so it is kept whatever it says.
 
     def ignored(self, reason: str) -> "Column":
         """Without the values that it holds, which would have no use."""
@@ -125,7 +131,7 @@ class CategoryInput:
     keys: list[str]  # Key i has code i + 1. Code 0 is for rare and unseen categories.
 
 
-Input = NumberInput | CategoryInput
+Input = NumberInput | CategoryInput | TextModel
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ TABLE_SETTINGS = (
     "ignore",
     "categorical",
     "duration",
+    "text",
 )
 
 

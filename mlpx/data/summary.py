@@ -15,6 +15,7 @@ from mlpx.data.encoder import Encoded, Encoder
 from mlpx.data.features import Features, TableInputs
 from mlpx.data.holdout import Holdout
 from mlpx.data.rows import Coded
+from mlpx.data.texts import Texts
 
 # A clock is a date, a year or a counter. Later rows are bound to pass its training range.
 Form = Literal["numbers", "clock", "categories", "text"]
@@ -115,7 +116,9 @@ def measures(
     found = {}
     for column in (column for column in encoder.layout.features if column.kind != "ignored"):
         values = features[column.name][index]
-        if isinstance(values, Coded):
+        if isinstance(values, Texts):
+            values = np.where(values.codes < 0, np.nan, values.sizes)
+        elif isinstance(values, Coded):
             values = np.where(values.codes < 0, np.nan, codes[:, places[column.name]])
         found[column.name] = values
     return found

@@ -30,7 +30,7 @@ class TableReader:
         self.sheet, self.store, self._targets = sheet, Store(dataset.memory_gb), targets
         self._asked, self._roles = _asked_kinds(sheet, dataset, targets)
         self.table = Table(sheet, self.store)
-        as_text = {n for n, kind in self._asked.items() if kind in ("ignored", "categorical")}
+        as_text = {n for n, k in self._asked.items() if k in ("ignored", "categorical", "text")}
         in_use = {sheet.names[n]: raw for n, raw in enumerate(self.table.head) if n not in as_text}
         self.file = FileContext(sheet, dataset, in_use, sheet.names)
         self.values: dict[str, Values] = {}  # Of the features, the targets and the weight.
@@ -103,7 +103,9 @@ class TableReader:
     def _target(self, place: int, wanted: TargetKind) -> Column:
         cells, classes = self.cells(place), wanted == "labels"
         column, values = (
-            infer("numeric", cells) if wanted == "numbers" else detect(cells, strict=not classes)
+            infer("numeric", cells)
+            if wanted == "numbers"
+            else detect(cells, strict=not classes, target=True)
         )
         if values is None or not KINDS[column.kind].can_be_target:
             raise UsageError(
@@ -148,9 +150,7 @@ class TableReader:
         return replace(column, missing=int(is_blank(values).sum()))
 
     def _stored(self, values: Values) -> Values:
-        if isinstance(values, Coded):
-            return Coded(self.store.keep(values.codes), values.keys)
-        return self.store.keep(values)
+        return values.kept(self.store) if isinstance(values, Coded) else self.store.keep(values)
 
     def _place_of(self, role: str) -> int | None:
         return next((place for place, each in self._roles.items() if each == role), None)

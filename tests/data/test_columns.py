@@ -48,7 +48,7 @@ def test_categories(cells, keys):
             "c",
             [f"it was fine on day {n}" for n in range(120)],
             "free text",
-            "dataset.categorical=c",
+            "dataset.text=c",
         ),
         ("c", [5], "constant", None),
         ("c", [""], "empty", None),

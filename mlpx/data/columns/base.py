@@ -16,6 +16,7 @@ class ColumnKind(ABC):
 
     name: ClassVar[Kind]  # Also the key under `dataset` that asks for it.
     can_be_target: ClassVar[bool] = True
+    why_no_inputs: ClassVar[str] = "no value that varies and recurs in training"
 
     @abstractmethod
     def detect(self, cells: Cells, strict: bool) -> tuple[Column, Values] | None:

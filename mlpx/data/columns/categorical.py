@@ -16,7 +16,7 @@ from mlpx.data.columns.category_text import (
     renamed,
     uses_case,
 )
-from mlpx.data.columns.cells import SAMPLE_CELLS, Cells
+from mlpx.data.columns.cells import Cells
 from mlpx.data.rows import CategoryInput, Coded, Column, Input, Treatment
 from mlpx.errors import counted, quoted
 from mlpx.warnings import Oddities, ShiftWarning
@@ -64,12 +64,8 @@ class Categorical(ColumnKind):
             yield f"merged spellings that differ only in letter case or form, such as {example}"
 
     def why_useless(self, column: Column, values: Coded, unnamed: bool) -> str:
-        keys, present = values.keys, len(values) - column.missing
-        words = np.mean([key.count(" ") + 1 for key in keys[:: 1 + len(keys) // SAMPLE_CELLS]])
-        if words >= 4 and len(keys) > max(present / 2, FEW_VALUES):
-            return "free text; dataset.categorical keeps it"
-        unique = len(keys) > max(present * MOSTLY, 5)
-        return "an ID or name; dataset.categorical keeps it" if unique else ""
+        unique = len(values.keys) > max((len(values) - column.missing) * MOSTLY, 5)
+        return "an ID or name; dataset.categorical or dataset.text keeps it" if unique else ""
 
     def fit(self, column: Column, values: Coded, scaling: str, treatment: Treatment) -> list[Input]:
         counts = np.bincount(values.codes + 1, minlength=len(values.keys) + 1)

@@ -8,19 +8,25 @@ from mlpx.data.columns.cells import Cells, is_single_valued
 from mlpx.data.columns.date import Date
 from mlpx.data.columns.duration import Duration
 from mlpx.data.columns.numeric import Numeric
+from mlpx.data.columns.text import Text
 from mlpx.data.rows import EXACT_LIMIT, Coded, Column, Kind, Values
 from mlpx.errors import UsageError, quoted
 
 # A column is of the first kind that takes it.
 KINDS: dict[str, ColumnKind] = {
-    kind.name: kind for kind in (Duration(), Numeric(), Date(), Categorical())
+    kind.name: kind for kind in (Duration(), Numeric(), Date(), Text(), Categorical())
 }
 
 
-def detect(cells: Cells, *, strict: bool = False) -> tuple[Column, Values | None]:
+def detect(
+    cells: Cells, *, strict: bool = False, target: bool = False
+) -> tuple[Column, Values | None]:
+    """A `target` is never free text, as labels may be wordy."""
     if not is_single_valued(cells.raw):
         return Column(cells.name, "ignored", cells.raw.null_count(), "not single values"), None
-    kinds = [Categorical()] if cells.raw.dtype in (pl.Categorical, pl.Enum) else KINDS.values()
+    coded = cells.raw.dtype in (pl.Categorical, pl.Enum)
+    kinds = [Text(), Categorical()] if coded else list(KINDS.values())
+    kinds = [kind for kind in kinds if not (target and isinstance(kind, Text))]
     return next(filter(None, (kind.detect(cells, strict) for kind in kinds)))
 
 

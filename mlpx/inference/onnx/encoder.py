@@ -17,12 +17,13 @@ from mlpx.data.columns.number_text import marker_numbers
 from mlpx.data.columns.numeric import Numeric
 from mlpx.data.columns.registry import KINDS
 from mlpx.data.columns.scalar import Scalar
+from mlpx.data.columns.text import Text
 from mlpx.data.encoder import Encoder
 from mlpx.data.features import ArrayInputs, TableInputs
 from mlpx.data.read_with_layout import used_features
 from mlpx.data.rows import LARGEST_NUMBER, CategoryInput, Column
 from mlpx.data.scaling import BOUND, Scale
-from mlpx.errors import UsageError
+from mlpx.errors import UsageError, quoted
 from mlpx.inference.onnx.graph import Graph, Value, joined
 
 OUTPUTS = ("prediction", "probabilities")
@@ -51,7 +52,15 @@ def _input(kind: ColumnKind, graph: Graph, column: Column, missing: tuple[str, .
 
 
 @_input.register
-def _text(kind: Categorical, graph: Graph, column: Column, missing: tuple[str, ...]) -> Value:
+def _free_text(kind: Text, graph: Graph, column: Column, missing: tuple[str, ...]) -> Value:
+    raise UsageError(
+        f"ONNX cannot hold the free text in {quoted(column.name)}: it cannot hash n-grams.",
+        f"Train again with dataset.ignore=[{column.name}], or use this model through mlpx serve.",
+    )
+
+
+@_input.register
+def _category(kind: Categorical, graph: Graph, column: Column, missing: tuple[str, ...]) -> Value:
     return _declare(graph, column, object)
 
 
