@@ -1,7 +1,7 @@
 """What the training rows looked like, a column at a time. It is stored with the run, as JSON.
 
-Each column is summed up alone, so no row can be read back. A column's values are counted in
-*bins*: one for each category, or one at each mark and one between each two. Blanks come last.
+No row can be read back from it. A column's values are counted in *bins*:
+one for each category, or one at each mark and one between each two. Blanks come last.
 """
 
 import json
@@ -16,11 +16,11 @@ from mlpx.data.features import Features, TableInputs
 from mlpx.data.holdout import Holdout
 from mlpx.data.rows import Coded
 from mlpx.data.texts import Texts
+from mlpx.data.typical import LEVELS, typical_values
 
 # A clock is a date, a year or a counter. Later rows are bound to pass its training range.
 Form = Literal["numbers", "clock", "categories", "text"]
 
-TYPICAL = 32  # So many evenly spaced quantiles stand for a column.
 TAIL = 0.005  # This share of the values at each end counts as unusual.
 SAMPLE_ROWS, SAMPLE_CELLS, FEWEST_ROWS = 20_000, 400_000, 500
 WIDEST_ARRAY = 256  # A row with more values, such as an image, is summed up as a whole.
@@ -37,7 +37,7 @@ class ColumnSummary:
     form: Form
     marks: list[float]  # Rising. A clock has four: its range, and around that the plausible one.
     counts: list[int]  # Of each bin.
-    typical: list[float | None]  # Rising, with None for blanks at the end.
+    typical: list[float | None]  # Its values in the made-up rows, with None for a blank.
     clumping: float = 1.0  # So many rows tell as much as one, as a group's rows are alike.
     wander: dict[str, float] = field(default_factory=dict)  # How far a series moves its shares.
 
@@ -133,8 +133,10 @@ def summarise(encoder: Encoder, features: Features, train: Encoded, holdout: Hol
         sample = sample[np.argsort(holdout.order[train.places[sample]], kind="stable")]
     index, columns = train.places[sample], []
     groups = None if holdout.groups is None else holdout.groups[index]
-    for name, values in measures(encoder, features, index, train.codes[sample]).items():
-        column = _column(name, values, encoder, series)
+    measured = measures(encoder, features, index, train.codes[sample])
+    typical = typical_values(measured, category_keys(encoder), train.truth[sample])
+    for name, values in measured.items():
+        column = _column(name, values, typical[name], encoder, series)
         if groups is not None:
             column = replace(column, clumping=_clumping(column.bins(values), groups))
         columns.append(replace(column, wander=_wander(column, values)) if series else column)
@@ -145,16 +147,16 @@ def summarise(encoder: Encoder, features: Features, train: Encoded, holdout: Hol
     return Summary(columns, len(train.places) // STRETCHES * series, median)
 
 
-def _column(name: str, values: np.ndarray, encoder: Encoder, series: bool) -> ColumnSummary:
+def _column(
+    name: str, values: np.ndarray, typical: list[float | None], encoder: Encoder, series: bool
+) -> ColumnSummary:
     rising = np.sort(values)
     filled = rising[: np.count_nonzero(~np.isnan(rising))]
-    levels = (np.arange(TYPICAL) + 0.5) / TYPICAL
-    typical = [None if v != v else v for v in rising[(levels * len(rising)).astype(int)].tolist()]
     form: Form = "categories"
     if keys := category_keys(encoder).get(name):
         marks, bins = [], len(keys) + 2
     else:
-        places = np.array([0, TAIL, *levels, 1 - TAIL, 1]) * (len(filled) - 1)
+        places = np.array([0, TAIL, *LEVELS, 1 - TAIL, 1]) * (len(filled) - 1)
         marks = np.unique(filled[places.round().astype(int)]).tolist() if len(filled) else []
         form = "numbers"
         if marks and (reach := _clock_reach(name, values, marks, encoder, series)):

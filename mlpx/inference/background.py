@@ -5,7 +5,8 @@ import numpy as np
 from mlpx.data.encoder import Encoder
 from mlpx.data.features import Features, TableInputs
 from mlpx.data.rows import Coded, Rows, Values
-from mlpx.data.summary import TYPICAL, Summary, array_names, category_keys
+from mlpx.data.summary import Summary, array_names, category_keys
+from mlpx.data.typical import LEVELS
 from mlpx.inference.shapley import Inputs
 from mlpx.warnings import Oddities
 
@@ -30,15 +31,10 @@ def input_owners(encoder: Encoder, names: list[str]) -> Inputs:
 
 
 def typical_rows(encoder: Encoder, summary: Summary) -> Inputs:
-    """Each column's typical values, dealt to the rows at random, with a fixed seed."""
-    generator = np.random.default_rng(0)
-    dealt = {
-        column.name: generator.permutation(np.array(column.typical, float))
-        for column in sorted(summary.columns, key=lambda column: column.name)
-    }
     if summary.median_row:
-        return encoded(encoder, np.tile(np.array(summary.median_row, float), (TYPICAL, 1)))
-    return encoded(encoder, as_features(encoder, dealt))
+        return encoded(encoder, np.tile(np.array(summary.median_row, float), (len(LEVELS), 1)))
+    typical = {column.name: np.array(column.typical, float) for column in summary.columns}
+    return encoded(encoder, as_features(encoder, typical))
 
 
 def as_features(encoder: Encoder, measured: dict[str, np.ndarray]) -> Features:
