@@ -67,6 +67,7 @@ class RunWriter:
         if not edited:  # The user's edits are for `train --from`.
             self.folder.write_config(config)
         files.write_bytes(self.folder.encoder, f"{self.trial.data.encoder_json}\n".encode())
+        files.write_bytes(self.folder.summary, f"{self.trial.data.summary_json}\n".encode())
         with files.writing(self.folder.last.parent):
             self.folder.last.parent.mkdir(exist_ok=True)
         self.folder.add_to_log(*summary.opening(self.record), *self._notes)
