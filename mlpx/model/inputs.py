@@ -1,5 +1,6 @@
 """A network's first stage: from scaled numbers and category codes to one vector a row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from jaxtyping import Array, Float, Int, Shaped
 from mlpx.config.schema import ModelConfig
 from mlpx.model.dropout import fold_in, kept
 from mlpx.model.layers import Layers, TrainingStep
+from mlpx.model.lookup import lookup, take_rows
 from mlpx.model.numbers import NumberEmbedding, Standardiser, Values, smooth_clip
 
 Numbers = Shaped[Any, "batch numbers"]  # Scaled, or pixels as bytes.
@@ -75,7 +77,7 @@ class Inputs(nnx.Module):
         if numbers.dtype == jnp.uint8:  # The encoder keeps pixels as 255ths, to save memory.
             numbers = numbers.astype(jnp.float32) * np.float32(1 / 255)
         if widths.unseen_numbers:
-            numbers = numbers.at[:, widths.unseen_numbers].set(0)
+            numbers = _zeroed(numbers, widths.unseen_numbers)
         continuous, gates = self._scaled(numbers), self._gates(len(numbers), step)
         if self.clip or self.standardiser is not None:
             numbers = jnp.concatenate([continuous, numbers[:, widths.continuous :]], axis=1)
@@ -85,7 +87,9 @@ class Inputs(nnx.Module):
             parts.append(embedded.reshape(-1, len(numbers)).T)
         if widths.categories:
             assert codes is not None, "a network with categories takes their codes too"
-            parts += self._categories(jnp.asarray(codes), gates[:, widths.numbers :])
+            # `lookup` has no forward-mode derivative, which users may want of a trained network.
+            take = take_rows if step is None else lookup
+            parts += self._categories(jnp.asarray(codes), gates[:, widths.numbers :], take)
         x = jnp.concatenate(parts, axis=1)
         return x if self.scale is None or self.gated else x * self.scale[None]
 
@@ -104,18 +108,24 @@ class Inputs(nnx.Module):
         key = fold_in(step.key, len(step.dropout_rates))
         return gates * kept((rows, gates.shape[1]), step.dropout_rates[-1], key)
 
-    def _categories(self, codes: Codes, gates: Array) -> list[Float[Array, "batch _width"]]:
+    def _categories(
+        self, codes: Codes, gates: Array, take: Callable[[Any, Any], Array]
+    ) -> list[Float[Array, "batch _width"]]:
         if self.widths.unseen_categories:
-            codes = codes.at[:, self.widths.unseen_categories].set(0)
+            codes = _zeroed(codes, self.widths.unseen_categories)
         parts = []
         if self.one_hot:
             columns, values = np.array(self.one_hot, np.int32).T
-            parts.append((codes[:, columns] == values[None]) * gates[:, columns])
+            parts.append((codes[:, columns] == values[None]) * take(gates.T, columns).T)
         if self.table is not None:
             columns, sizes = np.array(self.embedded, np.int32).T
             own = codes[:, columns]
-            rows = self.table(own + (np.cumsum(sizes) - sizes - 1)[None])
-            parts.append(
-                (rows * ((own > 0) * gates[:, columns])[:, :, None]).reshape(len(codes), -1)
-            )
+            places = (own + (np.cumsum(sizes) - sizes - 1)[None]).clip(0)
+            rows = take(self.table.embedding[...], places.ravel()).reshape(*own.shape, -1)
+            own_gates = take(gates.T, columns).T if len(columns) < gates.shape[1] else gates
+            parts.append((rows * ((own > 0) * own_gates)[:, :, None]).reshape(len(codes), -1))
         return parts
+
+
+def _zeroed(values: Array, columns: tuple[int, ...]) -> Array:
+    return jnp.where(np.isin(np.arange(values.shape[1]), columns)[None], 0, values)
