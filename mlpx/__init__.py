@@ -19,11 +19,15 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from mlpx.api import Model, SweepResult, load, resume, sweep, train
+    from mlpx.api import SweepResult, resume, sweep, train
+    from mlpx.inference.model import Model, load
 else:
 
     def __getattr__(name: str) -> object:
         """Import JAX and the rest only when they are first needed."""
+        if name == "sklearn":
+            return import_module("mlpx.sklearn")
         if name not in __all__:
             raise AttributeError(f"module 'mlpx' has no attribute {name!r}")
-        return getattr(import_module("mlpx.api"), name)
+        module = "mlpx.inference.model" if name in ("Model", "load") else "mlpx.api"
+        return getattr(import_module(module), name)

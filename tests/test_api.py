@@ -66,7 +66,9 @@ def test_predictions_have_the_targets_type_and_a_moved_run_finds_its_data(labels
 
 @pytest.mark.parametrize("members", [1, 2])
 def test_the_network_is_a_flax_module_that_gives_the_answers(members):
-    model = mlpx.train(*churn(), *SMALL, "model.norm=batch", f"model.members={members}")
+    model = mlpx.train(
+        *churn(), *SMALL, "model.norm=batch", f"model.members={members}", "task.calibrate=false"
+    )
     network, answers = model.network, model.predict("t.csv")["probability_yes"]
     kinds = {type(module) for _, module in nnx.iter_modules(network)}
     assert {nnx.Linear, nnx.Embed} < kinds

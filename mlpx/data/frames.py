@@ -1,5 +1,6 @@
 """Takes data that a Python program holds: pandas and polars frames, and NumPy arrays."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from mlpx.config.formats import user_path
-from mlpx.errors import UsageError, quoted
+from mlpx.errors import UsageError, counted, quoted
 
 Given = Path | pl.DataFrame | np.ndarray
 
@@ -19,6 +20,10 @@ def is_pandas(data: object) -> bool:
     )
 
 
+def is_frame(data: object) -> bool:
+    return isinstance(data, pl.DataFrame | pl.LazyFrame) or is_pandas(data)
+
+
 def as_given(data: Any) -> Given:
     if isinstance(data, str | Path):
         return user_path(data)
@@ -26,9 +31,12 @@ def as_given(data: Any) -> Given:
         return data
     if isinstance(data, pl.LazyFrame):
         return data.collect()
+    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        names = dict.fromkeys(name for row in data for name in row)
+        return pl.DataFrame([_series(str(n), [row.get(n) for row in data]) for n in names])
     if not is_pandas(data):
         raise UsageError(
-            "data must be a pandas or polars frame, a NumPy array or a path, not "
+            "data must be a pandas or polars frame, a list of dicts, a NumPy array or a path, not "
             f"{type(data).__name__}."
         )
     if not data.columns.is_unique:
@@ -38,20 +46,69 @@ def as_given(data: Any) -> Given:
 
 
 def as_pair(data: tuple[Any, ...]) -> tuple[np.ndarray, np.ndarray]:
-    if len(data) != 2 or is_pandas(data[0]) or isinstance(data[0], pl.DataFrame):
-        raise UsageError(
-            "a tuple must be two arrays, (x, y).",
-            "For a table, give one frame with the target in it, and name that in dataset.target.",
-        )
+    if len(data) != 2:
+        raise UsageError(f"a tuple must be features and targets, (x, y), not {len(data)} things.")
     x, y = map(np.asarray, data)
     if x.dtype == object:
-        raise UsageError("x must hold numbers. For mixed columns, give one frame.")
+        raise UsageError("x must hold numbers. For mixed columns, give a frame.")
     if y.dtype == object:  # As pandas gives text; None and NaN are blanks.
         y = np.array(["" if label is None or label != label else str(label) for label in y])
     return x, y
 
 
+def is_table_pair(data: object) -> bool:
+    return isinstance(data, tuple) and len(data) == 2 and is_frame(data[0])
+
+
+def with_targets(x: Any, y: Any, names: Sequence[str] = ()) -> tuple[pl.DataFrame, list[str]]:
+    """One table of a frame and its targets, and their names: `names`, or y's own, or else y."""
+    features, targets = as_given(x), _target_columns(y)
+    assert isinstance(features, pl.DataFrame)
+    if len(targets[0]) != len(features):
+        raise UsageError(f"x has {counted(len(features), 'row')}, and y has {len(targets[0]):,}.")
+    shuffled = is_pandas(x) and hasattr(y, "iloc") and not x.index.equals(y.index)
+    if shuffled and set(x.index) == set(y.index):
+        raise UsageError(
+            "x and y have the same index in different orders.",
+            "To pair them by index, give y.loc[x.index]; by position, y.to_numpy().",
+        )
+    if names and len(names) != len(targets):
+        raise UsageError(f"y must have {counted(len(names), 'column')}, not {len(targets)}.")
+    unnamed = ["y"] if len(targets) == 1 else [f"y{n}" for n in range(len(targets))]
+    names = names or [
+        column.name or free_name(name, features.columns)
+        for column, name in zip(targets, unnamed, strict=True)
+    ]
+    if twice := [name for name in names if name in features.columns]:
+        raise UsageError(f"the target {quoted(twice[0])} is a column of x too.", "Drop it from x.")
+    named = (column.alias(name) for column, name in zip(targets, names, strict=True))
+    return features.with_columns(named), list(names)
+
+
+def free_name(name: str, taken: Sequence[str]) -> str:
+    others = {each.strip().casefold() for each in taken}
+    while name.casefold() in others:
+        name += "_"
+    return name
+
+
+def _target_columns(y: Any) -> list[pl.Series]:
+    """Those that have no name get an empty one."""
+    if isinstance(y, pl.Series):
+        return [y]
+    if is_frame(y) and isinstance(frame := as_given(y), pl.DataFrame) and frame.width:
+        return [column.alias("") if column.name.isdecimal() else column for column in frame]
+    if hasattr(y, "iloc") and y.ndim == 1:
+        return [_from_pandas(y.name if isinstance(y.name, str) else "", y)]
+    array = np.asarray(y)
+    if array.ndim not in (1, 2) or not array.size:
+        raise UsageError(f"y must hold a target for each row of x, not shape {array.shape}.")
+    return [_series("", column.tolist()) for column in array.reshape(len(array), -1).T]
+
+
 def as_training_data(data: Any) -> Path | pl.DataFrame | tuple[np.ndarray, np.ndarray]:
+    if is_table_pair(data):
+        return with_targets(*data)[0]
     given = as_pair(data) if isinstance(data, tuple) else as_given(data)
     return frame_of_array(given) if isinstance(given, np.ndarray) else given
 
@@ -86,6 +143,17 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     if column.dtype.name == "category":
         return text.cast(pl.Categorical)
     return text == "True" if kind == "b" else text
+
+
+def _series(name: str, cells: list[Any]) -> pl.Series:
+    """Python values of several types become text."""
+    cells = [None if isinstance(cell, float) and cell != cell else cell for cell in cells]
+    try:
+        return pl.Series(name, cells)
+    except (TypeError, OverflowError):
+        numbers = all(cell is None or type(cell) in (int, float) for cell in cells)
+        texts = pl.Series(name, _texts(cells, [False] * len(cells)), pl.String)
+        return texts.cast(pl.Float64) if numbers else texts
 
 
 def _texts(cells: Any, blank: Any) -> list[str | None]:

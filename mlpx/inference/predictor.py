@@ -101,6 +101,10 @@ class Predictor:
             forgotten["dataset.separator"] = None
         return changed(self.config, forgotten | (changes or {})).dataset
 
+    def deciding(self, changes: Flat) -> "Predictor":
+        """With the threshold or the costs that `changes` gives, if it gives any."""
+        return replace(self, task=self.task.deciding(changes))
+
     def answer(self, rows: Rows, index: np.ndarray, odd: Oddities) -> Answers:
         return self.task.answers(self.row_estimates(*self.encoder.features(rows, index, odd)))
 

@@ -1,0 +1,217 @@
+"""A trained run in Python: it takes a program's frames, arrays and dicts, and answers in frames."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from mlpx.config.settings import Flat
+from mlpx.data.dict_rows import RowReader
+from mlpx.data.frames import Given, as_given, as_pair, is_pandas, is_table_pair, with_targets
+from mlpx.data.rows import Rows
+from mlpx.errors import UsageError
+from mlpx.inference.new_rows import encoded_batches
+from mlpx.inference.predict import ANSWER_CELLS, drift_in, network_inputs, predictions
+from mlpx.inference.predictor import Predictor
+from mlpx.inference.reference import Reference
+from mlpx.report.redecided import decided_by
+from mlpx.storage.find import find_folder
+from mlpx.storage.folder import RunFolder, SweepFolder
+from mlpx.tasks.base import DECISION_KEYS
+from mlpx.warnings import MlpxWarning, ScoreWarning
+
+if TYPE_CHECKING:
+    from mlpx.model.network import Ensemble, Network
+
+Doubts = list[MlpxWarning]
+Lines = list[np.ndarray]  # Of the rows that got an answer, from 1.
+
+
+class Model:
+    """A trained run. `path` is its folder, and `result` what its result.json holds.
+
+    It pickles, and only `evaluate` needs the folder after that.
+    """
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        trust_code: bool = False,
+        changes: Flat | None = None,
+        before_jax: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`changes` are settings for the decision, and for reading new rows."""
+        self.path: Path = folder.path.absolute()
+        self._trust_code = trust_code
+        opened = Predictor.open(folder, trust_code, before_jax=before_jax)
+        self.predictor = opened.deciding(changes or {})
+        self.result = decided_by(folder, self.predictor.task).record()
+        self._reference = Reference.open(folder)
+        reading = {k: value for k, value in (changes or {}).items() if k not in DECISION_KEYS}
+        self._reading = self.predictor.reading(reading)
+        self._reader = RowReader(self.predictor.encoder, self._reading)
+
+    def __repr__(self) -> str:
+        return f"mlpx.load({str(self.path)!r})"
+
+    @property
+    def network(self) -> "Network | Ensemble":
+        """A copy of the trained Flax NNX module. Call it on what `encode` gives."""
+        return self.predictor.network()
+
+    def encode(self, data: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The network's inputs for these rows: scaled numbers, and category codes."""
+        return network_inputs(self.predictor, self._given(data, []), self._reading)
+
+    def features(self, data: Any, layer: int | None = None) -> np.ndarray:
+        """A hidden layer's values for each row. Layers count from 1, and the default is the last.
+
+        An ensemble gives those of all its networks, side by side.
+        """
+        doubts: Doubts = []
+        lines: Lines = []
+        given = self._given(data, doubts)
+        batches = encoded_batches(
+            self.predictor, given, self._reading, doubts, ANSWER_CELLS, lines=lines
+        )
+        values = np.concatenate([self.predictor.features(*each[:2], layer) for each in batches])
+        _warn(doubts)
+        if isinstance(given, pl.DataFrame) and len(values) < len(given):
+            return _lined_up(pl.DataFrame(values, orient="row"), given, lines).to_numpy()
+        return values
+
+    def predict(self, data: Any, *, interval: float | None = None) -> Any:
+        """The columns of `mlpx predict`: in a pandas frame for one, else in a polars frame."""
+        answers, doubts = self.answers(data, interval=interval)
+        _warn(doubts)
+        return _as_pandas(answers, data.index) if is_pandas(data) else answers
+
+    def answers(self, data: Any, *, interval: float | None = None) -> tuple[pl.DataFrame, Doubts]:
+        """What `predict` gives, always in a polars frame, and the warnings that it would raise."""
+        doubts: Doubts = []
+        lines: Lines = []
+        given = self._given(data, doubts)
+        first, *others = predictions(
+            self.predictor,
+            given,
+            self._reading,
+            doubts,
+            lines=lines,
+            reference=self._reference,
+            interval=interval,
+        )
+        answers = _lined_up(pl.concat([first, *others]) if others else first, given, lines)
+        if self.result["target"]["classes"] == ["False", "True"]:  # As Python spells them.
+            answers.replace_column(0, answers.to_series() == "True")
+        return answers, doubts
+
+    def explain(
+        self,
+        data: Any,
+        *,
+        column: str | None = None,
+        class_name: Any = None,
+        target: str | None = None,
+    ) -> Any:
+        """The columns of `mlpx explain`, in a frame like that of `predict`."""
+        from mlpx.inference.dependence import dependence
+        from mlpx.inference.explain import explanations
+        from mlpx.inference.explained import Explained
+
+        doubts: Doubts = []
+        lines: Lines = []
+        what = Explained.choose(self.predictor.task, class_name, target)
+        given = self._given(data, doubts)
+        shared = self.predictor, self._reference, what, given, self._reading, doubts
+        if column is None:
+            frame = _lined_up(pl.concat(explanations(*shared, lines=lines)), given, lines)
+        else:
+            frame = dependence(*shared, column)
+        _warn(doubts)
+        if not is_pandas(data):
+            return frame
+        return _as_pandas(frame, data.index if column is None else None)
+
+    def drift(self, data: Any) -> list[dict[str, Any]]:
+        """What `mlpx drift --json` prints: how each column differs from the training rows."""
+        doubts: Doubts = []
+        given = self._given(data, doubts)
+        findings = drift_in(self.predictor, self._reference, given, self._reading, doubts)
+        _warn(doubts)
+        return [finding.to_json() for finding in findings]
+
+    def evaluate(self, data: Any = None) -> dict[str, Any]:
+        """What `mlpx evaluate --json` prints: for the test rows, a table, or `(x, y)`."""
+        from mlpx.inference.evaluate import evaluate
+
+        folder, task = RunFolder(self.path), self.predictor.task
+        if not folder.exists():
+            raise UsageError(
+                f"evaluate needs the run's folder, and {self.path} is gone.",
+                "If it has moved, open it again with mlpx.load.",
+            )
+        if is_table_pair(data) and self.predictor.encoder.layout:
+            data = with_targets(*data, names=task.names)[0]
+        elif data is not None:
+            data = as_pair(data) if isinstance(data, tuple) else as_given(data)
+        result = evaluate(self.predictor, folder, data, self._reading, self._trust_code)
+        _warn(result.warnings)
+        labels = task.scores_by_label(result.answers)
+        scores = {**result.scores, "rows": len(result.answers.truth)}
+        return scores | {"labels": labels} if labels else scores
+
+    def _given(self, data: Any, doubts: Doubts) -> Given | Rows:
+        """Dicts and lists are read here. So is a frame's one row, if it is plain, for speed."""
+        if isinstance(data, Mapping | list):
+            return self._reader.read(data if isinstance(data, list) else [data], doubts)
+        row = None
+        if isinstance(data, pl.DataFrame) and len(data) == 1:
+            row = data.row(0, named=True)
+        elif is_pandas(data) and len(data) == 1 and data.columns.is_unique:
+            row = dict(zip(data.columns.tolist(), data.to_numpy(object)[0], strict=True))
+        return (row and self._reader.read_if_plain(row)) or as_given(data)
+
+
+def load(run: str | Path, *overrides: str, trust_code: bool = False) -> Model:
+    """Open a run's folder, a sweep's for its best run, or "latest".
+
+    The overrides may set `task.threshold` and `task.costs`, with no retraining.
+    """
+    from mlpx.report.ranking import best_run
+
+    changes = None
+    if overrides:
+        from mlpx.config.compose import parse_values
+
+        changes = parse_values(overrides, DECISION_KEYS, "load")
+    folder = find_folder(run)
+    chosen = best_run(folder) if isinstance(folder, SweepFolder) else folder
+    model = Model(chosen, trust_code, changes)
+    if model.result["status"] != "finished":
+        _warn(
+            [ScoreWarning(f"{model.path} is not finished, so these are its best weights so far.")]
+        )
+    return model
+
+
+def _lined_up(answers: pl.DataFrame, given: Given | Rows, lines: Lines) -> pl.DataFrame:
+    """A frame's row of totals gets nulls, so that the other answers keep their places."""
+    if not isinstance(given, pl.DataFrame) or len(answers) == len(given):
+        return answers
+    places = pl.repeat(None, len(given), dtype=pl.Int64, eager=True)
+    places.scatter(np.concatenate(lines) - 1, range(len(answers)))
+    return answers.select(pl.all().gather(places))
+
+
+def _as_pandas(frame: pl.DataFrame, index: Any) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame({column.name: column.to_numpy() for column in frame}, index)
+
+
+def _warn(doubts: Sequence[MlpxWarning]) -> None:
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=3)
