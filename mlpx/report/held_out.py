@@ -21,10 +21,21 @@ class Picture:
 
 
 @dataclass(frozen=True)
+class Curve:
+    """How the mean answer moves with one column."""
+
+    column: str
+    values: list[Any]  # Numbers, dates or text.
+    answer: str  # What the means are of.
+    means: dict[str, np.ndarray]  # By class or by target.
+
+
+@dataclass(frozen=True)
 class Insights:
     """These need the model and the data, so `inference` computes them for the page."""
 
     importance: dict[str, float] = field(default_factory=dict)
+    curves: list[Curve] = field(default_factory=list)
     samples: list[Picture] = field(default_factory=list)
     mistakes: list[Picture] = field(default_factory=list)
     absent: str = ""  # Why there are none.
