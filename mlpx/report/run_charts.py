@@ -63,33 +63,51 @@ def confusion(axes: Axes, counts: np.ndarray, classes: Sequence[str]) -> None:
 
 
 @chart
-def roc(axes: Axes, answers: Answers, classes: Sequence[str]) -> None:
-    shown = range(len(classes))[:MOST_CURVES] if answers.positive is None else [answers.positive]
+def roc(axes: Axes, curves: Sequence[tuple[str, np.ndarray, np.ndarray]]) -> None:
+    """Each curve has a name, and for each row whether it is positive, and the chance of that."""
     lines, names = [], []
-    for number in shown:
-        _, true, false = hits_by_threshold(
-            answers.truth == number, answers.probabilities[:, number]
-        )
-        if true[-1] and false[-1]:
+    for name, truth, chances in curves[:MOST_CURVES]:
+        if truth.any() and not truth.all():
+            _, true, false = hits_by_threshold(truth, chances)
             x, y = (
                 np.r_[0, hits[:: 1 + len(hits) // 1000] / hits[-1], 1] for hits in (false, true)
             )
-            style = {"color": BLUE, "alpha": 0.25} if len(shown) > NAMED_CURVES else {}
+            style = {"color": BLUE, "alpha": 0.25} if len(curves) > NAMED_CURVES else {}
             lines += axes.plot(x, y, linewidth=1.2, **style)  # type: ignore[arg-type]
-            names.append(label(classes[number]))
+            names.append(label(name))
     axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
     axes.set(xlabel="false positive rate", ylabel="true positive rate")
-    if 0 < len(lines) <= NAMED_CURVES:
+    if lines and len(curves) <= NAMED_CURVES:
         axes.legend(lines, names, loc="lower right", ncols=1 + (len(lines) > 5))
 
 
-@chart
-def calibration(axes: Axes, answers: Answers) -> None:
+def _class_roc(answers: Answers, target: TargetRecord) -> list[str]:
+    classes = target["classes"]
+    shown = range(len(classes))[:MOST_CURVES] if answers.positive is None else [answers.positive]
+    return [roc([(classes[n], answers.truth == n, answers.probabilities[:, n]) for n in shown])]
+
+
+def _label_roc(answers: Answers, target: TargetRecord) -> list[str]:
+    columns = zip(target["names"], answers.truth.T, answers.probabilities.T, strict=True)
+    return [roc([(name, own[own >= 0] > 0, chances[own >= 0]) for name, own, chances in columns])]
+
+
+def _class_calibration(answers: Answers, target: TargetRecord) -> list[str]:
     if answers.positive is None:
         chosen, what = answers.predicted, "the predicted class"
     else:
         chosen, what = np.full(len(answers.truth), answers.positive), "the positive class"
-    chances, right = answers.probabilities[np.arange(len(chosen)), chosen], answers.truth == chosen
+    chances = answers.probabilities[np.arange(len(chosen)), chosen]
+    return [calibration(chances, answers.truth == chosen, what)]
+
+
+def _label_calibration(answers: Answers, target: TargetRecord) -> list[str]:
+    known = answers.truth >= 0
+    return [calibration(answers.probabilities[known], answers.truth[known] > 0, "a label")]
+
+
+@chart
+def calibration(axes: Axes, chances: np.ndarray, right: np.ndarray, what: str) -> None:
     bins = np.minimum(chances * 10, 9).astype(int)
     sizes = np.bincount(bins)
     said, seen = (
@@ -153,8 +171,10 @@ def _for_each_target(draw: Callable[[np.ndarray, np.ndarray, str], str]) -> Answ
 # By title. A task names the ones that suit it.
 ANSWER_CHARTS: dict[str, AnswerCharts] = {
     "confusion matrix": lambda answers, target: [confusion(answers.confusion(), target["classes"])],
-    "ROC curve": lambda answers, target: [roc(answers, target["classes"])],
-    "calibration": lambda answers, _: [calibration(answers)],
+    "ROC curve": _class_roc,
+    "calibration": _class_calibration,
+    "ROC curve of each label": _label_roc,
+    "calibration of all labels": _label_calibration,
     "predicted against true": _for_each_target(predicted_against_true),
     "residuals": _for_each_target(residuals),
 }

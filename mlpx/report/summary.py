@@ -66,7 +66,7 @@ def _data(record: RunRecord) -> str:
 def _split(record: RunRecord) -> str:
     dataset, data, rows = record["config"]["dataset"], record["data"], record["rows"]
     own, crossed = data["own_parts"], data["cross_fitted"]
-    at_random = "at random, by class" if record["target"]["classes"] else "at random"
+    at_random = "at random, by class" if record["target"]["counts"] else "at random"
     drawn = [part for part in HELD_OUT if rows[part] and part not in own]
     details = _joined(
         "; ",

@@ -4,6 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mlpx.config.schema import TaskConfig
 from mlpx.data.rows import Coded
@@ -73,6 +74,33 @@ def class_costs(given: dict[str, float] | None, classes: list[str]) -> list[floa
     if not any(costs):
         raise UsageError("task.costs needs a cost above 0, or every decision is as good.")
     return costs
+
+
+def label_costs(given: dict[str, float] | None, names: list[str]) -> list[float] | None:
+    """What missing each of several labels costs, where a false alarm costs 1."""
+    if given is None:
+        return None
+    for name in given:
+        if name not in names:
+            raise UsageError(
+                f"task.costs names {quoted(name)}, which is not a label.{nearest(name, names)}",
+                f"The labels: {listed(names)}",
+            )
+    return [given.get(name, 1.0) for name in names]
+
+
+def smoothing_shares(config: TaskConfig, sizes: ArrayLike) -> tuple[float, ...]:
+    """What each class gets of the label smoothing.
+
+    Smoothing puts a floor under each class's probability. An equal floor would lie above most of
+    a rare class's true probabilities, so `common` gives rare classes less. The shares are powers
+    of two, so that the folds of a table have one compiled program.
+    """
+    sizes = np.asarray(sizes)
+    parts = np.ones(len(sizes))
+    if config.smooth_towards == "common":
+        parts = 2 ** np.log2(sizes / sizes.mean()).round().clip(max=0)
+    return tuple((parts / parts.sum()).tolist())
 
 
 def _simplified(label: str) -> str:

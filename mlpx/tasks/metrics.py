@@ -146,6 +146,18 @@ def _cost(answers: Answers) -> PerDraw:
     return answers.mean(costs[answers.truth] * (answers.truth != answers.predicted))
 
 
+def _exact_match(answers: Answers) -> PerDraw:
+    """Of several labels: the share of rows in which all that are not blank are right."""
+    return answers.mean(((answers.truth == answers.predicted) | (answers.truth < 0)).all(1))
+
+
+def _micro_f1(answers: Answers) -> PerDraw:
+    """Of several labels: F1 over all their answers together."""
+    present, predicted = answers.truth == 1, (answers.predicted == 1) & (answers.truth >= 0)
+    found = answers.mean((present & predicted).sum(1))
+    return 2 * found / answers.mean(present.sum(1) + predicted.sum(1))
+
+
 def _r2(answers: Answers) -> PerDraw:
     centred = answers.truth - answers.truth.mean(0)
     variance = answers.mean(centred**2) - answers.mean(centred) ** 2
@@ -175,6 +187,8 @@ METRICS = {
     "log_loss": Metric(_log_loss, ERROR),
     "roc_auc": Metric(lambda a: a.areas[0]),
     "average_precision": Metric(lambda a: a.areas[1]),
+    "exact_match": Metric(_exact_match),
+    "micro_f1": Metric(_micro_f1),
     "rmse": Metric(lambda a: np.sqrt(a.mean((a.truth - a.predicted) ** 2)).mean(1), ERROR),
     "mae": Metric(lambda a: a.mean(np.abs(a.truth - a.predicted)).mean(1), ERROR),
     "r2": Metric(_r2, (-np.inf, 1)),

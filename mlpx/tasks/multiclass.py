@@ -16,7 +16,13 @@ from mlpx.errors import UsageError, listed, quoted
 from mlpx.storage.records import TargetRecord
 from mlpx.tasks.base import ONE_ANSWER, ByMember, Estimates, PerRow, Shares, Targets, Task, Truth
 from mlpx.tasks.calibration import calibrate, is_wanted, softmax
-from mlpx.tasks.labels import class_costs, class_weights, sorted_counts, typed_labels
+from mlpx.tasks.labels import (
+    class_costs,
+    class_weights,
+    smoothing_shares,
+    sorted_counts,
+    typed_labels,
+)
 from mlpx.tasks.metrics import SMALLEST_PROBABILITY, Answers
 from mlpx.tasks.profile import MOST_NUMBERED_CLASSES, TargetProfile
 from mlpx.warnings import MlpxWarning, Oddities, ScoreWarning, UnseenLabelWarning
@@ -42,6 +48,18 @@ def _cross_entropy(task: "Multiclass", estimates: Estimates, targets: Targets) -
 def _mse(task: "Multiclass", estimates: Estimates, targets: Targets) -> PerRow:
     outputs = estimates.__array_namespace__().exp(estimates)
     return ((outputs - _one_hot(task, estimates, targets)) ** 2).mean(1)
+
+
+def mean_probability(estimates: ByMember, shares: Shares | None) -> Estimates:
+    """The logarithm of the members' mean probabilities."""
+    if shares is not None:
+        estimates, shares = estimates[shares > 0], shares[shares > 0]
+    if len(estimates) == 1:
+        return estimates[0]
+    xp, top = estimates.__array_namespace__(), estimates.max(0)
+    powers = xp.exp(estimates - top[None])
+    mean = powers.mean(0) if shares is None else (powers * shares[:, None, None]).sum(0)
+    return top + xp.log(mean)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -158,17 +176,7 @@ class Multiclass(Task):
 
     @property
     def smoothing_shares(self) -> tuple[float, ...]:
-        """What each class gets of the label smoothing.
-
-        Smoothing puts a floor under each class's probability. An equal floor would lie above most
-        of a rare class's true probabilities, so `common` gives rare classes less. The shares are
-        powers of two, so that the folds of a table have one compiled program.
-        """
-        parts = np.ones(len(self.classes))
-        if self.config.smooth_towards == "common":
-            weighted = np.multiply(self.counts, self.class_weights or 1.0)
-            parts = 2 ** np.log2(weighted / weighted.mean()).round().clip(max=0)
-        return tuple((parts / parts.sum()).tolist())
+        return smoothing_shares(self.config, np.multiply(self.counts, self.class_weights or 1.0))
 
     @property
     def loss_key(self) -> Hashable:
@@ -181,15 +189,7 @@ class Multiclass(Task):
         return float(mean_tally[0])
 
     def combine(self, estimates: ByMember, shares: Shares | None = None) -> Estimates:
-        """The logarithm of the members' mean probabilities."""
-        if shares is not None:
-            estimates, shares = estimates[shares > 0], shares[shares > 0]
-        if len(estimates) == 1:
-            return estimates[0]
-        xp, top = estimates.__array_namespace__(), estimates.max(0)
-        powers = xp.exp(estimates - top[None])
-        mean = powers.mean(0) if shares is None else (powers * shares[:, None, None]).sum(0)
-        return top + xp.log(mean)
+        return mean_probability(estimates, shares)
 
     @property
     def calibrates(self) -> bool:

@@ -74,7 +74,7 @@ class TargetProfile:
 
     def __str__(self) -> str:
         if self.columns > 1:
-            return f"{self.name} is one of {self.columns} targets"
+            return f"{self.name} is one of {self.columns} {'yes/no ' * self.text}targets"
         kind = "labels" if self.text else "whole numbers" if self.integers else "numbers"
         text = f"{self.name} holds {len(self.values):,} distinct {kind}"
         text += " that look like counts" if self.looks_like_counts else ""

@@ -7,11 +7,12 @@ import polars as pl
 
 from mlpx.data.columns.categorical import FEW_VALUES, Categorical
 from mlpx.data.columns.category_text import category_keys
-from mlpx.data.columns.cells import Cells
+from mlpx.data.columns.cells import Cells, is_single_valued
 from mlpx.data.columns.scalar import KEEP_MARKERS
 from mlpx.data.formats.sheet import MISSING_WORDS
 from mlpx.data.limits import MAX_CLASSES
 from mlpx.data.rows import EXACT_LIMIT, Coded, Column, Values, number_key
+from mlpx.data.yes_no import not_yes_or_no, word_pairs
 from mlpx.errors import quoted
 
 CLASS_WORDS = ("none", "nil")  # Missing among numbers, but as often a class: none, mild, severe.
@@ -66,6 +67,31 @@ def with_missing_words(column: Column, cells: Cells, values: Coded) -> tuple[Col
 def with_labels(column: Column, values: Coded) -> Column:
     """So that a later file's labels can be matched to these."""
     return replace(column, labels=tuple(values.keys)) if len(values.keys) <= MAX_CLASSES else column
+
+
+def yes_no_column(cells: Cells, *, asked: bool) -> tuple[Column, Coded] | None:
+    """One of several targets as a label, whose `labels` are its words for no and for yes.
+
+    None if it holds anything else, unless labels were `asked` for.
+    """
+    pairs, blanks = word_pairs(), tuple(sorted(set(MISSING_WORDS) - set(CLASS_WORDS)))
+    if not is_single_valued(cells.raw):
+        return None
+    glimpse = category_keys(cells.sample).str.to_lowercase()
+    if not asked and not glimpse.is_in([*pairs, *blanks]).all():
+        return None
+    column = Column(cells.name, Categorical.name, literal=False, missing_words=blanks)
+    values = Categorical().parse(column, cells)
+    if others := [code for code, key in enumerate(values.keys) if key.lower() not in pairs]:
+        if asked:
+            raise not_yes_or_no(cells.describe(int(np.isin(values.codes, others).argmax())))
+        return None
+    spelt = spellings(cells, values)
+    seen = {key.lower(): spelt.get(key, key) for key in values.keys}
+    first, model = next(iter(seen.items()), ("0", "0"))
+    # A word that the column lacks takes the letter case of the one that it has.
+    case = str.title if model.istitle() else str.upper if model.isupper() else str
+    return replace(column, labels=tuple(seen.get(w, case(w)) for w in pairs[first])), values
 
 
 def spellings(cells: Cells, values: Values) -> dict[str, str]:

@@ -13,7 +13,8 @@ from mlpx.inference.onnx.graph import Graph, Shape, Value, joined
 from mlpx.inference.onnx.network import estimates
 from mlpx.inference.predictor import NETWORK_CODE, Predictor
 from mlpx.storage.folder import RunFolder
-from mlpx.tasks import Binary, Multiclass, Regression, Task
+from mlpx.tasks import Binary, Multiclass, Multilabel, Regression, Task
+from mlpx.tasks.multilabel import ALMOST_CERTAIN
 
 MOST_PARAMETERS = 500_000_000  # One ONNX file holds 2 GiB.
 
@@ -75,3 +76,19 @@ def _classes(task: Multiclass, graph: Graph, members: Value, shares: np.ndarray)
     labels = task.class_values().to_numpy()
     graph.output("prediction", chosen.look_up(labels, labels.dtype), ["rows"])
     graph.output("probabilities", probabilities, ["rows", len(labels)])
+
+
+@_outputs.register
+def _labels(task: Multilabel, graph: Graph, members: Value, shares: np.ndarray) -> None:
+    def mean(values: Value) -> Value:
+        return (values * shares * len(shares)).op("ReduceMean", axes=[0], keepdims=0)
+
+    # ONNX has no expm1, and near a certain yes, 1 - exp(x) is all rounding error. There it is -x.
+    logs = members.cast(np.float64)
+    near = logs.op("Greater", -1e-8, dtype=bool)
+    no = near.where(logs * -1, logs.op("Exp") * -1 + 1).op("Max", -ALMOST_CERTAIN)
+    odds = (mean(logs.op("Exp")) / mean(no)).op("Log")
+    chances = (odds * (task.sharpness or 1) + (task.offsets or 0)).cast(np.float32).op("Sigmoid")
+    shape: Shape = ["rows", task.width]
+    graph.output("prediction", chances.op("GreaterOrEqual", task.threshold, dtype=bool), shape)
+    graph.output("probabilities", chances, shape)

@@ -1,0 +1,106 @@
+"""The parts of a run's page that help to choose a threshold, and the scores of each label."""
+
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from mlpx.errors import quoted
+from mlpx.report.charts import BLUE, GREY, ORANGE, chart, label
+from mlpx.report.held_out import Insights, held_out
+from mlpx.report.sections import Section
+from mlpx.report.summary import label_rows
+from mlpx.report.text import figure
+from mlpx.storage.folder import RunFolder
+from mlpx.tasks.metrics import Answers, hits_by_threshold, score
+
+THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+MOST_POINTS = 1000
+
+
+def decision_sections(folder: RunFolder, insights: Insights) -> list[Section]:
+    record, held = folder.record(), held_out(folder)
+    if held is None:
+        return []
+    if by_label := record.get("labels"):
+        note = f"On the {held.part} rows where the label is not blank."
+        return [Section("Scores for each label", note, table=label_rows(by_label))]
+    answers, classes = held.answers, record["target"]["classes"]
+    if answers.positive is None:
+        if not answers.costs:
+            return []
+        dearest = int(np.argmax(answers.costs))
+        note = f"On the {held.part} rows, for the class that costs most to miss."
+        return [Section("Finding the dearest class", note, _gains(answers, dearest, classes))]
+    threshold = (record["decision"] or {}).get("threshold", 0.5)
+    charts = _gains(answers, answers.positive, classes)
+    if answers.costs:
+        charts.append(("cost by threshold", cost_curve(answers, threshold)))
+    note = (
+        f"On the {held.part} rows. A row is flagged when its probability of "
+        f"{quoted(classes[answers.positive])} reaches the threshold. To use another, give "
+        "task.threshold or task.costs to predict, evaluate or export."
+    )
+    return [Section("Choosing a threshold", note, charts, threshold_rows(answers, threshold))]
+
+
+def threshold_rows(answers: Answers, in_use: float) -> list[list[str]]:
+    """The line of the threshold in use has the run's own answers, and so its own scores."""
+    positive = answers.positive
+    assert positive is not None
+    names = ["precision", "recall", "f1", "accuracy"] + ["cost"] * bool(answers.costs)
+    truth, chances = answers.truth == positive, answers.probabilities[:, positive]
+    table = [["threshold", "flagged", "found", "false alarms", "missed", *names]]
+    for threshold in sorted({*THRESHOLDS, in_use}):
+        used = threshold == in_use
+        flagged = answers.predicted == positive if used else chances >= threshold
+        chosen = replace(answers, predicted=np.where(flagged, positive, 1 - positive))
+        counts = (flagged & truth).sum(), (flagged & ~truth).sum(), (truth & ~flagged).sum()
+        table.append(
+            [
+                f"{threshold:.3g}{' (in use)' if used else ''}",
+                f"{flagged.mean():.1%}",
+                *(f"{count:,}" for count in counts),
+                *map(figure, score(chosen, names).values()),
+            ]
+        )
+    return table
+
+
+def _gains(answers: Answers, wanted: int, classes: list[str]) -> list[tuple[str, str]]:
+    if not (answers.truth == wanted).any():
+        return []
+    return [("gains curve", gains(answers, wanted, classes[wanted]))]
+
+
+@chart
+def gains(axes: Axes, answers: Answers, wanted: int, name: str) -> None:
+    truth, chosen = answers.truth == wanted, answers.predicted == wanted
+    _, true, false = hits_by_threshold(truth, answers.probabilities[:, wanted])
+    step = 1 + len(true) // MOST_POINTS
+    x, y = (np.r_[0, hits[::step] / hits[-1], 1] for hits in (true + false, true))
+    axes.plot(x, y, color=BLUE, label="the model")
+    axes.plot([0, truth.mean(), 1], [0, 1, 1], ":", color=GREY, linewidth=1, label="perfect")
+    axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1, label="at random")
+    axes.plot(chosen.mean(), chosen[truth].mean(), "o", color=ORANGE, label="the decision in use")
+    axes.set(xlabel="rows taken, likeliest first", ylabel=f"{quoted(label(name))} rows found")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    axes.legend(loc="lower right")
+
+
+@chart
+def cost_curve(axes: Axes, answers: Answers, in_use: float) -> None:
+    positive, costs = answers.positive, answers.costs
+    assert positive is not None and costs
+    truth, chances = answers.truth == positive, answers.probabilities[:, positive]
+    levels, true, false = hits_by_threshold(truth, chances)
+    each = ((true[-1] - true) * costs[positive] + false * costs[1 - positive]) / len(truth)
+    step = 1 + len(levels) // MOST_POINTS
+    constant = min(truth.mean() * costs[positive], (~truth).mean() * costs[1 - positive])
+    axes.plot(levels[::step], each[::step], color=BLUE, label="the model")
+    axes.axhline(constant, color=GREY, linestyle="--", linewidth=1, label="best constant answer")
+    axes.axvline(in_use, color=ORANGE, linewidth=1, label="the threshold in use")
+    axes.set(xlabel="threshold", ylabel="cost a row", xlim=(0, 1), ylim=(0, None))
+    axes.legend()
