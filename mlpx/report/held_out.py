@@ -1,6 +1,7 @@
 """What a page shows beyond a run's record: its stored answers, and what its data reveals."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
