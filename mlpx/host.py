@@ -1,6 +1,7 @@
 """What a run may ask of the process that it is in."""
 
 import threading
+from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
 
 
@@ -12,6 +13,9 @@ class Host:
 
     def set_up_jax(self) -> None:
         pass
+
+    def will_use(self, devices: Collection[str]) -> None:
+        """`devices` has every `trainer.device` of the work that is to come."""
 
 
 LIBRARY = Host()

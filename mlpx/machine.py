@@ -1,28 +1,51 @@
 """What this process may use of its machine: cores, memory and a folder for caches."""
 
+import math
 import os
+from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from platformdirs import user_cache_path
 
+# Linux says here what limits a container or a cluster job has.
+OWN_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may run on, or fewer under a quota of processor time."""
+    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()]
+    for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+        limits += [math.ceil(quota / period) for quota, period in _cgroup_limits(*files)]
+    return min(limit or 1 for limit in limits)
 
 
 def memory_bytes() -> int:
     """The machine's memory, or the cap of this process's container or cluster job."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    import psutil
+
+    caps = [*_cgroup_limits("memory.max"), *_cgroup_limits("memory.limit_in_bytes")]
+    return min([psutil.virtual_memory().total, *(cap for (cap,) in caps)])
+
+
+def _cgroup_limits(*names: str) -> Iterator[list[int]]:
+    """The numbers in these files, for each of this process's cgroups, and for those above them.
+
+    In version 1 each controller has a tree of its own. In version 2 they share one.
+    """
+    lines = []
     with suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
-            _, controller, group = line.split(":", 2)
-            root = Path("/sys/fs/cgroup", controller)
-            name = "memory.limit_in_bytes" if controller else "memory.max"
-            for folder in (Path(group), *Path(group).parents):
-                with suppress(OSError, ValueError):
-                    limits.append(int((root / folder.relative_to("/") / name).read_text()))
-    return min(limits)
+        lines = OWN_CGROUPS.read_text("utf-8", "surrogateescape").splitlines()
+    for line in lines:
+        _, controllers, group = line.split(":", 2)
+        if controllers and names[0].partition(".")[0] not in controllers.split(","):
+            continue
+        own = PurePosixPath(group.lstrip("/"))
+        for folder in (CGROUPS / controllers / each for each in (own, *own.parents)):
+            with suppress(OSError, ValueError):  # No limit is "max", or -1, or no file.
+                numbers = [int(n) for name in names for n in (folder / name).read_bytes().split()]
+                if min(numbers) > 0:
+                    yield numbers
 
 
 def cache_folder(name: str) -> Path:

@@ -5,7 +5,7 @@ import re
 import signal
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -27,6 +27,13 @@ class OwnProcess(Host):
 
     def set_up_jax(self) -> None:
         set_up_jax()
+
+    def will_use(self, devices: Collection[str]) -> None:
+        """JAX would start every back end, and take most of a GPU's memory, even for CPU work."""
+        if set(devices) == {"cpu"}:
+            import jax
+
+            jax.config.update("jax_platforms", "cpu")
 
     @contextmanager
     def stopping_on_signals(self, stop: threading.Event) -> Iterator[None]:

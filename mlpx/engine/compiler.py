@@ -13,8 +13,8 @@ from mlpx.engine.xla_options import Options
 class Compiled:
     """A function's executables, by the shapes of its arguments."""
 
-    def __init__(self, jitted: Any) -> None:
-        self._jitted = jitted
+    def __init__(self, jitted: Any, options: Options) -> None:
+        self._jitted, self._options = jitted, dict(options)
         self._lock = threading.Lock()
         self._executables: dict[Hashable, Any] = {}
 
@@ -23,8 +23,18 @@ class Compiled:
         if shapes not in self._executables:
             with self._lock:
                 if shapes not in self._executables:
-                    self._executables[shapes] = self._jitted.lower(*arguments).compile()
+                    self._executables[shapes] = self._compile(self._jitted.lower(*arguments))
         return self._executables[shapes](*arguments)
+
+    def _compile(self, lowered: Any) -> Any:
+        """XLA's options come and go between versions. One that it refuses is left out."""
+        while True:
+            try:
+                return lowered.compile(self._options)
+            except jax.errors.JaxRuntimeError as error:
+                if not (refused := [name for name in self._options if name in str(error)]):
+                    raise
+                self._options = {k: v for k, v in self._options.items() if k not in refused}
 
 
 _lock = threading.Lock()
@@ -61,6 +71,6 @@ def _compiled(
             in_shardings=sharding,
             out_shardings=sharding,
             donate_argnums=(0,) if donate else (),
-            compiler_options=dict(options),
-        )
+        ),
+        options,
     )

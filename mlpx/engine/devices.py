@@ -1,6 +1,8 @@
 """Finds the devices that a run asks for."""
 
-from dataclasses import dataclass
+import functools
+import re
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
@@ -11,6 +13,9 @@ from mlpx.errors import UsageError, counted, install_hint
 from mlpx.machine import memory_bytes
 
 EXTRAS = {"gpu": "cuda", "tpu": "tpu"}
+# How JAX says that a back end is not installed, or has no hardware.
+ABSENT = re.compile("Unknown backend|Failed to open libtpu")
+ON_CPU = "To train on the CPU alone: trainer.device=cpu"
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,7 @@ class Devices:
     """The devices that share a run's batches."""
 
     all: tuple[Any, ...]
+    failure: str = field(default="", compare=False)  # If they stand in for some that did not start.
 
     @property
     def platform(self) -> str:
@@ -53,20 +59,52 @@ class Devices:
 
 
 def find_devices(kind: str = "auto", count: int = 1, *, moved: bool = False) -> Devices:
-    """If the run may have `moved` to another machine, absent devices give way to those here."""
-    try:
-        found = jax.local_devices(backend=None if kind == "auto" else kind)
-    except RuntimeError:
-        if not moved:
-            raise UsageError(
-                f"trainer.device={kind}, but JAX finds no {kind.upper()} here.",
-                install_hint(EXTRAS[kind]) if kind in EXTRAS else "Check JAX_PLATFORMS.",
-                "Or train on what there is: trainer.device=auto",
-            ) from None
-        found = jax.local_devices()
+    """If the run may have `moved` to another machine, other devices give way to those here."""
+    found, reason = _devices_of(kind)
+    failure = ""
+    if reason and not ABSENT.search(reason):
+        failure = f"JAX could not start its devices: {reason}"
+    if reason and moved:
+        found = _devices_of("auto")[0] or _devices_of("cpu")[0]
+    if not found and failure:
+        raise UsageError(failure, ON_CPU if kind != "cpu" else None)
+    if not found:
+        raise UsageError(
+            f"trainer.device={kind}, but JAX finds no {kind.upper()} here.",
+            f"JAX says: {reason}",
+            install_hint(EXTRAS[kind]) if kind in EXTRAS else "Check JAX_PLATFORMS.",
+            "For an older NVIDIA driver or card, the extra is cuda12." if kind == "gpu" else None,
+            "Or train on what there is: trainer.device=auto",
+        )
     if len(found) < count and not moved:
         raise UsageError(
             f"trainer.devices={count}, but JAX finds {counted(len(found), 'device')}.",
             f"To simulate them on a CPU, set JAX_NUM_CPU_DEVICES={count}",
         )
-    return Devices(tuple(found[:count]))
+    return Devices(tuple(found[:count]), failure)
+
+
+def _devices_of(kind: str) -> tuple[list[Any], str]:
+    """The devices, or else JAX's reason."""
+    if (reason := _start_back_ends()) and kind != "cpu":
+        return [], reason
+    try:
+        return jax.local_devices(backend=None if kind == "auto" else kind), ""
+    except (RuntimeError, AssertionError) as error:
+        if reason:
+            return [], reason
+        # Of "gpu", JAX says only that there is none. Of "cuda", it also says why.
+        closer = _devices_of("cuda")[1] if kind == "gpu" else ""
+        return [], closer if closer and not ABSENT.search(closer) else str(error)
+
+
+@functools.cache
+def _start_back_ends() -> str:
+    """JAX's reason, if one fails. It gives that once, and then acts as if the CPU were all."""
+    try:
+        jax.local_devices()
+    except RuntimeError as error:
+        return str(error)
+    except AssertionError:  # With JAX_PLATFORMS=cuda and no card, it skips every back end.
+        return f"JAX_PLATFORMS={jax.config.values['jax_platforms']} names none that is here."
+    return ""

@@ -1,6 +1,7 @@
 """The run that `model.init_from` names: what it holds, and which settings fit its weights."""
 
 import functools
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -120,18 +121,8 @@ def _check_shape(now: ModelConfig, before: ModelConfig) -> None:
 
 
 def _misfit(key: str, new: object, old: object) -> UsageError:
-    def typed(value: object) -> str:
-        if isinstance(value, tuple):
-            return f"[{','.join(map(str, value))}]"
-        return (
-            "null"
-            if value is None
-            else str(value).lower()
-            if isinstance(value, bool)
-            else str(value)
-        )
-
+    now, then = (json.dumps(value, separators=(",", ":")).replace('"', "") for value in (new, old))
     return UsageError(
-        f"{key}={typed(new)} does not fit its weights, which were learnt with {key}={typed(old)}.",
+        f"{key}={now} does not fit its weights, which were learnt with {key}={then}.",
         f"Leave {key} out, or start afresh without model.init_from.",
     )

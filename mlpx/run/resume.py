@@ -7,9 +7,10 @@ from typing import NamedTuple
 from mlpx.config.kinds import yielding_to
 from mlpx.config.schema import DEVICE_KEYS, PATH_KEYS, Config
 from mlpx.config.settings import Flat, changed, own_code, to_flat, to_tree
-from mlpx.engine.devices import find_devices
+from mlpx.engine.devices import ON_CPU, find_devices
 from mlpx.engine.state import State
 from mlpx.errors import UsageError, counted, listed
+from mlpx.host import LIBRARY, Host
 from mlpx.inference.own_rows import read_learnt
 from mlpx.inference.predictor import read_encoder
 from mlpx.report import summary
@@ -37,12 +38,15 @@ class Restored(NamedTuple):
     notes: list[str]
 
 
-def resumed_config(folder: RunFolder, changes: Flat, trust_code: bool) -> Config | None:
+def resumed_config(
+    folder: RunFolder, changes: Flat, trust_code: bool, host: Host = LIBRARY
+) -> Config | None:
     """The config that `mlpx resume` goes on with; None if the run has ended, and stays so."""
     before, status = folder.trained_config(), folder.record()["status"]
     check_trust(folder.path, own_code(before), trust_code)
     config = changed(before, yielding_to(to_flat(before), changes) | changes)
     if changes.keys() & DEVICE_KEYS:
+        host.will_use([config.trainer.device])
         find_devices(config.trainer.device, changes.get("trainer.devices", 1))
     new, old = config.trainer, before.trainer
     extended = any(getattr(new, n) != getattr(old, n) for n in ("epochs", "max_steps", "patience"))
@@ -103,6 +107,7 @@ def restore(trial: Trial, folder: RunFolder) -> Restored:
     """Call this with the folder locked. A finished run is copied aside before it goes on."""
     record, progress = first_record(trial), Progress.start(trial)
     states = starting_states(trial, trial.data.start) if trial.data.start else []
+    record["warnings"] += _moves(trial, folder)
     if not folder.exists():
         return Restored(record, progress, dict(enumerate(states)), [])
     before = folder.record()
@@ -144,3 +149,16 @@ def restore(trial: Trial, folder: RunFolder) -> Restored:
         copy = folder.keep_copy(f"after_epoch_{progress.epoch}")
         notes.append(f"the run as it had finished is kept in {copy}")
     return Restored(record, progress, dict(enumerate(states)), notes)
+
+
+def _moves(trial: Trial, folder: RunFolder) -> list[str]:
+    """Say so if the run gets other devices than it had. A back end that is broken stops it."""
+    devices, asked = trial.devices, trial.config.trainer
+    if devices.failure:
+        raise UsageError(devices.failure, ON_CPU)
+    meant = asked.device if asked.device not in ("auto", devices.platform) else None
+    if len(devices.all) < asked.devices:
+        meant = counted(asked.devices, "device")
+    if folder.exists() and (before := folder.record()["device"]) != devices.name:
+        return [f"the run has trained on {before}, and goes on here on {devices.name}."]
+    return [f"the run was meant for {meant}, and trains here on {devices.name}."] if meant else []

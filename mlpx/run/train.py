@@ -35,6 +35,7 @@ def train_run(
     resumed: bool = False,
 ) -> Iterator[Event]:
     """Train one run in its folder, from the checkpoint there if it is `resumed`."""
+    host.will_use([config.trainer.device])
     if not resumed:
         checks.refuse_idle_settings([config])
     trial = prepare(config, cache, folder if resumed else None, moved=resumed)

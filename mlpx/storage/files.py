@@ -4,19 +4,33 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from mlpx.errors import RunError, UsageError
 
 if TYPE_CHECKING:
     import numpy as np
 
+Result = TypeVar("Result")
+WRITER_SECONDS, READER_SECONDS, PAUSE_SECONDS = 10, 0.2, 0.02
+
 
 class DamagedError(UsageError):
     """One of a folder's files is gone, or is not what was written."""
+
+
+def _patiently(action: Callable[[], Result], seconds: float) -> Result:
+    """On Windows, a file cannot be replaced while it is open, nor opened while it is replaced."""
+    for _ in range(round(seconds / PAUSE_SECONDS)):
+        with suppress(PermissionError):
+            return action()
+        time.sleep(PAUSE_SECONDS)
+    return action()
 
 
 @contextmanager
@@ -24,7 +38,9 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise RunError(f"cannot write {path}: {error.strerror or error}.") from None
+        held = isinstance(error, PermissionError) and sys.platform == "win32"
+        advice = "If another program has it open, close it there." if held else None
+        raise RunError(f"cannot write {path}: {error.strerror or error}.", advice) from None
 
 
 @contextmanager
@@ -41,7 +57,7 @@ def replacing(path: Path, *, shared: bool = True) -> Iterator[Path]:
                 draft.touch()
                 shutil.copymode(target, draft)
             yield draft
-            draft.replace(target)
+            _patiently(lambda: draft.replace(target), WRITER_SECONDS)
     except BaseException:
         with suppress(OSError):
             draft.unlink()
@@ -61,8 +77,8 @@ def write_json(path: Path, content: Any, indent: int | None = 2) -> None:
 
 
 def append_line(path: Path, line: str) -> None:
-    with writing(path), path.open("a", encoding="utf-8", errors="backslashreplace") as file:
-        file.write(line + "\n")
+    with writing(path), path.open("ab") as file:
+        file.write(f"{line}\n".encode(errors="backslashreplace"))
 
 
 def write_arrays(path: Path, arrays: Mapping[str, "np.ndarray"], *, durable: bool = False) -> None:
@@ -95,7 +111,7 @@ def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
 
 def read_json(path: Path) -> Any:
     with reading(path):
-        return json.loads(path.read_bytes())
+        return json.loads(_patiently(path.read_bytes, READER_SECONDS))
 
 
 def read_arrays(path: Path) -> dict[str, "np.ndarray"]:
@@ -103,7 +119,7 @@ def read_arrays(path: Path) -> dict[str, "np.ndarray"]:
     from safetensors.numpy import load
 
     with reading(path, SafetensorError, KeyError):
-        arrays = load(content := path.read_bytes())
+        arrays = load(content := _patiently(path.read_bytes, READER_SECONDS))
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
         # Files of format 1 have no checksum.
         if "__metadata__" in header and header["__metadata__"]["sha256"] != _checksum(arrays):

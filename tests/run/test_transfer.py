@@ -203,6 +203,6 @@ def test_a_run_of_format_1_is_a_start_too():
         old.predict("penguins.csv")["prediction"]
     )
     assert "too old" not in run.err
-    with open("penguins.csv", "a") as file:
+    with Path("penguins.csv").open("a") as file:
         file.write("\n")
     assert "too old to say which rows" in str(prepare(config(*given), DataCache()).data.warnings)

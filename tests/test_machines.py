@@ -1,0 +1,159 @@
+"""Machines unlike this one: broken back ends, another XLA, containers, and Windows."""
+
+import builtins
+import io
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path, PureWindowsPath
+
+import jax
+import psutil
+import pytest
+from support import RANDOM, SMALL, churn, mlpx, refused, train
+
+from mlpx import machine
+from mlpx.engine import devices
+from mlpx.engine.xla_options import USUAL
+from mlpx.errors import RunError
+from mlpx.shell import for_shell
+from mlpx.storage import files
+
+BROKEN_BACK_END = """
+import sys
+from jax.extend.backend import register_backend_factory
+from mlpx.cli import main
+
+def start():
+    print("it was started")
+    raise RuntimeError("the driver is too old")
+
+register_backend_factory("broken", start, priority=400, fail_quietly=False)
+print("exit", main(sys.argv[1:]))
+"""
+
+
+def test_a_back_end_that_fails_is_reported_and_the_cpu_does_not_start_it():
+    def output(*arguments):
+        command = [sys.executable, "-c", BROKEN_BACK_END, *map(str, arguments)]
+        every_back_end = os.environ | {"JAX_PLATFORMS": ""}
+        done = subprocess.run(command, capture_output=True, text=True, env=every_back_end)
+        return done.stdout + done.stderr
+
+    run = train(*RANDOM, "trainer.epochs=1")
+    failed = output("resume", run, "trainer.epochs=2")
+    assert "the driver is too old" in failed
+    assert "trainer.device=cpu" in failed
+    assert ("exit 2" in failed, run.result["epochs"]) == (True, 1)
+    passed = output("resume", run, "trainer.epochs=2", "trainer.device=cpu")
+    assert ("it was started" in passed, run.result["epochs"]) == (False, 2)
+
+
+def test_a_new_run_gives_jaxs_reason_and_a_trained_one_still_predicts(monkeypatch):
+    run = train(*churn(), *SMALL, "trainer.epochs=1")
+    assert "JAX says: Backend 'tpu'" in refused("train", *RANDOM, "trainer.device=tpu")
+    monkeypatch.setattr(devices, "_start_back_ends", lambda: "the card is busy")
+    error = refused("train", *RANDOM)
+    assert ("the card is busy" in error, "finds no" in error) == (True, False)
+    assert run.evaluate()["accuracy"] == pytest.approx(run.result["test"]["accuracy"])
+
+
+def test_a_resume_says_when_it_moves_to_other_devices():
+    run = train(*RANDOM, "trainer.epochs=1")
+    assert "goes on here" not in mlpx("resume", run, "trainer.epochs=2").err
+    (run.path / "result.json").write_text(json.dumps(run.result | {"device": "TPU v5"}))
+    assert "has trained on TPU v5, and goes on" in mlpx("resume", run, "trainer.epochs=3").err
+
+
+def test_an_option_that_xla_does_not_know_is_left_out(monkeypatch):
+    platform, usual = jax.default_backend(), train(*RANDOM, "trainer.epochs=1")
+    unknown = ("xla_gone", True), ("xla_cpu_experimental_ynn_fusion_type", "GONE")
+    monkeypatch.setitem(USUAL, platform, USUAL.get(platform, ()) + unknown)
+    assert train(*RANDOM, "trainer.epochs=1").bits == usual.bits
+
+
+@pytest.mark.parametrize(
+    ("own", "content", "cores", "memory"),
+    [
+        ("0::/", {"cpu.max": "150000 100000", "memory.max": "4096"}, 2, 4096),
+        ("0::/a/b", {"a/cpu.max": "300000 100000", "a/b/cpu.max": "max 100000"}, 3, None),
+        ("0::/", {"cpu.max": "max 100000", "memory.max": "max"}, 64, None),
+        (
+            "4:cpu,cpuacct:/docker/1f\n3:memory:/docker/1f",
+            {
+                "cpu,cpuacct/cpu.cfs_quota_us": "50000",
+                "cpu,cpuacct/cpu.cfs_period_us": "100000",
+                "memory/memory.limit_in_bytes": "8192",
+            },
+            1,
+            8192,
+        ),
+        ("1:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64, None),
+    ],
+)
+def test_a_containers_limits_count(monkeypatch, own, content, cores, memory):
+    for name, text in (content | {"own": own}).items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text + "\n")
+    monkeypatch.setattr(machine, "OWN_CGROUPS", Path("own"))
+    monkeypatch.setattr(machine, "CGROUPS", Path())
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    assert machine.cores() == cores
+    assert machine.memory_bytes() == (memory or psutil.virtual_memory().total)
+
+
+@pytest.fixture
+def _like_windows(monkeypatch):
+    """No POSIX calls, text in a legacy encoding, and no replacing of a file that is open."""
+    for name in ("sysconf", "sched_getaffinity", "posix_fallocate", "fork", "getuid", "killpg"):
+        monkeypatch.delattr(os, name, raising=False)
+    monkeypatch.setattr(machine, "OWN_CGROUPS", Path("absent"))
+    real_open, real_replace, tried = io.open, os.replace, set()
+
+    def open_text(file, mode="r", buffering=-1, encoding=None, *more, **named):
+        if "b" not in mode and encoding in (None, "locale"):
+            encoding = "ascii"
+        return real_open(file, mode, buffering, encoding, *more, **named)
+
+    def replace(source, target):
+        held = {file.path for file in psutil.Process().open_files()}
+        if {str(source), str(target)} & held or (Path(target).exists() and target not in tried):
+            tried.add(target)  # Another program reads each file once.
+            raise PermissionError(13, "Access is denied")
+        real_replace(source, target)
+
+    for module in (io, builtins):
+        monkeypatch.setattr(module, "open", open_text)
+    monkeypatch.setattr(io, "text_encoding", lambda encoding, *_: encoding or "locale")
+    monkeypatch.setattr(os, "replace", replace)
+    monkeypatch.setattr(files, "WRITER_SECONDS", 0.2)
+
+
+@pytest.mark.usefixtures("_like_windows")
+def test_the_commands_need_nothing_of_posix():
+    run = train(*churn("é.csv"), *SMALL, "trainer.epochs=1", "dataset.memory_gb=0.00001")
+    mlpx("resume", run, "trainer.epochs=2")
+    for _ in range(2):
+        mlpx("predict", run, "é.csv", "-o", "answers.csv")
+    mlpx("report", run)
+    mlpx("train", "-m", *RANDOM, "trainer.epochs=1", "seed=0,1")
+    assert run.result["epochs"] == 2
+    for path in Path().rglob("*"):
+        assert not set(path.name) & set('<>:"|?*') and not PureWindowsPath(path).is_reserved()
+
+
+@pytest.mark.usefixtures("_like_windows")
+def test_a_file_that_stays_open_is_kept_and_named():
+    files.write_bytes(Path("held"), b"old")
+    with Path("held").open("rb"), pytest.raises(RunError, match="cannot write held"):
+        files.write_bytes(Path("held"), b"new")
+    assert [(path.name, path.read_bytes()) for path in Path().iterdir()] == [("held", b"old")]
+
+
+def test_hints_are_quoted_for_the_systems_shell(monkeypatch):
+    words = r"C:\runs\1", r"my runs\1", "a=[1,2]", "$(x)"
+    monkeypatch.setattr(sys, "platform", "linux")
+    assert list(map(for_shell, words)) == [f"'{word}'" for word in words]
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert list(map(for_shell, words)) == [words[0], f'"{words[1]}"', f'"{words[2]}"', "'$(x)'"]
