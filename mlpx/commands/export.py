@@ -9,7 +9,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from mlpx.commands.arguments import CommandLine, check_output, chosen_run
+from mlpx.commands.arguments import DECIDING, CommandLine, check_output, chosen_run
 from mlpx.errors import UsageError, import_extra, listed
 
 
@@ -34,9 +34,8 @@ def main(arguments: Sequence[str]) -> None:
     from mlpx.report.redecided import redecided
     from mlpx.report.text import say
     from mlpx.storage.outputs import output
-    from mlpx.tasks.base import DECISION_KEYS
 
-    model = onnx_model(redecided(folder, parse_values(options.overrides, DECISION_KEYS, "export")))
+    model = onnx_model(redecided(folder, parse_values(options.overrides, DECIDING, "export")))
     with output(options.output, force=options.force) as draft:
         draft.write_bytes(model.SerializeToString())
     say(

@@ -12,18 +12,27 @@ from mlpx.tasks import TASKS
 from mlpx.tasks.metrics import METRICS, badness
 
 X = np.random.default_rng(0).normal(size=200)
-TARGETS = {"binary": X > 0, "multiclass": np.digitize(X, [-1, 0, 1]), "regression": X * 50 + 7}
+TARGETS = {
+    "binary": {"y": X > 0},
+    "multiclass": {"y": np.digitize(X, [-1, 0, 1])},
+    "multilabel": {"y": X > 0, "z": abs(X) > 1},
+    "regression": {"y": X * 50 + 7},
+}
 
 
 @pytest.fixture(params=TASKS)
 def data(request):
-    data = prepared(*table(x=X, y=TARGETS[request.param]), "model=mlp")
+    targets = TARGETS[request.param]
+    path, _ = table(x=X, **targets)
+    data = prepared(path, f"dataset.target=[{','.join(targets)}]", "model=mlp")
     assert data.task.name == request.param
     return data
 
 
 def perfect(data):
     targets, width = data.test.targets, data.task.estimate_width
+    if data.task.name == "multilabel":
+        return np.log(targets.astype(float).clip(1e-9, 1 - 1e-9))
     return np.log(np.eye(width)[targets] + 1e-9) if targets.ndim == 1 else targets.astype(float)
 
 
