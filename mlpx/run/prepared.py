@@ -20,6 +20,7 @@ from mlpx.data.summary import summarise
 from mlpx.inference.own_rows import scorable
 from mlpx.run.earlier import Start
 from mlpx.run.folds import Folds, Partition
+from mlpx.run.text import numbers_as_new
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import HELD_OUT, DataRecord
 from mlpx.tasks import Task
@@ -49,6 +50,7 @@ class Prepared:
     validation: Encoded
     test: Encoded
     true_labels: np.ndarray  # Of `train`, as they were before any was redrawn.
+    numbers_as_new: np.ndarray  # Of `train`, as `evaluate` would encode them. Text differs.
     folds: Folds
     test_units: tuple[np.ndarray | None, np.ndarray | None]  # The test rows' groups, and times.
     on_disk: bool
@@ -81,11 +83,11 @@ class Prepared:
     @cached_property
     def digests(self) -> np.ndarray:
         """By these, `evaluate` recognises the training rows."""
-        return row_digests(self.train.numbers, self.train.codes, self.true_labels)
+        return row_digests(self.numbers_as_new, self.train.codes, self.true_labels)
 
     @cached_property
     def learnt(self) -> Learnt:
-        return self.learnt_before.adding(self.train)
+        return self.learnt_before.adding(self.train._replace(numbers=self.numbers_as_new))
 
     @property
     def learnt_rows(self) -> int:
@@ -206,6 +208,7 @@ def encode_parts(
         task,
         **encoded,
         true_labels=truth(subset.index) if altered else encoded["train"].truth,
+        numbers_as_new=numbers_as_new(split, encoder, encoded["train"]),
         folds=folds,
         test_units=(groups, times),
         on_disk=source.store.on_disk,

@@ -16,6 +16,7 @@ from mlpx.run.networks import placed
 from mlpx.run.plan import Trial, check_memory, plan_trial
 from mlpx.run.prepared import Prepared, Stored, encode_parts, fit_features, fit_task
 from mlpx.run.scoring import score
+from mlpx.run.text import with_text_scores
 from mlpx.run.writer import RunWriter, closing_on_error
 from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
@@ -99,6 +100,7 @@ def load_split_encode(config: Config, cache: DataCache, stored: Stored | None) -
     learnt = stored.learnt if stored else None
     split = partition(source, task_type, config, learnt.barred if learnt else None)
     task = stored.task if stored else fit_task(split, task_type, config)
+    split = with_text_scores(split, task, config, stored.encoder if stored else None)
     encoder = stored.encoder if stored else fit_features(split, task, config)
     return encode_parts(split, encoder, with_loss(task), reason, config, learnt)
 

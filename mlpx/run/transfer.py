@@ -18,6 +18,7 @@ from mlpx.run.cache import DataCache
 from mlpx.run.earlier import Earlier, Start, blaming
 from mlpx.run.plan import Kind, Trial
 from mlpx.run.prepared import Prepared, encode_parts, fit_task
+from mlpx.run.text import with_text_scores
 from mlpx.run.unseen import split_unseen
 from mlpx.tasks.choice import choose_task
 from mlpx.tasks.continued import fit_like, why_new_head, why_unlike
@@ -45,6 +46,7 @@ def load_like(earlier: Earlier, config: Config, cache: DataCache) -> Prepared:
     if (weights := source.rows.weights) is not None:
         learnt_rows = scorable(source.rows, split.subset.index)
         encoder = replace(encoder, mean_weight=float(weights[learnt_rows].mean()))
+    split = with_text_scores(split, task, config, encoder)
     data = encode_parts(split, encoder, with_loss(task), reason, config, learnt)
     opening = f"starting from the weights and the encoder of {earlier.folder.path}"
     opening += f", with a new head, as {new_head}" if new_head else ""

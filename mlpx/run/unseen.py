@@ -60,7 +60,7 @@ def split_unseen(
     if (groups := split.holdout.groups) is not None:
         kept_in = np.isin(groups, groups[seen])
     if _holds_any(split, kept_in):
-        if same and len(folds) == model["folds"] and _is_fair_by_fold(split, kept_in, earlier):
+        if same and _is_fair_by_fold(split, kept_in, earlier, config):
             starts = list(folds)
         else:
             barred["train"] = np.flatnonzero(kept_in)
@@ -124,8 +124,18 @@ def _holds_any(split: Partition, flagged: np.ndarray) -> bool:
     return bool(flagged[_set_aside(split)].any() or flagged[in_folds].any())
 
 
-def _is_fair_by_fold(split: Partition, seen: np.ndarray, earlier: Earlier) -> bool:
+def _is_fair_by_fold(split: Partition, seen: np.ndarray, earlier: Earlier, config: Config) -> bool:
     """On the same rows, a fold may go on from the earlier fold that held the same ones out."""
+    before = earlier.config
+    # A text column's model has learnt every fold. Only the same lesson can redo it fold by fold.
+    same_lesson = not before.model.init_from and all(
+        getattr(config.dataset, key) == getattr(before.dataset, key)
+        for key in ("target", "train_rows", "label_noise")
+    )
+    if earlier.encoder.text_models and not same_lesson:
+        return False
+    if len(split.folds.folds) != earlier.record["model"]["folds"]:
+        return False
     holding, train = earlier.holding_folds(len(seen)), split.parts["train"][1]
     return not seen[_set_aside(split)].any() and all(
         (~seen | (holding == number))[train[fold.held]].all()
