@@ -3,13 +3,15 @@
 examples:
   mlpx evaluate latest
   mlpx evaluate outputs/my_run this_month.csv --json
+  mlpx evaluate latest 'task.costs={Yes:5,No:1}'
   mlpx evaluate latest --require 'accuracy>=0.97'      exits with 1 if it is not met
 """
 
 import json
 from collections.abc import Sequence
 
-from mlpx.commands.arguments import CommandLine, chosen_run, reading_changes
+from mlpx.commands.arguments import DECIDING, CommandLine, chosen_run, reading_changes
+from mlpx.commands.tables import is_setting
 from mlpx.errors import UsageError
 
 MOST_CLASSES_SHOWN = 30
@@ -30,36 +32,52 @@ def main(arguments: Sequence[str]) -> None:
         help="such as 'rmse<0.5'",
     )
     options = parser.read(arguments)
+    if str(options.file).startswith("dataset.path="):
+        raise UsageError(
+            "give the file without dataset.path=.",
+            f"If the run's data has moved, say so once: mlpx resume {options.run} {options.file}",
+        )
+    if is_setting(str(options.file)):  # No file was given.
+        options.file, options.overrides = None, [options.file.as_posix(), *options.overrides]
 
     from mlpx.commands.process import set_up_jax
     from mlpx.report import summary
+    from mlpx.report.redecided import decided_by
     from mlpx.report.sketches import confusion_lines
     from mlpx.report.text import aligned, say, warn
     from mlpx.tasks import TASKS
     from mlpx.tasks.requirements import Requirement, check_requirements
 
     folder, changes = chosen_run(options.run), reading_changes(options.overrides, "evaluate")
-    if str(options.file).startswith("dataset.path="):
+    if not options.file and (idle := [key for key in changes if key not in DECIDING]):
         raise UsageError(
-            "give the file without dataset.path=.",
-            f"If the run's data has moved, say so once: mlpx resume {options.run} {options.file}",
+            f"{idle[0]} says how to read a file, and none is given.",
+            f"Name it first: mlpx evaluate {options.run} FILE {options.overrides[0]}",
         )
-    for text in options.require:
-        TASKS[folder.record()["task"]].check_metric(Requirement.parse(text).metric)
+    metrics = [Requirement.parse(text).metric for text in options.require]
+    for metric in metrics:
+        TASKS[folder.record()["task"]].check_metric(metric)
     set_up_jax()
     from mlpx.inference.evaluate import evaluate
     from mlpx.inference.predictor import Predictor
 
-    predictor = Predictor.open(folder, options.trust_code)
-    reading = predictor.reading(changes)
+    predictor = Predictor.open(folder, options.trust_code).deciding(changes)
+    task, reading = predictor.task, predictor.reading(changes)
+    for metric in metrics:
+        task.check_scored(metric)
     result = evaluate(predictor, folder, options.file, reading, options.trust_code)
     warn(result.warnings)
-    rows, classes = len(result.answers.truth), predictor.task.record["classes"]
+    rows, classes = len(result.answers.truth), task.record["classes"]
+    by_label = task.scores_by_label(result.answers)
     if options.json:
-        print(json.dumps({**result.scores, "rows": rows}))
+        print(
+            json.dumps({**result.scores, "rows": rows} | ({"labels": by_label} if by_label else {}))
+        )
     else:
-        columns = {f"{rows:,} rows": result.scores, predictor.task.baseline_name: result.baseline}
-        say(*aligned(summary.score_rows(columns)))
+        baseline_name = summary.baseline_name(decided_by(folder, task).record())
+        columns = {f"{rows:,} rows": result.scores, baseline_name: result.baseline}
+        say(*summary.cost_lines(result.scores, result.baseline))
+        say(*aligned(summary.score_rows(columns)), *summary.label_lines(by_label))
         if 0 < len(classes) <= MOST_CLASSES_SHOWN:
             say("", *confusion_lines(result.answers.confusion().tolist(), classes))
     check_requirements(options.require, result.scores)

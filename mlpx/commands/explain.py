@@ -41,7 +41,7 @@ def main(arguments: Sequence[str]) -> None:
     from mlpx.warnings import MlpxWarning
 
     set_up_jax()
-    predictor = Predictor.open(folder, options.trust_code)
+    predictor = Predictor.open(folder, options.trust_code).deciding(changes)
     explained = Explained.choose(predictor.task, options.class_name, options.target)
     warnings: list[MlpxWarning] = []
     reading = predictor.reading(changes)

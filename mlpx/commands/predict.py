@@ -4,6 +4,7 @@ examples:
   mlpx predict latest new.csv
   mlpx predict outputs/my_run new.xlsx -o answers.xlsx --keep customerID
   mlpx predict latest new.csv --interval 0.9
+  mlpx predict latest new.csv 'task.costs={Yes:5,No:1}'
   mlpx predict latest digits.npz -o answers.parquet
 """
 
@@ -32,7 +33,7 @@ def main(arguments: Sequence[str]) -> None:
     from mlpx.report.text import warn
     from mlpx.warnings import MlpxWarning
 
-    predictor = Predictor.open(folder, options.trust_code, before_jax=set_up_jax)
+    predictor = Predictor.open(folder, options.trust_code, before_jax=set_up_jax).deciding(changes)
     warnings: list[MlpxWarning] = []
     frames = predictions(
         predictor,

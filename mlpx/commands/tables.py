@@ -42,10 +42,15 @@ class TableCommandLine(CommandLine):
 
     def read(self, arguments: Sequence[str]) -> argparse.Namespace:
         options = super().read(arguments)
-        settings = [name for name in options.keep if re.match(r"(dataset|task)\.\w+=", name)]
+        settings = list(filter(is_setting, options.keep))
         options.keep = [name for name in options.keep if name not in settings]
         options.overrides += settings
         return options
+
+
+def is_setting(argument: str) -> bool:
+    """Rather than the name of a column or of a file."""
+    return bool(re.match(r"(dataset|task)\.[\w.]+=", argument))
 
 
 def check_table_output(options: argparse.Namespace, folder: "RunFolder") -> None:

@@ -158,7 +158,7 @@ def _column(
     else:
         places = np.array([0, TAIL, *LEVELS, 1 - TAIL, 1]) * (len(filled) - 1)
         marks = np.unique(filled[places.round().astype(int)]).tolist() if len(filled) else []
-        form = "numbers"
+        form = "text" if column_kinds(encoder).get(name) == "text" else "numbers"
         if marks and (reach := _clock_reach(name, values, marks, encoder, series)):
             form, marks = "clock", [marks[0] - reach, marks[0], marks[-1], marks[-1] + 100 * reach]
         bins = 2 * len(marks) + 2

@@ -6,6 +6,7 @@ from mlpx.data.encoder import Encoder
 from mlpx.data.features import Features, TableInputs
 from mlpx.data.rows import Coded, Rows, Values
 from mlpx.data.summary import Summary, array_names, category_keys
+from mlpx.data.texts import stand_ins
 from mlpx.data.typical import LEVELS
 from mlpx.inference.shapley import Inputs
 from mlpx.warnings import Oddities
@@ -23,9 +24,7 @@ def column_names(encoder: Encoder) -> list[str]:
 def input_owners(encoder: Encoder, names: list[str]) -> Inputs:
     """For each of the network's numbers, and of its codes, its column's place in `names`."""
     inputs, places = encoder.inputs, {name: place for place, name in enumerate(names)}
-    owners: tuple[list[str], list[str]] = array_names(inputs.widths[0]), []
-    if isinstance(inputs, TableInputs):
-        owners = [n.column for n in inputs.numbers], [c.column for c in inputs.categories]
+    owners = inputs.owners if isinstance(inputs, TableInputs) else (column_names(encoder), [])
     numbers, codes = (np.array([places[name] for name in each], int) for each in owners)
     return numbers, codes
 
@@ -46,6 +45,8 @@ def as_features(encoder: Encoder, measured: dict[str, np.ndarray]) -> Features:
         features[name] = Coded(
             np.nan_to_num(measured[name], nan=-1).astype(np.int32), [RARE, *keys]
         )
+    for model in encoder.text_models:
+        features[model.column] = stand_ins(model, measured[model.column])
     return features
 
 

@@ -1,5 +1,7 @@
 """How the mean answer moves with one column: every row is given each of its values in turn."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 from jaxtyping import Float
@@ -24,9 +26,11 @@ from mlpx.inference.new_rows import encoded_batches
 from mlpx.inference.predictor import Predictor
 from mlpx.inference.reference import Reference
 from mlpx.inference.shapley import Inputs
+from mlpx.report.held_out import Curve
 from mlpx.warnings import MlpxWarning
 
-MOST_ROWS, MOST_CATEGORIES = 2000, 40  # Of more rows, a random sample is taken.
+MOST_ROWS = 2000  # Of more rows, a random sample is taken.
+MOST_CATEGORIES, MOST_CURVES, MOST_LINES = 20, 6, 6
 
 
 def dependence(
@@ -48,7 +52,7 @@ def dependence(
         new = [numbers, codes, generator.random(len(codes))]
         sample = [np.concatenate(pair) for pair in zip(sample, new, strict=True)] if sample else new
         sample = [each[np.argsort(sample[2])[:MOST_ROWS]] for each in sample]
-    values, means = curve(predictor, explained, summary, column, (sample[0], sample[1]))
+    values, means = _curve(predictor, explained, summary, column, (sample[0], sample[1]))
     if explained.are_classes:
         titles = [f"probability_{each}" for each in explained.names]
     else:
@@ -59,7 +63,34 @@ def dependence(
     return pl.DataFrame([values, *(pl.Series(titles[n], means[:, n]) for n in shown)])
 
 
-def curve(
+def leading_curves(
+    predictor: Predictor, summary: Summary, importance: dict[str, float], rows: Inputs
+) -> list[Curve]:
+    """The report's curves. Only among categories can a blank be drawn."""
+    explained, curves = Explained.choose(predictor.task), []
+    columns = [
+        each for each in summary.columns if each.form != "text" and importance[each.name] > 0
+    ]
+    for column in sorted(columns, key=lambda each: -importance[each.name])[:MOST_CURVES]:
+        values, means = _curve(predictor, explained, summary, column, rows)
+        if column.form == "categories":
+            values = values.fill_null("(blank)")
+        elif values.dtype == pl.String:  # Lengths of time, and times of day.
+            values = pl.Series(_grid(column) / 3600, nan_to_null=True)
+            column = replace(column, name=f"{column.name}, in hours")
+        means, names = means[values.is_not_null().to_numpy()], explained.names
+        if explained.fixed is not None or not explained.are_classes:
+            shown = [explained.fixed or 0]  # Targets have different units, so they share no chart.
+        else:
+            shown = sorted(np.argsort(-np.ptp(means, axis=0))[:MOST_LINES].tolist())
+        answer = "mean probability" if explained.are_classes else "mean prediction"
+        answer += f" of {names[shown[0]]}" if len(shown) == 1 else ""
+        lines = {names[place]: means[:, place] for place in shown}
+        curves.append(Curve(column.name, values.drop_nulls().to_list(), answer, lines))
+    return curves
+
+
+def _curve(
     predictor: Predictor,
     explained: Explained,
     summary: Summary,

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from mlpx.data.encoder import Encoder
-from mlpx.data.rows import Coded, Rows
+from mlpx.data.rows import Rows
 from mlpx.data.summary import SAMPLE_ROWS, ColumnSummary, Summary, category_keys, measures
 from mlpx.errors import listed, quoted
 from mlpx.inference.drift_text import reason
@@ -75,7 +75,7 @@ class Watch:
         self._parts.append(np.array([values[column.name] for column in self._summary.columns]))
         for name in category_keys(self._encoder):
             cells: Any = rows.features[name]  # type: ignore[index]
-            if isinstance(cells, Coded) and (unseen := values[name] == 0).any():
+            if (unseen := values[name] == 0).any():
                 self._unseen[name].update(cells.keys[code] for code in cells.codes[index[unseen]])
 
     def findings(self) -> list[Finding]:

@@ -21,6 +21,7 @@ from mlpx.inference.own_rows import own_test_rows, scorable
 from mlpx.inference.predictor import Predictor, with_loss
 from mlpx.inference.reference import read_summary
 from mlpx.report.held_out import held_out
+from mlpx.report.redecided import decided_by
 from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import Scores
@@ -50,6 +51,7 @@ def evaluate(
     trust_code: bool,
 ) -> Evaluation:
     """Score what is `given` or, if that is None, the run's test rows."""
+    folder = decided_by(folder, predictor.task)
     record = folder.record()
     if given is None and "test" in record["data"]["cross_fitted"]:
         # The delivered model has learnt these rows, so it gives the answers that it stored.

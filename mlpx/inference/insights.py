@@ -1,9 +1,12 @@
 """What a report can show only with a run's data: the weight of each column, and the images."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from mlpx.data.features import TableInputs
 from mlpx.data.rows import Rows
+from mlpx.data.store import Store
 from mlpx.errors import UsageError
 from mlpx.inference.own_rows import own_source
 from mlpx.report.held_out import HeldOut, Insights, Picture, held_out
@@ -11,6 +14,9 @@ from mlpx.report.images import image_shape
 from mlpx.storage.folder import RunFolder
 from mlpx.tasks.metrics import score
 from mlpx.warnings import Oddities
+
+if TYPE_CHECKING:
+    from mlpx.inference.predictor import Predictor
 
 SHUFFLED_ROWS = 200_000  # In all, so that a wide table takes no longer than a narrow one.
 FEWEST_ROWS, MOST_ROWS, MOST_REPEATS = 200, 4000, 5
@@ -27,19 +33,36 @@ def insights(folder: RunFolder, trust_code: bool = False) -> Insights:
         rows = getattr(source, held.part) or source.rows
         if shape:
             return _pictures(rows, held, shape, record["target"]["classes"])
-        return Insights(importance=_importance(folder, rows, held, trust_code))
+        return _reliance(folder, rows, held, trust_code)
     except UsageError as error:
         return Insights(absent=" ".join(str(error).split()))
 
 
-def _importance(folder: RunFolder, rows: Rows, held: HeldOut, trust_code: bool) -> dict[str, float]:
-    """How much worse the score gets when a column's values are dealt to other rows."""
+def _reliance(folder: RunFolder, rows: Rows, held: HeldOut, trust_code: bool) -> Insights:
+    from mlpx.inference.dependence import leading_curves
     from mlpx.inference.predictor import Predictor
+    from mlpx.inference.reference import read_summary
 
     # Of a cross-fitted model, one fold's networks are tried on the rows that they never saw.
     fold = None if held.folds is None else int(held.folds[-1])
     index = held.rows if held.folds is None else held.rows[held.folds == fold]
-    predictor, generator = Predictor.open(folder, trust_code, fold=fold), np.random.default_rng(0)
+    predictor = Predictor.open(folder, trust_code, fold=fold)
+    if fold is not None and (models := predictor.encoder.text_models):
+        from mlpx.data.text_fit import unseen  # It imports SciPy.
+
+        rows = unseen(rows, index, models, predictor.task.target_kind == "numbers", Store())
+    importance = _importance(predictor, rows, index)
+    if not (summary := read_summary(folder)):
+        return Insights(importance)
+    delivered = predictor if fold is None else Predictor.open(folder, trust_code)
+    some = np.sort(np.random.default_rng(0).permutation(index)[:FEWEST_ROWS])
+    inputs = delivered.encoder.features(rows, some, Oddities())
+    return Insights(importance, curves=leading_curves(delivered, summary, importance, inputs))
+
+
+def _importance(predictor: "Predictor", rows: Rows, index: np.ndarray) -> dict[str, float]:
+    """How much worse the score gets when a column's values are dealt to other rows."""
+    generator = np.random.default_rng(0)
     inputs, task = predictor.encoder.inputs, predictor.task
     assert isinstance(inputs, TableInputs)
     each = max(SHUFFLED_ROWS // len(inputs.columns), FEWEST_ROWS)

@@ -14,6 +14,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 EXACT_COLUMNS = 6  # Up to here, every order counts.
+BOTH_WAYS_COLUMNS = 12  # Up to here, each order is walked backwards too.
 BLOCK_CELLS = 2**22
 
 Inputs = tuple[np.ndarray, np.ndarray]  # A network's numbers and codes.
@@ -47,8 +48,11 @@ class Game:
         ends: Float[np.ndarray, " rows"],
     ) -> Effects:
         """`starts` are the answers for the background rows, and `ends` those for the `rows`."""
-        method = self._enumerated if self.is_exact else self._walked
-        return method(rows, self._differing(rows), answering, starts, ends)
+        given = rows, self._differing(rows), answering, starts, ends
+        if self.is_exact:
+            return self._enumerated(*given)
+        ways = [self._orders] + [self._orders[:, ::-1]] * (self.columns <= BOTH_WAYS_COLUMNS)
+        return np.mean([self._walked(*given, orders) for orders in ways], axis=0)
 
     def _enumerated(
         self,
@@ -83,10 +87,11 @@ class Game:
         answering: Answering,
         starts: np.ndarray,
         ends: np.ndarray,
+        orders: np.ndarray,
     ) -> Effects:
         """From one walk for each background row."""
-        turns = self._orders.argsort(1)  # At which step each column is taken.
-        changes = np.take_along_axis(differs, self._orders[None], 2)
+        turns = orders.argsort(1)  # At which step each column is taken.
+        changes = np.take_along_axis(differs, orders[None], 2)
         so_far = changes.cumsum(2)
         # After so many changes. A step to an equal value is skipped, and the last one is known.
         answers = np.empty((*starts.shape, self.columns + 1))

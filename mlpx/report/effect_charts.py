@@ -1,0 +1,41 @@
+"""The part of a run's page that shows how the answer moves with each leading column."""
+
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+from mlpx.report.charts import BLUE, chart, label
+from mlpx.report.held_out import Curve, Insights
+from mlpx.report.sections import Section
+from mlpx.storage.folder import RunFolder
+
+
+def sections(folder: RunFolder, insights: Insights) -> list[Section]:
+    if not insights.curves:
+        return []
+    note = (
+        "The mean answer for held-out rows, when all are given one value in a column and keep "
+        "their others. It shows what the model does, which need not be cause and effect."
+    )
+    charts = [(label(each.column, 60), dependence(each)) for each in insights.curves]
+    return [Section("How the answer moves with the leading columns", note, charts)]
+
+
+@chart
+def dependence(axes: Axes, curve: Curve) -> None:
+    names, lines = list(curve.means), []
+    several = len(names) > 1
+    if isinstance(curve.values[0], str):
+        places = range(len(curve.values))
+        for means in curve.means.values():
+            lines += axes.plot(means, places, "o", color=None if several else BLUE)
+        axes.set_yticks(places, [label(value) for value in curve.values])
+        axes.set(xlabel=label(curve.answer, 60), ylim=(len(places) - 0.5, -0.5))
+    else:
+        for means in curve.means.values():
+            lines += axes.plot(curve.values, means, ".-", color=None if several else BLUE)
+        axes.set(xlabel=label(curve.column, 60), ylabel=label(curve.answer, 44))
+        if not isinstance(curve.values[0], int | float):
+            axes.xaxis.set_major_locator(locator := AutoDateLocator())
+            axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    if several:
+        axes.legend(lines, map(label, names))
