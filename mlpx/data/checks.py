@@ -14,6 +14,7 @@ FEWEST_ROWS = 20
 AMOUNT_LEAK, CLASS_LEAK = 0.995, 0.96
 RELABELLED_LEAK = 0.88  # A column with one value for each class is suspect sooner.
 FEW_VALUES = 12
+MOST_LABELS = 50
 BLANK_LOOKING = ("?", "na", "n/a", "nan", "null", "#n/a", "-")
 
 
@@ -34,7 +35,7 @@ def suspicions(telling: list[str], classes: list[str]) -> Iterator[MlpxWarning]:
 def giveaways(source: Source, train_rows: np.ndarray, truth: np.ndarray) -> list[str]:
     """The features that give the answer away, by their values or by their blanks.
 
-    `truth` has a class number, or a row of amounts, for each of `train_rows`.
+    `truth` has a class number, or a row of amounts or of labels, for each of `train_rows`.
     """
     features = source.rows.features
     if not source.layout or not isinstance(features, dict) or len(train_rows) < FEWEST_ROWS:
@@ -44,6 +45,13 @@ def giveaways(source: Source, train_rows: np.ndarray, truth: np.ndarray) -> list
     dates = {column.name for column in source.layout.features if column.kind == "date"}
     if truth.ndim == 1:
         return [name for name, values in features.items() if _tells_class(values[rows], truth)]
+    if truth.dtype.kind == "i":  # Several yes/no labels, with -1 for a blank.
+        labels = [(rows[own >= 0], own[own >= 0].astype(int)) for own in truth.T[:MOST_LABELS]]
+        return [
+            name
+            for name, values in features.items()
+            if any(len(own) >= FEWEST_ROWS and _tells_class(values[at], own) for at, own in labels)
+        ]
     found: set[str] = set()
     for amounts in truth.T:
         ranked, codes = ranks(amounts), dense_codes(amounts)

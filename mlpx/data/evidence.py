@@ -2,10 +2,11 @@
 
 import math
 import re
+from dataclasses import replace
 
 import numpy as np
 
-from mlpx.data.rows import Coded, Rows, Values, is_blank
+from mlpx.data.rows import Coded, Rows, Values
 
 SAMPLE_ROWS = 20_000
 MOST_CLASSES = 8  # Only the commonest classes are looked at.
@@ -23,7 +24,7 @@ def sample_rows(count: int) -> np.ndarray:
 
 
 def labelled_among(rows: Rows, sample: np.ndarray) -> np.ndarray:
-    return sample[~np.any([is_blank(target[sample]) for target in rows.targets], axis=0)]
+    return sample[replace(rows, targets=[target[sample] for target in rows.targets]).labelled()]
 
 
 def as_numbers(values: Values) -> np.ndarray:
@@ -51,7 +52,8 @@ def outcomes(rows: Rows, sample: np.ndarray) -> np.ndarray:
     columns = []
     for target in rows.targets[:MOST_CLASSES]:
         if isinstance(values := target[sample], Coded):
-            commonest = np.argsort(-np.bincount(values.codes), kind="stable")[:MOST_CLASSES]
+            counts = np.bincount(values.codes[values.codes >= 0], minlength=1)
+            commonest = np.argsort(-counts, kind="stable")[:MOST_CLASSES]
             columns += [values.codes == code for code in commonest]
         else:
             columns.append(ranks(values) / len(sample))

@@ -11,8 +11,8 @@ from mlpx.data.text_model import TextModel
 from mlpx.warnings import MlpxWarning
 
 Kind = Literal["numeric", "categorical", "date", "duration", "text", "ignored"]
-# How a target's cells are read. With "auto", their own look decides.
-TargetKind = Literal["auto", "numbers", "labels"]
+# How a target's cells are read. With "auto", their own look decides. "flags" are yes/no.
+TargetKind = Literal["auto", "numbers", "labels", "flags"]
 # A trend is neither clipped nor embedded. A tail that the target follows also comes in unclipped.
 Treatment = Literal["usual", "trend", "tail"]
 LARGEST_NUMBER = 1e100  # Beyond this a value is taken for an error, like inf.
@@ -70,7 +70,10 @@ class Rows:
     lines: np.ndarray | None = None  # Where each row is in its table, from 1.
 
     def labelled(self) -> np.ndarray:
-        return np.flatnonzero(~np.any([is_blank(target) for target in self.targets], axis=0))
+        """The rows with all their targets or, of several yes/no labels, with any."""
+        known = [~is_blank(target) for target in self.targets]
+        flags = len(known) > 1 and isinstance(self.targets[0], Coded)
+        return np.flatnonzero((np.any if flags else np.all)(known, axis=0))
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from mlpx.data.formats.arrays import Pair, array_rows, array_spellings, idx_file
 from mlpx.data.limits import check_exists, reading
 from mlpx.data.rows import Layout, Source, TargetKind
 from mlpx.data.store import Store
+from mlpx.data.yes_no import is_multi_hot, with_yes_no_targets
 from mlpx.errors import UsageError
 from mlpx.user_code import call_part, find_part
 
@@ -108,7 +109,12 @@ def _array_source(
         raise UsageError(f"{name} must hold training rows, and a y for each x.")
     if dataset.folds and "validation" in parts:
         raise UsageError(f"dataset.folds makes its own validation rows, and {name} has some.")
-    rows = {part: array_rows(name, *pair, kind == "numbers") for part, pair in parts.items()}
+    flags = (kind == "flags" and y.size > len(y)) or (kind == "auto" and is_multi_hot(y))
+    rows = {
+        part: array_rows(name, *pair, flags or kind == "numbers") for part, pair in parts.items()
+    }
+    if flags:
+        rows = {part: with_yes_no_targets(each, y.dtype == bool) for part, each in rows.items()}
     store = Store(dataset.memory_gb)
     store.expect(x.nbytes)
     held = rows.get("validation"), rows.get("test")

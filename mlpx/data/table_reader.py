@@ -10,7 +10,12 @@ from mlpx.data.columns.categorical import Categorical
 from mlpx.data.columns.cells import Cells, FileContext
 from mlpx.data.columns.codes import CodeFinder
 from mlpx.data.columns.registry import KINDS, detect, infer, parse, why_useless, with_markers
-from mlpx.data.columns.targets import keep_labels_apart, with_labels, with_missing_words
+from mlpx.data.columns.targets import (
+    keep_labels_apart,
+    with_labels,
+    with_missing_words,
+    yes_no_column,
+)
 from mlpx.data.columns.unused import NAMED_IN_IGNORE, unused_values
 from mlpx.data.formats.sheet import Sheet
 from mlpx.data.rows import Coded, Column, Kind, Layout, Rows, TargetKind, Values, is_blank
@@ -41,10 +46,12 @@ class TableReader:
 
     def infer(self, wanted: TargetKind, pool: Executor) -> Layout:
         sheet, several = self.sheet, len(self._targets) > 1
-        targets = [self._target(place, "numbers" if several else wanted) for place in self._targets]
+        targets = self._yes_no_targets(wanted) if several and wanted != "numbers" else []
+        kind: TargetKind = "numbers" if several else wanted
+        targets = targets or [self._target(place, kind) for place in self._targets]
         others = [place for place in range(len(sheet.names)) if place not in self._targets]
         features = {p: c for p, c in zip(others, pool.map(self._feature, others), strict=True) if c}
-        if isinstance(labels := self.values[targets[0].name], Coded):
+        if not several and isinstance(labels := self.values[targets[0].name], Coded):
             targets = [self._labels(targets[0], labels)]
         used = {c.name: self.values[c.name] for c in features.values() if c.kind != "ignored"}
         finder = CodeFinder(Rows(len(self.table.lines), used, [self.values[targets[0].name]]))
@@ -116,6 +123,11 @@ class TableReader:
         if self.file.dataset.find_markers and not classes:
             column = with_markers(column, values, target=True)
         return self._keep(column, values)
+
+    def _yes_no_targets(self, wanted: TargetKind) -> list[Column]:
+        """All the targets, if every one is a yes/no column."""
+        read = [yes_no_column(self.cells(p), asked=wanted == "flags") for p in self._targets]
+        return [self._keep(*each) for each in read if each] if all(read) else []
 
     def _labels(self, column: Column, values: Coded) -> Column:
         if self.file.dataset.find_markers:

@@ -130,7 +130,7 @@ def _targets(name: object, y: np.ndarray, numbers_only: bool) -> list[Values]:
         if len(wrong := np.flatnonzero(columns.sum(1) > 1)):
             raise UsageError(
                 f"{name}: y looks one-hot, but y[{wrong[0]}] has several ones.",
-                "A row can have one class. To predict each column as a number: task=regression",
+                "A row can have one class. For several labels a row: task=multilabel",
             )
         keys = [str(column) for column in range(columns.shape[1])]
         return [Coded(np.where(columns.any(1), columns.argmax(1), -1), keys)]
