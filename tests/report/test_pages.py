@@ -86,7 +86,7 @@ def test_a_sweeps_table_sorts_in_a_browser():
         code=1,
     )
     html = page("s")
-    assert {"optimizer.learning_rate", "rank 1"} <= chart_texts(html)
+    assert {"optimizer.learning_rate", "0.0002"} <= chart_texts(html)
     click = "<script>document.querySelectorAll('th')[2].click()</script></body>"
     Path("page.html").write_text(html.replace("</body>", click))
     flags = "--headless --disable-gpu --disable-quic --no-first-run"

@@ -227,7 +227,7 @@ def test_typed_differences_show_beside_groups_and_repeats_count_once():
     runs = [train(*RANDOM, *more) for more in (["optimizer=sgd", "model.hidden=[4]"], [], [])]
     settings = ranking(*runs)
     assert [(list(s["settings"]), s["runs"]) for s in settings] == [
-        (["optimizer", "model.hidden"], 1)
+        (["optimizer", "model.hidden", "optimizer.name", "optimizer.learning_rate"], 1)
     ] * 2
     assert ranking(train(*RANDOM, "dataset.folds=3", "dataset.fold=0"))[0]["status"] == "missing"
 
