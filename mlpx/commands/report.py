@@ -2,6 +2,7 @@
 
 examples:
   mlpx report latest
+  mlpx report latest 'task.costs={Yes:5,No:1}' -o costs.html
   mlpx report outputs/my_sweep -o sweep.html
   mlpx report outputs/my_sweep -o curves.pdf --where optimizer=adam,lion
 """
@@ -11,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlpx.commands.arguments import CommandLine, check_output, chosen_folder
+from mlpx.commands.arguments import DECIDING, CommandLine, check_output, chosen_folder
 from mlpx.commands.compare import add_where
 from mlpx.errors import UsageError
 
@@ -26,6 +27,9 @@ def main(arguments: Sequence[str]) -> None:
     parser = CommandLine("report", __doc__)
     parser.takes_run("the folder of a run or a sweep, or `latest`")
     parser.takes_trust()
+    parser.add_argument(
+        "overrides", nargs="*", metavar="OVERRIDE", help="task.threshold or task.costs, for a run"
+    )
     parser.takes_force()
     add_where(parser)
     parser.add_argument(
@@ -48,6 +52,14 @@ def main(arguments: Sequence[str]) -> None:
     if options.where and isinstance(folder, RunFolder):
         raise UsageError(f"--where chooses among a sweep's trials, and {folder.path} is one run.")
     check_output(path, folder)
+    if options.overrides:
+        from mlpx.config.compose import parse_values
+        from mlpx.report.redecided import redecided
+
+        changes = parse_values(options.overrides, DECIDING, "report")
+        if not isinstance(folder, RunFolder) or kind not in PAGES:
+            raise UsageError(f"{min(changes)} is for the page of one run.")
+        folder = redecided(folder, changes)
     content = _page(folder, options) if kind in PAGES else _figure(folder, options, kind)
     with output(path, force=options.force) as draft:
         draft.write_bytes(content)

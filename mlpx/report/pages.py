@@ -14,6 +14,7 @@ from mlpx.errors import counted, listed, printable
 from mlpx.report import run_charts, summary, sweep_charts
 from mlpx.report.charts import image_url, rendered, svg_url
 from mlpx.report.curves import has_curves, sweep_curves
+from mlpx.report.decision_charts import decision_sections
 from mlpx.report.held_out import HeldOut, Insights, held_out
 from mlpx.report.layer_charts import layer_sections
 from mlpx.report.ranking import damage_notes, rank_sweep
@@ -26,7 +27,10 @@ from mlpx.tasks import TASKS
 
 Charts = list[tuple[str, str]]  # Titles and data URLs.
 # Each gives its sections of a run's page, or none if the run has nothing to show there.
-SECTIONS: tuple[Callable[[RunFolder, Insights], list[Section]], ...] = (layer_sections,)
+SECTIONS: tuple[Callable[[RunFolder, Insights], list[Section]], ...] = (
+    decision_sections,
+    layer_sections,
+)
 
 
 def run_page(folder: RunFolder, insights: Insights) -> str:
@@ -42,7 +46,8 @@ def run_page(folder: RunFolder, insights: Insights) -> str:
     )
     held_and_baseline = list(columns.values())[-2:]
     headline = [
-        (n, *(scores.get(n) for scores in held_and_baseline)) for n in task.headline_metrics
+        (n, *(scores.get(n) for scores in held_and_baseline))
+        for n in summary.headline_metrics(record)
     ]
     name = Path(record["data"]["name"]).name or record["data"]["name"]
     return _render(
