@@ -1,6 +1,5 @@
 """Gathers what the HTML pages show, and fills their templates."""
 
-import shlex
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -21,6 +20,7 @@ from mlpx.report.ranking import damage_notes, rank_sweep
 from mlpx.report.ranking_table import Table, tables
 from mlpx.report.sections import Section
 from mlpx.report.text import figure
+from mlpx.shell import for_shell
 from mlpx.storage.folder import RunFolder, SweepFolder, as_yaml
 from mlpx.storage.records import RunRecord
 from mlpx.tasks import TASKS
@@ -71,7 +71,7 @@ def run_page(folder: RunFolder, insights: Insights) -> str:
         facts=summary.facts(record),
         columns=summary.column_rows(record),
         layers=summary.layer_rows(record),
-        command=f"mlpx train --from {shlex.quote(str(folder.path))}",
+        command=f"mlpx train --from {for_shell(str(folder.path))}",
         config=as_yaml(record["config"]).splitlines(),
     )
 
