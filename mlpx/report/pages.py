@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from mlpx.errors import counted, listed, printable
-from mlpx.report import run_charts, summary, sweep_charts
+from mlpx.report import effect_charts, run_charts, summary, sweep_charts
 from mlpx.report.charts import image_url, rendered, svg_url
 from mlpx.report.curves import has_curves, sweep_curves
 from mlpx.report.decision_charts import decision_sections
@@ -28,6 +28,7 @@ from mlpx.tasks import TASKS
 Charts = list[tuple[str, str]]  # Titles and data URLs.
 # Each gives its sections of a run's page, or none if the run has nothing to show there.
 SECTIONS: tuple[Callable[[RunFolder, Insights], list[Section]], ...] = (
+    effect_charts.sections,
     decision_sections,
     layer_sections,
 )

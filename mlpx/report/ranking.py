@@ -7,7 +7,7 @@ from functools import cached_property
 
 from mlpx.config.schema import PATH_KEYS, SPLIT_KEYS, USUAL_FRACTION
 from mlpx.config.settings import Flat
-from mlpx.errors import UsageError
+from mlpx.errors import UsageError, listed
 from mlpx.report.candidates import REPEATS, Candidate, Run, runs_in
 from mlpx.report.differences import INCIDENTAL, Differences, find_differences
 from mlpx.report.text import typed
@@ -64,6 +64,9 @@ def rank(runs: Iterable[Run], metric: str | None = None) -> list[Ranking]:
         check_metric(metric)
         for record in filter(None, (ranking.record for ranking in rankings)):
             TASKS[record["task"]].check_metric(metric)
+    scores = [run.record["validation"] for run in runs if run.record and run.record["validation"]]
+    if metric and scores and all(metric not in each for each in scores):
+        raise UsageError(f"no run has a validation {metric}. They have: {listed(scores[0])}")
     return sorted(rankings, key=lambda ranking: -len(ranking.runs))
 
 
@@ -125,7 +128,10 @@ def _data_seen(run: Run, record: RunRecord) -> str:
     # dataset.split_seed also draws the `random` data set, and its draws are repeats all the same.
     drawn = data["name"] == "random" and not data["path"]
     rows = [settings[key] for key in (*GENERATING, *PATH_KEYS)] if drawn else data["fingerprint"]
-    held = data["own_parts"], data["left_out"], data["split"]
+    # A run that starts from another's weights is not scored on rows that the other has learnt.
+    given = {part: record["rows"][part] for part in data["own_parts"]}
+    earlier = data["split"].endswith("the earlier run") and settings["model.init_from"]
+    held = given, earlier, data["left_out"], data["split"]
     return repr([rows, settings["dataset.sheet"], *held, target["names"], positive])
 
 

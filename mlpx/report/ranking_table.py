@@ -141,8 +141,9 @@ def _columns_and_notes(differences: Differences) -> tuple[list[str], list[str]]:
 def _shown_scores(ranking: Ranking) -> list[tuple[Part, str]]:
     main = TASKS[ranking.record["task"]].main_metric if ranking.record else ranking.metric
     chosen = ranking.record and ranking.metric != TASKS[ranking.record["task"]].ranking_metric
-    validation = dict.fromkeys([ranking.metric, main])
-    test = validation if chosen else [main]
+    costed = any(run.settings["task.costs"] for run in ranking.runs)
+    validation = dict.fromkeys([ranking.metric, "cost" if costed else main])
+    test = list(validation)[0 if chosen else -1 :]
     return [*(("validation", m) for m in validation), *(("test", m) for m in test)]
 
 

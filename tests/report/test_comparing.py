@@ -124,6 +124,17 @@ def test_unlike_splits_and_calibration_are_shown(variant):
     assert "not all scored on the same splits" in mlpx("compare").out
 
 
+def test_runs_that_could_not_use_the_same_rows_are_ranked_apart(variant):
+    split = {"split": "at random; among rows that are new to the earlier run"}
+    variant()
+    variant({"model.init_from": "a"})
+    variant({"model.init_from": "b"}, data=split)
+    variant({"model.init_from": "c"}, data=split)
+    variant({"model.init_from": "d"}, rows={"test": 50})
+    assert [each["group"] for each in compared()] == [0, 0, 1, 2, 3]
+    assert "no run has a validation cost" in refused("compare", "--metric", "cost")
+
+
 def test_tags_and_logging_do_not_split_repeats(variant):
     variant()
     variant({"seed": 1, "tags": ["a"], "trainer.mlflow": True, "trainer.tensorboard": True})

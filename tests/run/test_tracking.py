@@ -144,6 +144,8 @@ def test_mlflow_gets_a_run_and_its_resume(store, commit, monkeypatch):
 def test_mlflow_nests_a_sweeps_trials(store, monkeypatch, how):
     monkeypatch.setattr("mlpx.report.pages.run_page", lambda *_: "page")
     monkeypatch.setattr("mlpx.report.pages.sweep_page", lambda *_: "page")
+    # Hydra's launcher resets logging, at which absl would close the stream that pytest lent it.
+    monkeypatch.setattr("logging.shutdown", lambda *_: None)
     common = *SWEEP[2:], "trainer.mlflow=true"
     if how == "search":
         mlpx("tune", *common, "optimizer.learning_rate=interval(0.01,0.1)", "--trials", 2)
