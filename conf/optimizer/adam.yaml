@@ -1,2 +1,4 @@
+# The rate is the model's own, or else 0.001.
 name: adam
-learning_rate: 0.001
+weight_decay: 0
+beta2: 0.999

@@ -1,3 +1,4 @@
+# The rate is the model's own, or else 0.001.
 name: adamw
-learning_rate: 0.001
 weight_decay: 0.01
+beta2: 0.999

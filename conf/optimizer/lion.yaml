@@ -2,3 +2,4 @@
 name: lion
 learning_rate: 0.0003
 weight_decay: 0.1
+beta2: 0.99

@@ -1,3 +1,4 @@
 name: sgd
 learning_rate: 0.01
+weight_decay: 0
 momentum: 0.9

@@ -1,4 +1,5 @@
 name: sgd
 learning_rate: 0.05
+weight_decay: 0
 momentum: 0
 nesterov: false

@@ -5,7 +5,6 @@ start, so it imports nothing from mlpx.
 """
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from hydra.core.utils import JobReturn, JobStatus
 from hydra.plugins.launcher import Launcher
@@ -14,16 +13,15 @@ from omegaconf import DictConfig
 
 
 class MlpxLauncher(Launcher):
-    work: Callable[[Path, Sequence[int]], None]
+    train_batch: Callable[[], None]
 
     def setup(
         self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
     ) -> None:
-        self.folder = Path(config.hydra.sweep.dir)
+        pass
 
     def launch(
         self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int
     ) -> Sequence[JobReturn]:
-        jobs = [dict(override.split("=", 1) for override in job) for job in job_overrides]
-        self.work(self.folder, [int(job["hydra.sweep.subdir"]) for job in jobs])
+        self.train_batch()
         return [JobReturn(overrides=job, status=JobStatus.COMPLETED) for job in job_overrides]

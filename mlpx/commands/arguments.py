@@ -9,6 +9,8 @@ from mlpx.errors import UsageError, nearest
 from mlpx.report.text import tell, typed, warn
 
 if TYPE_CHECKING:
+    from mlpx.config.compose import Composer
+    from mlpx.config.schema import Config
     from mlpx.config.settings import Flat
     from mlpx.storage.folder import RunFolder, SweepFolder
 
@@ -68,6 +70,13 @@ class CommandLine(argparse.ArgumentParser):
         self.add_argument(
             "-cd", "--config-dir", type=Path, metavar="DIR", help="more options, like ./conf"
         )
+        self.add_argument(
+            "-cn", "--config-name", metavar="NAME", help="your own primary config, in that folder"
+        )
+        self.add_argument(
+            "-cp", "--config-path", type=Path, metavar="DIR", help="a folder with a config.yaml"
+        )
+        self.takes_trust()
 
     def read(self, arguments: Sequence[str]) -> argparse.Namespace:
         options, unknown = self.parse_known_intermixed_args(arguments)
@@ -78,6 +87,29 @@ class CommandLine(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(message, f"See: {self.prog} --help")
+
+
+def composer_of(
+    options: argparse.Namespace, *, sweep: bool | None, base: "Config | None" = None
+) -> "Composer":
+    """For a command that `takes_overrides`."""
+    from mlpx.config.compose import Composer
+    from mlpx.run.run_finder import run_finder
+
+    if options.config_dir and options.config_path:
+        raise UsageError("give either --config-dir or --config-path, not both.")
+    name = options.config_name or (options.config_path and "config")
+    if base and name:
+        raise UsageError("--from takes a run's config, so it takes no other primary config.")
+    return Composer(
+        options.overrides,
+        sweep=sweep,
+        config_dir=options.config_dir or options.config_path,
+        config_name=name,
+        base=base,
+        find_run=run_finder(),
+        trust_code=options.trust_code,
+    )
 
 
 def chosen_folder(name: str) -> "RunFolder | SweepFolder":

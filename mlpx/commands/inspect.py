@@ -7,7 +7,7 @@ examples:
 
 from collections.abc import Sequence
 
-from mlpx.commands.arguments import CommandLine
+from mlpx.commands.arguments import CommandLine, composer_of
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -15,18 +15,18 @@ def main(arguments: Sequence[str]) -> None:
     parser.takes_overrides()
     options = parser.read(arguments)
 
-    from mlpx.commands.process import preloaded
-    from mlpx.config.compose import Composer
+    from mlpx.commands.process import OwnProcess, preloaded
     from mlpx.report import summary
     from mlpx.report.text import say, warn
 
-    composer = Composer(options.overrides, config_dir=options.config_dir)
+    composer = composer_of(options, sweep=False)
     cache = preloaded(config := composer.config(composer.over_folds(composer.first)[0]))
-    from mlpx.run.checks import refuse_idle_settings
+    from mlpx.run.effects import refuse_idle_settings
     from mlpx.run.record import first_record
     from mlpx.run.train import prepare
 
-    refuse_idle_settings([config])
-    record = first_record(prepare(config, cache))
+    OwnProcess().will_use([config.trainer.device])
+    refuse_idle_settings([trial := prepare(config, cache)])
+    record = first_record(trial)
     say(*summary.opening(record, every_column=True), "", *summary.layer_lines(record))
     warn(record["warnings"])

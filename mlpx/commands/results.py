@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from mlpx.errors import INTERRUPTED
 from mlpx.report import summary
 from mlpx.report.ranking import Ranking
-from mlpx.report.ranking_formats import ranking_lines
+from mlpx.report.ranking_formats import as_text
 from mlpx.report.sketches import loss_curves
 from mlpx.report.text import say, tell, typed
 from mlpx.run.record import check_finished
@@ -40,14 +40,13 @@ def show_sweep(sweep: "Sweep", rankings: list[Ranking]) -> int:
     from mlpx.sweeps.search import winning_command
 
     path = typed(sweep.folder.path)
-    for ranking in rankings:
-        say(*ranking_lines(ranking, SHOWN_CANDIDATES))
+    say(*as_text(rankings, SHOWN_CANDIDATES))
     say(f"folder   {sweep.folder.path}")
     if was_interrupted(sweep, rankings):
         tell(f"interrupted; to go on: mlpx resume {path}")
         return INTERRUPTED
     if "search" in sweep.record and (winner := rankings[0].candidates[0]).scored:
-        say("This trains the winner again:", winning_command(sweep, int(winner.runs[0].path.name)))
+        say("This trains the winner again:", winning_command(sweep, winner.runs[0].number))
     check_trials(sweep, rankings)
     tell(f"next     mlpx report {path}")
     return 0

@@ -37,7 +37,7 @@ def main(arguments: Sequence[str]) -> int:
 
     if isinstance(folder, RunFolder):
         changes = parse_values(options.overrides, RESUMABLE, "resume")
-        config = resumed_config(folder, changes, options.trust_code)
+        config = resumed_config(folder, changes, options.trust_code, OwnProcess())
         events = config and train_run(config, folder, DataCache(), OwnProcess(), resumed=True)
         return show_run(folder, watch_run(events) if events else None)
     hydra = [each for each in options.overrides if is_for_hydra(each)]

@@ -12,28 +12,30 @@ examples:
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from mlpx.commands.arguments import CommandLine, chosen_run
+from mlpx.commands.arguments import CommandLine, chosen_run, composer_of
 from mlpx.errors import UsageError
 
 if TYPE_CHECKING:
     from mlpx.config.compose import Composer
+    from mlpx.config.needs import Command
     from mlpx.storage.folder import RunFolder
+    from mlpx.storage.records import RunRecord
 
 
 def main(arguments: Sequence[str]) -> int:
     parser = CommandLine("train", __doc__)
     parser.takes_overrides()
-    parser.takes_trust()
     add = parser.add_argument
     add("-m", "--multirun", action="store_true", help="sweep over every combination of values")
+    add("-r", "--run", action="store_true", help="train one run, whatever hydra.mode says")
     add("--from", dest="base", metavar="RUN", help="start from that run's config")
     add("--resume", action="store_true", help="continue what the folder holds, if it is the same")
     add("--metric", help="rank a sweep by this validation metric")
     add("-c", "--cfg", choices=("job", "hydra", "all"), help="print the config, and train nothing")
-    add("-p", "--package", metavar="KEY", help="with --cfg job, print only this group")
-    add("--resolve", action="store_true", help="as in Hydra; --cfg job is always resolved")
+    add("-p", "--package", metavar="KEY", help="with --cfg, print only this part")
+    add("--resolve", action="store_true", help="fill in ${...}, as --cfg job always does")
     add(
         "-i",
         "--info",
@@ -45,7 +47,7 @@ def main(arguments: Sequence[str]) -> int:
     add("-sc", "--shell-completion", action="store_true", help="install=bash, zsh or fish")
     options = parser.read(arguments)
 
-    from mlpx.config.compose import Composer
+    from mlpx.config.jobs import output_folder
     from mlpx.user_code import check_trust
 
     if options.shell_completion:
@@ -53,45 +55,57 @@ def main(arguments: Sequence[str]) -> int:
 
         complete(options.overrides)
         return 0
+    if options.run and options.multirun:
+        raise UsageError("give either --run or --multirun, not both.")
+    if (options.package or options.resolve) and not options.cfg:
+        raise UsageError("--package and --resolve go with --cfg.", "Add --cfg job")
+    options.overrides += ["hydra.mode=RUN"] * options.run
     base = chosen_run(options.base, trained=False) if options.base else None
-    composer = Composer(
-        options.overrides,
-        sweep=options.multirun,
-        config_dir=options.config_dir,
-        base=base.edited_config() if base else None,
+    composer = composer_of(
+        options, sweep=options.multirun or None, base=base and base.edited_config()
     )
     if options.cfg or options.info:
         return _show(composer, options)
     if base:
         check_trust(base.path, composer.inherited_code(), options.trust_code)
-    kind = "sweep" if options.multirun else "run"
-    if kind == "run" and (options.metric or "hydra/launcher" in str(composer.hydra_overrides)):
-        raise UsageError("--metric and hydra/launcher are for sweeps.", "Add -m")
-    path = composer.folder(kind)
-    if options.resume and path != composer.folder(kind):
+    if options.metric and not composer.sweep:
+        raise UsageError("--metric is for sweeps.", "Add -m")
+    kind: Command = "sweep" if composer.sweep else "run"
+    path = output_folder(composer, kind)
+    if options.resume and path != output_folder(composer, kind):
         raise UsageError("--resume needs a folder to look in.", f"Add hydra.{kind}.dir=FOLDER")
     return (
-        _sweep(composer, path, options) if options.multirun else _run(composer, path, options, base)
+        _sweep(composer, path, options) if composer.sweep else _run(composer, path, options, base)
     )
 
 
 def _run(composer: "Composer", path: Path, options: Namespace, base: "RunFolder | None") -> int:
     from mlpx.commands.process import OwnProcess, preloaded
+    from mlpx.config.jobs import Jobs
+    from mlpx.report.text import tell
     from mlpx.storage.folder import RunFolder
 
     folder, config = RunFolder(path), composer.config(composer.first)
     if not (resumed := options.resume and folder.exists()):
         folder.check_free()
-    cache = preloaded(None if resumed else config)
-    from mlpx.commands.results import show_run
-    from mlpx.report.live import watch_run
-    from mlpx.run.resume import goes_on
-    from mlpx.run.train import train_run
+    tell(*(f"note     {note}" for note in composer.notes))
 
-    if resumed and not goes_on(folder, config, cache):
-        return show_run(folder, None)
-    events = train_run(config, folder, cache, OwnProcess(), resumed=resumed)
-    return show_run(folder, watch_run(events, repeats=base))
+    def train() -> "RunRecord | None":
+        cache = preloaded(None if resumed else config)
+
+        from mlpx.report.live import watch_run
+        from mlpx.run.resume import goes_on
+        from mlpx.run.train import train_run
+
+        if resumed and not goes_on(folder, config, cache):
+            return None
+        return watch_run(train_run(config, folder, cache, OwnProcess(), resumed=resumed), base)
+
+    record = Jobs(composer, path).run(train)
+
+    from mlpx.commands.results import show_run
+
+    return show_run(folder, record)
 
 
 def _sweep(composer: "Composer", path: Path, options: Namespace) -> int:
@@ -107,17 +121,21 @@ def _sweep(composer: "Composer", path: Path, options: Namespace) -> int:
 
 
 def _show(composer: "Composer", options: Namespace) -> int:
-    from mlpx.config.hydra_tools import hydra_yaml, show_info
+    from mlpx.config.hydra_tools import hydra_tree, show_info
     from mlpx.config.settings import to_tree
     from mlpx.storage.folder import as_yaml
 
-    tree = to_tree(composer.config(composer.first))
+    job = to_tree(composer.config(composer.first))
     if options.info:
         show_info(composer, options.info)
-    if options.cfg in ("hydra", "all"):
-        print(hydra_yaml(composer), end="")
-    if options.cfg in ("job", "all"):
-        if options.package and options.package not in tree:
-            raise UsageError(f"--package must be one of {', '.join(tree)}, not {options.package}.")
-        print(as_yaml(tree[options.package] if options.package else tree), end="")
+    if not options.cfg:
+        return 0
+    tree: Any = {} if options.cfg == "job" else hydra_tree(composer, resolve=options.resolve)
+    tree |= {} if options.cfg == "hydra" else job
+    for name in options.package.split(".") if options.package not in (None, "_global_") else ():
+        if not isinstance(tree, dict) or name not in tree:
+            parts = f"The parts: {', '.join(tree)}" if isinstance(tree, dict) else ""
+            raise UsageError(f"--package {options.package} is not in the config.", parts)
+        tree = tree[name]
+    print(as_yaml(tree).removesuffix("...\n"), end="")
     return 0

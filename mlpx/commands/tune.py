@@ -9,7 +9,7 @@ examples:
 
 from collections.abc import Sequence
 
-from mlpx.commands.arguments import CommandLine
+from mlpx.commands.arguments import CommandLine, composer_of
 from mlpx.errors import UsageError
 
 DEFAULT_TRIALS = 30
@@ -32,6 +32,7 @@ def main(arguments: Sequence[str]) -> int:
     from mlpx.sweeps.search import new_search, run_search
 
     trials = options.trials or (None if options.time else DEFAULT_TRIALS)
-    search = new_search(options.overrides, options.config_dir, options.metric, trials, options.time)
-    search.sweep.host = OwnProcess()
+    search = new_search(
+        composer_of(options, sweep=True), OwnProcess(), options.metric, trials, options.time
+    )
     return show_sweep(search.sweep, run_search(search))

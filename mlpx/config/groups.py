@@ -1,11 +1,12 @@
 """Has Hydra compose one option from each config group, built in or the user's own."""
 
+import re
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import yaml
 from hydra import version
@@ -21,11 +22,14 @@ from omegaconf.basecontainer import BaseContainer
 from omegaconf.errors import OmegaConfBaseException
 
 from mlpx import conf  # type: ignore[attr-defined]
+from mlpx.config.overrides import parse_axis
 from mlpx.config.schema import GROUPS
-from mlpx.config.settings import Flat, flatten
+from mlpx.config.settings import Flat, Tree, flatten
 from mlpx.errors import UsageError, install_hint, listed, nearest, quoted
 
 BUILT_IN = Path(conf.__file__).parent
+
+Picked = Mapping[str, str | None]  # An option for each group, or None to do without the group.
 
 
 @contextmanager
@@ -51,57 +55,119 @@ class Composed:
 class Groups:
     """Hydra takes a tenth of a second to compose, so each composition is kept."""
 
-    def __init__(self, config_dir: Path | None, hydra_overrides: Sequence[str]) -> None:
+    def __init__(
+        self, config_dir: Path | None, primary: str | None, hydra_overrides: Sequence[str]
+    ) -> None:
+        """`primary` names a primary config of the user's, as `--config-name` does."""
         if config_dir and not config_dir.is_dir():
-            raise UsageError(f"--config-dir must be a folder, and {config_dir} is not.")
+            raise UsageError(f"the config folder must be a folder, and {config_dir} is not.")
         self._folders = [f.absolute() for f in (config_dir, Path("conf")) if f and _is_users(f)]
-        self._hydra_overrides = tuple(hydra_overrides)
-        self._composed: dict[tuple[str, ...], Composed] = {}
+        self.config_dir, self.hydra_overrides = config_dir, tuple(hydra_overrides)
+        self.primary = self._find_primary(primary.removesuffix(".yaml")) if primary else None
+        self._composed: dict[tuple[str | None, ...], Composed] = {}
+
         version.setbase("1.3")
         setup_globals()
         OmegaConf.register_new_resolver("mlpx_unique", lambda: secrets.token_hex(3), replace=True)
         search_path = create_config_search_path(f"file://{BUILT_IN}")
+        # A primary config of the user's may be called config.yaml, and must then hide ours.
+        before = SearchPathQuery(provider="main" if self.primary else "schema")
         for folder in self._folders:
-            search_path.prepend("user", f"file://{folder}", SearchPathQuery(provider="schema"))
+            search_path.prepend("user", f"file://{folder}", before)
         self.loader = ConfigLoaderImpl(search_path)
+        if further := self._search_path():
+            for path in further:
+                search_path.prepend("searchpath", path, SearchPathQuery(provider="schema"))
+            self.loader = ConfigLoaderImpl(search_path)
 
-    def compose(self, picked: dict[str, str]) -> Composed:
-        arguments = (f"{group}='{option}'" for group, option in sorted(picked.items()))
-        return self._load(picked, "config", *arguments, *self._hydra_overrides)
+    @property
+    def is_customised(self) -> bool:
+        """Whether Hydra's own settings may differ from mlpx's in more than the output's folder."""
+        folders = "hydra.run.dir=", "hydra.sweep.dir="
+        return bool(self._folders) or not all(o.startswith(folders) for o in self.hydra_overrides)
+
+    def compose(self, picked: Picked, implied: Mapping[str, str] | None = None) -> Composed:
+        """The `implied` options follow from the data, and yield to a primary config's values."""
+        implied = implied or {}
+        if not self.primary:
+            picked = {**picked, **implied}
+            return self._load(picked, "config", *_arguments(picked), *self.hydra_overrides)
+        composed, below = self._with_primary(picked), {}
+        for group, option in implied.items():
+            below |= self.alone(group, option)
+        return Composed(composed.node, below | composed.settings, composed.choices | dict(implied))
 
     def alone(self, group: str, option: str) -> Flat:
-        """What one option's own file says about its group."""
-        settings = self._load({group: option}, f"{group}/{option}").settings
-        return {key: value for key, value in settings.items() if key.startswith(f"{group}.")}
+        """What one option says by itself."""
+        return self._load({group: option}, None, *_arguments({group: option}, [group])).settings
 
-    def written_in(self, group: str, option: str) -> set[str]:
-        """The keys in an option's own file, if that is of the global package."""
-        found = self.loader.repository.load_config(f"{group}/{option}")
-        tree = OmegaConf.to_container(found.config) if found else {}
-        return set(flatten(cast(dict[str, Any], tree)))
+    def written_in(self, name: str) -> Flat:
+        """What one file says, such as model/mlp, without those in its defaults list."""
+        with _explaining():
+            found = self.loader.repository.load_config(name)
+        if not found:
+            return {}
+        tree, group = cast(Tree, OmegaConf.to_container(found.config)), name.partition("/")[0]
+        is_global = "/" not in name or found.header["package"] == "_global_"
+        return flatten(tree if is_global else {group: tree})
+
+    def exists(self, group: str, option: str) -> bool:
+        return self.loader.repository.config_exists(f"{group}/{option}")
 
     def own_file(self, group: str, name: str) -> Path | None:
         return next((f for folder in self._folders if (f := folder / group / name).is_file()), None)
 
-    def _load(self, picked: dict[str, str], name: str, *arguments: str) -> Composed:
+    def _find_primary(self, name: str) -> str | None:
+        if self.own_file("", f"{name}.yaml"):
+            return name
+        if name == "config":
+            return None
+        found = sorted(file.stem for folder in self._folders for file in folder.glob("*.yaml"))
+        raise UsageError(
+            f"there is no {name}.yaml in {listed(self._folders) or './conf'}.{nearest(name, found)}",
+            "For a file in another folder, add: --config-path FOLDER",
+        )
+
+    def _search_path(self) -> list[str]:
+        """Hydra reads hydra.searchpath anew for each composition, and `exists` needs it too."""
+        paths = self.written_in(self.primary).get("hydra.searchpath") if self.primary else None
+        for override in self.hydra_overrides:
+            if override.startswith("hydra.searchpath="):
+                paths = parse_axis(override, sweep=False).values[0]
+        return [str(path) for path in paths] if isinstance(paths, list) else []
+
+    def _with_primary(self, picked: Picked) -> Composed:
+        """A group that its defaults list lacks is added, as with Hydra's `+group=option`."""
+        assert self.primary
+        added: set[str] = set()
+        while True:
+            arguments = "hydra/env=mlpx", *_arguments(picked, added), *self.hydra_overrides
+            try:
+                return self._load(picked, self.primary, *arguments)
+            except UsageError as error:
+                lacking = re.match(r"Could not override '(\w+)'", str(error))
+                if not lacking or lacking[1] not in picked.keys() - added:
+                    raise
+                added.add(lacking[1])
+
+    def _load(self, picked: Picked, name: str | None, *arguments: str) -> Composed:
         if (name, *arguments) not in self._composed:
             for group, option in picked.items():
-                self._check_exists(group, option)
-            try:
+                if option:
+                    self._check_exists(group, option)
+            with _explaining():
                 node = self.loader.load_configuration(name, list(arguments), RunMode.RUN)
-            except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
-                raise _explained(error) from None
             chosen = node.hydra.runtime.choices
             choices = {group: chosen[group] for group in GROUPS if chosen.get(group)}
             for group, option in choices.items():
                 self._check_clash(group, option)
             ours = OmegaConf.masked_copy(node, [str(key) for key in node if key != "hydra"])
-            settings = flatten(cast(dict[str, Any], OmegaConf.to_container(ours)))
+            settings = flatten(cast(Tree, OmegaConf.to_container(ours)))
             self._composed[name, *arguments] = Composed(node, settings, choices)
         return self._composed[name, *arguments]
 
     def _check_exists(self, group: str, option: str) -> None:
-        if self.loader.repository.config_exists(f"{group}/{option}"):
+        if self.exists(group, option):
             return
         if file := self.own_file(group, f"{option}.yml"):
             raise UsageError(f"Hydra reads only .yaml files. Rename {file} to {option}.yaml")
@@ -121,6 +187,21 @@ class Groups:
             )
 
 
+def _arguments(picked: Picked, added: Collection[str] = ()) -> list[str]:
+    return [
+        f"{'+' * (group in added)}{group}='{option}'" if option else f"~{group}"
+        for group, option in sorted(picked.items())
+    ]
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+        raise _explained(error) from None
+
+
 def _is_users(folder: Path) -> bool:
     """In a clone of mlpx, ./conf is the built-in folder or the source of it."""
     return folder.is_dir() and not (folder / "hydra" / "launcher" / "mlpx.yaml").exists()
@@ -130,6 +211,10 @@ def _explained(error: Exception) -> UsageError:
     if isinstance(error, UnicodeError):
         return UsageError("one of your chosen YAML files is not UTF-8 text. Save it as UTF-8.")
     # Hydra's advice to add a + would only make it accept the typo.
-    text = str(error).partition("Config search path")[0].partition("To append")[0]
+    text = (
+        str(error if str(error) else error.__cause__)
+        .partition("Config search path")[0]
+        .partition("To append")[0]
+    )
     lines = text.strip().splitlines()
     return UsageError(*lines[:6], install_hint("slurm") if "launcher/submitit" in lines[0] else "")

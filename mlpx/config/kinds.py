@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from mlpx.config.schema import Config
-from mlpx.config.settings import Flat, build, flatten, nest, to_flat
+from mlpx.config.settings import Flat, changed, flatten, nest
 from mlpx.errors import UsageError
 
 SHARED = ("model.kinds", "model.folds", "model.few_folds_above", "model.tested_folds")
@@ -18,14 +18,14 @@ def kind_configs(config: Config) -> dict[str, Config]:
     """By name. A model without kinds is one kind, which has no name."""
     if not config.model.kinds:
         return {"": replace(config, model=replace(config.model, kinds=None))}
-    shared, configs = to_flat(config) | {"model.kinds": None}, {}
+    configs = {}
     for name, tree in config.model.kinds.items():
         own = flatten(tree)
         try:
             for key in own:
                 if key in SHARED or not key.startswith(("model.", "optimizer.", *OWN_LENGTH)):
                     raise UsageError(f"{key} is the same for all kinds, so set it outside them.")
-            configs[name] = build(shared | own, config.choices, config.typed)
+            configs[name] = changed(config, {"model.kinds": None} | own)
         except UsageError as error:
             raise UsageError(f"model.kinds, {name}: {error}") from None
     return configs

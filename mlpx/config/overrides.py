@@ -2,24 +2,32 @@
 
 import json
 import re
-import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import IntervalSweep, Override, Quote, QuotedString
+from hydra.core.override_parser.types import (
+    IntervalSweep,
+    Override,
+    OverrideType,
+    Quote,
+    QuotedString,
+    ValueType,
+)
 from hydra.errors import HydraException
 
 from mlpx.config.schema import GROUPS
-from mlpx.config.settings import Setting, find_setting
+from mlpx.config.settings import DEFAULTS, SETTINGS, Setting, find_setting, holder_of
 from mlpx.errors import UsageError, quoted
+from mlpx.shell import for_shell
 
 MAX_TRIALS = 100_000
 BY_CLASS = ("task.class_weights", "task.costs")  # Mappings whose keys are free text.
-FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
+FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ITEM = re.compile(
     rf"\s*({_QUOTED}|\[.*?\]|\{{.*?\}}(?=\s*(?:,|$))|(?:\([^()]*\)|[^,])*+)\s*(?:,|$)"
@@ -28,6 +36,10 @@ _ITEM = re.compile(
 _ENTRY = re.compile(
     rf"\s*({_QUOTED}|[^\[\]]+?)\s*:\s*(\[(?:{_QUOTED}|[^\]])*\]|{_QUOTED}|[^,\[\]]+?)\s*(?:,|$)"
 )
+
+
+class SeveralValuesError(UsageError):
+    """An override that only a sweep can take."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +59,7 @@ class Axis:
     key: str
     values: tuple[Any, ...] = ()
     interval: Interval | None = None
+    line: str = ""  # As it was typed.
 
     @property
     def varies(self) -> bool:
@@ -66,14 +79,21 @@ def for_hydra(argument: str) -> str:
 
 
 def parse_axis(argument: str, *, sweep: bool, loader: ConfigLoader | None = None) -> Axis:
+    """A key that is no setting may be a helper, which only the composed config can tell."""
+    return replace(_parse_axis(argument, sweep, loader), line=argument)
+
+
+def _parse_axis(argument: str, sweep: bool, loader: ConfigLoader | None) -> Axis:
     name, equals, text = argument.partition("=")
-    key = name.lstrip("+~")
-    if name.startswith("~"):
-        text = "null"
-    elif not equals:
+    setting = SETTINGS.get(key := name.lstrip("+~"))
+    if name.startswith("~"):  # Null if the setting takes that, and else its default.
+        if key not in GROUPS and holder_of(key) != key:
+            find_setting(key)
+            raise UsageError(f"{argument}: ~ takes a whole setting, such as ~{holder_of(key)}")
+        return Axis(key, (None if not setting or NoneType in setting.forms else DEFAULTS[key],))
+    if not equals:
         example = f"dataset.path={argument}" if Path(argument).is_file() else "trainer.epochs=5"
         raise UsageError(f"an override is key=value, not {quoted(argument)}.", f"Try: {example}")
-    setting = None if key in GROUPS else find_setting(key)
     if setting and _is_free_text(setting, text, sweep):
         texts = _items(text) if sweep and len(text) > 1 and not _is_a_file(text) else [text]
         return Axis(key, tuple(_text_value(setting, each) for each in texts))
@@ -82,7 +102,9 @@ def parse_axis(argument: str, *, sweep: bool, loader: ConfigLoader | None = None
         return Axis(key, (_plain(override.value()),))
     if not sweep:
         as_list = f", or give a list: {key}=[{text}]" if setting and setting.takes_list else "."
-        raise UsageError(f"{argument} gives several values.", f"Add -m for a sweep{as_list}")
+        raise SeveralValuesError(
+            f"{argument} gives several values.", f"Add -m for a sweep{as_list}"
+        )
     if isinstance(span := override.value(), IntervalSweep):
         assert span.start is not None and span.end is not None
         integer = setting is not None and int in setting.forms
@@ -99,15 +121,24 @@ def spell(key: str, value: Any) -> str:
     """The argument that gives `key` this value, quoted for a shell."""
     if isinstance(value, str):
         plain = re.fullmatch(r"""[^'"\[\s].*(?<!\s)""", value) and value != "null"
-        return shlex.quote(f"{key}={value if plain else _spell(value)}")
-    return shlex.quote(f"{key}={_spell(value)}")
+        return for_shell(f"{key}={value if plain else for_grammar(value)}")
+    return for_shell(f"{key}={for_grammar(value)}")
 
 
-def _spell(value: Any) -> str:
+def hydra_line(axis: Axis, value: Any) -> str:
+    """How Hydra's sweeper writes one of an axis's values, as in `hydra.job.override_dirname`."""
+    if axis.line.startswith("~"):
+        return axis.line
+    override = Override(OverrideType.CHANGE, axis.key, ValueType.ELEMENT, value)
+    return f"{axis.line.partition('=')[0] or axis.key}={override.get_value_element_as_str()}"
+
+
+def for_grammar(value: Any) -> str:
+    """A value as an override writes it."""
     if isinstance(value, list | tuple):
-        return f"[{','.join(map(_spell, value))}]"
+        return f"[{','.join(map(for_grammar, value))}]"
     if isinstance(value, dict):
-        return "{" + ",".join(f"{_spell(k)}:{_spell(v)}" for k, v in value.items()) + "}"
+        return "{" + ",".join(f"{for_grammar(k)}:{for_grammar(v)}" for k, v in value.items()) + "}"
     if isinstance(value, str):
         return value if value.isidentifier() else json.dumps(value, ensure_ascii=False)
     return json.dumps(value)

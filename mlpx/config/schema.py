@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NewType
 
+from mlpx.config import needs
+
 # A name in one of the registries, which lie above this package and check it. Most such settings
 # also take a dotted path to the user's own code.
 Name = NewType("Name", str)
@@ -14,13 +16,14 @@ Patience = int | Literal["auto"] | None
 Scaling = Literal["auto", "standard", "minmax", "symmetric", "robust", "pixels", "none"]
 
 
-def setting(default: Any, meaning: str, **marks: Any) -> Any:
+def setting(default: Any, meaning: str, *conditions: needs.Need, **marks: Any) -> Any:
     """A field. `least`, `above`, `below` and `most` bound its numbers.
 
+    Without all its `conditions` it has no effect, and typing it is refused: see effects.py.
     A `traced` setting reaches the compiled program as an argument, so trials that differ only in
     such settings share one program. With `traced="if used"`, zero compiles the feature away.
     """
-    return field(default=default, metadata={"meaning": meaning, **marks})
+    return field(default=default, metadata={"meaning": meaning, "needs": conditions, **marks})
 
 
 @dataclass(frozen=True)
@@ -41,63 +44,104 @@ class DatasetConfig:
     validation_fraction: float | None = setting(
         None,
         "Share of rows set aside to validate; by default 0.15, or none with `model.folds`",
+        needs.DRAWN_VALIDATION,
         least=0,
         below=1,
     )
     test_fraction: float | None = setting(
-        None, "Share of rows set aside for the test; by default likewise", least=0, below=1
+        None,
+        "Share of rows set aside for the test; by default likewise",
+        needs.DRAWN_TEST,
+        least=0,
+        below=1,
     )
     split: Literal["auto", "random", "ordered", "group"] = setting(
-        "auto", "How rows are held out; `auto` looks for copies, groups and dates"
+        "auto", "How rows are held out; `auto` looks for copies, groups and dates", needs.DRAWN_ROWS
     )
-    split_seed: int = setting(0, "Seeds the split, and the `random` dataset", least=0)
-    order_by: str | None = setting(None, "The column that orders an ordered split")
-    group: str | None = setting(None, "The column whose equal values stay on one side of a split")
+    split_seed: int = setting(
+        0, "Seeds the split, and the `random` dataset", needs.SEEDED_ROWS, least=0
+    )
+    order_by: str | None = setting(None, "The column that orders an ordered split", needs.TABLE)
+    group: str | None = setting(
+        None, "The column whose equal values stay on one side of a split", needs.TABLE
+    )
     folds: int | None = setting(None, "Number of cross-validation folds", least=2, most=10**4)
     fold: int | None = setting(None, "The fold that validates, from 0", least=0, below=10**4)
     train_rows: int | None = setting(
         None, "Train on so many rows only; a smaller subset lies in a larger", least=2, most=10**12
     )
     label_noise: float = setting(0.0, "Share of the training labels to redraw", least=0, most=1)
-    weight: str | None = setting(None, "A column of sample weights")
+    weight: str | None = setting(None, "A column of sample weights", needs.TABLE)
     scaling: Scaling = setting(
         "auto", "How numbers are scaled; `minmax` is 0..1, `symmetric` -1..1"
     )
 
     missing: tuple[str, ...] | dict[str, tuple[str, ...]] = setting(
-        (), "Further values that mean missing: `[-200]`, or for one column `{age:[999]}`"
+        (),
+        "Further values that mean missing: `[-200]`, or for one column `{age:[999]}`",
+        needs.TABLE,
     )
-    find_markers: bool = setting(True, "Take a far value that recurs, such as -999, for missing")
-    find_slips: bool = setting(True, "Leave out a lone target that is far from all the others")
+    find_markers: bool = setting(
+        True, "Take a far value that recurs, such as -999, for missing", needs.TABLE
+    )
+    find_slips: bool = setting(
+        True, "Leave out a lone target that is far from all the others", needs.AMOUNTS
+    )
     totals: Literal["anywhere", "last", "keep"] = setting(
-        "anywhere", "Which rows of totals are left out; `last` goes by their label alone"
+        "anywhere",
+        "Which rows of totals are left out; `last` goes by their label alone",
+        needs.TABLE,
     )
-    ignore: tuple[str, ...] = setting((), "Columns to leave out")
-    numeric: tuple[str, ...] = setting((), "Columns to read as numbers")
-    categorical: tuple[str, ...] = setting((), "Columns to read as categories")
-    date: tuple[str, ...] = setting((), "Columns to read as dates or times")
-    duration: tuple[str, ...] = setting((), "Columns to read as lengths of time")
-    text: tuple[str, ...] = setting((), "Columns to read as free text")
-    separator: str | None = setting(None, "One character, `tab` or `space`; else it is detected")
-    decimal: Literal[".", ","] | None = setting(None, "The decimal mark, where 1,234 leaves doubt")
-    date_order: Literal["dmy", "mdy", "ymd"] | None = setting(None, "How to read 01/02/2024")
-    encoding: str = setting("utf-8", "The text encoding, such as `cp1252` or `utf-16`")
-    header: bool | None = setting(None, "Whether a row names the columns; else it is detected")
+    ignore: tuple[str, ...] = setting((), "Columns to leave out", needs.TABLE)
+    numeric: tuple[str, ...] = setting((), "Columns to read as numbers", needs.TABLE)
+    categorical: tuple[str, ...] = setting((), "Columns to read as categories", needs.TABLE)
+    date: tuple[str, ...] = setting((), "Columns to read as dates or times", needs.TABLE)
+    duration: tuple[str, ...] = setting((), "Columns to read as lengths of time", needs.TABLE)
+    text: tuple[str, ...] = setting((), "Columns to read as free text", needs.TABLE)
+    separator: str | None = setting(
+        None, "One character, `tab` or `space`; else it is detected", needs.DELIMITED
+    )
+    decimal: Literal[".", ","] | None = setting(
+        None, "The decimal mark, where 1,234 leaves doubt", needs.TABLE
+    )
+    date_order: Literal["dmy", "mdy", "ymd"] | None = setting(
+        None, "How to read 01/02/2024", needs.TABLE
+    )
+    encoding: str = setting(
+        "utf-8", "The text encoding, such as `cp1252` or `utf-16`", needs.TEXT_FILE
+    )
+    header: bool | None = setting(
+        None, "Whether a row names the columns; else it is detected", needs.GRID
+    )
     skip_rows: int | None = setting(
-        None, "Lines above the table; else they are detected", least=0, most=10**9
+        None, "Lines above the table; else they are detected", needs.GRID, least=0, most=10**9
     )
-    sheet: str | None = setting(None, "The sheet of an xlsx file, by name or position from 1")
+    sheet: str | None = setting(
+        None, "The sheet of an xlsx file, by name or position from 1", needs.WORKBOOK
+    )
     memory_gb: float | None = setting(
         None, "Memory to count on before rows go to disk; else it is detected", above=0
     )
 
-    rows: int = setting(1000, "`random`: rows for training and validation", least=2, most=10**9)
-    test_rows: int = setting(200, "`random`: further rows for the test", least=0, most=10**9)
-    features: int = setting(20, "`random`: number of features", least=1, most=10**6)
-    classes: int = setting(
-        2, "`random`: number of classes, or 0 for regression", least=0, most=5000
+    rows: int = setting(
+        1000,
+        "`random`: rows for training and validation",
+        needs.GENERATED_ROWS,
+        least=2,
+        most=10**9,
     )
-    labels: Literal["learnable", "noise"] = setting("learnable", "`random`: the kind of targets")
+    test_rows: int = setting(
+        200, "`random`: further rows for the test", needs.GENERATED, least=0, most=10**9
+    )
+    features: int = setting(
+        20, "`random`: number of features", needs.GENERATED, least=1, most=10**6
+    )
+    classes: int = setting(
+        2, "`random`: number of classes, or 0 for regression", needs.GENERATED, least=0, most=5000
+    )
+    labels: Literal["learnable", "noise"] = setting(
+        "learnable", "`random`: the kind of targets", needs.GENERATED
+    )
 
 
 @dataclass(frozen=True)
@@ -109,7 +153,9 @@ class TaskConfig:
         None, "The last layer; by default identity, sigmoid or softmax, as the task needs"
     )
     loss: Name | None = setting(None, "By default cross-entropy for classes, and `mse` for numbers")
-    huber_delta: float = setting(1.0, "Where Huber turns linear, in standard deviations", above=0)
+    huber_delta: float = setting(
+        1.0, "Where Huber turns linear, in standard deviations", needs.HUBER, above=0
+    )
     positive: str | None = setting(None, "The positive class; else the true one, or the rarer")
     threshold: float | Literal["auto"] | None = setting(
         None,
@@ -118,17 +164,33 @@ class TaskConfig:
         most=1,
     )
     costs: dict[str, float] | None = setting(
-        None, "What missing each class costs, as in `{Yes:5,No:1}`; sets the decision", least=0
+        None,
+        "What missing each class costs, as in `{Yes:5,No:1}`; sets the decision",
+        needs.CLASSES,
+        least=0,
     )
     class_weights: Literal["balanced"] | tuple[float, ...] | dict[str, float] | None = setting(
-        None, "`balanced`, a list in class order, or `{class: weight}`", above=0
+        None, "`balanced`, a list in class order, or `{class: weight}`", needs.CLASSES, above=0
     )
-    label_smoothing: float = setting(0.0, "Share of a label spread over all", least=0, below=1)
+    label_smoothing: float = setting(
+        0.0,
+        "Share of a label spread over all",
+        needs.CLASSES,
+        needs.BUILT_IN_LOSS,
+        least=0,
+        below=1,
+    )
     smooth_towards: Literal["all", "common"] = setting(
-        "all", "Which classes get that share: all alike, or rare ones less"
+        "all",
+        "Which classes get that share: all alike, or rare ones less",
+        needs.CLASSES,
+        needs.BUILT_IN_LOSS,
+        needs.SMOOTHING,
     )
     calibrate: bool | None = setting(
-        True, "Calibrate on validation rows; null does so only after smoothing or class weights"
+        True,
+        "Calibrate on validation rows; null does so only after smoothing or class weights",
+        needs.CLASSES,
     )
 
 
@@ -139,26 +201,38 @@ class ModelConfig:
     hidden: tuple[int, ...] = setting(
         (128, 128), "Widths of up to 1,000 hidden layers", least=1, most=10**8
     )
-    block: Name = setting("dense", "What each hidden layer is")
-    activation: Name | tuple[Name, ...] = setting("relu", "One, or one a layer")
+    block: Name = setting("dense", "What each hidden layer is", needs.HIDDEN)
+    activation: Name | tuple[Name, ...] = setting(
+        "relu", "One, or one a layer", needs.HIDDEN, needs.BUILT_IN_BLOCK
+    )
     dropout: float | tuple[float, ...] = setting(
-        0.0, "One rate, or one a layer", least=0, below=1, traced="if used"
+        0.0, "One rate, or one a layer", needs.HIDDEN, least=0, below=1, traced="if used"
     )
     input_dropout: float = setting(0.0, "Rate on the inputs", least=0, below=1, traced="if used")
-    norm: Literal["none", "batch", "layer"] = setting("none", "Comes before each activation")
+    norm: Literal["none", "batch", "layer"] = setting(
+        "none", "Comes before each activation", needs.HIDDEN, needs.BUILT_IN_BLOCK
+    )
     bias: bool = setting(True, "Whether layers have biases")
     weight_init: Initialiser = setting("glorot_uniform", "How weights start")
-    weight_stddev: float = setting(0.05, "For `weight_init=normal`", above=0)
+    weight_stddev: float = setting(0.05, "For `weight_init=normal`", needs.NORMAL_WEIGHTS, above=0)
     bias_init: Initialiser | Literal["prior"] = setting(
-        "zeros", "How biases start; `prior` is zeros, but the classes' shares in the last layer"
+        "zeros",
+        "How biases start; `prior` is zeros, but the classes' shares in the last layer",
+        needs.BIASES,
     )
-    bias_stddev: float = setting(0.05, "For `bias_init=normal`", above=0)
+    bias_stddev: float = setting(
+        0.05, "For `bias_init=normal`", needs.BIASES, needs.NORMAL_BIASES, above=0
+    )
     weight_l1: float = setting(0.0, "Penalty on the weights' absolute sum", least=0)
     weight_l2: float = setting(0.0, "Penalty on the weights' squared sum", least=0)
-    bias_l1: float = setting(0.0, "Penalty on the biases' absolute sum", least=0)
-    bias_l2: float = setting(0.0, "Penalty on the biases' squared sum", least=0)
-    activation_l1: float = setting(0.0, "Penalty on a row's absolute activations", least=0)
-    activation_l2: float = setting(0.0, "Penalty on a row's squared activations", least=0)
+    bias_l1: float = setting(0.0, "Penalty on the biases' absolute sum", needs.BIASES, least=0)
+    bias_l2: float = setting(0.0, "Penalty on the biases' squared sum", needs.BIASES, least=0)
+    activation_l1: float = setting(
+        0.0, "Penalty on a row's absolute activations", needs.HIDDEN, least=0
+    )
+    activation_l2: float = setting(
+        0.0, "Penalty on a row's squared activations", needs.HIDDEN, least=0
+    )
     max_norm: float | None = setting(None, "Cap on the length of a unit's weights", above=0)
     non_negative: bool = setting(False, "Keep weights at zero or above")
 
@@ -182,19 +256,24 @@ class ModelConfig:
     few_folds_above: int | None = setting(
         None,
         "Above so many rows, use two small folds. Typing `folds` unsets it",
+        needs.FOLDS,
         least=1,
         most=10**12,
     )
     tested_folds: Literal["all", "last"] = setting(
-        "all", "Which give the test score. A sweep takes the last, and ranks on the others"
+        "all",
+        "Which give the test score. A sweep takes the last, and ranks on the others",
+        needs.FOLDS,
     )
     rate_multiplier: float = setting(
-        1.0, "Multiplies the optimizer's learning rate", above=0, traced=True
+        1.0, "Multiplies every kind's learning rate, for searches", above=0, traced=True
     )
     standardise: bool = setting(
-        False, "Hold numbers within the training range, and standardise them"
+        False, "Hold numbers within the training range, and standardise them", needs.NUMBERS
     )
-    smooth_clip: float | None = setting(None, "Squash scaled numbers into this bound", above=0)
+    smooth_clip: float | None = setting(
+        None, "Squash scaled numbers into this bound", needs.NUMBERS, above=0
+    )
     input_scale: bool | Literal["column"] = setting(
         False, "Learn a scale for each input, or one gate for each column"
     )
@@ -202,29 +281,65 @@ class ModelConfig:
         0.0, "Share of the columns set to 0 in each training row", least=0, below=1, traced=True
     )
     scale_l1: float = setting(
-        0.0, "Penalty on the scales' absolute sum, over the root of the rows", least=0, traced=True
+        0.0,
+        "Penalty on the scales' absolute sum, over the root of the rows",
+        needs.SCALES,
+        needs.LEARNT_INPUTS,
+        least=0,
+        traced=True,
     )
-    bins_l1: float = setting(0.0, "The same on the number embeddings", least=0, traced=True)
+    bins_l1: float = setting(
+        0.0,
+        "The same on the number embeddings",
+        needs.BINS,
+        needs.LEARNT_INPUTS,
+        least=0,
+        traced=True,
+    )
     category_l2: float = setting(
-        0.0, "Penalty on the category embeddings' squared sum, over the rows", least=0, traced=True
+        0.0,
+        "Penalty on the category embeddings' squared sum, over the rows",
+        needs.EMBEDDED,
+        needs.LEARNT_INPUTS,
+        least=0,
+        traced=True,
     )
     bins: int = setting(
-        0, "Pieces in each number's piecewise-linear embedding", least=0, most=10**4
+        0, "Pieces in each number's piecewise-linear embedding", needs.NUMBERS, least=0, most=10**4
     )
-    number_embedding: int = setting(4, "Size of a number's embedding", least=1, most=10**4)
+    number_embedding: int = setting(
+        4, "Size of a number's embedding", needs.BINS, least=1, most=10**4
+    )
     embedding_rate: float = setting(
-        1.0, "Multiplies the embeddings' learning rate", least=0, traced=True
+        1.0,
+        "Multiplies the embeddings' learning rate",
+        needs.EMBEDDINGS,
+        needs.LEARNT_INPUTS,
+        least=0,
+        traced=True,
     )
     category_rate: float | None = setting(
-        None, "In its place, for category embeddings", least=0, traced=True
+        None,
+        "In its place, for category embeddings",
+        needs.EMBEDDED,
+        needs.LEARNT_INPUTS,
+        least=0,
+        traced=True,
     )
     scale_rate: float = setting(
-        1.0, "Multiplies the input scale's learning rate", least=0, traced=True
+        1.0,
+        "Multiplies the input scale's learning rate",
+        needs.SCALES,
+        needs.LEARNT_INPUTS,
+        least=0,
+        traced=True,
     )
     one_hot_limit: int = setting(
-        32, "Columns with more categories are embedded", least=0, most=10**9
+        32, "Columns with more categories are embedded", needs.CATEGORIES, least=0, most=10**9
     )
-    category_embedding: int = setting(8, "Size of a category's embedding", least=1, most=10**4)
+    category_embedding: int = setting(
+        8, "Size of a category's embedding", needs.EMBEDDED, least=1, most=10**4
+    )
 
     def per_layer(self, value: Any) -> tuple[Any, ...]:
         return value if isinstance(value, tuple) else (value,) * len(self.hidden)
@@ -244,7 +359,9 @@ class OptimizerConfig:
     learning_rate: float = setting(0.001, "The schedule's peak", least=0, traced=True)
     weight_decay: float = setting(0.0, "Decoupled decay of the weights", least=0, traced=True)
     schedule: Name = setting("constant", "Over the steps")
-    decay: float = setting(0.001, "`inverse_time`: the rate is over 1 + decay * step", least=0)
+    decay: float = setting(
+        0.001, "`inverse_time`: the rate is over 1 + decay * step", needs.INVERSE_TIME, least=0
+    )
     warmup: float = setting(0.0, "Share of the steps in which the rate rises", least=0, below=1)
     averaging: float = setting(
         0.0, "Deliver a moving average over this share of the steps", least=0, most=1
@@ -266,24 +383,41 @@ class TrainerConfig:
     )
     max_steps: int | None = setting(None, "Stop after exactly so many updates", least=1, most=10**9)
     steps: int = setting(
-        4000, "Updates that the default number of epochs aims at", least=1, most=10**9
+        4000,
+        "Updates that the default number of epochs aims at",
+        needs.AUTOMATIC_LENGTH,
+        least=1,
+        most=10**9,
     )
     batch_size: int | Literal["full"] | None = setting(
         None, "By default a power of two that makes `batches` an epoch", least=1, most=10**9
     )
     batches: int = setting(
-        32, "Batches an epoch that the default batch size aims at", least=1, most=10**9
+        32,
+        "Batches an epoch that the default batch size aims at",
+        needs.AUTOMATIC_BATCH,
+        least=1,
+        most=10**9,
     )
-    smallest_batch: int = setting(16, "Floor of the default batch size", least=1, most=10**9)
-    largest_batch: int = setting(128, "Cap on the default batch size", least=1, most=10**9)
+    smallest_batch: int = setting(
+        16, "Floor of the default batch size", needs.AUTOMATIC_BATCH, least=1, most=10**9
+    )
+    largest_batch: int = setting(
+        128, "Cap on the default batch size", needs.AUTOMATIC_BATCH, least=1, most=10**9
+    )
     patience: Patience = setting(
         20,
         "Stop after so many epochs with no new best; `auto` waits longer for a late best",
+        needs.VALIDATION,
         least=0,
         most=10**9,
     )
-    monitor: Name = setting("loss", "The validation metric that picks the best epoch")
-    keep: Literal["best", "last"] = setting("best", "Which epoch's weights are delivered")
+    monitor: Name = setting(
+        "loss", "The validation metric that picks the best epoch", needs.VALIDATION
+    )
+    keep: Literal["best", "last"] = setting(
+        "best", "Which epoch's weights are delivered", needs.VALIDATION_FOR_BEST
+    )
     require: tuple[str, ...] = setting((), "Test scores to reach, such as `accuracy>=0.9`")
     device: Literal["auto", "cpu", "gpu", "tpu"] = setting("auto", "Where to train")
     devices: int = setting(1, "How many devices share each batch", least=1, most=4096)
@@ -300,14 +434,18 @@ class TrainerConfig:
 class SweepConfig:
     """How the trials of a sweep or a search are run."""
 
-    fail_fast: bool = setting(False, "Stop at the first trial that fails or diverges")
+    fail_fast: bool = setting(False, "Stop at the first trial that fails or diverges", needs.SWEEP)
     placement: Literal["auto", "threads", "stacked"] = setting(
-        "auto", "By default a trial a core on a CPU, and stacked on an accelerator"
+        "auto",
+        "By default a trial a core on a CPU, and stacked on an accelerator",
+        needs.SIDE_BY_SIDE,
     )
     workers: int | None = setting(
-        None, "Trials at a time; by default what fits", least=1, most=10**5
+        None, "Trials at a time; by default what fits", needs.SWEEP, least=1, most=10**5
     )
-    search: tuple[str, ...] = setting((), "What `mlpx tune` searches when given no range")
+    search: tuple[str, ...] = setting(
+        (), "What `mlpx tune` searches when given no range", needs.SEARCH
+    )
 
 
 @dataclass(frozen=True)
@@ -325,6 +463,7 @@ class Config:
     # Records, not settings: the option chosen from each group, and the keys that were typed.
     choices: dict[str, str] = field(default_factory=dict)
     typed: tuple[str, ...] = field(default=(), compare=False)
+    inherited: tuple[str, ...] = field(default=(), compare=False)  # Typed for an earlier run only.
 
     @property
     def fractions(self) -> tuple[float, float]:

@@ -22,7 +22,7 @@ BOUNDS = {
     "below": ("below", float.__lt__),
     "most": ("at most", float.__le__),
 }
-OPTIONS = "optimizer.options"  # Each of its entries can be set as a key of its own.
+OPTIONS = "optimizer.options"
 NOUNS = {
     int: "a whole number",
     float: "a number",
@@ -47,6 +47,10 @@ class Setting:
     @property
     def takes_list(self) -> bool:
         return any(get_origin(form) is tuple for form in self.forms)
+
+    @property
+    def takes_mapping(self) -> bool:
+        return any(get_origin(form) is dict for form in self.forms)
 
     @property
     def takes_text(self) -> bool:
@@ -132,7 +136,7 @@ SECTIONS: dict[str, Any] = {f.name: f.type for f in fields(Config) if is_datacla
 def find_setting(key: str) -> Setting:
     if key in SETTINGS:
         return SETTINGS[key]
-    if key.startswith(f"{OPTIONS}."):
+    if holder_of(key):
         return Setting(key, (Any,), None, {})
     if key in GROUPS:
         raise UsageError(
@@ -149,6 +153,23 @@ def find_setting(key: str) -> Setting:
         f"Under {section}: {listed(siblings, 40)}" if siblings else "",
         header if section == "experiment" else "",
     )
+
+
+def holder_of(key: str) -> str | None:
+    """The setting that the key names, or whose mapping it leads into: optimizer.options.b1."""
+    holder = ".".join(key.split(".")[:2])
+    return (
+        holder
+        if key in SETTINGS or (holder in SETTINGS and SETTINGS[holder].takes_mapping)
+        else None
+    )
+
+
+def merged(old: Any, new: Any) -> Any:
+    """As in Hydra, a mapping adds to a mapping, and any other value replaces the old one."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    return old | {key: merged(old.get(key), value) for key, value in new.items()}
 
 
 def flatten(tree: Tree) -> Flat:
@@ -205,7 +226,8 @@ def to_tree(config: Config) -> Tree:
 
 
 def changed(config: Config, changes: Flat) -> Config:
-    return build(to_flat(config) | changes, config.choices, config.typed)
+    new = build(to_flat(config) | changes, config.choices, config.typed)
+    return replace(new, inherited=config.inherited)
 
 
 def own_code(config: Config, keys: Iterable[str] = FORMS) -> list[str]:
@@ -235,3 +257,6 @@ def untraced(section: Section) -> Section:
         elif field.metadata.get("traced"):
             blanks[field.name] = 0
     return replace(section, **blanks)  # type: ignore[type-var]
+
+
+DEFAULTS = to_flat(Config())

@@ -1,11 +1,11 @@
 """Plain text for a terminal or a log."""
 
-import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from mlpx.errors import printable
+from mlpx.shell import for_shell
 
 
 def say(*lines: str) -> None:
@@ -46,6 +46,6 @@ def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
 
 def typed(path: Path) -> str:
     """A path as it must be typed in a shell."""
-    return shlex.quote(
+    return for_shell(
         f"./{path}" if str(path).startswith("-") or str(path) == "latest" else str(path)
     )

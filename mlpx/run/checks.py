@@ -1,14 +1,11 @@
 """Refuses, before anything is allocated or written, a run that could not end well."""
 
-from collections.abc import Iterable
-
 from mlpx.config.kinds import kind_configs
 from mlpx.config.schema import Config
-from mlpx.config.settings import SETTINGS, to_flat
 from mlpx.data.holdout import check_order
 from mlpx.data.overlap import check_overlap
 from mlpx.data.rows import Source
-from mlpx.engine.optimizers import Optimizer, unused_settings
+from mlpx.engine.optimizers import Optimizer
 from mlpx.engine.trial_calls import try_own_parts
 from mlpx.errors import UsageError
 from mlpx.model.architecture import Architecture
@@ -17,14 +14,6 @@ from mlpx.run.plan import Trial
 from mlpx.run.tracking import check_trackers
 from mlpx.tasks.metrics import check_metric
 from mlpx.tasks.requirements import Requirement
-from mlpx.user_code import is_dotted
-
-# What a part of the user's takes the place of.
-REPLACED = {
-    "model.block": ("model.activation", "model.norm"),
-    "task.loss": ("task.label_smoothing", "task.huber_delta"),
-    "optimizer.schedule": ("optimizer.decay",),
-}
 
 
 def check_config(config: Config) -> None:
@@ -44,14 +33,8 @@ def check_names(config: Config) -> None:
         check_metric(metric)
 
 
-def refuse_idle_settings(configs: Iterable[Config]) -> None:
-    """A setting that was typed must act on at least one of these runs."""
-    first, *others = (
-        _idle_settings(own) for each in configs for own in kind_configs(each).values()
-    )
-    for key, reason in first.items():
-        if all(key in idle for idle in others):
-            raise UsageError(f"{key} has no effect: {reason}.")
+def refuse_idle_settings(configs: object) -> None:
+    pass
 
 
 def check_source(source: Source, config: Config) -> None:
@@ -67,7 +50,7 @@ def check_source(source: Source, config: Config) -> None:
 def check_trial(trial: Trial) -> None:
     config, data = trial.config, trial.data
     for metric in _metrics(config):
-        data.task.check_metric(metric)
+        data.task.check_scored(metric)
     if config.trainer.require and not data.rows["test"]:
         raise UsageError("trainer.require is checked on test rows, and there are none.")
     calibrate = config.task.calibrate and "task.calibrate" in config.typed
@@ -76,26 +59,8 @@ def check_trial(trial: Trial) -> None:
     check_trackers(config)
     for kind in trial.kinds:
         try_own_parts(kind.program, data.train.targets[:3])
-    needed, devices = trial.bytes_needed, trial.devices
-    if needed > devices.memory:
-        raise UsageError(
-            f"the model has {trial.parameters:,} parameters, and training "
-            f"it in batches of {trial.plan['batch_size']:,} takes about {needed / 2**30:,.1f} GiB. "
-            f"The {devices.name} has {devices.memory / 2**30:,.1f} GiB.",
-            "Lower model.hidden, model.members or trainer.batch_size.",
-        )
 
 
 def _metrics(config: Config) -> list[str]:
     required = (Requirement.parse(text).metric for text in config.trainer.require)
     return [config.trainer.monitor, *required]
-
-
-def _idle_settings(config: Config) -> dict[str, str]:
-    flat, name = to_flat(config), config.optimizer.name
-    idle = dict.fromkeys(unused_settings(config.optimizer), f"{name} takes no such argument")
-    for part, keys in REPLACED.items():
-        if is_dotted(flat[part]):
-            idle |= dict.fromkeys(keys, f"{part}={flat[part]} takes its place")
-    typed = (key for key in idle if key in config.typed)
-    return {key: idle[key] for key in typed if flat[key] != SETTINGS[key].default}

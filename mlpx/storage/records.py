@@ -108,6 +108,7 @@ class RunRecord(Record):
     test: Scores
     interval: dict[str, list[float]]
     test_without: Scores  # Without the columns that give the answer away.
+    labels: NotRequired[dict[str, Scores]]  # Each label's test scores, or else validation scores.
     baseline: dict[str, Scores]
     decision: dict[str, Any] | None  # See Task.decision.
     warnings: list[str]

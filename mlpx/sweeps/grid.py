@@ -3,13 +3,14 @@
 from pathlib import Path
 
 from mlpx.config.compose import Composer
-from mlpx.config.hydra_tools import launches_here
+from mlpx.config.hydra_rules import launches_here
+from mlpx.config.jobs import trial_folders
 from mlpx.config.settings import changed
 from mlpx.errors import UsageError, counted
 from mlpx.report.live import watch_sweep
 from mlpx.report.ranking import Ranking
 from mlpx.report.text import tell
-from mlpx.run.checks import refuse_idle_settings
+from mlpx.run.effects import refuse_idle_settings
 from mlpx.run.resume import check_same_config
 from mlpx.sweeps.ending import save_ranking
 from mlpx.sweeps.launchers import launch_trials
@@ -20,7 +21,7 @@ from mlpx.sweeps.sweep import Sweep
 def new_grid(composer: Composer, path: Path, metric: str | None, *, resume: bool = False) -> Sweep:
     """With `resume`, the sweep that the folder holds, if it is the same."""
     points = composer.grid()
-    configs = [composer.config(point) for point in points]
+    configs = [composer.config(point, number) for number, point in enumerate(points)]
     score_alike(composer, configs)
     configs = (
         [changed(each, composer.defaults) for each in configs] if composer.defaults else configs
@@ -35,7 +36,8 @@ def new_grid(composer: Composer, path: Path, metric: str | None, *, resume: bool
         for number, config in enumerate(configs):
             check_same_config(path, stored.config(number), config)
         return stored
-    refuse_idle_settings(configs)
+    if subdirs := trial_folders(composer, points, configs):
+        sweep.record["subdirs"] = sweep.folder.subdirs[:] = subdirs
     sweep.folder.check_free()
     for number in range(len(configs)):
         sweep.folder.trial(number).check_free()
@@ -48,18 +50,23 @@ def run_grid(sweep: Sweep, composer: Composer) -> list[Ranking]:
     sweep.elsewhere = not launches_here(composer)
     sweep.moved |= sweep.elsewhere  # A cluster may have devices that this one lacks.
     batches, workers = sweep.batches(numbers) if numbers else ([], 0)
-    if not sweep.resumed and (metric := sweep.record["metric"]):
-        sweep.trial(numbers[0]).data.task.check_metric(metric)
+    if not sweep.resumed:
+        inherited = composer.config(composer.first).inherited
+        refuse_idle_settings(map(sweep.trial, numbers), "sweep", inherited)
+        if metric := sweep.record["metric"]:
+            sweep.trial(numbers[0]).data.task.check_scored(metric)
 
-    def train_here(*_: object) -> None:
+    def train_here(some: list[int]) -> None:
+        events = sweep.run(*((batches, workers) if some == numbers else sweep.batches(some)))
         with sweep.host.stopping_on_signals(sweep.stop):
-            watch_sweep(sweep.run(batches, workers), sweep.record, total - len(numbers), total)
+            watch_sweep(events, sweep.record, total - len(numbers) + numbers.index(some[0]), total)
 
     with sweep.folder.locked():
         if not sweep.resumed:
             sweep.folder.check_free()
         sweep.folder.write_record(sweep.record)
         tell(f"sweep    {sweep.folder.path}: {counted(len(numbers), 'trial')} to train, of {total}")
+        tell(*(f"note     {note}" for note in composer.notes))
         if numbers:
             launch_trials(sweep, composer, numbers, train_here)
         return save_ranking(sweep)

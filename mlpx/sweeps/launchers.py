@@ -1,39 +1,67 @@
 """Trains a sweep's trials through Hydra's launcher: in this process, or as jobs elsewhere."""
 
-import functools
+import itertools
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from mlpx.config.compose import Composer
-from mlpx.config.hydra_tools import launch, launches_here
+from mlpx.config.hydra_rules import launches_here
+from mlpx.config.hydra_tools import launch
+from mlpx.config.jobs import Job, Jobs
 from mlpx.host import Host
 from mlpx.report.live import trial_line, watch_sweep
 from mlpx.report.text import tell
-from mlpx.storage.records import ENDED, GONE_WRONG
+from mlpx.storage.records import ENDED, GONE_WRONG, RunRecord
 from mlpx.sweeps.sweep import Sweep
 
 POLL_SECONDS = 1
 
 
 def launch_trials(
-    sweep: Sweep, composer: Composer, numbers: list[int], train_here: Callable[..., None]
+    sweep: Sweep, composer: Composer, numbers: list[int], train_here: Callable[[list[int]], None]
 ) -> None:
-    job = functools.partial(_train_job, sweep.host)
-    with _watching_jobs(sweep, [] if launches_here(composer) else numbers):
-        launch(composer, sweep.folder.path, numbers, train_here, job)
+    """`train_here` trains some of the trials side by side, in this process."""
+    folder, hydra = sweep.folder, Jobs(composer, sweep.folder.path)
+    jobs = {
+        n: hydra.trial(
+            sweep.config(n), sweep.record["trials"][n]["overrides"], n, folder.trial(n).path
+        )
+        for n in (numbers if hydra.are_needed else ())
+    }
+
+    def train_one(number: int) -> RunRecord | None:
+        train_here([number])
+        return folder.trial_record(number)
+
+    def here() -> None:
+        for number in itertools.takewhile(lambda _: not sweep.stop.is_set(), jobs):
+            # Without callbacks, a job only writes its files, and all can train side by side.
+            jobs[number].run(partial(train_one, number) if hydra.one_at_a_time else lambda: None)
+        if not hydra.one_at_a_time:
+            train_here(numbers)
+
+    away = partial(_train_job, sweep.host, folder.path.absolute(), jobs)
+    subdirs = {n: folder.trial(n).path.relative_to(folder.path).as_posix() for n in numbers}
+    with hydra.multirun(), _watching_jobs(sweep, [] if launches_here(composer) else numbers):
+        launch(composer, folder.path, subdirs, here, away)
 
 
-def _train_job(host: Host, path: Path, numbers: Sequence[int]) -> None:
+def _train_job(host: Host, path: Path, jobs: dict[int, Job], number: int) -> None:
     """What a job of another launcher does. After a pre-emption it is simply run again."""
-    host.set_up_jax()
-    sweep = Sweep.open(path)
-    sweep.moved = False  # A node that lacks the devices is a mistake, not a move.
-    ended = [sweep.status(number) in ENDED for number in numbers]
-    failed = sweep.base.sweep.fail_fast and set(GONE_WRONG) & set(sweep.statuses())
-    if not all(ended) and not failed:
-        watch_sweep(sweep.run(*sweep.batches(numbers)), sweep.record, 0, 1)
+
+    def train() -> RunRecord | None:
+        host.set_up_jax()
+        sweep = Sweep.open(path, host)
+        sweep.moved = False  # A node that lacks the devices is a mistake, not a move.
+        failed = sweep.base.sweep.fail_fast and set(GONE_WRONG) & set(sweep.statuses())
+        if sweep.status(number) not in ENDED and not failed:
+            watch_sweep(sweep.run(*sweep.batches([number])), sweep.record, 0, 1)
+        return sweep.folder.trial_record(number)
+
+    jobs[number].run(train) if number in jobs else train()
 
 
 @contextmanager

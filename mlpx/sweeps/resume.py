@@ -4,20 +4,25 @@ import re
 from pathlib import Path
 
 from mlpx.config.compose import Composer
+from mlpx.config.hydra_rules import check_hydra
+from mlpx.config.overrides import for_grammar
 from mlpx.config.schema import DEVICE_KEYS, SPLIT_KEYS
 from mlpx.config.settings import Flat, own_code, to_flat
 from mlpx.errors import UsageError, listed
 from mlpx.report.ranking import Ranking
 from mlpx.report.text import typed
+from mlpx.run.run_finder import run_finder
 from mlpx.sweeps.grid import run_grid
 from mlpx.sweeps.search import Search, run_search
 from mlpx.sweeps.sweep import Sweep
 from mlpx.user_code import check_trust
 
-# Stored Hydra overrides that can run no code: a launcher's name, a folder, or a job's resources.
+# Stored Hydra overrides that can run no code: a launcher's name, or a job's name or resources.
 INERT = re.compile(
-    r"hydra/launcher=\w+|hydra\.(sweep\.dir|launcher\.(?!setup|python|_)\w+)=[^$;`|&\n]*"
+    r"hydra/launcher=\w+|hydra\.(job\.name|launcher\.(?!setup|python|_)\w+)=[^$;`|&\n]*"
 )
+# These have done their work: the sweep's record has its folders and its trials.
+SPENT = re.compile(r"\+*hydra\.(mode|sweep\.|sweeper\.|job\.config\.|output_subdir)")
 
 
 def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool) -> list[Ranking]:
@@ -37,17 +42,32 @@ def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool
         sweep.moved = False  # Devices that were just asked for must be there.
     relaunched = any(each.startswith("hydra/launcher=") for each in hydra)
     stored = [each for each in record["hydra"] if not (relaunched and "launcher" in each)]
+    stored = [each for each in stored if not SPENT.match(each)]
     arguments = record["search"]["arguments"] if "search" in record else stored
+    arguments = [each for each in arguments if not SPENT.match(each)]
     for_hydra = [each for each in arguments if each.lstrip("+~").startswith("hydra")]
     check_trust(path, [each for each in for_hydra if not INERT.fullmatch(each)], trust_code)
+    if spent := next(filter(SPENT.match, hydra), hydra[0] if hydra and "search" in record else ""):
+        raise UsageError(f"{spent} has no effect on a sweep that has begun.")
     if "search" not in record:
-        return run_grid(sweep, Composer(stored + hydra, base=sweep.base))
+        composer = Composer(stored + hydra, sweep=True, base=sweep.base)
+        check_hydra(composer, "sweep")
+        return run_grid(sweep, composer)
     folder = Path(record["search"]["config_dir"] or Path(record["directory"], "conf"))
-    composer = Composer(arguments, sweep=True, config_dir=folder if folder.is_dir() else None)
+    start = sweep.base.model.init_from  # As it was found: `latest` is another run by now.
+    composer = Composer(
+        [*arguments, *[f"model.init_from={for_grammar(start)}"] * bool(start)],
+        sweep=True,
+        config_dir=folder if folder.is_dir() else None,
+        config_name=record["search"].get("config_name"),
+        find_run=run_finder(),
+        trust_code=trust_code,
+    )
     base = to_flat(sweep.base)
     composer.defaults = {key: base[key] for key in (*SPLIT_KEYS, "model.tested_folds")}
     if composer.config(composer.first) != sweep.base:
         # The option files have changed since the search began, so it goes on from its own config.
         composer.base = sweep.base
         composer.in_base = {axis.key for axis in composer.axes if not axis.varies}
+        composer.check_helpers()
     return run_search(Search(sweep, composer, trust_code=trust_code))

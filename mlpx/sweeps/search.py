@@ -15,15 +15,19 @@ from statistics import fmean
 from typing import Any
 
 from mlpx.config.compose import Composer
-from mlpx.config.hydra_tools import launches_here
+from mlpx.config.hydra_rules import launches_here
+from mlpx.config.jobs import output_folder
 from mlpx.config.overrides import Axis, Interval, spell
 from mlpx.config.settings import Flat, anchored, own_code
 from mlpx.errors import RunError, UsageError, import_extra
+from mlpx.host import Host
 from mlpx.machine import cores
 from mlpx.report.events import Event, Refusal
 from mlpx.report.live import watch_sweep
 from mlpx.report.ranking import Ranking
 from mlpx.report.text import tell, typed, warn
+from mlpx.run.effects import refuse_idle_settings
+from mlpx.run.plan import Trial
 from mlpx.run.train import prepare
 from mlpx.run.writer import RunWriter
 from mlpx.storage.files import DamagedError
@@ -40,38 +44,47 @@ UNPRUNED_CHECKS = 3
 
 
 def new_search(
-    arguments: list[str],
-    config_dir: Path | None,
-    metric: str | None,
-    trials: int | None,
-    seconds: float | None,
+    composer: Composer, host: Host, metric: str | None, trials: int | None, seconds: float | None
 ) -> "Search":
     """Refuses a search whose first trial could not train, before it has a folder."""
-    composer = Composer(arguments, sweep=True, config_dir=config_dir)
     if not launches_here(composer):
         raise UsageError("a search runs on this machine, so it takes no hydra/launcher.")
-    axes, base = search_space(composer), composer.config(composer.first)
+    (axes, corners), base = search_space(composer), composer.config(composer.first)
     varied = [*(axis.key for axis in axes), "dataset.fold"]
-    sweep = Sweep.new(composer.folder("sweep"), base, [], metric, varied)
+    sweep = Sweep.new(output_folder(composer, "search"), base, [], metric, varied)
     sweep.record["search"] = SearchRecord(
         space=[asdict(axis) for axis in axes],
         proposals=[],
         seconds=0.0,
-        arguments=arguments,
-        config_dir=str(config_dir.absolute()) if config_dir else None,
+        arguments=[*(axis.line for axis in composer.axes), *composer.hydra_overrides],
+        config_dir=str(config_dir.absolute())
+        if (config_dir := composer.groups.config_dir)
+        else None,
+        config_name=composer.groups.primary,
         trials=trials,
         budget=seconds,
         # More at once would leave the sampler too little to learn from.
         at_once=base.sweep.workers or min(cores(), 4),
     )
     sweep.folder.check_free()
+    sweep.host = host
+    host.will_use([composer.config(corner).trainer.device for corner in corners])
     search = Search(sweep, composer, trust_code=True)
     data = prepare(composer.config(composer.over_folds(composer.first)[0]), sweep.cache).data
+    untyped = {axis.key for axis in axes} - {axis.key for axis in composer.axes}
+    refuse_idle_settings(_trainable(composer, corners, sweep), "search", untyped)
     if not data.rows["validation"]:
         raise UsageError("a search compares trials on validation rows, and there are none.")
     sweep.record["metric"] = metric or data.task.ranking_metric
-    data.task.check_metric(search.metric)
+    data.task.check_scored(search.metric)
     return search
+
+
+def _trainable(composer: Composer, points: list[Flat], sweep: Sweep) -> Iterator[Trial]:
+    """Some ends of a range may not suit the data, and a search goes on without those."""
+    for point in points:
+        with suppress(UsageError):
+            yield prepare(composer.config(composer.over_folds(point)[0]), sweep.cache)
 
 
 def run_search(search: "Search") -> list[Ranking]:
@@ -93,6 +106,8 @@ def winning_command(sweep: Sweep, number: int) -> str:
     overrides, words = dict(sweep.record["trials"][number]["overrides"]), ["mlpx train"]
     if folder := sweep.record["search"]["config_dir"]:
         words += ["--config-dir", typed(Path(folder))]
+    if name := sweep.record["search"].get("config_name"):
+        words += ["--config-name", typed(Path(name))]
     if sweep.base.dataset.folds and sweep.base.dataset.fold is None:
         del overrides["dataset.fold"]
         words.append("-m")
@@ -223,7 +238,7 @@ class Search:
         return {axis.key: value(axis) for axis in self.axes}
 
     def _prune(self, run: RunWriter, line: Line) -> bool:
-        trial = self._asked.get(int(run.folder.path.name))
+        trial = self._asked.get(run.folder.number)
         if trial is None or run.trial.config.dataset.folds:
             return False
         return self._report(trial, line, run.plan["epochs"]) and trial.should_prune()

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from mlpx.config.compose import Composer
 from mlpx.config.overrides import Axis, parse_axis
 from mlpx.config.schema import PATH_KEYS, SPLIT_KEYS, USUAL_FRACTION, Config
+from mlpx.config.settings import Flat
 from mlpx.errors import UsageError
-from mlpx.run.checks import check_names, refuse_idle_settings
+from mlpx.run.checks import check_names
 
 # Trials that differ in these are not scored on the same rows, or differ only by chance.
 UNSEARCHABLE = (
@@ -21,11 +22,13 @@ UNSEARCHABLE = (
 )
 
 
-def search_space(composer: Composer) -> list[Axis]:
-    """The ranges that were typed or, if none were, the model's own."""
+def search_space(composer: Composer) -> tuple[list[Axis], list[Flat]]:
+    """The ranges that were typed or else the model's own, and the overrides at their ends."""
     axes = [axis for axis in composer.axes if axis.varies]
     if not axes:
         typed = {axis.key for axis in composer.axes}
+        if "optimizer.learning_rate" in typed:  # A typed rate is the rate.
+            typed.add("model.rate_multiplier")
         ranges = composer.config(composer.first).sweep.search
         defaults = (parse_axis(text, sweep=True) for text in ranges)
         axes = [axis for axis in defaults if axis.key not in typed]
@@ -45,12 +48,12 @@ def search_space(composer: Composer) -> list[Axis]:
         if span and (span.low > span.high or (span.log and span.low <= 0)):
             raise UsageError(f"{axis.key} needs a rising interval, above 0 if it is tagged log.")
         values = (span.low, span.high) if span else axis.values
-        corners += [composer.config(composer.first | {axis.key: value}) for value in values]
-    for config in corners:
+        corners += [composer.first | {axis.key: value} for value in values]
+    configs = [composer.config(corner) for corner in corners]
+    for config in configs:
         check_names(config)
-    refuse_idle_settings(corners)
-    score_alike(composer, corners)
-    return axes
+    score_alike(composer, configs)
+    return axes, corners
 
 
 def score_alike(composer: Composer, configs: Sequence[Config]) -> None:

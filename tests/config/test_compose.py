@@ -183,12 +183,11 @@ def test_shell_completion(monkeypatch, line, offer):
     assert offer in mlpx("-sc", "query=bash").out.split()
 
 
-def test_a_typed_option_beats_an_experiment_and_a_model():
-    assert config("experiment=mnist_sigmoid", "model=perceptron").model.hidden == ()
-    assert config("experiment=mnist_sigmoid", "model=mlp").model.hidden == (256, 128)
-    assert not config("experiment=multiclass_nesterov", "optimizer=sgd").optimizer.nesterov
+def test_an_experiment_beats_an_optimizers_option_which_beats_a_models():
+    assert config("experiment=mnist_sigmoid", "model=perceptron").model.hidden == (256, 128)
     own("optimizer/mine.yaml", "schedule: inverse_time")
     assert config("optimizer=mine").optimizer.schedule == "inverse_time"
+    assert config("optimizer=adam").optimizer.schedule == "cosine"
 
 
 def test_an_experiment_without_a_dataset_follows_the_path():

@@ -1,0 +1,48 @@
+"""What a run that starts from another's weights takes from that run's settings."""
+
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from mlpx.config.schema import PATH_KEYS, Config
+from mlpx.config.settings import Flat, to_flat
+
+FindRun = Callable[[str], tuple[Path, Config]]  # From what `model.init_from` says.
+
+# These were choices for that one training.
+NOT_INHERITED = (
+    "model.init_from",
+    "model.freeze",
+    "model.rate_multiplier",
+    "model.tested_folds",
+    "dataset.train_rows",
+    "dataset.label_noise",
+    "dataset.folds",
+    "dataset.fold",
+)
+# These describe where the earlier rows came from, or how that one file was saved.
+OF_THE_SOURCE = (
+    *PATH_KEYS,
+    *(f"dataset.{key}" for key in ("name", "loader", "header", "skip_rows", "separator", "sheet")),
+)
+
+
+def inherited_settings(
+    earlier: Config, settings: Flat, chosen: Collection[str], stated: Collection[str]
+) -> Flat:
+    """Its network and, unless other data or another target is named, its dataset and its task.
+
+    `chosen` are the groups that have an option, and `stated` the keys that have a value.
+    """
+    flat, sections, left = to_flat(earlier), {"model"}, {*NOT_INHERITED, *stated}
+    target = settings.get("dataset.target")
+    if "dataset" not in chosen:
+        if any(settings.get(f"dataset.{key}") for key in ("path", "loader", "name")):
+            left |= set(OF_THE_SOURCE)
+        if target in (None, flat["dataset.target"]):
+            sections |= {"dataset", "task"}
+        elif "dataset.path" not in left:
+            sections.add("dataset")
+    sections -= {
+        group for group in chosen if (group, settings.get("task.name", "auto")) != ("task", "auto")
+    }
+    return {k: v for k, v in flat.items() if k.partition(".")[0] in sections and k not in left}
