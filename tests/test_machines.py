@@ -53,9 +53,9 @@ def test_a_back_end_that_fails_is_reported_and_the_cpu_does_not_start_it():
 def test_a_new_run_gives_jaxs_reason_and_a_trained_one_still_predicts(monkeypatch):
     run = train(*churn(), *SMALL, "trainer.epochs=1")
     assert "JAX says: Backend 'tpu'" in refused("train", *RANDOM, "trainer.device=tpu")
-    monkeypatch.setattr(devices, "_start_back_ends", lambda: "the card is busy")
+    monkeypatch.setattr(devices, "_start_back_ends", lambda: "Failed to open libtpu")
     error = refused("train", *RANDOM)
-    assert ("the card is busy" in error, "finds no" in error) == (True, False)
+    assert ("Failed to open libtpu" in error, "finds no" in error) == (True, False)
     assert run.evaluate()["accuracy"] == pytest.approx(run.result["test"]["accuracy"])
 
 

@@ -62,7 +62,7 @@ def find_devices(kind: str = "auto", count: int = 1, *, moved: bool = False) -> 
     """If the run may have `moved` to another machine, other devices give way to those here."""
     found, reason = _devices_of(kind)
     failure = ""
-    if reason and not ABSENT.search(reason):
+    if reason and (kind == "auto" or not ABSENT.search(reason)):
         failure = f"JAX could not start its devices: {reason}"
     if reason and moved:
         found = _devices_of("auto")[0] or _devices_of("cpu")[0]
