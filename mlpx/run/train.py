@@ -11,6 +11,7 @@ from mlpx.machine import cores
 from mlpx.report.events import Event
 from mlpx.run import checks, resume, transfer
 from mlpx.run.cache import DataCache
+from mlpx.run.effects import refuse_idle_settings
 from mlpx.run.folds import partition
 from mlpx.run.networks import placed
 from mlpx.run.plan import Trial, check_memory, plan_trial
@@ -37,9 +38,9 @@ def train_run(
 ) -> Iterator[Event]:
     """Train one run in its folder, from the checkpoint there if it is `resumed`."""
     host.will_use([config.trainer.device])
-    if not resumed:
-        checks.refuse_idle_settings([config])
     trial = prepare(config, cache, folder if resumed else None, moved=resumed)
+    if not resumed:
+        refuse_idle_settings([trial])
     cache.forget_source()  # From here on, only the encoded rows need memory.
     with folder.locked(), host.stopping_on_signals(stop := threading.Event()):
         if not resumed:
