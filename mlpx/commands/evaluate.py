@@ -40,7 +40,7 @@ def main(arguments: Sequence[str]) -> None:
     if is_setting(str(options.file)):  # No file was given.
         options.file, options.overrides = None, [options.file.as_posix(), *options.overrides]
 
-    from mlpx.commands.process import set_up_jax
+    from mlpx.commands.process import OwnProcess, set_up_jax
     from mlpx.report import summary
     from mlpx.report.redecided import decided_by
     from mlpx.report.sketches import confusion_lines
@@ -58,6 +58,7 @@ def main(arguments: Sequence[str]) -> None:
     for metric in metrics:
         TASKS[folder.record()["task"]].check_metric(metric)
     set_up_jax()
+    OwnProcess().will_use([folder.record()["config"]["trainer"]["device"]])
     from mlpx.inference.evaluate import evaluate
     from mlpx.inference.predictor import Predictor
 

@@ -31,7 +31,7 @@ def main(arguments: Sequence[str]) -> None:
     folder, changes = chosen_run(options.run), reading_changes(options.overrides, "explain")
     check_table_output(options, folder)
 
-    from mlpx.commands.process import set_up_jax
+    from mlpx.commands.process import OwnProcess, set_up_jax
     from mlpx.inference.dependence import dependence
     from mlpx.inference.explain import explanations
     from mlpx.inference.explained import Explained
@@ -41,6 +41,7 @@ def main(arguments: Sequence[str]) -> None:
     from mlpx.warnings import MlpxWarning
 
     set_up_jax()
+    OwnProcess().will_use([folder.record()["config"]["trainer"]["device"]])
     predictor = Predictor.open(folder, options.trust_code).deciding(changes)
     explained = Explained.choose(predictor.task, options.class_name, options.target)
     warnings: list[MlpxWarning] = []

@@ -25,6 +25,7 @@ TAIL = 0.005  # This share of the values at each end counts as unusual.
 SAMPLE_ROWS, SAMPLE_CELLS, FEWEST_ROWS = 20_000, 400_000, 500
 WIDEST_ARRAY = 256  # A row with more values, such as an image, is summed up as a whole.
 STRETCHES = 12  # A series is cut into so many, to see how far its columns move by themselves.
+NEIGHBOURHOODS = 100  # And into so many, to see how alike its neighbouring rows are.
 DAY = 86_400
 YEAR_NAME = re.compile(r"(?i)year|(^|[\W_])yr($|[\W_])")
 
@@ -39,6 +40,7 @@ class ColumnSummary:
     counts: list[int]  # Of each bin.
     typical: list[float | None]  # Its values in the made-up rows, with None for a blank.
     clumping: float = 1.0  # So many rows tell as much as one, as a group's rows are alike.
+    lasting: float = 1.0  # Likewise in a series, as neighbours are alike.
     wander: dict[str, float] = field(default_factory=dict)  # How far a series moves its shares.
 
     def bins(self, values: np.ndarray) -> np.ndarray:
@@ -139,7 +141,11 @@ def summarise(encoder: Encoder, features: Features, train: Encoded, holdout: Hol
         column = _column(name, values, typical[name], encoder, series)
         if groups is not None:
             column = replace(column, clumping=_clumping(column.bins(values), groups))
-        columns.append(replace(column, wander=_wander(column, values)) if series else column)
+        if series:
+            alike = _clumping(column.bins(values), np.arange(size) * NEIGHBOURHOODS // size) - 1
+            lasting = 1 + alike * len(train.places) / size * (alike > 1)  # Less may be chance.
+            column = replace(column, lasting=lasting, wander=_wander(column, values))
+        columns.append(column)
     median = None
     if isinstance(features, np.ndarray) and width > WIDEST_ARRAY:
         flat = features[index].reshape(size, -1)

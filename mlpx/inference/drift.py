@@ -24,7 +24,7 @@ FALSE_ALARMS, STRONG_FALSE_ALARMS = 0.01, 1e-5
 # Moves are measured by Cohen's h. At 0.25, 50% becomes 62%, and 0% becomes 1.6%.
 LEAST_MOVE = 0.25
 # Values that the model has hardly met do more harm than a new mix of those that it knows.
-STRONG_MOVES = {"blank": 0.6, "new": 0.6, "outside": 0.6, "tails": 0.6, "categories": 1, "below": 1}
+STRONG_MOVES = {"blank": 0.6, "new": 0.6, "outside": 0.5, "tails": 0.6, "categories": 1, "below": 1}
 ONLY_RISES = ("new", "outside", "tails")
 FEWEST_UNASKED = 10  # Fewer rows have only the warnings about single cells.
 FEWEST_FOR_MIX, MIX = 20, ("tails", "categories", "below")
@@ -117,7 +117,10 @@ class Watch:
             moves = 2 * abs(np.arcsin(np.sqrt(pair[1])) - np.arcsin(np.sqrt(pair[0])))
             if moves.max() < LEAST_MOVE:
                 continue
-            evidence = _evidence(pair, [max(size / column.clumping, 1) for size in sizes])
+            # What training never had is telling, however long it lasts.
+            lasts = stretch and kind != "new" and before[kind].any()
+            alike = max(column.clumping, column.lasting if lasts else 1)
+            evidence = _evidence(pair, [max(size / alike, 1) for size in sizes])
             moved = (moves >= LEAST_MOVE) & (evidence > math.log(tests / FALSE_ALARMS))
             sure = evidence > math.log(tests / STRONG_FALSE_ALARMS)
             strong = (sure & (moves >= STRONG_MOVES[kind]) & (kind != "blank" or change > 0)).any()

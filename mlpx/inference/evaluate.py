@@ -17,7 +17,7 @@ from mlpx.data.sources import held_out_pair
 from mlpx.data.store import Store
 from mlpx.errors import UsageError, counted
 from mlpx.inference.drift import FEWEST_UNASKED, Watch
-from mlpx.inference.own_rows import own_test_rows, scorable
+from mlpx.inference.own_rows import own_test_rows, read_learnt, scorable
 from mlpx.inference.predictor import Predictor, with_loss
 from mlpx.inference.reference import read_summary
 from mlpx.report.held_out import held_out
@@ -120,7 +120,10 @@ def _score(predictor: Predictor, rows: Encoded, warnings: list[MlpxWarning]) -> 
 def _seen(folder: RunFolder, rows: Encoded) -> list[MlpxWarning]:
     stored = files.read_arrays(folder.predictions) if folder.predictions.exists() else {}
     digests = stored.get("train/digests", np.empty(0))
-    if not (seen := count_seen(digests, rows.numbers, rows.codes, rows.truth)):
+    seen = count_seen(digests, rows.numbers, rows.codes, rows.truth)
+    if folder.record()["config"]["model"].get("init_from"):  # It has learnt that run's rows too.
+        seen = max(seen, int(read_learnt(folder).recognise(rows.numbers, rows.codes).sum()))
+    if not seen:
         return []
     return [
         ScoreWarning(
