@@ -266,7 +266,7 @@ class Multiclass(Task):
 
         names = [f"probability_{label}" for label in self.classes]
         columns = pl.DataFrame(answers.probabilities, names, orient="row")
-        return columns.insert_column(0, self.class_values().gather(answers.predicted))
+        return columns.insert_column(0, self.class_values()[answers.predicted])
 
     def row_losses(self, estimates: Estimates, rows: Encoded) -> PerRow:
         worst = 1.0 if self.config.loss == "mse" else -np.log(SMALLEST_PROBABILITY)
