@@ -252,7 +252,7 @@ class Multiclass(Task):
         """The commonest training class or, with costs, the class that costs these rows least."""
         worth = shares = np.array(self.counts) / sum(self.counts)
         if self.costs:
-            worth = np.bincount(truth[truth >= 0], minlength=len(shares)) * self.costs
+            worth = np.bincount(truth[truth >= 0].astype(int), minlength=len(shares)) * self.costs
         probabilities = np.broadcast_to(shares, (len(truth), len(shares)))
         return replace(
             self._answers(probabilities, truth), predicted=np.full(len(truth), worth.argmax())

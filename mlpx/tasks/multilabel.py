@@ -227,7 +227,7 @@ class Multilabel(Task):
         import polars as pl
 
         chosen = [
-            typed_labels(f"prediction_{name}", words, self.text_labels).gather(column)
+            typed_labels(f"prediction_{name}", words, self.text_labels)[column]
             for name, words, column in zip(self.names, self.words, answers.predicted.T, strict=True)
         ]
         names = [f"probability_{name}" for name in self.names]
