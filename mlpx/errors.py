@@ -39,6 +39,8 @@ def printable(text: str) -> str:
 def quoted(text: object) -> str:
     """A user's text, shortened and with its control codes spelt out."""
     short = str(text) if len(str(text)) <= 80 else f"{str(text)[:77]}..."
+    if short.isprintable():
+        return f'"{short}"'
     return '"' + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in short) + '"'
 
 

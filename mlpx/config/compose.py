@@ -13,8 +13,8 @@ from typing import Any, cast
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from mlpx.config.formats import holds_arrays, user_path
 from mlpx.config.groups import Composed, Groups, Picked
+from mlpx.config.implied import implied_options, implied_values
 from mlpx.config.init_from import FindRun, inherited_settings
 from mlpx.config.interpolation import as_tree, escaped, is_referred_to, resolved
 from mlpx.config.kinds import kind_configs, yielding_to
@@ -27,6 +27,7 @@ from mlpx.config.overrides import (
     is_for_hydra,
     parse_axis,
 )
+from mlpx.config.precedence import keys_over_kinds, overruled_options, stated_keys
 from mlpx.config.schema import GROUPS, Config
 from mlpx.config.settings import (
     DEFAULTS,
@@ -62,7 +63,7 @@ class Composer:
         self.base, self._find_run, self._trust_code = base, find_run, trust_code
         self.defaults: Flat = {}  # A sweep's own, which win over the files but count as not typed.
         self.in_base: set[str] = set()  # Overrides that `base` already has, and that are skipped.
-        self.notes: list[str] = []  # For the user, on what the order of the files has decided.
+        self.notes: dict[str, None] = {}  # Lines on what the order of the files has decided.
         self.hydra_overrides = [for_hydra(a) for a in arguments if is_for_hydra(a)]
         self.groups = Groups(config_dir, config_name, self.hydra_overrides)
         ours = [argument for argument in arguments if not is_for_hydra(argument)]
@@ -112,14 +113,15 @@ class Composer:
         else:
             composed, is_composed = self.composed(overrides), True
             files, choices = composed.settings | self._changed_before(overrides), composed.choices
-            self._check_files(composed, overrides)
+            _check_file_helpers(composed, overrides)
+            self.notes |= dict.fromkeys(overruled_options(self.groups, composed, overrides))
         values = _values(files, overrides)
-        implied = _implied_values(files, values)
+        implied = implied_values(files, values)
         flat = self._filled_in(files | self.defaults | implied | values, overrides, number)
         if self._find_run and flat.get("model.init_from") and not self._inherits_start(overrides):
             flat["model.init_from"] = str(self._find_run(flat["model.init_from"])[0])
         if flat.get("model.kinds"):
-            chosen = self._chosen_over_kinds(files, choices) if is_composed else ()
+            chosen = keys_over_kinds(self.groups, files, choices) if is_composed else ()
             flat = yielding_to(flat, {*values, *implied, *chosen})
         earlier = set(self.base.typed if self.base else ())
         config = build(flat, choices, sorted(earlier | (values.keys() & SETTINGS.keys())))
@@ -133,13 +135,13 @@ class Composer:
         if self.groups.primary or chosen.keys() & {"dataset", "experiment"}:
             so_far = self.groups.compose(picked)
             chosen, settings = so_far.choices, so_far.settings | overrides
-        implied, start = _implied_options(settings, chosen), settings.get("model.init_from")
+        implied, start = implied_options(settings, chosen), settings.get("model.init_from")
         if self.base or not (self._find_run and start) or "${" in str(start):
             return self.groups.compose(picked, implied)
 
         path, earlier = self._find_run(str(start))
         taken = inherited_settings(
-            earlier, settings, chosen, self._stated(chosen) | overrides.keys()
+            earlier, settings, chosen, stated_keys(self.groups, chosen) | overrides.keys()
         )
         code = (each for each in own_code(earlier) if each.partition("=")[0] in taken)
         check_trust(path, code, self._trust_code)
@@ -256,52 +258,6 @@ class Composer:
             flat |= {"hydra": hydra} | self.job_facts(overrides, number)
         return resolved(flat)
 
-    def _stated(self, choices: dict[str, str]) -> set[str]:
-        """The keys that the experiment and the user's primary config write down themselves."""
-        names = [
-            self.groups.primary,
-            choices.get("experiment") and f"experiment/{choices['experiment']}",
-        ]
-        return {key for name in names if name for key in self.groups.written_in(name)}
-
-    def _check_files(self, composed: Composed, overrides: Flat) -> None:
-        """Refuse their typos, and see what they leave of each typed option."""
-        settings, choices = composed.settings, composed.choices
-        if helpers := [key for key in settings if key not in SETTINGS]:
-            texts = settings, overrides, OmegaConf.to_container(composed.node.hydra)
-            for key in (key for key in helpers if not is_referred_to(key, texts)):
-                find_setting(key)
-        if not (self.groups.primary or "experiment" in choices):
-            return
-        winner = (
-            f"experiment={choices['experiment']}"
-            if "experiment" in choices
-            else "the primary config"
-        )
-        for group in sorted(overrides.keys() & choices.keys() - {"experiment"}):
-            option = f"{group}={choices[group]}"
-            own = self.groups.written_in(option.replace("=", "/"))
-            own = {key: value for key, value in own.items() if key.startswith(f"{group}.")}
-            lost = [key for key in own if key not in overrides and settings.get(key) != own[key]]
-            if (name := f"{group}.name") in lost:
-                raise UsageError(
-                    f"{option} has no effect: {winner} sets {name}={settings.get(name)}.",
-                    f"In its defaults list, choose an option instead: - override /{group}: OPTION",
-                )
-            note = f"{winner} sets {listed(lost)}, and wins over {option}"
-            if lost and note not in self.notes:
-                self.notes.append(note)
-
-    def _chosen_over_kinds(self, settings: Flat, choices: dict[str, str]) -> set[str]:
-        """The keys that hold for all kinds, as the optimizer or a user's file sets them."""
-        chosen = self._stated(choices)
-        if choices.get("optimizer", "auto") != "auto":
-            chosen |= self.groups.alone("optimizer", choices["optimizer"]).keys()
-        if "experiment" in choices:  # It may include others.
-            alone = DEFAULTS | self.groups.alone("model", choices["model"])
-            chosen |= {key for key, value in settings.items() if value != alone.get(key)}
-        return chosen
-
     def _changed_before(self, overrides: Flat) -> Flat:
         """What the earlier run had changed, outside the groups that are now chosen anew."""
         if not self.base:
@@ -321,7 +277,7 @@ def parse_values(arguments: Sequence[str], allowed: Sequence[str], command: str)
         raise UsageError(f"{hydras} has no effect on {command} here.")
     axes = [parse_axis(argument, sweep=False) for argument in arguments]
     for axis in axes:
-        if axis.key not in GROUPS and not holder_of(axis.key):
+        if axis.key not in GROUPS:
             find_setting(axis.key)
         if axis.key not in allowed:
             raise UsageError(
@@ -337,23 +293,12 @@ def _combinations(axes: Sequence[Axis]) -> list[Flat]:
     return [dict(zip(keys, p, strict=True)) for p in itertools.islice(product, MAX_TRIALS + 1)]
 
 
-def _implied_options(settings: Flat, chosen: dict[str, str]) -> dict[str, str]:
-    path, implied = settings.get("dataset.path"), {}
-    if "dataset" not in chosen:
-        has_rows = path or settings.get("dataset.loader") or settings.get("dataset.name")
-        implied["dataset"] = "file" if has_rows else "mnist"
-    if "model" not in chosen:
-        dataset = settings.get("dataset.name", implied.get("dataset"))
-        implied["model"] = _default_model(dataset, path, settings.get("dataset.target"))
-    return implied
-
-
-def _default_model(dataset: str | None, path: str | None, target: object) -> str:
-    if dataset in ("mnist", "fashion_mnist"):
-        return "mnist_mlp"
-    if path:
-        return "mlp" if holds_arrays(user_path(str(path))) else "tabular"
-    return "tabular" if dataset == "penguins" or target else "mlp"
+def _check_file_helpers(composed: Composed, overrides: Flat) -> None:
+    """In a file too, a key that is no setting is a typo unless some `${...}` refers to it."""
+    if helpers := [key for key in composed.settings if key not in SETTINGS]:
+        texts = composed.settings, overrides, OmegaConf.to_container(composed.node.hydra)
+        for key in (key for key in helpers if not is_referred_to(key, texts)):
+            find_setting(key)
 
 
 def _values(files: Flat, overrides: Flat) -> Flat:
@@ -365,21 +310,3 @@ def _values(files: Flat, overrides: Flat) -> Flat:
             value = as_tree({key[len(holder) + 1 :]: value}) if holder != key else value
             values[holder] = merged(values.get(holder, files.get(holder)), value)
     return values
-
-
-def _implied_values(files: Flat, typed: Flat) -> Flat:
-    """What must follow from some values if they are to mean what they say."""
-    implied: Flat = {}
-    if "model.folds" in typed:
-        implied["model.few_folds_above"] = None
-    if "optimizer.learning_rate" in typed:
-        implied["model.rate_multiplier"] = 1.0
-    if typed.get("trainer.max_steps"):
-        implied |= {"trainer.epochs": None, "trainer.patience": None}
-    elif files.get("trainer.max_steps"):
-        implied |= {"trainer.max_steps": None} if typed.get("trainer.epochs") else {}
-        implied |= {} if "trainer.patience" in files else {"trainer.patience": None}
-    for key, split in (("dataset.order_by", "ordered"), ("dataset.group", "group")):
-        if (files | typed).get(key):
-            implied["dataset.split"] = split
-    return implied

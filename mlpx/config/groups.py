@@ -122,9 +122,10 @@ class Groups:
             return name
         if name == "config":
             return None
+        folders = listed(self._folders) or "./conf"
         found = sorted(file.stem for folder in self._folders for file in folder.glob("*.yaml"))
         raise UsageError(
-            f"there is no {name}.yaml in {listed(self._folders) or './conf'}.{nearest(name, found)}",
+            f"there is no {name}.yaml in {folders}.{nearest(name, found)}",
             "For a file in another folder, add: --config-path FOLDER",
         )
 

@@ -33,10 +33,6 @@ def check_names(config: Config) -> None:
         check_metric(metric)
 
 
-def refuse_idle_settings(configs: object) -> None:
-    pass
-
-
 def check_source(source: Source, config: Config) -> None:
     """Refuse rows that are too few for their folds, or whose scores would flatter."""
     if (folds := config.dataset.folds or 0) > source.rows.count:

@@ -9,7 +9,7 @@ from hydra import compose, initialize_config_dir
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
-from support import RANDOM, ROOT, config, mlpx, options, refused, train
+from support import RANDOM, ROOT, config, mlpx, options, refused, spawn, train
 
 from mlpx.config.compose import Composer
 from mlpx.config.kinds import kind_configs
@@ -80,7 +80,7 @@ def test_an_experiments_rate_holds_for_every_optimizer():
         ("adamw", 0.02),
         ("sgd", 0.02),
     ]
-    assert composer.notes == [
+    assert list(composer.notes) == [
         "experiment=quick sets optimizer.learning_rate, and wins over optimizer=sgd"
     ]
     own("experiment/fixed.yaml", GLOBAL + "optimizer: {name: sgd}")
@@ -202,7 +202,8 @@ class Tell(Callback):
     callback = f"+hydra.callbacks.tell._target_=told_{launcher}.Tell"
     sweep = "-m", "seed=4,5", f"hydra/launcher={launcher}", "hydra.sweep.subdir=seed ${seed}"
     run = train(*TINY, callback, "hydra.output_subdir=h")
-    mlpx("train", *TINY, callback, *sweep, "hydra.sweep.dir=s")
+    process = spawn("train", *TINY, callback, *sweep, "hydra.sweep.dir=s")  # It sets up logging.
+    assert process.wait() == 0, process.communicate()[1]
     assert Path("told").read_text().splitlines() == [
         *("run", "seed 0", "COMPLETED 1", "run over"),
         *("sweep", "seed 4", "COMPLETED 1", "seed 5", "COMPLETED 1", "sweep over"),

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import polars as pl
 import pytest
 from support import RANDOM, SMALL, churn, config, mlpx, refused, train
 
@@ -24,8 +25,10 @@ EMBEDDED = f"{TABLE} model.one_hot_limit=0"
 
 # Where some typed values have an effect, where they have none, and the values.
 CONDITIONAL = [
-    (TABLE, ARRAYS, "dataset.find_markers=false dataset.totals=last dataset.decimal=. dataset.date_order=dmy"),
-    (TABLE, ARRAYS, "dataset.numeric=[a] dataset.categorical=[a] dataset.date=[a] dataset.duration=[a]"),
+    (TABLE, ARRAYS,
+     "dataset.find_markers=false dataset.totals=last dataset.decimal=. dataset.date_order=dmy"),
+    (TABLE, ARRAYS,
+     "dataset.numeric=[a] dataset.categorical=[a] dataset.date=[a] dataset.duration=[a]"),
     (TABLE, ARRAYS, "dataset.text=[a] dataset.ignore=[a] dataset.missing=[a] dataset.weight=a"),
     (TABLE, ARRAYS, "dataset.group=a model.one_hot_limit=1"),
     (TABLE, ARRAYS, "dataset.order_by=a"),
@@ -47,9 +50,11 @@ CONDITIONAL = [
     (f"{ARRAYS} model.weight_init=normal", ARRAYS, "model.weight_stddev=0.05"),
     (f"{ARRAYS} model.bias_init=normal", ARRAYS, "model.bias_stddev=1"),
     (ARRAYS, f"{ARRAYS} model.bias=false", "model.bias_init=prior model.bias_l1=1 model.bias_l2=1"),
-    (f"{ARRAYS} model.folds=2", ARRAYS, "model.few_folds_above=9 model.tested_folds=last sweep.placement=stacked"),
+    (f"{ARRAYS} model.folds=2", ARRAYS,
+     "model.few_folds_above=9 model.tested_folds=last sweep.placement=stacked"),
     (TABLE, WORDS, "model.standardise=true model.smooth_clip=3 model.bins=4"),
-    (f"{TABLE} model.bins=4", TABLE, "model.bins_l1=1 model.number_embedding=2 model.embedding_rate=2"),
+    (f"{TABLE} model.bins=4", TABLE,
+     "model.bins_l1=1 model.number_embedding=2 model.embedding_rate=2"),
     (f"{TABLE} model.input_scale=true", TABLE, "model.scale_l1=1 model.scale_rate=2"),
     (EMBEDDED, TABLE, "model.category_l2=1 model.category_rate=2 model.category_embedding=2"),
     (f"{ARRAYS} optimizer.schedule=inverse_time", ARRAYS, "optimizer.decay=0.1"),
@@ -57,7 +62,8 @@ CONDITIONAL = [
     (ARRAYS, f"{ARRAYS} optimizer=lion", "optimizer.nesterov=true optimizer.epsilon=0.1"),
     (ARRAYS, f"{ARRAYS} optimizer=sgd", "optimizer.beta1=0.5 optimizer.beta2=0.5"),
     (ARRAYS, f"{ARRAYS} trainer.epochs=2", "trainer.steps=10"),
-    (ARRAYS, f"{ARRAYS} trainer.batch_size=8", "trainer.batches=2 trainer.smallest_batch=2 trainer.largest_batch=99"),
+    (ARRAYS, f"{ARRAYS} trainer.batch_size=8",
+     "trainer.batches=2 trainer.smallest_batch=2 trainer.largest_batch=99"),
     (ARRAYS, NO_VALIDATION, "trainer.patience=3 trainer.monitor=accuracy trainer.keep=best"),
     (None, ARRAYS, "sweep.fail_fast=true sweep.workers=1 sweep.search=[seed=1]"),
 ]  # fmt: skip
@@ -74,7 +80,7 @@ ALWAYS = """
     trainer.max_steps trainer.batch_size trainer.require trainer.device trainer.devices
     trainer.precision trainer.log_every trainer.diagnostics trainer.tensorboard trainer.mlflow
     seed tags
-""".split()
+"""
 
 
 def keys_of(values):
@@ -90,13 +96,11 @@ def idle(where, values, command="run"):
 
 def test_every_key_is_accounted_for():
     conditional = set().union(*(keys_of(values) for *_, values in CONDITIONAL))
-    assert sorted([*conditional, *ALWAYS]) == sorted(SETTINGS)
-    assert not any(SETTINGS[key].marks["needs"] for key in ALWAYS)
+    assert sorted([*conditional, *ALWAYS.split()]) == sorted(SETTINGS)
+    assert not any(SETTINGS[key].marks["needs"] for key in ALWAYS.split())
 
 
 def test_a_setting_is_idle_just_where_it_has_no_effect():
-    import polars as pl
-
     for name, seed in (("t", 0), ("v", 1), ("w", 2)):
         churn(f"{name}.csv", 40, seed)
         pl.read_csv(f"{name}.csv").write_parquet(f"{name}.parquet")

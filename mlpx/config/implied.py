@@ -1,0 +1,42 @@
+"""What follows from other settings, unless the user says otherwise."""
+
+from mlpx.config.formats import holds_arrays, user_path
+from mlpx.config.settings import Flat
+
+
+def implied_options(settings: Flat, chosen: dict[str, str]) -> dict[str, str]:
+    """The dataset and the model that follow from the data, for the groups not yet `chosen`."""
+    path, implied = settings.get("dataset.path"), {}
+    if "dataset" not in chosen:
+        has_rows = path or settings.get("dataset.loader") or settings.get("dataset.name")
+        implied["dataset"] = "file" if has_rows else "mnist"
+    if "model" not in chosen:
+        dataset = settings.get("dataset.name", implied.get("dataset"))
+        implied["model"] = _default_model(dataset, path, settings.get("dataset.target"))
+    return implied
+
+
+def _default_model(dataset: str | None, path: str | None, target: object) -> str:
+    if dataset in ("mnist", "fashion_mnist"):
+        return "mnist_mlp"
+    if path:
+        return "mlp" if holds_arrays(user_path(str(path))) else "tabular"
+    return "tabular" if dataset == "penguins" or target else "mlp"
+
+
+def implied_values(files: Flat, typed: Flat) -> Flat:
+    """What must follow from some values if they are to mean what they say."""
+    implied: Flat = {}
+    if "model.folds" in typed:
+        implied["model.few_folds_above"] = None
+    if "optimizer.learning_rate" in typed:
+        implied["model.rate_multiplier"] = 1.0
+    if typed.get("trainer.max_steps"):
+        implied |= {"trainer.epochs": None, "trainer.patience": None}
+    elif files.get("trainer.max_steps"):
+        implied |= {"trainer.max_steps": None} if typed.get("trainer.epochs") else {}
+        implied |= {} if "trainer.patience" in files else {"trainer.patience": None}
+    for key, split in (("dataset.order_by", "ordered"), ("dataset.group", "group")):
+        if (files | typed).get(key):
+            implied["dataset.split"] = split
+    return implied
