@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -54,8 +54,14 @@ class Feed:
         batch_size: int,
         block_batches: int | None,
         devices: Devices,
+        shuffler: Executor | None = None,
     ) -> None:
-        """`folds` has each fold's rows of `train`. `validation` is for each fold, or for all."""
+        """`folds` has each fold's rows of `train`. `validation` is for each fold, or for all.
+
+        A `shuffler` draws the next epoch's orders while the device trains on this one's.
+        """
+        self._shuffler = None if block_batches else shuffler
+        self._coming: dict[Position, Future[np.ndarray]] = {}
         self.batch_size, self.devices = batch_size, devices
         self.shares_validation = len(validation) == 1
         self._train, self._validation, self._block_batches = train, validation, block_batches
@@ -92,7 +98,14 @@ class Feed:
 
     def orders(self, block: Block, number: int, positions: Sequence[Position]) -> list[np.ndarray]:
         """Trials with one seed have one order, which is drawn once."""
-        drawn = {at: self._order(block, number, at) for at in set(positions)}
+        distinct = dict.fromkeys(positions)
+        if not self._shuffler:
+            drawn = {at: self._order(block, number, at) for at in distinct}
+            return [drawn[at] for at in positions]
+        for at in (*distinct, *(at._replace(epoch=at.epoch + 1) for at in distinct)):
+            if at not in self._coming:
+                self._coming[at] = self._shuffler.submit(self._order, block, number, at)
+        drawn = {at: self._coming.pop(at).result() for at in distinct}
         return [drawn[at] for at in positions]
 
     def _order(self, block: Block, number: int, at: Position) -> Int[np.ndarray, "steps batch"]:
@@ -105,7 +118,8 @@ class Feed:
         order = np.full(steps * self.batch_size, -1, np.int32)
         if len(own):
             shuffle = generator(at.seed, SHUFFLE, at.network, at.epoch, number)
-            order[:rows] = np.resize(own[shuffle.permutation(len(own))], rows)
+            own = shuffle.permutation(own)
+            order[:rows] = own if len(own) == rows else np.resize(own, rows)
         lines, spare = order.reshape(steps, self.batch_size), -self.batch_size % count
         return np.pad(lines, ((0, 0), (0, spare)), constant_values=-1) if spare else lines
 

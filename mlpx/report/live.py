@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from mlpx.errors import printable
 from mlpx.report import summary
 from mlpx.report.events import Event, Refusal
-from mlpx.report.ranking_formats import value_text
 from mlpx.report.text import figure, tell, warn
+from mlpx.report.values import value_text
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import RunRecord, SweepRecord
 from mlpx.tasks import TASKS

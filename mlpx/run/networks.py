@@ -99,6 +99,7 @@ class Networks:
             plan["batch_size"],
             plan["block_batches"],
             trial.devices,
+            shuffler=networks if trial.stacks else None,
         )
         # Devices that share each batch are all busy with one network.
         side_by_side = len(trial.devices.all) == 1 and trial.networks * len(runs) > 1
@@ -126,7 +127,10 @@ class Networks:
 
 @contextmanager
 def placed(runs: Sequence[RunWriter], threads: int) -> Iterator[Networks]:
-    """Networks train on `threads` threads. A thread for each kind only hands them their work."""
+    """Networks train on `threads` threads. A thread for each kind only hands them their work.
+
+    Stacked networks need no such threads, which then shuffle their rows.
+    """
     with ThreadPoolExecutor(threads) as networks, ThreadPoolExecutor(threads) as kinds:
         yield Networks(runs, networks, kinds)
 

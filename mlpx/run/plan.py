@@ -22,8 +22,8 @@ ROWS_SHARE_OF_MEMORY, RESUMED_SHARE_OF_MEMORY = 1 / 3, 1 / 2
 # Weights, gradients, two optimizer moments, the best weights, and copies while saving.
 BYTES_PER_PARAMETER = 40
 BYTES_PER_ACTIVATION = 16
-# A network's order of rows as it is drawn and stacked, then the epoch's row numbers and mask.
-BYTES_PER_ORDERED_ROW = 16
+# A network's order of rows: this epoch's, the next one's, the stack's copy, and its padding mask.
+BYTES_PER_ORDERED_ROW = 20
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import Ending, Line, Plan, RunRecord, Status
 
 SAVING_SHARE = 0.02  # Of the training time, however short the epochs are.
+QUICKEST_SAVE = 0.01  # Seconds.
 
 
 class RunWriter:
@@ -33,15 +34,21 @@ class RunWriter:
         folder: RunFolder,
         watch: Sequence[str] = (),
         tracking: Tracking | None = None,
+        stack: int = 0,
     ) -> None:
-        """Take up what the locked folder holds. `watch` names more metrics for every epoch."""
+        """Take up what the locked folder holds. `watch` names more metrics for every epoch.
+
+        A sweep's trial is one of a `stack` of so many, which all wait while any of them saves.
+        """
         self.trial, self.folder = trial, folder
         self.record, self.progress, self._restored, self._notes = restore(trial, folder)
         self._watched = [trial.config.trainer.monitor, *watch]
         self._tracking = tracking or Tracking()  # A sweep's trials share one.
         self.record["git"] = self._tracking.git(folder)
         self._clock = time.perf_counter() - self.record["seconds"]
-        self._save_due = 0.0
+        self._saving_share = SAVING_SHARE / max(stack, 1)
+        # A lone run saves its first epoch. Many a trial is over before a save is worth its time.
+        self._save_due = time.perf_counter() + stack * QUICKEST_SAVE / SAVING_SHARE
         self._saved_best: list[int] = []
 
     @property
@@ -118,7 +125,7 @@ class RunWriter:
         for kind, epoch in zip(self.record["model"]["kinds"], delivered, strict=True):
             kind["best_epoch"] = epoch
         self._write_record()
-        self._save_due = started + (time.perf_counter() - started) / SAVING_SHARE
+        self._save_due = started + (time.perf_counter() - started) / self._saving_share
 
     def finish(self, reason: Ending, scored: RunRecord, answers: dict[str, np.ndarray]) -> None:
         files.write_arrays(self.folder.predictions, answers)

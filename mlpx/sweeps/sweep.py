@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from queue import SimpleQueue
@@ -26,15 +26,13 @@ from mlpx.report.events import Event, Refusal
 from mlpx.report.live import trial_label
 from mlpx.run.cache import DataCache
 from mlpx.run.plan import Trial
-from mlpx.run.prepared import prepared_key
 from mlpx.run.tracking import Tracking
 from mlpx.run.train import Pruner, prepare, train
 from mlpx.run.writer import RunWriter
 from mlpx.storage.files import DamagedError
 from mlpx.storage.folder import SweepFolder, now
 from mlpx.storage.records import ENDED, DataRecord, SweepRecord, trial_settings
-
-LARGEST_STACK = 256
+from mlpx.sweeps.batches import ALONE, in_batches, needs_of
 
 
 @dataclass
@@ -113,38 +111,20 @@ class Sweep:
         ]
 
     def trial(self, number: int) -> Trial:
-        return prepare(self.config(number), self.cache, self.folder.trial(number), moved=self.moved)
+        config, folder = self.config(number), self.folder.trial(number)
+        return prepare(config, self.cache, folder, moved=self.moved, elsewhere=self.elsewhere)
 
     def batches(self, numbers: Sequence[int]) -> tuple[list[list[int]], int]:
         """Check the trials. Give those that train together, and how many batches run at once."""
-        alike: dict[object, list[list[int]]] = {}
-        limits = []
+        every = range(len(self.record["trials"]))
+        self.host.will_use({trial_settings(self.record, n)["trainer.device"] for n in every})
+        needs = dict.fromkeys(numbers, ALONE)
         for number in numbers:
             # Not kept for training: together the trials might hold more data than memory does.
-            try:
-                trial = self._checked(number)
-            except DamagedError:
-                alike[number] = [[number]]  # It is refused when its turn comes, and the rest go on.
-                continue
-            asked, plan = trial.config.sweep.workers, trial.plan
-            fit = max(trial.devices.memory // 2 // trial.bytes_needed, 1)
-            # Rows that come in blocks come in an order of the trial's own.
-            stacked = trial.stacks and not plan["block_batches"]
-            size = min(asked or LARGEST_STACK, fit) if stacked else 1
-            shared = trial.stacks or len(trial.devices.all) > 1
-            limits.append(1 if shared else min(asked or cores(), fit))
-            data = prepared_key(trial.config), trial.data.encoder_json
-            key = (
-                data,
-                tuple(kind.program for kind in trial.kinds),
-                plan["batch_size"],
-                trial.devices,
-            )
-            batches = alike.setdefault(key, [[]])
-            if len(batches[-1]) >= size:
-                batches.append([])
-            batches[-1].append(number)
-        return [batch for batches in alike.values() for batch in batches], min(limits, default=1)
+            # A damaged one is refused when its turn comes, and the rest go on.
+            with suppress(DamagedError):
+                needs[number] = needs_of(self._checked(number))
+        return in_batches(needs)
 
     def _checked(self, number: int) -> Trial:
         try:
@@ -205,7 +185,7 @@ class Sweep:
                 try:
                     trial = self.trial(number)
                     locks.enter_context(folder.locked())
-                    runs.append(RunWriter(trial, folder, watch, self.tracking))
+                    runs.append(RunWriter(trial, folder, watch, self.tracking, len(numbers)))
                 except (MlpxError, MemoryError) as error:
                     self.refused.append(number)
                     yield Refusal(folder, str(error))
