@@ -1,7 +1,7 @@
 """Holds a whole table's cells, in memory or in a scratch file, and gives them out by column."""
 
-import io
 import math
+import threading
 from typing import IO
 
 import numpy as np
@@ -9,10 +9,12 @@ import polars as pl
 
 from mlpx.data.formats.sheet import Sheet
 from mlpx.data.store import Store
-from mlpx.errors import UsageError
+from mlpx.errors import RunError, UsageError
 from mlpx.warnings import MlpxWarning
 
 CELL_BYTES = 16  # What polars needs for a cell of text, beside the text.
+# Cells of text take several times the room of their values, so no more wait in memory than this.
+HELD_BYTES = 2**27
 
 
 class Table:
@@ -24,7 +26,8 @@ class Table:
         self._file: IO[bytes] | None = None
         self._spans: list[list[tuple[int, int]]] = [[] for _ in sheet.names]
         lines: list[np.ndarray] = []
-        size = 0
+        self._reading = threading.Lock()
+        size, spilt, optional = 0, 0, not sheet.typed
         for batch in sheet.batches:
             if batch.cells.is_empty():
                 continue
@@ -36,6 +39,12 @@ class Table:
             store.expect(size)
             if store.on_disk:
                 self._spill()
+            elif optional and size - spilt > HELD_BYTES:
+                try:
+                    self._spill()
+                    spilt = size
+                except RunError:  # This table fits in memory, so it needs no disk.
+                    optional = False
         if not lines:
             raise UsageError(f"{sheet.path} has no rows.")
         self.lines = store.keep(np.concatenate(lines))
@@ -47,20 +56,24 @@ class Table:
         return pl.concat(parts)
 
     def _spill(self) -> None:
+        """Move the cells from memory to the scratch file. If that fails, they stay."""
         self._file = file = self._file or self._store.scratch()
-        for frame in self._frames:
-            for spans, cells in zip(self._spans, frame, strict=True):
-                packed = io.BytesIO()
-                cells.alias("cells").to_frame().write_ipc(
-                    packed, compat_level=pl.CompatLevel.oldest()
-                )
-                try:
-                    spans.append((file.tell(), file.write(packed.getbuffer())))
-                except OSError as error:
-                    raise self._store.no_room(error) from None
+        spans = []
+        for place in range(len(self._spans)):
+            cells = pl.concat([frame.to_series(place).alias("cells") for frame in self._frames])
+            packed = cells.to_frame().write_ipc_stream(None, compat_level=pl.CompatLevel.oldest())
+            try:
+                spans.append((file.tell(), file.write(packed.getbuffer())))
+                file.flush()
+            except OSError as error:
+                raise self._store.no_room(error) from None
+        for column, span in zip(self._spans, spans, strict=True):
+            column.append(span)
         self._frames.clear()
 
     def _read(self, start: int, size: int) -> pl.Series:
         assert self._file
-        self._file.seek(start)
-        return pl.read_ipc(self._file.read(size)).to_series().alias("")
+        with self._reading:
+            self._file.seek(start)
+            packed = self._file.read(size)
+        return pl.read_ipc_stream(packed).to_series().alias("")

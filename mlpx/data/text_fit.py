@@ -14,7 +14,7 @@ from scipy import sparse, special
 from mlpx.data.evidence import dense_codes, ranks, sample_rows
 from mlpx.data.folds import Fold
 from mlpx.data.ngrams import BUCKETS, count_grams
-from mlpx.data.rows import Coded, Rows
+from mlpx.data.rows import Coded, Rows, is_blank
 from mlpx.data.store import Store
 from mlpx.data.text_model import TextModel, Vocabulary, chunks, packed
 from mlpx.data.texts import Texts
@@ -37,10 +37,10 @@ def outcomes_of(rows: Rows, index: np.ndarray, amounts: bool) -> Outcomes:
     tables, places = [], np.zeros((len(rows.targets), rows.count), np.int32)
     for column, own in zip(rows.targets, places, strict=True):
         values = column.codes[index] if isinstance(column, Coded) else column[index]
-        own[index] = dense_codes(values)
+        own[index], known = dense_codes(values), ~is_blank(column[index])
         table = np.zeros((count := own.max() + 1, 1))
-        if amounts or count <= 2:
-            table[own[index], 0] = special.ndtri(ranks(values) / len(values))
+        if amounts or count <= 2 or len(rows.targets) > 1:  # A blank among several labels is 0.
+            table[own[index][known], 0] = special.ndtri(ranks(values[known]) / known.sum())
         elif count <= MOST_SCORES:
             table = np.eye(count)
         else:  # Each class gets a random pattern of signs.
