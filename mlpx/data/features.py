@@ -58,8 +58,9 @@ class TableInputs:
             values = texts[name] if name in texts else features[name][rows]
             out[:] = KINDS[column.kind].encode(column, fitted, values, odd)
             if column.name not in flagged and not isinstance(values, Coded):
-                blank = f"{quoted(column.name)} is blank, unlike in training, and takes the median"
-                odd[ShiftWarning(blank)] += int(np.isnan(values).sum())
+                if blanks := np.count_nonzero(np.isnan(values)):
+                    blank = f"{quoted(name)} is blank, unlike in training, and takes the median"
+                    odd[ShiftWarning(blank)] += int(blanks)
                 flagged.add(column.name)
         return numbers.T, codes.T
 

@@ -1,6 +1,7 @@
 """Rows that have been read but not yet encoded, and what is known about their columns."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -132,6 +133,10 @@ class CategoryInput:
 
     column: str
     keys: list[str]  # Key i has code i + 1. Code 0 is for rare and unseen categories.
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        return {key: code for code, key in enumerate(self.keys, start=1)}
 
 
 Input = NumberInput | CategoryInput | TextModel

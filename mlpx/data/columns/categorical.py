@@ -78,7 +78,13 @@ class Categorical(ColumnKind):
     def encode(
         self, column: Column, fitted: CategoryInput, values: Coded, odd: Oddities
     ) -> np.ndarray:
-        known = {key: code for code, key in enumerate(fitted.keys, start=1)}
+        known = fitted.codes
+        if (
+            len(values) == len(values.keys) == 1
+            and values.codes[0] == 0
+            and values.keys[0] in known
+        ):
+            return np.array([known[values.keys[0]]], np.int32)  # One row's usual case, for speed.
         used = np.flatnonzero(np.bincount(values.codes + 1)).tolist()
         table = np.zeros(used[-1] + 1, np.int32)
         keys = [values.keys[n - 1] if n else BLANK for n in used]

@@ -16,7 +16,7 @@ from mlpx.data.columns.cells import Cells
 from mlpx.data.columns.conventions import Conventions
 from mlpx.data.columns.readings import CERTAIN, Readings
 from mlpx.data.rows import Column, Input, NumberInput, Treatment, Values, number_key
-from mlpx.data.scaling import Scale, apply_scales
+from mlpx.data.scaling import BOUND, Scale, apply_scales
 from mlpx.errors import UsageError, counted, listed, quoted
 from mlpx.warnings import Oddities, ShiftWarning
 
@@ -147,6 +147,11 @@ class Scalar(ColumnKind):
     def encode(
         self, column: Column, fitted: NumberInput, values: np.ndarray, odd: Oddities
     ) -> np.ndarray:
+        scale = fitted.scale
+        if len(values) == 1 and fitted.part == "value" and scale.low <= values[0] <= scale.high:
+            # One row's usual case, for speed.
+            scaled = (values[0] - scale.centre) * scale.factor
+            return np.array([min(max(scaled, -BOUND), BOUND)], np.float32)
         if fitted.part == "value":
             far = ShiftWarning(f"{quoted(column.name)} is far from the training range")
             odd[far] += fitted.scale.count_far(values)
