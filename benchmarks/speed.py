@@ -5,6 +5,7 @@ is the best of the rounds, for every tool alike.
 """
 
 import argparse
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -39,10 +40,12 @@ def measure(tool, workload, python, cache):
 
 def compare(name, workload, options, cache):
     tools = ["mlpx", *(t for t in options.tools if t != "sklearn" or not workload.dropout)]
-    cold, peak = measure("mlpx", workload, None, cache)[1], 0
+    colds, peak = [], 0
     rounds = {tool: [] for tool in tools}
     for _ in range(options.rounds):
         peak = max(peak, timed(sys.executable, "-c", PEAK).answer)
+        shutil.rmtree(cache, ignore_errors=True)
+        colds.append(measure("mlpx", workload, None, cache)[1])
         for tool in tools:
             rounds[tool].append(measure(tool, workload, options.peers, cache))
     best = {
@@ -54,10 +57,10 @@ def compare(name, workload, options, cache):
         "GFLOP/s; ",
         end="",
     )
-    print(f"{cold:.2f} s with a cold compile cache\n")
+    print(f"{min(colds):.2f} s with a cold compile cache\n")
     print_table(
-        ["Tool", "Epoch, s", "over mlpx", "Command, s", "over mlpx", "Test accuracy"],
-        [[tool, e, e / epoch, w, w / whole, a] for tool, (e, w, a) in best.items()],
+        ["Tool", "Epoch, s", "over mlpx", "Command, s", "over mlpx", "over cold", "Test accuracy"],
+        [[tool, e, e / epoch, w, w / whole, w / min(colds), a] for tool, (e, w, a) in best.items()],
     )
     return all(abs(found[2] - accuracy) < ACCURACY_GAP for found in best.values())
 
@@ -88,6 +91,7 @@ def main():
     parser.add_argument("--peers", required=True, help="the Python that has the peers")
     parser.add_argument("--tools", nargs="*", choices=PEER_TOOLS, default=PEER_TOOLS)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", default="", metavar="TEXT", help="the workloads so named")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         digits, rows, cache = mnist(scratch), small(scratch), f"{scratch}/cache"
@@ -97,7 +101,7 @@ def main():
             "20-64-64-10": Workload(rows, (64, 64), 128, 20),
             "20-64-64-10, dropout 0.5": Workload(rows, (64, 64), 128, 20, 0.5),
         }
-        agreed = [compare(*each, options, cache) for each in workloads.items()]
+        agreed = [compare(n, w, options, cache) for n, w in workloads.items() if options.only in n]
         start_up(scratch, options.rounds, cache)
     if not all(agreed):
         sys.exit(f"The tools' accuracies differ by more than {ACCURACY_GAP}.")
