@@ -46,7 +46,7 @@ def watching(*overrides):
 @pytest.mark.parametrize("rows", [1, 5, 25, 600])
 def test_rows_from_the_same_source_have_not_drifted_though_they_are_later(trained, rows):
     run, frame = trained
-    frame[:rows].with_columns(pl.col("joined").str.replace("^202", "203")).write_csv("new.csv")
+    frame[:rows].with_columns(pl.col("joined").str.replace("^202", "204")).write_csv("new.csv")
     assert mlpx("drift", run, "new.csv").out == "none of 5 columns drifted\n"
     assert "drifted" not in mlpx("predict", run, "new.csv").err
 

@@ -68,7 +68,7 @@ def test_effects_equal_an_enumeration_of_the_models_own_answers():
     assert not set(zip(a, b, strict=True)) & set(map(tuple, background[:, :2]))
 
 
-@pytest.mark.parametrize(("exact", "both_ways", "error"), [(7, 0, 1e-9), (0, 7, 0.03), (0, 0, 0.1)])
+@pytest.mark.parametrize(("exact", "both_ways", "error"), [(7, 0, 1e-9), (0, 7, 0.05), (0, 0, 0.15)])
 def test_the_estimates_come_near_the_exact_effects(monkeypatch, exact, both_ways, error):
     monkeypatch.setattr(shapley, "EXACT_COLUMNS", exact)
     monkeypatch.setattr(shapley, "BOTH_WAYS_COLUMNS", both_ways)

@@ -109,7 +109,7 @@ def test_a_failure_leaves_every_file_as_it_was(trained, monkeypatch):
     Path("new.csv").write_text(frame.write_csv() + "c,large,1,a,b,2024-01-01,no\n")
     Path("link.csv").symlink_to("new.csv")
     Path("out.csv").write_text("old")
-    assert 'line 102: "large"' in refused("predict", run, "new.csv", "-o", "out.csv")
+    assert 'line 102: "large"' in refused("predict", run, "new.csv", "-o", "out.csv", "--force")
     assert "would overwrite" in refused("predict", run, "new.csv", "-o", "link.csv")
     assert "would overwrite" in refused("predict", run, "new.csv", "-o", run.path / "metrics.jsonl")
     assert Path("out.csv").read_text() == "old"
