@@ -23,9 +23,7 @@ class Explained:
     def choose(
         cls, task: Task, class_name: object = None, target: str | None = None
     ) -> "Explained":
-        are_classes = (
-            task.constant_answers(np.zeros((1, len(task.names)))).probabilities is not None
-        )
+        are_classes = task.target_kind != "numbers"
         names, asked = task.record["classes"] or task.names, None
         if class_name is not None and not are_classes:
             several = "To choose one of its targets, use --target." if len(names) > 1 else None
