@@ -19,19 +19,17 @@ print(time.perf_counter() - start)
 ENCODE = """
 import sys, time, mlpx.data.infer_layout
 from mlpx.config.schema import Config, DatasetConfig
-from mlpx.data.encoder import fit_encoder
 from mlpx.data.sources import load_source
 from mlpx.run.folds import partition
-from mlpx.run.prepared import encode_parts
+from mlpx.run.prepared import encode_parts, fit_features, fit_task
 from mlpx.tasks.choice import choose_task
 start = time.perf_counter()
 config = Config(DatasetConfig(path=sys.argv[1], target="y"))
 source = load_source(config.dataset, "auto")
 kind, reason = choose_task(source, "auto")
 split = partition(source, kind, config)
-task = kind.fit(source, train := split.parts["train"][1], config.task)
-amounts = task.amounts([column[train] for column in source.rows.targets])
-encode_parts(split, fit_encoder(source, train, amounts, config), task, reason, config)
+task = fit_task(split, kind, config)
+encode_parts(split, fit_features(split, task, config), task, reason, config)
 print(time.perf_counter() - start)
 """
 

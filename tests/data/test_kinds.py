@@ -23,7 +23,8 @@ EXAMPLES = {
 }
 ROWS = np.arange(40)
 
-pytestmark = pytest.mark.parametrize("kind", KINDS)
+# Free text is fitted to the targets, which takes a whole run: see test_text.py.
+pytestmark = pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "text"])
 
 
 def fitted(kind, **settings):
