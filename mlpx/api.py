@@ -7,6 +7,7 @@ from typing import Any
 
 from mlpx.config.compose import Composer, parse_values
 from mlpx.config.groups import hydra_restored
+from mlpx.config.jobs import Jobs, output_folder
 from mlpx.config.overrides import is_for_hydra
 from mlpx.data.frames import as_training_data, is_table_pair, with_targets
 from mlpx.data.kept import kept
@@ -20,6 +21,7 @@ from mlpx.report.text import tell
 from mlpx.run.cache import DataCache
 from mlpx.run.record import check_finished
 from mlpx.run.resume import RESUMABLE, resumed_config
+from mlpx.run.run_finder import run_finder
 from mlpx.run.train import train_run
 from mlpx.storage.find import find_folder
 from mlpx.storage.folder import RunFolder, SweepFolder
@@ -45,20 +47,25 @@ class SweepResult:
         return load(self.path, trust_code=self._trust_code)
 
 
-def train(*overrides: str, data: Any = None) -> Model:
+def train(*overrides: str, data: Any = None, trust_code: bool = False) -> Model:
     """Train as `mlpx train` does, with one string for each override.
 
     `data` stands for `dataset.path`: a frame, features and targets `(x, y)`, or a path. The first
     two are kept in the cache folder, so that the run can be resumed and repeated here.
+    `trust_code` is for code that the run in `model.init_from` names.
     """
-    with _composed(overrides, data, "run") as (composer, path):
+    with _composed(overrides, data, "run", trust_code) as (composer, path):
         folder, config = RunFolder(path), composer.config(composer.first)
-        return _finished(folder, watch_run(train_run(config, folder, DataCache())), True)
+        tell(*(f"note     {note}" for note in composer.notes))
+        record = Jobs(composer, path).run(lambda: watch_run(train_run(config, folder, DataCache())))
+        return _finished(folder, record, True)
 
 
-def sweep(*overrides: str, data: Any = None, metric: str | None = None) -> SweepResult:
+def sweep(
+    *overrides: str, data: Any = None, metric: str | None = None, trust_code: bool = False
+) -> SweepResult:
     """Train every combination of the overrides' values, as `mlpx train -m` does."""
-    with _composed(overrides, data, "sweep") as (composer, path):
+    with _composed(overrides, data, "sweep", trust_code) as (composer, path):
         grid = new_grid(composer, path, metric)
         return SweepResult(grid, run_grid(grid, composer), True)
 
@@ -85,7 +92,9 @@ def _finished(folder: RunFolder, record: RunRecord, trust_code: bool) -> Model:
 
 
 @contextmanager
-def _composed(overrides: Sequence[str], data: Any, kind: str) -> Iterator[tuple[Composer, Path]]:
+def _composed(
+    overrides: Sequence[str], data: Any, kind: str, trust_code: bool
+) -> Iterator[tuple[Composer, Path]]:
     """The overrides with the data among them, and the free folder of their run or sweep."""
     if not all(isinstance(each, str) for each in overrides):
         raise UsageError('give a string for each override, and the data by name: "a=b", data=...')
@@ -99,11 +108,13 @@ def _composed(overrides: Sequence[str], data: Any, kind: str) -> Iterator[tuple[
     elif data is not None:
         given = as_training_data(data)
     with hydra_restored(), ExitStack() as stack:
-        composer = Composer(overrides, sweep=kind == "sweep")
+        composer = Composer(
+            overrides, sweep=kind == "sweep", find_run=run_finder(), trust_code=trust_code
+        )
         if given is not None:
             path = given if isinstance(given, Path) else stack.enter_context(kept(given))
             composer.fix("dataset.path", str(path))
         if targets:
             composer.fix("dataset.target", targets if len(targets) > 1 else targets[0])
-        RunFolder(folder := composer.folder(kind)).check_free()
+        RunFolder(folder := output_folder(composer, kind)).check_free()
         yield composer, folder
