@@ -1,0 +1,295 @@
+"""mlpx as scikit-learn estimators. Fitting leaves no files behind."""
+
+import tempfile
+import threading
+from collections import deque
+from collections.abc import Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from mlpx.config.compose import Composer
+from mlpx.config.groups import hydra_restored
+from mlpx.config.overrides import is_for_hydra
+from mlpx.data.columns.category_text import category_keys, folded
+from mlpx.data.formats.sheet import MISSING_WORDS
+from mlpx.data.frames import as_given, frame_of_array, free_name, is_frame
+from mlpx.data.rows import number_key
+from mlpx.errors import RunError, UsageError, install_hint
+from mlpx.inference.model import Model
+from mlpx.report.text import warn
+from mlpx.storage.folder import RunFolder
+from mlpx.tasks.requirements import check_requirements
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils import check_array, check_consistent_length, check_random_state
+    from sklearn.utils.multiclass import check_classification_targets, type_of_target
+    from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+except ImportError as error:
+    raise ImportError(f"mlpx.sklearn needs scikit-learn. {install_hint('sklearn')}") from error
+
+__all__ = ["Classifier", "Regressor"]
+
+# The setting that each parameter stands for.
+SETTINGS = {
+    "model": "model",
+    "hidden": "model.hidden",
+    "activation": "model.activation",
+    "dropout": "model.dropout",
+    "optimizer": "optimizer",
+    "learning_rate": "optimizer.learning_rate",
+    "weight_decay": "optimizer.weight_decay",
+    "epochs": "trainer.epochs",
+    "batch_size": "trainer.batch_size",
+}
+SET_BY_FIT = ("dataset", "dataset.path", "dataset.loader", "dataset.target", "dataset.weight")
+SET_BY_FIT += ("task", "task.name", "dataset.totals")
+
+_composing = threading.Lock()  # Hydra keeps its state in globals, and a search may fit in threads.
+
+
+class ParameterError(UsageError, ValueError):
+    """scikit-learn's tools expect a ValueError for a bad parameter, or for bad data."""
+
+
+class _Estimator(BaseEstimator):
+    """What the classifier and the regressor share. A parameter of None leaves the model's own."""
+
+    def __init__(
+        self,
+        model: str | None = None,
+        *,
+        hidden: Sequence[int] | None = None,
+        activation: str | None = None,
+        dropout: float | None = None,
+        optimizer: str | None = None,
+        learning_rate: float | None = None,
+        weight_decay: float | None = None,
+        epochs: int | None = None,
+        batch_size: int | str | None = None,
+        overrides: Sequence[str] = (),
+        random_state: int | np.random.RandomState | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.model = model
+        self.hidden = hidden
+        self.activation = activation
+        self.dropout = dropout
+        self.optimizer = optimizer
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.overrides = overrides
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _table(self, X: Any, *, fitting: bool) -> pl.DataFrame:
+        """X with training's names: its own if it had any, or else column_1, column_2 and so on."""
+        if is_frame(X):
+            table = as_given(X)
+            assert isinstance(table, pl.DataFrame)
+        else:
+            X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
+            table = frame_of_array(X)
+        validate_data(self, X, reset=fitting, skip_check_array=True)
+        by_position = [f"column_{n}" for n in range(1, table.width + 1)]
+        names = list(getattr(self, "feature_names_in_", by_position))
+        return table.rename(dict(zip(table.columns, names, strict=True)))
+
+    def _checked_targets(self, y: Any, dtype: Any) -> np.ndarray:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        return check_array(y, ensure_2d=False, dtype=dtype, input_name="y", estimator=self)
+
+    def _train(self, X: Any, targets: list[pl.Series], task: str, sample_weight: Any) -> None:
+        table = self._table(X, fitting=True)
+        check_consistent_length(table, targets[0])
+        if len(table) == 1:
+            raise ValueError("X has 1 sample, which is too few to train on.")
+        names = [free_name(column.name, table.columns) for column in targets]
+        table = table.hstack([column.alias(n) for column, n in zip(targets, names, strict=True)])
+        fixed: dict[str, Any] = {"task.name": task}
+        fixed["dataset.target"] = names if len(names) > 1 else names[0]
+        if sample_weight is not None:
+            fixed["dataset.weight"] = free_name("sample_weight", table.columns)
+            table = table.hstack(
+                [pl.Series(fixed["dataset.weight"], _weights(sample_weight, table))]
+            )
+        with tempfile.TemporaryDirectory(prefix="mlpx-") as scratch:
+            table.write_parquet(path := Path(scratch, "X.parquet"))
+            try:
+                folder = RunFolder(Path(scratch, "run"))
+                self.model_ = self._run(fixed | {"dataset.path": str(path)}, folder)
+            except UsageError as error:
+                raise ParameterError(str(error).replace(str(path), "X")) from None
+
+    def _run(self, fixed: dict[str, Any], folder: RunFolder) -> Model:
+        # These import JAX, which an estimator that was unpickled to predict never needs.
+        from mlpx.report.live import watch_run
+        from mlpx.run.cache import DataCache
+        from mlpx.run.run_finder import run_finder
+        from mlpx.run.train import train_run
+
+        with _composing, hydra_restored():
+            composer = Composer(self._overrides(), find_run=run_finder())
+            # scikit-learn's own tools do the testing. Every row of X is data, and wants an answer.
+            composer.defaults = {"dataset.test_fraction": 0.0, "dataset.totals": "keep"}
+            for key, value in (self._settings() | fixed).items():
+                composer.fix(key, value)
+            config = composer.config(composer.first)
+        events = train_run(config, folder, DataCache())
+        record = watch_run(events) if self.verbose else deque(events, maxlen=1)[0].record
+        if record["status"] != "finished":
+            raise RunError(record["error"])
+        check_requirements(record["config"]["trainer"]["require"], record["test"])
+        return Model(folder, trust_code=True)
+
+    def _overrides(self) -> list[str]:
+        overrides = [self.overrides] if isinstance(self.overrides, str) else list(self.overrides)
+        if not all(isinstance(each, str) for each in overrides):
+            raise UsageError('overrides must be strings, as in ["model.norm=batch"].')
+        given = self._settings()
+        for each in overrides:
+            key = each.partition("=")[0].lstrip("+~")
+            if key in SET_BY_FIT or is_for_hydra(each):
+                raise UsageError(f"overrides cannot set {key}, for fit does that.")
+            if key in given:
+                name = {value: name for name, value in SETTINGS.items()}.get(key, "random_state")
+                raise UsageError(f"give {key} either in overrides or as {name}, not both.")
+        return overrides
+
+    def _settings(self) -> dict[str, Any]:
+        """A search gives its values as NumPy's, which `tolist` makes Python's."""
+        values = {key: getattr(self, name) for name, key in SETTINGS.items()}
+        values["seed"] = self.random_state
+        if self.random_state is not None and not isinstance(self.random_state, Integral):
+            values["seed"] = check_random_state(self.random_state).randint(2**31 - 1)
+        return {key: np.asarray(v).tolist() for key, v in values.items() if v is not None}
+
+    def _answers(self, X: Any) -> pl.DataFrame:
+        check_is_fitted(self)
+        try:
+            answers, doubts = self.model_.answers(self._table(X, fitting=False))
+        except UsageError as error:
+            raise ParameterError(str(error)) from None
+        if self.verbose:
+            warn(doubts)
+        return answers
+
+
+class Classifier(ClassifierMixin, _Estimator):
+    """Predicts a class, or with a 2-D y of zeros and ones, several labels.
+
+    `model`, `optimizer` and `overrides` are as on the command line. After `fit`, `model_` is the
+    `mlpx.Model`, and `classes_` has y's labels in the order of `predict_proba`'s columns.
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        names = _column_names(y)
+        y = self._checked_targets(y, None)
+        check_classification_targets(y)
+        self._several = type_of_target(y) == "multilabel-indicator"
+        if self._several:
+            if not np.isin(y, (0, 1)).all():
+                raise ValueError("a y with several columns must hold only 0 and 1.")
+            self.classes_, self._dtype = np.arange(y.shape[1]), y.dtype
+            self._train(X, _columns(y.astype(np.int8), names), "multilabel", sample_weight)
+            return self
+        self.classes_, codes = np.unique(column_or_1d(y, warn=True), return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("y has only one class, so there is nothing to learn.")
+        labels = _spelt(self.classes_)
+        task = "binary" if len(labels) == 2 else "multiclass"
+        self._train(X, [pl.Series("y", labels).gather(codes)], task, sample_weight)
+        self._labels = labels
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """By the model's own decision, so a threshold or costs in `overrides` count."""
+        answers = self._answers(X)
+        if self._several:
+            return answers.select(pl.col("^prediction_.*$")).to_numpy().astype(self._dtype)
+        chosen = answers["prediction"].cast(pl.String).cast(pl.Enum(self._labels))
+        return self.classes_[chosen.to_physical().to_numpy()]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        answers = self._answers(X)
+        if self._several:
+            return answers.select(pl.col("^probability_.*$")).to_numpy(writable=True)
+        # A class may be missing from the training rows, if the split is by group or by time.
+        none = np.zeros(len(answers))
+        names = (f"probability_{label}" for label in self._labels)
+        return np.stack([answers[n].to_numpy() if n in answers else none for n in names], axis=1)
+
+
+class Regressor(RegressorMixin, _Estimator):
+    """Predicts a number, or with a 2-D y, several.
+
+    `model`, `optimizer` and `overrides` are as on the command line. After `fit`, `model_` is the
+    `mlpx.Model`.
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        names = _column_names(y)
+        y = self._checked_targets(y, np.float64)
+        self._flat = y.ndim == 1
+        self._train(X, _columns(y.reshape(len(y), -1), names), "regression", sample_weight)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        values = self._answers(X).to_numpy(writable=True)
+        return values[:, 0] if self._flat else values
+
+
+def _spelt(classes: np.ndarray) -> list[str]:
+    """The classes by name, for settings such as task.costs; by number if mlpx might merge some."""
+    truths = classes.dtype == bool
+    names = [number_key(c) if isinstance(c, float) else str(c) for c in classes.tolist()]
+    names = [name.lower() for name in names] if truths else names
+    text = pl.Series(names, dtype=pl.String)
+    keys = folded(category_keys(text), cased=False)
+    tidy = text.str.strip_chars().equals(text) and not keys.is_in(["", *MISSING_WORDS]).any()
+    return names if tidy and keys.is_unique().all() else [str(n) for n in range(len(names))]
+
+
+def _column_names(y: Any) -> list[str]:
+    named = is_frame(y) and all(isinstance(name, str) for name in y.columns)
+    return list(y.columns) if named else []
+
+
+def _columns(y: np.ndarray, names: list[str]) -> list[pl.Series]:
+    names = names or (["y"] if y.shape[1] == 1 else [f"y{n}" for n in range(y.shape[1])])
+    return [pl.Series(name, column) for name, column in zip(names, y.T, strict=True)]
+
+
+def _weights(sample_weight: Any, table: pl.DataFrame) -> np.ndarray:
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
+    if weights.shape != (len(table),):
+        raise ValueError(f"sample_weight must have shape {(len(table),)}, not {weights.shape}.")
+    if not weights.any():
+        raise ValueError("sample_weight must have at least one weight that is not zero.")
+    return weights
