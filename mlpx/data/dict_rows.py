@@ -25,7 +25,7 @@ from mlpx.data.encoder import Encoder
 from mlpx.data.features import ArrayInputs
 from mlpx.data.formats.sheet import Sheet, folded
 from mlpx.data.read_with_layout import used_features
-from mlpx.data.rows import LARGEST_NUMBER, Coded, Column, Rows, Values, number_key
+from mlpx.data.rows import EXACT_LIMIT, LARGEST_NUMBER, Coded, Column, Rows, Values, number_key
 from mlpx.errors import UsageError, counted, nearest, quoted
 from mlpx.warnings import MlpxWarning
 
@@ -200,7 +200,9 @@ def _cell(value: Any, column: Column) -> Any:
     if isinstance(value, float | np.floating):
         if value != value:
             return None
-        return float(value) if column.kind == "numeric" else number_key(float(str(value)))
+        if column.kind == "numeric":
+            return float(value)
+        return number_key(float(str(value))) if abs(value) < EXACT_LIMIT else str(value)
     if isinstance(value, np.timedelta64):  # NumPy counts these among its integers.
         return _cell(value.astype("m8[us]").item(), column)
     if isinstance(value, int | np.integer):

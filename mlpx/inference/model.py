@@ -171,7 +171,7 @@ class Model:
         if isinstance(data, pl.DataFrame) and len(data) == 1:
             row = data.row(0, named=True)
         elif is_pandas(data) and len(data) == 1 and data.columns.is_unique:
-            row = dict(zip(data.columns.tolist(), data.to_numpy(object)[0], strict=True))
+            row = dict(zip(data.columns.tolist(), data.iloc[0].tolist(), strict=True))
         return (row and self._reader.read_if_plain(row)) or as_given(data)
 
 
