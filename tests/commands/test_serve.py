@@ -1,0 +1,130 @@
+"""`mlpx serve` as a real process, on this machine's loopback address."""
+
+import http.client
+import json
+import re
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+import numpy as np
+import polars as pl
+import pytest
+from support import CROSSED, SMALL, arrays, customers, refused, spawn, table, train
+
+from mlpx.inference.service import MOST_BYTES, MOST_ROWS
+
+MARKUP = "<script>alert(1)</script>"
+
+
+@contextmanager
+def serving(run, *arguments):
+    """Gives a function that sends the server a request."""
+    with spawn("serve", run, "--port", 0, *arguments) as process:
+        try:
+            line = process.stderr.readline()
+            port = int(re.search(r"at http://127\.0\.0\.1:(\d+)$", line)[1])
+
+            def ask(path, body=None, **headers):
+                with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=120)) as link:
+                    body = json.dumps(body) if isinstance(body, list | dict) else body
+                    link.request("GET" if body is None else "POST", path, body, headers)
+                    response = link.getresponse()
+                    response.text = response.read().decode()
+                    if "json" in response.headers["content-type"]:
+                        response.json = json.loads(response.text)
+                    return response
+
+            yield ask
+            process.send_signal(signal.SIGINT)
+            assert "Traceback" not in process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    """A way to ask the server, some rows, and what `mlpx predict` gives for them."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("served"))
+        columns, amount = customers()
+        columns["plan"] = np.where(columns["plan"] == "b", MARKUP, columns["plan"])
+        run = train(*table(**columns, y=np.where(amount > 0.5, "yes", "no")), *CROSSED)
+        answers = run.predict("t.csv", "task.threshold=0.4", "--interval", 0.9).to_dicts()
+        rows = pl.read_csv("t.csv").drop("y").to_dicts()
+    with serving(run, "task.threshold=0.4") as ask:
+        yield ask, rows, answers
+
+
+def test_sixteen_clients_at_once_get_the_answers_of_predict(served):
+    ask, rows, answers = served
+
+    def client(seed):
+        generator = np.random.default_rng(seed)
+        for count in (1, 2, 9, 40):
+            chosen = generator.integers(0, len(rows), count)
+            assert ask("/predict", [rows[0] | {"size": "bad"}]).status == 422
+            found = ask("/predict?interval=0.9", [rows[n] for n in chosen]).json
+            assert found == [answers[n] for n in chosen]
+
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(client, range(16)))
+
+
+def test_a_bad_row_gets_a_422_with_its_row_and_column(served):
+    ask, rows, _ = served
+    without = {name: cell for name, cell in rows[0].items() if name != "age"}
+    for row, column in [(rows[0] | {"size": "big"}, "size"), (without, "age"), (7, None)]:
+        response = ask("/predict", [rows[0], row])
+        assert (response.status, response.json["row"], response.json["column"]) == (422, 2, column)
+        assert "row 2" in response.json["detail"]
+    for body in (b"", b"[{", b"\xff\xfe\xfd", b"[" * 100_000, rows[0]):
+        assert ask("/predict", body).status == 422
+    for query in ("interval=90", "intervals=0.9"):
+        assert ask(f"/predict?{query}", rows[:1]).status == 422
+
+
+def test_an_odd_row_gets_an_answer_and_a_warning(served):
+    ask, rows, _ = served
+    response = ask("/predict", [rows[0] | {"id": "Total", "plan": "new"}])
+    assert len(response.json) == 1
+    assert '"plan" has a category' in json.loads(response.headers["Mlpx-Warnings"])[0]
+    assert ask("/predict", []).json == []
+
+
+def test_a_body_past_the_limit_gets_a_413(served):
+    ask, _, _ = served
+    most = b"[" + b" " * (MOST_BYTES - 2) + b"]"
+    assert ask("/predict", most).status == ask("/predict", iter([most])).status == 200
+    assert ask("/predict", most + b" ").status == 413
+    assert ask("/predict", iter([most] * 3), Connection="close").status == 413
+    assert ask("/predict", b"", **{"Content-Length": str(10**12)}).status == 413
+    assert f"{MOST_ROWS:,} rows" in ask("/predict", [{}] * (MOST_ROWS + 1)).json["detail"]
+    assert ask("/health").json["status"] == "ok"
+
+
+def test_the_page_lists_the_columns_and_needs_no_other_host(served):
+    ask, _, _ = served
+    operation = ask("/openapi.json").json["paths"]["/predict"]["post"]
+    request, page = operation["requestBody"]["content"]["application/json"], ask("/docs").text
+    assert request["schema"]["items"]["required"] == ["size", "age", "plan", "town", "joined"]
+    assert ask("/predict", request["example"]).status == 200
+    assert "<code>joined</code>" in page
+    assert "&lt;script&gt;alert" in page
+    assert MARKUP not in page
+    assert "//" not in page
+
+
+def test_a_model_of_arrays():
+    images = np.random.default_rng(0).integers(0, 256, (80, 4, 4), np.uint8)
+    run = train(arrays(x=images, y=np.arange(80) % 3), *SMALL)
+    with serving(run) as ask:
+        for rows in (images, images.reshape(80, 16)):
+            assert ask("/predict", rows.tolist()).json == run.predict("a.npz").to_dicts()
+        for row, column in [([0, 0, None, *[0] * 13], 3), ([1, 2], None), ({"a": 1}, None)]:
+            found = ask("/predict", [[0] * 16, row]).json
+            assert (found["row"], found["column"]) == (2, column)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "is in use" in refused("serve", run, "--port", taken.getsockname()[1])
+    assert "from 0 to 65535" in refused("serve", run, "--port", 70000)
