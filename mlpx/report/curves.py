@@ -1,5 +1,6 @@
 """Learning curves as one figure, fit for a paper: a run's, or the means of a sweep's settings."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -79,6 +80,7 @@ class _Plot:
         if not record["rows"]["validation"]:
             self.metrics = ["train_loss", f"train_{main}"]
         self.series, self.legend_title = _series(table)
+        self.statuses = Counter(run.status for run in table.ranking.runs)
         self.panels = list(dict.fromkeys(each.panel for each in self.series))
         self.names = [n for n in dict.fromkeys(each.name for each in self.series) if n is not None]
         if len(self.panels) > 1:
@@ -109,18 +111,23 @@ class _Plot:
         for axes in grid[-1] if split else grid.flat:
             axes.set_xlabel("epoch")
         figure.align_ylabels(grid[:, 0] if split else [])
-        counts = sorted({len(each.histories) for each in self.series})
-        runs = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
-        band = f"mean and range of {runs} runs" * (counts[-1] > 1)
-        title = f"{self.legend_title} ({band})" if self.legend_title and band else self.legend_title
         figure.legend(
             [Line2D([], [], **styles[name]) for name in self.names],  # type: ignore[arg-type]
             self.names,
-            title=title or band,
+            title=self._caption(),
             loc="outside lower center",
             ncols=self.legend_columns,
             handlelength=2.6,
         )
+
+    def _caption(self) -> str:
+        """What the bands are, and how many runs have a short curve, or none."""
+        counts = sorted({len(each.histories) for each in self.series})
+        runs = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
+        remarks = [f"mean and range of {runs} runs"] * (counts[-1] > 1)
+        remarks += [f"{n} {status}" for status, n in self.statuses.items() if status != "finished"]
+        title, aside = self.legend_title, "; ".join(remarks)
+        return f"{title} ({aside})" if title and aside else title or aside
 
 
 def _series(table: Table) -> tuple[list[Series], str]:
@@ -129,7 +136,8 @@ def _series(table: Table) -> tuple[list[Series], str]:
     drawn = zip(table.ranking.candidates[:MOST_DRAWN], differences.values, strict=False)
     found = [(values, runs) for candidate, values in drawn if (runs := _histories(candidate))]
     rows = [values for values, _ in found]
-    keys = _telling(rows, differences.leading)
+    chosen = {*differences.groups, *(key for run in table.ranking.runs for key in run.typed)}
+    keys = _telling(rows, differences.leading, chosen)
     panel_key = _panel_key(rows, keys)
     keys = [key for key in keys if key != panel_key]
     series = [
@@ -138,20 +146,20 @@ def _series(table: Table) -> tuple[list[Series], str]:
     ]
     title = _short(keys[0]) if len(keys) == 1 else ""
     if not panel_key and len(series) > len(STYLES):
-        best = [each._replace(name=f"{n}. {each.name}") for n, each in enumerate(series, 1)]
+        best = [each._replace(name=f"#{n}: {each.name}") for n, each in enumerate(series, 1)]
         rest = [each._replace(name=None) for each in series[MOST_IN_ONE_PANEL:]]
         title = f"{title or 'settings'}: the best {MOST_IN_ONE_PANEL}, with the next in grey"
         return best[:MOST_IN_ONE_PANEL] + rest, title
     return sorted(series, key=lambda s: (_in_order(s.panel), _in_order(s.name or ""))), title
 
 
-def _telling(rows: list[Flat], keys: list[str]) -> list[str]:
-    """Without the keys that add nothing, such as a batch size that follows from the rows."""
+def _telling(rows: list[Flat], keys: list[str], chosen: set[str]) -> list[str]:
+    """Without what was not `chosen` and adds nothing, as a batch size that follows the rows."""
 
     def kinds(some: list[str]) -> int:
         return len({repr([row[key] for key in some]) for row in rows})
 
-    for key in reversed(keys):
+    for key in [key for key in reversed(keys) if key not in chosen]:
         if kinds(fewer := [each for each in keys if each != key]) == kinds(keys):
             keys = fewer
     return keys
@@ -169,7 +177,7 @@ def _panel_key(rows: list[Flat], keys: list[str]) -> str | None:
 def _name(values: Flat, keys: list[str]) -> str:
     if len(keys) == 1:
         return _shortened(value_text(values[keys[0]]), LEGEND_CHARACTERS - 12)
-    return _named(values, keys, LEGEND_CHARACTERS - 12) or "mean"
+    return _named(values, keys, LEGEND_CHARACTERS - 15) or "mean"
 
 
 def _named(values: Flat, keys: list[str], most: int) -> str:

@@ -7,7 +7,7 @@ from itertools import islice
 from mlpx.config.schema import PATH_KEYS
 from mlpx.config.settings import Flat
 from mlpx.errors import listed
-from mlpx.report.candidates import Candidate
+from mlpx.report.candidates import DEFAULTS, Candidate
 from mlpx.report.differences import Differences, find_differences
 from mlpx.report.ranking import Ranking
 from mlpx.report.text import figure
@@ -16,6 +16,7 @@ from mlpx.storage.records import Part, RunRecord
 from mlpx.tasks import TASKS
 
 FEW_FOLLOWERS = 2  # Up to so many settings that came with an option get columns; more get notes.
+MANY_FOLLOWERS = 6  # Above so many, the notes leave out the defaults.
 IN_THE_TITLE = tuple(
     f"dataset.{key}" for key in ("name", "path", "loader", "target", "split_seed", "folds")
 )
@@ -125,17 +126,21 @@ def _columns_and_notes(differences: Differences) -> tuple[list[str], list[str]]:
     nested = any(isinstance(row[key], dict) for key in followers for row in values)
     if len(followers) <= FEW_FOLLOWERS and not nested:
         return keys, []
+    return [key for key in keys if key not in followers], _notes(values, followers)
+
+
+def _notes(values: list[Flat], followers: dict[str, tuple[str, ...]]) -> list[str]:
+    """A line for each option, with the settings that came with it."""
+    brief = len(followers) > MANY_FOLLOWERS
     brought: dict[str, Flat] = {}
     for key, groups in followers.items():
         for row in values:
-            options = assignments({group: row[group] for group in groups})
-            # A kind that does not name a setting has the run's own.
-            if row[key] is not None or not key.startswith("model.kinds."):
+            # A kind's own settings have no default: null stands for those that it leaves alone.
+            if row[key] != DEFAULTS.get(key) or (key in DEFAULTS and not brief):
+                options = assignments({group: row[group] for group in groups})
                 brought.setdefault(options, {})[key] = row[key]
-    notes = [
-        f"{options} has {assignments(settings)}" for options, settings in sorted(brought.items())
-    ]
-    return [key for key in keys if key not in followers], notes
+    notes = [f"{options} has {assignments(own)}" for options, own in sorted(brought.items())]
+    return notes + ["Where one of these is not named, it has its default."] * brief
 
 
 def _shown_scores(ranking: Ranking) -> list[tuple[Part, str]]:

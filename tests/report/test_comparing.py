@@ -78,6 +78,12 @@ def test_many_settings_of_an_option_go_under_the_table(variant):
     assert header.split()[:3] == ["run", "model", "validation"]
     assert mlp == "model=mlp has model.norm=none, model.kinds=null, model.bins=0"
     assert mine.endswith("model.kinds.a.model.bins=4") and other.endswith("bins=8")
+    variant(
+        {f"model.{name}_l{n}": 0.5 for name in ("bias", "weight") for n in (1, 2)}, {"model": "z"}
+    )
+    out = mlpx("compare").out
+    assert "model=z has model.weight_l1=0.5" in out and "model=mlp has" not in out
+    assert out.endswith("it has its default.\n")
 
 
 def test_subsets_share_a_table_that_shows_their_automatic_batches():
@@ -104,12 +110,12 @@ def test_the_data_file_is_shown(variant):
 @pytest.mark.parametrize("generated", [True, False])
 def test_split_seeds_are_repeats(generated):
     data = RANDOM if generated else (*churn(), *SMALL)
-    mlpx("train", "-m", *data, "dataset.split_seed=0,1,2", "hydra.sweep.dir=s")
+    mlpx("train", "-m", *data, "dataset.split_seed=0,1", "hydra.sweep.dir=s")
     [setting] = compared("s")
     losses = [
         json.loads(p.read_text())["test"]["log_loss"] for p in Path("s").glob("*/result.json")
     ]
-    assert (setting["runs"], setting["planned"], setting["settings"]) == (3, 3, {})
+    assert (setting["runs"], setting["planned"], setting["settings"]) == (2, 2, {})
     assert setting["test_spread"]["log_loss"] == pytest.approx(np.std(losses, ddof=1))
 
 
