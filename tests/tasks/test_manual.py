@@ -1,0 +1,28 @@
+"""The commands in the manual's pages on tasks and decisions run, with a small model."""
+
+import shlex
+
+import numpy as np
+import pytest
+from support import SMALL, blocks, mlpx, table
+
+
+@pytest.mark.parametrize(
+    ("page", "shown"),
+    [
+        ("decisions", "for the best constant answer"),
+        ("tasks", "prediction_Churn,prediction_Partner"),
+    ],
+)
+def test_the_commands(page, shown):
+    tenure = np.random.default_rng(0).integers(0, 70, 200)
+    churn, partner = np.where([tenure < 20, tenure > 40], "Yes", "No")
+    for name in ("churn.csv", "new.csv"):
+        table(name, tenure=tenure, Partner=partner, Churn=churn)
+    out = ""
+    for line in "".join(blocks(f"docs/{page}.md", "sh")).splitlines():
+        _, command, *arguments = shlex.split(line)
+        if command == "train":
+            arguments = [each for each in arguments if not each.startswith("model=")] + [*SMALL]
+        out += mlpx(command, *arguments).out
+    assert shown in out
