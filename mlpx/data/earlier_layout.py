@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from mlpx.config.formats import holds_arrays, user_path
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.formats.sheet import folded
 from mlpx.data.limits import MAX_CLASSES
@@ -10,11 +11,17 @@ from mlpx.data.sources import load_source
 from mlpx.data.table_reader import ASKED_KINDS
 from mlpx.errors import UsageError, quoted
 
+ARRAY_DATASETS = ("mnist", "fashion_mnist", "random")
 NOT_USED = "the earlier run did not use it"
 
 
 def layout_like(earlier: Layout, dataset: DatasetConfig, kind: TargetKind) -> Layout:
     """The new table's layout, with just the earlier run's features, read as they were then."""
+    named = dataset.name in ARRAY_DATASETS and not dataset.loader
+    if holds_arrays(user_path(dataset.path)) if dataset.path else named:
+        raise UsageError(
+            f"it was trained on a table, and {dataset.path or dataset.name} is arrays."
+        )
     used = {folded(c.name): c for c in earlier.features if c.kind != "ignored"}
     _check_settings(used, dataset)
     # Only the other columns are inferred, for a month's rows may be too few to show a kind.

@@ -14,7 +14,6 @@ from support import (
     SMALL,
     Run,
     arrays,
-    config,
     mlpx,
     prepared,
     refused,
@@ -22,8 +21,7 @@ from support import (
     train,
 )
 
-from mlpx.run.cache import DataCache
-from mlpx.run.train import prepare
+from mlpx.run import cache
 
 STILL = "optimizer.learning_rate=0"
 KINDS = "model.kinds={few:{model:{most_rows:250}},many:{model:{least_rows:251,bins:4}}}"
@@ -190,6 +188,7 @@ def test_a_lacking_column_or_run_is_refused(runs):
     columns = month(1)
     del columns["z"]
     assert 'no column "z"' in refused("train", *table(**columns), *SMALL, after(runs[0]))
+    assert "trained on a table" in refused("train", *RANDOM, after(runs[0]))
     assert "there is no run" in refused("train", *table(**columns), *SMALL, after("nowhere"))
 
 
@@ -205,4 +204,15 @@ def test_a_run_of_format_1_is_a_start_too():
     assert "too old" not in run.err
     with Path("penguins.csv").open("a") as file:
         file.write("\n")
-    assert "too old to say which rows" in str(prepare(config(*given), DataCache()).data.warnings)
+    assert "too old to say which rows" in str(mlpx("inspect", *given).err)
+
+
+def test_a_sweep_needs_only_the_run_and_the_new_file(runs, monkeypatch):
+    loads, load = [], cache.load_source
+    monkeypatch.setattr(cache, "load_source", lambda *given: loads.append(1) or load(*given))
+    given = table(**month(1))[0], "trainer.epochs=1", "model.freeze=[1]"
+    mlpx("train", "-m", *given, after(runs[0]), "seed=0,1", "hydra.sweep.dir=outputs/s")
+    assert len(loads) == 1
+    run = train(*given, after("latest"))
+    for name, array in runs[0].weights.items():
+        assert np.array_equal(run.weights[name], array) == ("hidden" in name), name
