@@ -13,6 +13,7 @@ import polars as pl
 from mlpx.config.formats import parquet_parts
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.formats.nested import Spreading, spread
+from mlpx.data.formats.panics import quiet_panics
 from mlpx.data.formats.sheet import POLARS_ERRORS, Batch, Expected, Sheet, batch_rows
 from mlpx.data.limits import reading
 from mlpx.errors import UsageError, counted
@@ -23,7 +24,7 @@ FILE_COLUMN = "__file__"
 
 def open_parquet(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
     parts = parquet_parts(path.absolute()) if path.is_dir() else []
-    with reading(path, *POLARS_ERRORS):
+    with reading(path, *POLARS_ERRORS), quiet_panics():
         scanned = _scan_folder(path, parts) if path.is_dir() else _scan([path.absolute()])
         count = scanned.select(pl.len()).collect().item()
         names, frame = spread(scanned, Spreading(path, dataset, expected))
@@ -31,7 +32,7 @@ def open_parquet(path: Path, dataset: DatasetConfig, expected: Expected) -> Shee
     def batches() -> Iterator[Batch]:
         step = batch_rows(len(names))
         for start in range(0, count, step):
-            with reading(path, *POLARS_ERRORS):
+            with reading(path, *POLARS_ERRORS), quiet_panics():
                 cells = frame.slice(start, step).collect()
             if len(cells) != min(step, count - start):
                 raise UsageError(f"cannot read {path}: it is damaged, and lacks rows.")
