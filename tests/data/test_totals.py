@@ -234,3 +234,37 @@ def test_keep_keeps_and_last_goes_by_the_label_alone():
     assert kept(summed, totals="keep") == kept(summed, totals="last") == summed
     assert kept(labelled, totals="last") == rows
     assert kept([labelled[-1], *labelled], totals="last") == [labelled[-1], *labelled]
+
+
+def report_of(text):
+    """Rows of a label and one count, from the likes of "east:2 Total:2"."""
+    return [[label or None, int(n)] for label, n in (row.split(":") for row in text.split())]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a:0 a:1 Total:1 b:2 b:0 Total:2",
+        "a:2 a:3 Total:5 b:4 Total:4 Overall:9",
+        "a:1 a:1 a:1 :3 b:1 b:0 b:2 :3 :6",
+        "Yekûn:6 p:1 q:0 r:1 s:2 t:1 u:1",
+        "a:0 b:1 c:0 d:2 e:3 f:1 g:1 h:2 i:0 j:0 Total:10",
+    ],
+)
+def test_totals_of_a_single_column_of_small_counts(text):
+    rows = report_of(text)
+    assert kept(rows, ["shop", "y"]) == [row for row in rows if len(row[0] or "") == 1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a:2 a:2 b:1 All:0",
+        "l:1 m:2 h:3 l:1 m:2 h:3",
+        "a:1 b:1 a:2 b:2 a:3 b:3 a:4 b:4 a:0 b:0",
+        "a:1 a:1 a:2 a:4 a:8 a:16 a:32",
+        "a:1 Total:1 a:2 Total:0 a:1 Total:3",
+    ],
+)
+def test_small_counts_that_add_up_by_chance_stay(text):
+    assert kept(rows := report_of(text), ["shop", "y"]) == rows

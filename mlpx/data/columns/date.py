@@ -1,5 +1,6 @@
 """Columns of dates, times of day, or both."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
@@ -99,6 +100,11 @@ class Date(Scalar):
         found, counts = np.unique(values[suspect], return_counts=True)
         gap = np.maximum(others.min() - found, found - others.max())
         return found[(counts >= 3) & (gap > 20 * PERIODS["year"])].tolist(), []
+
+    def advice(self, stray: str) -> str:
+        if not re.fullmatch(r"\d{5}([.,]\d+)?", stray):
+            return super().advice(stray)
+        return "It may be a spreadsheet's number for a day: format the column as dates, and save."
 
     def spell(self, value: float) -> str:
         return str(np.datetime64(int(value // DAY), "D"))

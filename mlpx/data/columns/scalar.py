@@ -94,7 +94,7 @@ class Scalar(ColumnKind):
             raise UsageError(
                 f"{cells.describe(int(readings.stray[0]))} is not a {self.noun}"
                 + (f", and nor are {count - 1:,} more cells." if count > 1 else "."),
-                "Mend the file, or add the text to dataset.missing if it means missing.",
+                self.advice(str(readings.text[int(readings.stray[0])])),
                 "For categories, name a feature in dataset.categorical, or set task=multiclass.",
             )
         convention = CERTAIN
@@ -106,6 +106,9 @@ class Scalar(ColumnKind):
         for marker in column.markers:
             values[values == marker] = np.nan
         return values
+
+    def advice(self, stray: str) -> str:
+        return "Mend the file, or add the text to dataset.missing if it means missing."
 
     def find_markers(self, values: np.ndarray, target: bool) -> tuple[list[float], list[float]]:
         """The values that stand for "missing", and those that may."""

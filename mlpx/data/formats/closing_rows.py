@@ -6,6 +6,7 @@ from mlpx.data.formats.evidence import FAMILY_BITS, PRECISION, WORDED_BITS, Cell
 from mlpx.data.formats.figures import Figures
 
 EDGE_ROWS = 8  # How many rows of statistics may close a table.
+SMALL_COUNTS = 20  # Among rows that come to less than this in all, a row of zeros is no surprise.
 
 
 def closing_statistics(cells: Cells, figures: Figures, families: list[np.ndarray]) -> np.ndarray:
@@ -24,8 +25,13 @@ def closing_statistics(cells: Cells, figures: Figures, families: list[np.ndarray
         bits = np.where(matched & (closing.numbers != body[-1]), closing.bits, 0).sum(2)
         needed = np.where(figures.worded[start:], WORDED_BITS, FAMILY_BITS)
         # One sum or mean must be beyond doubt. The block then runs to the last row that matches.
-        if complete[:, 0].any() and (complete & (bits >= needed))[:2].any():
-            return np.arange(start, start + np.flatnonzero(complete.any(0))[-1] + 1)
+        if not complete[:, 0].any() or not (complete & (bits >= needed))[:2].any():
+            continue
+        block = np.arange(start, start + np.flatnonzero(complete.any(0))[-1] + 1)
+        # Where every row has a name of its own, a small count may be the minimum by chance.
+        marked = figures.worded[start] or labelled[:start].mean() < 0.5
+        if labelled[block].all() and (marked or bits[complete[:, 0], 0].max() >= WORDED_BITS):
+            return block
     return np.empty(0, int)
 
 
@@ -52,7 +58,8 @@ def totals_in_name(figures: Figures, kept: np.ndarray) -> np.ndarray:
     far = ((sizes > 2 * largest) & (largest > 0)).sum(1)
     dwarfs = far >= np.maximum((sizes > 0).sum(1) / 2, 1)
     # It lacks what every row of data has, or holds the zeros of formulas that were never run.
-    hollow = gaps[:, ~gaps[plain].any(0)].any(1) | (~sizes.any(1) & sizes[plain].any(1).all())
+    zeros_are_odd = sizes[plain].any(1).all() and sizes[plain].sum() >= SMALL_COUNTS
+    hollow = gaps[:, ~gaps[plain].any(0)].any(1) | (~sizes.any(1) & zeros_are_odd)
     closing = np.arange(len(kept)) > np.flatnonzero(plain)[-1]
     closing &= worded.sum() == (worded & closing).sum() <= min(EDGE_ROWS, plain.sum() / 2)
     # Among the rows, "Total" may be the name of a giant, unless most such rows proved to be totals.

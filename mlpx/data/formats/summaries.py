@@ -22,6 +22,7 @@ from mlpx.data.formats.evidence import (
     Others,
     fit,
 )
+from mlpx.data.formats.exact_totals import exact_totals
 from mlpx.data.formats.figures import Figures
 
 FAMILY_SHARE = 0.6  # So many of a family must match. If fewer do, its label is a mere category.
@@ -36,7 +37,9 @@ def summary_rows(figures: Figures) -> np.ndarray:
         return np.empty(0, int)
     cells, families = Cells.of(figures.numbers), _families(figures)
     kept = np.ones(count, bool)
-    kept[closing_statistics(cells, figures, families)] = False
+    exact = exact_totals(figures, families)
+    kept[exact if len(exact) > 1 else closing_statistics(cells, figures, families)] = False
+    kept[exact] = False
     for _ in range(min(max(SEARCHED_ROWS // count, 5), 500)):
         rows = np.flatnonzero(kept)
         found = _Round(cells, figures, families, rows).summaries() if len(rows) > 2 else rows[:0]
