@@ -17,7 +17,7 @@ from mlpx.report.decision_charts import decision_sections
 from mlpx.report.held_out import HeldOut, Insights, held_out
 from mlpx.report.layer_charts import layer_sections
 from mlpx.report.ranking import damage_notes, rank_sweep
-from mlpx.report.ranking_table import Table, tables
+from mlpx.report.ranking_table import Table, score_text, tables
 from mlpx.report.sections import Section
 from mlpx.report.text import figure
 from mlpx.shell import for_shell
@@ -134,5 +134,5 @@ def _render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
         finalize=lambda v: printable(v) if isinstance(v, str) and not isinstance(v, Markup) else v,
     )
-    environment.filters |= {"figure": figure, "image_url": image_url}
+    environment.filters |= {"figure": figure, "image_url": image_url, "score_text": score_text}
     return environment.get_template(template).render(values)

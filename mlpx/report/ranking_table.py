@@ -17,6 +17,7 @@ from mlpx.tasks import TASKS
 
 FEW_FOLLOWERS = 2  # Up to so many settings that came with an option get columns; more get notes.
 MANY_FOLLOWERS = 6  # Above so many, the notes leave out the defaults.
+MOST_IN_TITLE = 3  # Of the settings that tell a table from the others.
 IN_THE_TITLE = tuple(
     f"dataset.{key}" for key in ("name", "path", "loader", "target", "split_seed", "folds")
 )
@@ -78,9 +79,12 @@ def tables(rankings: Sequence[Ranking]) -> list[Table]:
         # What is the same throughout this table, and differs in another.
         apart = [key for key in first if key not in (*overall.followers, *own.values[0])]
         apart = [key for key in apart if not (ranking.record and key in IN_THE_TITLE)]
-        if context := {key: first[key] for key in apart if first[key] is not None}:
-            data = f"{data}, with {assignments(context)}"
+        context = {key: first[key] for key in apart if first[key] is not None}
         keys, notes = _columns_and_notes(own)
+        if len(context) > MOST_IN_TITLE:
+            notes.insert(0, f"This table has {assignments(context)}")
+        elif context:
+            data = f"{data}, with {assignments(context)}"
         if "dataset.split_seed" in own.values[0]:
             notes.append("These settings were not all scored on the same splits.")
         laid_out.append(Table(ranking, data, keys, _shown_scores(ranking), notes))

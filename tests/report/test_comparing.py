@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 from matplotlib.figure import Figure
-from support import RANDOM, SMALL, churn, mlpx, refused
+from support import RANDOM, SMALL, blocks, churn, mlpx, refused
 
 from mlpx.config.settings import flatten, nest
 from mlpx.report.candidates import runs_in
@@ -57,15 +58,19 @@ def found(*conditions):
     return sorted(int(Path(each["path"]).name) for each in compared(*where))
 
 
-def test_what_comes_with_an_option_is_shown():
-    out = mlpx("train", "-m", *RANDOM, "optimizer=adam,adamw,sgd", "hydra.sweep.dir=s").out
+def test_the_manuals_example_shows_what_comes_with_an_option():
+    text = "".join(blocks("docs/comparing.md", "console")).replace("\\\n", "")
+    commands = [shlex.split(line)[2:] for line in text.splitlines() if line.startswith("$ ")]
+    swept, out, markdown, _ = (mlpx(*command).out for command in commands)
+    assert swept.startswith(out) and markdown.splitlines()[2] in text
+    assert Path("curves.pdf").read_bytes().startswith(b"%PDF")
     header, *rows = (line.split() for line in out.splitlines()[1:5])
     assert header[1:4] == ["optimizer", "optimizer.learning_rate", "optimizer.weight_decay"]
     expected = [["adam", "0.001", "0"], ["adamw", "0.001", "0.01"], ["sgd", "0.05", "0"]]
     assert sorted(row[2:5] for row in rows) == expected
-    saved = csv.DictReader(io.StringIO(Path("s/ranking.csv").read_text()))
-    assert sorted(row["optimizer.weight_decay"] for row in saved) == ["0.0", "0.0", "0.01"]
-    assert Path("s/ranking.csv").read_text() == mlpx("compare", "s", "--format", "csv").out
+    saved = Path("outputs/optimizers/ranking.csv").read_text()
+    decays = sorted(row["optimizer.weight_decay"] for row in csv.DictReader(io.StringIO(saved)))
+    assert (decays, saved) == (["0.0", "0.0", "0.01"], mlpx("compare", "--format", "csv").out)
 
 
 def test_many_settings_of_an_option_go_under_the_table(variant):
@@ -250,9 +255,9 @@ def test_curves_are_saved_and_replace_only_our_files(original):
     texts = set(ElementTree.parse("c.svg").getroot().itertext())
     assert {"learning rate (mean and range of 2 runs)", "0.02", "validation accuracy"} <= texts
     mlpx("report", original, "-o", "c.pdf")
+    mlpx("report", "s/0", "-o", "c.svg")
     content = Path("c.pdf").read_bytes()
     assert content.startswith(b"%PDF") and b"/Type3" not in content
-    mlpx("report", "s/0", "-o", "c.pdf")
     Path("c.pdf").write_text("my paper")
     assert "--force" in refused("report", "s/0", "-o", "c.pdf")
     assert ".svg or .pdf" in refused("report", "s", "-o", "c.png")
