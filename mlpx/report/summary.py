@@ -213,7 +213,9 @@ def headline_metrics(record: RunRecord) -> tuple[str, ...]:
 
 def _thresholds(record: RunRecord) -> set[float]:
     threshold = (record["decision"] or {}).get("threshold")
-    return set(threshold) if isinstance(threshold, list) else {threshold} - {None}
+    if threshold is None:
+        return set()
+    return set(threshold) if isinstance(threshold, list) else {threshold}
 
 
 def cost_lines(scores: Scores, baseline: Scores) -> list[str]:
