@@ -1,5 +1,6 @@
 """The one engine: a scan over an epoch's batches."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -26,6 +27,20 @@ class Examples(NamedTuple):
     codes: Int[Any, "rows categories"]
     targets: Shaped[Any, "rows ..."]
     weights: Float[Any, " rows"] | None
+
+
+class Lines(NamedTuple):
+    """Which lines of an order are taken, and which are diagnosed.
+
+    A stack shares all but `own`. Under vmap, a choice for each network would run both its branches.
+    """
+
+    taken: Int[Any, ""] | None = None  # The first so many, where a budget may end the epoch.
+    own: Int[Any, ""] | None = None  # In a stack, a network may have fewer steps left than that.
+    diagnosed: Bool[Any, " steps"] | None = None
+
+
+ALL_LINES = Lines()
 
 
 class StepLog(NamedTuple):
@@ -121,20 +136,21 @@ def train_rows(
     traced: Traced,
     rows: Examples,
     order: Int[Array, "steps batch"],
-    diagnosed: Bool[Array, " steps"] | None = None,
+    lines: Lines = ALL_LINES,
 ) -> tuple[State, Totals]:
     """Take a step for each line of `order`, which holds row numbers, and -1 as padding."""
     architecture, optimizer = program.architecture, program.optimizer
     steps = state.step + jnp.arange(len(order), dtype=jnp.int32)
-    shares = rate_shares(optimizer.schedule, optimizer.config, steps * 1.0, traced.steps)
+    counts = steps.astype(jnp.float32)
+    shares = rate_shares(optimizer.schedule, optimizer.config, counts, traced.steps)
     rates, keys = traced.rates.learning_rate * shares, fold_in(traced.dropout_key, steps)
     # The average's span grows to its full length, so that it soon forgets the first weights.
-    averaging_rates = 1 / jnp.clip(optimizer.config.averaging * traced.steps, 1, 1 + steps / 4)
+    averaging_rates = 1 / jnp.clip(optimizer.config.averaging * traced.steps, 1, 1 + counts / 4)
     # Padding counts in no loss, but a user's batch norm sees it. So it is the first batch's rows.
     masks, chosen = (order >= 0).astype(jnp.float32), jnp.where(order < 0, order[:1], order)
     batch_size = (order[0] >= 0).sum()
 
-    def take_step(carried: _Carried, given: tuple[Any, ...]) -> tuple[_Carried, None]:
+    def take_step(carried: _Carried, given: Any) -> _Carried:
         chosen, mask, rate, key, averaging_rate, place = given
         if by_row:
             chosen, mask = lax.with_sharding_constraint((chosen, mask), by_row)
@@ -145,7 +161,7 @@ def train_rows(
         done, log, average = update(*arguments), carried.log, carried.average
         if log:
             log = log._replace(loss=_with_line(log.loss, done.losses.sum() / step.rows, place))
-        if log and diagnosed is not None:
+        if log and lines.diagnosed is not None:
             # The step is worked out a second time. To read its gradients would change how XLA
             # compiles it, and so its last bits, and would slow the steps that are not diagnosed.
             def diagnose(table: LayerFigures) -> LayerFigures:
@@ -158,28 +174,42 @@ def train_rows(
                     lambda *pair: _with_line(pair[0], pair[1], place), table, figures
                 )
 
-            log = log._replace(layers=lax.cond(diagnosed[place], diagnose, lambda t: t, log.layers))
+            layers = lax.cond(lines.diagnosed[place], diagnose, lambda table: table, log.layers)
+            log = log._replace(layers=layers)
         if average:
             newest = unfrozen(done.weights.params, architecture.model)
             average = optax.incremental_update(newest, average, averaging_rate)
         sums = carried.losses + done.losses, carried.tally + done.tally
-        return _Carried(done.weights, done.optimizer, average, *sums, log), None
+        return _Carried(done.weights, done.optimizer, average, *sums, log)
 
     # Sums are kept for each place in the batch, which saves two reductions in every step.
     places, tallies = order.shape[1], (rows.targets.shape[1:] or (1,))[0]
     log = _blank_log(program, rates) if program.logs else None
-    start = _Carried(*state[:3], jnp.zeros(places), jnp.zeros((places, tallies)), log)
+    sums = jnp.zeros(places, jnp.float32), jnp.zeros((places, tallies), jnp.float32)
+    start = _Carried(*state[:3], *sums, log)
     given = chosen, masks, rates, keys, averaging_rates, log and jnp.arange(len(order))
-    if traced.max_steps is None:
-        taken, (end, _) = len(order), lax.scan(take_step, start, given)
-    else:  # The same loop, which may end early.
-        taken = jnp.clip(traced.max_steps - state.step, 0, len(order))
-        end = lax.fori_loop(
-            0, taken, lambda n, c: take_step(c, jax.tree.map(lambda a: a[n], given))[0], start
-        )
+    end, taken = _repeat(take_step, start, given, lines)
     norm = optax.tree.norm(end.weights.params)
     totals = Totals(end.losses.sum(), end.tally.sum(0), rates[taken - 1], norm, end.log)
     return State(end.weights, end.optimizer, end.average, state.step + taken), totals
+
+
+def _repeat(
+    step: Callable[[_Carried, Any], _Carried], start: _Carried, given: Any, lines: Lines
+) -> tuple[_Carried, Any]:
+    """Scan over `given`, or over its first lines. Also give how many steps that took."""
+    if lines.taken is None:
+        return lax.scan(lambda *both: (step(*both), None), start, given)[0], len(given[0])
+
+    def one(n: Array, before: _Carried) -> _Carried:
+        after, own = step(before, jax.tree.map(lambda a: a[n], given)), lines.own
+        if own is None:
+            return after
+        return jax.tree.map(lambda new, old: jnp.where(n < own, new, old), after, before)
+
+    return lax.fori_loop(
+        0, lines.taken, one, start
+    ), lines.taken if lines.own is None else lines.own
 
 
 def _take(rows: Examples, chosen: Int[Array, " batch"]) -> Examples:
@@ -187,11 +217,10 @@ def _take(rows: Examples, chosen: Int[Array, " batch"]) -> Examples:
 
 
 def _with_line(table: Array, line: Array, place: Array) -> Array:
-    """Not `.at[place].set`: that is a scatter, which a GPU runs slowly when it must repeat bits."""
-    return lax.dynamic_update_index_in_dim(table, line, place, 0)
+    return lax.dynamic_update_index_in_dim(table, line.astype(table.dtype), place, 0)
 
 
 def _blank_log(program: Program, rates: Float[Array, " steps"]) -> StepLog:
-    blank = jnp.zeros((len(rates), len(program.architecture.model.hidden) + 1))
+    blank = jnp.zeros((len(rates), len(program.architecture.model.hidden) + 1), jnp.float32)
     layers = LayerFigures(*[blank] * len(LayerFigures._fields)) if program.diagnoses else None
     return StepLog(jnp.zeros_like(rates), rates, layers)

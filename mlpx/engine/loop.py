@@ -40,11 +40,11 @@ def train_epoch(
         orders = feed.orders(block, number, positions)
         lines = len(orders[0])
         logged = [_logged_lines(course, done, lines) for course in courses]
-        results = networks.train(block.rows, orders, np.concatenate(logged))
-        for n, totals in enumerate(results):
+        taken = [len(course.steps[done : done + lines]) for course in courses]
+        for n, totals in enumerate(networks.train(block.rows, orders, taken, logged)):
             # A stack goes on for as long as any of its networks has steps left.
-            if (taken := len(courses[n].steps[done : done + lines])) or not number:
-                rows = np.count_nonzero(orders[n][:taken] >= 0)
+            if taken[n] or not number:
+                rows = np.count_nonzero(orders[n][: taken[n]] >= 0)
                 parts[n].append((rows, _with_lines(totals, logged[n])))
         if (done := done + lines) >= longest:
             break

@@ -4,21 +4,26 @@ A network here is an ensemble's member or a sweep's trial. Both ways run the sam
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 import jax
 import numpy as np
 
 from mlpx.engine.compiler import Compiled, compiled
-from mlpx.engine.epoch import Examples, Totals, train_rows
+from mlpx.engine.epoch import Examples, Lines, Totals, train_rows
 from mlpx.engine.feed import Feed
 from mlpx.engine.forward import ForwardPass
 from mlpx.engine.state import Program, State, Traced
 from mlpx.engine.xla_options import training_options
+from mlpx.model.architecture import Architecture
 from mlpx.model.weights import Weights
 
 Mapper = Callable[[Callable[[int], Any], range], Iterable[Any]]
-Orders = Sequence[np.ndarray]  # Of rows, for each network.
+Each = Sequence[np.ndarray]  # An array for each network.
+
+# Of the arguments of `train_rows`, from the state on.
+STACKED_AXES: tuple[Any, ...] = (0, 0, None, 0, Lines(None, 0, None))
 
 
 def _compiled_epoch(
@@ -35,14 +40,23 @@ def _shapes(rows: Examples, order: np.ndarray) -> tuple[Any, ...]:
     return order.shape, len(rows.numbers), rows.numbers.dtype, rows.weights is None
 
 
-def _diagnosed(program: Program, order: np.ndarray, logged: np.ndarray) -> np.ndarray | None:
-    """One mask for a whole stack: under vmap, a mask for each network would make all steps slow."""
-    return np.isin(np.arange(len(order)), logged) if program.diagnoses else None
+def _lines(program: Program, order: np.ndarray, taken: int, logged: np.ndarray) -> Lines:
+    return Lines(
+        taken=np.int32(taken) if program.has_budget else None,
+        diagnosed=np.isin(np.arange(len(order)), logged) if program.diagnoses else None,
+    )
 
 
 def _to_host(tree: Any) -> Any:
     """A copy: the next epoch reuses the device's buffers."""
     return jax.tree.map(np.array, tree)
+
+
+def compile_validation(architecture: Architecture, feed: Feed) -> None:
+    """Run one chunk through blank weights, so that the first validation finds its program ready."""
+    weights = jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), architecture.shapes())
+    pieces, rows = feed.validation(0)
+    ForwardPass(architecture, feed.devices)(feed.devices.put(weights), islice(pieces, 1), rows)
 
 
 class Threaded:
@@ -61,12 +75,12 @@ class Threaded:
         self._states, self._traced = devices.put((_to_host(list(states)), list(traced)))
         self._program, self._feed, self._map = program, feed, mapper
 
-    def train(self, rows: Examples, orders: Orders, logged: np.ndarray) -> list[Totals]:
-        """`logged` are the lines of the orders whose figures are wanted."""
-        diagnosed = _diagnosed(self._program, orders[0], logged)
+    def train(self, rows: Examples, orders: Each, taken: list[int], logged: Each) -> list[Totals]:
+        """For each network: its order, how many lines it takes, and which lines are logged."""
 
         def one(i: int) -> Totals:
-            arguments = self._states[i], self._traced[i], rows, orders[i], diagnosed
+            lines = _lines(self._program, orders[i], taken[i], logged[i])
+            arguments = self._states[i], self._traced[i], rows, orders[i], lines
             self._states[i], totals = self._train(_shapes(rows, orders[i]), *arguments)
             return jax.tree.map(np.asarray, totals)
 
@@ -91,16 +105,19 @@ class Stacked:
     def __init__(
         self, program: Program, states: Sequence[State], traced: Sequence[Traced], feed: Feed
     ) -> None:
-        devices, self._train = feed.devices, _compiled_epoch(program, feed, (0, 0, None, 0, None))
+        devices, self._train = feed.devices, _compiled_epoch(program, feed, STACKED_AXES)
         self._forward = ForwardPass(program.architecture, devices, len(states))
         stacks = jax.tree.map(lambda *arrays: np.stack(arrays), *zip(states, traced, strict=True))
         self._state, self._traced = devices.put(stacks)
         self._program, self._feed = program, feed
 
-    def train(self, rows: Examples, orders: Orders, logged: np.ndarray) -> list[Totals]:
-        order, diagnosed = np.stack(orders), _diagnosed(self._program, orders[0], logged)
+    def train(self, rows: Examples, orders: Each, taken: list[int], logged: Each) -> list[Totals]:
+        order = np.stack(orders)
+        lines = _lines(self._program, orders[0], max(taken), np.concatenate(logged))
+        if self._program.has_budget:
+            lines = lines._replace(own=np.array(taken, np.int32))
         self._state, totals = self._train(
-            _shapes(rows, order), self._state, self._traced, rows, order, diagnosed
+            _shapes(rows, order), self._state, self._traced, rows, order, lines
         )
         arrays, structure = jax.tree.flatten(jax.device_get(totals))
         return [structure.unflatten(each) for each in zip(*arrays, strict=True)]

@@ -68,7 +68,6 @@ class Traced(NamedTuple):
     dropout_rates: Float[Any, " places"]
     dropout_key: UInt32[Any, ""]
     steps: Float[Any, ""]  # Planned, in all.
-    max_steps: Int[Any, ""] | None
 
 
 def generator(seed: int, stream: int, *place: int) -> np.random.Generator:
@@ -95,7 +94,6 @@ def traced_of(config: Config, member: int, steps: int, rows: int) -> Traced:
         dropout_rates=np.array([*model.dropout_rates, model.column_dropout], np.float32),
         dropout_key=generator(config.seed, DROPOUT, member).integers(2**32, dtype=np.uint32),
         steps=np.float32(steps),
-        max_steps=np.int32(config.trainer.max_steps) if config.trainer.max_steps else None,
     )
 
 

@@ -1,6 +1,7 @@
 """Penalties on a network, and constraints on its weights."""
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from mlpx.config.schema import ModelConfig
@@ -25,7 +26,7 @@ def penalty(
         (model.bias_l1, model.bias_l2, biases, 1.0),
         (model.activation_l1, model.activation_l2, activations, shares[:, None]),
     )
-    total = jnp.zeros(())
+    total = jnp.zeros((), jnp.float32)
     for l1, l2, arrays, weight in terms:
         for array in arrays:
             # Unlike jnp.abs, this has no slope at zero, so a zero bias stays put.
@@ -36,7 +37,7 @@ def penalty(
 
 def input_penalty(params: Arrays, strengths: Float[Array, "3"]) -> Float[Array, ""]:
     """L1 on the input scales and on the number embeddings, and L2 on the category embeddings."""
-    scales, bins, table = (params.get(name, jnp.zeros(())) for name in INPUT_PARAMS)
+    scales, bins, table = (params.get(name, np.float32(0)) for name in INPUT_PARAMS)
     sums = (scales * jnp.sign(scales)).sum(), (bins * jnp.sign(bins)).sum(), (table**2).sum()
     return jnp.stack(sums) @ strengths
 

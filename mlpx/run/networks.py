@@ -12,7 +12,7 @@ from mlpx.data.encoder import Encoded
 from mlpx.engine.epoch import Examples
 from mlpx.engine.feed import Feed, Position
 from mlpx.engine.loop import train_epoch
-from mlpx.engine.placement import Mapper, Stacked, Threaded
+from mlpx.engine.placement import Mapper, Stacked, Threaded, compile_validation
 from mlpx.engine.state import State, first_state, traced_of
 from mlpx.model.weights import Weights
 from mlpx.run.plan import Trial
@@ -88,7 +88,9 @@ class _Kind:
 class Networks:
     """Every network of some runs that share their data and their programs."""
 
-    def __init__(self, runs: Sequence[RunWriter], networks: Executor, kinds: Executor) -> None:
+    def __init__(
+        self, runs: Sequence[RunWriter], threads: int, networks: Executor, kinds: Executor
+    ) -> None:
         trial, plan = runs[0].trial, runs[0].plan
         data, folds = trial.data, trial.data.folds
         spans = folds.spans if folds.validates else [slice(None)]
@@ -105,6 +107,9 @@ class Networks:
         side_by_side = len(trial.devices.all) == 1 and trial.networks * len(runs) > 1
         mapper: Mapper = networks.map if side_by_side else map
         self._each_kind = kinds.map if side_by_side and len(trial.kinds) > 1 else map
+        if len(trial.devices.all) == 1 and not side_by_side and threads > 1:
+            # A thread is spare while the epoch compiles.
+            networks.submit(compile_validation, trial.kinds[0].program.architecture, feed)
         self._kinds = [_Kind(place, runs, feed, mapper) for place in range(len(trial.kinds))]
 
     def train_epoch(
@@ -132,7 +137,7 @@ def placed(runs: Sequence[RunWriter], threads: int) -> Iterator[Networks]:
     Stacked networks need no such threads, which then shuffle their rows.
     """
     with ThreadPoolExecutor(threads) as networks, ThreadPoolExecutor(threads) as kinds:
-        yield Networks(runs, networks, kinds)
+        yield Networks(runs, threads, networks, kinds)
 
 
 def _examples(part: Encoded) -> Examples:

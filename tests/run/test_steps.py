@@ -59,10 +59,10 @@ def test_a_budget_outlasts_epochs_and_patience_that_were_not_typed():
     assert train(*still, "trainer.patience=2").result["ended_by"] == "patience"
 
 
-@pytest.mark.parametrize("writes", [8, 11])
-def test_a_resume_neither_repeats_nor_loses_a_step(monkeypatch, writes):
+def test_a_resume_neither_repeats_nor_loses_a_step(monkeypatch):
     settings = *COSINE, "trainer.log_every=3", "trainer.diagnostics=true", "trainer.max_steps=30"
-    unbroken, broken = train(*settings), stopped_at_write(monkeypatch, writes, *settings)
+    unbroken, broken = train(*settings), stopped_at_write(monkeypatch, 13, *settings)
+    assert 0 < 8 * broken.result["epochs"] < steps(broken)[-1]["step"]  # Past the checkpoint.
     with (broken.path / "steps.jsonl").open("a") as file:
         file.write('{"step": 9')  # As a kill may leave it.
     mlpx("resume", broken)

@@ -1,0 +1,74 @@
+"""Which trials train together, and what they share."""
+
+import gc
+import weakref
+from pathlib import Path
+
+import pytest
+from support import RANDOM, mlpx, refused
+
+from mlpx.run import checkpoints, networks
+from mlpx.sweeps.batches import Needs, in_batches
+
+SWEEP = ("train", "-m", "hydra.sweep.dir=s", *RANDOM, "trainer.device=cpu")
+
+
+def test_stacks_are_even_and_fill_the_workers():
+    def sizes(needs):
+        batches, workers = in_batches(dict(enumerate(needs)))
+        assert sorted(sum(batches, [])) == list(range(len(needs)))  # noqa: RUF017
+        return [len(batch) for batch in batches], workers
+
+    assert sizes([Needs("a", 16, 2)] * 33) == ([11, 11, 11], 2)
+    assert sizes([Needs("a", 16, 2)] * 6) == ([3, 3], 2)
+    assert sizes([Needs("a", 256, 1), Needs("b", 256, 1)] * 3) == ([3, 3], 1)
+    assert sizes([Needs(None, 1, 4), Needs(None, 1, 3)]) == ([1, 1], 3)
+
+
+def test_a_stack_shares_one_budget_for_checkpoints(monkeypatch):
+    """On a clock where a save takes 1 and an epoch 50, saves should take 2% of the time."""
+    now, saves = [0.0], []
+    save, train_epoch = checkpoints.save_last, networks.train_epoch
+
+    def slow(function, seconds, calls):
+        def call(*given):
+            now[0] += seconds
+            calls.append(1)
+            return function(*given)
+
+        return call
+
+    monkeypatch.setattr("mlpx.sweeps.batches.cores", lambda: 1)
+    monkeypatch.setattr("mlpx.run.writer.time", type("", (), {"perf_counter": lambda: now[0]}))
+    monkeypatch.setattr(checkpoints, "save_last", slow(save, 1, saves))
+    monkeypatch.setattr(networks, "train_epoch", slow(train_epoch, 50, []))
+    mlpx(*SWEEP, "seed=range(8)", "sweep.placement=stacked", "trainer.epochs=16")
+    assert len(saves) == 16 + 8  # And each trial's last.
+
+
+def test_an_ended_trial_frees_its_rows_without_the_collector(monkeypatch):
+    feeds, make = [], networks.Feed
+
+    def feed(*given, **named):
+        assert not any(each() for each in feeds)
+        feeds.append(weakref.ref(made := make(*given, **named)))
+        return made
+
+    monkeypatch.setattr(networks, "Feed", feed)
+    gc.disable()  # The mlpx program runs it very seldom.
+    try:
+        mlpx(*SWEEP, "seed=range(3)", "sweep.workers=1")
+    finally:
+        gc.enable()
+    assert len(feeds) == 3
+
+
+def test_a_sweep_for_a_cluster_is_not_refused_by_this_machines_memory(monkeypatch):
+    pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
+    launched = []
+    monkeypatch.setattr("mlpx.sweeps.grid.launch_trials", lambda *given: launched.append(given[2]))
+    huge = *SWEEP, "model.hidden=[8],[900000,900000]"
+    assert "the model has" in refused(*huge)
+    assert not Path("s").exists()
+    mlpx(*huge, "hydra/launcher=submitit_slurm", code=1)
+    assert launched == [[0, 1]]
