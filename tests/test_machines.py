@@ -26,36 +26,40 @@ from jax.extend.backend import register_backend_factory
 from mlpx.cli import main
 
 def start():
-    print("it was started")
     raise RuntimeError("the driver is too old")
 
 register_backend_factory("broken", start, priority=400, fail_quietly=False)
-print("exit", main(sys.argv[1:]))
+code = main(sys.argv[1:])
+
+from mlpx.engine.devices import _start_back_ends
+print(f"exit {code}, failure: {_start_back_ends() or None}")
 """
 
 
-def test_a_back_end_that_fails_is_reported_and_the_cpu_does_not_start_it():
-    def output(*arguments):
-        command = [sys.executable, "-c", BROKEN_BACK_END, *map(str, arguments)]
-        every_back_end = os.environ | {"JAX_PLATFORMS": ""}
-        done = subprocess.run(command, capture_output=True, text=True, env=every_back_end)
-        return done.stdout + done.stderr
+@pytest.mark.parametrize("device", ["auto", "cpu"])
+def test_a_back_end_that_fails_is_reported_and_the_cpu_does_not_start_it(device):
+    arguments = "inspect", *RANDOM, f"trainer.device={device}"
+    done = subprocess.run(
+        [sys.executable, "-c", BROKEN_BACK_END, *arguments],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"JAX_PLATFORMS": ""},
+    )
+    if device == "cpu":
+        assert "exit 0, failure: None" in done.stdout
+    else:
+        assert "exit 2" in done.stdout
+        assert "the driver is too old" in done.stderr
 
+
+def test_a_failed_back_end_stops_training_and_resuming_but_not_scoring(monkeypatch):
     run = train(*RANDOM, "trainer.epochs=1")
-    failed = output("resume", run, "trainer.epochs=2")
-    assert "the driver is too old" in failed
-    assert "trainer.device=cpu" in failed
-    assert ("exit 2" in failed, run.result["epochs"]) == (True, 1)
-    passed = output("resume", run, "trainer.epochs=2", "trainer.device=cpu")
-    assert ("it was started" in passed, run.result["epochs"]) == (False, 2)
-
-
-def test_a_new_run_gives_jaxs_reason_and_a_trained_one_still_predicts(monkeypatch):
-    run = train(*churn(), *SMALL, "trainer.epochs=1")
     assert "JAX says: Backend 'tpu'" in refused("train", *RANDOM, "trainer.device=tpu")
     monkeypatch.setattr(devices, "_start_back_ends", lambda: "Failed to open libtpu")
     error = refused("train", *RANDOM)
     assert ("Failed to open libtpu" in error, "finds no" in error) == (True, False)
+    assert "Failed to open libtpu" in refused("resume", run, "trainer.epochs=2")
+    assert (run.result["status"], run.result["epochs"]) == ("finished", 1)
     assert run.evaluate()["accuracy"] == pytest.approx(run.result["test"]["accuracy"])
 
 
@@ -136,7 +140,7 @@ def test_the_commands_need_nothing_of_posix():
     mlpx("resume", run, "trainer.epochs=2")
     for _ in range(2):
         mlpx("predict", run, "é.csv", "-o", "answers.csv")
-    mlpx("report", run)
+    mlpx("compare", run)
     mlpx("train", "-m", *RANDOM, "trainer.epochs=1", "seed=0,1")
     assert run.result["epochs"] == 2
     for path in Path().rglob("*"):

@@ -33,7 +33,7 @@ def layout_like(earlier: Layout, dataset: DatasetConfig, kind: TargetKind) -> La
     others = replace(dataset, validation_path=None, test_path=None, **asked)  # type: ignore[arg-type]
     found = load_source(others, kind).layout
     assert found
-    targets = {folded(column.name): column for column in earlier.targets}
+    lone = len(earlier.targets) == len(found.targets) == 1
 
     def as_before(column: Column) -> Column:
         # Another program wrote this file, so the earlier decimal mark says nothing of it.
@@ -48,8 +48,10 @@ def layout_like(earlier: Layout, dataset: DatasetConfig, kind: TargetKind) -> La
         return replace(column, kind="ignored", reason=NOT_USED, read_as=column.kind, doubt="")
 
     def target(column: Column) -> Column:
-        before = targets.get(folded(column.name))
-        return as_before(before) if before and before.kind == column.kind else column
+        """A lone target's labels are matched to the earlier spellings."""
+        before = earlier.targets[0]
+        same = lone and (folded(before.name), before.kind) == (folded(column.name), column.kind)
+        return as_before(before) if same else column
 
     columns = [*map(feature, found.features), *map(target, found.targets)]
     spelt = {
@@ -72,7 +74,12 @@ def with_findings(layout: Layout, rows: Rows) -> Layout:
         if (own := values.get(column.name)) is None:
             return column
         labels = column.labels
-        if labels and isinstance(own, Coded) and len(own.keys) <= MAX_CLASSES:
+        if (
+            labels
+            and len(layout.targets) == 1
+            and isinstance(own, Coded)
+            and len(own.keys) <= MAX_CLASSES
+        ):
             labels = tuple(dict.fromkeys([*labels, *own.keys]))
         return replace(column, missing=int(is_blank(own).sum()), labels=labels)
 

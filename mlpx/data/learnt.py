@@ -8,7 +8,10 @@ from mlpx.data.encoder import Encoded
 from mlpx.data.hashing import is_among, matrix_hashes
 from mlpx.data.overlap import count_seen
 
-# For "train" (the main file), "validation" and "test": places of rows that must not be held out.
+PROBES = 1000
+
+# How an earlier run limits a split. For "train" (the main file), "validation" and "test": the
+# places of rows that must not be held out. For "folds": the fold that holds each row, or -1.
 Barred = dict[str, np.ndarray]
 
 
@@ -22,22 +25,27 @@ class Learnt:
     hashes: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))  # Sorted.
     in_file: np.ndarray = field(default_factory=lambda: np.empty(0, bool))  # A flag for each row.
     barred: Barred = field(default_factory=dict)
+    # A few rows' places in the file, above their hashes. These show whether its order has changed.
+    probes: np.ndarray = field(default_factory=lambda: np.empty((2, 0), np.uint64))
 
     def adding(self, rows: Encoded) -> "Learnt":
         """With these rows of the run's main file. Those of weight 0 are not learnt."""
-        new = ~self.in_file[rows.places]
+        new, hashes = ~self.in_file[rows.places], matrix_hashes(rows.numbers, rows.codes)
         if rows.weights is not None:
             new &= rows.weights > 0
         in_file = self.in_file.copy()
         in_file[rows.places[new]] = True
-        hashes = np.append(self.hashes, matrix_hashes(rows.numbers, rows.codes)[new])
-        return Learnt(np.sort(hashes), in_file, self.barred)
+        some = slice(None, None, 1 + len(hashes) // PROBES)
+        probes = np.stack([rows.places[some].astype(np.uint64), hashes[some]])
+        return Learnt(np.sort(np.append(self.hashes, hashes[new])), in_file, self.barred, probes)
 
     def describes(self, numbers: np.ndarray, codes: np.ndarray) -> bool:
-        """Whether these are all the rows of the run's main file, as the run read it."""
-        return len(numbers) == len(self.in_file) and bool(
-            is_among(matrix_hashes(numbers, codes)[self.in_file], self.hashes).all()
-        )
+        """Whether these are the rows of the run's main file, each in its place."""
+        if len(numbers) != len(self.in_file):
+            return False
+        hashes, (places, expected) = matrix_hashes(numbers, codes), self.probes
+        in_place = np.array_equal(hashes[places], expected)
+        return in_place and bool(is_among(hashes[self.in_file], self.hashes).all())
 
     def recognise(self, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """Flag the learnt rows among those of any file. Coarse rows match by chance, and pass."""
@@ -53,10 +61,10 @@ class Learnt:
     def to_arrays(self) -> dict[str, np.ndarray]:
         flags = {"in_file": np.packbits(self.in_file), "file_rows": np.array(len(self.in_file))}
         barred = {f"barred/{part}": places for part, places in self.barred.items()}
-        return {"hashes": self.hashes, **flags, **barred}
+        return {"hashes": self.hashes, "probes": self.probes, **flags, **barred}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Learnt":
         in_file = np.unpackbits(arrays["in_file"], count=int(arrays["file_rows"])).astype(bool)
         barred = {k.removeprefix("barred/"): v for k, v in arrays.items() if "barred/" in k}
-        return cls(arrays["hashes"], in_file, barred)
+        return cls(arrays["hashes"], in_file, barred, arrays["probes"])

@@ -93,6 +93,10 @@ def partition(
         classes = task.strata([column[train] for column in source.rows.targets])
         free = np.flatnonzero(~np.isin(train, (barred or {}).get("train", [])))
         folds = _plan_folds(source, train, free, holdout, classes, config)
+    if barred and "folds" in barred:
+        holding, numbers = barred["folds"][train], range(len(folds.folds))
+        given = [Fold(np.flatnonzero(holding != n), np.flatnonzero(holding == n)) for n in numbers]
+        folds = replace(folds, folds=given)
     subset = training_subset(source.rows, train, task.strata, dataset)
     if len(subset.index) < len(train):
         folds = _narrowed(folds, np.isin(train, subset.index))

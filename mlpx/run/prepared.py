@@ -24,6 +24,7 @@ from mlpx.run.text import numbers_as_new
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import HELD_OUT, DataRecord
 from mlpx.tasks import Task
+from mlpx.tasks.continued import with_positive
 from mlpx.warnings import MlpxWarning, Oddities, UnseenLabelWarning, describe_oddities
 
 # A few odd rows are a fact of any split. More than this share mean that the files differ.
@@ -128,9 +129,9 @@ def fit_task(
     # In a tiny subset, the noise may have taken a class's only row.
     if true is None or given is None or len(np.unique(given)) == len(np.unique(true)):
         source = replace(source, rows=subset.rows)
-    task, positive = fit(source, subset.index, config.task), whole.record["positive"]
     # By default the rarer class is positive, and it must be the same one in every subset.
-    return task if positive is None else task.with_decision({"positive": positive})
+    task = fit(source, subset.index, with_positive(config.task, whole))
+    return replace(task, config=config.task)
 
 
 def fit_features(split: Partition, task: Task, config: Config) -> Encoder:

@@ -8,7 +8,6 @@ import numpy as np
 
 from mlpx.config.schema import Config
 from mlpx.data.encoder import Encoder
-from mlpx.data.hashing import matrix_hashes
 from mlpx.data.learnt import Barred, Learnt
 from mlpx.data.rows import Rows, Source
 from mlpx.errors import UsageError, counted
@@ -45,8 +44,7 @@ def split_unseen(
                 f"gone or has changed. If {source.name} has any of them, these scores flatter."
             )
         )
-    same = source.fingerprint == earlier.record["data"]["fingerprint"]
-    same = same and known.describes(*features)
+    same = known.describes(*features)
     seen = known.in_file if same else known.recognise(*features)
     folds, model = range(len(split.folds.folds)), earlier.record["model"]
     starts = [model["delivered_folds"][fold % len(model["delivered_folds"])] for fold in folds]
@@ -60,8 +58,12 @@ def split_unseen(
     if (groups := split.holdout.groups) is not None:
         kept_in = np.isin(groups, groups[seen])
     if _holds_any(split, kept_in):
-        if same and _is_fair_by_fold(split, kept_in, earlier, config):
+        holding = _earlier_folds(split, kept_in, earlier, config) if same else None
+        if holding is not None:
             starts = list(folds)
+            if not _holds_as(split, holding):
+                barred["folds"] = holding
+                notes.append("each fold holds out the rows that it held out in the earlier run")
         else:
             barred["train"] = np.flatnonzero(kept_in)
             others = np.count_nonzero(kept_in & ~seen)
@@ -86,14 +88,15 @@ def _learnt_by(earlier: Earlier, source: Source) -> Learnt | None:
     """A folder of format 1 does not say, but its data shows it, if that is still to be had."""
     if earlier.folder.learnt.exists():
         return read_learnt(earlier.folder)
-    own = source if source.fingerprint == earlier.record["data"]["fingerprint"] else None
+    moved = source.fingerprint == earlier.record["data"]["fingerprint"]
+    own = source if moved and source.target_names == earlier.task.names else None
     with suppress(UsageError):
         own = own_source(earlier.folder, trust_code=False)
     if not own:
         return None
     index = scorable(*split_parts(own, type(earlier.task), earlier.config)[2]["train"])
-    hashes = matrix_hashes(*earlier.encoder.features(own.rows, index, Oddities(), own.store))
-    return Learnt(np.sort(hashes), np.isin(np.arange(own.rows.count), index))
+    rows = earlier.task.encode(earlier.encoder, own.rows, index, Oddities(), own.store)
+    return Learnt(in_file=np.zeros(own.rows.count, bool)).adding(rows)
 
 
 def _barred_in_own_files(
@@ -124,30 +127,47 @@ def _holds_any(split: Partition, flagged: np.ndarray) -> bool:
     return bool(flagged[_set_aside(split)].any() or flagged[in_folds].any())
 
 
-def _is_fair_by_fold(split: Partition, seen: np.ndarray, earlier: Earlier, config: Config) -> bool:
-    """On the same rows, a fold may go on from the earlier fold that held the same ones out."""
-    before = earlier.config
-    # A text column's model has learnt every fold. Only the same lesson can redo it fold by fold.
-    same_lesson = not before.model.init_from and all(
+def _earlier_folds(
+    split: Partition, seen: np.ndarray, earlier: Earlier, config: Config
+) -> np.ndarray | None:
+    """On the same rows, each fold may go on from an earlier fold, and hold out what that did.
+
+    Gives each row's fold if that is possible.
+    """
+    before, count = earlier.config, len(split.folds.folds)
+    if count != earlier.record["model"]["folds"] or seen[_set_aside(split)].any():
+        return None
+    # A text column's model has learnt every fold. Only the same labels can redo it fold by fold.
+    same_labels = split.source.fingerprint == earlier.record["data"]["fingerprint"] and all(
         getattr(config.dataset, key) == getattr(before.dataset, key)
         for key in ("target", "train_rows", "label_noise")
     )
-    if earlier.encoder.text_models and not same_lesson:
-        return False
-    if len(split.folds.folds) != earlier.record["model"]["folds"]:
-        return False
-    holding, train = earlier.holding_folds(len(seen)), split.parts["train"][1]
-    return not seen[_set_aside(split)].any() and all(
-        (~seen | (holding == number))[train[fold.held]].all()
-        for number, fold in enumerate(split.folds.folds)
+    if earlier.encoder.text_models and (before.model.init_from or not same_labels):
+        return None
+    if _holds_as(split, holding := earlier.holding_folds(len(seen))):
+        return holding
+    # Other targets would be dealt to other folds. The earlier ones serve, if no setting says no.
+    train, groups = split.parts["train"][1], split.holdout.groups
+    as_asked = (
+        split.holdout.order is None and config.dataset.split_seed == before.dataset.split_seed
     )
+    filled = np.isin(np.arange(count), holding[train]).all()
+    if groups is not None:
+        pairs = np.unique([groups[train], holding[train]], axis=1)
+        filled = filled and pairs.shape[1] == len(np.unique(groups[train]))
+    return holding if as_asked and filled else None
+
+
+def _holds_as(split: Partition, holding: np.ndarray) -> bool:
+    own = holding[split.parts["train"][1]]
+    return all((own[fold.held] == number).all() for number, fold in enumerate(split.folds.folds))
 
 
 def _without(barred: Barred, source: Source, task: type[Task], config: Config) -> Partition:
     try:
         split = partition(source, task, config, barred)
     except UsageError:
-        left = len(np.setdiff1d(source.rows.labelled(), barred["train"]))
+        left = len(np.setdiff1d(source.rows.labelled(), barred.get("train", [])))
         raise UsageError(
             f"model.init_from={config.model.init_from} leaves {counted(left, 'row')} of "
             f"{source.name} to score on, which is too few. It has learnt the others, or rows of "
@@ -157,5 +177,6 @@ def _without(barred: Barred, source: Source, task: type[Task], config: Config) -
         ) from None
     if "train" not in barred:
         return split
-    how = f"{split.holdout.description or 'at random'}; among rows that are new to the earlier run"
+    at_random = "at random, by class" if task.target_kind == "labels" else "at random"
+    how = f"{split.holdout.description or at_random}; among rows that are new to the earlier run"
     return split._replace(holdout=replace(split.holdout, description=how))

@@ -40,13 +40,20 @@ def why_new_head(earlier: Task, source: Source, chosen: type[Task], asked: str) 
 def fit_like(earlier: Task, source: Source, train: np.ndarray, config: TaskConfig) -> Task:
     """Fit a task whose estimates mean what the earlier one's do."""
     if isinstance(earlier, Multiclass):
-        task = _with_every_class(earlier, source, train, config)
-        keeps_positive = earlier.positive is not None and config.positive is None
-        return task.with_decision({"positive": earlier.positive}) if keeps_positive else task
+        task = _with_every_class(earlier, source, train, with_positive(config, earlier))
+        return replace(task, config=config)
     task = type(earlier).fit(source, train, config)
     if isinstance(task, Regression) and isinstance(earlier, Regression) and _is_near(task, earlier):
         return replace(task, centre=earlier.centre, unit=earlier.unit)
     return task
+
+
+def with_positive(config: TaskConfig, like: Task) -> TaskConfig:
+    """With that task's positive class, if it has one and the settings name none."""
+    classes, positive = like.record["classes"], like.record["positive"]
+    if positive is None or config.positive is not None:
+        return config
+    return replace(config, positive=classes[positive])
 
 
 def why_unlike(earlier: Task, task: Task) -> str:

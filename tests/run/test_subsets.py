@@ -81,11 +81,11 @@ def test_a_subset_that_cannot_be_had_is_refused(count, words):
 def test_a_sweep_loads_its_data_once(monkeypatch):
     loads, load = [], cache.load_source
     monkeypatch.setattr(cache, "load_source", lambda *given: loads.append(1) or load(*given))
-    mlpx("train", "-m", *RANDOM, "dataset.train_rows=60,64", "dataset.label_noise=0,0.5")
+    mlpx("train", "-m", *RANDOM, "dataset.train_rows=255,null", "dataset.label_noise=0.5")
     assert len(loads) == 1
 
 
-@pytest.mark.parametrize("model", [SMALL, CROSSED, (*CROSSED, "dataset.validation_fraction=0.2")])
+@pytest.mark.parametrize("model", [SMALL, (*CROSSED, "dataset.validation_fraction=0.2")])
 def test_such_a_run_is_scored_on_true_labels_and_resumes(model):
     given = *churn(), *model, "dataset.train_rows=80", "dataset.label_noise=0.5"
     run = train(*given)

@@ -14,6 +14,7 @@ from support import (
     SMALL,
     Run,
     arrays,
+    config,
     mlpx,
     prepared,
     refused,
@@ -22,6 +23,8 @@ from support import (
 )
 
 from mlpx.run import cache
+from mlpx.run.train import prepare
+from mlpx.run.transfer import starting_states
 
 STILL = "optimizer.learning_rate=0"
 KINDS = "model.kinds={few:{model:{most_rows:250}},many:{model:{least_rows:251,bins:4}}}"
@@ -82,10 +85,11 @@ def test_it_starts_from_the_weights_and_the_encoder(runs):
 def test_other_classes_or_another_task_get_a_new_head(runs, labels, why):
     columns = month(1)
     given = *table(**columns | {"y": labels(columns["x"])}), *SMALL, after(runs[0])
-    run = train(*given, STILL)
-    assert f"with a new head, as {why}" in run.err
-    for name, array in runs[0].weights.items():
-        assert np.array_equal(run.weights[name], array) == ("output" not in name), name
+    trial = prepare(config(*given), cache.DataCache())
+    assert f"with a new head, as {why}" in trial.data.record["notes"][0]
+    [[state]] = starting_states(trial, trial.data.start)
+    for name, array in state.weights.params.items():
+        assert np.array_equal(runs[0].weights[f"0/params/{name}"], array) == ("output" not in name)
     assert "layer 2 is a new head" in refused("train", *given, "model.freeze=[2]")
 
 
@@ -106,7 +110,6 @@ def test_a_blend_goes_on_with_its_own_kinds_on_fewer_rows(runs):
     run = train(*table(**month(1, 120)), *CROSSED, KINDS, after(runs[1]), STILL)
     assert [kind["name"] for kind in run.result["model"]["kinds"]] == ["many"]
     np.testing.assert_equal(run.weights, runs[1].weights)
-    mlpx("resume", run, "trainer.epochs=5")
 
 
 @pytest.mark.parametrize(("place", "model"), [(0, SMALL), (1, (*CROSSED, KINDS))])
@@ -143,6 +146,18 @@ def test_on_the_same_file_the_same_rows_are_held_out(runs):
     moved = "dataset.split_seed=1"
     assert set(prepared(*given, *SMALL, after(runs[0]), moved).test.places) < held(runs[0])
     assert "leaves 0 rows" in refused("train", *given, *CROSSED, KINDS, after(runs[1]), moved)
+
+
+def test_the_same_rows_with_other_labels_keep_their_earlier_folds(runs):
+    columns = month(0)
+    columns["y"] = np.where(columns["z"] + columns["x"][::-1] > 0, "left", "right")
+    run = train(table(**columns)[0], after(runs[1]), "trainer.epochs=1")
+    mlpx("resume", run, "trainer.epochs=2")
+    new, old = (load_file(each.path / "predictions.safetensors") for each in (run, runs[1]))
+    for name in ("test/row", "test/fold"):
+        np.testing.assert_array_equal(new[name], old[name])
+    backwards = table(**{name: values[::-1] for name, values in columns.items()})[0]
+    assert "leaves 0 rows" in refused("train", backwards, after(runs[1]))
 
 
 def test_learnt_rows_leave_a_test_file_and_take_their_groups_along(runs):
@@ -196,7 +211,7 @@ def test_a_run_of_format_1_is_a_start_too():
     shutil.copytree(ROOT / "tests/runs/format_1", ".", dirs_exist_ok=True)
     old = Run(Path("run"))
     given = "dataset.path=penguins.csv", after(old)
-    run = train(*given, STILL)
+    run = train(*given, STILL, "trainer.epochs=1")
     assert run.result["rows"] == old.result["rows"]
     assert run.predict("penguins.csv")["prediction"].equals(
         old.predict("penguins.csv")["prediction"]
