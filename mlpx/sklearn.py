@@ -15,6 +15,7 @@ from mlpx.config.compose import Composer
 from mlpx.config.groups import hydra_restored
 from mlpx.config.overrides import is_for_hydra
 from mlpx.data.columns.category_text import category_keys, folded
+from mlpx.data.columns.registry import KINDS
 from mlpx.data.formats.sheet import MISSING_WORDS
 from mlpx.data.frames import as_given, frame_of_array, free_name, is_frame
 from mlpx.data.rows import number_key
@@ -48,6 +49,7 @@ SETTINGS = {
 }
 SET_BY_FIT = ("dataset", "dataset.path", "dataset.loader", "dataset.target", "dataset.weight")
 SET_BY_FIT += ("task", "task.name", "dataset.totals")
+COLUMN_KINDS = [f"dataset.{key}=" for key in (*KINDS, "ignore", "group", "order_by")]
 
 _composing = threading.Lock()  # Hydra keeps its state in globals, and a search may fit in threads.
 
@@ -118,6 +120,11 @@ class _Estimator(BaseEstimator):
         check_consistent_length(table, targets[0])
         if len(table) == 1:
             raise ValueError("X has 1 sample, which is too few to train on.")
+        # scikit-learn's own tools do the testing. Every row of X is data, and wants an answer.
+        defaults: dict[str, Any] = {"dataset.test_fraction": 0.0, "dataset.totals": "keep"}
+        if not is_frame(X) and not any(key in str(self.overrides) for key in COLUMN_KINDS):
+            # An array has no IDs or dates: even a column that counts 0, 1, 2 is a feature.
+            defaults["dataset.numeric"] = [c.name for c in table if c.dtype.is_numeric()]
         names = [free_name(column.name, table.columns) for column in targets]
         table = table.hstack([column.alias(n) for column, n in zip(targets, names, strict=True)])
         fixed: dict[str, Any] = {"task.name": task}
@@ -131,11 +138,11 @@ class _Estimator(BaseEstimator):
             table.write_parquet(path := Path(scratch, "X.parquet"))
             try:
                 folder = RunFolder(Path(scratch, "run"))
-                self.model_ = self._run(fixed | {"dataset.path": str(path)}, folder)
+                self.model_ = self._run(fixed | {"dataset.path": str(path)}, defaults, folder)
             except UsageError as error:
                 raise ParameterError(str(error).replace(str(path), "X")) from None
 
-    def _run(self, fixed: dict[str, Any], folder: RunFolder) -> Model:
+    def _run(self, fixed: dict[str, Any], defaults: dict[str, Any], folder: RunFolder) -> Model:
         # These import JAX, which an estimator that was unpickled to predict never needs.
         from mlpx.report.live import watch_run
         from mlpx.run.cache import DataCache
@@ -144,8 +151,7 @@ class _Estimator(BaseEstimator):
 
         with _composing, hydra_restored():
             composer = Composer(self._overrides(), find_run=run_finder())
-            # scikit-learn's own tools do the testing. Every row of X is data, and wants an answer.
-            composer.defaults = {"dataset.test_fraction": 0.0, "dataset.totals": "keep"}
+            composer.defaults = defaults
             for key, value in (self._settings() | fixed).items():
                 composer.fix(key, value)
             config = composer.config(composer.first)

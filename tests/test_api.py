@@ -1,3 +1,6 @@
+import pickle
+import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -7,10 +10,13 @@ import pandas as pd
 import polars as pl
 import pytest
 from flax import nnx
-from support import RANDOM, SMALL, Run, arrays, churn, train
+from support import RANDOM, SMALL, Run, arrays, blocks, churn, train
 
 import mlpx
+from mlpx.cli import main
 from mlpx.warnings import ReadingWarning
+
+pytestmark = pytest.mark.filterwarnings("ignore::mlpx.warnings.MlpxWarning")
 
 
 @pytest.mark.parametrize("library", [pd, pl])
@@ -132,3 +138,77 @@ def test_a_row_of_totals_gets_no_answer_and_the_others_keep_their_places():
         answers = model.predict(pd.concat([frame, frame.sum().to_frame("Total").T]))
     assert answers[:60].equals(model.predict(frame).set_axis(answers.index[:60]))
     assert np.isnan(answers.loc["Total", "prediction"])
+
+
+def test_a_frame_and_its_targets_train_as_one_table_does():
+    churn()
+    frame = pd.read_csv("t.csv")
+    x, y = frame.drop(columns="y"), frame["y"]
+    whole = mlpx.train("dataset.target=y", *SMALL, data=frame)
+    for data in ((x, y), (pl.read_csv("t.csv").drop("y"), y.tolist())):
+        model = mlpx.train(*SMALL, data=data)
+        assert Run(model.path).bits == Run(whole.path).bits
+    assert model.evaluate((x, y.rename("other"))) == whole.evaluate(frame)
+    for data, words in [
+        ((frame, y), "a column of x too"),
+        ((x, y[::-1]), "same index in different orders"),
+        ((x, y[1:]), "x has 300 rows, and y has 299"),
+    ]:
+        with pytest.raises(mlpx.UsageError, match=words):
+            mlpx.train(*SMALL, data=data)
+
+
+UNPICKLED = """
+import pickle, sys
+model = pickle.load(open("model.pickle", "rb"))
+model.predict("t.csv", interval=0.9).write_parquet("answers.parquet")
+assert "jax" not in sys.modules
+"""
+
+
+def test_a_pickled_model_answers_without_its_folder_and_without_jax():
+    model = mlpx.load(train(*churn(), *SMALL).path, "task.threshold=0.1")
+    model.evaluate()  # Puts the weights on a device.
+    Path("model.pickle").write_bytes(pickle.dumps(model))
+    shutil.rmtree(model.path)
+    subprocess.run([sys.executable, "-c", UNPICKLED], check=True)
+    answers = pl.read_parquet("answers.parquet")
+    assert answers.equals(model.predict("t.csv", interval=0.9))
+    assert ((answers["prediction"] == "yes") == (answers["probability_yes"] >= 0.1)).all()
+    with pytest.raises(mlpx.UsageError, match="is gone"):
+        model.evaluate("t.csv")
+
+
+@pytest.mark.parametrize("activation", ["relu", "jax.nn.relu6"])
+def test_features_are_the_hidden_layers_values(activation):
+    layers = "model.hidden=[6,4]", "model.members=2", f"model.activation={activation}"
+    model = mlpx.train(*RANDOM, *layers)
+    x = np.random.default_rng(0).normal(size=(600, 6))
+    hidden = nnx.jit(lambda network, *inputs: network.with_activations(*inputs)[1])
+    each = [hidden(network, *model.encode(x)) for network in model.network.members]
+    for layer, place in ((1, 0), (2, 1), (None, 1)):
+        expected = np.hstack([values[place] for values in each])
+        np.testing.assert_allclose(model.features(x, layer=layer), expected, atol=1e-5)
+    for layer in (0, 3, "last"):
+        with pytest.raises(mlpx.UsageError, match="layer must be from 1 to 2"):
+            model.features(x, layer=layer)
+
+
+def test_the_manuals_examples():
+    tenure = np.random.default_rng(0).integers(0, 70, 200)
+    contract, left = ["Month-to-month", "Two year"] * 100, np.where(tenure < 20, "Yes", "No")
+    pl.DataFrame({"tenure": tenure, "Contract": contract, "Churn": left}).write_csv("churn.csv")
+    names = {}
+    for code in blocks("docs/python.md", "python"):
+        exec(code, names)
+    assert names["answers"].index.equals(names["X"].index)
+    assert names["search"].best_score_ > 0.9
+
+
+def test_the_manuals_report_and_export():
+    for line in "".join(blocks("docs/using.md", "sh")).splitlines():
+        assert main(shlex.split(line)[1:]) == 0
+    names = {}
+    exec(*blocks("docs/using.md", "python"), names)
+    assert names["prediction"].tolist() == ["Gentoo"]
+    assert Path("outputs/penguins/report.html").exists()

@@ -92,6 +92,11 @@ def test_labels_keep_their_type_and_their_columns(labels):
     np.testing.assert_array_equal(model.classes_[model.predict_proba(frame).argmax(1)], y)
 
 
+def test_a_column_of_an_array_that_counts_is_a_feature():
+    x = np.arange(60)[:, None]
+    assert Regressor(**TINY | {"epochs": 20}).fit(x, x[:, 0]).score(x, x[:, 0]) > 0.99
+
+
 def test_costs_and_weights_act():
     frame, truth = customers()
     blind, y = pl.DataFrame({"size": frame["y"].to_numpy()}), np.where(truth, "Yes", "No")

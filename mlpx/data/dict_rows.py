@@ -107,7 +107,10 @@ class RowReader:
                     )
             if (cell := _cell(value, column)) is ...:
                 what = f"holds a {type(value).__name__}, not a single value."
-                raise RowError(f"row {number}: {quoted(name)} {what}", row=number, column=name)
+                hint = "Several rows go in a list, each with its own columns."
+                raise RowError(
+                    f"row {number}: {quoted(name)} {what}", hint, row=number, column=name
+                )
             if isinstance(cell, str) and not cell.isascii() and re.search("[\ud800-\udfff]", cell):
                 what = f"{quoted(cell)} in {quoted(name)} has half a Unicode character."
                 raise RowError(f"row {number}: {what}", row=number, column=name)

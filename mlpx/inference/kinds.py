@@ -56,7 +56,7 @@ class TrainedKind:
         return [Weights(part(one, "params/"), part(one, "batch_stats/")) for one in self.arrays]
 
     @cached_property
-    def devices(self) -> "Devices":
+    def _devices(self) -> "Devices":
         from mlpx.engine.devices import find_devices
 
         return find_devices(self.config.trainer.device, moved=True)
@@ -80,7 +80,7 @@ class TrainedKind:
     def run_compiled(self, numbers: np.ndarray, codes: np.ndarray, layer: int = 0) -> ByNetwork:
         from mlpx.engine.forward import estimates_of
 
-        return estimates_of(self.architecture, self._placed, numbers, codes, self.devices, layer)
+        return estimates_of(self.architecture, self._placed, numbers, codes, self._devices, layer)
 
     def modules(self) -> list[Any]:
         """New Flax modules, so that changing one changes no answer."""
@@ -98,7 +98,7 @@ class TrainedKind:
 
     @cached_property
     def _placed(self) -> list["Weights"]:
-        return self.devices.put(self.networks)
+        return self._devices.put(self.networks)
 
 
 def architecture_of(

@@ -165,6 +165,8 @@ class Model:
 
     def _given(self, data: Any, doubts: Doubts) -> Given | Rows:
         """Dicts and lists are read here. So is a frame's one row, if it is plain, for speed."""
+        if hasattr(data, "iloc") and data.ndim == 1:  # A row of a pandas frame.
+            data = data.to_dict()
         if isinstance(data, Mapping | list):
             return self._reader.read(data if isinstance(data, list) else [data], doubts)
         row = None

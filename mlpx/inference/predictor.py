@@ -12,7 +12,6 @@ from mlpx.config.kinds import kind_configs
 from mlpx.config.schema import Config, DatasetConfig
 from mlpx.config.settings import Flat, changed, from_tree, own_code
 from mlpx.data.encoder import Encoder
-from mlpx.data.rows import Rows
 from mlpx.errors import UsageError, counted
 from mlpx.inference.kinds import NETWORK_CODE as NETWORK_CODE
 from mlpx.inference.kinds import ByNetwork, TrainedKind
@@ -22,12 +21,9 @@ from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
 from mlpx.tasks import TASKS, Task
 from mlpx.tasks.base import Estimates
-from mlpx.tasks.metrics import Answers
 from mlpx.user_code import check_trust, find_part
-from mlpx.warnings import Oddities
 
 if TYPE_CHECKING:
-    from mlpx.engine.devices import Devices
     from mlpx.model.network import Ensemble, Network
 
 # How one file was saved says nothing about the next, whose form is detected afresh.
@@ -83,10 +79,6 @@ class Predictor:
         """Of each network in turn."""
         return np.array([k.share / len(k.arrays) for k in self.kinds for _ in k.arrays])
 
-    @property
-    def devices(self) -> "Devices":
-        return self.kinds[0].devices
-
     def network(self) -> "Network | Ensemble":
         from mlpx.model.network import Ensemble
 
@@ -105,16 +97,9 @@ class Predictor:
         """With the threshold or the costs that `changes` gives, if it gives any."""
         return replace(self, task=self.task.deciding(changes))
 
-    def answer(self, rows: Rows, index: np.ndarray, odd: Oddities) -> Answers:
-        return self.task.answers(self.row_estimates(*self.encoder.features(rows, index, odd)))
-
     def row_estimates(self, numbers: np.ndarray, codes: np.ndarray) -> Estimates:
         """Without compiling, and with the same bits for a row whatever its neighbours."""
         return _by_block(lambda *b: self._blend([k.run(*b) for k in self.kinds]), numbers, codes)
-
-    def member_estimates(self, numbers: np.ndarray, codes: np.ndarray) -> ByNetwork:
-        """Those that `row_estimates` blends, in the order of `shares`."""
-        return _by_block(lambda *b: np.concatenate([k.run(*b) for k in self.kinds]), numbers, codes)
 
     def estimates(self, numbers: np.ndarray, codes: np.ndarray) -> Estimates:
         """By the compiled pass that scored the run, which is the quicker for very many rows."""
@@ -149,12 +134,12 @@ class Predictor:
 
 
 def _by_block(run: Callable[..., np.ndarray], numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """`run` on a block of rows at a time, on every core. Its rows are its last axis but one."""
+    """`run` on a block of rows at a time, on every core."""
     if len(numbers) <= BLOCK_ROWS:
         return run(numbers, codes)
     cuts = range(BLOCK_ROWS, len(numbers), BLOCK_ROWS)
     with ThreadPoolExecutor(cores()) as pool:
-        return np.concatenate([*pool.map(run, np.split(numbers, cuts), np.split(codes, cuts))], -2)
+        return np.concatenate([*pool.map(run, np.split(numbers, cuts), np.split(codes, cuts))])
 
 
 def _read_networks(

@@ -11,11 +11,12 @@ from contextlib import closing, contextmanager
 import numpy as np
 import polars as pl
 import pytest
-from support import CROSSED, SMALL, arrays, customers, refused, spawn, table, train
+from support import ROOT, SMALL, arrays, blocks, refused, spawn, table, train
 
 from mlpx.inference.service import MOST_BYTES, MOST_ROWS
 
 MARKUP = "<script>alert(1)</script>"
+COSTS = "task.costs={Adelie:1,Chinstrap:20,Gentoo:1}"
 
 
 @contextmanager
@@ -48,12 +49,12 @@ def served(tmp_path_factory):
     """A way to ask the server, some rows, and what `mlpx predict` gives for them."""
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("served"))
-        columns, amount = customers()
-        columns["plan"] = np.where(columns["plan"] == "b", MARKUP, columns["plan"])
-        run = train(*table(**columns, y=np.where(amount > 0.5, "yes", "no")), *CROSSED)
-        answers = run.predict("t.csv", "task.threshold=0.4", "--interval", 0.9).to_dicts()
-        rows = pl.read_csv("t.csv").drop("y").to_dicts()
-    with serving(run, "task.threshold=0.4") as ask:
+        frame = pl.read_csv(ROOT / "mlpx/data/bundled/penguins.csv", null_values="NA")
+        frame = frame.with_columns(pl.col("island").replace("Dream", MARKUP))
+        run = train(table(**frame.to_dict())[0], "dataset.target=species", *SMALL)
+        answers = run.predict("t.csv", COSTS, "--interval", 0.9).to_dicts()
+        rows = frame.drop("species").to_dicts()
+    with serving(run, COSTS) as ask:
         yield ask, rows, answers
 
 
@@ -64,7 +65,7 @@ def test_sixteen_clients_at_once_get_the_answers_of_predict(served):
         generator = np.random.default_rng(seed)
         for count in (1, 2, 9, 40):
             chosen = generator.integers(0, len(rows), count)
-            assert ask("/predict", [rows[0] | {"size": "bad"}]).status == 422
+            assert ask("/predict", [rows[0] | {"year": "bad"}]).status == 422
             found = ask("/predict?interval=0.9", [rows[n] for n in chosen]).json
             assert found == [answers[n] for n in chosen]
 
@@ -74,8 +75,8 @@ def test_sixteen_clients_at_once_get_the_answers_of_predict(served):
 
 def test_a_bad_row_gets_a_422_with_its_row_and_column(served):
     ask, rows, _ = served
-    without = {name: cell for name, cell in rows[0].items() if name != "age"}
-    for row, column in [(rows[0] | {"size": "big"}, "size"), (without, "age"), (7, None)]:
+    without = {name: cell for name, cell in rows[0].items() if name != "sex"}
+    for row, column in [(rows[0] | {"year": "big"}, "year"), (without, "sex"), (7, None)]:
         response = ask("/predict", [rows[0], row])
         assert (response.status, response.json["row"], response.json["column"]) == (422, 2, column)
         assert "row 2" in response.json["detail"]
@@ -87,9 +88,9 @@ def test_a_bad_row_gets_a_422_with_its_row_and_column(served):
 
 def test_an_odd_row_gets_an_answer_and_a_warning(served):
     ask, rows, _ = served
-    response = ask("/predict", [rows[0] | {"id": "Total", "plan": "new"}])
+    response = ask("/predict", [rows[0] | {"id": "Total", "island": "new"}])
     assert len(response.json) == 1
-    assert '"plan" has a category' in json.loads(response.headers["Mlpx-Warnings"])[0]
+    assert '"island" has a category' in json.loads(response.headers["Mlpx-Warnings"])[0]
     assert ask("/predict", []).json == []
 
 
@@ -105,15 +106,23 @@ def test_a_body_past_the_limit_gets_a_413(served):
 
 
 def test_the_page_lists_the_columns_and_needs_no_other_host(served):
-    ask, _, _ = served
+    ask, rows, _ = served
     operation = ask("/openapi.json").json["paths"]["/predict"]["post"]
     request, page = operation["requestBody"]["content"]["application/json"], ask("/docs").text
-    assert request["schema"]["items"]["required"] == ["size", "age", "plan", "town", "joined"]
+    assert request["schema"]["items"]["required"] == list(rows[0])
     assert ask("/predict", request["example"]).status == 200
-    assert "<code>joined</code>" in page
+    assert "<code>island</code>" in page
     assert "&lt;script&gt;alert" in page
     assert MARKUP not in page
     assert "//" not in page
+
+
+def test_the_manuals_requests(served):
+    ask, _, _ = served
+    good, bad = re.findall(r"-d '(.*?)'", "".join(blocks("docs/serving.md", "sh")), re.DOTALL)
+    answer, refusal = map(json.loads, blocks("docs/serving.md", "json"))
+    assert ask("/predict", good).json[0].keys() == answer[0].keys()
+    assert ask("/predict", bad).json == refusal
 
 
 def test_a_model_of_arrays():

@@ -121,6 +121,17 @@ def test_rows_of_the_wrong_form(model):
             model.predict(rows)
 
 
+def test_free_text_is_read_as_in_a_table():
+    generator = np.random.default_rng(0)
+    words = generator.choice(["good", "bad", "the", "film", "was", "very", "not", "so"], (200, 9))
+    notes = [" ".join(row) for row in words]
+    run = train(*table(note=notes, y=(words == "good").sum(1) / 2), *SMALL, "dataset.text=[note]")
+    model, rows = mlpx.load(run.path), [{"note": note} for note in (*notes[:5], None, "", "é!")]
+    expected = model.predict(pl.DataFrame(rows))
+    assert model.predict(rows).equals(expected)
+    assert pl.concat(map(model.predict, rows)).equals(expected)
+
+
 def test_no_row_is_taken_for_totals():
     frame = pl.DataFrame(np.random.default_rng(0).uniform(1, 99, (60, 3)).round(2), list("aby"))
     frame.write_csv(Path("t.csv"))
