@@ -10,7 +10,7 @@ from mlpx.config.schema import DatasetConfig
 from mlpx.data.encoder import Encoder
 from mlpx.data.frames import Given
 from mlpx.data.rows import Rows
-from mlpx.data.summary import DAY, ColumnSummary, Summary, category_keys, column_kinds
+from mlpx.data.summary import DAY, TAIL, ColumnSummary, Summary, category_keys, column_kinds
 from mlpx.errors import UsageError, listed, nearest, quoted
 from mlpx.inference.background import (
     as_features,
@@ -120,8 +120,9 @@ def _grid(column: ColumnSummary) -> np.ndarray:
         values = sorted(code for code in commonest if counts[code])
     elif column.form == "clock":
         values = sorted({*column.marks[1:3], *(v for v in column.typical if v is not None)})
-    else:
-        values = list(column.marks)
+    else:  # The lowest and the highest may be far from all others, unless they are common.
+        low, high = (counts[end] > TAIL * counts.sum() for end in (1, -3))
+        values = column.marks[0 if low else 1 : None if high else -1] or column.marks
     return np.array(values + [np.nan] * bool(counts[-1]), float)
 
 

@@ -14,6 +14,8 @@ from mlpx.inference.new_rows import beside, encoded_batches
 from mlpx.inference.predictor import Predictor
 from mlpx.inference.reference import Reference
 from mlpx.inference.shapley import Game, Inputs
+from mlpx.tasks import Task
+from mlpx.tasks.metrics import Answers
 from mlpx.warnings import MlpxWarning
 
 ANSWER_CELLS = 2**22
@@ -50,13 +52,8 @@ def explanations(
         effects = game.effects((as_floats(numbers), codes), answering, typical.T[places], ends)
         named = pl.Series(explained.names).gather(places)
         if explained.are_classes:
-            columns = [named.alias("class"), pl.Series("probability", ends)]
-            outputs = task.output_columns(answers)
-            if "prediction" in outputs.columns:
-                columns.insert(0, outputs["prediction"])
-            else:  # Each label has a column, in their order.
-                chosen = answers.predicted[np.arange(len(places)), places]
-                columns.insert(0, pl.Series("prediction", chosen.astype(int)))
+            columns = [_decision(task, answers, places), named.alias("class")]
+            columns.append(pl.Series("probability", ends))
         else:
             columns = [named.alias("target")] * (len(task.names) > 1)
             columns.append(pl.Series("prediction", ends))
@@ -64,6 +61,17 @@ def explanations(
         of = dict(zip(by_name, effects.T, strict=True))
         columns += [pl.Series(f"effect_{name}", of[name]) for name in names]
         yield beside(kept, pl.DataFrame(columns))
+
+
+def _decision(task: Task, answers: Answers, places: np.ndarray) -> pl.Series:
+    """What `predict` gives: the class or, of several labels, its yes or no to the explained one."""
+    decisions = task.output_columns(answers)[:, : len(task.names)]
+    if decisions.width == 1:
+        return decisions.to_series().alias("prediction")
+    if len(set(decisions.dtypes)) > 1:
+        decisions = decisions.cast(pl.String)
+    in_turn = pl.concat(decisions.get_columns()).alias("prediction")
+    return in_turn.gather(places * len(places) + np.arange(len(places)))
 
 
 def values_of(predictor: Predictor, explained: Explained, inputs: Inputs) -> Iterator[np.ndarray]:

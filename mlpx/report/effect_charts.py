@@ -29,7 +29,8 @@ def dependence(axes: Axes, curve: Curve) -> None:
         for means in curve.means.values():
             lines += axes.plot(means, places, "o", color=None if several else BLUE)
         axes.set_yticks(places, [label(value) for value in curve.values])
-        axes.set(xlabel=label(curve.answer, 60), ylim=(len(places) - 0.5, -0.5))
+        axes.set(xlabel=label(curve.answer, 60), ylabel=label(curve.column, 44))
+        axes.set_ylim(len(places) - 0.5, -0.5)
     else:
         for means in curve.means.values():
             lines += axes.plot(curve.values, means, ".-", color=None if several else BLUE)
@@ -38,4 +39,5 @@ def dependence(axes: Axes, curve: Curve) -> None:
             axes.xaxis.set_major_locator(locator := AutoDateLocator())
             axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     if several:
-        axes.legend(lines, map(label, names))
+        labels = [label(name, 14) for name in names]
+        axes.figure.legend(lines, labels, loc="outside upper center", ncols=3)

@@ -68,7 +68,9 @@ def test_effects_equal_an_enumeration_of_the_models_own_answers():
     assert not set(zip(a, b, strict=True)) & set(map(tuple, background[:, :2]))
 
 
-@pytest.mark.parametrize(("exact", "both_ways", "error"), [(7, 0, 1e-9), (0, 7, 0.05), (0, 0, 0.15)])
+@pytest.mark.parametrize(
+    ("exact", "both_ways", "error"), [(7, 0, 1e-9), (0, 7, 0.05), (0, 0, 0.15)]
+)
 def test_the_estimates_come_near_the_exact_effects(monkeypatch, exact, both_ways, error):
     monkeypatch.setattr(shapley, "EXACT_COLUMNS", exact)
     monkeypatch.setattr(shapley, "BOTH_WAYS_COLUMNS", both_ways)
@@ -158,3 +160,35 @@ def test_an_old_folder_says_what_it_lacks(command):
     complaint = refused(*command, "old/run", "old/penguins.csv")
     assert "too old" in complaint
     assert "mlpx train --from old/run" in complaint
+
+
+def test_several_labels_have_reasons_and_sets():
+    u, v, noise = np.random.default_rng(0).normal(size=(3, 600))
+    labels = {"a": u + noise > 0, "b": np.where(v + noise > 0, "yes", "no")}
+    run = train(table(u=u, v=v, **labels)[0], "dataset.target=[a,b]", *SMALL)
+    answers, reasons = run.predict("t.csv", "--interval", "0.9"), explain(run, "t.csv", "--class=b")
+    assert reasons["prediction"].equals(answers["prediction_b"])
+    np.testing.assert_allclose(total(reasons), answers["probability_b"], atol=1e-12)
+    likeliest = answers.select("^probability_.*$").max_horizontal()
+    np.testing.assert_allclose(total(explain(run, "t.csv")), likeliest, atol=1e-12)
+    has_a, has_b = (answers["classes"].str.contains(name).to_numpy() for name in "ab")
+    missed = (labels["a"] & ~has_a) | ((labels["b"] == "yes") & ~has_b)
+    assert missed.mean() == pytest.approx(0.1, abs=0.05)
+
+
+def test_a_text_column_has_one_effect_and_leaves_no_words_in_the_summary():
+    generator = np.random.default_rng(0)
+    good, words = generator.random(200) < 0.5, generator.choice(list("abcdefghij"), (200, 6))
+    notes = [
+        f"{'lovely' if g else 'awful'} {' '.join(w)}" for g, w in zip(good, words, strict=True)
+    ]
+    run = train(
+        *table(note=notes, x=generator.normal(size=200), y=good), "dataset.text=[note]", *SMALL
+    )
+    reasons = explain(run, "t.csv")
+    np.testing.assert_allclose(total(reasons), reasons["probability"], atol=1e-12)
+    assert abs(np.corrcoef(reasons["effect_note"], good)[0, 1]) > 0.9
+    assert "lovely" not in (run.path / "summary.json").read_text()
+    assert "free text" in refused("explain", run, "t.csv", "--column", "note")
+    table("long.csv", note=[note * 3 for note in notes], x=generator.normal(size=200))
+    assert "characters" in mlpx("drift", run, "long.csv", code=1).out
