@@ -13,7 +13,7 @@ from mlpx.storage.records import Part, RunRecord, trial_settings
 
 REPEATS = ("seed", "dataset.split_seed", "dataset.fold")
 # For a run from before a setting came. A record holds lists where the schema has tuples.
-DEFAULTS = {key: [] if each.default == () else each.default for key, each in SETTINGS.items()}
+DEFAULTS: Flat = {key: [] if each.default == () else each.default for key, each in SETTINGS.items()}
 # A candidate takes the first of these that any of its runs has.
 STATUSES = (
     "damaged",

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure, FigureBase
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator
 
@@ -26,7 +26,9 @@ ROW_HEIGHT, LEGEND_LINE = 1.75, 0.17
 # Okabe and Ito's colours suit colour-blind readers, and the dashes suit print in grey.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c6d31")
 DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1, 1, 1)))
-STYLES = [{"color": c, "linestyle": DASHES[n % len(DASHES)]} for n, c in enumerate(COLOURS)]
+STYLES: list[dict[str, Any]] = [
+    {"color": c, "linestyle": DASHES[n % len(DASHES)]} for n, c in enumerate(COLOURS)
+]
 UNNAMED = {"color": GREY, "linewidth": 0.5, "alpha": 0.6, "zorder": 1}
 MOST_PANELS, MOST_IN_ONE_PANEL, MOST_DRAWN = 4, 5, 100
 LEGEND_CHARACTERS = 105  # What fits on a line.
@@ -93,7 +95,7 @@ class _Plot:
         rows = ROW_HEIGHT * len(self.metrics) if len(self.panels) > 1 else 2.1
         return rows + LEGEND_LINE * (2 + -(-len(self.names) // self.legend_columns))
 
-    def draw(self, figure: FigureBase) -> None:
+    def draw(self, figure: SubFigure) -> None:
         count, split = len(self.metrics), len(self.panels) > 1
         if split:
             grid = figure.subplots(count, len(self.panels), sharex=True, sharey="row")
@@ -112,8 +114,7 @@ class _Plot:
             axes.set_xlabel("epoch")
         figure.align_ylabels(grid[:, 0] if split else [])
         figure.legend(
-            [Line2D([], [], **styles[name]) for name in self.names],  # type: ignore[arg-type]
-            self.names,
+            handles=[Line2D([], [], label=name, **styles[name]) for name in self.names],
             title=self._caption(),
             loc="outside lower center",
             ncols=self.legend_columns,
@@ -221,7 +222,8 @@ def _draw(axes: Axes, histories: list[list[Line]], metric: str, style: dict[str,
     epochs, together = np.arange(1, shared + 1), np.stack([curve[:shared] for curve in curves])
     if not np.isfinite(together).any():
         return
-    axes.plot(epochs, together.mean(0), marker="." * (shared == 1), **{"linewidth": 1.2} | style)
+    line: dict[str, Any] = {"linewidth": 1.2, "marker": "." * (shared == 1)} | style
+    axes.plot(epochs, together.mean(0), **line)
     if len(curves) == 1 or style is UNNAMED:
         return
     low, high, colour = together.min(0), together.max(0), style["color"]

@@ -37,10 +37,6 @@ def as_text(rankings: Sequence[Ranking], most: int | None = None) -> list[str]:
     return lines[1:]
 
 
-def ranking_lines(ranking: Ranking, most: int | None = None) -> list[str]:
-    return as_text([ranking], most)
-
-
 def as_json(rankings: Sequence[Ranking]) -> list[dict[str, Any]]:
     """Settings with the same `group` share their data and split, and are in order within it."""
     _, differences = differences_across(rankings)
