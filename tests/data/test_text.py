@@ -127,16 +127,13 @@ def test_a_fold_s_scores_do_not_depend_on_its_targets(settings):
 
 @pytest.mark.parametrize("model", ["tabular", "mlp"])
 def test_text_that_only_names_a_group_seems_useless_under_a_group_split(model):
-    groups = np.arange(ROWS) // 3
-    settings = (
-        table(c=sentences(groups), g=groups, y=X[groups]),
-        "dataset.text=[c]",
-        f"model={model}",
-    )
-    found, rows = scores(prepared(*settings[0], *settings[1:], "dataset.group=g"), "train")
-    assert follows(found[:, 0], rows.truth[:, 0]) < 0.2
-    found, rows = scores(prepared(*settings[0], *settings[1:], "dataset.split=random"), "train")
-    assert follows(found[:, 0], rows.truth[:, 0]) > 0.4
+    groups, own = np.arange(ROWS) // 2, sentences(np.arange(ROWS) % 100)
+    cells = [f"{own[group]} {n % 2}" for n, group in enumerate(groups)]
+    settings = *table(c=cells, g=groups, y=X[groups]), "dataset.text=[c]", f"model={model}"
+    found, rows = scores(prepared(*settings, "dataset.group=g"), "train")
+    assert follows(found[:, 0], rows.truth[:, 0]) < 0.3
+    found, rows = scores(prepared(*settings, "dataset.split=random"), "train")
+    assert follows(found[:, 0], rows.truth[:, 0]) > 0.6
 
 
 def test_a_large_table_is_learnt_in_blocks_from_the_disk(monkeypatch):

@@ -239,3 +239,20 @@ def test_amounts_are_one_however_they_are_spelt():
     assert trained(columns).target == trained(columns, "numbers").target == [1.5, 1.5, 2.5, 3]
     assert "task=multiclass" in trained(columns).said
     assert trained({"c": AMOUNTS[:3], "y": ["1", "1.0", "2"]}, "labels").target == [1, 1, 2]
+
+
+def test_a_whole_number_has_a_trailing_minus_only_beside_decimals_that_do():
+    assert trained(["1.5-", "2-", "3.25", "4"] * 5).values[:4] == [-1.5, -2, 3.25, 4]
+    assert trained(["1-", "2-", "2", "3"] * 5).column.kind == "categorical"
+
+
+def test_a_spreadsheet_s_day_number_among_dates_is_named():
+    with pytest.raises(UsageError, match="format the column as dates"):
+        trained(["2024-01-31", "2024-02-15"] * 5).reads(["45241"])
+
+
+def test_text_in_a_typed_file_is_in_doubt_beside_decimal_commas():
+    columns = {"c": ["2.463", "703"] * 5, "d": ["1.565,09", "12,5"] * 5}
+    with pytest.raises(UsageError, match="decimal mark or a thousands mark"):
+        trained(columns, path="t.parquet")
+    assert trained(columns, path="t.parquet", decimal=",").values[:2] == [2463, 703]

@@ -90,7 +90,10 @@ class DecimalMarks(Conventions):
         pointed = text.str.contains(".", literal=True).any()
         if separator is None:
             # Other formats write their own numbers with a point, whatever their text does.
-            return "." if pointed else "," if "," in votes else None
+            # So beside text with decimal commas, 1.234 may be either.
+            if "," in votes:
+                return None if pointed else ","
+            return "." if pointed else None
         if pointed and separator == "," and votes:
             # Beside commas a decimal comma is rare, so other columns cannot turn 1.234 into 1234.
             votes = votes | {"."}

@@ -33,13 +33,15 @@ def bare_numbers(text: pl.Series, units: tuple[str, ...] = ()) -> pl.Series:
         known = [unit for unit in written.unique().drop_nulls() if unit_key(unit) in keys]
         dropped = text.str.replace(rf"(\d) *{UNIT}$", "${1}")
         text = dropped.zip_with(written.is_in(known).fill_null(False), text)
+    # "1-" could be a grade. It is a number only beside the likes of "1.5-".
+    minus_last = r"^(\d.*)-$" if text.str.contains(r"\d[.,]\d+-$").any() else r"^(\d.*[.,]\d+)-$"
     return (
         text.str.replace(LIMIT, "")
         .str.replace(rf"^({CURRENCY} *-|- *{CURRENCY})$", "0")  # Accountants write a dash for 0,
         .str.replace(_BRACKETED, "-${1}${2}")  # and bracket a negative amount.
         .str.replace(rf"^([-+]?) *{CURRENCY} *| *{CURRENCY}$", "${1}")
         .str.replace(_BRACKETED, "-${1}${2}")
-        .str.replace(r"^(\d.*[.,]\d+)-$", "-${1}")
+        .str.replace(minus_last, "-${1}")
         .str.replace(r" ?%$", "e-2")
     )
 
