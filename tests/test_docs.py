@@ -64,7 +64,7 @@ def test_the_list_of_settings_is_current():
 
 
 @pytest.mark.usefixtures("_files")
-def test_the_readmes_commands_and_the_python_examples(monkeypatch):
+def test_the_readmes_commands(monkeypatch):
     monkeypatch.setattr("mlpx.run.plan.MOST_EPOCHS", 10)  # The commands matter here, not the model.
     lines = [line for block in blocks("README.md", "sh") for line in block.splitlines()]
     for line in lines:
@@ -73,10 +73,6 @@ def test_the_readmes_commands_and_the_python_examples(monkeypatch):
             assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
         else:
             mlpx(*arguments)
-    names = {}
-    for code in blocks("docs/using.md", "python"):
-        exec(code, names)
-    assert (names["prediction"][0], len(names["answers"])) == (True, 200)
 
 
 @pytest.mark.usefixtures("_files")
@@ -86,6 +82,31 @@ def test_the_yaml_examples():
         file.parent.mkdir(parents=True)
         file.write_text(text)
     assert "512-512-1" in mlpx("inspect", "experiment=wide").out
+
+
+def test_the_hydra_examples():
+    Path("conf").mkdir()
+    Path("conf/study.yaml").write_text(blocks("docs/hydra.md", "yaml")[0])
+    command, _, *listing = blocks("docs/hydra.md", "console")[0].splitlines()
+    mlpx(*shlex.split(command)[2:], "trainer.max_steps=2")
+    names = {
+        path.name.replace("trainer.max_steps=2,", "") for path in Path("outputs/widths").iterdir()
+    }
+    assert names - {".lock"} == set(" ".join(listing).split())
+    assert "-32-32-" in mlpx("inspect", *shlex.split(blocks("docs/hydra.md", "sh")[0])[2:]).out
+
+
+def test_a_small_version_of_the_study():
+    train, compare, report = blocks("docs/study.md", "sh")[0].replace("\\\n", "").splitlines()
+    small = "dataset.train_rows=500 trainer.max_steps=40 model.hidden=[8] seed=0,1"
+    mlpx(*shlex.split(train)[1:], *small.split(), "optimizer.learning_rate=1e-5,1e-2")
+    lines = [line for line in mlpx(*shlex.split(compare)[1:]).out.splitlines() if "|" in line]
+    assert lines[0] + "\n" in (ROOT / "docs/study.md").read_text()
+    rows = [[cell.strip() for cell in line.split("|")[2:-1]] for line in lines[2:]]
+    assert sorted(row[0] for row in rows[:3]) == ["adam", "lion", "muon"]
+    assert [(float(row[1]), row[-1]) for row in rows] == [(1e-2, "2")] * 3 + [(1e-5, "2")] * 3
+    mlpx(*shlex.split(report)[1:])
+    assert "<svg" in Path("study.svg").read_text()
 
 
 def test_links_lead_somewhere():

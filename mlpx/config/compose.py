@@ -176,11 +176,6 @@ class Composer:
             {"hydra.job.num": number, "hydra.job.id": str(number)} if counted else {}
         )
 
-    def folder(self, kind: Any) -> Path:
-        from mlpx.config.jobs import output_folder
-
-        return output_folder(self, kind)
-
     def inherited_code(self) -> list[str]:
         """The user's code that would run because the base run names it, and was not typed again."""
         stored = own_code(self.base) if self.base else []
