@@ -114,8 +114,9 @@ def winning_command(sweep: Sweep, number: int) -> str:
     return " ".join([*words, *map(spell, overrides, overrides.values())])
 
 
-def _axis(key: str, values: list[Any], interval: dict[str, Any] | None) -> Axis:
-    return Axis(key, tuple(values), Interval(**interval) if interval else None)
+def _axis(stored: dict[str, Any]) -> Axis:
+    interval = stored["interval"]
+    return Axis(stored["key"], tuple(stored["values"]), Interval(**interval) if interval else None)
 
 
 class Search:
@@ -125,7 +126,7 @@ class Search:
         self.optuna = import_extra("optuna", "tune")
         self._trust_code = trust_code
         self.sweep, self.composer, self.record = sweep, composer, sweep.record["search"]
-        self.axes = [_axis(**stored) for stored in self.record["space"]]
+        self.axes = [_axis(stored) for stored in self.record["space"]]
         self.distributions = {axis.key: self._distribution(axis) for axis in self.axes}
         pruner = self.optuna.pruners.MedianPruner(
             n_startup_trials=4, n_warmup_steps=UNPRUNED_CHECKS
