@@ -8,6 +8,7 @@ import polars as pl
 
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.columns.cells import Cells, FileContext
+from mlpx.data.columns.large_text import large_text
 from mlpx.data.columns.numeric import Numeric
 from mlpx.data.columns.registry import parse
 from mlpx.data.formats.readers import open_table
@@ -92,9 +93,14 @@ def labelled_rows(
     file = _context(sheet, dataset, layout, matched, table.head)
     values: dict[str, Values] = {}
     for column, place in matched:
-        cells = Cells(column.name, table.column(place), table.lines, file)
         numbered = classes and column.name == layout.targets[0].name and column.kind == Numeric.name
-        read = _numbered_labels(column, cells) if numbered else parse(column, cells)
+        read: Values
+        if numbered:
+            read = _numbered_labels(
+                column, Cells(column.name, table.column(place), table.lines, file)
+            )
+        else:
+            read = read_column(table, place, column, file)
         values[column.name] = read.kept(store) if isinstance(read, Coded) else store.keep(read)
     weights = [read_weights(sheet, c, values[c.name], table.lines) for c in weighted]
     rows = Rows(
@@ -107,6 +113,12 @@ def labelled_rows(
     if not len(rows.labelled()):
         raise UsageError(f"the target is blank in every row of {sheet.path}.")
     return rows, table.warnings + file.warnings
+
+
+def read_column(table: Table, place: int, column: Column, file: FileContext) -> Values:
+    if found := large_text(table, place, column.name, file, column.kind):
+        return found[1]
+    return parse(column, Cells(column.name, table.column(place), table.lines, file))
 
 
 def _context(

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Iterator
 from typing import IO
 
 import numpy as np
@@ -21,7 +22,7 @@ class Table:
     """All the rows of a sheet, read once and then given out a column at a time."""
 
     def __init__(self, sheet: Sheet, store: Store) -> None:
-        self.sheet, self._store = sheet, store
+        self.sheet, self.store = sheet, store
         self._frames: list[pl.DataFrame] = []
         self._file: IO[bytes] | None = None
         self._spans: list[list[tuple[int, int]]] = [[] for _ in sheet.names]
@@ -51,13 +52,16 @@ class Table:
         self.warnings: list[MlpxWarning] = list(sheet.warnings)
 
     def column(self, place: int) -> pl.Series:
-        parts = [self._read(*span) for span in self._spans[place]]
-        parts += [frame.to_series(place).alias("") for frame in self._frames]
-        return pl.concat(parts)
+        return pl.concat(list(self.parts(place)))
+
+    def parts(self, place: int) -> Iterator[pl.Series]:
+        """A column's cells, some rows at a time."""
+        yield from (self._read(*span) for span in self._spans[place])
+        yield from (frame.to_series(place).alias("") for frame in self._frames)
 
     def _spill(self) -> None:
         """Move the cells from memory to the scratch file. If that fails, they stay."""
-        self._file = file = self._file or self._store.scratch()
+        self._file = file = self._file or self.store.scratch()
         spans = []
         for place in range(len(self._spans)):
             cells = pl.concat([frame.to_series(place).alias("cells") for frame in self._frames])
@@ -66,7 +70,7 @@ class Table:
                 spans.append((file.tell(), file.write(packed.getbuffer())))
                 file.flush()
             except OSError as error:
-                raise self._store.no_room(error) from None
+                raise self.store.no_room(error) from None
         for column, span in zip(self._spans, spans, strict=True):
             column.append(span)
         self._frames.clear()

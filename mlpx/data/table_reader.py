@@ -9,7 +9,8 @@ from mlpx.config.schema import DatasetConfig
 from mlpx.data.columns.categorical import Categorical
 from mlpx.data.columns.cells import Cells, FileContext
 from mlpx.data.columns.codes import CodeFinder
-from mlpx.data.columns.registry import KINDS, detect, infer, parse, why_useless, with_markers
+from mlpx.data.columns.large_text import large_text
+from mlpx.data.columns.registry import KINDS, detect, infer, why_useless, with_markers
 from mlpx.data.columns.targets import (
     keep_labels_apart,
     with_labels,
@@ -18,6 +19,7 @@ from mlpx.data.columns.targets import (
 )
 from mlpx.data.columns.unused import NAMED_IN_IGNORE, unused_values
 from mlpx.data.formats.sheet import Sheet
+from mlpx.data.read_with_layout import read_column
 from mlpx.data.rows import Coded, Column, Kind, Layout, Rows, TargetKind, Values, is_blank
 from mlpx.data.store import Store
 from mlpx.data.table import Table
@@ -70,8 +72,9 @@ class TableReader:
         self.file.conventions |= {c.name: c.convention for c in columns if c.convention}
 
         def read(column: Column) -> None:
-            cells = replace(self.cells(self._place(column, layout)), name=column.name)
-            self._keep(column, parse(column, cells))
+            self._keep(
+                column, read_column(self.table, self._place(column, layout), column, self.file)
+            )
 
         list(pool.map(read, (column for column in columns if column.kind != "ignored")))
         return replace(layout, features=features)
@@ -140,7 +143,9 @@ class TableReader:
         kind = ROLE_KINDS.get(role) or self._asked.get(place)
         if kind == "ignored":
             return Column(self.sheet.names[place], kind, reason=NAMED_IN_IGNORE)
-        column, values = infer(kind, self.cells(place)) if kind else detect(self.cells(place))
+        column, values = large_text(
+            self.table, place, self.sheet.names[place], self.file, kind
+        ) or (infer(kind, self.cells(place)) if kind else detect(self.cells(place)))
         if values is None:
             return column
         if self.file.dataset.find_markers and not role:

@@ -1,6 +1,6 @@
 """The values of a column of free text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,8 +29,7 @@ class Texts(Coded):
         return (self.keys[code] if code >= 0 else "" for code in self.codes.tolist())
 
     def kept(self, store: Store) -> "Texts":
-        keys = _OnDisk(self.keys, store) if store.on_disk else self.keys
-        return Texts(store.keep(self.codes), keys, store.keep(self.sizes))
+        return Texts(store.keep(self.codes), self.keys, store.keep(self.sizes))
 
 
 def scored(values: Values, model: TextModel) -> Texts:
@@ -51,21 +50,58 @@ def stand_ins(model: TextModel, lengths: np.ndarray) -> Texts:
     return Texts(filled.astype(np.int32) - 1, [""], np.nan_to_num(lengths), scores=scores)
 
 
-class _OnDisk:
-    """A polars Series of strings, end to end in a scratch file."""
+def texts_of(text: Any) -> Texts:
+    """From a polars Series of strings, with null for a blank."""
+    sizes = _sizes(text)
+    codes, firsts = _numbered(text.hash().to_numpy(), sizes)
+    return Texts(codes, text.gather(firsts), sizes)
 
-    def __init__(self, strings: Any, store: Store) -> None:
-        sizes = strings.str.len_bytes().to_numpy()
-        self._ends = store.keep(np.append(0, sizes.cumsum(dtype=np.int64)))
-        self._bytes = store.empty((int(self._ends[-1]),), np.uint8)
-        for start in range(0, len(sizes), 1000):
-            piece = np.frombuffer("".join(strings[start : start + 1000]).encode(), np.uint8)
-            self._bytes[self._ends[start] :][: len(piece)] = piece
+
+def texts_on_disk(parts: Iterable[Any], store: Store) -> Texts:
+    """The same for a column that comes in parts, of which only one is in memory at a time."""
+    measured = []
+    with store.scratch() as file:
+        try:
+            for text in parts:
+                file.write(text.str.join().item().encode())
+                lengths = text.str.len_bytes().fill_null(0).to_numpy()
+                measured.append((text.hash().to_numpy(), _sizes(text), lengths))
+            file.write(b" ")  # An empty file cannot be mapped.
+            file.flush()
+        except OSError as error:
+            raise store.no_room(error) from None
+        content = np.asarray(np.memmap(file, np.uint8, "r"))
+    hashes, sizes, lengths = map(np.concatenate, zip(*measured, strict=True))
+    (codes, firsts), ends = _numbered(hashes, sizes), lengths.cumsum(dtype=np.int64)
+    spans = store.keep(np.column_stack([ends - lengths, ends])[firsts])
+    return Texts(store.keep(codes), _Spans(content, spans), store.keep(sizes))
+
+
+def _sizes(text: Any) -> np.ndarray:
+    return text.str.len_chars().fill_null(0).to_numpy().astype(np.int32)
+
+
+def _numbered(hashes: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A code for each row, and each code's first row.
+
+    Codes go by first appearance, so they do not depend on polars' hash, which may change.
+    """
+    codes, filled = np.full(len(sizes), -1, np.int32), np.flatnonzero(sizes)
+    _, firsts, which = np.unique(hashes[filled], return_index=True, return_inverse=True)
+    codes[filled] = np.argsort(np.argsort(firsts))[which]
+    return codes, filled[np.sort(firsts)]
+
+
+class _Spans:
+    """A sequence of strings, each of them a span of UTF-8 in a scratch file."""
+
+    def __init__(self, content: np.ndarray, spans: np.ndarray) -> None:
+        self._content, self._spans = content, spans
 
     def __len__(self) -> int:
-        return len(self._ends) - 1
+        return len(self._spans)
 
     def __getitem__(self, place: int | slice) -> Any:
         if isinstance(place, slice):
-            return [self[each] for each in range(len(self))[place]]
-        return self._bytes[self._ends[place] : self._ends[place + 1]].tobytes().decode()
+            return _Spans(self._content, self._spans[place])
+        return self._content[slice(*self._spans[place])].tobytes().decode()

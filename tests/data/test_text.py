@@ -138,7 +138,10 @@ def test_text_that_only_names_a_group_seems_useless_under_a_group_split(model):
 
 def test_a_large_table_is_learnt_in_blocks_from_the_disk(monkeypatch):
     order = np.argsort(YES)
-    settings = *table(c=sentences(LEVELS[order]), y=YES[order]), "dataset.split=random"
+    cells = [text + " é" if n % 50 else None for n, text in enumerate(sentences(LEVELS[order]))]
+    settings = *table(c=cells, y=YES[order]), "dataset.split=random"
+    monkeypatch.setattr("mlpx.data.formats.text.BLOCK_CHARACTERS", 2000)
+    monkeypatch.setattr("mlpx.data.formats.sieve.HELD_ROWS", 10)
     monkeypatch.setattr(text_fit, "BLOCK_CHARACTERS", 6000)
     held, spilt = prepared(*settings), prepared(*settings, "dataset.memory_gb=1e-6")
     assert spilt.on_disk

@@ -1,7 +1,5 @@
 """Columns of free text."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
@@ -10,10 +8,11 @@ from mlpx.data.columns.categorical import FEW_VALUES, MOSTLY
 from mlpx.data.columns.cells import Cells
 from mlpx.data.rows import Column, Input, NumberInput, Treatment
 from mlpx.data.scaling import Scale, apply_scales
-from mlpx.data.texts import Texts
+from mlpx.data.texts import Texts, texts_of
 from mlpx.errors import quoted
 from mlpx.warnings import Oddities, ShiftWarning
 
+FEWEST_WORDS, PHRASE, SENTENCE = 3, 4, 8  # Words in a cell.
 LONGEST = 20_000  # Characters. The rest of a cell is not read.
 # In scripts without spaces, so many characters pass for a word.
 UNSPACED = {
@@ -30,38 +29,22 @@ class Text(ColumnKind):
     why_no_inputs = "free text that says nothing of the target; dataset.text keeps it"
 
     def detect(self, cells: Cells, strict: bool) -> tuple[Column, Texts] | None:
-        """The more words the cells have, the more they may repeat and still be no categories."""
-        sample = cells.sample.unique()
-        words = sample.str.count_matches(r"\S+").cast(pl.Float64)
-        for script, letters in UNSPACED.items():
-            words += sample.str.count_matches(script) / letters
-        if (mean := words.sum() / max(len(words), 1)) < 3:
+        if (words := mean_words(cells)) < FEWEST_WORDS:
             return None
-        column, values = self.infer(cells)
-        counts = np.bincount(values.codes[values.codes >= 0])
-        rows, lone = counts.sum(), np.count_nonzero(counts == 1)
-        free = (
-            len(counts) > rows * MOSTLY
-            or (mean >= 4 and (len(counts) > rows / 2 or lone > max(rows / 10, FEW_VALUES)))
-            or (mean >= 8 and len(counts) > 5 * FEW_VALUES)
-        )
-        found = replace(column, asked=False), values
-        return found if free and len(counts) > FEW_VALUES else None
+        values = texts_of(readable(cells))
+        return (self.column(cells.name, values, False), values) if is_free(words, values) else None
 
     def infer(self, cells: Cells) -> tuple[Column, Texts]:
-        column = Column(cells.name, self.name, literal=False, asked=True)
-        values = self.parse(column, cells)
-        if values.sizes.max() == LONGEST:
-            column = replace(column, note=f"only the first {LONGEST:,} characters of a cell")
-        return column, values
+        values = texts_of(readable(cells))
+        return self.column(cells.name, values, True), values
+
+    def column(self, name: str, values: Texts, asked: bool) -> Column:
+        cut = values.sizes.max() == LONGEST
+        note = f"only the first {LONGEST:,} characters of a cell" if cut else ""
+        return Column(name, self.name, literal=False, note=note, asked=asked)
 
     def parse(self, column: Column, cells: Cells) -> Texts:
-        raw = cells.raw.fill_nan(None) if cells.raw.dtype.is_float() else cells.raw
-        text = cells.tidy(raw).str.head(LONGEST)
-        codes = text.rank("dense").cast(pl.Int32).fill_null(0).to_numpy() - 1
-        distinct, firsts = np.unique(codes, return_index=True)
-        sizes = text.str.len_chars().fill_null(0).cast(pl.Int32).to_numpy()
-        return Texts(codes, text.gather(firsts[distinct >= 0]), sizes)
+        return texts_of(readable(cells))
 
     def fit(self, column: Column, values: Texts, scaling: str, treatment: Treatment) -> list[Input]:
         if values.model is None:
@@ -81,6 +64,31 @@ class Text(ColumnKind):
         # A length or a score beyond those of training counts as the nearest there.
         scale = fitted.scale
         return apply_scales(_part(values, fitted.part).clip(scale.low, scale.high), [scale])
+
+
+def readable(cells: Cells) -> pl.Series:
+    raw = cells.raw.fill_nan(None) if cells.raw.dtype.is_float() else cells.raw
+    return cells.tidy(raw).str.head(LONGEST)
+
+
+def mean_words(cells: Cells) -> float:
+    """In a sample of the distinct cells."""
+    sample = cells.sample.unique()
+    words = float(sample.str.count_matches(r"\S+").sum())
+    for script, letters in UNSPACED.items():
+        words += float(sample.str.count_matches(script).sum()) / letters
+    return words / max(len(sample), 1)
+
+
+def is_free(words: float, values: Texts) -> bool:
+    """The more words the cells have, the more they may repeat and still be no categories."""
+    counts = np.bincount(values.codes[values.codes >= 0])
+    rows, lone = counts.sum(), np.count_nonzero(counts == 1)
+    return len(counts) > FEW_VALUES and bool(
+        len(counts) > rows * MOSTLY
+        or (words >= PHRASE and (len(counts) > rows / 2 or lone > max(rows / 10, FEW_VALUES)))
+        or (words >= SENTENCE and len(counts) > 5 * FEW_VALUES)
+    )
 
 
 def _part(values: Texts, part: str) -> np.ndarray:
