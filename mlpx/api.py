@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from mlpx.config.compose import Composer, parse_values
 from mlpx.config.groups import hydra_restored
@@ -93,14 +93,15 @@ def _finished(folder: RunFolder, record: RunRecord, trust_code: bool) -> Model:
 
 @contextmanager
 def _composed(
-    overrides: Sequence[str], data: Any, kind: str, trust_code: bool
+    overrides: Sequence[str], data: Any, kind: Literal["run", "sweep"], trust_code: bool
 ) -> Iterator[tuple[Composer, Path]]:
     """The overrides with the data among them, and the free folder of their run or sweep."""
     if not all(isinstance(each, str) for each in overrides):
         raise UsageError('give a string for each override, and the data by name: "a=b", data=...')
     if data is not None and any(each.startswith("dataset.path=") for each in overrides):
         raise UsageError("give either data or dataset.path, not both.")
-    given, targets = None, []
+    given: Any = None
+    targets: list[str] = []
     if is_table_pair(data):
         if any(each.startswith("dataset.target=") for each in overrides):
             raise UsageError("give either (x, y) or dataset.target, not both.")

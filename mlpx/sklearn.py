@@ -47,8 +47,9 @@ SETTINGS = {
     "epochs": "trainer.epochs",
     "batch_size": "trainer.batch_size",
 }
-SET_BY_FIT = ("dataset", "dataset.path", "dataset.loader", "dataset.target", "dataset.weight")
-SET_BY_FIT += ("task", "task.name", "dataset.totals")
+SET_BY_FIT = {"dataset", "task", "task.name"} | {
+    f"dataset.{key}" for key in ("path", "loader", "target", "weight", "totals")
+}
 COLUMN_KINDS = [f"dataset.{key}=" for key in (*KINDS, "ignore", "group", "order_by")]
 
 _composing = threading.Lock()  # Hydra keeps its state in globals, and a search may fit in threads.

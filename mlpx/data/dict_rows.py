@@ -205,7 +205,7 @@ def _cell(value: Any, column: Column) -> Any:
             return None
         if column.kind == "numeric":
             return float(value)
-        return number_key(float(str(value))) if abs(value) < EXACT_LIMIT else str(value)
+        return number_key(float(str(value))) if abs(float(value)) < EXACT_LIMIT else str(value)
     if isinstance(value, np.timedelta64):  # NumPy counts these among its integers.
         return _cell(value.astype("m8[us]").item(), column)
     if isinstance(value, int | np.integer):
@@ -263,7 +263,8 @@ def _array(row: Any, number: int, shape: list[int]) -> np.ndarray:
             row=number,
         )
     for place, value in enumerate(cells := values.ravel().tolist(), start=1):
-        if not (isinstance(value, int | float | np.number) and abs(value) < LARGEST_NUMBER):
+        value = value.item() if isinstance(value, np.generic) else value
+        if not (isinstance(value, int | float) and abs(value) < LARGEST_NUMBER):
             what = f"{quoted('null' if value is None else value)} in column {place}"
             raise RowError(
                 f"row {number}: {what} is not a finite number.", row=number, column=place

@@ -154,7 +154,7 @@ class Model:
                 "If it has moved, open it again with mlpx.load.",
             )
         if is_table_pair(data) and self.predictor.encoder.layout:
-            data = with_targets(*data, names=task.names)[0]
+            data = with_targets(data[0], data[1], task.names)[0]
         elif data is not None:
             data = as_pair(data) if isinstance(data, tuple) else as_given(data)
         result = evaluate(self.predictor, folder, data, self._reading, self._trust_code)

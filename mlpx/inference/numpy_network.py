@@ -17,6 +17,9 @@ from mlpx.config.schema import ModelConfig
 # and a row gets the same bits alone as among a million. With 16, OpenBLAS would cut a chunk into
 # 12 rows and 4, and sum the two parts differently.
 CHUNK_ROWS = 8
+# OpenBLAS shares a larger product among threads. For so few rows they gain nothing, and on a busy
+# machine they wait for each other twenty times as long as the product takes.
+MOST_MULTIPLICATIONS = 2**18
 NORM_EPSILON = 1e-5
 
 Values = Float[np.ndarray, "chunks rows _width"]
@@ -107,6 +110,15 @@ def in_chunks(rows: np.ndarray) -> np.ndarray:
     chunks = np.zeros((-(-len(rows) // CHUNK_ROWS), CHUNK_ROWS, rows.shape[1]), rows.dtype)
     chunks.reshape(len(chunks) * CHUNK_ROWS, rows.shape[1])[: len(rows)] = rows
     return chunks
+
+
+def _product(x: Values, kernel: Float[np.ndarray, "inputs width"]) -> Values:
+    """x @ kernel, by so few of the kernel's columns at a time that BLAS keeps to one thread."""
+    step = max(MOST_MULTIPLICATIONS // (CHUNK_ROWS * len(kernel)) // 16 * 16, 4)
+    y = np.empty((*x.shape[:2], kernel.shape[1]), np.float32)
+    for start in range(0, kernel.shape[1], step):
+        np.matmul(x, kernel[:, start : start + step], out=y[..., start : start + step])
+    return y
 
 
 class NumpyInputs:
@@ -227,7 +239,7 @@ class NumpyNetwork:
         return OUTPUTS[self.output](self._linear(arrays, "", "output", x))
 
     def _linear(self, arrays: dict[str, np.ndarray], block: str, name: str, x: Values) -> Values:
-        y = x @ arrays[f"params/{block}{name}.kernel"]
+        y = _product(x, arrays[f"params/{block}{name}.kernel"])
         if self.model.bias:
             y += arrays[f"params/{block}{name}.bias"]
         return y

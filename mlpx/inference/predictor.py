@@ -119,9 +119,9 @@ class Predictor:
                 f"{counted(min(depths), 'hidden layer')}."
             )
 
-        def side_by_side(*block: np.ndarray) -> np.ndarray:
+        def side_by_side(numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
             kinds = zip(self.kinds, depths, strict=True)
-            each = [one for kind, last in kinds for one in kind.run(*block, int(layer or last))]
+            each = [one for k, last in kinds for one in k.run(numbers, codes, int(layer or last))]
             return np.concatenate(each, axis=1, dtype=np.float32)
 
         return _by_block(side_by_side, numbers, codes)

@@ -84,5 +84,6 @@ def test_the_input_stage(widths, settings):
     check(widths, hidden=[], **settings)
 
 
-def test_pixels():
+def test_pixels_through_a_layer_that_is_multiplied_in_parts(monkeypatch):
+    monkeypatch.setattr(numpy_network, "MOST_MULTIPLICATIONS", 1)
     check((9, 9, ()), pixels=True)
