@@ -1,6 +1,7 @@
 """The one engine: a scan over an epoch's batches."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -8,25 +9,16 @@ import jax.numpy as jnp
 import optax
 from jax import lax
 from jax.sharding import NamedSharding
-from jaxtyping import Array, Bool, Float, Int, Shaped
+from jaxtyping import Array, Bool, Float, Int
 
 from mlpx.engine.diagnostics import SAMPLE_ROWS, LayerFigures, Sample, layer_figures
 from mlpx.engine.schedules import rate_shares
 from mlpx.engine.state import Program, State, Traced
+from mlpx.engine.step import Examples, Update, update
 from mlpx.model.dropout import fold_in
 from mlpx.model.layers import TrainingStep
 from mlpx.model.numbering import unfrozen
-from mlpx.model.regularisers import constrain, input_penalty, penalty
-from mlpx.model.weights import Arrays, Weights, weights_of
-
-
-class Examples(NamedTuple):
-    """The rows that a network trains on: all of them, a block, or a batch."""
-
-    numbers: Shaped[Any, "rows numbers"]
-    codes: Int[Any, "rows categories"]
-    targets: Shaped[Any, "rows ..."]
-    weights: Float[Any, " rows"] | None
+from mlpx.model.weights import Arrays, Weights
 
 
 class Lines(NamedTuple):
@@ -61,16 +53,6 @@ class Totals(NamedTuple):
     log: StepLog | None
 
 
-class Update(NamedTuple):
-    """What one step gives."""
-
-    weights: Weights
-    optimizer: Any
-    gradients: Arrays
-    losses: Float[Array, " batch"]
-    tally: Float[Array, "batch tallies"]
-
-
 class _Carried(NamedTuple):
     """What each step hands to the next."""
 
@@ -82,51 +64,18 @@ class _Carried(NamedTuple):
     log: StepLog | None
 
 
-def batch_loss(
-    params: Arrays,
-    batch_stats: Arrays,
-    program: Program,
-    batch: Examples,
-    step: TrainingStep,
-    input_penalties: Float[Array, "3"],
-) -> tuple[Float[Array, ""], tuple[Arrays, Float[Array, " batch"], Float[Array, "batch tallies"]]]:
-    """What a step minimises; also the new batch statistics, and each row's loss and tally."""
-    network = program.architecture.network(Weights(params, batch_stats), training=True)
-    estimates, activations = network.with_activations(batch.numbers, batch.codes, step)
-    weights = step.mask if batch.weights is None else step.mask * batch.weights
-    losses = program.task.loss(estimates, batch.targets) * weights
-    tally = program.task.tally(estimates, batch.targets) * (weights > 0)[:, None]
-    total = losses.sum() / step.rows
-    total += penalty(program.architecture.model, params, activations, step.mask / step.rows)
-    total += input_penalty(params, input_penalties)
-    return total, (weights_of(network).batch_stats, losses, tally)
+class _Line(NamedTuple):
+    """What one step is given."""
+
+    chosen: Any  # Row numbers.
+    mask: Any
+    rate: Any
+    key: Any
+    averaging_rate: Any
+    place: Any  # In the order, if there is a log.
 
 
-def update(
-    program: Program,
-    weights: Weights,
-    optimizer_state: Any,
-    batch: Examples,
-    step: TrainingStep,
-    traced: Traced,
-) -> Update:
-    """One step, at the rates in `traced`. Frozen layers reach neither optimizer nor constraints."""
-    model = program.architecture.model
-
-    def loss(params: Arrays) -> Any:
-        given = program, batch, step, traced.input_penalties
-        return batch_loss(weights.params | params, weights.batch_stats, *given)
-
-    params = unfrozen(weights.params, model)
-    gradients, (batch_stats, losses, tally) = jax.grad(loss, has_aux=True)(params)
-    params, optimizer_state = program.optimizer.step(
-        params, gradients, optimizer_state, traced.rates
-    )
-    weights = Weights(
-        weights.params | constrain(model, params),
-        weights.batch_stats | unfrozen(batch_stats, model),
-    )
-    return Update(weights, optimizer_state, gradients, losses, tally)
+_Step = Callable[[_Carried, _Line], _Carried]
 
 
 def train_rows(
@@ -150,66 +99,72 @@ def train_rows(
     masks, chosen = (order >= 0).astype(jnp.float32), jnp.where(order < 0, order[:1], order)
     batch_size = (order[0] >= 0).sum()
 
-    def take_step(carried: _Carried, given: Any) -> _Carried:
-        chosen, mask, rate, key, averaging_rate, place = given
+    def updated(carried: _Carried, line: _Line) -> Update:
+        chosen, mask = line.chosen, line.mask
         if by_row:
             chosen, mask = lax.with_sharding_constraint((chosen, mask), by_row)
-        batch = _take(rows, chosen)
-        step = TrainingStep(mask, batch_size, traced.dropout_rates, key)
-        now = traced._replace(rates=traced.rates._replace(learning_rate=rate))
-        arguments = program, carried.weights, carried.optimizer, batch, step, now
-        done, log, average = update(*arguments), carried.log, carried.average
-        if log:
-            log = log._replace(loss=_with_line(log.loss, done.losses.sum() / step.rows, place))
-        if log and lines.diagnosed is not None:
-            # The step is worked out a second time. To read its gradients would change how XLA
-            # compiles it, and so its last bits, and would slow the steps that are not diagnosed.
-            def diagnose(table: LayerFigures) -> LayerFigures:
-                again, first = update(*arguments), order.reshape(-1)[:SAMPLE_ROWS]
-                sample = Sample(*_take(rows, first)[:2], first >= 0)
-                figures = layer_figures(
-                    architecture, carried.weights, again.weights, again.gradients, sample
-                )
-                return jax.tree.map(
-                    lambda *pair: _with_line(pair[0], pair[1], place), table, figures
-                )
+        step = TrainingStep(mask, batch_size, traced.dropout_rates, line.key)
+        now = traced._replace(rates=traced.rates._replace(learning_rate=line.rate))
+        return update(program, carried.weights, carried.optimizer, _take(rows, chosen), step, now)
 
-            layers = lax.cond(lines.diagnosed[place], diagnose, lambda table: table, log.layers)
-            log = log._replace(layers=layers)
+    def take_step(carried: _Carried, line: _Line) -> _Carried:
+        done, log, average = updated(carried, line), carried.log, carried.average
+        if log:
+            loss = done.losses.sum() / jnp.maximum(line.mask.sum(), 1)
+            log = log._replace(loss=_with_line(log.loss, loss, line.place))
         if average:
             newest = unfrozen(done.weights.params, architecture.model)
-            average = optax.incremental_update(newest, average, averaging_rate)
+            average = optax.incremental_update(newest, average, line.averaging_rate)
         sums = carried.losses + done.losses, carried.tally + done.tally
         return _Carried(done.weights, done.optimizer, average, *sums, log)
+
+    def diagnose(carried: _Carried, line: _Line) -> _Carried:
+        """Work a step out once more. Reading the real one's gradients could change its bits."""
+        assert carried.log
+        done, first = updated(carried, line), order.reshape(-1)[:SAMPLE_ROWS]
+        sample = Sample(*_take(rows, first)[:2], first >= 0)
+        figures = layer_figures(architecture, carried.weights, done.weights, done.gradients, sample)
+        layers = jax.tree.map(partial(_with_line, place=line.place), carried.log.layers, figures)
+        return carried._replace(log=carried.log._replace(layers=layers))
 
     # Sums are kept for each place in the batch, which saves two reductions in every step.
     places, tallies = order.shape[1], (rows.targets.shape[1:] or (1,))[0]
     log = _blank_log(program, rates) if program.logs else None
     sums = jnp.zeros(places, jnp.float32), jnp.zeros((places, tallies), jnp.float32)
     start = _Carried(*state[:3], *sums, log)
-    given = chosen, masks, rates, keys, averaging_rates, log and jnp.arange(len(order))
-    end, taken = _repeat(take_step, start, given, lines)
+    given = _Line(chosen, masks, rates, keys, averaging_rates, log and jnp.arange(len(order)))
+    end = _repeat(take_step, diagnose, start, given, lines)
+    taken = next(count for count in (lines.own, lines.taken, len(order)) if count is not None)
     norm = optax.tree.norm(end.weights.params)
     totals = Totals(end.losses.sum(), end.tally.sum(0), rates[taken - 1], norm, end.log)
     return State(end.weights, end.optimizer, end.average, state.step + taken), totals
 
 
-def _repeat(
-    step: Callable[[_Carried, Any], _Carried], start: _Carried, given: Any, lines: Lines
-) -> tuple[_Carried, Any]:
-    """Scan over `given`, or over its first lines. Also give how many steps that took."""
-    if lines.taken is None:
-        return lax.scan(lambda *both: (step(*both), None), start, given)[0], len(given[0])
+def _repeat(step: _Step, diagnose: _Step, start: _Carried, given: _Line, lines: Lines) -> _Carried:
+    """A scan over `given`, which may end early, and may pause to diagnose a line."""
+    if lines.taken is None and lines.diagnosed is None:
+        return lax.scan(lambda carried, line: (step(carried, line), None), start, given)[0]
+    end = len(given.rate) if lines.taken is None else lines.taken
+    own, marked = lines.own, lines.diagnosed
+
+    def line(n: Array) -> _Line:
+        return jax.tree.map(lambda array: array[n], given)
 
     def one(n: Array, before: _Carried) -> _Carried:
-        after, own = step(before, jax.tree.map(lambda a: a[n], given)), lines.own
-        if own is None:
-            return after
-        return jax.tree.map(lambda new, old: jnp.where(n < own, new, old), after, before)
+        after = step(before, line(n))
+        return after if own is None else jax.tree.map(partial(jnp.where, n < own), after, before)
 
-    return lax.fori_loop(
-        0, lines.taken, one, start
-    ), lines.taken if lines.own is None else lines.own
+    if marked is None:
+        return lax.fori_loop(0, end, one, start)
+
+    # A branch in every step would make XLA copy the weights in every step.
+    def to_next_mark(at: tuple[Array, _Carried]) -> tuple[Array, _Carried]:
+        (n, carried), places = at, jnp.arange(len(marked), dtype=jnp.int32)
+        carried = lax.cond(marked[n], diagnose, lambda same, _: same, carried, line(n))
+        stop = jnp.minimum(jnp.where(marked & (places > n), places, end).min(), end)
+        return stop, lax.fori_loop(n, stop, one, carried)
+
+    return lax.while_loop(lambda at: at[0] < end, to_next_mark, (jnp.int32(0), start))[1]
 
 
 def _take(rows: Examples, chosen: Int[Array, " batch"]) -> Examples:

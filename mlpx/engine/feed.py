@@ -10,9 +10,9 @@ import numpy as np
 from jaxtyping import Int
 
 from mlpx.engine.devices import Devices
-from mlpx.engine.epoch import Examples
 from mlpx.engine.forward import chunks
 from mlpx.engine.state import BLOCKS, SHUFFLE, generator
+from mlpx.engine.step import Examples
 
 
 class Position(NamedTuple):

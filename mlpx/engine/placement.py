@@ -11,10 +11,11 @@ import jax
 import numpy as np
 
 from mlpx.engine.compiler import Compiled, compiled
-from mlpx.engine.epoch import Examples, Lines, Totals, train_rows
+from mlpx.engine.epoch import Lines, Totals, train_rows
 from mlpx.engine.feed import Feed
 from mlpx.engine.forward import ForwardPass
 from mlpx.engine.state import Program, State, Traced
+from mlpx.engine.step import Examples
 from mlpx.engine.xla_options import training_options
 from mlpx.model.architecture import Architecture
 from mlpx.model.weights import Weights

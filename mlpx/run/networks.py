@@ -9,11 +9,11 @@ from contextlib import contextmanager
 import numpy as np
 
 from mlpx.data.encoder import Encoded
-from mlpx.engine.epoch import Examples
 from mlpx.engine.feed import Feed, Position
 from mlpx.engine.loop import train_epoch
 from mlpx.engine.placement import Mapper, Stacked, Threaded, compile_validation
 from mlpx.engine.state import State, first_state, traced_of
+from mlpx.engine.step import Examples
 from mlpx.model.weights import Weights
 from mlpx.run.plan import Trial
 from mlpx.run.progress import KindEpoch

@@ -8,10 +8,11 @@ import pytest
 from support import RANDOM, config, refused
 
 from mlpx.config import schema
-from mlpx.engine.epoch import Examples, Lines, batch_loss, train_rows
+from mlpx.engine.epoch import Lines, train_rows
 from mlpx.engine.optimizers import ALGORITHMS, ZERO_STATE
 from mlpx.engine.schedules import SCHEDULES, rate_shares
 from mlpx.engine.state import Program, first_state, traced_of
+from mlpx.engine.step import Examples, batch_loss
 from mlpx.engine.trial_calls import try_own_parts
 from mlpx.model.activations import ACTIVATIONS
 from mlpx.model.architecture import Architecture

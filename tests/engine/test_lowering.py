@@ -8,9 +8,10 @@ import pytest
 from support import config, options
 
 from mlpx.config.kinds import kind_configs
-from mlpx.engine.epoch import Examples, Lines, train_rows
+from mlpx.engine.epoch import Lines, train_rows
 from mlpx.engine.placement import STACKED_AXES
 from mlpx.engine.state import Program, state_shapes, traced_of
+from mlpx.engine.step import Examples
 from mlpx.model.architecture import Architecture
 from mlpx.model.inputs import Widths
 from mlpx.tasks import TASKS
