@@ -68,11 +68,8 @@ def test_the_readmes_commands(monkeypatch):
     monkeypatch.setattr("mlpx.run.plan.MOST_EPOCHS", 10)  # The commands matter here, not the model.
     lines = [line for block in blocks("README.md", "sh") for line in block.splitlines()]
     for line in lines:
-        program, *arguments = shlex.split(line, comments=True)
-        if program == "make":
-            assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
-        else:
-            mlpx(*arguments)
+        out = mlpx(*shlex.split(line)[1:]).out
+    assert out.startswith("tenure,prediction,probability_")
 
 
 @pytest.mark.usefixtures("_files")

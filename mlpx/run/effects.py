@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from mlpx.config.effects import refuse_idle
+from mlpx.config.effects import idle_settings, refuse_idle
 from mlpx.config.needs import Command, Situation
 from mlpx.engine.optimizers import unused_settings
 from mlpx.run.plan import Trial
@@ -14,6 +14,11 @@ def refuse_idle_settings(
 ) -> None:
     """A setting that was typed must act on at least one of these runs, unless it is `inherited`."""
     refuse_idle((each for trial in trials for each in situations(trial, command)), inherited)
+
+
+def idle_keys(trial: Trial, command: Command) -> set[str]:
+    """The typed keys for which this one run would be refused."""
+    return set.intersection(*(set(idle_settings(each)) for each in situations(trial, command)))
 
 
 def situations(trial: Trial, command: Command) -> Iterator[Situation]:

@@ -26,7 +26,7 @@ from mlpx.report.events import Event, Refusal
 from mlpx.report.live import watch_sweep
 from mlpx.report.ranking import Ranking
 from mlpx.report.text import tell, typed, warn
-from mlpx.run.effects import refuse_idle_settings
+from mlpx.run.effects import idle_keys, refuse_idle_settings
 from mlpx.run.plan import Trial
 from mlpx.run.train import prepare
 from mlpx.run.writer import RunWriter
@@ -111,6 +111,9 @@ def winning_command(sweep: Sweep, number: int) -> str:
     if sweep.base.dataset.folds and sweep.base.dataset.fold is None:
         del overrides["dataset.fold"]
         words.append("-m")
+    with suppress(UsageError):  # The data of a search that had ended may be gone.
+        for key in idle_keys(sweep.trial(number), "sweep" if "-m" in words else "run"):
+            overrides.pop(key, None)
     return " ".join([*words, *map(spell, overrides, overrides.values())])
 
 
