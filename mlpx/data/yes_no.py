@@ -7,12 +7,8 @@ import numpy as np
 from mlpx.data.rows import Coded, Rows, Values, number_key
 from mlpx.errors import UsageError, quoted
 
-
-def word_pairs() -> dict[str, tuple[str, str]]:
-    """From each word for no or yes, in lower case, to both words of its pair."""
-    from mlpx.data.columns.category_text import TRUTH_PAIRS  # It imports polars, which is slow.
-
-    return {word: pair for pair in TRUTH_PAIRS for word in pair}
+TRUTH_PAIRS = (("false", "true"), ("0", "1"), ("no", "yes"), ("n", "y"), ("f", "t"))
+PAIR_OF = {word: pair for pair in TRUTH_PAIRS for word in pair}
 
 
 def as_flags(name: str, values: Values) -> np.ndarray:
@@ -21,8 +17,8 @@ def as_flags(name: str, values: Values) -> np.ndarray:
         distinct = np.unique(values[~np.isnan(values)])
         codes = np.where(np.isnan(values), -1, distinct.searchsorted(values))
         values = Coded(codes, [number_key(number) for number in distinct])
-    pairs, words = word_pairs(), [key.lower() for key in values.keys]
-    flags = [pairs[word].index(word) if word in pairs else -2 for word in words]
+    words = [key.lower() for key in values.keys]
+    flags = [PAIR_OF[word].index(word) if word in PAIR_OF else -2 for word in words]
     found = np.array([*flags, -1], np.int8)[values.codes]
     if len(wrong := np.flatnonzero(found < -1)):
         raise not_yes_or_no(f"{quoted(values.keys[values.codes[wrong[0]]])} in {quoted(name)}")

@@ -59,6 +59,9 @@ def score(
     for part in (part for part in HELD_OUT if part in parts):
         rows, estimates, answers, stored = parts[part]
         record[part] = task.scores(estimates, rows, answers=answers)
+        if part == "validation" and task.order_metrics:
+            # A calibration for each part would shuffle rows that the model itself keeps in order.
+            record[part] |= measure(task.answers(estimates, rows.truth), task.order_metrics)
         record["baseline"][part] = task.baseline(rows.truth)
         if not arrays:
             doubts = task.doubts(answers) or _no_gain(task, record[part], record["baseline"][part])

@@ -55,6 +55,7 @@ class Task(ABC):
     headline_metrics: ClassVar[tuple[str, ...]]
     main_metric: ClassVar[str]  # Shown after every epoch.
     ranking_metric: ClassVar[str]
+    order_metrics: ClassVar[tuple[str, ...]] = ()  # Those that no calibration can move.
     baseline_name: ClassVar[str]
     charts: ClassVar[tuple[str, ...]]  # Of its answers, in a report.
     answers_type: ClassVar[type[Answers]] = Answers

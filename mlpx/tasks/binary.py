@@ -26,6 +26,7 @@ class Binary(Multiclass):
     name = "binary"
     outputs = ("sigmoid", "softmax", "sigmoids")
     unused_settings = ("huber_delta",)
+    order_metrics = ("roc_auc", "average_precision")
 
     positive: int = 1
     threshold: float = 0.5

@@ -71,9 +71,9 @@ def _fit(
         products[1:, 1:] = (by_class * (probabilities @ weights)) @ by_class.T
         curvature = products - (means * weights) @ means.T
         step = np.linalg.solve(curvature + np.diag(PRIOR_PRECISION), slope)
-        if abs(step).max() < 1e-6:
-            break
         fit = fit - step / max(1, 4 * abs(step).max(), 2 * step[0] / fit[0])
+        if abs(step).max() < 1e-3:  # The next step would be about its square.
+            break
     return fit
 
 

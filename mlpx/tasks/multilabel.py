@@ -65,6 +65,7 @@ class Multilabel(Task):
     metrics = (*Multiclass.metrics, *OVER_ALL_LABELS)
     headline_metrics = ("f1", "micro_f1", "roc_auc", "log_loss")
     main_metric, ranking_metric = "accuracy", "log_loss"
+    order_metrics = ("roc_auc", "average_precision")
     baseline_name = "majority baseline"
     charts = ("ROC curve of each label", "calibration of all labels")
     answers_type = LabelAnswers

@@ -12,7 +12,7 @@ from mlpx.data.columns.scalar import KEEP_MARKERS
 from mlpx.data.formats.sheet import MISSING_WORDS
 from mlpx.data.limits import MAX_CLASSES
 from mlpx.data.rows import EXACT_LIMIT, Coded, Column, Values, number_key
-from mlpx.data.yes_no import not_yes_or_no, word_pairs
+from mlpx.data.yes_no import PAIR_OF, not_yes_or_no
 from mlpx.errors import quoted
 
 CLASS_WORDS = ("none", "nil")  # Missing among numbers, but as often a class: none, mild, severe.
@@ -74,15 +74,15 @@ def yes_no_column(cells: Cells, *, asked: bool) -> tuple[Column, Coded] | None:
 
     None if it holds anything else, unless labels were `asked` for.
     """
-    pairs, blanks = word_pairs(), tuple(sorted(set(MISSING_WORDS) - set(CLASS_WORDS)))
+    blanks = tuple(sorted(set(MISSING_WORDS) - set(CLASS_WORDS)))
     if not is_single_valued(cells.raw):
         return None
     glimpse = category_keys(cells.sample).str.to_lowercase()
-    if not asked and not glimpse.is_in([*pairs, *blanks]).all():
+    if not asked and not glimpse.is_in([*PAIR_OF, *blanks]).all():
         return None
     column = Column(cells.name, Categorical.name, literal=False, missing_words=blanks)
     values = Categorical().parse(column, cells)
-    if others := [code for code, key in enumerate(values.keys) if key.lower() not in pairs]:
+    if others := [code for code, key in enumerate(values.keys) if key.lower() not in PAIR_OF]:
         if asked:
             raise not_yes_or_no(cells.describe(int(np.isin(values.codes, others).argmax())))
         return None
@@ -91,7 +91,7 @@ def yes_no_column(cells: Cells, *, asked: bool) -> tuple[Column, Coded] | None:
     first, model = next(iter(seen.items()), ("0", "0"))
     # A word that the column lacks takes the letter case of the one that it has.
     case = str.title if model.istitle() else str.upper if model.isupper() else str
-    return replace(column, labels=tuple(seen.get(w, case(w)) for w in pairs[first])), values
+    return replace(column, labels=tuple(seen.get(w, case(w)) for w in PAIR_OF[first])), values
 
 
 def spellings(cells: Cells, values: Values) -> dict[str, str]:
