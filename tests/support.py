@@ -25,7 +25,7 @@ ROOT = Path(__file__).parent.parent
 SMALL = ("model=mlp", "model.hidden=[16]", "trainer.epochs=4")
 RANDOM = ("dataset=random", "dataset.rows=300", "dataset.features=6", *SMALL)
 CROSSED = (*SMALL, "model.folds=3")
-KINDS = (*CROSSED, "task.calibrate=true", "model.kinds={plain:{},binned:{model:{bins:4}}}")
+KINDS = (*CROSSED, "model.kinds={plain:{},binned:{model:{bins:4}}}")
 _numbers = count()
 
 
