@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from mlpx.data.rows import Coded
+from mlpx.data.yes_no import TRUTH_PAIRS
 
-TRUTH_PAIRS = (("false", "true"), ("0", "1"), ("no", "yes"), ("n", "y"), ("f", "t"))
 TRUTH_WORDS = {word: truth for pair in TRUTH_PAIRS[:3] for truth, word in enumerate(pair)}
 ANSWER_LETTERS = set("yntfmuxsl")  # Yes or no, true or false, sexes and sizes.
 
