@@ -53,10 +53,6 @@ class ColumnSummary:
     def count(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.bins(values), minlength=len(self.counts))
 
-    @property
-    def rows(self) -> int:
-        return sum(self.counts)
-
     def shares(self, counts: np.ndarray) -> dict[str, np.ndarray]:
         """What is compared between two sets of rows. All but `blank` are of the filled cells."""
         filled = counts[:-1] / max(counts[:-1].sum(), 1)
@@ -84,7 +80,8 @@ class Summary:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Summary":
-        return cls(**stored | {"columns": [ColumnSummary(**each) for each in stored["columns"]]})
+        columns = [ColumnSummary(**each) for each in stored["columns"]]
+        return cls(columns, stored["stretch_rows"], stored["median_row"])
 
 
 def array_names(width: int) -> list[str]:
@@ -111,8 +108,7 @@ def measures(
         flat = features[index].reshape(len(index), -1)
         if flat.shape[1] <= WIDEST_ARRAY:
             return dict(zip(array_names(flat.shape[1]), flat.T.astype(float), strict=True))
-        flat = flat.astype(np.float32)
-        return {"row mean": flat.mean(1).astype(float), "row spread": flat.std(1).astype(float)}
+        return {"row mean": flat.mean(1, float), "row spread": flat.std(1, float)}
     assert encoder.layout and isinstance(encoder.inputs, TableInputs)
     places = {category.column: place for place, category in enumerate(encoder.inputs.categories)}
     found = {}
@@ -159,8 +155,9 @@ def _column(
     rising = np.sort(values)
     filled = rising[: np.count_nonzero(~np.isnan(rising))]
     form: Form = "categories"
+    marks: list[float] = []
     if keys := category_keys(encoder).get(name):
-        marks, bins = [], len(keys) + 2
+        bins = len(keys) + 2
     else:
         places = np.array([0, TAIL, *LEVELS, 1 - TAIL, 1]) * (len(filled) - 1)
         marks = np.unique(filled[places.round().astype(int)]).tolist() if len(filled) else []

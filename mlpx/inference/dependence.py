@@ -71,6 +71,7 @@ def leading_curves(
     columns = [
         each for each in summary.columns if each.form != "text" and importance[each.name] > 0
     ]
+    columns = [each for each in columns if any(each.counts[:-1])]
     for column in sorted(columns, key=lambda each: -importance[each.name])[:MOST_CURVES]:
         values, means = _curve(predictor, explained, summary, column, rows)
         if column.form == "categories":

@@ -74,7 +74,7 @@ class Watch:
         values = measures(self._encoder, rows.features, index, codes)
         self._parts.append(np.array([values[column.name] for column in self._summary.columns]))
         for name in category_keys(self._encoder):
-            cells: Any = rows.features[name]  # type: ignore[index]
+            cells: Any = rows.features[name]
             if (unseen := values[name] == 0).any():
                 self._unseen[name].update(cells.keys[code] for code in cells.codes[index[unseen]])
 

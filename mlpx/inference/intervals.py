@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Float
 
 from mlpx.errors import UsageError
+from mlpx.inference.background import as_floats
 from mlpx.inference.spread import Spread, fit_spread
 from mlpx.storage.records import DataRecord
 from mlpx.tasks import Task
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 MOST_ROWS, MOST_CELLS, FEWEST_ROWS = 10_000, 300_000, 1000
+FEW_TARGETS = 5
 SEPARATOR = "|"
 
 
@@ -47,13 +49,22 @@ def error_arrays(parts: Mapping[str, Any], data: DataRecord) -> dict[str, np.nda
             (rows.numbers[some], rows.codes[some], answers.predicted[some], rows.truth[some])
         )
     numbers, codes, predicted, truth = map(np.concatenate, zip(*taken, strict=True))
-    arrays, columns = {}, []
+    inputs = _inputs(numbers, codes)
+    if truth.shape[1] > FEW_TARGETS and inputs.size * truth.shape[1] > FEW_TARGETS * MOST_CELLS:
+        inputs, codes = inputs[:, :1], codes[:, :0]  # The answers alone, to save time.
+    arrays: dict[str, np.ndarray] = {}
+    columns = []
     for target, errors in enumerate((truth - predicted).T):
-        inputs = np.column_stack([predicted[:, target], numbers, codes])
+        inputs[:, 0] = predicted[:, target]
         spread, left_out = fit_spread(inputs, codes.shape[1], errors)
         arrays |= {f"errors/{target}/{name}": array for name, array in spread._asdict().items()}
         columns.append(np.sort(abs(errors) / left_out))
     return arrays | {"errors/scores": np.column_stack(columns)}
+
+
+def _inputs(numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Those of a `Spread`, with the first column left for a target's answers."""
+    return np.column_stack([np.zeros(len(codes)), as_floats(numbers), codes])
 
 
 def _sample(rows: int, most: int) -> np.ndarray | slice:
@@ -123,10 +134,10 @@ class Errors:
         if answers.probabilities is not None:
             names = task.record["classes"] or task.names
             return [pl.Series("classes", _sets(_chances(answers), -limits[0], names), pl.String)]
-        columns = []
+        columns, inputs = [], _inputs(numbers, codes)
         for target, (name, spread) in enumerate(zip(task.names, self.spreads, strict=True)):
-            answer = answers.predicted[:, target]
-            reach = limits[target] * spread(np.column_stack([answer, numbers, codes]))
+            answer = inputs[:, 0] = answers.predicted[:, target]
+            reach = limits[target] * spread(inputs)
             floor = np.broadcast_to(getattr(task, "floors", -np.inf), len(task.names))[target]
             ending = f"_{name}" if len(task.names) > 1 else ""
             columns.append(pl.Series(f"lower{ending}", np.maximum(answer - reach, floor)))

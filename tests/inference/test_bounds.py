@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from support import CROSSED, SMALL, mlpx, refused, table, train
+from support import CROSSED, SMALL, arrays, mlpx, refused, table, train
 
 from mlpx.errors import UsageError
 from mlpx.inference.intervals import Errors
@@ -71,3 +71,13 @@ def test_what_cannot_be_given_is_refused_before_anything_is_read():
     assert "--force" in refused("predict", run, "broken.csv", "-o", "mine.csv")
     mlpx("predict", run, "t.csv", "-o", "mine.csv", "--interval", "0.8", "--force")
     assert pl.read_csv("mine.csv").columns == ["prediction", "lower", "upper"]
+
+
+def test_pixels_get_the_same_bounds_as_bytes_and_as_floats():
+    generator = np.random.default_rng(0)
+    images = generator.integers(0, 256, (1500, 2, 2), np.uint8)
+    run = train(arrays(x=images, y=generator.normal(size=1500) * images[:, 0, 0]), *SMALL)
+    arrays("floats.npz", x=images.astype(float))
+    bounds = run.predict("floats.npz", "--interval", "0.9")
+    np.testing.assert_allclose(bounds, run.predict("a.npz", "--interval", "0.9"), atol=1e-3)
+    assert np.corrcoef(bounds["upper"] - bounds["lower"], images[:, 0, 0])[0, 1] > 0.5
