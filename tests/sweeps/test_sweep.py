@@ -144,7 +144,7 @@ def test_other_data_and_other_splits_are_ranked_apart():
     ]
     settings = ranking(*runs)
     assert [setting["group"] for setting in settings] == [0, 0, 1, 2]
-    assert {setting["settings"]["optimizer"] for setting in settings[:2]} == {"adam", "sgd"}
+    assert {setting["settings"]["optimizer"] for setting in settings[:2]} == {"auto", "sgd"}
 
 
 def test_test_scores_never_rank():
