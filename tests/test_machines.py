@@ -4,6 +4,7 @@ import builtins
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path, PureWindowsPath
@@ -21,35 +22,30 @@ from mlpx.shell import for_shell
 from mlpx.storage import files
 
 BROKEN_BACK_END = """
-import sys
-from jax.extend.backend import register_backend_factory
+import sys, jax
+from jax.extend.backend import clear_backends, register_backend_factory
 from mlpx.cli import main
+from mlpx.engine.devices import _start_back_ends
 
 def start():
+    print("started")
     raise RuntimeError("the driver is too old")
 
 register_backend_factory("broken", start, priority=400, fail_quietly=False)
-code = main(sys.argv[1:])
-
-from mlpx.engine.devices import _start_back_ends
-print(f"exit {code}, failure: {_start_back_ends() or None}")
+print("exit", main([*sys.argv[1:], "trainer.device=cpu"]))
+jax.config.update("jax_platforms", "")  # As in a new process.
+clear_backends()
+_start_back_ends.cache_clear()
+print("exit", main(sys.argv[1:]))
 """
 
 
-@pytest.mark.parametrize("device", ["auto", "cpu"])
-def test_a_back_end_that_fails_is_reported_and_the_cpu_does_not_start_it(device):
-    arguments = "inspect", *RANDOM, f"trainer.device={device}"
-    done = subprocess.run(
-        [sys.executable, "-c", BROKEN_BACK_END, *arguments],
-        capture_output=True,
-        text=True,
-        env=os.environ | {"JAX_PLATFORMS": ""},
-    )
-    if device == "cpu":
-        assert "exit 0, failure: None" in done.stdout
-    else:
-        assert "exit 2" in done.stdout
-        assert "the driver is too old" in done.stderr
+def test_a_back_end_that_fails_is_reported_and_the_cpu_does_not_start_it():
+    command = [sys.executable, "-c", BROKEN_BACK_END, "inspect", *RANDOM]
+    every_back_end = os.environ | {"JAX_PLATFORMS": ""}
+    done = subprocess.run(command, capture_output=True, text=True, env=every_back_end)
+    assert re.findall("started|exit .", done.stdout) == ["exit 0", "started", "exit 2"]
+    assert "the driver is too old" in done.stderr
 
 
 def test_a_failed_back_end_stops_training_and_resuming_but_not_scoring(monkeypatch):

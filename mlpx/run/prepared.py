@@ -207,7 +207,9 @@ def encode_parts(
     return Prepared(
         encoder,
         task,
-        **encoded,
+        train=encoded["train"],
+        validation=encoded["validation"],
+        test=encoded["test"],
         true_labels=truth(subset.index) if altered else encoded["train"].truth,
         numbers_as_new=numbers_as_new(split, encoder, encoded["train"]),
         folds=folds,

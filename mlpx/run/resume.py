@@ -156,7 +156,7 @@ def _moves(trial: Trial, folder: RunFolder) -> list[str]:
     devices, asked = trial.devices, trial.config.trainer
     if devices.failure:
         raise UsageError(devices.failure, ON_CPU)
-    meant = asked.device if asked.device not in ("auto", devices.platform) else None
+    meant = "" if asked.device in ("auto", devices.platform) else asked.device.upper()
     if len(devices.all) < asked.devices:
         meant = counted(asked.devices, "device")
     if folder.exists() and (before := folder.record()["device"]) != devices.name:

@@ -33,7 +33,8 @@ def split_unseen(
     source: Source, encoder: Encoder, task: type[Task], earlier: Earlier, config: Config
 ) -> Unseen:
     """The usual split if it holds no learnt row out. Else, one of the other rows alone."""
-    split, odd, warnings = partition(source, task, config), Oddities(), []
+    split, odd = partition(source, task, config), Oddities()
+    warnings: list[MlpxWarning] = []
     with blaming(config.model.init_from):
         features = _features(encoder, source.rows, source, odd)
     if (known := _learnt_by(earlier, source)) is None:
@@ -102,7 +103,7 @@ def _learnt_by(earlier: Earlier, source: Source) -> Learnt | None:
 def _barred_in_own_files(
     split: Partition, encoder: Encoder, known: Learnt, config: Config
 ) -> Barred:
-    barred = {}
+    barred: Barred = {}
     for part in (part for part in HELD_OUT if getattr(split.source, part)):
         rows, index = split.parts[part]
         seen = known.recognise(*_features(encoder, rows, split.source, Oddities()))

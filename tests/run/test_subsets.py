@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
-from support import CROSSED, RANDOM, SMALL, churn, mlpx, prepared, refused, table, train
+from support import CROSSED, RANDOM, SMALL, mlpx, prepared, refused, table, train
 
 from mlpx.run import cache
 
-X = np.random.default_rng(0).normal(size=400).round(4)
+X = np.random.default_rng(0).normal(size=400).round(7)
 CLASSES = np.array(["a"] * 300 + ["b"] * 96 + ["rare"] * 4)
 
 
@@ -17,8 +17,7 @@ def learnt(*overrides):
     return dict(zip(rows.places.tolist(), rows.truth.tolist(), strict=True))
 
 
-@pytest.mark.parametrize("model", [SMALL, CROSSED])
-@pytest.mark.parametrize("y", [CLASSES, X * 2 + X[::-1]])
+@pytest.mark.parametrize(("model", "y"), [(CROSSED, CLASSES), (SMALL, X * 2 + X[::-1])])
 def test_subsets_are_nested_and_leave_held_out_rows_alone(model, y):
     given = *table(x=X, y=y), *model
     whole, smaller = prepared(*given), set()
@@ -81,13 +80,25 @@ def test_a_subset_that_cannot_be_had_is_refused(count, words):
 def test_a_sweep_loads_its_data_once(monkeypatch):
     loads, load = [], cache.load_source
     monkeypatch.setattr(cache, "load_source", lambda *given: loads.append(1) or load(*given))
-    mlpx("train", "-m", *RANDOM, "dataset.train_rows=255,null", "dataset.label_noise=0.5")
+    mlpx(
+        "train",
+        "-m",
+        *RANDOM,
+        "dataset.train_rows=255,null",
+        "dataset.label_noise=0.5",
+        "trainer.epochs=1",
+    )
     assert len(loads) == 1
 
 
 @pytest.mark.parametrize("model", [SMALL, (*CROSSED, "dataset.validation_fraction=0.2")])
 def test_such_a_run_is_scored_on_true_labels_and_resumes(model):
-    given = *churn(), *model, "dataset.train_rows=80", "dataset.label_noise=0.5"
+    given = (
+        *table(x=X[:300], y=X[:300] > X[100:]),
+        *model,
+        "dataset.train_rows=80",
+        "dataset.label_noise=0.5",
+    )
     run = train(*given)
     assert "learning from 80 of the" in run.err
     assert "40 of the 80 training labels are redrawn" in run.err

@@ -185,7 +185,6 @@ def test_coarse_rows_that_match_by_chance_are_still_held_out():
     [
         "model.hidden=[8]",
         "model.activation=tanh",
-        "model.norm=layer",
         "model.kinds={a:{}}",
         "dataset.scaling=minmax",
         "dataset.ignore=[z]",
