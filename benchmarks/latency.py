@@ -4,6 +4,7 @@ usage: python benchmarks/latency.py [TABLE TARGET]
 
 It takes the default blend and a plain network on the table, by default penguins, and a network
 on MNIST. The two sides take turns, and each figure is the median of a side's calls.
+Run it on an idle machine: other work interrupts the longer calls more.
 """
 
 import statistics

@@ -155,7 +155,7 @@ class RowReader:
         values = np.empty(len(cells))
         for chosen, dtype in ((typed, pl.Float64), (~typed, pl.String)):
             if len(places := np.flatnonzero(chosen)):
-                values[places] = self._parsed(column, cells, places, dtype, warnings)
+                values[places] = np.asarray(self._parsed(column, cells, places, dtype, warnings))
         return values
 
     def _parsed(
