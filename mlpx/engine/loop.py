@@ -44,7 +44,7 @@ def train_epoch(
         for n, totals in enumerate(networks.train(block.rows, orders, taken, logged)):
             # A stack goes on for as long as any of its networks has steps left.
             if taken[n] or not number:
-                rows = np.count_nonzero(orders[n][: taken[n]] >= 0)
+                rows = int(np.count_nonzero(orders[n][: taken[n]] >= 0))
                 parts[n].append((rows, _with_lines(totals, logged[n])))
         if (done := done + lines) >= longest:
             break
@@ -70,4 +70,4 @@ def _summed(course: Course, parts: list[tuple[int, Totals]], estimates: np.ndarr
         tally=sum(block.tally.astype(np.float64) for block in blocks),
         log=logs[0] and jax.tree.map(lambda *pieces: np.concatenate(pieces), *logs),
     )
-    return Epoch(course, int(sum(rows)), totals, estimates)
+    return Epoch(course, sum(rows), totals, estimates)

@@ -121,7 +121,7 @@ class Stacked:
             _shapes(rows, order), self._state, self._traced, rows, order, lines
         )
         arrays, structure = jax.tree.flatten(jax.device_get(totals))
-        return [structure.unflatten(each) for each in zip(*arrays, strict=True)]
+        return [jax.tree.unflatten(structure, each) for each in zip(*arrays, strict=True)]
 
     def validate(self, folds: Sequence[int]) -> list[np.ndarray]:
         """The whole stack runs on each fold's rows, which costs an accelerator little."""

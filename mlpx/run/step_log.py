@@ -45,7 +45,7 @@ def add_steps(folder: RunFolder, trial: Trial, epoch: int, kinds: dict[int, Kind
             continue
         with np.errstate(all="ignore"):
             losses = np.mean([log.loss for log in logs], 0)
-            layers = np.mean([log.layers for log in logs if log.layers] or [[]], 0)
+            layers = np.array([log.layers or () for log in logs]).mean(0)
         for n, step in enumerate(own.networks[0].course.logged.tolist()):
             rate = _number(logs[0].learning_rate[n])
             new = {"step": step, "epoch": epoch, "loss": [], "learning_rate": rate}
