@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 from matplotlib.figure import Figure
-from support import RANDOM, SMALL, blocks, churn, mlpx, refused
+from support import RANDOM, blocks, mlpx, refused
 
 from mlpx.config.settings import flatten, nest
 from mlpx.report.candidates import runs_in
@@ -112,16 +112,20 @@ def test_the_data_file_is_shown(variant):
     assert [each["settings"]["dataset.path"] for each in compared()] == ["a.csv", "a.csv", "b.csv"]
 
 
-@pytest.mark.parametrize("generated", [True, False])
-def test_split_seeds_are_repeats(generated):
-    data = RANDOM if generated else (*churn(), *SMALL)
-    mlpx("train", "-m", *data, "dataset.split_seed=0,1", "hydra.sweep.dir=s")
+def test_split_seeds_are_repeats_even_where_they_draw_the_data():
+    mlpx("train", "-m", *RANDOM, "dataset.split_seed=0,1", "hydra.sweep.dir=s")
     [setting] = compared("s")
     losses = [
         json.loads(p.read_text())["test"]["log_loss"] for p in Path("s").glob("*/result.json")
     ]
     assert (setting["runs"], setting["planned"], setting["settings"]) == (2, 2, {})
     assert setting["test_spread"]["log_loss"] == pytest.approx(np.std(losses, ddof=1))
+
+
+def test_split_seeds_of_a_file_are_repeats(variant):
+    for seed in (0, 1):
+        variant({"dataset.split_seed": seed}, data={"name": "a.csv", "path": "a.csv"})
+    assert [each["runs"] for each in compared()] == [2]
 
 
 def test_unlike_splits_and_calibration_are_shown(variant):
@@ -255,10 +259,9 @@ def test_curves_are_saved_and_replace_only_our_files(original):
     texts = set(ElementTree.parse("c.svg").getroot().itertext())
     assert {"learning rate (mean and range of 2 runs)", "0.02", "validation accuracy"} <= texts
     mlpx("report", original, "-o", "c.pdf")
-    mlpx("report", "s/0", "-o", "c.svg")
     content = Path("c.pdf").read_bytes()
     assert content.startswith(b"%PDF") and b"/Type3" not in content
     Path("c.pdf").write_text("my paper")
-    assert "--force" in refused("report", "s/0", "-o", "c.pdf")
+    assert "--force" in refused("report", original, "-o", "c.pdf")
     assert ".svg or .pdf" in refused("report", "s", "-o", "c.png")
     assert "is one run" in refused("report", original, "--where", "seed=0")

@@ -140,17 +140,17 @@ def test_mlflow_gets_a_run_and_its_resume(store, commit, monkeypatch):
     assert commit in page and "confusion matrix" in page
 
 
-@pytest.mark.parametrize("how", ["threads", "jobs", "search"])
+@pytest.mark.parametrize("how", ["jobs", "search"])
 def test_mlflow_nests_a_sweeps_trials(store, monkeypatch, how):
     monkeypatch.setattr("mlpx.report.pages.run_page", lambda *_: "page")
     monkeypatch.setattr("mlpx.report.pages.sweep_page", lambda *_: "page")
     # Hydra's launcher resets logging, at which absl would close the stream that pytest lent it.
     monkeypatch.setattr("logging.shutdown", lambda *_: None)
     common = *SWEEP[2:], "trainer.mlflow=true"
-    if how == "search":
+    if how == "search":  # Its trials train in threads, as a grid's do.
         mlpx("tune", *common, "optimizer.learning_rate=interval(0.01,0.1)", "--trials", 2)
     else:
-        mlpx(*SWEEP[:2], *common, "seed=0,1", *["hydra/launcher=basic"] * (how == "jobs"))
+        mlpx(*SWEEP[:2], *common, "seed=0,1", "hydra/launcher=basic")
     before = [each.info.run_id for each in logged(store)]
     record = Run(Path("s/1")).result | {"status": "interrupted"}
     Path("s/1/result.json").write_text(json.dumps(record))
