@@ -23,7 +23,7 @@ class Subset(NamedTuple):
     """The rows that the networks learn from."""
 
     rows: Rows  # The whole file, with the redrawn labels in place.
-    index: np.ndarray  # The subset's places in it, rising.
+    index: np.ndarray  # type: ignore[assignment]  # The subset's places in it, rising.
     notes: list[str]
 
 
