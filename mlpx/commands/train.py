@@ -62,7 +62,7 @@ def main(arguments: Sequence[str]) -> int:
     options.overrides += ["hydra.mode=RUN"] * options.run
     base = chosen_run(options.base, trained=False) if options.base else None
     composer = composer_of(
-        options, sweep=options.multirun or None, base=base and base.edited_config()
+        options, sweep=options.multirun or None, base=base.edited_config() if base else None
     )
     if options.cfg or options.info:
         return _show(composer, options)

@@ -63,6 +63,7 @@ class Composer:
         self.base, self._find_run, self._trust_code = base, find_run, trust_code
         self.defaults: Flat = {}  # A sweep's own, which win over the files but count as not typed.
         self.in_base: set[str] = set()  # Overrides that `base` already has, and that are skipped.
+        self.axes: list[Axis] = []
         self.notes: dict[str, None] = {}  # Lines on what the order of the files has decided.
         self.hydra_overrides = [for_hydra(a) for a in arguments if is_for_hydra(a)]
         self.groups = Groups(config_dir, config_name, self.hydra_overrides)

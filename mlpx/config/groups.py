@@ -92,7 +92,8 @@ class Groups:
         if not self.primary:
             picked = {**picked, **implied}
             return self._load(picked, "config", *_arguments(picked), *self.hydra_overrides)
-        composed, below = self._with_primary(picked), {}
+        composed = self._with_primary(picked)
+        below: Flat = {}
         for group, option in implied.items():
             below |= self.alone(group, option)
         return Composed(composed.node, below | composed.settings, composed.choices | dict(implied))

@@ -116,18 +116,23 @@ class Job:
             except Exception as error:
                 errors.append(error)
                 raise
-            if record and record["status"] != "finished":
-                raise RunError(record["error"] or record["status"])
+            _check_finished(record)
             return record
 
         setup_globals()
         hydra = self.node.hydra
         sweeping = hydra.mode == RunMode.MULTIRUN
-        folder = ("hydra.sweep.dir", "hydra.sweep.subdir") if sweeping else ("hydra.run.dir", None)
-        report(run_job(task, self.node, *folder, self.context, configure_logging=logs(hydra)))
+        folder = "hydra.sweep.dir" if sweeping else "hydra.run.dir"
+        subdir = "hydra.sweep.subdir" if sweeping else None
+        report(run_job(task, self.node, folder, subdir, self.context, logs(hydra)))
         if errors:
             raise errors[0]
         return records[0]
+
+
+def _check_finished(record: Mapping[str, Any] | None) -> None:
+    if record and record["status"] != "finished":
+        raise RunError(record["error"] or record["status"])
 
 
 class Jobs:
