@@ -2,3 +2,4 @@
 name: adam
 weight_decay: 0
 beta2: 0.999
+nesterov: false

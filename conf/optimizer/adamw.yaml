@@ -2,3 +2,4 @@
 name: adamw
 weight_decay: 0.01
 beta2: 0.999
+nesterov: false

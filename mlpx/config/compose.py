@@ -15,7 +15,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from mlpx.config.groups import Composed, Groups, Picked
 from mlpx.config.implied import implied_options, implied_values
-from mlpx.config.init_from import FindRun, inherited_settings
+from mlpx.config.init_from import FindRun, inherited_settings, with_recipes
 from mlpx.config.interpolation import as_tree, escaped, is_referred_to, resolved
 from mlpx.config.kinds import kind_configs, yielding_to
 from mlpx.config.overrides import (
@@ -27,7 +27,12 @@ from mlpx.config.overrides import (
     is_for_hydra,
     parse_axis,
 )
-from mlpx.config.precedence import keys_over_kinds, overruled_options, stated_keys
+from mlpx.config.precedence import (
+    keys_over_kinds,
+    overruled_options,
+    stated_keys,
+    with_exact_budget,
+)
 from mlpx.config.schema import GROUPS, Config
 from mlpx.config.settings import (
     DEFAULTS,
@@ -113,7 +118,8 @@ class Composer:
             files, choices, is_composed = escaped(to_flat(self.base)), self.base.choices, False
         else:
             composed, is_composed = self.composed(overrides), True
-            files, choices = composed.settings | self._changed_before(overrides), composed.choices
+            files = with_exact_budget(self.groups, composed) | self._changed_before(overrides)
+            choices = composed.choices
             _check_file_helpers(composed, overrides)
             self.notes |= dict.fromkeys(overruled_options(self.groups, composed, overrides))
         values = _values(files, overrides)
@@ -152,7 +158,8 @@ class Composer:
         if "dataset.name" in taken:
             implied["dataset"] = earlier.dataset.name
         composed = self.groups.compose(picked, implied)
-        return replace(composed, settings=composed.settings | escaped(taken))
+        taken = with_recipes(escaped(taken), composed.settings)
+        return replace(composed, settings=composed.settings | taken)
 
     def hydra_settings(self, overrides: Flat | None = None) -> DictConfig:
         """An earlier run's own groups may be gone by now, and Hydra's settings do not need them."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from mlpx.config.schema import PATH_KEYS, Config
-from mlpx.config.settings import Flat, to_flat
+from mlpx.config.settings import Flat, merged, to_flat
 
 FindRun = Callable[[str], tuple[Path, Config]]  # From what `model.init_from` says.
 
@@ -46,3 +46,18 @@ def inherited_settings(
         group for group in chosen if (group, settings.get("task.name", "auto")) != ("task", "auto")
     }
     return {k: v for k, v in flat.items() if k.partition(".")[0] in sections and k not in left}
+
+
+def with_recipes(taken: Flat, files: Flat) -> Flat:
+    """Give each inherited kind the optimizer and the length that the files have for it.
+
+    Typing a rate, say, had taken the kinds' own rates away, and that held for one training only.
+    """
+    kinds, own = taken.get("model.kinds"), files.get("model.kinds")
+    if not (kinds and isinstance(own, dict)):
+        return taken
+
+    def recipe(name: str) -> Flat:
+        return {section: tree for section, tree in own.get(name, {}).items() if section != "model"}
+
+    return taken | {"model.kinds": {name: merged(recipe(name), kinds[name]) for name in kinds}}

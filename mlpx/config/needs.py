@@ -27,6 +27,9 @@ class Situation:
     numbers: int  # How many of the inputs are continuous.
     categories: tuple[int, ...]  # The size of each categorical input.
     classifies: bool
+    has_kinds: bool  # Its own `config` is that of one kind, and so has none.
+    draws_weights: bool  # Whether any layer starts afresh, and not from an earlier run.
+    steps: int  # The most that it may take.
     not_taken: dict[str, str]  # The keys that the task or the optimizer does not take, and which.
     command: Command
 
@@ -68,6 +71,18 @@ def _has_bins(run: Situation) -> bool:
     return bool(run.config.model.bins and run.numbers)
 
 
+def _learns_a_hidden_layer(run: Situation) -> bool:
+    model = run.config.model
+    return any(layer not in model.freeze for layer in range(1, len(model.hidden) + 1))
+
+
+def _has_momentum(run: Situation) -> bool:
+    """An optimizer that takes no `optimizer.momentum`, such as Adam, has one of its own."""
+    optimizer = run.config.optimizer
+    given = optimizer.momentum or (optimizer.options or {}).get("momentum")
+    return bool(given) or "optimizer.momentum" in run.not_taken
+
+
 NOT_TEXT = (*WORKBOOKS, "parquet")
 NOT_DELIMITED = (*NOT_TEXT, "jsonl", "ndjson", "arff")
 
@@ -100,10 +115,15 @@ BUILT_IN_LOSS = Need("a built-in task.loss", lambda run: not is_dotted(run.confi
 SMOOTHING = Need("task.label_smoothing above 0", lambda run: run.config.task.label_smoothing)
 
 HIDDEN = Need("a hidden layer", lambda run: run.config.model.hidden)
+LEARNT_HIDDEN = Need("a hidden layer that is not frozen", _learns_a_hidden_layer)
+NEW_WEIGHTS = Need(
+    "a layer that starts afresh, and all come from model.init_from", lambda run: run.draws_weights
+)
 BUILT_IN_BLOCK = Need("a built-in model.block", lambda run: not is_dotted(run.config.model.block))
 NORMAL_WEIGHTS = Need("model.weight_init=normal", lambda r: r.config.model.weight_init == "normal")
 BIASES = Need("model.bias=true", lambda run: run.config.model.bias)
 NORMAL_BIASES = Need("model.bias_init=normal", lambda run: run.config.model.bias_init == "normal")
+KINDS = Need("model.kinds", lambda run: run.has_kinds)
 FOLDS = Need("model.folds", lambda run: run.config.model.folds)
 NUMBERS = Need("a continuous feature", lambda run: run.numbers)
 BINS = Need("model.bins, and a continuous feature", _has_bins)
@@ -116,6 +136,7 @@ EMBEDDINGS = Need(
     lambda r: _has_bins(r) or (_embeds_categories(r) and r.config.model.category_rate is None),
 )
 
+MOMENTUM = Need("optimizer.momentum above 0", _has_momentum)
 INVERSE_TIME = Need(
     "optimizer.schedule=inverse_time", lambda run: run.config.optimizer.schedule == "inverse_time"
 )
@@ -125,6 +146,9 @@ AUTOMATIC_LENGTH = Need(
 )
 AUTOMATIC_BATCH = Need(
     "trainer.batch_size to be unset", lambda run: run.config.trainer.batch_size is None
+)
+LOGGED_STEP = Need(
+    "a run of that many steps", lambda run: run.steps >= (run.config.trainer.log_every or 0)
 )
 SWEEP = Need("a sweep: add -m", lambda run: run.command != "run")
 SEARCH = Need("mlpx tune", lambda run: run.command == "search")

@@ -38,6 +38,17 @@ def overruled_options(groups: Groups, composed: Composed, overrides: Flat) -> It
             yield f"{winner} sets {listed(lost)}, and wins over {option}"
 
 
+def with_exact_budget(groups: Groups, composed: Composed) -> Flat:
+    """The settings, in which a model option's patience yields to a later file's step budget."""
+    settings, choices, key = composed.settings, composed.choices, "trainer.patience"
+    if not settings.get("trainer.max_steps") or key in stated_keys(groups, choices):
+        return settings
+    model = groups.alone("model", choices["model"]) if "model" in choices else {}
+    if "trainer.max_steps" in model or model.get(key) != settings.get(key):
+        return settings
+    return settings | {key: None}
+
+
 def keys_over_kinds(groups: Groups, settings: Flat, choices: dict[str, str]) -> set[str]:
     """The keys that hold for every kind of network, as the optimizer or a user's file sets them."""
     keys = stated_keys(groups, choices)

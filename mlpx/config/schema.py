@@ -213,25 +213,33 @@ class ModelConfig:
         "none", "Comes before each activation", needs.HIDDEN, needs.BUILT_IN_BLOCK
     )
     bias: bool = setting(True, "Whether layers have biases")
-    weight_init: Initialiser = setting("glorot_uniform", "How weights start")
-    weight_stddev: float = setting(0.05, "For `weight_init=normal`", needs.NORMAL_WEIGHTS, above=0)
+    weight_init: Initialiser = setting("glorot_uniform", "How weights start", needs.NEW_WEIGHTS)
+    weight_stddev: float = setting(
+        0.05, "For `weight_init=normal`", needs.NEW_WEIGHTS, needs.NORMAL_WEIGHTS, above=0
+    )
     bias_init: Initialiser | Literal["prior"] = setting(
         "zeros",
         "How biases start; `prior` is zeros, but the classes' shares in the last layer",
+        needs.NEW_WEIGHTS,
         needs.BIASES,
     )
     bias_stddev: float = setting(
-        0.05, "For `bias_init=normal`", needs.BIASES, needs.NORMAL_BIASES, above=0
+        0.05,
+        "For `bias_init=normal`",
+        needs.NEW_WEIGHTS,
+        needs.BIASES,
+        needs.NORMAL_BIASES,
+        above=0,
     )
     weight_l1: float = setting(0.0, "Penalty on the weights' absolute sum", least=0)
     weight_l2: float = setting(0.0, "Penalty on the weights' squared sum", least=0)
     bias_l1: float = setting(0.0, "Penalty on the biases' absolute sum", needs.BIASES, least=0)
     bias_l2: float = setting(0.0, "Penalty on the biases' squared sum", needs.BIASES, least=0)
     activation_l1: float = setting(
-        0.0, "Penalty on a row's absolute activations", needs.HIDDEN, least=0
+        0.0, "Penalty on a row's absolute activations", needs.HIDDEN, needs.LEARNT_HIDDEN, least=0
     )
     activation_l2: float = setting(
-        0.0, "Penalty on a row's squared activations", needs.HIDDEN, least=0
+        0.0, "Penalty on a row's squared activations", needs.HIDDEN, needs.LEARNT_HIDDEN, least=0
     )
     max_norm: float | None = setting(None, "Cap on the length of a unit's weights", above=0)
     non_negative: bool = setting(False, "Keep weights at zero or above")
@@ -245,10 +253,10 @@ class ModelConfig:
         None, "Up to 100 unlike networks to blend: for each name, the settings that it changes"
     )
     least_rows: int = setting(
-        0, "For a kind: leave it out below so many rows", least=0, most=10**12
+        0, "For a kind: leave it out below so many rows", needs.KINDS, least=0, most=10**12
     )
     most_rows: int | None = setting(
-        None, "For a kind: leave it out above so many rows", least=1, most=10**12
+        None, "For a kind: leave it out above so many rows", needs.KINDS, least=1, most=10**12
     )
     folds: int | None = setting(
         None, "Cross-fit on so many folds, in place of setting rows aside", least=2, most=100
@@ -368,7 +376,7 @@ class OptimizerConfig:
     )
     clip_norm: float | None = setting(None, "Cap on the gradient's global length", above=0)
     momentum: float = setting(0.0, "For SGD and RMSprop", least=0, below=1)
-    nesterov: bool = setting(False, "Nesterov's form of momentum")
+    nesterov: bool = setting(False, "Nesterov's form of momentum", needs.MOMENTUM)
     beta1: float = setting(0.9, "Adam's decay of the mean gradient", least=0, below=1)
     beta2: float = setting(0.999, "Adam's and RMSprop's decay of its square", least=0, below=1)
     epsilon: float = setting(1e-8, "Keeps their divisor above zero", above=0)
@@ -423,7 +431,11 @@ class TrainerConfig:
     devices: int = setting(1, "How many devices share each batch", least=1, most=4096)
     precision: Literal["float32", "bfloat16"] = setting("float32", "Of the layers' products")
     log_every: int | None = setting(
-        None, "Write a line to `steps.jsonl` every so many updates", least=1, most=10**9
+        None,
+        "Write a line to `steps.jsonl` every so many updates",
+        needs.LOGGED_STEP,
+        least=1,
+        most=10**9,
     )
     diagnostics: bool = setting(False, "Record norms, activations and dead units for each layer")
     tensorboard: bool = setting(False, "Write TensorBoard events into the run folder")

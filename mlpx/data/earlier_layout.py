@@ -38,7 +38,9 @@ def layout_like(earlier: Layout, dataset: DatasetConfig, kind: TargetKind) -> La
     def as_before(column: Column) -> Column:
         # Another program wrote this file, so the earlier decimal mark says nothing of it.
         rewritten = column.kind == "numeric" and found.separator != earlier.separator
-        return replace(column, doubt="", convention=None if rewritten else column.convention)
+        before = None if rewritten else column.convention
+        typed = {"numeric": dataset.decimal, "date": dataset.date_order}.get(column.kind)
+        return replace(column, doubt="", convention=before and (typed or before))
 
     def feature(column: Column) -> Column:
         if before := used.get(folded(column.name)):

@@ -154,15 +154,6 @@ def _options(config: Config, algorithm: Algorithm) -> dict[str, Any]:
     # optimizer.weight_decay is the same for every algorithm, so Optax's own defaults give way.
     if not is_dotted(name) and "weight_decay" in takes and takes["weight_decay"].default:
         options["weight_decay"] = 0.0
-    # A typed one may sit idle in some of a sweep's trials, and is checked with all of them.
-    if (
-        settings.momentum
-        and "momentum" not in arguments
-        and "optimizer.momentum" not in config.typed
-    ):
-        raise UsageError(f"{name} takes no optimizer.momentum.", f"Its options: {listed(takes)}")
-    if settings.nesterov and "momentum" in takes and not (options | given).get("momentum"):
-        raise UsageError("optimizer.nesterov needs momentum.", "Add optimizer.momentum=0.9")
     open_ended = any(each.kind is each.VAR_KEYWORD for each in takes.values())
     for option in () if open_ended else given.keys() - takes.keys():
         raise UsageError(

@@ -96,13 +96,20 @@ def _outcome(record: RunRecord, asked: str | None) -> str:
     return f"validation {metric} {figure(record['validation'].get(metric))}{pruned}"
 
 
+def _rows_lines(record: RunRecord) -> list[str]:
+    """The opening lines on a trial's rows. A sweep shows them again only where they differ."""
+    data, *others = summary.opening(record)
+    notes = others[: len(record["data"]["notes"])]
+    return [data, *notes, *(line for line in others if line.startswith("split"))]
+
+
 def watch_sweep(
     events: Iterable[Event | Refusal], sweep: SweepRecord, done: int, total: int | None
 ) -> None:
     """Show the events of many trials, of which `done` had ended before."""
     shares: dict[int, float] = {}
     warned: set[str] = set()
-    opened = False
+    told: set[str] = set()
     with live_bar() as bar:
         for event in events:
             number = event.folder.number
@@ -110,9 +117,11 @@ def watch_sweep(
                 done += 1
                 tell(trial_line(sweep, number, event))
             elif event.kind == "started":
-                if not opened:
-                    tell(*summary.opening(event.record))
-                    opened = True
+                rows = _rows_lines(event.record)
+                if lines := [line for line in rows if line not in told]:
+                    heading = f"{'for':<9}{trial_label(sweep, number)}"
+                    tell(heading, *(lines if told else summary.opening(event.record)))
+                    told.update(rows)
                 warn(warning for warning in event.record["warnings"] if warning not in warned)
                 warned.update(event.record["warnings"])
             elif event.line:

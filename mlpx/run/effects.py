@@ -16,16 +16,17 @@ def refuse_idle_settings(
     refuse_idle((each for trial in trials for each in situations(trial, command)), inherited)
 
 
-def idle_keys(trial: Trial, command: Command) -> set[str]:
-    """The typed keys for which this one run would be refused."""
-    return set.intersection(*(set(idle_settings(each)) for each in situations(trial, command)))
+def idle_keys(trial: Trial, command: Command) -> dict[str, str]:
+    """The typed keys for which this one run would be refused, with the reasons."""
+    first, *others = map(idle_settings, situations(trial, command))
+    return {key: why for key, why in first.items() if all(key in each for each in others)}
 
 
 def situations(trial: Trial, command: Command) -> Iterator[Situation]:
     data, dataset, task = trial.data, trial.config.dataset, trial.data.task
     paths = data.record["path"], dataset.validation_path, dataset.test_path
     of_task = {f"task.{name}": f"a {task.name} task" for name in task.unused_settings}
-    for kind in trial.kinds:
+    for place, kind in enumerate(trial.kinds):
         optimizer, widths = kind.config.optimizer, kind.program.architecture.widths
         yield Situation(
             config=kind.config,
@@ -37,5 +38,8 @@ def situations(trial: Trial, command: Command) -> Iterator[Situation]:
             numbers=widths.continuous,
             categories=widths.categories,
             classifies=task.target_kind != "numbers",
+            has_kinds=bool(trial.config.model.kinds),
+            draws_weights=not (data.start and data.start.keeps_head),
+            steps=trial.scheduled_steps(trial.plan, place),
             not_taken=of_task | dict.fromkeys(unused_settings(optimizer), optimizer.name),
         )

@@ -169,7 +169,8 @@ def extended_plan(before: RunRecord, trial: Trial, epochs_done: int, steps_done:
         if budget < steps_done or (budget == steps_done and before["status"] == "finished"):
             raise UsageError(
                 f"to go on, trainer.max_steps must be above the {steps_done:,} steps that the run "
-                f"has done, not {budget:,}."
+                f"has done, not {budget:,}.",
+                "Raise it. Or, to go by trainer.epochs alone, add trainer.max_steps=null",
             )
         left = math.ceil((budget - steps_done) / trial.epoch_steps(plan))
         epochs = _epochs_within(trainer, epochs_done + left)

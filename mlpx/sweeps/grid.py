@@ -6,7 +6,7 @@ from mlpx.config.compose import Composer
 from mlpx.config.hydra_rules import launches_here
 from mlpx.config.jobs import trial_folders
 from mlpx.config.settings import changed
-from mlpx.errors import UsageError, counted
+from mlpx.errors import UsageError, counted, listed
 from mlpx.report.live import watch_sweep
 from mlpx.report.ranking import Ranking
 from mlpx.report.text import tell
@@ -50,9 +50,15 @@ def run_grid(sweep: Sweep, composer: Composer) -> list[Ranking]:
     sweep.elsewhere = not launches_here(composer)
     sweep.moved |= sweep.elsewhere  # A cluster may have devices that this one lacks.
     batches, workers = sweep.batches(numbers) if numbers else ([], 0)
+    notes = []
     if not sweep.resumed:
         inherited = composer.config(composer.first).inherited
         refuse_idle_settings(map(sweep.trial, numbers), "sweep", inherited)
+        notes = [
+            f"{key} has no effect on trial{'s' * (len(idle) > 1)} {listed(sorted(idle), 8)}: {why}"
+            for (key, why), idle in sweep.idle.items()
+            if key not in inherited
+        ]
         if metric := sweep.record["metric"]:
             sweep.trial(numbers[0]).data.task.check_scored(metric)
 
@@ -66,7 +72,7 @@ def run_grid(sweep: Sweep, composer: Composer) -> list[Ranking]:
             sweep.folder.check_free()
         sweep.folder.write_record(sweep.record)
         tell(f"sweep    {sweep.folder.path}: {counted(len(numbers), 'trial')} to train, of {total}")
-        tell(*(f"note     {note}" for note in composer.notes))
+        tell(*(f"note     {note}" for note in (*composer.notes, *notes)))
         if numbers:
             launch_trials(sweep, composer, numbers, train_here)
         return save_ranking(sweep)

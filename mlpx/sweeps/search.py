@@ -111,6 +111,8 @@ def winning_command(sweep: Sweep, number: int) -> str:
     if sweep.base.dataset.folds and sweep.base.dataset.fold is None:
         del overrides["dataset.fold"]
         words.append("-m")
+    if overrides.get("model.init_from") == "latest":  # By now, that is this search.
+        overrides["model.init_from"] = sweep.config(number).model.init_from
     with suppress(UsageError):  # The data of a search that had ended may be gone.
         for key in idle_keys(sweep.trial(number), "sweep" if "-m" in words else "run"):
             overrides.pop(key, None)

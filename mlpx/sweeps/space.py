@@ -8,6 +8,7 @@ from mlpx.config.schema import PATH_KEYS, SPLIT_KEYS, USUAL_FRACTION, Config
 from mlpx.config.settings import Flat
 from mlpx.errors import UsageError
 from mlpx.run.checks import check_names
+from mlpx.run.earlier import SHAPING
 
 # Trials that differ in these are not scored on the same rows, or differ only by chance.
 UNSEARCHABLE = (
@@ -26,12 +27,13 @@ def search_space(composer: Composer) -> tuple[list[Axis], list[Flat]]:
     """The ranges that were typed or else the model's own, and the overrides at their ends."""
     axes = [axis for axis in composer.axes if axis.varies]
     if not axes:
-        typed = {axis.key for axis in composer.axes}
-        if "optimizer.learning_rate" in typed:  # A typed rate is the rate.
-            typed.add("model.rate_multiplier")
-        ranges = composer.config(composer.first).sweep.search
-        defaults = (parse_axis(text, sweep=True) for text in ranges)
-        axes = [axis for axis in defaults if axis.key not in typed]
+        fixed, config = {axis.key for axis in composer.axes}, composer.config(composer.first)
+        if "optimizer.learning_rate" in fixed:  # A typed rate is the rate.
+            fixed.add("model.rate_multiplier")
+        if config.model.init_from:  # Its weights fit only one shape.
+            fixed |= {f"model.{key}" for key in SHAPING}
+        defaults = (parse_axis(text, sweep=True) for text in config.sweep.search)
+        axes = [axis for axis in defaults if axis.key not in fixed]
     if not axes:
         raise UsageError(
             "there is nothing to search.",

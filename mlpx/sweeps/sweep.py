@@ -25,6 +25,7 @@ from mlpx.machine import cores
 from mlpx.report.events import Event, Refusal
 from mlpx.report.live import trial_label
 from mlpx.run.cache import DataCache
+from mlpx.run.effects import idle_keys
 from mlpx.run.plan import Trial
 from mlpx.run.tracking import Tracking
 from mlpx.run.train import Pruner, prepare, train
@@ -45,6 +46,8 @@ class Sweep:
     host: Host = LIBRARY
     stop: threading.Event = field(default_factory=threading.Event)
     refused: list[int] = field(default_factory=list)  # Trials that could not start.
+    # For a typed key and a reason, the trials that were checked and in which it has no effect.
+    idle: dict[tuple[str, str], set[int]] = field(default_factory=dict)
     resumed: bool = False
     moved: bool = False  # Whether this may be another machine than the one that was meant.
     elsewhere: bool = False  # Whether another launcher trains the trials, on machines of its own.
@@ -132,6 +135,8 @@ class Sweep:
         except UsageError as error:
             raise type(error)(f"{trial_label(self.record, number)}: {error}") from None
         self._check_data(number, trial.data.record)
+        for key_and_reason in idle_keys(trial, "sweep").items():
+            self.idle.setdefault(key_and_reason, set()).add(number)
         return trial
 
     def _check_data(self, number: int, data: DataRecord) -> None:

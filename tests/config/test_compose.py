@@ -198,3 +198,11 @@ def test_an_experiment_without_a_dataset_follows_the_path():
         "file",
         "group",
     )
+
+
+@pytest.mark.parametrize(("more", "patience"), [("", None), (", patience: auto", "auto")])
+def test_a_files_step_budget_is_exact_unless_it_asks_for_patience(more, patience):
+    Path("conf/experiment").mkdir(parents=True)
+    text = f"# @package _global_\ntrainer: {{max_steps: 9{more}}}"
+    Path("conf/experiment/budget.yaml").write_text(text)
+    assert config("dataset=penguins", "experiment=budget").trainer.patience == patience

@@ -65,6 +65,8 @@ CONDITIONAL = [
     (ARRAYS, f"{ARRAYS} trainer.batch_size=8",
      "trainer.batches=2 trainer.smallest_batch=2 trainer.largest_batch=99"),
     (ARRAYS, NO_VALIDATION, "trainer.patience=3 trainer.monitor=accuracy trainer.keep=best"),
+    (ARRAYS, f"{ARRAYS} trainer.max_steps=9", "trainer.log_every=10"),
+    (f"{ARRAYS} model.kinds={{a:{{}}}}", ARRAYS, "model.least_rows=1 model.most_rows=99"),
     (None, ARRAYS, "sweep.fail_fast=true sweep.workers=1 sweep.search=[seed=1]"),
 ]  # fmt: skip
 # These act on any run, or are checked against the data or the model where they are read.
@@ -72,14 +74,13 @@ ALWAYS = """
     dataset.name dataset.path dataset.loader dataset.target dataset.validation_path
     dataset.test_path dataset.folds dataset.fold dataset.train_rows dataset.label_noise
     dataset.scaling dataset.memory_gb task.name task.output task.loss model.hidden
-    model.input_dropout model.weight_init model.bias model.weight_l1 model.weight_l2 model.max_norm
-    model.non_negative model.init_from model.freeze model.members model.kinds model.least_rows
-    model.most_rows model.folds model.rate_multiplier model.input_scale model.column_dropout
-    optimizer.name optimizer.options optimizer.learning_rate optimizer.weight_decay
-    optimizer.schedule optimizer.warmup optimizer.averaging optimizer.clip_norm trainer.epochs
-    trainer.max_steps trainer.batch_size trainer.require trainer.device trainer.devices
-    trainer.precision trainer.log_every trainer.diagnostics trainer.tensorboard trainer.mlflow
-    seed tags
+    model.input_dropout model.bias model.weight_l1 model.weight_l2 model.max_norm model.non_negative
+    model.init_from model.freeze model.members model.kinds model.folds model.rate_multiplier
+    model.input_scale model.column_dropout optimizer.name optimizer.options optimizer.learning_rate
+    optimizer.weight_decay optimizer.schedule optimizer.warmup optimizer.averaging
+    optimizer.clip_norm trainer.epochs trainer.max_steps trainer.batch_size trainer.require
+    trainer.device trainer.devices trainer.precision trainer.diagnostics trainer.tensorboard
+    trainer.mlflow seed tags
 """
 
 
@@ -96,6 +97,7 @@ def idle(where, values, command="run"):
 
 def test_every_key_is_accounted_for():
     conditional = set().union(*(keys_of(values) for *_, values in CONDITIONAL))
+    conditional.add("model.weight_init")  # It is idle only after model.init_from.
     assert sorted([*conditional, *ALWAYS.split()]) == sorted(SETTINGS)
     assert not any(SETTINGS[key].marks["needs"] for key in ALWAYS.split())
 
@@ -127,6 +129,17 @@ def test_the_commands_refuse_them(typed):
     assert key in refused("train", "dataset=random", *SMALL, *typed.split())
 
 
+def test_nesterov_needs_momentum_and_may_be_idle_in_a_file():
+    assert idle(f"{ARRAYS} optimizer=sgd", "optimizer.nesterov=true")
+    assert not idle(f"{ARRAYS} optimizer=momentum", "optimizer.nesterov=true")
+    mlpx("inspect", "experiment=multiclass_nesterov", "optimizer=sgd")
+
+
+def test_activation_penalties_need_a_hidden_layer_that_learns():
+    assert idle(f"{ARRAYS} model.freeze=[1,2]", "model.activation_l1=1")
+    assert not idle(f"{ARRAYS} model.freeze=[1]", "model.activation_l1=1")
+
+
 def test_turning_off_what_is_off_is_no_mistake():
     assert not idle(
         FLAT, "model.dropout=0 optimizer.momentum=0 dataset.numeric=[] dataset.sheet=null"
@@ -136,7 +149,8 @@ def test_turning_off_what_is_off_is_no_mistake():
 
 def test_it_is_enough_to_act_on_one_trial_or_on_the_earlier_run():
     tiny = (*RANDOM, "trainer.epochs=1")
-    mlpx("train", "-m", *tiny, "optimizer=adam,sgd", "optimizer.momentum=0.5")
+    told = mlpx("train", "-m", *tiny, "optimizer=adam,sgd", "optimizer.momentum=0.5").err
+    assert "optimizer.momentum has no effect on trial 0: adam takes no such setting" in told
     run = train(*tiny, "model.weight_init=normal", "model.weight_stddev=0.2")
     again = "--from", run, "model.weight_init=he_normal"
     train(*again)

@@ -22,9 +22,13 @@ from support import (
     train,
 )
 
+from mlpx.config.compose import Composer
+from mlpx.config.kinds import kind_configs
 from mlpx.run import cache
+from mlpx.run.run_finder import run_finder
 from mlpx.run.train import prepare
 from mlpx.run.transfer import starting_states
+from mlpx.sweeps.space import search_space
 
 STILL = "optimizer.learning_rate=0"
 KINDS = "model.kinds={few:{model:{most_rows:250}},many:{model:{least_rows:251,bins:4}}}"
@@ -230,3 +234,26 @@ def test_a_sweep_needs_only_the_run_and_the_new_file(runs, monkeypatch):
     run = train(*given, after("latest"))
     for name, array in runs[0].weights.items():
         assert np.array_equal(run.weights[name], array) == ("hidden" in name), name
+
+
+def test_a_way_to_start_weights_needs_a_new_head(runs):
+    columns, typed = month(1, 200), ("model.weight_init=he_normal", "model.bias_init=prior")
+    error = refused("inspect", *table(**columns), after(runs[0]), *typed)
+    assert "weight_init has no effect" in error and "bias_init has no effect" in error
+    columns["y"][:50] = "new"
+    assert "with a new head" in mlpx("inspect", *table(**columns), after(runs[0]), *typed).out
+
+
+def test_a_search_leaves_the_shape_alone(runs):
+    composer = Composer([after(runs[0])], sweep=True, find_run=run_finder())
+    keys = {axis.key for axis in search_space(composer)[0]}
+    assert keys == {"model.rate_multiplier", "model.dropout", "optimizer.weight_decay"}
+
+
+def test_kinds_get_their_own_rates_back():
+    data = "dataset=penguins", "model=tabular_fast"
+    earlier = config(*data, "optimizer.learning_rate=0.5", "model.bins_l1=1")
+    composer = Composer([after("run")], find_run=lambda name: (Path(name), earlier))
+    sharp = kind_configs(composer.config(composer.first))["sharp"]
+    assert sharp.optimizer == kind_configs(config(*data))["sharp"].optimizer
+    assert sharp.model.bins_l1 == 1

@@ -5,10 +5,12 @@ import weakref
 from pathlib import Path
 
 import pytest
-from support import RANDOM, mlpx, refused
+from support import RANDOM, config, mlpx, refused
 
 from mlpx.run import checkpoints, networks
-from mlpx.sweeps.batches import Needs, in_batches
+from mlpx.run.cache import DataCache
+from mlpx.run.train import prepare
+from mlpx.sweeps.batches import Needs, in_batches, needs_of
 
 SWEEP = ("train", "-m", "hydra.sweep.dir=s", *RANDOM, "trainer.device=cpu")
 
@@ -23,6 +25,23 @@ def test_stacks_are_even_and_fill_the_workers():
     assert sizes([Needs("a", 16, 2)] * 6) == ([3, 3], 2)
     assert sizes([Needs("a", 256, 1), Needs("b", 256, 1)] * 3) == ([3, 3], 1)
     assert sizes([Needs(None, 1, 4), Needs(None, 1, 3)]) == ([1, 1], 3)
+
+
+def test_the_trials_at_once_fit_in_the_limit_on_open_files(monkeypatch):
+    def at_once(limit):
+        monkeypatch.setattr("mlpx.sweeps.batches._open_file_limit", lambda: limit)
+        needs = needs_of(trial)
+        return needs.stack * needs.workers
+
+    monkeypatch.setattr("mlpx.sweeps.batches.cores", lambda: 2)
+    trial = prepare(config(*RANDOM, "sweep.placement=stacked", "sweep.workers=256"), DataCache())
+    assert (at_once(256), at_once(1024)) == (80, 256)
+
+
+def test_a_sweep_tells_of_each_subset_once():
+    told = mlpx(*SWEEP, "dataset.train_rows=32,64", "seed=0,1", "trainer.epochs=1").err
+    assert [told.count(f"learning from {rows} of") for rows in (32, 64)] == [1, 1]
+    assert told.count("\nmodel ") == 1
 
 
 def test_a_stack_shares_one_budget_for_checkpoints(monkeypatch):
