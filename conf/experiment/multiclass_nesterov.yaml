@@ -3,7 +3,7 @@
 defaults:
   - override /dataset: random
   - override /model: mlp
-  - override /optimizer: momentum
+  - override /optimizer: nesterov
 
 dataset:
   rows: 1000
@@ -18,7 +18,6 @@ model:
   hidden: [64, 64]
   dropout: 0.5
 optimizer:
-  nesterov: true
   schedule: inverse_time
   decay: 1.0e-6
 trainer:

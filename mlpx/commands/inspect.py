@@ -17,7 +17,7 @@ def main(arguments: Sequence[str]) -> None:
 
     from mlpx.commands.process import OwnProcess, preloaded
     from mlpx.report import summary
-    from mlpx.report.text import say, warn
+    from mlpx.report.text import say, tell, warn
 
     composer = composer_of(options, sweep=False)
     cache = preloaded(config := composer.config(composer.over_folds(composer.first)[0]))
@@ -28,5 +28,6 @@ def main(arguments: Sequence[str]) -> None:
     OwnProcess().will_use([config.trainer.device])
     refuse_idle_settings([trial := prepare(config, cache)])
     record = first_record(trial)
+    tell(*(f"note     {note}" for note in composer.notes))
     say(*summary.opening(record, every_column=True), "", *summary.layer_lines(record))
     warn(record["warnings"])

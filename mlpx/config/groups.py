@@ -202,6 +202,13 @@ def _explaining() -> Iterator[None]:
         yield
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
         raise _explained(error) from None
+    except AssertionError as error:
+        if "Unexpected type for root" not in str(error):  # OmegaConf's words for a key in null.
+            raise
+        raise UsageError(
+            "a key cannot be added to one of Hydra's settings that is null.",
+            "Give the whole mapping, as in: \"hydra.sweeper.params={seed:'0,1'}\"",
+        ) from None
 
 
 def _is_users(folder: Path) -> bool:
@@ -218,5 +225,10 @@ def _explained(error: Exception) -> UsageError:
         .partition("Config search path")[0]
         .partition("To append")[0]
     )
+    if swept := re.match(r"(?:Sweep parameters|Ambiguous value for argument) '(.*?)=(.*)'", text):
+        return UsageError(  # Hydra would ask for --multirun, which does not help.
+            f"Hydra's own settings cannot be swept, and {swept[1]} has several values.",
+            f"If {swept[2]} is one value, quote it: \"{swept[1]}='{swept[2]}'\"",
+        )
     lines = text.strip().splitlines()
     return UsageError(*lines[:6], install_hint("slurm") if "launcher/submitit" in lines[0] else "")

@@ -42,6 +42,8 @@ def _meeting(runs: Sequence[Run], condition: str) -> list[Run]:
                 value == run.settings[key]
                 or user_path(value).resolve() == user_path(path).resolve()
             )
+        if key == "model.init_from" and value and run.settings[key]:  # It is stored in full.
+            return user_path(value).resolve() == user_path(run.settings[key]).resolve()
         return value in _values(run, key)
 
     def meets(run: Run) -> bool:

@@ -94,6 +94,7 @@ def run_search(search: "Search") -> list[Ranking]:
         if not sweep.resumed:
             sweep.folder.check_free()
         tell(f"search   {sweep.folder.path}")
+        tell(*(f"note     {note}" for note in search.composer.notes))
         done = len(sweep.record["trials"]) - len(sweep.unfinished())
         watch_sweep(search.run(), sweep.record, done, total)
         warn(f"a proposal was not trained: {why}" for why in dict.fromkeys(search.refusals))

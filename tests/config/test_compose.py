@@ -206,3 +206,12 @@ def test_a_files_step_budget_is_exact_unless_it_asks_for_patience(more, patience
     text = f"# @package _global_\ntrainer: {{max_steps: 9{more}}}"
     Path("conf/experiment/budget.yaml").write_text(text)
     assert config("dataset=penguins", "experiment=budget").trainer.patience == patience
+
+
+@pytest.mark.parametrize("values", ["0,1", "range(2)"])
+def test_several_values_for_one_of_hydras_settings_must_be_quoted(values):
+    key = "+hydra.sweeper.params.seed"
+    assert f"{key}='{values}'" in refused("train", "-m", f"{key}={values}")
+    assert "the whole mapping" in refused("train", "-m", f"{key}='{values}'")
+    whole = f"hydra.sweeper.params={{trainer.patience:'{values}'}}"
+    assert len(Composer([whole], sweep=True).grid()) == 2

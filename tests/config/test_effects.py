@@ -132,7 +132,14 @@ def test_the_commands_refuse_them(typed):
 def test_nesterov_needs_momentum_and_may_be_idle_in_a_file():
     assert idle(f"{ARRAYS} optimizer=sgd", "optimizer.nesterov=true")
     assert not idle(f"{ARRAYS} optimizer=momentum", "optimizer.nesterov=true")
-    mlpx("inspect", "experiment=multiclass_nesterov", "optimizer=sgd")
+    mlpx("inspect", *RANDOM, "optimizer=nesterov", "optimizer.momentum=0")
+    assert not config("experiment=multiclass_nesterov", "optimizer=adam").optimizer.nesterov
+
+
+def test_inspect_says_what_an_experiment_overrules():
+    assert (
+        "wins over model=perceptron" in mlpx("inspect", "experiment=smoke", "model=perceptron").err
+    )
 
 
 def test_activation_penalties_need_a_hidden_layer_that_learns():

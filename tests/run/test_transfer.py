@@ -1,6 +1,7 @@
 """model.init_from: the weights that a run starts with, its head, and the rows it may score on."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -242,6 +243,13 @@ def test_a_way_to_start_weights_needs_a_new_head(runs):
     assert "weight_init has no effect" in error and "bias_init has no effect" in error
     columns["y"][:50] = "new"
     assert "with a new head" in mlpx("inspect", *table(**columns), after(runs[0]), *typed).out
+
+
+def test_compare_finds_a_start_by_any_path_to_it(runs):
+    run = train(*table(**month(1, 200)), *SMALL, after(runs[0]), STILL)
+    relative = f"model.init_from={os.path.relpath(runs[0].path)}"
+    found = json.loads(mlpx("compare", run, runs[0], "--where", relative, "--json").out)
+    assert [each["path"] for each in found] == [str(run)]
 
 
 def test_a_search_leaves_the_shape_alone(runs):
