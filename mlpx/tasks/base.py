@@ -188,7 +188,7 @@ class Task(ABC):
 
     @property
     def loss_key(self) -> Hashable:
-        """Equal for tasks whose losses can share compiled code."""
+        """Equal for tasks whose `loss` and `tally` can share compiled code."""
         config = self.config
         return self.name, self.own_loss, config.loss, config.huber_delta, config.label_smoothing
 

@@ -14,7 +14,7 @@ from mlpx.tasks.base import Estimates
 from mlpx.tasks.calibration import FEWEST_FOR_THRESHOLD, best_threshold
 from mlpx.tasks.labels import positive_class
 from mlpx.tasks.metrics import Answers
-from mlpx.tasks.multiclass import Multiclass, Probabilities
+from mlpx.tasks.multiclass import Multiclass, Probabilities, as_leanings
 from mlpx.tasks.profile import TargetProfile
 from mlpx.warnings import MlpxWarning, ScoreWarning
 
@@ -71,6 +71,11 @@ class Binary(Multiclass):
     def stored_answers(self, answers: Answers) -> dict[str, np.ndarray]:
         auto = replace(self, threshold=self.auto_threshold or 0.5)
         return answers.arrays | {"predicted_auto": auto.choose(answers.probabilities)}
+
+    @property
+    def leanings(self) -> tuple[float, ...]:
+        is_positive = np.arange(2) == self.positive
+        return as_leanings(np.where(is_positive, 1 - self.threshold, self.threshold))
 
     def choose(self, probabilities: Probabilities) -> Int[np.ndarray, " rows"]:
         chosen = probabilities[:, self.positive] >= self.threshold

@@ -80,13 +80,18 @@ def label_costs(given: dict[str, float] | None, names: list[str]) -> list[float]
     """What missing each of several labels costs, where a false alarm costs 1."""
     if given is None:
         return None
-    for name in given:
-        if name not in names:
+    costs = {}
+    for name, cost in given.items():
+        alike = [name] if name in names else [n for n in names if n.casefold() == name.casefold()]
+        if len(alike) != 1:
             raise UsageError(
                 f"task.costs names {quoted(name)}, which is not a label.{nearest(name, names)}",
                 f"The labels: {listed(names)}",
             )
-    return [given.get(name, 1.0) for name in names]
+        costs[alike[0]] = cost
+    if len(costs) < len(given):
+        raise UsageError(f"task.costs names one label twice: {listed(given)}.")
+    return [costs.get(name, 1.0) for name in names]
 
 
 def smoothing_shares(config: TaskConfig, sizes: ArrayLike) -> tuple[float, ...]:

@@ -50,6 +50,10 @@ def _mse(task: "Multiclass", estimates: Estimates, targets: Targets) -> PerRow:
     return ((outputs - _one_hot(task, estimates, targets)) ** 2).mean(1)
 
 
+def as_leanings(weights: np.ndarray) -> tuple[float, ...]:
+    return tuple(np.log((weights / weights.max()).clip(min=1e-30)).tolist())
+
+
 def mean_probability(estimates: ByMember, shares: Shares | None) -> Estimates:
     """The logarithm of the members' mean probabilities."""
     if shares is not None:
@@ -180,10 +184,16 @@ class Multiclass(Task):
 
     @property
     def loss_key(self) -> Hashable:
-        return super().loss_key, self.smoothing_shares
+        return super().loss_key, self.smoothing_shares, self.leanings
+
+    @property
+    def leanings(self) -> tuple[float, ...]:
+        """`choose` takes the class whose log-probability plus its leaning is the largest."""
+        return as_leanings(self.choice_weights)
 
     def tally(self, estimates: Estimates, targets: Targets) -> Float[Any, "rows 1"]:
-        return (estimates.argmax(1) == targets)[:, None].astype(np.float32)
+        chosen = (estimates + np.array([self.leanings], np.float32)).argmax(1)
+        return (chosen == targets)[:, None].astype(np.float32)
 
     def main_score(self, mean_tally: Float[np.ndarray, "1"]) -> float:
         return float(mean_tally[0])

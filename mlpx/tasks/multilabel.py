@@ -143,11 +143,12 @@ class Multilabel(Task):
 
     @property
     def loss_key(self) -> Hashable:
-        return super().loss_key, self.smoothing_shares
+        return super().loss_key, self.smoothing_shares, tuple(self.threshold)
 
     def tally(self, estimates: Estimates, targets: Targets) -> Float[Any, "rows labels"]:
         """A blank label is tallied as the mean of the row's others."""
-        right, blank = (estimates > np.log(0.5)) == targets, targets < 0
+        least = np.log(np.array([self.threshold], np.float32).clip(min=1e-30))
+        right, blank = (estimates >= least) == targets, targets < 0
         mean = right.sum(1, keepdims=True) / (~blank).sum(1, keepdims=True).clip(min=1)
         return (right + blank * mean).astype(np.float32)
 
