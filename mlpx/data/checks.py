@@ -6,6 +6,7 @@ import numpy as np
 
 from mlpx.data.evidence import as_numbers, dense_codes, ranks, sample_rows
 from mlpx.data.rows import Coded, Source, Values, is_blank
+from mlpx.data.texts import Texts
 from mlpx.errors import quoted
 from mlpx.warnings import MlpxWarning, ReadingWarning, ScoreWarning
 
@@ -44,25 +45,46 @@ def giveaways(source: Source, train_rows: np.ndarray, truth: np.ndarray) -> list
     rows, truth = train_rows[sample], truth[sample]
     dates = {column.name for column in source.layout.features if column.kind == "date"}
     if truth.ndim == 1:
-        return [name for name, values in features.items() if _tells_class(values[rows], truth)]
+        return [name for name, values in features.items() if _tells_classes(values[rows], truth)]
     if truth.dtype.kind == "i":  # Several yes/no labels, with -1 for a blank.
         labels = [(rows[own >= 0], own[own >= 0].astype(int)) for own in truth.T[:MOST_LABELS]]
         return [
             name
             for name, values in features.items()
-            if any(len(own) >= FEWEST_ROWS and _tells_class(values[at], own) for at, own in labels)
+            if any(
+                len(own) >= FEWEST_ROWS and _tells_class(_score_for(values[at], place), own)
+                for place, (at, own) in enumerate(labels)
+            )
         ]
     found: set[str] = set()
-    for amounts in truth.T:
+    for place, amounts in enumerate(truth.T):
         ranked, codes = ranks(amounts), dense_codes(amounts)
         usual = (codes == np.bincount(codes).argmax()).astype(int)  # Such as a claim of 0.
         for name, column in features.items():
-            values = column[rows]
+            values = _score_for(column[rows], place)
             # An amount that rises with the date is a trend.
             follows = name not in dates and _follows(values, amounts, ranked)
             if follows or _blanks_tell(is_blank(values), usual):
                 found.add(name)
     return [name for name in features if name in found]
+
+
+def _score_for(values: Values, target: int) -> Values:
+    """Free text is judged by its held-out score for a target. Other values stay as they are."""
+    if not isinstance(values, Texts) or values.scores is None:
+        return values
+    return np.where(is_blank(values), np.nan, values.scores[:, target])
+
+
+def _tells_classes(values: Values, truth: np.ndarray) -> bool:
+    """Of more than two classes, free text has a score for each, and is judged by the highest."""
+    if not isinstance(values, Texts) or values.scores is None or values.scores.shape[1] == 1:
+        return _tells_class(_score_for(values, 0), truth)
+    known = ~is_blank(_score_for(values, 0))
+    if _tells_class(values, truth):
+        return True
+    highest = dense_codes(values.scores[known].argmax(1))
+    return known.mean() > 1 / 4 and _explained_by_value(highest, truth[known]) > CLASS_LEAK
 
 
 def _follows(values: Values, amounts: np.ndarray, ranked: np.ndarray) -> bool:
