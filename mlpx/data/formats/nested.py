@@ -34,7 +34,10 @@ class Spreading:
 
 
 def spread(frame: pl.LazyFrame, spreading: Spreading) -> tuple[list[str], pl.LazyFrame]:
-    """The names of the plain columns, and a frame that has them in that order."""
+    """The names of the plain columns, and a frame that has them in that order.
+
+    The frame's own columns are numbered, as polars would take a name such as ^a$ for a pattern.
+    """
 
     def columns(name: str, cells: pl.Expr, kind: object) -> Iterator[tuple[str, pl.Expr]]:
         if isinstance(kind, pl.Struct) and kind.fields and spreading.allows(name):
@@ -53,7 +56,7 @@ def spread(frame: pl.LazyFrame, spreading: Spreading) -> tuple[list[str], pl.Laz
 
     schema = frame.collect_schema()
     if not any(kind.is_nested() for kind in schema.dtypes()):
-        return schema.names(), frame
+        return schema.names(), frame.rename({name: str(place) for place, name in enumerate(schema)})
     plain = [
         column
         for place, (name, kind) in enumerate(schema.items())

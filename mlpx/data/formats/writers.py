@@ -20,6 +20,7 @@ WRITERS: dict[str, Format] = {
     end: known for known in FORMATS if known.write for end in known.endings if end != ".xlsm"
 }
 
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
 _FORMULA = r"^\s*[=+\-@＝＋－＠]"
 # What starts like a formula and is none: a signed number, or signs alone, such as - or +/-.
 _NUMBER = r"[+\-] ?(\p{Sc} ?)?([\d.,:'\s]*\d\.?([eE][+\-]?\d+)?|(?i:inf|infinity|nan)) ?[%\p{Sc}]?"
@@ -42,7 +43,7 @@ def write_table(frames: Iterable[pl.DataFrame], name: Path, draft: Path) -> int:
 
     def as_text(cells: pl.Series) -> pl.Series:
         nonlocal guarded
-        text = cells.cast(pl.String)
+        text = cells.alias("").cast(pl.String)  # polars takes a name such as ^a$ for a pattern.
         if not (starts := text.str.contains(_FORMULA)).any():
             return cells
         formulas = (starts & ~text.str.contains(_HARMLESS)).fill_null(False)
@@ -51,10 +52,7 @@ def write_table(frames: Iterable[pl.DataFrame], name: Path, draft: Path) -> int:
 
     def without_formulas() -> Iterator[pl.DataFrame]:
         for number, frame in enumerate(frames):
-            texts = frame.select(
-                pl.selectors.string(include_categorical=True) | pl.selectors.enum()
-            )
-            safe = frame.with_columns(map(as_text, texts))
+            safe = pl.DataFrame([as_text(c) if c.dtype in _TEXT else c for c in frame])
             if not number:  # Only the first batch's names are written.
                 safe.columns = as_text(pl.Series(frame.columns, dtype=pl.String)).to_list()
             yield safe
