@@ -114,6 +114,8 @@ class _Estimator(BaseEstimator):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
+        if hasattr(y, "iloc") and not y.isna().any(axis=None):
+            y = y.astype(object).infer_objects()  # Else pandas' Int64 would become floats.
         return check_array(y, ensure_2d=False, dtype=dtype, input_name="y", estimator=self)
 
     def _train(self, X: Any, targets: list[pl.Series], task: str, sample_weight: Any) -> None:
@@ -200,7 +202,8 @@ class Classifier(ClassifierMixin, _Estimator):
     """Predicts a class, or with a 2-D y of zeros and ones, several labels.
 
     `model`, `optimizer` and `overrides` are as on the command line. After `fit`, `model_` is the
-    `mlpx.Model`, and `classes_` has y's labels in the order of `predict_proba`'s columns.
+    `mlpx.Model`, and `classes_` has y's labels in the order of `predict_proba`'s columns. With
+    several labels, it has a 0 and a 1 for each.
     """
 
     def __sklearn_tags__(self) -> Any:
@@ -216,7 +219,8 @@ class Classifier(ClassifierMixin, _Estimator):
         if self._several:
             if not np.isin(y, (0, 1)).all():
                 raise ValueError("a y with several columns must hold only 0 and 1.")
-            self.classes_, self._dtype = np.arange(y.shape[1]), y.dtype
+            # Were they numbered, scikit-learn's scorers would take two labels for two classes.
+            self.classes_, self._dtype = np.tile([0, 1], (y.shape[1], 1)), y.dtype
             self._train(X, _columns(y.astype(np.int8), names), "multilabel", sample_weight)
             return self
         self.classes_, codes = np.unique(column_or_1d(y, warn=True), return_inverse=True)
@@ -232,14 +236,14 @@ class Classifier(ClassifierMixin, _Estimator):
         """By the model's own decision, so a threshold or costs in `overrides` count."""
         answers = self._answers(X)
         if self._several:
-            return answers.select(pl.col("^prediction_.*$")).to_numpy().astype(self._dtype)
+            return answers[:, : len(self.classes_)].to_numpy().astype(self._dtype)
         chosen = answers["prediction"].cast(pl.String).cast(pl.Enum(self._labels))
         return self.classes_[chosen.to_physical().to_numpy()]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         answers = self._answers(X)
         if self._several:
-            return answers.select(pl.col("^probability_.*$")).to_numpy(writable=True)
+            return answers[:, len(self.classes_) :].to_numpy(writable=True)
         # A class may be missing from the training rows, if the split is by group or by time.
         none = np.zeros(len(answers))
         names = (f"probability_{label}" for label in self._labels)
@@ -272,9 +276,8 @@ class Regressor(RegressorMixin, _Estimator):
 
 def _spelt(classes: np.ndarray) -> list[str]:
     """The classes by name, for settings such as task.costs; by number if mlpx might merge some."""
-    truths = classes.dtype == bool
     names = [number_key(c) if isinstance(c, float) else str(c) for c in classes.tolist()]
-    names = [name.lower() for name in names] if truths else names
+    names = ["false", "true"] if names == ["False", "True"] else names
     text = pl.Series(names, dtype=pl.String)
     keys = folded(category_keys(text), cased=False)
     tidy = text.str.strip_chars().equals(text) and not keys.is_in(["", *MISSING_WORDS]).any()

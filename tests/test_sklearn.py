@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from sklearn.base import clone
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -51,6 +52,8 @@ def _composed_once():
     [Classifier(**TINY), Regressor(**TINY)], expected_failed_checks=lambda _: EXEMPT
 )
 def test_scikit_learns_checks(estimator, check):
+    if reason := EXEMPT.get(check.func.__name__):
+        pytest.xfail(reason)  # Without the four fits that would show it.
     check(estimator)
 
 
@@ -82,7 +85,16 @@ def test_a_search_on_text_and_blanks_is_quiet_and_leaves_nothing(monkeypatch, ca
 
 @pytest.mark.parametrize(
     "labels",
-    [[False, True], [10, 9], [1.0, 2.0], ["a", "A"], ["", "NA"], ["1", "1.0"], ["no", "é"]],
+    [
+        [False, True],
+        [10, 9],
+        [1.0, 2.0],
+        ["a", "A"],
+        ["", "NA"],
+        ["1", "1.0"],
+        ["no", "é"],
+        ["False", "True"],
+    ],
 )
 def test_labels_keep_their_type_and_their_columns(labels):
     frame, truth = customers()
@@ -90,6 +102,14 @@ def test_labels_keep_their_type_and_their_columns(labels):
     model = Classifier(**TINY | {"epochs": 20, "learning_rate": 0.5}).fit(frame, y)
     np.testing.assert_array_equal(model.predict(frame), y, strict=True)
     np.testing.assert_array_equal(model.classes_[model.predict_proba(frame).argmax(1)], y)
+
+
+def test_two_labels_are_not_scored_as_two_classes():
+    frame, truth = customers()
+    y = pd.DataFrame({"a": truth, "b": ~truth}).astype("Int64")
+    model = Classifier(**TINY | {"learning_rate": 0.5}).fit(frame, y)
+    assert get_scorer("roc_auc")(model, frame, y.astype(int)) > 0.9
+    assert model.predict(frame).dtype == np.int64
 
 
 def test_a_column_of_an_array_that_counts_is_a_feature():
