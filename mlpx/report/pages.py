@@ -60,7 +60,8 @@ def run_page(folder: RunFolder, insights: Insights) -> str:
         headline=headline if columns else [],
         parts=list(columns),
         scores=summary.score_rows(columns, record["interval"]),
-        giveaways=summary.giveaway_lines(record),
+        # Without its scores, the line would only repeat a warning.
+        giveaways=summary.giveaway_lines(record) if record["test_without"] else [],
         curves=curves,
         held=held,
         answer_charts=_answer_charts(held, record) if held else [],

@@ -256,7 +256,7 @@ def outcome(record: RunRecord) -> str:
         return text
     early = {"patience": " (stopped early)", "pruning": " (pruned)"}.get(record["ended_by"] or "")
     text += early or ""
-    if len(kinds := record["model"]["kinds"]) == 1:
+    if len(kinds := [kind for kind in record["model"]["kinds"] if not kind["without"]]) == 1:
         text += f"; the weights are from epoch {record['best_epoch']}"
     else:
         blend = (
