@@ -24,6 +24,10 @@ def is_frame(data: object) -> bool:
     return isinstance(data, pl.DataFrame | pl.LazyFrame) or is_pandas(data)
 
 
+def _is_dicts(data: object) -> bool:
+    return isinstance(data, list) and bool(data) and all(isinstance(row, Mapping) for row in data)
+
+
 def as_given(data: Any) -> Given:
     if isinstance(data, str | Path):
         return user_path(data)
@@ -31,7 +35,7 @@ def as_given(data: Any) -> Given:
         return data
     if isinstance(data, pl.LazyFrame):
         return data.collect()
-    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+    if _is_dicts(data):
         names = dict.fromkeys(name for row in data for name in row)
         return pl.DataFrame([_series(str(n), [row.get(n) for row in data]) for n in names])
     if not is_pandas(data):
@@ -57,7 +61,7 @@ def as_pair(data: tuple[Any, ...]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def is_table_pair(data: object) -> bool:
-    return isinstance(data, tuple) and len(data) == 2 and is_frame(data[0])
+    return isinstance(data, tuple) and len(data) == 2 and (is_frame(data[0]) or _is_dicts(data[0]))
 
 
 def with_targets(x: Any, y: Any, names: Sequence[str] = ()) -> tuple[pl.DataFrame, list[str]]:
@@ -74,6 +78,7 @@ def with_targets(x: Any, y: Any, names: Sequence[str] = ()) -> tuple[pl.DataFram
         )
     if names and len(names) != len(targets):
         raise UsageError(f"y must have {counted(len(names), 'column')}, not {len(targets)}.")
+    targets = _in_order(targets, names) if names else targets
     unnamed = ["y"] if len(targets) == 1 else [f"y{n}" for n in range(len(targets))]
     names = names or [
         column.name or free_name(name, features.columns)
@@ -83,6 +88,18 @@ def with_targets(x: Any, y: Any, names: Sequence[str] = ()) -> tuple[pl.DataFram
         raise UsageError(f"the target {quoted(twice[0])} is a column of x too.", "Drop it from x.")
     named = (column.alias(name) for column, name in zip(targets, names, strict=True))
     return features.with_columns(named), list(names)
+
+
+def _in_order(targets: list[pl.Series], names: Sequence[str]) -> list[pl.Series]:
+    """A column that has a target's name is that target. The others fill the rest, in order."""
+    others = list(targets)
+
+    def take(name: str) -> pl.Series | None:
+        own = [column.name.strip().casefold() for column in others]
+        return others.pop(own.index(name.casefold())) if name.casefold() in own else None
+
+    named = [take(name) for name in names]
+    return [others.pop(0) if column is None else column for column in named]
 
 
 def free_name(name: str, taken: Sequence[str]) -> str:

@@ -109,7 +109,9 @@ def _array_source(
         raise UsageError(f"{name} must hold training rows, and a y for each x.")
     if dataset.folds and "validation" in parts:
         raise UsageError(f"dataset.folds makes its own validation rows, and {name} has some.")
-    flags = (kind == "flags" and y.size > len(y)) or (kind == "auto" and is_multi_hot(y))
+    # Runs of format 1, which all have totals=last, took such a y for a regression's targets.
+    unasked = kind == "auto" and dataset.totals != "last" and is_multi_hot(y)
+    flags = unasked or (kind == "flags" and y.size > len(y))
     rows = {
         part: array_rows(name, *pair, flags or kind == "numbers") for part, pair in parts.items()
     }

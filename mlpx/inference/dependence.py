@@ -8,6 +8,7 @@ from jaxtyping import Float
 
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.encoder import Encoder
+from mlpx.data.formats.sheet import folded
 from mlpx.data.frames import Given
 from mlpx.data.rows import Rows
 from mlpx.data.summary import DAY, TAIL, ColumnSummary, Summary, category_keys, column_kinds
@@ -146,7 +147,8 @@ def _find(encoder: Encoder, summary: Summary, name: str) -> ColumnSummary:
             "--column is for tables and narrow arrays, and these rows are wide arrays."
         )
     columns = {column.name: column for column in summary.columns}
-    column = columns.get(name) or columns.get(name.strip())
+    alike = [each for each in summary.columns if folded(each.name) == folded(name)]
+    column = columns.get(name) or (alike[0] if len(alike) == 1 else None)
     if column and column.form == "text":
         raise UsageError(f"{quoted(name)} is free text, which has no values to go through.")
     if column:

@@ -15,6 +15,7 @@ from mlpx.data.overlap import count_seen
 from mlpx.data.rows import Rows
 from mlpx.data.sources import held_out_pair
 from mlpx.data.store import Store
+from mlpx.data.yes_no import with_yes_no_targets
 from mlpx.errors import UsageError, counted
 from mlpx.inference.drift import FEWEST_UNASKED, Watch
 from mlpx.inference.own_rows import own_test_rows, read_learnt, scorable
@@ -102,6 +103,8 @@ def _read(
         )
     elif isinstance(given, tuple) and not layout:
         rows = array_rows(name, *given, numbers_only=not classes)
+        if predictor.task.target_kind == "flags":
+            rows = with_yes_no_targets(rows, booleans=False)
         if not rows.targets or not len(rows.labelled()):
             raise UsageError(f"{name} holds no targets (y) to score against.")
     else:

@@ -29,7 +29,7 @@ class Explained:
             several = "To choose one of its targets, use --target." if len(names) > 1 else None
             raise UsageError("--class is for a classifier, and this model gives numbers.", several)
         if target is not None:
-            place = _place(target, task.names, "target")
+            place = _place(str(target), task.names, "target")
             asked = place if len(task.names) > 1 else None
         if class_name is not None:
             if asked not in (None, place := _place(str(class_name), names, "class")):

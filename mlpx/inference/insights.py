@@ -7,12 +7,14 @@ import numpy as np
 from mlpx.data.features import TableInputs
 from mlpx.data.rows import Rows
 from mlpx.data.store import Store
-from mlpx.errors import UsageError
+from mlpx.errors import UsageError, listed
 from mlpx.inference.own_rows import own_source
 from mlpx.report.held_out import HeldOut, Insights, Picture, held_out
 from mlpx.report.images import image_shape
 from mlpx.storage.folder import RunFolder
-from mlpx.tasks.metrics import score
+from mlpx.storage.records import TargetRecord
+from mlpx.tasks.label_answers import LabelAnswers
+from mlpx.tasks.metrics import Answers, score
 from mlpx.warnings import Oddities
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 SHUFFLED_ROWS = 200_000  # In all, so that a wide table takes no longer than a narrow one.
 FEWEST_ROWS, MOST_ROWS, MOST_REPEATS = 200, 4000, 5
 SAMPLES, MISTAKES = 100, 20
+CAPTIONED = 3  # Of a regression's targets, so many fit under an image.
 
 
 def insights(folder: RunFolder, trust_code: bool = False) -> Insights:
@@ -32,7 +35,7 @@ def insights(folder: RunFolder, trust_code: bool = False) -> Insights:
         source = own_source(folder, trust_code)
         rows = getattr(source, held.part) or source.rows
         if shape:
-            return _pictures(rows, held, shape, record["target"]["classes"])
+            return _pictures(rows, held, shape, record["target"])
         return _reliance(folder, rows, held, trust_code)
     except UsageError as error:
         return Insights(absent=" ".join(str(error).split()))
@@ -82,7 +85,7 @@ def _importance(predictor: "Predictor", rows: Rows, index: np.ndarray) -> dict[s
     return {name: error(name) - unshuffled for name in sorted(inputs.columns)}
 
 
-def _pictures(rows: Rows, held: HeldOut, shape: tuple[int, ...], classes: list[str]) -> Insights:
+def _pictures(rows: Rows, held: HeldOut, shape: tuple[int, ...], target: TargetRecord) -> Insights:
     images, answers = rows.features, held.answers
     assert isinstance(images, np.ndarray)
     low, high = float(images.min()), float(images.max())
@@ -90,16 +93,35 @@ def _pictures(rows: Rows, held: HeldOut, shape: tuple[int, ...], classes: list[s
     def picture(place: int) -> Picture:
         pixels = (images[held.rows[place]].reshape(shape).astype(float) - low) / (high - low or 1)
         pixels = np.moveaxis(pixels, 0, 2) if len(shape) == 3 and shape[2] != 3 else pixels
-        truth, predicted = answers.truth[place], answers.predicted[place]
-        if not classes:
-            return Picture(pixels, f"{truth[0]:.3g}", f"{predicted[0]:.3g}")
-        label = classes[truth] if truth >= 0 else "unseen"
-        return Picture(pixels, label, classes[predicted], answers.probabilities[place, predicted])
+        return Picture(pixels, *_caption(answers, place, target))
 
-    if classes:
-        wrongness = answers.probabilities.max(1) * (answers.truth != answers.predicted)
-    else:
-        wrongness = np.abs(answers.truth - answers.predicted).sum(1)
+    wrongness = _wrongness(answers)
     worst = [place for place in np.argsort(-wrongness)[:MISTAKES] if wrongness[place]]
     some = np.random.default_rng(0).permutation(len(held.rows))[:SAMPLES]
     return Insights(samples=[picture(p) for p in some], mistakes=[picture(p) for p in worst])
+
+
+def _wrongness(answers: Answers) -> np.ndarray:
+    """For each row, 0 if its answer is right, and else the more the worse it is."""
+    truth, predicted, chances = answers.truth, answers.predicted, answers.probabilities
+    if chances is None:
+        return np.abs(truth - predicted).sum(1)
+    if isinstance(answers, LabelAnswers):
+        return (np.abs(truth - chances) * (truth >= 0) * (truth != predicted)).sum(1)
+    return chances.max(1) * (truth != predicted)
+
+
+def _caption(answers: Answers, place: int, target: TargetRecord) -> tuple[str, str, float | None]:
+    """A row's truth and its answer in words, and the probability that the answer had."""
+    truth, predicted = answers.truth[place], answers.predicted[place]
+    if answers.probabilities is None:
+        true, said = (listed([f"{n:.3g}" for n in each], CAPTIONED) for each in (truth, predicted))
+        return true, said, None
+    chances, classes = answers.probabilities[place], target["classes"]
+    if not isinstance(answers, LabelAnswers):
+        return classes[truth] if truth >= 0 else "unseen", classes[predicted], chances[predicted]
+    known, names = truth >= 0, np.array(target["names"])
+    true, said = (
+        listed(names[known & (each > 0)].tolist(), len(names)) for each in (truth, predicted)
+    )
+    return true or "none", said or "none", np.where(predicted, chances, 1 - chances)[known].prod()

@@ -104,9 +104,7 @@ class Model:
             interval=interval,
         )
         answers = _lined_up(pl.concat([first, *others]) if others else first, given, lines)
-        if self.result["target"]["classes"] == ["False", "True"]:  # As Python spells them.
-            answers.replace_column(0, answers.to_series() == "True")
-        return answers, doubts
+        return self._with_booleans(answers), doubts
 
     def explain(
         self,
@@ -128,8 +126,9 @@ class Model:
         shared = self.predictor, self._reference, what, given, self._reading, doubts
         if column is None:
             frame = _lined_up(pl.concat(explanations(*shared, lines=lines)), given, lines)
+            frame = self._with_booleans(frame)
         else:
-            frame = dependence(*shared, column)
+            frame = dependence(*shared, str(column))
         _warn(doubts)
         if not is_pandas(data):
             return frame
@@ -155,6 +154,8 @@ class Model:
             )
         if is_table_pair(data) and self.predictor.encoder.layout:
             data = with_targets(data[0], data[1], task.names)[0]
+        elif isinstance(data, Mapping):
+            data = as_given([data])
         elif data is not None:
             data = as_pair(data) if isinstance(data, tuple) else as_given(data)
         result = evaluate(self.predictor, folder, data, self._reading, self._trust_code)
@@ -163,10 +164,16 @@ class Model:
         scores = {**result.scores, "rows": len(result.answers.truth)}
         return scores | {"labels": labels} if labels else scores
 
+    def _with_booleans(self, answers: pl.DataFrame) -> pl.DataFrame:
+        """Classes that a file spells as Python does, False and True, become Python's."""
+        if self.result["target"]["classes"] == ["False", "True"]:
+            answers.replace_column(0, answers.to_series() == "True")
+        return answers
+
     def _given(self, data: Any, doubts: Doubts) -> Given | Rows:
         """Dicts and lists are read here. So is a frame's one row, if it is plain, for speed."""
         if hasattr(data, "iloc") and data.ndim == 1:  # A row of a pandas frame.
-            data = data.to_dict()
+            data = data.to_dict() if self.predictor.encoder.layout else [data.tolist()]
         if isinstance(data, Mapping | list):
             return self._reader.read(data if isinstance(data, list) else [data], doubts)
         row = None

@@ -10,6 +10,7 @@ from mlpx.data.features import ArrayInputs, TableInputs
 from mlpx.data.read_with_layout import used_features
 from mlpx.data.rows import Column
 from mlpx.errors import listed, quoted
+from mlpx.inference.drift_text import spell
 from mlpx.inference.model import Model
 
 Schema = dict[str, Any]
@@ -72,6 +73,8 @@ def _cell(column: Column, inputs: TableInputs) -> Schema:
         if (number.column, number.part, column.kind) == (column.name, "value", "numeric"):
             example, scale = number.scale.fill, number.scale
             about += f"; in training from {scale.low:g} to {scale.high:g}"
+        elif (number.column, number.part, column.kind) == (column.name, "value", "date"):
+            example = spell(number.scale.fill, "date")
     for category in inputs.categories:
         if category.column == column.name and (keys := list(filter(None, category.keys))):
             example = keys[0]

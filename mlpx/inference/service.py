@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
@@ -86,6 +87,11 @@ def service(model: Model) -> FastAPI:
         if unknown := request.query_params.keys() - {"interval"}:
             return Refusal(422, f"/predict takes ?interval=, and not {quoted(min(unknown))}.")
         return await run_in_threadpool(answer, body, interval)
+
+    @app.exception_handler(RequestValidationError)
+    async def not_a_number(request: Request, error: Exception) -> Response:
+        given = quoted(request.query_params["interval"])  # FastAPI itself checks nothing else.
+        return Refusal(422, f"?interval= takes a share, such as 0.9, and not {given}.")
 
     @app.get("/health")
     async def health() -> dict[str, str]:
