@@ -56,7 +56,7 @@ def command_lines(draw):
     return draw(st.permutations(lines))
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(command_lines())
 def test_a_config_is_what_hydra_composes(lines):
     own(

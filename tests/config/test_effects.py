@@ -1,13 +1,15 @@
 """Every setting either changes a run, or is refused where it cannot."""
 
+import functools
 from dataclasses import replace
 
 import polars as pl
 import pytest
 from support import RANDOM, SMALL, churn, config, mlpx, refused, train
 
+from mlpx.config.compose import Composer
 from mlpx.config.effects import idle_settings
-from mlpx.config.settings import SETTINGS, changed
+from mlpx.config.settings import SETTINGS
 from mlpx.run.cache import DataCache
 from mlpx.run.effects import situations
 from mlpx.run.train import prepare
@@ -88,11 +90,16 @@ def keys_of(values):
     return {each.partition("=")[0] for each in values.split()}
 
 
+@functools.cache
+def planned(where):
+    return prepare(config(*where.split()), DataCache())
+
+
 def idle(where, values, command="run"):
     """The values are laid over a planned run, so that no column that they name has to exist."""
-    (situation,) = situations(prepare(config(*where.split()), DataCache()), command)
-    typed = config(*where.split(), *values.split())
-    return idle_settings(replace(situation, config=changed(typed, {}))).keys() & keys_of(values)
+    (situation,) = situations(planned(where), command)
+    composer = Composer(values.split(), base=situation.config)
+    return idle_settings(replace(situation, config=composer.config(composer.first))).keys()
 
 
 def test_every_key_is_accounted_for():

@@ -48,13 +48,16 @@ def test_a_folder_of_idx_files():
         ({"x": X, "y": np.arange(5)}, "each of the 120 rows"),
         ({"x": np.where(X > 2, np.nan, X), "y": X[:, 0]}, "is nan"),
         ({"x": X, "y": np.zeros(120)}, "one value only"),
-        ({"x": X, "y": (X > 0) * 1}, "several ones"),
         ({"x": X.astype(object), "y": X[:, 0]}, "cannot read"),
         ({"x_train": X, "y_train": X[:, 0], "x_test": X[:, :2], "y_test": X[:, 0]}, "shape (3,)"),
     ],
 )
 def test_bad_arrays_are_refused(named, message):
     assert message in refused("inspect", arrays(**named))
+
+
+def test_several_ones_in_a_row_are_no_classes():
+    assert "several ones" in refused("inspect", arrays(x=X, y=(X > 0) * 1), "task=multiclass")
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ NAMES = ["hidden.0.dense.kernel", "hidden.0.dense.bias", "output.kernel", "outpu
 def setup(*overrides, task="multiclass", targets=CLASSES, weights=None, categories=()):
     small = "model=mlp", "model.hidden=[4]", "model.activation=tanh", "model.bias_init=normal"
     made = config(*small, *overrides)
-    output = made.task.output or TASKS[task].outputs[0]
+    output = made.task.output or next(iter(TASKS[task].outputs_for(made.task)))
     labels, counts = (each.tolist() for each in np.unique(targets, return_counts=True))
     known = {
         "names": ["a", "b"],
@@ -43,6 +43,8 @@ def setup(*overrides, task="multiclass", targets=CLASSES, weights=None, categori
         "classes": list(map(str, labels)),
         "counts": counts,
     }
+    if task == "multilabel":
+        known |= {"counts": [[2, 5], [5, 2]], "threshold": [0.5, 0.5]}
     fitted = TASKS[task].from_json(known, made.task)
     architecture = Architecture.of(made, Widths(3, 3, categories, fitted.width), output)
     program = Program.of(made, architecture, fitted)
@@ -94,10 +96,31 @@ def binary(z):
     return -truth * np.log(chance) - (1 - truth) * np.log(1 - chance)
 
 
+def sigmoid(z):
+    return 1 / (1 + np.exp(-z))
+
+
+def labels(z):
+    return -np.log(np.where(LABELS, sigmoid(z), sigmoid(-z))).mean(1)
+
+
+LABELS = np.stack([CLASSES > 0, CLASSES == 1], axis=1).astype(np.float32)
 SMOOTHED = ["task.label_smoothing=0.1"]
 LOSSES = {
     ("multiclass", "cross_entropy"): (SMOOTHED, CLASSES, lambda z: cross_entropy(z, CLASSES, 0.1)),
     ("binary", "cross_entropy"): (SMOOTHED, np.minimum(CLASSES, 1), binary),
+    ("multiclass", "mse"): (
+        [],
+        CLASSES,
+        lambda z: ((sigmoid(z) - np.eye(3)[CLASSES]) ** 2).mean(1),
+    ),
+    ("binary", "mse"): (
+        [],
+        np.minimum(CLASSES, 1),
+        lambda z: (sigmoid(z[:, 0]) - (CLASSES > 0)) ** 2,
+    ),
+    ("multilabel", "cross_entropy"): ([], LABELS, labels),
+    ("multilabel", "mse"): ([], LABELS, lambda z: ((sigmoid(z) - LABELS) ** 2).mean(1)),
     ("regression", "mse"): ([], AMOUNTS, lambda z: ((z - AMOUNTS) ** 2).mean(1)),
     ("regression", "mae"): ([], AMOUNTS, lambda z: abs(z - AMOUNTS).mean(1)),
     ("regression", "poisson"): (["task.output=softplus"], AMOUNTS, poisson),

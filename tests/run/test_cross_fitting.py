@@ -57,7 +57,7 @@ def test_every_row_is_learnt_and_scored_in_turn():
 
 @pytest.mark.parametrize("more", ["seed=0", "dataset.memory_gb=0.00002"])
 def test_no_network_trains_on_the_rows_that_score_it(monkeypatch, more):
-    seen, order = {}, Feed.order
+    seen, order = {}, Feed._order
 
     def watched(feed, block, number, at):
         lines = order(feed, block, number, at)
@@ -65,7 +65,7 @@ def test_no_network_trains_on_the_rows_that_score_it(monkeypatch, more):
         seen.setdefault(at.fold, set()).update(targets.tolist())
         return lines
 
-    monkeypatch.setattr(Feed, "order", watched)
+    monkeypatch.setattr(Feed, "_order", watched)
     run = train(*table(x=X, z=Z, y=NOISE), *CROSSED, more)
     assert bool(run.result["plan"]["block_batches"]) == ("memory" in more)
     scaled = ((NOISE - NOISE.mean()) / NOISE.std()).astype(np.float32)
