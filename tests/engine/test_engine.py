@@ -35,7 +35,7 @@ NAMES = ["hidden.0.dense.kernel", "hidden.0.dense.bias", "output.kernel", "outpu
 def setup(*overrides, task="multiclass", targets=CLASSES, weights=None, categories=()):
     small = "model=mlp", "model.hidden=[4]", "model.activation=tanh", "model.bias_init=normal"
     made = config(*small, *overrides)
-    output = made.task.output or next(iter(TASKS[task].outputs_for(made.task)))
+    output = made.task.output or next(iter(TASKS[task].outputs_for(made.task).values()))
     labels, counts = (each.tolist() for each in np.unique(targets, return_counts=True))
     known = {
         "names": ["a", "b"],
