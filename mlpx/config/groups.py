@@ -202,13 +202,6 @@ def _explaining() -> Iterator[None]:
         yield
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
         raise _explained(error) from None
-    except AssertionError as error:
-        if "Unexpected type for root" not in str(error):  # OmegaConf's words for a key in null.
-            raise
-        raise UsageError(
-            "a key cannot be added to one of Hydra's settings that is null.",
-            "Give the whole mapping, as in: \"hydra.sweeper.params={seed:'0,1'}\"",
-        ) from None
 
 
 def _is_users(folder: Path) -> bool:

@@ -212,6 +212,5 @@ def test_a_files_step_budget_is_exact_unless_it_asks_for_patience(more, patience
 def test_several_values_for_one_of_hydras_settings_must_be_quoted(values):
     key = "+hydra.sweeper.params.seed"
     assert f"{key}='{values}'" in refused("train", "-m", f"{key}={values}")
-    assert "the whole mapping" in refused("train", "-m", f"{key}='{values}'")
-    whole = f"hydra.sweeper.params={{trainer.patience:'{values}'}}"
-    assert len(Composer([whole], sweep=True).grid()) == 2
+    for typed in (f"{key}='{values}'", f"+hydra.sweeper.params={{trainer.patience:'{values}'}}"):
+        assert len(Composer([typed], sweep=True).grid()) == 2

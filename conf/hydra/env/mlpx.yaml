@@ -11,3 +11,5 @@ hydra:
     dir: outputs/${now:%Y-%m-%d_%H-%M-%S}_sweep_${mlpx_unique:}
   job:
     name: mlpx
+  sweeper:
+    params: {}  # Hydra has null here, and crashes when a command line adds to that.
