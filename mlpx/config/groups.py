@@ -1,5 +1,6 @@
 """Has Hydra compose one option from each config group, built in or the user's own."""
 
+import pickle
 import re
 import secrets
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -28,6 +29,7 @@ from mlpx.config.settings import Flat, Tree, flatten
 from mlpx.errors import UsageError, install_hint, listed, nearest, quoted
 
 BUILT_IN = Path(conf.__file__).parent
+_BUILT_IN_NODES: dict[tuple[str | None, ...], bytes] = {}
 
 Picked = Mapping[str, str | None]  # An option for each group, or None to do without the group.
 
@@ -158,7 +160,7 @@ class Groups:
                 if option:
                     self._check_exists(group, option)
             with _explaining():
-                node = self.loader.load_configuration(name, list(arguments), RunMode.RUN)
+                node = self._node(name, arguments)
             chosen = node.hydra.runtime.choices
             choices = {group: chosen[group] for group in GROUPS if chosen.get(group)}
             for group, option in choices.items():
@@ -167,6 +169,22 @@ class Groups:
             settings = flatten(cast(Tree, OmegaConf.to_container(ours)))
             self._composed[name, *arguments] = Composed(node, settings, choices)
         return self._composed[name, *arguments]
+
+    def _node(self, name: str | None, arguments: tuple[str, ...]) -> DictConfig:
+        """mlpx's own files never change, so a program that trains often composes them once."""
+        if self.is_customised:
+            return self.loader.load_configuration(name, list(arguments), RunMode.RUN)
+        options = [each for each in arguments if each not in self.hydra_overrides]
+        if (key := (name, *options)) not in _BUILT_IN_NODES:
+            _BUILT_IN_NODES[key] = pickle.dumps(
+                self.loader.load_configuration(name, options, RunMode.RUN)
+            )
+        node = pickle.loads(_BUILT_IN_NODES[key])  # Far quicker than a deep copy.
+        node.hydra.runtime.cwd = str(Path.cwd())
+        for folder in (parse_axis(each, sweep=False) for each in self.hydra_overrides):
+            OmegaConf.update(node, folder.key, folder.values[0])
+            node.hydra.overrides.hydra.append(folder.line)
+        return node
 
     def _check_exists(self, group: str, option: str) -> None:
         if self.exists(group, option):

@@ -1,5 +1,6 @@
 """Between a `Config` and its flat form, a dict from dotted keys to plain values."""
 
+import functools
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass, replace
@@ -64,6 +65,8 @@ class Setting:
 
     def check(self, value: Any) -> Any:
         """The value in this setting's own type."""
+        if type(value) is type(self.default) and value == self.default:  # As most are.
+            return value
         for form in self.forms:
             try:
                 return self._convert(value, form)
@@ -76,7 +79,7 @@ class Setting:
         raise UsageError(f"{self.key} must be {self.expects}, not {shown}.{hint}")
 
     def _convert(self, value: Any, form: Any) -> Any:
-        origin, arguments = get_origin(form), get_args(form)
+        origin, arguments = _parts(form)
         single = isinstance(value, str | int | float)
         if origin is tuple and (single or isinstance(value, list | tuple)):
             return tuple(self._convert(v, arguments[0]) for v in ([value] if single else value))
@@ -96,6 +99,11 @@ class Setting:
             if fits and math.isfinite(number) and (form is float or number.is_integer()):
                 return form(value if isinstance(value, int) else number)
         raise ValueError(value)
+
+
+@functools.cache
+def _parts(form: Any) -> tuple[Any, tuple[Any, ...]]:
+    return get_origin(form), get_args(form)
 
 
 def _is_plain(value: object) -> bool:

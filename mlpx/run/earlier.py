@@ -14,7 +14,6 @@ from mlpx.config.settings import from_tree
 from mlpx.data.encoder import Encoder
 from mlpx.errors import UsageError, listed
 from mlpx.inference.predictor import read_encoder
-from mlpx.model.weights import Arrays
 from mlpx.report.ranking import best_run
 from mlpx.storage import files, migrations
 from mlpx.storage.find import find_folder
@@ -38,7 +37,7 @@ class Earlier:
     config: Config
     encoder: Encoder
     task: Task
-    arrays: Arrays  # Its delivered weights, as in 0/params/output.bias.
+    arrays: dict[str, np.ndarray]  # Its delivered weights, as in 0/params/output.bias.
 
     @classmethod
     def open(cls, name: str) -> "Earlier":
@@ -58,7 +57,9 @@ class Earlier:
         configs = kind_configs(self.config)
         return {kind["name"]: configs[kind["name"]] for kind in self.record["model"]["kinds"]}
 
-    def network(self, name: str, without: tuple[str, ...], fold: int, member: int) -> Arrays:
+    def network(
+        self, name: str, without: tuple[str, ...], fold: int, member: int
+    ) -> dict[str, np.ndarray]:
         """A network's arrays, as in params/output.bias. Its members are used in turn."""
         model, first, starts = self.record["model"], 0, {}
         for kind in model["kinds"]:

@@ -42,3 +42,7 @@ def test_prediction_imports_nothing_of_training():
 def test_version_and_unknown_commands():
     assert mlpx("--version").out.startswith("mlpx 0.")
     assert '"train"' in refused("trian")
+
+
+def test_data_can_be_read_while_jax_is_still_being_imported():
+    assert "jax" not in imported("import mlpx.run.cache")

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from support import ROOT, config, mlpx, refused
 
 from mlpx.config.compose import Composer
+from mlpx.config.jobs import output_folder
 from mlpx.config.overrides import parse_axis, spell
 from mlpx.config.schema import GROUPS
 from mlpx.config.settings import from_tree, to_tree
@@ -214,3 +215,10 @@ def test_several_values_for_one_of_hydras_settings_must_be_quoted(values):
     assert f"{key}='{values}'" in refused("train", "-m", f"{key}={values}")
     for typed in (f"{key}='{values}'", f"+hydra.sweeper.params={{trainer.patience:'{values}'}}"):
         assert len(Composer([typed], sweep=True).grid()) == 2
+
+
+def test_one_commands_folder_does_not_reach_the_next():
+    folders = [output_folder(Composer(typed), "run") for typed in (["hydra.run.dir=a"], [], [])]
+    assert folders[0] == Path("a")
+    assert folders[1].parent == Path("outputs")
+    assert folders[1] != folders[2]
