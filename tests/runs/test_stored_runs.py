@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from support import Run, mlpx
 
 from mlpx.storage.migrations import FORMAT
@@ -40,3 +41,12 @@ def test_it_is_ranked_reported_exported_and_repeated(stored):
     mlpx("report", stored)
     mlpx("export", stored, "-o", "model.onnx")
     mlpx("train", "--from", stored)
+
+
+@pytest.mark.parametrize("stored", range(2, FORMAT + 1), indirect=True)
+def test_it_explains_bounds_and_watches_as_it_did(stored):
+    effects = pl.read_csv(mlpx("explain", stored, "penguins.csv").out.encode(), n_rows=3)
+    assert_frame_equal(effects, pl.read_csv("effects.csv"), abs_tol=1e-4)
+    sets = stored.predict("penguins.csv", "--interval", "0.9")["classes"]
+    assert sets.equals(pl.read_csv("sets.csv")["classes"])
+    mlpx("drift", stored, "penguins.csv")

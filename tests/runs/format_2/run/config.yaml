@@ -13,6 +13,8 @@ dataset:
   group: null
   folds: null
   fold: null
+  train_rows: null
+  label_noise: 0.0
   weight: null
   scaling: auto
   missing:
@@ -25,6 +27,7 @@ dataset:
   categorical: []
   date: []
   duration: []
+  text: []
   separator: null
   decimal: null
   date_order: null
@@ -45,6 +48,7 @@ task:
   huber_delta: 1.0
   positive: null
   threshold: null
+  costs: null
   class_weights: null
   label_smoothing: 0.02
   smooth_towards: common
@@ -70,6 +74,8 @@ model:
   activation_l2: 0.0
   max_norm: null
   non_negative: false
+  init_from: null
+  freeze: []
   members: 1
   kinds:
     sharp:
@@ -141,6 +147,7 @@ optimizer:
   epsilon: 1.0e-08
 trainer:
   epochs: 5
+  max_steps: null
   steps: 400
   batch_size: null
   batches: 8
@@ -153,7 +160,10 @@ trainer:
   device: auto
   devices: 1
   precision: float32
+  log_every: 5
+  diagnostics: true
   tensorboard: false
+  mlflow: false
 sweep:
   fail_fast: false
   placement: auto
@@ -163,11 +173,12 @@ sweep:
   - model.bins=choice(0,16,64)
   - optimizer.weight_decay=tag(log,interval(1e-3,0.5))
 seed: 0
+tags: []
 choices:
   dataset: file
   task: auto
   model: tabular_fast
-  optimizer: adam
+  optimizer: auto
   trainer: default
 typed:
 - dataset.missing
@@ -180,4 +191,6 @@ typed:
 - model.hidden
 - model.norm
 - model.number_embedding
+- trainer.diagnostics
 - trainer.epochs
+- trainer.log_every
