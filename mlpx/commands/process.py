@@ -6,7 +6,6 @@ import signal
 import threading
 import warnings
 from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -52,23 +51,18 @@ class OwnProcess(Host):
                 signal.signal(number, handler)
 
 
-@contextmanager
-def importing_jax() -> Iterator[None]:
-    """Import JAX on another thread while the block, which must not need it, reads files."""
-    with ThreadPoolExecutor(1) as importer:
-        importing = importer.submit(set_up_jax)
-        yield
-    importing.result()
-
-
 def preloaded(config: "Config | None") -> "DataCache":
-    """Read a config's data while JAX is imported. A user's loader may need JAX itself."""
-    with importing_jax():
-        from mlpx.run.cache import DataCache
+    """Read a config's data before JAX is imported, so that a bad file is refused sooner.
 
-        cache = DataCache()
-        if config and not (config.dataset.loader or config.model.init_from):
-            cache.source(config)
+    The two must not overlap: NumPy's import can fail if two threads start it at once.
+    """
+    from mlpx.run.cache import DataCache
+
+    cache = DataCache()
+    # A user's loader may need JAX, and an earlier run decides how the data is read.
+    if config and not (config.dataset.loader or config.model.init_from):
+        cache.source(config)
+    set_up_jax()
     return cache
 
 

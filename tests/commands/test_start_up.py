@@ -44,5 +44,6 @@ def test_version_and_unknown_commands():
     assert '"train"' in refused("trian")
 
 
-def test_data_can_be_read_while_jax_is_still_being_imported():
-    assert "jax" not in imported("import mlpx.run.cache")
+def test_a_missing_file_is_refused_before_jax_is_imported():
+    command = ["train", "dataset.path=absent.csv", "dataset.target=y"]
+    assert "jax" not in imported(f"import mlpx.cli; assert mlpx.cli.main({command}) == 2")
