@@ -1,4 +1,4 @@
-"""Gives a run's text columns their models, and scores from which no held-out target can leak."""
+"""Gives a run's text columns their models, and each row scores from a model that never saw it."""
 
 from dataclasses import replace
 
