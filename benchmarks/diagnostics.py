@@ -1,4 +1,4 @@
-"""What the log of steps and the figures for each layer cost on MNIST."""
+"""What the log of steps and the figures for each layer cost on MNIST, as the best of some runs."""
 
 import argparse
 from statistics import median
@@ -22,12 +22,12 @@ def main():
     for _ in range(options.repeats):  # In turns, so that the machine's drift falls on all alike.
         for each in WATCHING:
             run, _, history = train(*each)
-            epochs[each] += [line["seconds"] for line in history[1:]]  # The first one compiles.
+            epochs[each].append(median(line["seconds"] for line in history[1:]))  # 1 compiles.
             commands[each].append(run.seconds)
     rows = [
         [
             " ".join(each) or "neither",
-            median(epochs[each]) / median(epochs[()]),
+            min(epochs[each]) / min(epochs[()]),
             min(commands[each]) / min(commands[()]),
         ]
         for each in WATCHING

@@ -1,4 +1,7 @@
-"""A sweep of 32 small networks, as whole commands: mlpx beside the peers' loops. Also `compare`."""
+"""A sweep of 32 small networks, as whole commands: mlpx beside the peers' loops. Also `compare`.
+
+stacks.py measures how memory grows with the trials.
+"""
 
 import argparse
 import json
@@ -68,13 +71,7 @@ def main():
             rows,
         )
 
-        large, _ = sweep(workload, 10 * SEEDS, scratch / "many/0")
-        sizes = {len(RATES) * SEEDS: warm, len(RATES) * SEEDS * 10: large}
-        print_table(
-            ["Trials", "Seconds a trial", "Peak MB"],
-            [[n, r.seconds / n, r.megabytes] for n, r in sizes.items()],
-        )
-
+        sweep(workload, 10 * SEEDS, scratch / "many/0")
         for copy in ("1", "2"):
             shutil.copytree(scratch / "many/0", scratch / "many" / copy)
         for copy in ("cold", "warm"):
