@@ -16,8 +16,6 @@ USUAL: dict[str, Options] = {
     "gpu": (("xla_gpu_deterministic_ops", True),),
 }
 SERIAL_LOOPS: Options = (("xla_disable_hlo_passes", "cpu-parallel-task-assigner"),)
-# With XLA's default order of work, an epoch holds on to some 10 KB for each step until it ends.
-FRUGAL_ORDER: Options = (("xla_cpu_enable_concurrency_optimized_scheduler", False),)
 EIGEN_PRODUCTS: Options = (("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_REDUCE"),)
 
 SMALL_STEP = 2_000_000  # A network's parameters times its batch's rows.
@@ -38,7 +36,7 @@ def training_options(device: str, architecture: Architecture, batch_size: int) -
     # XLA shares each loop among the cores. That costs more than a short loop takes, and an
     # ensemble's members have a better use for them.
     if small or (narrow and (model.members > 1 or model.folds)):
-        return usual + SERIAL_LOOPS + FRUGAL_ORDER
+        return usual + SERIAL_LOOPS
     # On x86, Eigen is up to a tenth quicker than XLA's default, YNNPACK, for narrow layers. It is
     # much slower for wide ones, for few rows, and for the embeddings' many small products.
     suits_eigen = narrow and batch_size >= EIGEN_FEWEST_ROWS and not model.bins
