@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
+from mlpx.config.schema import DECISION_KEYS
 from mlpx.errors import UsageError, nearest
 from mlpx.report.text import tell, typed, warn
 
@@ -25,7 +26,6 @@ READING = (
     "missing",
     "totals",
 )
-DECIDING = ("task.threshold", "task.costs")
 
 
 class CommandLine(argparse.ArgumentParser):
@@ -141,7 +141,9 @@ def reading_changes(arguments: Sequence[str], command: str) -> "Flat":
         return {}  # Without importing Hydra.
     from mlpx.config.compose import parse_values
 
-    return parse_values(arguments, [*(f"dataset.{key}" for key in READING), *DECIDING], command)
+    return parse_values(
+        arguments, [*(f"dataset.{key}" for key in READING), *DECISION_KEYS], command
+    )
 
 
 def check_output(path: Path, folder: "RunFolder | SweepFolder", *inputs: Path) -> None:

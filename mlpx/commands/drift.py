@@ -8,7 +8,8 @@ examples:
 import json
 from collections.abc import Sequence
 
-from mlpx.commands.arguments import DECIDING, CommandLine, chosen_run, reading_changes
+from mlpx.commands.arguments import CommandLine, chosen_run, reading_changes
+from mlpx.config.schema import DECISION_KEYS
 from mlpx.errors import UsageError, counted
 
 
@@ -20,7 +21,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--json", action="store_true", help="list column, drifted and reason")
     options = parser.read(arguments)
     folder, changes = chosen_run(options.run), reading_changes(options.overrides, "drift")
-    if idle := [key for key in DECIDING if key in changes]:
+    if idle := [key for key in DECISION_KEYS if key in changes]:
         raise UsageError(f"{idle[0]} has no effect on drift, which looks at the columns alone.")
 
     from mlpx.commands.process import set_up_jax

@@ -10,8 +10,9 @@ examples:
 import json
 from collections.abc import Sequence
 
-from mlpx.commands.arguments import DECIDING, CommandLine, chosen_run, reading_changes
+from mlpx.commands.arguments import CommandLine, chosen_run, reading_changes
 from mlpx.commands.tables import is_setting
+from mlpx.config.schema import DECISION_KEYS
 from mlpx.errors import UsageError
 
 MOST_CLASSES_SHOWN = 30
@@ -49,7 +50,7 @@ def main(arguments: Sequence[str]) -> None:
     from mlpx.tasks.requirements import Requirement, check_requirements
 
     folder, changes = chosen_run(options.run), reading_changes(options.overrides, "evaluate")
-    if not options.file and (idle := [key for key in changes if key not in DECIDING]):
+    if not options.file and (idle := [key for key in changes if key not in DECISION_KEYS]):
         raise UsageError(
             f"{idle[0]} says how to read a file, and none is given.",
             f"Name it first: mlpx evaluate {options.run} FILE {options.overrides[0]}",

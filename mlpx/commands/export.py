@@ -9,7 +9,8 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from mlpx.commands.arguments import DECIDING, CommandLine, check_output, chosen_run
+from mlpx.commands.arguments import CommandLine, check_output, chosen_run
+from mlpx.config.schema import DECISION_KEYS
 from mlpx.errors import UsageError, import_extra, listed
 
 
@@ -35,7 +36,7 @@ def main(arguments: Sequence[str]) -> None:
     from mlpx.report.text import say
     from mlpx.storage.outputs import output
 
-    model = onnx_model(redecided(folder, parse_values(options.overrides, DECIDING, "export")))
+    model = onnx_model(redecided(folder, parse_values(options.overrides, DECISION_KEYS, "export")))
     with output(options.output, force=options.force) as draft:
         draft.write_bytes(model.SerializeToString())
     say(

@@ -12,8 +12,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlpx.commands.arguments import DECIDING, CommandLine, check_output, chosen_folder
+from mlpx.commands.arguments import CommandLine, check_output, chosen_folder
 from mlpx.commands.compare import add_where
+from mlpx.config.schema import DECISION_KEYS
 from mlpx.errors import UsageError
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def main(arguments: Sequence[str]) -> None:
         from mlpx.config.compose import parse_values
         from mlpx.report.redecided import redecided
 
-        changes = parse_values(options.overrides, DECIDING, "report")
+        changes = parse_values(options.overrides, DECISION_KEYS, "report")
         if not isinstance(folder, RunFolder) or kind not in PAGES:
             raise UsageError(f"{min(changes)} is for the page of one run.")
         folder = redecided(folder, changes)

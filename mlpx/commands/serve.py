@@ -13,6 +13,7 @@ import socket
 from collections.abc import Sequence
 
 from mlpx.commands.arguments import CommandLine, chosen_run
+from mlpx.config.schema import DECISION_KEYS
 from mlpx.errors import UsageError, import_extra, quoted
 from mlpx.report.text import tell, warn
 
@@ -39,7 +40,6 @@ def main(arguments: Sequence[str]) -> None:
     from mlpx.commands.process import set_up_jax
     from mlpx.inference.model import Model
     from mlpx.inference.service import service
-    from mlpx.tasks.base import DECISION_KEYS
 
     changes = None
     if options.overrides:

@@ -67,6 +67,7 @@ class Groups:
         self.config_dir, self.hydra_overrides = config_dir, tuple(hydra_overrides)
         self.primary = self._find_primary(primary.removesuffix(".yaml")) if primary else None
         self._composed: dict[tuple[str | None, ...], Composed] = {}
+        self._written: dict[str, Flat] = {}
 
         version.setbase("1.3")
         setup_globals()
@@ -106,6 +107,11 @@ class Groups:
 
     def written_in(self, name: str) -> Flat:
         """What one file says, such as model/mlp, without those in its defaults list."""
+        if name not in self._written:  # Every trial of a sweep asks.
+            self._written[name] = self._read(name)
+        return self._written[name]
+
+    def _read(self, name: str) -> Flat:
         with _explaining():
             found = self.loader.repository.load_config(name)
         if not found:

@@ -489,6 +489,7 @@ class Config:
 USUAL_FRACTION = 0.15
 GROUPS = ("dataset", "task", "model", "optimizer", "trainer", "experiment")
 PATH_KEYS = ("dataset.path", "dataset.validation_path", "dataset.test_path")
+DECISION_KEYS = ("task.threshold", "task.costs")  # These can change after training.
 DEVICE_KEYS = ("trainer.device", "trainer.devices")
 # These decide which rows a model is scored on.
 SPLIT_KEYS = (

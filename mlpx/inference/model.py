@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from mlpx.config.schema import DECISION_KEYS
 from mlpx.config.settings import Flat
 from mlpx.data.dict_rows import RowReader
 from mlpx.data.frames import Given, as_given, as_pair, is_pandas, is_table_pair, with_targets
@@ -18,9 +19,7 @@ from mlpx.inference.predict import ANSWER_CELLS, drift_in, network_inputs, predi
 from mlpx.inference.predictor import Predictor
 from mlpx.inference.reference import Reference
 from mlpx.report.redecided import decided_by
-from mlpx.storage.find import find_folder
-from mlpx.storage.folder import RunFolder, SweepFolder
-from mlpx.tasks.base import DECISION_KEYS
+from mlpx.storage.folder import RunFolder
 from mlpx.warnings import MlpxWarning, ScoreWarning
 
 if TYPE_CHECKING:
@@ -189,16 +188,14 @@ def load(run: str | Path, *overrides: str, trust_code: bool = False) -> Model:
 
     The overrides may set `task.threshold` and `task.costs`, with no retraining.
     """
-    from mlpx.report.ranking import best_run
+    from mlpx.report.ranking import named_run
 
     changes = None
     if overrides:
         from mlpx.config.compose import parse_values
 
         changes = parse_values(overrides, DECISION_KEYS, "load")
-    folder = find_folder(run)
-    chosen = best_run(folder) if isinstance(folder, SweepFolder) else folder
-    model = Model(chosen, trust_code, changes)
+    model = Model(named_run(run), trust_code, changes)
     if model.result["status"] != "finished":
         _warn(
             [ScoreWarning(f"{model.path} is not finished, so these are its best weights so far.")]

@@ -7,13 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from mlpx.config.settings import SETTINGS, Flat, flatten
+from mlpx.config.settings import DEFAULTS, Flat, flatten
 from mlpx.storage.folder import RunFolder, SweepFolder
 from mlpx.storage.records import Part, RunRecord, trial_settings
 
 REPEATS = ("seed", "dataset.split_seed", "dataset.fold")
-# For a run from before a setting came. A record holds lists where the schema has tuples.
-DEFAULTS: Flat = {key: [] if each.default == () else each.default for key, each in SETTINGS.items()}
 # A candidate takes the first of these that any of its runs has.
 STATUSES = (
     "damaged",

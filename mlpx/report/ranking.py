@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from mlpx.config.schema import PATH_KEYS, SPLIT_KEYS, USUAL_FRACTION
 from mlpx.config.settings import Flat
@@ -12,6 +13,7 @@ from mlpx.report.candidates import REPEATS, Candidate, Run, runs_in
 from mlpx.report.differences import INCIDENTAL, Differences, find_differences
 from mlpx.report.text import typed
 from mlpx.report.where import matching
+from mlpx.storage.find import find_folder
 from mlpx.storage.folder import RunFolder, SweepFolder
 from mlpx.storage.records import HELD_OUT, RunRecord
 from mlpx.tasks import TASKS
@@ -104,6 +106,12 @@ def best_run(sweep: SweepFolder) -> RunFolder:
     raise UsageError(
         f"{sweep.path} has no finished trial.", f"Continue it: mlpx resume {sweep.path}"
     )
+
+
+def named_run(name: str | Path) -> RunFolder:
+    """A run's folder, a sweep's best run, or `latest`."""
+    folder = find_folder(name)
+    return best_run(folder) if isinstance(folder, SweepFolder) else folder
 
 
 def _scheme(settings: Flat) -> str:

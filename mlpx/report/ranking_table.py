@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 from mlpx.config.schema import PATH_KEYS
-from mlpx.config.settings import Flat
+from mlpx.config.settings import DEFAULTS, Flat
 from mlpx.errors import listed
-from mlpx.report.candidates import DEFAULTS, Candidate
+from mlpx.report.candidates import Candidate
 from mlpx.report.differences import Differences, find_differences
 from mlpx.report.ranking import Ranking
 from mlpx.report.text import figure

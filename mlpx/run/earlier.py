@@ -14,10 +14,9 @@ from mlpx.config.settings import from_tree
 from mlpx.data.encoder import Encoder
 from mlpx.errors import UsageError, listed
 from mlpx.inference.predictor import read_encoder
-from mlpx.report.ranking import best_run
+from mlpx.report.ranking import named_run
 from mlpx.storage import files, migrations
-from mlpx.storage.find import find_folder
-from mlpx.storage.folder import RunFolder, SweepFolder
+from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import HELD_OUT, RunRecord
 from mlpx.tasks import Task
 
@@ -42,8 +41,7 @@ class Earlier:
     @classmethod
     def open(cls, name: str) -> "Earlier":
         with blaming(name):
-            found = find_folder(name)
-            folder = best_run(found) if isinstance(found, SweepFolder) else found
+            folder = named_run(name)
             record = folder.record()
             if record["status"] == "diverged" or not folder.best.exists():
                 raise UsageError(f"the run has no trained weights: it is {record['status']}.")

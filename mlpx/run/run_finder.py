@@ -13,13 +13,10 @@ def run_finder() -> FindRun:
 
     @functools.cache
     def find(name: str) -> tuple[Path, Config]:
-        from mlpx.report.ranking import best_run
-        from mlpx.storage.find import find_folder
-        from mlpx.storage.folder import SweepFolder
+        from mlpx.report.ranking import named_run
 
         try:
-            folder = find_folder(name)
-            run = best_run(folder) if isinstance(folder, SweepFolder) else folder
+            run = named_run(name)
             return run.path.absolute(), run.trained_config()
         except UsageError as error:
             raise UsageError(*f"model.init_from: {error}".split("\n")) from None

@@ -42,7 +42,6 @@ def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool
         sweep.moved = False  # Devices that were just asked for must be there.
     relaunched = any(each.startswith("hydra/launcher=") for each in hydra)
     stored = [each for each in record["hydra"] if not (relaunched and "launcher" in each)]
-    stored = [each for each in stored if not SPENT.match(each)]
     arguments = record["search"]["arguments"] if "search" in record else stored
     arguments = [each for each in arguments if not SPENT.match(each)]
     for_hydra = [each for each in arguments if each.lstrip("+~").startswith("hydra")]
@@ -50,7 +49,7 @@ def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool
     if spent := next(filter(SPENT.match, hydra), hydra[0] if hydra and "search" in record else ""):
         raise UsageError(f"{spent} has no effect on a sweep that has begun.")
     if "search" not in record:
-        composer = Composer(stored + hydra, sweep=True, base=sweep.base)
+        composer = Composer(arguments + hydra, sweep=True, base=sweep.base)
         check_hydra(composer, "sweep")
         return run_grid(sweep, composer)
     folder = Path(record["search"]["config_dir"] or Path(record["directory"], "conf"))

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from jaxtyping import Float, Shaped
 
-from mlpx.config.schema import TaskConfig
+from mlpx.config.schema import DECISION_KEYS, TaskConfig
 from mlpx.config.settings import SETTINGS, Flat
 from mlpx.data.encoder import Encoded, Encoder
 from mlpx.data.rows import Rows, Source, TargetKind, Values
@@ -36,7 +36,6 @@ Shares = Float[np.ndarray, " members"]
 PerRow = Float[Any, " rows"]
 Loss = Callable[[Any, Estimates, Targets], PerRow]  # Its first argument is the task.
 
-DECISION_KEYS = ("task.threshold", "task.costs")  # A trained model can take other values of these.
 # These name classes or thresholds, so no preset holds them, and a task that has none refuses them.
 NEVER_PRESET = ("positive", "threshold", "costs", "class_weights")
 ONE_ANSWER = "the model only ever predicts"
