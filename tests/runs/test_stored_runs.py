@@ -1,8 +1,11 @@
-"""A stored run of each format, which every later version must open, predict from and resume.
+"""Stored runs of each format, which every later version must open, predict from and resume.
 
-Never write a released format's folder again: add a migration. The data is the Palmer penguins.
+Never write a released format's folder again: add a migration. Beside each run, `answers.csv` and
+`expected.json` hold what the version that wrote it gave for `predict`, `evaluate` and `resume`.
+The data is made up, except for the Palmer penguins.
 """
 
+import json
 import shutil
 from pathlib import Path
 
@@ -10,14 +13,60 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from support import Run, mlpx
+from safetensors.numpy import load_file
+from support import Run, mlpx, refused
 
 from mlpx.storage.migrations import FORMAT
+
+HERE = Path(__file__).parent
+CASES = sorted(file.parent.relative_to(HERE).as_posix() for file in HERE.glob("*/*/expected.json"))
+SWEEPS = [case for case in CASES if case.endswith(("sweep", "search"))]
+
+
+def unpack(case):
+    shutil.copytree(HERE / case, ".", dirs_exist_ok=True)
+    return Run(Path("run")), json.loads(Path("expected.json").read_text())
+
+
+def assert_ends_as(run, expected):
+    rows = load_file(run.path / "predictions.safetensors")["test/row"]
+    assert (run.result["task"], run.result["rows"]) == (expected["task"], expected["rows"])
+    assert rows.tolist() == expected["test_rows"]
+    for part in ("validation", "test"):
+        assert run.result[part] == pytest.approx(expected[part], rel=1e-3)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_it_predicts_and_scores_on_the_rows_that_it_had(case):
+    run, expected = unpack(case)
+    assert_frame_equal(run.predict("new.csv"), pl.read_csv("answers.csv"), rel_tol=1e-4)
+    if expected["evaluate"] is None:
+        assert "no test score until it has finished" in refused("evaluate", run)
+        return
+    scores = run.evaluate()
+    assert scores.pop("labels", {}).keys() == expected["evaluate"].pop("labels", {}).keys()
+    assert scores == pytest.approx(expected["evaluate"], rel=1e-4)
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case not in SWEEPS])
+def test_it_resumes_on_the_rows_that_it_had(case):
+    run, expected = unpack(case)
+    mlpx("resume", run, "trainer.epochs=4")
+    assert run.result["format"] == FORMAT
+    assert_ends_as(run, expected["resumed"])
+
+
+@pytest.mark.parametrize("case", SWEEPS)
+def test_a_trial_that_had_not_started_gets_the_rows_of_the_others(case):
+    sweep, expected = unpack(case)
+    shutil.rmtree(sweep.path / "1")
+    assert mlpx("resume", sweep).out.count("ranked by") == 1
+    assert_ends_as(Run(sweep.path / "1"), expected["resumed"])
 
 
 @pytest.fixture(params=range(1, FORMAT + 1))
 def stored(request):
-    shutil.copytree(Path(__file__).parent / f"format_{request.param}", ".", dirs_exist_ok=True)
+    shutil.copytree(HERE / f"format_{request.param}/penguins", ".", dirs_exist_ok=True)
     return Run(Path("run"))
 
 

@@ -1,0 +1,124 @@
+dataset:
+  name: file
+  path: data.csv
+  target: y
+  validation_path: null
+  test_path: null
+  validation_fraction: 0.15
+  test_fraction: 0.15
+  split: ordered
+  split_seed: 0
+  order_by: date
+  group: null
+  folds: null
+  fold: null
+  weight: null
+  scaling: auto
+  missing: []
+  ignore: []
+  numeric: []
+  categorical: []
+  date: []
+  separator: null
+  decimal: null
+  date_order: null
+  encoding: utf-8
+  header: null
+  skip_rows: null
+  sheet: null
+  memory_gb: null
+  rows: 1000
+  test_rows: 200
+  features: 20
+  classes: 2
+  labels: learnable
+task:
+  name: auto
+  output: null
+  loss: mse
+  huber_delta: 1.0
+  positive: null
+  threshold: null
+  class_weights: null
+  label_smoothing: 0.0
+  smooth_towards: all
+  calibrate: null
+model:
+  hidden:
+  - 4
+  activation: relu
+  dropout: 0.0
+  input_dropout: 0.0
+  norm: none
+  bias: true
+  weight_init: glorot_uniform
+  weight_stddev: 0.05
+  bias_init: zeros
+  bias_stddev: 0.05
+  weight_l1: 0.0
+  weight_l2: 0.0
+  bias_l1: 0.0
+  bias_l2: 0.0
+  activation_l1: 0.0
+  activation_l2: 0.0
+  max_norm: null
+  non_negative: false
+  members: 1
+  rate_multiplier: 1.0
+  smooth_clip: null
+  input_scale: false
+  bins: 0
+  number_embedding: 4
+  embedding_rate: 1.0
+  scale_rate: 1.0
+  one_hot_limit: 32
+  category_embedding: 8
+optimizer:
+  name: adam
+  learning_rate: 0.001
+  weight_decay: 0.0
+  schedule: constant
+  decay: 0.001
+  warmup: 0.0
+  averaging: 0.0
+  clip_norm: null
+  momentum: 0.0
+  nesterov: false
+  beta1: 0.9
+  beta2: 0.999
+  epsilon: 1.0e-08
+trainer:
+  epochs: 3
+  steps: 4000
+  batch_size: null
+  largest_batch: 128
+  patience: 20
+  monitor: loss
+  keep: best
+  require: []
+  device: auto
+  devices: 1
+  precision: float32
+  tensorboard: false
+sweep:
+  fail_fast: false
+  placement: auto
+  workers: null
+  search:
+  - model.rate_multiplier=tag(log,interval(0.1,10))
+  - model.hidden=choice([64,64],[128,128],[256,256],[256,256,256])
+  - model.dropout=interval(0,0.5)
+  - optimizer.weight_decay=tag(log,interval(1e-4,1))
+seed: 0
+choices:
+  dataset: file
+  task: auto
+  model: mlp
+  optimizer: adam
+  trainer: default
+typed:
+- dataset.order_by
+- dataset.path
+- dataset.target
+- model.hidden
+- trainer.epochs

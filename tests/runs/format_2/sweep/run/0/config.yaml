@@ -1,0 +1,156 @@
+dataset:
+  name: file
+  path: data.csv
+  loader: null
+  target: y
+  validation_path: null
+  test_path: null
+  validation_fraction: null
+  test_fraction: null
+  split: auto
+  split_seed: 0
+  order_by: null
+  group: null
+  folds: null
+  fold: null
+  train_rows: null
+  label_noise: 0.0
+  weight: null
+  scaling: auto
+  missing: []
+  find_markers: true
+  find_slips: true
+  totals: anywhere
+  ignore: []
+  numeric: []
+  categorical: []
+  date: []
+  duration: []
+  text: []
+  separator: null
+  decimal: null
+  date_order: null
+  encoding: utf-8
+  header: null
+  skip_rows: null
+  sheet: null
+  memory_gb: null
+  rows: 1000
+  test_rows: 200
+  features: 20
+  classes: 2
+  labels: learnable
+task:
+  name: auto
+  output: null
+  loss: null
+  huber_delta: 1.0
+  positive: null
+  threshold: null
+  costs: null
+  class_weights: null
+  label_smoothing: 0.0
+  smooth_towards: all
+  calibrate: true
+model:
+  hidden:
+  - 4
+  block: dense
+  activation: relu
+  dropout: 0.0
+  input_dropout: 0.0
+  norm: none
+  bias: true
+  weight_init: glorot_uniform
+  weight_stddev: 0.05
+  bias_init: zeros
+  bias_stddev: 0.05
+  weight_l1: 0.0
+  weight_l2: 0.0
+  bias_l1: 0.0
+  bias_l2: 0.0
+  activation_l1: 0.0
+  activation_l2: 0.0
+  max_norm: null
+  non_negative: false
+  init_from: null
+  freeze: []
+  members: 1
+  kinds: null
+  least_rows: 0
+  most_rows: null
+  folds: null
+  few_folds_above: null
+  tested_folds: all
+  rate_multiplier: 1.0
+  standardise: false
+  smooth_clip: null
+  input_scale: false
+  column_dropout: 0.0
+  scale_l1: 0.0
+  bins_l1: 0.0
+  category_l2: 0.0
+  bins: 0
+  number_embedding: 4
+  embedding_rate: 1.0
+  category_rate: null
+  scale_rate: 1.0
+  one_hot_limit: 32
+  category_embedding: 8
+optimizer:
+  name: adam
+  options: null
+  learning_rate: 0.001
+  weight_decay: 0.0
+  schedule: constant
+  decay: 0.001
+  warmup: 0.0
+  averaging: 0.0
+  clip_norm: null
+  momentum: 0.0
+  nesterov: false
+  beta1: 0.9
+  beta2: 0.999
+  epsilon: 1.0e-08
+trainer:
+  epochs: 3
+  max_steps: null
+  steps: 4000
+  batch_size: null
+  batches: 32
+  smallest_batch: 16
+  largest_batch: 128
+  patience: 20
+  monitor: loss
+  keep: best
+  require: []
+  device: auto
+  devices: 1
+  precision: float32
+  log_every: null
+  diagnostics: false
+  tensorboard: false
+  mlflow: false
+sweep:
+  fail_fast: false
+  placement: auto
+  workers: null
+  search:
+  - model.rate_multiplier=tag(log,interval(0.1,10))
+  - model.hidden=choice([64,64],[128,128],[256,256],[256,256,256])
+  - model.dropout=interval(0,0.5)
+  - optimizer.weight_decay=tag(log,interval(1e-4,1))
+seed: 0
+tags: []
+choices:
+  dataset: file
+  task: auto
+  model: mlp
+  optimizer: auto
+  trainer: default
+typed:
+- dataset.path
+- dataset.target
+- model.hidden
+- seed
+- trainer.epochs
