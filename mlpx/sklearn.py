@@ -17,7 +17,7 @@ from mlpx.config.overrides import is_for_hydra
 from mlpx.data.columns.category_text import category_keys, folded
 from mlpx.data.columns.registry import KINDS
 from mlpx.data.formats.sheet import MISSING_WORDS
-from mlpx.data.frames import as_given, frame_of_array, free_name, is_frame
+from mlpx.data.frames import as_given, frame_of_array, free_name, is_frame, write_frame
 from mlpx.data.rows import number_key
 from mlpx.errors import RunError, UsageError, install_hint
 from mlpx.inference.model import Model
@@ -48,7 +48,7 @@ SETTINGS = {
     "batch_size": "trainer.batch_size",
 }
 SET_BY_FIT = {"dataset", "task", "task.name"} | {
-    f"dataset.{key}" for key in ("path", "loader", "target", "weight", "totals")
+    f"dataset.{key}" for key in ("path", "loader", "target", "weight")
 }
 COLUMN_KINDS = [f"dataset.{key}=" for key in (*KINDS, "ignore", "group", "order_by")]
 
@@ -123,10 +123,10 @@ class _Estimator(BaseEstimator):
         check_consistent_length(table, targets[0])
         if len(table) == 1:
             raise ValueError("X has 1 sample, which is too few to train on.")
-        # scikit-learn's own tools do the testing. Every row of X is data, and wants an answer.
-        defaults: dict[str, Any] = {"dataset.test_fraction": 0.0, "dataset.totals": "keep"}
+        # scikit-learn's own tools do the testing.
+        defaults: dict[str, Any] = {"dataset.test_fraction": 0.0}
         if not is_frame(X) and not any(key in str(self.overrides) for key in COLUMN_KINDS):
-            # An array has no IDs or dates: even a column that counts 0, 1, 2 is a feature.
+            # An array has no dates: even a column of numbers such as 20240131 is a number.
             defaults["dataset.numeric"] = [c.name for c in table if c.dtype.is_numeric()]
         names = [free_name(column.name, table.columns) for column in targets]
         table = table.hstack([column.alias(n) for column, n in zip(targets, names, strict=True)])
@@ -138,7 +138,7 @@ class _Estimator(BaseEstimator):
                 [pl.Series(fixed["dataset.weight"], _weights(sample_weight, table))]
             )
         with tempfile.TemporaryDirectory(prefix="mlpx-") as scratch:
-            table.write_parquet(path := Path(scratch, "X.parquet"))
+            write_frame(table, path := Path(scratch, "X.parquet"))
             try:
                 folder = RunFolder(Path(scratch, "run"))
                 self.model_ = self._run(fixed | {"dataset.path": str(path)}, defaults, folder)

@@ -22,6 +22,8 @@ READING = (
     "encoding",
     "header",
     "skip_rows",
+    "units_rows",
+    "notes",
     "sheet",
     "missing",
     "totals",

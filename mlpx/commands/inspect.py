@@ -3,8 +3,10 @@
 examples:
   mlpx inspect dataset.path=churn.csv dataset.target=Churn
   mlpx inspect experiment=mnist_sigmoid
+  mlpx inspect dataset=penguins --json
 """
 
+import json
 from collections.abc import Sequence
 
 from mlpx.commands.arguments import CommandLine, composer_of
@@ -13,6 +15,7 @@ from mlpx.commands.arguments import CommandLine, composer_of
 def main(arguments: Sequence[str]) -> None:
     parser = CommandLine("inspect", __doc__)
     parser.takes_overrides()
+    parser.add_argument("--json", action="store_true", help="print the columns and the guesses")
     options = parser.read(arguments)
 
     from mlpx.commands.process import OwnProcess, preloaded
@@ -29,5 +32,12 @@ def main(arguments: Sequence[str]) -> None:
     refuse_idle_settings([trial := prepare(config, cache)])
     record = first_record(trial)
     tell(*(f"note     {note}" for note in composer.notes))
-    say(*summary.opening(record, every_column=True), "", *summary.layer_lines(record))
+    if options.json:
+        scheme = record["data"]["scheme"]
+        found = {"rows": len(trial.data.learnt_before.in_file), "columns": record["columns"]}
+        found |= {"task": record["task"], "group": scheme["group"]}
+        found |= {"order_by": next(iter(scheme["clock"]), None), "guesses": record["guesses"]}
+        print(json.dumps(found))
+    else:
+        say(*summary.opening(record, every_column=True), "", *summary.layer_lines(record))
     warn(record["warnings"])

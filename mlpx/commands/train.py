@@ -97,7 +97,7 @@ def _run(composer: "Composer", path: Path, options: Namespace, base: "RunFolder 
         from mlpx.run.resume import goes_on
         from mlpx.run.train import train_run
 
-        if resumed and not goes_on(folder, config, cache):
+        if resumed and not goes_on(folder, config):
             return None
         return watch_run(train_run(config, folder, cache, OwnProcess(), resumed=resumed), base)
 

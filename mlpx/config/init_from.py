@@ -22,7 +22,8 @@ NOT_INHERITED = (
 # These describe where the earlier rows came from, or how that one file was saved.
 OF_THE_SOURCE = (
     *PATH_KEYS,
-    *(f"dataset.{key}" for key in ("name", "loader", "header", "skip_rows", "separator", "sheet")),
+    *(f"dataset.{key}" for key in ("name", "loader", "separator", "sheet")),
+    *(f"dataset.{key}" for key in ("header", "skip_rows", "units_rows")),
 )
 
 

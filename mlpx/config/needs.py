@@ -22,6 +22,7 @@ class Situation:
     config: "Config"
     files: tuple[Path, ...]
     table: bool
+    frame: bool  # The table came from Python.
     own_parts: Collection[str]  # The held-out parts that came with the data.
     validates: bool
     numbers: int  # How many of the inputs are continuous.
@@ -87,6 +88,10 @@ NOT_TEXT = (*WORKBOOKS, "parquet")
 NOT_DELIMITED = (*NOT_TEXT, "jsonl", "ndjson", "arff")
 
 TABLE = Need("a table, and the data is arrays", lambda run: run.table)
+FILE_FOR_TOTALS = Need(
+    "a file, as a frame keeps all its rows",
+    lambda run: not run.frame or run.config.dataset.totals == "keep",
+)
 TEXT_FILE = Need("a table in a text file", lambda run: _has_format(run, NOT_TEXT, other=True))
 DELIMITED = Need("a file such as CSV", lambda run: _has_format(run, NOT_DELIMITED, other=True))
 WORKBOOK = Need("a workbook", lambda run: _has_format(run, WORKBOOKS))

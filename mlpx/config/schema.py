@@ -55,8 +55,8 @@ class DatasetConfig:
         least=0,
         below=1,
     )
-    split: Literal["auto", "random", "ordered", "group"] = setting(
-        "auto", "How rows are held out; `auto` looks for copies, groups and dates", needs.DRAWN_ROWS
+    split: Literal["auto", "random", "ordered", "group", "copies"] = setting(
+        "auto", "How rows are held out; `auto` looks for IDs, dates and copies", needs.DRAWN_ROWS
     )
     split_seed: int = setting(
         0, "Seeds the split, and the `random` dataset", needs.SEEDED_ROWS, least=0
@@ -81,16 +81,39 @@ class DatasetConfig:
         "Further values that mean missing: `[-200]`, or for one column `{age:[999]}`",
         needs.TABLE,
     )
-    find_markers: bool = setting(
-        True, "Take a far value that recurs, such as -999, for missing", needs.TABLE
-    )
-    find_slips: bool = setting(
-        True, "Leave out a lone target that is far from all the others", needs.AMOUNTS
-    )
-    totals: Literal["anywhere", "last", "keep"] = setting(
-        "anywhere",
-        "Which rows of totals are left out; `last` goes by their label alone",
+    find_markers: bool | None = setting(
+        None,
+        "Whether a far value that recurs, such as 999, means missing; unset, mlpx asks if in doubt",
         needs.TABLE,
+    )
+    find_slips: bool | None = setting(
+        None,
+        "Whether to leave out a lone target far from all others; unset, mlpx asks if there is one",
+        needs.AMOUNTS,
+    )
+    totals: Literal["anywhere", "labelled", "keep"] = setting(
+        "anywhere",
+        "Leave out rows that are exact sums, also those only `labelled` Total or Mean, or none",
+        needs.TABLE,
+        needs.FILE_FOR_TOTALS,
+    )
+    notes: Literal["skip", "keep"] = setting(
+        "skip", "Whether notes, comments and repeated headers are left out", needs.GRID
+    )
+    units_rows: int | None = setting(
+        None,
+        "Rows of units or descriptions under the header; else they are detected",
+        needs.GRID,
+        least=0,
+        most=100,
+    )
+    merge_case: bool | None = setting(
+        None,
+        "Whether `north` and `North` are one category; by default except in codes",
+        needs.TABLE,
+    )
+    extrapolate: bool = setting(
+        True, "Follow trends, straight lines and long tails beyond the usual range", needs.TABLE
     )
     ignore: tuple[str, ...] = setting((), "Columns to leave out", needs.TABLE)
     numeric: tuple[str, ...] = setting((), "Columns to read as numbers", needs.TABLE)
@@ -155,6 +178,9 @@ class TaskConfig:
     loss: Name | None = setting(None, "By default cross-entropy for classes, and `mse` for numbers")
     huber_delta: float = setting(
         1.0, "Where Huber turns linear, in standard deviations", needs.HUBER, above=0
+    )
+    non_negative: bool | None = setting(
+        None, "Whether predictions stop at zero; by default for counts and amounts", needs.AMOUNTS
     )
     positive: str | None = setting(None, "The positive class; else the true one, or the rarer")
     threshold: float | Literal["auto"] | None = setting(

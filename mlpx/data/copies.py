@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from mlpx.data.evidence import dense_codes, sample_rows
-from mlpx.data.hashing import cell_hashes, named_columns, table_hashes
+from mlpx.data.hashing import cell_hashes, named_columns, row_hashes
 from mlpx.data.rows import Rows, Values
 
 COPIED_SHARE = 0.03  # Fewer copies than this hardly move a score.
@@ -16,18 +16,21 @@ UNEXPLAINED_SHARE = 2 / 3
 LARGEST_SET = 0.1  # A row that fills more of the table than this is a common case, and no copy.
 
 
-def find_copies(rows: Rows) -> np.ndarray | None:
-    """A code for each row, which its copies share. None if the table has next to no copies."""
+def has_copies(rows: Rows) -> bool:
+    """Whether enough rows are copied, beyond chance, to move a score."""
     columns, sample = named_columns(rows), sample_rows(rows.count)
     hashes = _hashes_of(columns, sample)
     _, firsts, counts = np.unique(hashes, return_index=True, return_counts=True)
     repeats = len(sample) - len(firsts)
     # A sample shows a copy only if it holds the original too.
     if repeats < max(FEWEST_COPIES, COPIED_SHARE * len(sample) ** 2 / rows.count):
-        return None
-    if not beyond_chance(columns, sample[firsts], counts > 1, rows.count):
-        return None
-    codes = dense_codes(table_hashes(columns))
+        return False
+    return beyond_chance(columns, sample[firsts], counts > 1, rows.count)
+
+
+def copy_codes(rows: Rows) -> np.ndarray:
+    """A code for each row, which its copies share."""
+    codes = dense_codes(row_hashes(rows))
     common = np.flatnonzero((np.bincount(codes) > max(LARGEST_SET * rows.count, 20))[codes])
     codes[common] = codes.max() + 1 + np.arange(len(common))
     return codes
@@ -44,14 +47,14 @@ def beyond_chance(
     """
     if len(distinct) < FEWEST_DISTINCT or not repeated.any():
         return False
-    row_hashes = _hashes_of(columns, distinct)
+    whole_rows = _hashes_of(columns, distinct)
     expected = np.full(np.count_nonzero(repeated), float(population))
     nearly = np.zeros(len(expected), bool)
     for name, values in columns.items():
         cells = cell_hashes(values[distinct], name)
         share = _others_alike(cells, repeated) / len(distinct)
         expected *= np.maximum(share, 1 / len(distinct) ** 2)
-        nearly |= _others_alike(row_hashes - cells, repeated) * share > CHANCE
+        nearly |= _others_alike(whole_rows - cells, repeated) * share > CHANCE
     return bool(np.mean((expected < CHANCE) & ~nearly) >= UNEXPLAINED_SHARE)
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from mlpx.config.formats import holds_arrays, user_path
+from mlpx.config.guess import Guess
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.formats.sheet import folded
 from mlpx.data.limits import MAX_CLASSES
@@ -15,8 +16,10 @@ ARRAY_DATASETS = ("mnist", "fashion_mnist", "random")
 NOT_USED = "the earlier run did not use it"
 
 
-def layout_like(earlier: Layout, dataset: DatasetConfig, kind: TargetKind) -> Layout:
-    """The new table's layout, with just the earlier run's features, read as they were then."""
+def layout_like(
+    earlier: Layout, dataset: DatasetConfig, kind: TargetKind
+) -> tuple[Layout, list[Guess]]:
+    """The new table's layout, with the earlier run's features, and the guesses behind it."""
     named = dataset.name in ARRAY_DATASETS and not dataset.loader
     if holds_arrays(user_path(dataset.path)) if dataset.path else named:
         raise UsageError(
@@ -31,7 +34,7 @@ def layout_like(earlier: Layout, dataset: DatasetConfig, kind: TargetKind) -> La
     }
     asked["ignore"] += tuple(column.name for column in used.values())
     others = replace(dataset, validation_path=None, test_path=None, **asked)  # type: ignore[arg-type]
-    found = load_source(others, kind).layout
+    found = (source := load_source(others, kind)).layout
     assert found
     lone = len(earlier.targets) == len(found.targets) == 1
 
@@ -53,18 +56,23 @@ def layout_like(earlier: Layout, dataset: DatasetConfig, kind: TargetKind) -> La
         """A lone target's labels are matched to the earlier spellings."""
         before = earlier.targets[0]
         same = lone and (folded(before.name), before.kind) == (folded(column.name), column.kind)
-        return as_before(before) if same else column
+        if not same:
+            return column
+        markers = tuple(sorted({*before.markers, *column.markers}))
+        words = before.missing_words or column.missing_words
+        return replace(as_before(before), markers=markers, missing_words=words)
 
     columns = [*map(feature, found.features), *map(target, found.targets)]
     spelt = {
         old.name: c.name for old, c in zip(found.features + found.targets, columns, strict=True)
     }
-    return replace(
+    layout = replace(
         found,
         names=[spelt.get(name, name) for name in found.names],
         features=columns[: len(found.features)],
         targets=columns[len(found.features) :],
     )
+    return layout, [guess for guess in source.guesses if not isinstance(guess.value, list)]
 
 
 def with_findings(layout: Layout, rows: Rows) -> Layout:

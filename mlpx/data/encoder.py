@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlpx.config.schema import Config
-from mlpx.data.extrapolation import treatments
 from mlpx.data.features import ArrayInputs, TableInputs, fit_array_inputs, fit_table_inputs
-from mlpx.data.rows import CategoryInput, Column, Layout, NumberInput, Rows, Source
+from mlpx.data.guess.extrapolation import treatments
+from mlpx.data.rows import CategoryInput, Column, Extent, Layout, NumberInput, Rows, Source
 from mlpx.data.scaling import Scale
 from mlpx.data.store import Store
 from mlpx.data.text_model import TextModel
@@ -28,6 +28,7 @@ class Encoded(NamedTuple):
     weights: np.ndarray | None  # Sample weights times class weights.
     truth: np.ndarray  # Classes by number, or in the user's units.
     places: np.ndarray  # In their file, from 0.
+    sample_weights: np.ndarray | None = None  # Over their mean in training. Scores go by these.
 
     def take(self, rows: np.ndarray | slice) -> "Encoded":
         arrays: list[Any] = [None if array is None else array[rows] for array in self]
@@ -100,6 +101,7 @@ class Encoder:
             key: list(map(_column, layout[key])) for key in ("features", "targets")
         }
         columns["weight"] = layout["weight"] and _column(layout["weight"])
+        columns["extents"] = {part: Extent(**e) for part, e in layout.get("extents", {}).items()}
         texts = [TextModel(**model) for model in inputs.get("texts", ())]
         inputs = TableInputs(numbers, categories, texts)
         return cls(inputs, Layout(**layout | columns), stored["mean_weight"])

@@ -67,12 +67,6 @@ def group_means(codes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return sums / np.bincount(codes)[:, None]
 
 
-def are_even(sizes: np.ndarray) -> bool:
-    """Whether counts are more alike than random draws leave them, as when a plan sets them."""
-    # The variance of random counts is near their mean. Counts of 0 are unseen, hence the 1.
-    return bool(sizes.var() <= (sizes.mean() - 1) / 4)
-
-
-def name_words(name: str) -> list[str]:
-    """The words of "patientID", "Patient id" and "patient_id" are the same."""
-    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+def spaced_name(name: str) -> str:
+    """The words of a name: "patientID", "Patient id" and "patient_id" all give "patient id"."""
+    return " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))

@@ -59,7 +59,7 @@ class TableInputs:
             out[:] = KINDS[column.kind].encode(column, fitted, values, odd)
             if column.name not in flagged and not isinstance(values, Coded):
                 if blanks := np.count_nonzero(np.isnan(values)):
-                    blank = f"{quoted(name)} is blank, unlike in training, and takes the median"
+                    blank = f"{quoted(name)} is missing, unlike in training, and takes the median"
                     odd[ShiftWarning(blank)] += int(blanks)
                 flagged.add(column.name)
         return numbers.T, codes.T
@@ -136,7 +136,11 @@ def fit_table_inputs(
 
     def fit(column: Column) -> list[Input]:
         values = features[column.name][rows]
-        how = "usual" if isinstance(values, Coded) else treatment(column, values)
+        how = (
+            "usual"
+            if isinstance(values, Coded)
+            else treatment(column, column.without_suspects(values))
+        )
         return KINDS[column.kind].fit(column, values, scaling, how)
 
     # By name, so that the order of a file's columns changes nothing.

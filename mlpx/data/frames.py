@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,12 @@ from mlpx.config.formats import user_path
 from mlpx.errors import UsageError, counted, quoted
 
 Given = Path | pl.DataFrame | np.ndarray
+FRAME_MARK = "mlpx.frame"  # In the metadata of a Parquet file that stands for a frame.
+
+
+def write_frame(frame: pl.DataFrame, file: Path | IO[bytes]) -> None:
+    """As Parquet that is read as the frame itself would be: with every row taken as it is."""
+    frame.write_parquet(file, metadata={FRAME_MARK: "true"})
 
 
 def is_pandas(data: object) -> bool:

@@ -49,6 +49,14 @@ def matrix_hashes(*matrices: np.ndarray) -> np.ndarray:
     return total
 
 
+def row_hashes(rows: Rows) -> np.ndarray:
+    """Of each row's features and targets."""
+    if isinstance(rows.features, dict):
+        return table_hashes(named_columns(rows))
+    targets = {str(n): values for n, values in enumerate(rows.targets)}
+    return matrix_hashes(rows.features) + table_hashes(targets)
+
+
 def is_among(hashes: np.ndarray, ordered: np.ndarray) -> np.ndarray:
     """Like `np.isin`, for a second array that is sorted and not empty."""
     return ordered[ordered.searchsorted(hashes).clip(max=len(ordered) - 1)] == hashes

@@ -1,92 +1,86 @@
-"""Chooses how rows are held out, so that they differ from the training rows as new data will."""
+"""What a split must respect: groups that stay whole, and an order in time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from mlpx.config.schema import DatasetConfig
-from mlpx.data.copies import find_copies
-from mlpx.data.evidence import labelled_among, sample_rows
-from mlpx.data.individuals import find_individuals
-from mlpx.data.rows import Source
-from mlpx.data.series import clocks, direction, find_series
-from mlpx.errors import UsageError, quoted
-
-FEWEST_ROWS = 20  # Fewer show no structure for sure.
+from mlpx.data.clock import times_of
+from mlpx.data.copies import copy_codes
+from mlpx.data.evidence import dense_codes
+from mlpx.data.rows import Coded, Rows, Source, is_blank
+from mlpx.errors import quoted
 
 
-@dataclass(frozen=True, eq=False)
-class Holdout:
-    """What a split must respect. With neither groups nor an order, it is random."""
+@dataclass(frozen=True)
+class Scheme:
+    """How rows are held out, as it was typed or guessed. By default that is at random."""
 
+    group: str | None = None
+    clock: list[str] = field(default_factory=list)  # A column, and any that break its ties.
+    file_order: bool = False
+    copies: bool = False  # Copies of a row stay on one side.
+    new_rows_only: bool = False  # Rows that `model.init_from` has trained on are never held out.
+    # Cuts may part equal times, groups are drawn whatever their classes, and blanks are one group.
+    plain: bool = False
+
+    def __str__(self) -> str:
+        clauses = {
+            f"by {quoted(self.group)}": self.group,
+            f"in order of {quoted(', '.join(self.clock))}": self.clock,
+            "in order of the file": self.file_order,
+            "with copies of a row kept together": self.copies and not self.group,
+        }
+        return " and ".join(clause for clause, holds in clauses.items() if holds)
+
+
+class Holdout(NamedTuple):
+    """A scheme, applied to the rows of a file."""
+
+    scheme: Scheme = Scheme()
     groups: np.ndarray | None = None  # A code for every row. Rows with one code stay on one side.
     order: np.ndarray | None = None  # A time for every row. The latest rows are held out.
-    group_column: str | None = None  # None also when the groups are sets of copies.
-    order_column: str | None = None  # None also when the order is the file's.
-    description: str = ""  # A clause for the run's summary.
+
+    @classmethod
+    def of(cls, source: Source, scheme: Scheme) -> "Holdout":
+        groups = copy_codes(source.rows) if scheme.copies else None
+        if scheme.group:
+            named = _group_codes(source, scheme)
+            groups = named if groups is None else _joined(named, groups)
+        order = np.arange(source.rows.count) if scheme.file_order else source.order
+        if len(scheme.clock) > (order is not None):  # The reader gives a typed column's values.
+            order = times_of(source, scheme.clock)
+        return cls(scheme, groups, order)
 
 
-def choose_holdout(source: Source, dataset: DatasetConfig) -> Holdout:
-    if dataset.split in ("ordered", "group"):
-        return _as_asked(source, dataset)
-    if dataset.split == "auto" and source.layout and isinstance(source.rows.features, dict):
-        return _as_found(source)
-    return Holdout()
+def without_group(source: Source, name: str) -> Source:
+    """The IDs of groups are no feature: those of held-out rows are all new."""
+    assert source.layout
+
+    def without(rows: Rows) -> Rows:
+        assert isinstance(rows.features, dict)
+        return replace(rows, features={n: v for n, v in rows.features.items() if n != name})
+
+    features = [
+        column.ignored("names the groups") if column.name == name else column
+        for column in source.layout.features
+    ]
+    return replace(
+        source,
+        rows=without(source.rows),
+        validation=source.validation and without(source.validation),
+        test=source.test and without(source.test),
+        layout=replace(source.layout, features=features),
+    )
 
 
-def check_order(source: Source, dataset: DatasetConfig) -> None:
-    """Refuse to hold out the end of a file whose end is its oldest part."""
-    if dataset.split != "ordered" or dataset.order_by or not source.layout:
-        return
-    dates = [clock for clock in clocks(source, sample_rows(source.rows.count)) if clock.dated]
-    ways = {clock.name: direction(clock.times) for clock in dates}
-    backward = [name for name, way in ways.items() if way < 0]
-    if backward and 1 not in ways.values():
-        name = backward[0]
-        known = source.layout.names
-        raise UsageError(
-            f"{source.name} has its newest rows first, by {quoted(name)}, so "
-            "dataset.split=ordered would test on the oldest.",
-            f"To test on the newest, add: dataset.order_by={name}"
-            if name in known
-            else "To test on the newest, drop dataset.split, or name a column in dataset.order_by",
-        )
-
-
-def _as_asked(source: Source, dataset: DatasetConfig) -> Holdout:
-    groups, order, clauses = None, source.order, []
-    if source.groups is not None:
-        groups = source.groups.codes
-        clauses.append(f"by {quoted(dataset.group)}")
-    if order is not None:
-        clauses.append(f"in order of {quoted(dataset.order_by)}")
-    elif dataset.split == "ordered":
-        order = np.arange(source.rows.count)
-        clauses.append("in order of the file")
-    return Holdout(groups, order, dataset.group, dataset.order_by, " and ".join(clauses))
-
-
-def _as_found(source: Source) -> Holdout:
-    sample = labelled_among(source.rows, sample_rows(source.rows.count))
-    if len(sample) < FEWEST_ROWS:
-        return Holdout()
-    groups, clauses = find_copies(source.rows), []
-    if groups is not None:
-        # Copies would make any fine column look like one of individuals.
-        sample = sample[np.sort(np.unique(groups[sample], return_index=True)[1])]
-        clauses.append("with copies of a row kept together")
-    group_column = order_column = order = None
-    if individuals := find_individuals(source, sample):
-        group_column, codes = individuals
-        groups = codes if groups is None else _joined(codes, groups)
-        clauses = [f"by {quoted(group_column)}, as its rows recur"]
-    if series := find_series(source, sample):
-        order_column, order = series
-        clauses.append(f"in order of {quoted(order_column)}, as the rows are a series")
-    if not clauses:
-        return Holdout()
-    description = f"{', and '.join(clauses)}; dataset.split=random overrules"
-    return Holdout(groups, order, group_column, order_column, description)
+def _group_codes(source: Source, scheme: Scheme) -> np.ndarray:
+    values = source.every_column[scheme.group or ""] if source.groups is None else source.groups
+    codes = values.codes.astype(np.int64) if isinstance(values, Coded) else dense_codes(values)
+    if not scheme.plain:  # Nothing says that the rows without an ID belong together.
+        blank = np.flatnonzero(is_blank(values))
+        codes[blank] = codes.max() + 1 + np.arange(len(blank))
+    return codes
 
 
 def _joined(groups: np.ndarray, copies: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -9,13 +10,13 @@ import polars as pl
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.columns.registry import KINDS
 from mlpx.data.columns.targets import spellings
-from mlpx.data.formats.readers import open_table
 from mlpx.data.formats.sheet import Expected
 from mlpx.data.frames import Given
-from mlpx.data.read_with_layout import labelled_rows, read_weights
+from mlpx.data.guess.rows import guess_start, open_rows
+from mlpx.data.read_with_layout import labelled_rows, open_like, read_weights
 from mlpx.data.rows import Column, Layout, Rows, Source, TargetKind
 from mlpx.data.table_reader import TableReader
-from mlpx.errors import UsageError, listed, quoted
+from mlpx.errors import UsageError, listed
 from mlpx.warnings import MlpxWarning, ReadingWarning
 
 
@@ -28,7 +29,9 @@ def table_source(
 ) -> Source:
     """With the layout that was `stored` when this table was trained on, nothing is decided anew."""
     wanted = [dataset.target] if isinstance(dataset.target, str) else list(dataset.target or ())
-    sheet = open_table(given, dataset, Expected(wanted))
+    extents = stored.extents if stored else {}
+    literal = bool(stored and stored.literal)
+    sheet = open_rows(given, dataset, Expected(wanted, None, literal, extents.get("train")))
     if not wanted:
         raise UsageError(
             f"which column of {sheet.path} is to be predicted? Add: dataset.target=COLUMN",
@@ -46,7 +49,14 @@ def table_source(
         read_weights(sheet, weight, values[weight.name], lines) if weight else None,
         lines,
     )
-    held = {part: labelled_rows(own, dataset, layout, reader.store) for part, own in extra.items()}
+    sheets = {
+        part: open_like(own, dataset, layout, extents.get(part)) for part, own in extra.items()
+    }
+    held = {part: labelled_rows(own, dataset, layout, reader.store) for part, own in sheets.items()}
+    sheets = {"train": sheet} | sheets
+    guesses = [] if stored else list(guess_start(sheet, dataset))
+    guesses += [guess for each in sheets.values() for guess in each.guesses]
+    layout = replace(layout, extents={part: each.extent for part, each in sheets.items()} | extents)
     doubts: list[MlpxWarning] = [
         ReadingWarning(c.doubt) for c in layout.features + layout.targets if c.doubt
     ]
@@ -63,6 +73,8 @@ def table_source(
         groups=reader.groups(layout),
         order=reader.order(),
         ignored=reader.ignored(layout),
+        frame=sheet.frame,
+        guesses=guesses + reader.guesses,
         line_word=sheet.line_word,
         notes=sheet.notes + _notes(layout),
         warnings=warnings + [warning for _, own in held.values() for warning in own],
@@ -71,12 +83,11 @@ def table_source(
 
 def _notes(layout: Layout) -> list[str]:
     """What was found in the file that is not plain CSV's way, and in which columns."""
-    notes = [] if layout.separator in (None, ",") else [f"separated by {quoted(layout.separator)}"]
     names: dict[str, list[str]] = defaultdict(list)
     for column in layout.targets + layout.features:
         for note in _column_notes(column):
             names[note].append(column.name)
-    return notes + [f"{note}: {listed(names[note], 5)}" for note in names]
+    return [f"{note}: {listed(names[note], 5)}" for note in names]
 
 
 def _column_notes(column: Column) -> list[str]:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from mlpx.data.frames import write_frame
 from mlpx.errors import RunError, UsageError
 from mlpx.machine import cache_folder
 
@@ -21,7 +22,7 @@ def kept(data: pl.DataFrame | tuple[np.ndarray, np.ndarray]) -> Iterator[Path]:
     if isinstance(data, tuple):
         np.savez(content, x=data[0], y=data[1])
     else:
-        data.write_parquet(content)
+        write_frame(data, content)
     root = cache_folder("data").absolute()
     path = root / hashlib.sha256(content.getbuffer()).hexdigest()[:32] / name
     if new := not path.exists():

@@ -10,12 +10,11 @@ import numpy as np
 
 from mlpx.data.copies import beyond_chance
 from mlpx.data.evidence import sample_rows
-from mlpx.data.hashing import is_among, matrix_hashes, named_columns, table_hashes
+from mlpx.data.hashing import is_among, matrix_hashes, named_columns, row_hashes, table_hashes
 from mlpx.data.rows import Coded, Rows, Source, Values
 from mlpx.errors import UsageError, counted
 
 LARGELY = 0.5
-MOST_DIGESTS = 100_000
 SURE = 3.5  # Standard errors.
 GLANCE_COLUMNS = 32
 
@@ -31,29 +30,16 @@ def check_overlap(source: Source) -> None:
             )
 
 
-def row_digests(numbers: np.ndarray, codes: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """The sorted hashes of encoded rows, with repeats. Of a huge table, only the lowest."""
-    return np.sort(matrix_hashes(numbers, codes, truth))[:MOST_DIGESTS].copy()
-
-
-def count_seen(
-    digests: np.ndarray, numbers: np.ndarray, codes: np.ndarray, truth: np.ndarray
-) -> int:
-    """How many of these rows are among those of `row_digests`. Of a huge table, an estimate."""
-    if not len(digests) or not len(truth):
-        return 0
-    hashes = matrix_hashes(numbers, codes, truth)
-    sampled = len(digests) >= MOST_DIGESTS
-    rows = np.flatnonzero(hashes <= digests[-1]) if sampled else np.arange(len(hashes))
-    if not (matched := is_among(hashes[rows], digests)).any():
-        return 0
-    if not (np.array_equal(np.sort(hashes[rows]), digests) or _excess(matched, digests)):
-        matrices = (each.reshape(len(truth), -1) for each in (numbers, codes, truth) if each.size)
-        columns = {str(n): v for n, v in enumerate(v for matrix in matrices for v in matrix.T)}
-        population = round(len(digests) * len(hashes) / len(rows))
-        if not _are_copies(columns, rows, hashes[rows], matched, population):
-            return 0
-    return round(matched.mean() * len(hashes))
+def matches_beyond_chance(
+    known: np.ndarray, hashes: np.ndarray, numbers: np.ndarray, codes: np.ndarray
+) -> bool:
+    """Whether more of these rows' `hashes` are among the sorted `known` than chance explains."""
+    if not len(known) or not (matched := is_among(hashes, known)).any():
+        return False
+    if np.array_equal(np.sort(hashes), known) or _excess(matched, known):
+        return True
+    columns = {str(n): values for n, values in enumerate([*numbers.T, *codes.T])}
+    return _are_copies(columns, np.arange(len(hashes)), hashes, matched, len(known))
 
 
 def _overlap(train: Rows, held: Rows) -> int:
@@ -61,7 +47,7 @@ def _overlap(train: Rows, held: Rows) -> int:
     if not held.count or not _alike_at_a_glance(train, held):
         return 0
     held = _in_terms_of(train, held)
-    known, hashes = _hashes(train), _hashes(held)
+    known, hashes = row_hashes(train), row_hashes(held)
     same_file = len(known) == len(hashes) and np.mean(known == hashes) > 0.99
     known.sort()
     matched = is_among(hashes, known)
@@ -117,13 +103,6 @@ def _in_terms_of(train: Rows, held: Rows) -> Rows:
     elif isinstance(train.features, np.ndarray) and isinstance(features, np.ndarray):
         features = features.astype(train.features.dtype, copy=False)
     return Rows(held.count, features, list(map(recoded, train.targets, held.targets)))
-
-
-def _hashes(rows: Rows) -> np.ndarray:
-    if isinstance(rows.features, dict):
-        return table_hashes(named_columns(rows))
-    targets = {str(n): values for n, values in enumerate(rows.targets)}
-    return matrix_hashes(rows.features) + table_hashes(targets)
 
 
 def _excess(matched: np.ndarray, known: np.ndarray) -> float:

@@ -11,18 +11,25 @@ from mlpx.data.columns.cells import Cells, FileContext
 from mlpx.data.columns.large_text import large_text
 from mlpx.data.columns.numeric import Numeric
 from mlpx.data.columns.registry import parse
-from mlpx.data.formats.readers import open_table
 from mlpx.data.formats.sheet import Expected, Sheet
 from mlpx.data.frames import Given
-from mlpx.data.rows import Coded, Column, Layout, Rows, Values, number_key
+from mlpx.data.guess.rows import open_rows
+from mlpx.data.rows import Coded, Column, Extent, Layout, Rows, Values, number_key
 from mlpx.data.store import Store
 from mlpx.data.table import Table
 from mlpx.errors import UsageError, counted, quoted
 from mlpx.warnings import MlpxWarning, ReadingWarning
 
 
-def open_like(given: Given, dataset: DatasetConfig, layout: Layout) -> Sheet:
-    return open_table(given, dataset, Expected(layout.names, layout.header))
+def open_like(
+    given: Given, dataset: DatasetConfig, layout: Layout, extent: Extent | None = None
+) -> Sheet:
+    return open_rows(given, dataset, Expected(layout.names, layout.header, layout.literal, extent))
+
+
+def left_out_warnings(sheet: Sheet) -> list[MlpxWarning]:
+    """A later file has no run to list its guesses, so they come as warnings."""
+    return [ReadingWarning(f"{guess}.") for guess in sheet.guesses]
 
 
 def match_columns(sheet: Sheet, layout: Layout, columns: list[Column]) -> list[tuple[Column, int]]:
@@ -66,17 +73,15 @@ def unlabelled_batches(
                 c.name: parse(c, Cells(c.name, cells.to_series(p), lines, file)) for c, p in matched
             }
             yield Rows(len(lines), features, lines=lines), cells
-    warnings += [*sheet.warnings, *(file.warnings if file else ())]
+    warnings += [*left_out_warnings(sheet), *sheet.warnings, *(file.warnings if file else ())]
     # Without a header, a line that was taken for a title may have been a broken row.
-    warnings += [
-        ReadingWarning(f"{sheet.path}: {note}.")
-        for note in sheet.notes
-        if "skipped" in note and not sheet.header
-    ]
+    if sheet.title_lines and not sheet.header:
+        skipped = counted(sheet.title_lines, sheet.line_word)
+        warnings.append(ReadingWarning(f"{sheet.path}: skipped {skipped} above the table."))
 
 
 def labelled_rows(
-    given: Given,
+    sheet: Sheet,
     dataset: DatasetConfig,
     layout: Layout,
     store: Store,
@@ -84,7 +89,6 @@ def labelled_rows(
     classes: bool = False,
 ) -> tuple[Rows, list[MlpxWarning]]:
     """A whole file with its targets, and the warnings about it."""
-    sheet = open_like(given, dataset, layout)
     features = used_features(layout)
     weight = layout.weight
     weighted = [weight] if weight and sheet.place_of(weight.name) is not None else []
@@ -111,7 +115,7 @@ def labelled_rows(
         table.lines,
     )
     if not len(rows.labelled()):
-        raise UsageError(f"the target is blank in every row of {sheet.path}.")
+        raise UsageError(f"the target is missing in every row of {sheet.path}.")
     return rows, table.warnings + file.warnings
 
 
@@ -148,6 +152,6 @@ def read_weights(sheet: Sheet, column: Column, values: Values, lines: np.ndarray
         raise UsageError(
             f"{sheet.where(lines[wrong[0]])}: a weight must be 0 or more, and "
             f"{quoted(column.name)} is "
-            f"{'blank' if np.isnan(values[wrong[0]]) else values[wrong[0]]}."
+            f"{'missing' if np.isnan(values[wrong[0]]) else values[wrong[0]]}."
         )
     return values

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from mlpx.config.guess import Guess
 from mlpx.data.scaling import Scale
 from mlpx.data.store import Store
 from mlpx.data.text_model import TextModel
@@ -77,6 +78,11 @@ class Rows:
         return np.flatnonzero((np.any if flags else np.all)(known, axis=0))
 
 
+def scorable(rows: Rows, index: np.ndarray) -> np.ndarray:
+    """Rows of weight 0 count in no score, and in nothing that is fitted."""
+    return index if rows.weights is None else index[rows.weights[index] > 0]
+
+
 @dataclass(frozen=True)
 class Column:
     """How one column of a table was read. The defaults read it as runs of format 1 do."""
@@ -90,7 +96,8 @@ class Column:
     note: str = ""  # What was decided about it that the other fields do not show.
     doubt: str = ""  # A warning about that.
     read_as: Kind | None = None  # The kind of a column that only the encoder ignores.
-    markers: tuple[float, ...] = ()  # Values that were found to mean missing.
+    markers: tuple[float, ...] = ()  # Values that are read as missing.
+    suspects: tuple[float, ...] = ()  # Values that may mean missing. Each gets a flag of its own.
     # Numbers
     units: tuple[str, ...] | None = None  # Its unit, currency or "%". None leaves them unchecked.
     largest_percent: float = 0.0  # As a fraction. Far above it, a plain number lacks its sign.
@@ -110,7 +117,10 @@ class Column:
 
     def ignored(self, reason: str) -> "Column":
         """Without the values that it holds, which would have no use."""
-        return replace(self, kind="ignored", reason=reason, variants=(), markers=())
+        return replace(self, kind="ignored", reason=reason, variants=(), markers=(), suspects=())
+
+    def without_suspects(self, values: np.ndarray) -> np.ndarray:
+        return np.where(np.isin(values, self.suspects), np.nan, values) if self.suspects else values
 
     def restored(self) -> "Column":
         """As it was read, if only the encoder ignores it."""
@@ -143,6 +153,17 @@ Input = NumberInput | CategoryInput | TextModel
 
 
 @dataclass(frozen=True)
+class Extent:
+    """Where the rows of data lie in one of a run's own files. Lines count from 1."""
+
+    names: list[str]
+    header: bool
+    separator: str | None
+    first_line: int
+    left_out: list[int]  # The lines of units, notes and totals.
+
+
+@dataclass(frozen=True)
 class Layout:
     """How a table was read for training, so that later files are read alike."""
 
@@ -152,6 +173,11 @@ class Layout:
     features: list[Column]
     targets: list[Column]
     weight: Column | None = None
+    extents: dict[str, Extent] = field(default_factory=dict)  # By part: train, validation, test.
+    # The columns that the split went by, which are read even if ignored. None until it is chosen.
+    split_by: list[str] | None = None
+    # Names and cells are taken as they stand: no two-row headers, merged cells or nested columns.
+    literal: bool = False
 
 
 @dataclass(frozen=True)
@@ -168,10 +194,12 @@ class Source:
     text_labels: bool = False  # The file has types, and its labels are text, even "1".
     groups: Coded | None = None  # The column that dataset.group names.
     order: np.ndarray | None = None  # The column that dataset.order_by names.
-    ignored: dict[str, Values] = field(default_factory=dict)  # These may show groups or time.
+    ignored: dict[str, Values] = field(default_factory=dict)  # No features, but IDs or dates.
     line_word: str = "row"  # What the file's `Rows.lines` count.
     path: str | None = None  # Absolute.
     fingerprint: str = ""
+    frame: bool = False  # It is a table that came from Python.
+    guesses: list[Guess] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[MlpxWarning] = field(default_factory=list)
 
@@ -180,6 +208,19 @@ class Source:
         """A table's features and ignored columns, sorted so that the file's order is moot."""
         assert isinstance(self.rows.features, dict)
         return dict(sorted((self.ignored | self.rows.features).items()))
+
+    @property
+    def lines(self) -> np.ndarray:
+        return np.arange(1, self.rows.count + 1) if self.rows.lines is None else self.rows.lines
+
+    def without_targets_at(self, lines: list[int]) -> "Source":
+        if not lines:
+            return self
+        gone = np.isin(self.lines, lines)
+        targets: list[Values] = [
+            self.store.keep(np.where(gone, np.nan, np.asarray(own))) for own in self.rows.targets
+        ]
+        return replace(self, rows=replace(self.rows, targets=targets))
 
     @property
     def target_names(self) -> list[str]:

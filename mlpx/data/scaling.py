@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlpx.data.privacy import outer_range
+
 # No training value lies further out than this many "standard" deviations: a rare flag would.
 FURTHEST_STANDARD = 20
 # No scaled value is larger than this, so that no input can overflow the network.
@@ -24,6 +26,13 @@ class Spread(NamedTuple):
         return float(left + part * (right - left))
 
     @property
+    def median(self) -> float:
+        """Where it would be one row's own value, the mean of that and its two neighbours."""
+        middle = self.values[len(self.values) // 2 - 1 :][:3]
+        alone = len(self.values) % 2 and middle[0] < middle[1] < middle[2]
+        return float(middle.mean()) if alone else self.quantile(0.5)
+
+    @property
     def low(self) -> float:
         return float(self.values[0])
 
@@ -40,7 +49,7 @@ def _standard(spread: Spread) -> tuple[float, float]:
 
 def _robust(spread: Spread) -> tuple[float, float]:
     between = spread.quantile(0.75) - spread.quantile(0.25)
-    return spread.quantile(0.5), between or (spread.high - spread.low) / 2
+    return spread.median, between or (spread.high - spread.low) / 2
 
 
 # Each gives the centre and the unit of values that are not all equal.
@@ -61,7 +70,7 @@ class Scale:
     centre: float
     factor: float
     fill: float  # The median, which stands in for a missing value.
-    low: float
+    low: float  # With `high`, the training range, rounded outwards.
     high: float
     continuous: bool  # It has more than two values.
 
@@ -76,7 +85,7 @@ class Scale:
             spread.values[spread.values.searchsorted(spread.low, "right")] < spread.high
         )
         factor = 1 / max(unit, 1e-150)
-        return cls(centre, factor, spread.quantile(0.5), spread.low, spread.high, continuous)
+        return cls(centre, factor, spread.median, *outer_range(spread.values), continuous)
 
     def count_far(self, values: np.ndarray) -> int:
         margin = FAR * (self.high - self.low)

@@ -1,6 +1,7 @@
 """Loads the rows that a dataset's settings name."""
 
 import hashlib
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -39,18 +40,25 @@ def source_key(dataset: DatasetConfig) -> DatasetConfig:
     """Equal for settings that load the same rows, however they then split and scale them."""
     seed = dataset.split_seed if dataset.name == "random" else 0
     same = replace(dataset, validation_fraction=0, test_fraction=0, folds=None, fold=None)
+    same = replace(same, train_rows=None, label_noise=0.0, extrapolate=True)
     return replace(same, scaling="auto", split_seed=seed)
 
 
-def load_source(dataset: DatasetConfig, kind: TargetKind, layout: Layout | None = None) -> Source:
-    """With a run's `layout`, its own table is read as it was for training."""
-    given = {"validation": dataset.validation_path, "test": dataset.test_path}
-    extra = {part: user_path(path) for part, path in given.items() if path}
-    for path in extra.values():
-        check_exists(path)
-    name, origin = dataset.loader or dataset.path or dataset.name, _origin(dataset)
+def load_source(
+    dataset: DatasetConfig,
+    kind: TargetKind,
+    layout: Layout | None = None,
+    check: Callable[[str], None] | None = None,
+) -> Source:
+    """With a run's `layout`, its own table is read as it was for training.
+
+    `check` is given the data's fingerprint first, and refuses data that has changed.
+    """
+    name, (origin, extra) = dataset.loader or dataset.path or dataset.name, origins(dataset)
     with ThreadPoolExecutor(1) as pool:
-        fingerprint = pool.submit(_fingerprint, [origin, *extra.values()])
+        fingerprint = pool.submit(fingerprint_of, [origin, *extra.values()])
+        if check:
+            check(fingerprint.result())
         if isinstance(origin, dict):
             source = _array_source(name, origin, extra, dataset, kind)
         elif isinstance(origin, Path) and holds_arrays(origin):
@@ -62,6 +70,15 @@ def load_source(dataset: DatasetConfig, kind: TargetKind, layout: Layout | None 
             source = table_source(origin, extra, dataset, kind, layout)
     absolute = str(origin.absolute()) if isinstance(origin, Path) else None
     return replace(source, name=name, path=absolute, fingerprint=fingerprint.result())
+
+
+def origins(dataset: DatasetConfig) -> "tuple[Origin, dict[str, Path]]":
+    """The main data, and by part any files of held-out rows."""
+    given = {"validation": dataset.validation_path, "test": dataset.test_path}
+    extra = {part: user_path(path) for part, path in given.items() if path}
+    for path in extra.values():
+        check_exists(path)
+    return _origin(dataset), extra
 
 
 def _origin(dataset: DatasetConfig) -> "Origin":
@@ -109,8 +126,7 @@ def _array_source(
         raise UsageError(f"{name} must hold training rows, and a y for each x.")
     if dataset.folds and "validation" in parts:
         raise UsageError(f"dataset.folds makes its own validation rows, and {name} has some.")
-    # Runs of format 1, which all have totals=last, took such a y for a regression's targets.
-    unasked = kind == "auto" and dataset.totals != "last" and is_multi_hot(y)
+    unasked = kind == "auto" and is_multi_hot(y)
     flags = unasked or (kind == "flags" and y.size > len(y))
     rows = {
         part: array_rows(name, *pair, flags or kind == "numbers") for part, pair in parts.items()
@@ -123,10 +139,10 @@ def _array_source(
     return Source(name, rows["train"], store, *held, spellings=array_spellings(y))
 
 
-def _fingerprint(origins: "list[Origin]") -> str:
+def fingerprint_of(given: "list[Origin]") -> str:
     """SHA-256 over the digests of the files, or of the data where it came from no file."""
     digest = hashlib.sha256()
-    for origin in origins:
+    for origin in given:
         if isinstance(origin, Path):
             files = [origin]
             if origin.is_dir() and holds_arrays(origin):

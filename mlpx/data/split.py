@@ -60,6 +60,7 @@ def split_source(
         classes=strata([column[labelled] for column in rows.targets]),
         groups=None if holdout.groups is None else holdout.groups[labelled],
         order=None if holdout.order is None else holdout.order[labelled],
+        plain=holdout.scheme.plain,
     )
     parts = {part: (rows, labelled[index]) for part, index in split._asdict().items()}
     if always_train is not None:
@@ -79,18 +80,21 @@ def split_rows(
     classes: np.ndarray | None = None,
     groups: np.ndarray | None = None,
     order: np.ndarray | None = None,
+    plain: bool = False,
 ) -> Split:
-    """Saved runs resume on the rows that this gives, so a typed split must never change."""
+    """See `Scheme.plain`. The migration of formats 1 and 2 needs the rows that this gives."""
     shares = fractions[0] * (not dataset.folds), fractions[1]
     validation, test = (max(1, round(count * share)) if share else 0 for share in shares)
     generator, found = np.random.default_rng(dataset.split_seed), dataset.split == "auto"
     groups = None if groups is None else dense_codes(groups)
     if order is not None:
-        split = _ordered(order, validation, test, dataset, whole_times=found or groups is not None)
+        split = _ordered(
+            order, validation, test, dataset, whole_times=not plain or groups is not None
+        )
         if groups is not None:
             split = _apart(split, groups, generator)
     elif groups is not None:
-        split = _by_group(groups, classes if found else None, validation, test, dataset, generator)
+        split = _by_group(groups, None if plain else classes, validation, test, dataset, generator)
     else:
         split = _stratified(count, classes, validation, test, dataset, generator)
     no_validation = (validation or dataset.folds) and not len(split.validation)

@@ -28,15 +28,24 @@ class Subset(NamedTuple):
 
 
 def training_subset(
-    rows: Rows, train: np.ndarray, strata: Strata, dataset: DatasetConfig
+    rows: Rows,
+    train: np.ndarray,
+    strata: Strata,
+    dataset: DatasetConfig,
+    chosen: np.ndarray | None = None,
 ) -> Subset:
-    """`train` has the places of all the training rows. `strata` gives the classes of targets."""
+    """`train` has the places of all the training rows. `strata` gives the classes of targets.
+
+    `chosen` is the subset, by places in `train`, if it was stored with a run.
+    """
     if not (dataset.train_rows or dataset.label_noise):
         return Subset(rows, train, [])
     classes, notes = strata([column[train] for column in rows.targets]), []
-    chosen = np.arange(len(train))
+    if chosen is None:
+        chosen = np.arange(len(train))
+        if dataset.train_rows:
+            chosen = _first_rows(len(train), classes, dataset.train_rows, dataset.split_seed)
     if dataset.train_rows:
-        chosen = _first_rows(len(train), classes, dataset.train_rows, dataset.split_seed)
         notes.append(f"learning from {len(chosen):,} of the {len(train):,} training rows")
     if dataset.label_noise:
         generator = np.random.default_rng([dataset.split_seed, NOISE])

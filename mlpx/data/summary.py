@@ -1,6 +1,6 @@
 """What the training rows looked like, a column at a time. It is stored with the run, as JSON.
 
-No row can be read back from it. A column's values are counted in *bins*:
+It holds no single row's value. A column's values are counted in *bins*:
 one for each category, or one at each mark and one between each two. Blanks come last.
 """
 
@@ -14,6 +14,7 @@ import numpy as np
 from mlpx.data.encoder import Encoded, Encoder
 from mlpx.data.features import Features, TableInputs
 from mlpx.data.holdout import Holdout
+from mlpx.data.privacy import blurred, outer_range
 from mlpx.data.rows import Coded
 from mlpx.data.texts import Texts
 from mlpx.data.typical import LEVELS, typical_values
@@ -132,7 +133,7 @@ def summarise(encoder: Encoder, features: Features, train: Encoded, holdout: Hol
     index, columns = train.places[sample], []
     groups = None if holdout.groups is None else holdout.groups[index]
     measured = measures(encoder, features, index, train.codes[sample])
-    typical = typical_values(measured, category_keys(encoder), train.truth[sample])
+    typical = typical_values(measured, column_kinds(encoder), train.truth[sample])
     for name, values in measured.items():
         column = _column(name, values, typical[name], encoder, series)
         if groups is not None:
@@ -159,8 +160,9 @@ def _column(
     if keys := category_keys(encoder).get(name):
         bins = len(keys) + 2
     else:
-        places = np.array([0, TAIL, *LEVELS, 1 - TAIL, 1]) * (len(filled) - 1)
-        marks = np.unique(filled[places.round().astype(int)]).tolist() if len(filled) else []
+        if len(filled):
+            places = (np.array([TAIL, *LEVELS, 1 - TAIL]) * (len(filled) - 1)).round().astype(int)
+            marks = np.unique([*outer_range(filled), *blurred(filled)[places]]).tolist()
         form = "text" if column_kinds(encoder).get(name) == "text" else "numbers"
         if marks and (reach := _clock_reach(name, values, marks, encoder, series)):
             form, marks = "clock", [marks[0] - reach, marks[0], marks[-1], marks[-1] + 100 * reach]

@@ -5,29 +5,32 @@ from dataclasses import replace
 
 import numpy as np
 
+from mlpx.config.guess import Guess
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.columns.categorical import Categorical
 from mlpx.data.columns.cells import Cells, FileContext
-from mlpx.data.columns.codes import CodeFinder
 from mlpx.data.columns.large_text import large_text
-from mlpx.data.columns.registry import KINDS, detect, infer, why_useless, with_markers
+from mlpx.data.columns.registry import KINDS, detect, infer, parse, why_useless
 from mlpx.data.columns.targets import (
     keep_labels_apart,
     with_labels,
-    with_missing_words,
     yes_no_column,
 )
-from mlpx.data.columns.unused import NAMED_IN_IGNORE, unused_values
+from mlpx.data.columns.unused import unused_values
 from mlpx.data.formats.sheet import Sheet
+from mlpx.data.guess.groups import may_name_groups
+from mlpx.data.guess.identifiers import guess_codes, guess_unique_id
+from mlpx.data.guess.letter_case import guess_case
+from mlpx.data.guess.missing_codes import guess_in_feature, guess_in_target
 from mlpx.data.read_with_layout import read_column
-from mlpx.data.rows import Coded, Column, Kind, Layout, Rows, TargetKind, Values, is_blank
+from mlpx.data.rows import Coded, Column, Kind, Layout, TargetKind, Values, is_blank
 from mlpx.data.store import Store
 from mlpx.data.table import Table
 from mlpx.errors import UsageError, quoted
 
 ASKED_KINDS: dict[str, Kind] = {"ignore": "ignored", **{n: kind.name for n, kind in KINDS.items()}}
+LOOKING = ("auto", "ordered")  # These splits look for IDs or dates.
 ROLE_KINDS: dict[str, Kind] = {"weight": "numeric", "group": "categorical"}
-CODES = "whole numbers as categories (dataset.numeric keeps them numbers)"
 
 
 class TableReader:
@@ -42,28 +45,28 @@ class TableReader:
         self.file = FileContext(sheet, dataset, in_use, sheet.names)
         self.values: dict[str, Values] = {}  # Of the features, the targets and the weight.
         self._weight: Column | None = None
+        self._unique: set[int] = set()  # The places of IDs that do not recur.
+        self._guesses: dict[int, list[Guess | None]] = {n: [] for n in range(len(sheet.names))}
+
+    @property
+    def guesses(self) -> list[Guess]:
+        return [guess for own in self._guesses.values() for guess in own if guess]
 
     def cells(self, place: int) -> Cells:
         return Cells(self.sheet.names[place], self.table.column(place), self.table.lines, self.file)
 
     def infer(self, wanted: TargetKind, pool: Executor) -> Layout:
         sheet, several = self.sheet, len(self._targets) > 1
-        targets = self._yes_no_targets(wanted) if several and wanted != "numbers" else []
+        labels = self._yes_no_targets(wanted) if several and wanted != "numbers" else []
         kind: TargetKind = "numbers" if several else wanted
-        targets = targets or [self._target(place, kind) for place in self._targets]
+        targets = labels or [self._target(place, kind) for place in self._targets]
         others = [place for place in range(len(sheet.names)) if place not in self._targets]
-        features = {p: c for p, c in zip(others, pool.map(self._feature, others), strict=True) if c}
-        if not several and isinstance(labels := self.values[targets[0].name], Coded):
-            targets = [self._labels(targets[0], labels)]
-        used = {c.name: self.values[c.name] for c in features.values() if c.kind != "ignored"}
-        finder = CodeFinder(Rows(len(self.table.lines), used, [self.values[targets[0].name]]))
-        for place, column in features.items():
-            free = place not in self._asked and place not in self._roles and column.name in used
-            if free and KINDS[column.kind].may_be_codes(column) and finder.is_code(column.name):
-                column, codes = Categorical().infer(self.cells(place))
-                features[place] = self._keep(replace(column, note=CODES), codes)
-        columns = list(features.values())
-        return Layout(sheet.names, sheet.header, sheet.separator, columns, targets, self._weight)
+        features = [column for column in pool.map(self._feature, others) if column]
+        if not labels:
+            codes = {code for column in features for code in column.suspects}
+            pairs = zip(self._targets, targets, strict=True)
+            targets = [self._without_codes(*pair, kind, codes) for pair in pairs]
+        return Layout(sheet.names, sheet.header, sheet.separator, features, targets, self._weight)
 
     def replay(self, layout: Layout, pool: Executor) -> Layout:
         """Gives the layout as it was before the encoder left out columns of its own accord."""
@@ -96,18 +99,33 @@ class TableReader:
             values = np.asarray(infer("numeric", self.cells(place))[1])
         if len(blank := np.flatnonzero(np.isnan(values))):
             where = self.sheet.where(self.table.lines[blank[0]])
-            raise UsageError(f"{where}: {quoted(name)} is blank, so it has no place in the order.")
+            raise UsageError(
+                f"{where}: {quoted(name)} is missing, so it has no place in the order."
+            )
         return values
 
     def ignored(self, layout: Layout) -> dict[str, Values]:
-        """The columns that are no features, but may show who or when a row is."""
+        """IDs and dates by which rows may be held out or, if the layout says so, were."""
         found = {}
         for column in layout.features:
-            place = self.sheet.place_of(column.name) if column.reason else None
-            if place is not None and place not in self._roles:
-                values = unused_values(column, self.cells(place))
-                if values is not None:
-                    found[column.name] = self._stored(values)
+            place, name = self._place(column, layout), column.name
+            if layout.split_by is not None:
+                ids = wanted = name in layout.split_by and name not in self.values
+            else:
+                asked = self._asked.get(place)
+                ids = (
+                    may_name_groups(name)
+                    and asked in (None, "ignored")
+                    and place not in self._unique
+                )
+                wanted = (ids or asked == "ignored") and self.file.dataset.split in LOOKING
+            if not wanted or place in self._roles:
+                continue
+            values = unused_values(cells := self.cells(place), ids=ids)
+            if isinstance(values, Coded):
+                values = guess_case(Column(name, "categorical", literal=False), values, cells)[1]
+            if values is not None:
+                found[name] = self._stored(values)
         return found
 
     def _target(self, place: int, wanted: TargetKind) -> Column:
@@ -123,44 +141,84 @@ class TableReader:
             )
         if wanted != "numbers" and not isinstance(values, Coded):
             column, values = keep_labels_apart(column, cells, values, classes)
-        if self.file.dataset.find_markers and not classes:
-            column = with_markers(column, values, target=True)
-        return self._keep(column, values)
+        return self._keep(*self._merging_case(place, column, values))
 
     def _yes_no_targets(self, wanted: TargetKind) -> list[Column]:
         """All the targets, if every one is a yes/no column."""
         read = [yes_no_column(self.cells(p), asked=wanted == "flags") for p in self._targets]
         return [self._keep(*each) for each in read if each] if all(read) else []
 
-    def _labels(self, column: Column, values: Coded) -> Column:
-        if self.file.dataset.find_markers:
-            column, values = with_missing_words(column, self.cells(self._targets[0]), values)
-        return self._keep(with_labels(column, values), values)
+    def _without_codes(
+        self, place: int, target: Column, kind: TargetKind, in_features: set[float]
+    ) -> Column:
+        """The target, with blanks for the codes and the words that mean missing in it."""
+        values = self.values[target.name]
+        if kind != "labels" or isinstance(values, Coded):  # A number that is a class stays one.
+            target, guess = guess_in_target(target, values, self.file, in_features)
+            self._guesses[place].append(guess)
+            if guess:
+                values = parse(target, replace(self.cells(place), file=self.file.quiet()))
+        return self._keep(
+            with_labels(target, values) if isinstance(values, Coded) else target, values
+        )
 
     def _feature(self, place: int) -> Column | None:
         """None for a column with neither a name nor a value."""
-        role, unnamed = self._roles.get(place, ""), place in self.sheet.unnamed
+        name, role = self.sheet.names[place], self._roles.get(place, "")
         kind = ROLE_KINDS.get(role) or self._asked.get(place)
         if kind == "ignored":
-            return Column(self.sheet.names[place], kind, reason=NAMED_IN_IGNORE)
-        column, values = large_text(
-            self.table, place, self.sheet.names[place], self.file, kind
-        ) or (infer(kind, self.cells(place)) if kind else detect(self.cells(place)))
+            return Column(name, kind, reason="named in dataset.ignore")
+        column, values = large_text(self.table, place, name, self.file, kind) or (
+            infer(kind, self.cells(place)) if kind else self._detect(place)
+        )
         if values is None:
             return column
-        if self.file.dataset.find_markers and not role:
-            column = with_markers(column, values, target=False)
+        column, values = self._merging_case(place, column, values)
         column = self._keep(column, values)
         if role == "weight":
             self._weight = column
             return column.ignored("named in dataset.weight")
-        reason = f"named in dataset.{role}" if role in ROLE_KINDS else ""
+        if role == "group":
+            del self.values[name]
+            return column.ignored("named in dataset.group")
         if not role and not kind:
-            reason = why_useless(column, values, self.sheet.header and unnamed)
-        if not reason:
-            return column
-        del self.values[column.name]
-        return None if reason == "empty" and unnamed else column.ignored(reason)
+            unnamed = place in self.sheet.unnamed
+            reason = why_useless(column, values)
+            if not reason and (
+                guess := guess_unique_id(column, values, self.sheet.header and unnamed)
+            ):
+                self._guesses[place], reason = [guess], "an ID or name"
+                self._unique.add(place)
+            if reason:
+                del self.values[name]
+                return None if reason == "empty" and unnamed else column.ignored(reason)
+            if guess := guess_codes(column, values):
+                self._guesses[place].append(guess)
+                return self._keep(
+                    *self._merging_case(place, *infer("categorical", self.cells(place)))
+                )
+        if not role:
+            column, guess = guess_in_feature(column, values, self.file)
+            self._guesses[place].append(guess)
+        return column
+
+    def _detect(self, place: int) -> tuple[Column, Values | None]:
+        cells = self.cells(place)
+        try:
+            return detect(cells)
+        except UsageError:
+            if not may_name_groups(cells.name):
+                raise
+            return infer("categorical", cells)  # Among IDs, 136A is no stray text.
+
+    def _merging_case(self, place: int, column: Column, values: Values) -> tuple[Column, Values]:
+        if column.kind != "categorical":
+            return column, values
+        assert isinstance(values, Coded)
+        cells = Cells(column.name, self.table.head.to_series(place), self.table.lines, self.file)
+        column, values, guess = guess_case(column, values, cells)
+        self._guesses[place].append(guess)
+        return column, values
 
     def _keep(self, column: Column, values: Values) -> Column:
         self.values[column.name] = self._stored(values)

@@ -18,7 +18,8 @@ class Examples(NamedTuple):
     numbers: Shaped[Any, "rows numbers"]
     codes: Int[Any, "rows categories"]
     targets: Shaped[Any, "rows ..."]
-    weights: Float[Any, " rows"] | None
+    weights: Float[Any, " rows"] | None  # In the loss: sample weights times class weights.
+    sample_weights: Float[Any, " rows"] | None = None
 
 
 class Update(NamedTuple):
@@ -44,7 +45,8 @@ def batch_loss(
     estimates, activations = network.with_activations(batch.numbers, batch.codes, step)
     weights = step.mask if batch.weights is None else step.mask * batch.weights
     losses = program.task.loss(estimates, batch.targets) * weights
-    tally = program.task.tally(estimates, batch.targets) * (weights > 0)[:, None]
+    counted = step.mask if batch.sample_weights is None else step.mask * batch.sample_weights
+    tally = program.task.tally(estimates, batch.targets) * counted[:, None]
     total = losses.sum() / step.rows
     total += penalty(program.architecture.model, params, activations, step.mask / step.rows)
     total += input_penalty(params, input_penalties)

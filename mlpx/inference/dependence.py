@@ -12,6 +12,7 @@ from mlpx.data.formats.sheet import folded
 from mlpx.data.frames import Given
 from mlpx.data.rows import Rows
 from mlpx.data.summary import DAY, TAIL, ColumnSummary, Summary, category_keys, column_kinds
+from mlpx.data.typical import cycle_of, in_phase
 from mlpx.errors import UsageError, listed, nearest, quoted
 from mlpx.inference.background import (
     as_features,
@@ -101,12 +102,20 @@ def _curve(
 ) -> tuple[pl.Series, Float[np.ndarray, "values names"]]:
     """The column's values in the user's units, and for each the mean answers of these rows."""
     encoder, grid = predictor.encoder, _grid(column)
-    blanks = {each.name: np.full(len(grid), np.nan) for each in summary.columns}
-    points = encoded(encoder, as_features(encoder, blanks | {column.name: grid}))
+    given, typical = grid[:, None], np.array(column.typical, float)
+    if column_kinds(encoder).get(column.name) == "date" and (period := cycle_of(typical)):
+        # A date stands for its whole week, or one weekday's level would pass for a trend.
+        given = in_phase(given, typical[None, ~np.isnan(typical)], period)
+    count, phases = len(rows[0]), given.shape[1]
+    repeats = phases if count < 10 * phases else 1  # Each of a few rows gets every phase.
+    rows = rows[0].repeat(repeats, 0), rows[1].repeat(repeats, 0)
+    blanks = {each.name: np.full(given.size, np.nan) for each in summary.columns}
+    points = encoded(encoder, as_features(encoder, blanks | {column.name: given.ravel()}))
+    chosen = np.arange(len(grid))[:, None] * phases + np.arange(count * repeats) % phases
     names = column_names(encoder)
     numbers, codes = (
-        np.where(owners == names.index(column.name), new[:, None], as_floats(own)[None]).reshape(
-            len(grid) * len(own), -1 if len(owners) else 0
+        np.where(owners == names.index(column.name), new[chosen], as_floats(own)[None]).reshape(
+            chosen.size, -1 if len(owners) else 0
         )
         for owners, new, own in zip(input_owners(encoder, names), points, rows, strict=True)
     )

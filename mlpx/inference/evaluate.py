@@ -4,26 +4,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from mlpx.config.formats import holds_arrays
 from mlpx.config.schema import DatasetConfig
 from mlpx.config.settings import own_code
 from mlpx.data.encoder import Encoded
 from mlpx.data.formats.arrays import Pair, array_rows
-from mlpx.data.overlap import count_seen
-from mlpx.data.rows import Rows
+from mlpx.data.rows import Rows, scorable
 from mlpx.data.sources import held_out_pair
 from mlpx.data.store import Store
 from mlpx.data.yes_no import with_yes_no_targets
 from mlpx.errors import UsageError, counted
 from mlpx.inference.drift import FEWEST_UNASKED, Watch
-from mlpx.inference.own_rows import own_test_rows, read_learnt, scorable
+from mlpx.inference.own_rows import OwnRows, learnt_rows
 from mlpx.inference.predictor import Predictor, with_loss
 from mlpx.inference.reference import read_summary
 from mlpx.report.held_out import held_out
 from mlpx.report.redecided import decided_by
-from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import Scores
 from mlpx.tasks.metrics import Answers
@@ -68,18 +64,18 @@ def evaluate(
             raise UsageError(
                 f"{folder.path} has no test rows.", "Give a file: mlpx evaluate RUN FILE"
             )
-        rows, index = own_test_rows(folder, type(predictor.task), predictor.config, trust_code)
+        rows, index = OwnRows.open(folder, trust_code).test_rows()
         # Training has warned of these rows already.
         return _score(
             predictor, predictor.task.encode(predictor.encoder, rows, index, Oddities(), None), []
         )
     rows, warnings = _read(predictor, given, reading)
-    blank = ReadingWarning("the target is blank, and the row is left out,")
+    blank = ReadingWarning("the target is missing, and the row is left out,")
     odd = Oddities({blank: rows.count - len(labelled := rows.labelled())})
     if not len(index := scorable(rows, labelled)):
         raise UsageError("every row has a weight of 0, so there is nothing to score.")
     encoded = predictor.task.encode(predictor.encoder, rows, index, odd, None)
-    warnings += describe_oddities(odd) + _seen(folder, encoded)
+    warnings += describe_oddities(odd) + _seen(folder, encoded, given, trust_code)
     if len(index) >= FEWEST_UNASKED and (summary := read_summary(folder)):
         watch = Watch(predictor.encoder, summary)
         watch.add(rows, index, encoded.codes)
@@ -96,11 +92,11 @@ def _read(
         given = held_out_pair(given)
     warnings: list[MlpxWarning] = []
     if layout and not isinstance(given, tuple):
-        from mlpx.data.read_with_layout import labelled_rows
+        from mlpx.data.read_with_layout import labelled_rows, left_out_warnings, open_like
 
-        rows, warnings = labelled_rows(
-            given, dataset, layout, Store(dataset.memory_gb), classes=classes
-        )
+        sheet, store = open_like(given, dataset, layout), Store(dataset.memory_gb)
+        rows, warnings = labelled_rows(sheet, dataset, layout, store, classes=classes)
+        warnings = left_out_warnings(sheet) + warnings
     elif isinstance(given, tuple) and not layout:
         rows = array_rows(name, *given, numbers_only=not classes)
         if predictor.task.target_kind == "flags":
@@ -115,17 +111,14 @@ def _read(
 
 def _score(predictor: Predictor, rows: Encoded, warnings: list[MlpxWarning]) -> Evaluation:
     task, estimates = with_loss(predictor.task), predictor.estimates(rows.numbers, rows.codes)
-    answers = task.answers(estimates, rows.truth)
+    answers = task.answers_for(estimates, rows)
     scores = task.scores(estimates, rows, answers=answers)
-    return Evaluation(scores, task.baseline(rows.truth), answers, warnings)
+    return Evaluation(scores, task.baseline(answers), answers, warnings)
 
 
-def _seen(folder: RunFolder, rows: Encoded) -> list[MlpxWarning]:
-    stored = files.read_arrays(folder.predictions) if folder.predictions.exists() else {}
-    digests = stored.get("train/digests", np.empty(0))
-    seen = count_seen(digests, rows.numbers, rows.codes, rows.truth)
-    if folder.record()["config"]["model"].get("init_from"):  # It has learnt that run's rows too.
-        seen = max(seen, int(read_learnt(folder).recognise(rows.numbers, rows.codes).sum()))
+def _seen(folder: RunFolder, rows: Encoded, given: object, trust_code: bool) -> list[MlpxWarning]:
+    learnt = learnt_rows(folder, trust_code, str(given) if isinstance(given, Path) else None)
+    seen = int(learnt.recognise(rows.numbers, rows.codes).sum())
     if not seen:
         return []
     return [

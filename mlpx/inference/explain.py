@@ -30,9 +30,8 @@ def explanations(
     dataset: DatasetConfig,
     warnings: list[MlpxWarning],
     keep: Sequence[str] = (),
-    lines: list[np.ndarray] | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """One row for each row of data, in order. `warnings` is added to, and so are their `lines`."""
+    """One row for each row of data, in order. `warnings` is added to."""
     encoder, task, summary = predictor.encoder, predictor.task, reference.needed_summary("explain")
     names = column_names(encoder)
     by_name = sorted(names)  # So that the order of the training file's columns changes nothing.
@@ -40,7 +39,7 @@ def explanations(
     typical = explained.values(task.answers(predictor.row_estimates(*game.background)))
     baselines = typical.mean(0)
     step = min(game.rows_at_once, max(ANSWER_CELLS // task.width, 1))
-    batches = encoded_batches(predictor, given, dataset, warnings, step, keep, lines, summary)
+    batches = encoded_batches(predictor, given, dataset, warnings, step, keep, summary)
     for numbers, codes, kept in batches:
         answers = task.answers(predictor.row_estimates(numbers, codes))
         places = explained.places(answers)

@@ -8,7 +8,7 @@ from mlpx.data.features import TableInputs
 from mlpx.data.rows import Rows
 from mlpx.data.store import Store
 from mlpx.errors import UsageError, listed
-from mlpx.inference.own_rows import own_source
+from mlpx.inference.own_rows import OwnRows
 from mlpx.report.held_out import HeldOut, Insights, Picture, held_out
 from mlpx.report.images import image_shape
 from mlpx.storage.folder import RunFolder
@@ -32,7 +32,7 @@ def insights(folder: RunFolder, trust_code: bool = False) -> Insights:
         held, shape = held_out(folder), image_shape(record)
         if held is None or not (record["columns"] or shape):
             return Insights()
-        source = own_source(folder, trust_code)
+        source = OwnRows.open(folder, trust_code).source
         rows = getattr(source, held.part) or source.rows
         if shape:
             return _pictures(rows, held, shape, record["target"])
@@ -78,7 +78,7 @@ def _importance(predictor: "Predictor", rows: Rows, index: np.ndarray) -> dict[s
         numbers, codes = encoded.numbers, encoded.codes
         numbers = np.where([n.column == shuffled for n in inputs.numbers], numbers[order], numbers)
         codes = np.where([c.column == shuffled for c in inputs.categories], codes[order], codes)
-        answers = task.answers(predictor.estimates(numbers, codes), encoded.truth)
+        answers = task.answers_for(predictor.estimates(numbers, codes), encoded)
         return score(answers, [task.ranking_metric])[task.ranking_metric] or 0.0
 
     unshuffled = error(None)

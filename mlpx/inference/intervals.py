@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 MOST_ROWS, MOST_CELLS, FEWEST_ROWS = 10_000, 300_000, 1000
+MOST_CLASS_ROWS = 2000
 FEW_TARGETS = 5
 SEPARATOR = "|"
 
@@ -39,16 +40,18 @@ def error_arrays(parts: Mapping[str, Any], data: DataRecord) -> dict[str, np.nda
     answers = [part.answers for part in parts.values()]
     if answers[0].probabilities is not None:
         scores = np.concatenate([_class_scores(each) for each in answers])
-        return {"errors/scores": np.sort(scores[_sample(len(scores), MOST_ROWS)])[:, None]}
+        weights = np.concatenate([each.draws[0] for each in answers])
+        some = _sample(len(scores), MOST_ROWS)
+        overall = {"errors/scores": scores[some, None], "errors/weights": weights[some]}
+        return overall | {"errors/by_class": _by_class(answers, weights)}
     first = next(iter(parts.values())).rows
     most = np.clip(MOST_CELLS // (first.numbers[0].size + first.codes[0].size), FEWEST_ROWS, None)
     taken = []
     for rows, answers in ((part.rows, part.answers) for part in parts.values()):
         some = _sample(len(rows.truth), min(most, MOST_ROWS) // len(parts))
-        taken.append(
-            (rows.numbers[some], rows.codes[some], answers.predicted[some], rows.truth[some])
-        )
-    numbers, codes, predicted, truth = map(np.concatenate, zip(*taken, strict=True))
+        own = rows.numbers, rows.codes, answers.predicted, rows.truth, answers.draws[0]
+        taken.append([each[some] for each in own])
+    numbers, codes, predicted, truth, weights = map(np.concatenate, zip(*taken, strict=True))
     inputs = _inputs(numbers, codes)
     if truth.shape[1] > FEW_TARGETS and inputs.size * truth.shape[1] > FEW_TARGETS * MOST_CELLS:
         inputs, codes = inputs[:, :1], codes[:, :0]  # The answers alone, to save time.
@@ -58,8 +61,8 @@ def error_arrays(parts: Mapping[str, Any], data: DataRecord) -> dict[str, np.nda
         inputs[:, 0] = predicted[:, target]
         spread, left_out = fit_spread(inputs, codes.shape[1], errors)
         arrays |= {f"errors/{target}/{name}": array for name, array in spread._asdict().items()}
-        columns.append(np.sort(abs(errors) / left_out))
-    return arrays | {"errors/scores": np.column_stack(columns)}
+        columns.append(abs(errors) / left_out)
+    return arrays | {"errors/scores": np.column_stack(columns), "errors/weights": weights}
 
 
 def _inputs(numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -87,11 +90,37 @@ def _class_scores(answers: Answers) -> Float[np.ndarray, " rows"]:
     return -chances[np.arange(len(truth)), truth] * (truth >= 0)
 
 
+def _by_class(answers: list[Answers], weights: np.ndarray) -> Float[np.ndarray, "cases 3"]:
+    """A true class or label, the score that it got, and its row's weight; in order of class."""
+    cases, start = [], 0
+    for each in answers:
+        single = each.truth.ndim == 1
+        rows, *labels = np.nonzero(each.truth >= 0 if single else each.truth > 0)
+        classes = each.truth[rows] if single else labels[0]
+        cases.append(
+            np.column_stack([classes, -_chances(each)[rows, classes], weights[start + rows]])
+        )
+        start += len(each.truth)
+    found = np.random.default_rng(0).permutation(np.concatenate(cases))
+    found = found[np.argsort(found[:, 0], kind="stable")]
+    return found[np.arange(len(found)) - found[:, 0].searchsorted(found[:, 0]) < MOST_CLASS_ROWS]
+
+
+def _limit(scores: np.ndarray, weights: np.ndarray, level: float) -> float:
+    """The score that a share `level` of new rows stay within; infinite if the rows are too few."""
+    order = np.argsort(scores)
+    reached = (weights[order] / (weights.mean() if len(weights) else 1)).cumsum()
+    rank = reached.searchsorted(round((len(scores) + 1) * level, 9) - 1e-9)
+    return float(np.append(scores[order], np.inf)[rank])
+
+
 @dataclass(frozen=True)
 class Errors:
-    """A run's held-out scores, rising, and for a regression each target's spread."""
+    """A run's held-out scores: overall and for each class, or with each target's spread."""
 
     scores: Float[np.ndarray, "rows targets"]
+    weights: Float[np.ndarray, " rows"]
+    by_class: Float[np.ndarray, "cases 3"] | None
     spreads: list[Spread]
 
     @classmethod
@@ -103,12 +132,13 @@ class Errors:
             for target in range(scores.shape[1])
             if f"errors/{target}/terms" in stored
         ]
-        return cls(scores, spreads)
+        weights = stored.get("errors/weights", np.ones(len(scores)))
+        return cls(scores, weights, stored.get("errors/by_class"), spreads)
 
-    def limits(self, level: float) -> Float[np.ndarray, " targets"]:
-        """The score that a share `level` of new rows stay within."""
+    def limits(self, level: float, task: Task) -> np.ndarray:
+        """For each target or class, the score that a share `level` of its new rows stay within."""
         rows = len(self.scores)
-        if (rank := math.ceil(round((rows + 1) * level, 9))) > rows:
+        if round((rows + 1) * level, 9) > rows:
             needed = math.ceil(round(level / (1 - level), 6))
             raise UsageError(
                 f"an interval of {level:g} needs {needed:,} held-out rows, and the run kept the "
@@ -118,7 +148,13 @@ class Errors:
                 if needed <= FEWEST_ROWS
                 else None,
             )
-        return self.scores[max(rank, 1) - 1]
+        overall = np.array([_limit(each, self.weights, level) for each in self.scores.T])
+        if self.by_class is None:
+            return overall
+        cuts = self.by_class[:, 0].searchsorted(range(1, task.estimate_width))
+        each = [_limit(own[:, 1], own[:, 2], level) for own in np.split(self.by_class, cuts)]
+        # A row with several labels must also have them all in its set that often.
+        return np.array(each) if task.record["classes"] else np.maximum(each, overall)
 
     def columns(
         self,
@@ -133,7 +169,7 @@ class Errors:
 
         if answers.probabilities is not None:
             names = task.record["classes"] or task.names
-            return [pl.Series("classes", _sets(_chances(answers), -limits[0], names), pl.String)]
+            return [pl.Series("classes", _sets(answers, limits, names), pl.String)]
         columns, inputs = [], _inputs(numbers, codes)
         for target, (name, spread) in enumerate(zip(task.names, self.spreads, strict=True)):
             answer = inputs[:, 0] = answers.predicted[:, target]
@@ -154,11 +190,14 @@ def check_level(level: object) -> float:
     return float(level)
 
 
-def _sets(chances: np.ndarray, least: float, names: list[str]) -> list[str]:
-    """Each row's classes, the likeliest first."""
+def _sets(answers: Answers, limits: np.ndarray, names: list[str]) -> list[str]:
+    """Each row's classes, the likeliest first. The prediction is always among them."""
+    chances, predicted = _chances(answers), answers.predicted
+    chosen = predicted > 0 if predicted.ndim > 1 else predicted[:, None] == np.arange(len(names))
+    inside = (-chances <= limits) | chosen
     spelt = [name.replace(SEPARATOR, f"\\{SEPARATOR}") for name in names]
-    orders, sizes = np.argsort(-chances, axis=1, kind="stable"), (chances >= least).sum(1)
+    orders = np.argsort(np.where(inside, -chances, np.inf), axis=1, kind="stable")
     return [
         SEPARATOR.join(spelt[place] for place in order[:size])
-        for order, size in zip(orders, sizes, strict=True)
+        for order, size in zip(orders, inside.sum(1), strict=True)
     ]

@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from mlpx.model.network import Ensemble, Network
 
 Doubts = list[MlpxWarning]
-Lines = list[np.ndarray]  # Of the rows that got an answer, from 1.
 
 
 class Model:
@@ -71,15 +70,10 @@ class Model:
         An ensemble gives those of all its networks, side by side.
         """
         doubts: Doubts = []
-        lines: Lines = []
         given = self._given(data, doubts)
-        batches = encoded_batches(
-            self.predictor, given, self._reading, doubts, ANSWER_CELLS, lines=lines
-        )
+        batches = encoded_batches(self.predictor, given, self._reading, doubts, ANSWER_CELLS)
         values = np.concatenate([self.predictor.features(*each[:2], layer) for each in batches])
         _warn(doubts)
-        if isinstance(given, pl.DataFrame) and len(values) < len(given):
-            return _lined_up(pl.DataFrame(values, orient="row"), given, lines).to_numpy()
         return values
 
     def predict(self, data: Any, *, interval: float | None = None) -> Any:
@@ -91,18 +85,16 @@ class Model:
     def answers(self, data: Any, *, interval: float | None = None) -> tuple[pl.DataFrame, Doubts]:
         """What `predict` gives, always in a polars frame, and the warnings that it would raise."""
         doubts: Doubts = []
-        lines: Lines = []
         given = self._given(data, doubts)
         first, *others = predictions(
             self.predictor,
             given,
             self._reading,
             doubts,
-            lines=lines,
             reference=self._reference,
             interval=interval,
         )
-        answers = _lined_up(pl.concat([first, *others]) if others else first, given, lines)
+        answers = pl.concat([first, *others]) if others else first
         return self._with_booleans(answers), doubts
 
     def explain(
@@ -119,13 +111,11 @@ class Model:
         from mlpx.inference.explained import Explained
 
         doubts: Doubts = []
-        lines: Lines = []
         what = Explained.choose(self.predictor.task, class_name, target)
         given = self._given(data, doubts)
         shared = self.predictor, self._reference, what, given, self._reading, doubts
         if column is None:
-            frame = _lined_up(pl.concat(explanations(*shared, lines=lines)), given, lines)
-            frame = self._with_booleans(frame)
+            frame = self._with_booleans(pl.concat(explanations(*shared)))
         else:
             frame = dependence(*shared, str(column))
         _warn(doubts)
@@ -201,15 +191,6 @@ def load(run: str | Path, *overrides: str, trust_code: bool = False) -> Model:
             [ScoreWarning(f"{model.path} is not finished, so these are its best weights so far.")]
         )
     return model
-
-
-def _lined_up(answers: pl.DataFrame, given: Given | Rows, lines: Lines) -> pl.DataFrame:
-    """A frame's row of totals gets nulls, so that the other answers keep their places."""
-    if not isinstance(given, pl.DataFrame) or len(answers) == len(given):
-        return answers
-    places = pl.repeat(None, len(given), dtype=pl.Int64, eager=True)
-    places.scatter(np.concatenate(lines) - 1, range(len(answers)))
-    return answers.select(pl.all().gather(places))
 
 
 def _as_pandas(frame: pl.DataFrame, index: Any) -> Any:

@@ -29,18 +29,15 @@ def encoded_batches(
     warnings: list[MlpxWarning],
     step: int,
     keep: Sequence[str] = (),
-    lines: list[np.ndarray] | None = None,
     summary: Summary | None = None,
 ) -> Iterator[tuple[np.ndarray, np.ndarray, pl.DataFrame | None]]:
     """The numbers, the codes and the columns to `keep`, of at most `step` rows at a time.
 
-    `lines` gets the rows' lines. After the last batch `warnings` is added to, and with a `summary`
+    After the last batch `warnings` is added to, and with a `summary`
     it then names strong drift too.
     """
     odd, watch = Oddities(), None
     for rows, kept in batches(predictor, given, dataset, warnings, keep):
-        if lines is not None and rows.lines is not None:
-            lines.append(rows.lines)
         if summary and not watch and rows.count >= FEWEST_UNASKED:
             watch = Watch(predictor.encoder, summary)
         for start in range(0, rows.count, step):

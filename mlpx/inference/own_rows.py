@@ -1,62 +1,102 @@
-"""Finds a run's own rows in its data, for training and again afterwards."""
+"""Finds a run's own rows in its data, by what its folder stores. Nothing is guessed again."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mlpx.config.schema import Config
-from mlpx.config.settings import own_code
+from mlpx.config.settings import changed, own_code
 from mlpx.data.encoder import Encoder
-from mlpx.data.holdout import Holdout, choose_holdout
-from mlpx.data.learnt import Barred, Learnt
-from mlpx.data.rows import Rows, Source
-from mlpx.data.slips import without_slips
+from mlpx.data.holdout import Holdout, Scheme
+from mlpx.data.learnt import Learnt
+from mlpx.data.partition import Partition, stored_partition
+from mlpx.data.rows import Rows, Source, scorable
 from mlpx.data.sources import load_source
-from mlpx.data.split import Parts, split_source
+from mlpx.errors import UsageError
+from mlpx.inference.migrate_rows import keyed_learnt, old_holdout, old_layout, old_partition
+from mlpx.inference.predictor import read_encoder
 from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
-from mlpx.storage.records import HELD_OUT
 from mlpx.tasks import Task
-from mlpx.tasks.choice import target_kind
 from mlpx.user_code import check_trust
+from mlpx.warnings import Oddities
 
 
-def split_parts(
-    source: Source, task: type[Task], config: Config, barred: Barred | None = None
-) -> tuple[Source, Holdout, Parts]:
-    """The source as it is trained on, how its rows are kept apart, and each part's rows."""
-    if config.dataset.find_slips and task.target_kind == "numbers":
-        source = without_slips(source)
-    holdout = choose_holdout(source, config.dataset)
-    parts = split_source(source, config.dataset, holdout, task.strata, config.fractions, barred)
-    for part in HELD_OUT:
-        parts[part] = parts[part][0], scorable(*parts[part])
-    return replace(source, order=holdout.order), holdout, parts
+@dataclass(frozen=True)
+class OwnRows:
+    """A run's data as it was trained on."""
 
+    folder: RunFolder
+    config: Config
+    encoder: Encoder
+    task: Task
+    source: Source
 
-def scorable(rows: Rows, index: np.ndarray) -> np.ndarray:
-    """Rows of weight 0 count in no score, and in nothing that is fitted."""
-    return index if rows.weights is None else index[rows.weights[index] > 0]
+    @classmethod
+    def read(
+        cls, folder: RunFolder, config: Config, load: Callable[..., Source] = load_source
+    ) -> "OwnRows":
+        """`config` says where the data now is. `load` has the arguments of `load_source`."""
+        encoder, task = read_encoder(folder, config)
+        if encoder.layout and not encoder.layout.extents:
+            encoder = replace(encoder, layout=old_layout(folder, config.dataset, encoder, task))
+        source = load(config.dataset, task.target_kind, encoder.layout, folder.check_data)
+        source = source.without_targets_at(folder.record()["data"]["outlier_lines"])
+        return cls(folder, config, encoder, task, source)
 
+    @classmethod
+    def open(cls, folder: RunFolder, trust_code: bool) -> "OwnRows":
+        config = folder.trained_config()
+        check_trust(folder.path, own_code(config, ["dataset.loader"]), trust_code)
+        return cls.read(folder, config)
 
-def own_source(folder: RunFolder, trust_code: bool) -> Source:
-    config = folder.trained_config()
-    check_trust(folder.path, own_code(config, ["dataset.loader"]), trust_code)
-    with files.reading(folder.encoder, KeyError, TypeError):
-        layout = Encoder.from_json(folder.read_encoder()).layout
-    source = load_source(config.dataset, target_kind(config.task.name), layout)
-    folder.check_data(source.fingerprint)
-    return source
+    def holdout(self) -> Holdout:
+        data = self.folder.record()["data"]
+        if "migrated" in data:
+            return old_holdout(self.folder, self.source)
+        return Holdout.of(self.source, Scheme(**data["scheme"]))
 
+    def split(self) -> Partition:
+        given = self.source, self.holdout()
+        if not self.folder.split.exists() and "migrated" in self.folder.record()["data"]:
+            return old_partition(self.folder, *given, self.task, self.config)
+        with files.reading(self.folder.split, KeyError, IndexError):
+            arrays = files.read_arrays(self.folder.split)
+            return stored_partition(arrays, *given, self.task.strata, self.config)
 
-def own_test_rows(
-    folder: RunFolder, task: type[Task], config: Config, trust_code: bool
-) -> tuple[Rows, np.ndarray]:
-    """The file that has a run's test rows, and their places in it."""
-    barred = read_learnt(folder).barred if config.model.init_from else None
-    return split_parts(own_source(folder, trust_code), task, config, barred)[2]["test"]
+    def test_rows(self) -> tuple[Rows, np.ndarray]:
+        """The file that has the test rows, and their places in it."""
+        if self.folder.split.exists() or not self.folder.predictions.exists():
+            return self.split().parts["test"]
+        places = files.read_arrays(self.folder.predictions)["test/row"]
+        return self.source.test or self.source.rows, places
 
 
 def read_learnt(folder: RunFolder) -> Learnt:
     with files.reading(folder.learnt, KeyError):
-        return Learnt.from_arrays(files.read_arrays(folder.learnt))
+        arrays = files.read_arrays(folder.learnt)
+        return Learnt.from_arrays(arrays if "key_name" in arrays else keyed_learnt(arrays))
+
+
+def learnt_rows(folder: RunFolder, trust_code: bool, other_path: str | None) -> Learnt:
+    """Without hashes under this user's key, they are made from the data, if that is at hand.
+
+    It may be where it was, or at `other_path`.
+    """
+    known = Learnt(unknown=folder.record()["learnt_rows"])
+    if folder.learnt.exists() and not (known := read_learnt(folder)).needs_hashing:
+        return known
+    config = folder.trained_config()
+    for path in dict.fromkeys([config.dataset.path, other_path or config.dataset.path]):
+        with suppress(UsageError):
+            check_trust(folder.path, own_code(config, ["dataset.loader"]), trust_code)
+            own = OwnRows.read(folder, changed(config, {"dataset.path": path}))
+            rows, places = own.source.rows, np.flatnonzero(known.in_file)
+            if not len(places):
+                places = scorable(rows, own.split().subset.index)
+                known = Learnt(in_file=np.zeros(rows.count, bool))
+            features = own.encoder.features(rows, places, Oddities(), own.source.store)
+            return known.adding(*features, places)
+    return known

@@ -24,12 +24,11 @@ def predictions(
     dataset: DatasetConfig,
     warnings: list[MlpxWarning],
     keep: Sequence[str] = (),
-    lines: list[np.ndarray] | None = None,
     *,
     reference: Reference | None = None,
     interval: float | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """One row for each row of data, in order. `warnings` is added to, and so are their `lines`.
+    """One row for each row of data, in order. `warnings` is added to.
 
     With a `reference`, the warnings name strong drift. An `interval` needs one.
     """
@@ -37,10 +36,10 @@ def predictions(
     if interval is not None:
         assert reference
         level, errors = check_level(interval), reference.needed_errors()
-        limits = errors.limits(level)
+        limits = errors.limits(level, task)
     step = max(ANSWER_CELLS // task.width, 1)
     for numbers, codes, kept in encoded_batches(
-        predictor, given, dataset, warnings, step, keep, lines, summary
+        predictor, given, dataset, warnings, step, keep, summary
     ):
         answers = task.answers(predictor.row_estimates(numbers, codes))
         output = task.output_columns(answers)

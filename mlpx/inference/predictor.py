@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from mlpx.model.network import Ensemble, Network
 
 # How one file was saved says nothing about the next, whose form is detected afresh.
-ONE_FILE_ONLY = {"header": None, "skip_rows": None, "decimal": None, "date_order": None}
+ONE_FILE_ONLY = dict.fromkeys(("header", "skip_rows", "units_rows", "decimal", "date_order"))
 BLOCK_ROWS = 512  # So many rows' values stay in the processor's cache.
 
 

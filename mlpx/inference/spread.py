@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from mlpx.data.privacy import blurred
+
 ANSWER_PIECES, NUMBER_PIECES, MOST_CODES = 8, 4, 8
 MOST_TERMS = 40
 SURE = 3.0  # An input counts if it follows the errors by so many standard errors.
@@ -57,7 +59,7 @@ def _candidates(inputs: Inputs, codes: int) -> Terms:
             terms += [(place, code, code) for code in np.argsort(-counts)[:MOST_CODES]]
             continue
         levels = np.linspace(0.01, 0.99, (NUMBER_PIECES if place else ANSWER_PIECES) + 1)
-        edges = sorted(set(values[(levels * len(values)).astype(int)].tolist()))
+        edges = sorted(set(blurred(values)[(levels * len(values)).astype(int)].tolist()))
         terms += [(place, *pair) for pair in pairwise(edges)]
     return np.array(terms, float).reshape(-1, 3)
 

@@ -7,6 +7,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
+from mlpx.data.privacy import blurred, outer_range
 from mlpx.model.initialisers import Initialiser
 from mlpx.model.layers import Layers, product
 
@@ -23,7 +24,7 @@ def smooth_clip(x: Values, bound: float | None) -> Values:
 
 def bin_edges(values: Float[np.ndarray, " rows"], bins: int) -> Float[np.ndarray, " edges"]:
     """Quantiles in which a common value, such as zero, uses up at most one bin."""
-    distinct, counts = np.unique(values, return_counts=True)
+    distinct, counts = np.unique(blurred(np.sort(values)).astype(values.dtype), return_counts=True)
     mass = counts
     for _ in range(8):
         mass = np.minimum(counts, max(1, mass.sum() / bins))
@@ -44,8 +45,9 @@ class Standardiser(nnx.Module):
             np.zeros((1, count)) if initialiser.sample is None else initialiser.sample[:, :count]
         )
         mean, spread = sample.mean(0, dtype=float), sample.std(0, dtype=float)
-        self.low = Constant(initialiser.array((count,), lambda _: sample.min(0)))
-        self.high = Constant(initialiser.array((count,), lambda _: sample.max(0)))
+        low, high = np.transpose([outer_range(column) for column in np.sort(sample.T)])
+        self.low = Constant(initialiser.array((count,), lambda _: low))
+        self.high = Constant(initialiser.array((count,), lambda _: high))
         self.mean = Constant(initialiser.array((count,), lambda _: mean))
         self.factor = Constant(
             initialiser.array((count,), lambda _: 1 / np.where(spread > 1e-6, spread, 1))

@@ -60,7 +60,7 @@ def threshold_rows(answers: Answers, in_use: float) -> list[list[str]]:
         table.append(
             [
                 f"{threshold:.3g}{' (in use)' if used else ''}",
-                f"{flagged.mean():.1%}",
+                f"{answers.mean(flagged)[0]:.1%}",
                 *(f"{count:,}" for count in counts),
                 *map(figure, score(chosen, names).values()),
             ]
@@ -77,13 +77,14 @@ def _gains(answers: Answers, wanted: int, classes: list[str]) -> list[tuple[str,
 @chart
 def gains(axes: Axes, answers: Answers, wanted: int, name: str) -> None:
     truth, chosen = answers.truth == wanted, answers.predicted == wanted
-    _, true, false = hits_by_threshold(truth, answers.probabilities[:, wanted])
+    _, true, false = hits_by_threshold(truth, answers.probabilities[:, wanted], answers.draws[0])
+    share, taken, found = answers.mean(np.column_stack([truth, chosen, truth & chosen]))[0]
     step = 1 + len(true) // MOST_POINTS
     x, y = (np.r_[0, hits[::step] / hits[-1], 1] for hits in (true + false, true))
     axes.plot(x, y, color=BLUE, label="the model")
-    axes.plot([0, truth.mean(), 1], [0, 1, 1], ":", color=GREY, linewidth=1, label="perfect")
+    axes.plot([0, share, 1], [0, 1, 1], ":", color=GREY, linewidth=1, label="perfect")
     axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1, label="at random")
-    axes.plot(chosen.mean(), chosen[truth].mean(), "o", color=ORANGE, label="the decision in use")
+    axes.plot(taken, found / share, "o", color=ORANGE, label="the decision in use")
     axes.set(xlabel="rows taken, likeliest first", ylabel=f"{quoted(label(name))} rows found")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
@@ -95,10 +96,10 @@ def cost_curve(axes: Axes, answers: Answers, in_use: float) -> None:
     positive, costs = answers.positive, answers.costs
     assert positive is not None and costs
     truth, chances = answers.truth == positive, answers.probabilities[:, positive]
-    levels, true, false = hits_by_threshold(truth, chances)
-    each = ((true[-1] - true) * costs[positive] + false * costs[1 - positive]) / len(truth)
+    levels, true, false = hits_by_threshold(truth, chances, answers.draws[0] / answers.draws.sum())
+    each = (true[-1] - true) * costs[positive] + false * costs[1 - positive]
     step = 1 + len(levels) // MOST_POINTS
-    constant = min(truth.mean() * costs[positive], (~truth).mean() * costs[1 - positive])
+    constant = min(true[-1] * costs[positive], false[-1] * costs[1 - positive])
     axes.plot(levels[::step], each[::step], color=BLUE, label="the model")
     axes.axhline(constant, color=GREY, linestyle="--", linewidth=1, label="best constant answer")
     axes.axvline(in_use, color=ORANGE, linewidth=1, label="the threshold in use")

@@ -96,13 +96,6 @@ def _outcome(record: RunRecord, asked: str | None) -> str:
     return f"validation {metric} {figure(record['validation'].get(metric))}{pruned}"
 
 
-def _rows_lines(record: RunRecord) -> list[str]:
-    """The opening lines on a trial's rows. A sweep shows them again only where they differ."""
-    data, *others = summary.opening(record)
-    notes = others[: len(record["data"]["notes"])]
-    return [data, *notes, *(line for line in others if line.startswith("split"))]
-
-
 def watch_sweep(
     events: Iterable[Event | Refusal], sweep: SweepRecord, done: int, total: int | None
 ) -> None:
@@ -117,7 +110,7 @@ def watch_sweep(
                 done += 1
                 tell(trial_line(sweep, number, event))
             elif event.kind == "started":
-                rows = _rows_lines(event.record)
+                rows = summary.rows_lines(event.record)  # Shown again only where they differ.
                 if lines := [line for line in rows if line not in told]:
                     heading = f"{'for':<9}{trial_label(sweep, number)}"
                     tell(heading, *(lines if told else summary.opening(event.record)))

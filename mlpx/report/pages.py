@@ -91,9 +91,8 @@ def _class_scores(held: HeldOut, record: RunRecord) -> list[tuple[Any, ...]]:
     with np.errstate(all="ignore"):
         ratios = found / predicted, found / present, 2 * found / (predicted + present)
     scores = ([None if np.isnan(value) else float(value) for value in each] for each in ratios)
-    return list(
-        zip(record["target"]["classes"], present.astype(int).tolist(), *scores, strict=True)
-    )
+    rows = held.answers.confusion().sum(1).tolist()
+    return list(zip(record["target"]["classes"], rows, *scores, strict=True))
 
 
 def sweep_page(folder: SweepFolder, conditions: Sequence[str] = ()) -> str:

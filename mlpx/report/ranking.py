@@ -138,8 +138,8 @@ def _data_seen(run: Run, record: RunRecord) -> str:
     rows = [settings[key] for key in (*GENERATING, *PATH_KEYS)] if drawn else data["fingerprint"]
     # A run that starts from another's weights is not scored on rows that the other has learnt.
     given = {part: record["rows"][part] for part in data["own_parts"]}
-    earlier = data["split"].endswith("the earlier run") and settings["model.init_from"]
-    held = given, earlier, data["left_out"], data["split"]
+    earlier = data["scheme"]["new_rows_only"] and settings["model.init_from"]
+    held = given, earlier, data["rows"], data["scheme"], data["weight"]
     return repr([rows, settings["dataset.sheet"], *held, target["names"], positive])
 
 

@@ -6,6 +6,7 @@ from itertools import islice
 
 from mlpx.config.schema import PATH_KEYS
 from mlpx.config.settings import DEFAULTS, Flat
+from mlpx.data.holdout import Scheme
 from mlpx.errors import listed
 from mlpx.report.candidates import Candidate
 from mlpx.report.differences import Differences, find_differences
@@ -162,7 +163,7 @@ def _data(ranking: Ranking) -> str:
         return "trials that have not started"
     records = [run.record for run in ranking.runs if run.record]
     sizes = "/".join(_span(each["rows"][part] for each in records) for part in record["rows"])
-    how = record["data"]["split"].partition(",")[0].partition(";")[0] or "at random"
+    how = str(Scheme(**record["data"]["scheme"])) or "at random"
     seeds = sorted({run.settings["dataset.split_seed"] for run in ranking.runs})
     split = f"split{'s' * (len(seeds) > 1)} {listed(seeds, 5)} {how} ({sizes})"
     if folds := record["config"]["dataset"]["folds"]:

@@ -10,7 +10,6 @@ from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import HELD_OUT, RunRecord
 from mlpx.tasks import TASKS, Task
-from mlpx.tasks.base import ONE_ANSWER
 from mlpx.tasks.metrics import Answers, score
 
 # These come from the probabilities alone, so no decision moves them.
@@ -40,6 +39,7 @@ def stored_answers(record: RunRecord, arrays: dict[str, np.ndarray], part: str) 
         arrays[f"{part}/predicted"],
         arrays.get(f"{part}/probabilities"),  # type: ignore[arg-type]
         record["target"]["positive"],
+        weights=arrays.get(f"{part}/weights"),
         costs=(record["decision"] or {}).get("costs"),
     )
 
@@ -64,7 +64,9 @@ def decided_by(folder: RunFolder, task: Task) -> RunFolder:
     # An interval needs the rows' groups and times, which a folder does not hold.
     record["interval"] = {k: v for k, v in record["interval"].items() if k in UNMOVED}
     record["test_without"] = {k: v for k, v in record["test_without"].items() if k in UNMOVED}
-    record["warnings"] = [text for text in record["warnings"] if not text.startswith(ONE_ANSWER)]
+    record["warnings"] = [
+        text for text in record["warnings"] if text not in record["decision_warnings"]
+    ]
     for part in (part for part in HELD_OUT if record[part]):
         scores = {name: record[part][name] for name in UNMOVED}
         if f"{part}/truth" in arrays:
@@ -75,7 +77,7 @@ def decided_by(folder: RunFolder, task: Task) -> RunFolder:
                 answers = replace(answers, predicted=auto)
             arrays[f"{part}/predicted"] = answers.predicted
             scores = {"loss": None} | score(answers, task.scored_metrics) | scores
-            record["baseline"][part] = task.baseline(answers.truth)
+            record["baseline"][part] = task.baseline(answers)
             if by_label := task.scores_by_label(answers):
                 record["labels"] = by_label
         record[part] = scores

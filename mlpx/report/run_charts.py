@@ -63,12 +63,12 @@ def confusion(axes: Axes, counts: np.ndarray, classes: Sequence[str]) -> None:
 
 
 @chart
-def roc(axes: Axes, curves: Sequence[tuple[str, np.ndarray, np.ndarray]]) -> None:
-    """Each curve has a name, and for each row whether it is positive, and the chance of that."""
+def roc(axes: Axes, curves: Sequence[tuple[str, np.ndarray, np.ndarray, np.ndarray]]) -> None:
+    """Each curve has a name, and for each row: whether it is positive, that chance, its weight."""
     lines, names = [], []
-    for name, truth, chances in curves[:MOST_CURVES]:
+    for name, truth, chances, weights in curves[:MOST_CURVES]:
         if truth.any() and not truth.all():
-            _, true, false = hits_by_threshold(truth, chances)
+            _, true, false = hits_by_threshold(truth, chances, weights)
             x, y = (
                 np.r_[0, hits[:: 1 + len(hits) // 1000] / hits[-1], 1] for hits in (false, true)
             )
@@ -84,12 +84,26 @@ def roc(axes: Axes, curves: Sequence[tuple[str, np.ndarray, np.ndarray]]) -> Non
 def _class_roc(answers: Answers, target: TargetRecord) -> list[str]:
     classes = target["classes"]
     shown = range(len(classes))[:MOST_CURVES] if answers.positive is None else [answers.positive]
-    return [roc([(classes[n], answers.truth == n, answers.probabilities[:, n]) for n in shown])]
+    return [
+        roc(
+            [
+                (classes[n], answers.truth == n, answers.probabilities[:, n], answers.draws[0])
+                for n in shown
+            ]
+        )
+    ]
 
 
 def _label_roc(answers: Answers, target: TargetRecord) -> list[str]:
     columns = zip(target["names"], answers.truth.T, answers.probabilities.T, strict=True)
-    return [roc([(name, own[own >= 0] > 0, chances[own >= 0]) for name, own, chances in columns])]
+    return [
+        roc(
+            [
+                (name, own[own >= 0] > 0, chances[own >= 0], answers.draws[0, own >= 0])
+                for name, own, chances in columns
+            ]
+        )
+    ]
 
 
 def _class_calibration(answers: Answers, target: TargetRecord) -> list[str]:
@@ -98,20 +112,24 @@ def _class_calibration(answers: Answers, target: TargetRecord) -> list[str]:
     else:
         chosen, what = np.full(len(answers.truth), answers.positive), "the positive class"
     chances = answers.probabilities[np.arange(len(chosen)), chosen]
-    return [calibration(chances, answers.truth == chosen, what)]
+    return [calibration(chances, answers.truth == chosen, answers.draws[0], what)]
 
 
 def _label_calibration(answers: Answers, target: TargetRecord) -> list[str]:
     known = answers.truth >= 0
-    return [calibration(answers.probabilities[known], answers.truth[known] > 0, "a label")]
+    weights = answers.draws[0, np.nonzero(known)[0]]
+    return [calibration(answers.probabilities[known], answers.truth[known] > 0, weights, "a label")]
 
 
 @chart
-def calibration(axes: Axes, chances: np.ndarray, right: np.ndarray, what: str) -> None:
+def calibration(
+    axes: Axes, chances: np.ndarray, right: np.ndarray, weights: np.ndarray, what: str
+) -> None:
     bins = np.minimum(chances * 10, 9).astype(int)
-    sizes = np.bincount(bins)
+    sizes = np.bincount(bins, weights)
     said, seen = (
-        np.bincount(bins, values)[sizes > 0] / sizes[sizes > 0] for values in (chances, right)
+        np.bincount(bins, values * weights)[sizes > 0] / sizes[sizes > 0]
+        for values in (chances, right)
     )
     axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
     axes.plot(said, seen, color=BLUE, linewidth=1)

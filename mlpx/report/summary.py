@@ -40,7 +40,21 @@ def opening(record: RunRecord, *, every_column: bool = False) -> list[str]:
     if len(shown) < len(columns):
         kinds = (f"{count:,} {kind}" for kind, count in Counter(record["columns"].values()).items())
         table.append(f"in all {', '.join(kinds)}; mlpx inspect lists every column")
-    return [lines[0], *(" " * 9 + line for line in record["data"]["notes"] + table), *lines[1:]]
+    details = (" " * 9 + line for line in record["data"]["notes"] + table)
+    return [lines[0], *details, *guess_lines(record), *lines[1:]]
+
+
+def rows_lines(record: RunRecord) -> list[str]:
+    """Those of the opening lines that say which rows a run has."""
+    notes = (" " * 9 + note for note in record["data"]["notes"])
+    return [f"data     {_data(record)}", *notes, *guess_lines(record), f"split    {_split(record)}"]
+
+
+def guess_lines(record: RunRecord) -> list[str]:
+    return [
+        f"{'' if number else 'guesses':<9}{guess['reason']}"
+        for number, guess in enumerate(record["guesses"])
+    ]
 
 
 def column_rows(record: RunRecord) -> list[tuple[str, str, str, str]]:
@@ -59,8 +73,12 @@ def _data(record: RunRecord) -> str:
         what = f"{rows} of {'x'.join(map(str, data['shape']))} numbers"
     else:
         what = f"{rows}, {counted(len(record['columns']), 'column')} besides the target"
-    left_out = f"; {counted(data['left_out'], 'row')} with a blank target left out"
-    return f"{data['name']}: {what}{left_out if data['left_out'] else ''}"
+    outliers = len(data["outlier_lines"])
+    left_out = {"a missing": data["left_out"] - outliers, "an outlying": outliers}
+    clauses = (
+        f"{counted(n, 'row')} with {why} target left out" for why, n in left_out.items() if n
+    )
+    return "; ".join([f"{data['name']}: {what}", *clauses])
 
 
 def _split(record: RunRecord) -> str:
@@ -82,7 +100,8 @@ def _split(record: RunRecord) -> str:
 
 
 def _task(record: RunRecord) -> str:
-    text = f"{record['task']} ({record['data']['task_reason']})"
+    guessed = any(guess["setting"] == "task.name" for guess in record["guesses"])
+    text = record["task"] if guessed else f"{record['task']} ({record['data']['task_reason']})"
     return _joined(": ", text, TASKS[record["task"]].describe(record["target"]))
 
 

@@ -2,14 +2,14 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 
-from mlpx.config.schema import Config
-from mlpx.data.rows import Layout, Source
+from mlpx.config.guess import Guess
+from mlpx.config.schema import Config, DatasetConfig
+from mlpx.data.rows import Layout, Source, TargetKind
 from mlpx.data.sources import load_source, source_key
 from mlpx.machine import memory_bytes
 from mlpx.run.earlier import Earlier
-from mlpx.run.prepared import Prepared, Stored, prepared_key
+from mlpx.run.prepared import Prepared, prepared_key
 from mlpx.tasks.choice import target_kind
 
 SHARE_OF_MEMORY = 1 / 4
@@ -22,15 +22,26 @@ class DataCache:
         self._lock = threading.RLock()
         self._source: tuple[object, Source] | None = None
         self._earlier: tuple[str, Earlier] | None = None
-        self._layout: tuple[object, Layout] | None = None
+        self._layout: tuple[object, tuple[Layout, list[Guess]]] | None = None
         self._prepared: dict[object, Prepared] = {}
 
     def source(self, config: Config, layout: Layout | None = None) -> Source:
-        key = _source_key(config), layout
+        return self.load(config.dataset, target_kind(config.task.name), layout)
+
+    def load(
+        self,
+        dataset: DatasetConfig,
+        kind: TargetKind,
+        layout: Layout | None,
+        check: Callable[[str], None] | None = None,
+    ) -> Source:
+        """As `load_source`."""
+        key = source_key(dataset), kind, layout
         with self._lock:
             if not self._source or self._source[0] != key:
-                kind = target_kind(config.task.name)
-                self._source = key, load_source(config.dataset, kind, layout)
+                self._source = key, load_source(dataset, kind, layout, check)
+            elif check:
+                check(self._source[1].fingerprint)
             return self._source[1]
 
     def earlier(self, name: str) -> Earlier:
@@ -40,11 +51,11 @@ class DataCache:
                 self._earlier = name, Earlier.open(name)
             return self._earlier[1]
 
-    def layout_like(self, earlier: Layout, config: Config) -> Layout:
+    def layout_like(self, earlier: Layout, config: Config) -> tuple[Layout, list[Guess]]:
         """The layout by which a config's table gives an earlier run's features."""
         from mlpx.data.earlier_layout import layout_like  # It imports polars.
 
-        key = _source_key(config), earlier
+        key = source_key(config.dataset), config.task.name, earlier
         with self._lock:
             if not self._layout or self._layout[0] != key:
                 kind = target_kind(config.task.name)
@@ -54,10 +65,9 @@ class DataCache:
     def forget_source(self) -> None:
         self._source = None
 
-    def prepared(
-        self, config: Config, stored: Stored | None, encode: Callable[[], Prepared]
-    ) -> Prepared:
-        key = prepared_key(config), stored and stored.digest
+    def prepared(self, config: Config, origin: object, encode: Callable[[], Prepared]) -> Prepared:
+        """`origin` tells apart the folders that decisions were taken from, if any were."""
+        key = prepared_key(config), origin
         with self._lock:
             if key not in self._prepared:
                 while self._prepared and self._bytes() > memory_bytes() * SHARE_OF_MEMORY:
@@ -68,8 +78,3 @@ class DataCache:
     def _bytes(self) -> int:
         parts = (part for d in self._prepared.values() for part in (d.train, d.validation, d.test))
         return sum(part.feature_bytes for part in parts)
-
-
-def _source_key(config: Config) -> object:
-    every_row = replace(config.dataset, train_rows=None, label_noise=0.0)
-    return source_key(every_row), target_kind(config.task.name)

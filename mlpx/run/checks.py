@@ -2,7 +2,6 @@
 
 from mlpx.config.kinds import kind_configs
 from mlpx.config.schema import Config
-from mlpx.data.holdout import check_order
 from mlpx.data.overlap import check_overlap
 from mlpx.data.rows import Source
 from mlpx.engine.optimizers import Optimizer
@@ -39,7 +38,6 @@ def check_source(source: Source, config: Config) -> None:
         raise UsageError(
             f"dataset.folds={folds} needs as many rows, and there are {source.rows.count:,}."
         )
-    check_order(source, config.dataset)
     check_overlap(source)
 
 

@@ -33,6 +33,7 @@ def situations(trial: Trial, command: Command) -> Iterator[Situation]:
             command=command,
             files=tuple(Path(path) for path in paths if path),
             table=data.encoder.layout is not None,
+            frame=data.record["frame"],
             own_parts=data.record["own_parts"],
             validates=bool(data.rows["validation"]),
             numbers=widths.continuous,

@@ -141,4 +141,5 @@ def placed(runs: Sequence[RunWriter], threads: int) -> Iterator[Networks]:
 
 
 def _examples(part: Encoded) -> Examples:
-    return Examples(part.numbers, part.codes, part.targets, part.weights)
+    sample = None if part.sample_weights is None else part.sample_weights.astype(np.float32)
+    return Examples(part.numbers, part.codes, part.targets, part.weights, sample)

@@ -2,43 +2,32 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import NamedTuple
 
 import numpy as np
 
+from mlpx.config.guess import Guess, GuessRecord, guess_records
 from mlpx.config.schema import Config, TaskConfig
 from mlpx.data.checks import giveaways, suspicions
 from mlpx.data.encoder import Encoded, Encoder, fit_encoder
-from mlpx.data.extrapolation import treatment_notes
+from mlpx.data.guess.extrapolation import extrapolation_guesses
 from mlpx.data.learnt import Learnt
-from mlpx.data.overlap import row_digests
-from mlpx.data.rows import Source
+from mlpx.data.partition import Folds, Partition
+from mlpx.data.rows import Source, scorable
 from mlpx.data.summary import summarise
-from mlpx.inference.own_rows import scorable
+from mlpx.errors import quoted
+from mlpx.run.decisions import Decisions
 from mlpx.run.earlier import Start
-from mlpx.run.folds import Folds, Partition
 from mlpx.run.text import numbers_as_new
-from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import HELD_OUT, DataRecord
 from mlpx.tasks import Task
 from mlpx.tasks.continued import with_positive
-from mlpx.warnings import MlpxWarning, Oddities, UnseenLabelWarning, describe_oddities
+from mlpx.warnings import Oddities, UnseenLabelWarning, describe_oddities
 
 # A few odd rows are a fact of any split. More than this share mean that the files differ.
 ODD_SHARE = 1 / 5
-
-
-class Stored(NamedTuple):
-    """What a checkpoint was trained with. Another version of mlpx might fit them otherwise."""
-
-    encoder: Encoder
-    task: Task
-    digest: bytes
-    folder: RunFolder
-    learnt: Learnt | None  # Only of a run that started from another.
 
 
 @dataclass(frozen=True)
@@ -50,13 +39,13 @@ class Prepared:
     train: Encoded
     validation: Encoded
     test: Encoded
-    true_labels: np.ndarray  # Of `train`, as they were before any was redrawn.
     numbers_as_new: np.ndarray  # Of `train`, as `evaluate` would encode them. Text differs.
     folds: Folds
     test_units: tuple[np.ndarray | None, np.ndarray | None]  # The test rows' groups, and times.
     on_disk: bool
     record: DataRecord
-    warnings: list[MlpxWarning]
+    guesses: list[GuessRecord]
+    split_arrays: dict[str, np.ndarray]
     summary_json: str
     learnt_before: Learnt  # By the run that this one starts from.
     start: Start | None = None  # None also once the run has a checkpoint of its own.
@@ -82,17 +71,17 @@ class Prepared:
         return [self.test.take(slice(*pair)) for pair in pairwise(ends)]
 
     @cached_property
-    def digests(self) -> np.ndarray:
-        """By these, `evaluate` recognises the training rows."""
-        return row_digests(self.numbers_as_new, self.train.codes, self.true_labels)
-
-    @cached_property
     def learnt(self) -> Learnt:
-        return self.learnt_before.adding(self.train._replace(numbers=self.numbers_as_new))
+        """Rows of weight 0 are not learnt."""
+        train = self.train
+        rows = slice(None) if train.weights is None else train.weights > 0
+        return self.learnt_before.adding(
+            self.numbers_as_new[rows], train.codes[rows], train.places[rows]
+        )
 
     @property
     def learnt_rows(self) -> int:
-        return len(self.learnt.hashes)
+        return len(self.learnt)
 
 
 def prepared_key(config: Config) -> str:
@@ -145,7 +134,7 @@ def encode_parts(
     split: Partition,
     encoder: Encoder,
     task: Task,
-    task_reason: str,
+    decisions: Decisions,
     config: Config,
     learnt: Learnt | None = None,
 ) -> Prepared:
@@ -185,21 +174,35 @@ def encode_parts(
     columns = encoder.layout.features if encoder.layout else []
     files = list(filter(None, (source.rows, source.validation, source.test)))
     labelled = sum(len(each.labelled()) for each in files)
-    treated = treatment_notes(encoder.inputs) if config.model.smooth_clip else []
+    guesses = task.guesses([column[counted] for column in source.rows.targets])
+    guesses += extrapolation_guesses(encoder.inputs) if config.model.smooth_clip else []
+    for name in (c.name for c in columns if c.read_as == "text" and not config.model.init_from):
+        reason = f"the text in {quoted(name)} says nothing of the target, and is left out"
+        guesses.append(Guess("dataset.ignore", [name], reason, "dataset.text"))
+    at_random = "at random, by class" if task.target_kind == "labels" else "at random"
+    described = str(holdout.scheme)
+    if holdout.scheme.new_rows_only:
+        described = f"{described or at_random}; among rows that are new to the earlier run"
     record = DataRecord(
         name=source.name,
         path=source.path,
         fingerprint=source.fingerprint,
-        task_reason=task_reason,
+        task_reason=decisions.task_reason,
         rows=labelled,
         left_out=sum(each.count for each in files) - labelled,
         cross_fitted=[
             p for p, is_so in zip(HELD_OUT, (folds.validates, folds.tested), strict=True) if is_so
         ],
-        split=holdout.description,
+        outlier_lines=decisions.outlier_lines,
+        scheme=asdict(holdout.scheme),
+        split=described,
+        weight=config.dataset.weight,
+        frame=source.frame,
+        guessed_by=decisions.guessed_by,
+        warnings=list(map(str, warnings)),
         giveaways=telling,
         own_parts=[part for part in HELD_OUT if getattr(source, part)],
-        notes=[*source.notes, *treated, *subset.notes],
+        notes=[*source.notes, *subset.notes],
         shape=getattr(encoder.inputs, "shape", None),
         missing={column.name: column.missing for column in columns if column.missing},
         ignored={column.name: column.reason for column in columns if column.reason},
@@ -210,13 +213,16 @@ def encode_parts(
         train=encoded["train"],
         validation=encoded["validation"],
         test=encoded["test"],
-        true_labels=truth(subset.index) if altered else encoded["train"].truth,
         numbers_as_new=numbers_as_new(split, encoder, encoded["train"]),
         folds=folds,
         test_units=(groups, times),
         on_disk=source.store.on_disk,
         record=record,
-        warnings=warnings,
-        learnt_before=learnt or Learnt(in_file=np.zeros(source.rows.count, bool)),
+        guesses=decisions.guesses
+        + [g for g in guess_records(guesses) if g not in decisions.guesses],
+        split_arrays=split.to_arrays(),
+        learnt_before=Learnt(in_file=np.zeros(source.rows.count, bool))
+        if learnt is None
+        else learnt,
         summary_json=summarise(encoder, source.rows.features, encoded["train"], holdout).to_json(),
     )

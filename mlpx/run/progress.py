@@ -161,9 +161,11 @@ def _figures(networks: list[Epoch], data: Prepared) -> tuple[np.ndarray, np.ndar
 
     Each estimate is from the networks that never saw the row.
     """
-    sums = [[network.totals.loss, *network.totals.tally] for network in networks]
+    sums = np.array([[network.totals.loss, *network.totals.tally] for network in networks])
     estimates = [network.validation for network in networks]
     members, folds = len(networks) // len(data.folds.folds), data.folds
+    if (weights := data.train.sample_weights) is not None:
+        sums /= np.repeat([weights[fold.train].mean() for fold in folds.folds], members)[:, None]
     groups = [estimates[start : start + members] for start in range(0, len(networks), members)]
     if not folds.validates:
         groups = [[each for fold in folds.delivered for each in groups[fold]]]
@@ -172,15 +174,15 @@ def _figures(networks: list[Epoch], data: Prepared) -> tuple[np.ndarray, np.ndar
 
 
 def _by_view(estimates: np.ndarray, data: Prepared, metric: str) -> Float[np.ndarray, " views"]:
-    """Each view's badness: the mean of its folds', weighted by their rows."""
+    """Each view's badness: the mean of its folds', weighted as their rows are."""
     spans = data.folds.spans if data.folds.validates else [slice(len(estimates))]
     sizes, values = np.zeros((2, len(spans)))
     for fold, span in enumerate(spans):
         if len(own := estimates[span]):
-            value = badness(
-                metric, data.task.scores(own, data.validation.take(span), [metric])[metric]
-            )
-            sizes[fold], values[fold] = (len(own), value) if value < math.inf else (0, 0)
+            rows = data.validation.take(span)
+            value = badness(metric, data.task.scores(own, rows, [metric])[metric])
+            size = len(own) if rows.sample_weights is None else rows.sample_weights.sum()
+            sizes[fold], values[fold] = (size, value) if value < math.inf else (0, 0)
     views = np.array([sizes * (np.arange(len(spans)) != left) for left in (-1, *data.folds.nested)])
     return np.array(
         [np.average(values, weights=view) if view.any() else math.inf for view in views]

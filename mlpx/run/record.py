@@ -48,7 +48,9 @@ def first_record(trial: Trial) -> RunRecord:
         "test_without": {},
         "baseline": {},
         "decision": None,
-        "warnings": list(map(str, _warnings(trial.config, data))),
+        "guesses": data.guesses,
+        "warnings": [*data.record["warnings"], *map(str, _warnings(trial.config, data))],
+        "decision_warnings": [],
         "extended": False,
         "devices": len(trial.devices.all),
         "device": trial.devices.name,
@@ -92,7 +94,7 @@ def _model(trial: Trial) -> ModelRecord:
 
 def _warnings(config: Config, data: Prepared) -> list[MlpxWarning]:
     held = data.rows["validation"]
-    warnings = [*data.warnings, *data.task.setting_warnings(held)]
+    warnings = data.task.setting_warnings(held)
     if 0 < held < FEW_VALIDATION_ROWS and not (config.dataset.folds or data.folds.validates):
         warnings.append(
             ScoreWarning(

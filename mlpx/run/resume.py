@@ -1,26 +1,31 @@
 """All of resuming: what may change, what must not, and what a run takes up from its folder."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from mlpx.config.kinds import yielding_to
 from mlpx.config.schema import DEVICE_KEYS, PATH_KEYS, Config
 from mlpx.config.settings import Flat, changed, own_code, to_flat, to_tree
+from mlpx.data.sources import fingerprint_of, origins
 from mlpx.engine.devices import ON_CPU, find_devices
 from mlpx.engine.state import State
 from mlpx.errors import UsageError, counted, listed
 from mlpx.host import LIBRARY, Host
-from mlpx.inference.own_rows import read_learnt
-from mlpx.inference.predictor import read_encoder
+from mlpx.inference.own_rows import OwnRows, read_learnt
+from mlpx.inference.predictor import with_loss
 from mlpx.report import summary
 from mlpx.run.cache import DataCache
 from mlpx.run.checkpoints import load_last
+from mlpx.run.decisions import recall
 from mlpx.run.plan import RESUMED_SHARE_OF_MEMORY, Trial, extended_plan
-from mlpx.run.prepared import Stored
+from mlpx.run.prepared import Prepared, encode_parts
 from mlpx.run.progress import Progress
 from mlpx.run.record import first_record
+from mlpx.run.text import with_text_scores
 from mlpx.run.transfer import starting_states
+from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import ENDED, RunRecord
 from mlpx.user_code import check_trust
@@ -53,17 +58,17 @@ def resumed_config(
     extended |= config.model.kinds != before.model.kinds
     if status == "diverged" or (status == "finished" and not extended):
         if config.dataset != before.dataset:
-            _note_moved_data(folder, config, DataCache())
+            _note_moved_data(folder, config)
         return None
     with folder.locked():  # Refuses a second resume now, before the data is loaded.
         return config
 
 
-def goes_on(folder: RunFolder, config: Config, cache: DataCache) -> bool:
+def goes_on(folder: RunFolder, config: Config) -> bool:
     """Whether `mlpx train --resume` has anything to train. Its settings must be the run's own."""
     check_same_config(folder.path, folder.trained_config(), config)
     if ended := folder.record()["status"] in ENDED:
-        _note_moved_data(folder, config, cache)
+        _note_moved_data(folder, config)
     return not ended
 
 
@@ -78,29 +83,43 @@ def check_same_config(path: Path, before: Config, now: Config) -> None:
         )
 
 
-def _note_moved_data(folder: RunFolder, config: Config, cache: DataCache) -> None:
+def _note_moved_data(folder: RunFolder, config: Config) -> None:
     """Check that `config` names an ended run's data, and write down where that now is."""
-    record, stored = folder.record(), stored_encoder(folder, config)
-    source = cache.source(config, stored.encoder.layout if stored else None)
-    folder.check_data(source.fingerprint)
+    record, (main, extra) = folder.record(), origins(config.dataset)
+    folder.check_data(fingerprint_of([main, *extra.values()]))
     if config.dataset != folder.trained_config().dataset:
         record |= {"config": to_tree(config), "directory": str(Path.cwd())}
-        record["data"]["path"] = source.path
+        record["data"]["path"] = str(main.absolute()) if isinstance(main, Path) else None
         with folder.locked():
             if not folder.config_is_edited():
                 folder.write_config(config)
             folder.write_record(record)
 
 
-def stored_encoder(folder: RunFolder, config: Config) -> Stored | None:
-    if not (folder.exists() and folder.last.exists()):
-        return None
-    encoder, task = read_encoder(folder, config)
-    digest, learnt = hashlib.sha256(folder.encoder.read_bytes()), None
-    if config.model.init_from:
-        learnt = read_learnt(folder)
-        digest.update(folder.learnt.read_bytes())
-    return Stored(encoder, task, digest.digest(), folder, learnt)
+def stored_digest(folder: RunFolder) -> bytes:
+    """Equal for the trials of a sweep that stored the same encoder and the same rows."""
+    digest = hashlib.sha256()
+    for file in filter(Path.exists, (folder.encoder, folder.split, folder.learnt)):
+        with files.reading(file):
+            digest.update(file.read_bytes())
+    return digest.digest()
+
+
+def load_as_stored(folder: RunFolder, config: Config, cache: DataCache) -> Prepared:
+    """The rows, the split, the encoder and the task are all those that the checkpoint had."""
+    own, before = OwnRows.read(folder, config, cache.load), folder.record()
+    split = with_text_scores(own.split(), own.task, config, own.encoder)
+    learnt = read_learnt(folder) if config.model.init_from else None
+    data = encode_parts(split, own.encoder, with_loss(own.task), recall(own), config, learnt)
+    now, record = data.record, before["data"].copy()
+    record |= {
+        "name": now["name"],
+        "path": now["path"],
+        "weight": now["weight"],
+        "scheme": now["scheme"],
+    }
+    record.pop("migrated", None)
+    return replace(data, record=record, guesses=before["guesses"])
 
 
 def restore(trial: Trial, folder: RunFolder) -> Restored:
@@ -112,15 +131,6 @@ def restore(trial: Trial, folder: RunFolder) -> Restored:
         return Restored(record, progress, dict(enumerate(states)), [])
     before = folder.record()
     folder.check_data(record["data"]["fingerprint"])
-    record["data"] = record["data"] | {"task_reason": before["data"]["task_reason"]}
-    if trial.config.model.init_from and not trial.data.start:  # These tell of the earlier run.
-        record["data"] |= {"notes": before["data"]["notes"], "split": before["data"]["split"]}
-    if before["rows"]["train"] != record["rows"]["train"]:
-        raise UsageError(
-            f"{folder.path} trained on {before['rows']['train']:,} rows, and its data now gives "
-            f"{record['rows']['train']:,}.",
-            f"Train it anew: mlpx train --from {folder.path}",
-        )
     if before["epochs"] or folder.last.exists():
         states, progress = load_last(folder, trial)
     notes = [f"resuming after {counted(progress.epoch, 'epoch')}"]

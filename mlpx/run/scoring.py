@@ -41,7 +41,7 @@ class Fitted(NamedTuple):
 
     def scored(self, by_kind: np.ndarray, rows: Encoded) -> Scored:
         estimates = self.task.combine(by_kind, self.shares)
-        answers = self.task.answers(estimates, rows.truth)
+        answers = self.task.answers_for(estimates, rows)
         return Scored(rows, estimates, answers, self.task.stored_answers(answers))
 
 
@@ -61,10 +61,11 @@ def score(
         record[part] = task.scores(estimates, rows, answers=answers)
         if part == "validation" and task.order_metrics:
             # A calibration for each part would shuffle rows that the model itself keeps in order.
-            record[part] |= measure(task.answers(estimates, rows.truth), task.order_metrics)
-        record["baseline"][part] = task.baseline(rows.truth)
+            record[part] |= measure(task.answers_for(estimates, rows), task.order_metrics)
+        record["baseline"][part] = task.baseline(answers)
         if not arrays:
-            doubts = task.doubts(answers) or _no_gain(task, record[part], record["baseline"][part])
+            record["decision_warnings"] = list(map(str, doubts := task.doubts(answers)))
+            doubts = doubts or _no_gain(task, record[part], record["baseline"][part])
             record["warnings"] += map(str, [*doubts, *task.calibration_warnings()])
         if by_label := task.scores_by_label(answers):
             record["labels"] = by_label
@@ -83,7 +84,6 @@ def score(
         arrays["validation/fold"] = fold_of[data.folds.ranked]
     if data.folds.tested:
         arrays["test/fold"] = fold_of[np.isin(fold_of, data.folds.tested)]
-    arrays["train/digests"] = data.digests
     arrays |= error_arrays(parts, data.record)
     for place in set(range(len(trial.kinds))) - set(blended):
         if "test" in (alone := scorer.held_out([place])[1]):

@@ -8,11 +8,10 @@ from mlpx.config.schema import Config
 from mlpx.data.encoder import Encoded, Encoder
 from mlpx.data.evidence import sample_rows
 from mlpx.data.folds import Fold, cross_folds
-from mlpx.data.rows import Rows, Values
+from mlpx.data.partition import Partition
+from mlpx.data.rows import Rows, Values, scorable
 from mlpx.data.texts import Texts
 from mlpx.errors import UsageError
-from mlpx.inference.own_rows import scorable
-from mlpx.run.folds import Partition
 from mlpx.tasks import Task
 from mlpx.warnings import Oddities
 
@@ -73,7 +72,7 @@ def _folds(split: Partition, index: np.ndarray, config: Config) -> list[Fold]:
     folds = [Fold(learnt[f.train], every[f.held]) for f in split.folds.folds if len(f.held)]
     if not len(rest := np.setdiff1d(index, every[split.folds.held])):
         return folds
-    holdout, seed = replace(split.holdout, order=None), config.dataset.split_seed
+    holdout, seed = split.holdout._replace(order=None), config.dataset.split_seed
     try:
         inner = cross_folds(rest, holdout, None, INNER_FOLDS, 1 / INNER_FOLDS, seed)
     except UsageError:  # One row or one group: there is nothing else to learn from.

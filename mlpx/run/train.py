@@ -5,24 +5,24 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from mlpx.config.schema import Config
+from mlpx.data.partition import partition
 from mlpx.host import LIBRARY, Host
+from mlpx.inference.own_rows import OwnRows
 from mlpx.inference.predictor import with_loss
 from mlpx.machine import cores
 from mlpx.report.events import Event
 from mlpx.run import checks, resume, transfer
 from mlpx.run.cache import DataCache
+from mlpx.run.decisions import Decisions, decide, recall
 from mlpx.run.effects import refuse_idle_settings
-from mlpx.run.folds import partition
 from mlpx.run.networks import placed
 from mlpx.run.plan import Trial, check_memory, plan_trial
-from mlpx.run.prepared import Prepared, Stored, encode_parts, fit_features, fit_task
+from mlpx.run.prepared import Prepared, encode_parts, fit_features, fit_task
 from mlpx.run.scoring import score
 from mlpx.run.text import with_text_scores
 from mlpx.run.writer import RunWriter, closing_on_error
-from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import Line
-from mlpx.tasks.choice import choose_task
 
 # Given a run and its newest epoch, says whether a search should give it up.
 Pruner = Callable[[RunWriter, Line], bool]
@@ -55,55 +55,50 @@ def prepare(
     *,
     moved: bool = False,
     elsewhere: bool = False,
+    like: RunFolder | None = None,
 ) -> Trial:
-    """Whatever can be refused is refused here, before anything is written."""
+    """Whatever can be refused is refused here, before anything is written.
+
+    A run with a checkpoint in `folder` has all its data's decisions there. Another may take them
+    from a run that it is to be `like`.
+    """
     checks.check_config(config)
-    stored = resume.stored_encoder(folder, config) if folder else None
-    if config.model.init_from:
-        trial = _plan_from_earlier(config, cache, stored, moved)
+    kinds = None
+    if folder and folder.exists() and folder.last.exists():
+        digest = resume.stored_digest(folder)
+        data = cache.prepared(config, digest, lambda: resume.load_as_stored(folder, config, cache))
+        kinds = folder.record()["model"]["kinds"] if config.model.init_from else None
+    elif config.model.init_from:
+        (earlier := cache.earlier(config.model.init_from)).check_fit(config)
+        data = cache.prepared(config, None, lambda: transfer.load_like(earlier, config, cache))
+        kinds = earlier.record["model"]["kinds"]
     else:
-        data = cache.prepared(config, stored, lambda: load_split_encode(config, cache, stored))
-        trial = plan_trial(config, data, moved=moved)  # Builds the networks' programs.
+        data = cache.prepared(
+            config, like, lambda: split_and_encode(_load(config, cache, like), config)
+        )
+    own = transfer.with_kinds(config, [kind["name"] for kind in kinds]) if kinds else config
+    trial = replace(plan_trial(own, data, moved=moved), config=config)  # Builds the programs.
+    if data.start:
+        transfer.check_start(trial, data.start)
     checks.check_trial(trial)
     if not elsewhere:  # A cluster's node has memory of its own.
         check_memory(trial)
     return trial
 
 
-def _plan_from_earlier(
-    config: Config, cache: DataCache, stored: Stored | None, moved: bool
-) -> Trial:
-    """Once the run has a checkpoint, its own folder holds all that it needs."""
-    if stored:
-        data = cache.prepared(config, stored, lambda: load_split_encode(config, cache, stored))
-        record = stored.folder.record()
-    else:
-        (earlier := cache.earlier(config.model.init_from or "")).check_fit(config)
-        data = cache.prepared(config, None, lambda: transfer.load_like(earlier, config, cache))
-        record = earlier.record
-    kinds = [kind["name"] for kind in record["model"]["kinds"]]
-    trial = replace(
-        plan_trial(transfer.with_kinds(config, kinds), data, moved=moved), config=config
-    )
-    if data.start:
-        transfer.check_start(trial, data.start)
-    return trial
+def _load(config: Config, cache: DataCache, like: RunFolder | None) -> Decisions:
+    if like:
+        return recall(OwnRows.read(like, config, cache.load))
+    checks.check_source(source := cache.source(config), config)
+    return decide(source, config)
 
 
-def load_split_encode(config: Config, cache: DataCache, stored: Stored | None) -> Prepared:
-    """A run with a checkpoint keeps the encoder and the task that are `stored` beside it."""
-    source = cache.source(config, stored.encoder.layout if stored else None)
-    if stored:
-        stored.folder.check_data(source.fingerprint)
-    else:
-        checks.check_source(source, config)
-    task_type, reason = choose_task(source, stored.task.name if stored else config.task.name)
-    learnt = stored.learnt if stored else None
-    split = partition(source, task_type, config, learnt.barred if learnt else None)
-    task = stored.task if stored else fit_task(split, task_type, config)
-    split = with_text_scores(split, task, config, stored.encoder if stored else None)
-    encoder = stored.encoder if stored else fit_features(split, task, config)
-    return encode_parts(split, encoder, with_loss(task), reason, config, learnt)
+def split_and_encode(decisions: Decisions, config: Config) -> Prepared:
+    split = partition(decisions.source, decisions.holdout, decisions.task_type.strata, config)
+    task = fit_task(split, decisions.task_type, config)
+    split = with_text_scores(split, task, config)
+    encoder = fit_features(split, task, config)
+    return encode_parts(split, encoder, with_loss(task), decisions, config)
 
 
 def train(
@@ -119,7 +114,6 @@ def _train(
     for run in runs:
         with run.failing_alone():
             run.begin()
-            files.write_arrays(run.folder.learnt, run.trial.data.learnt.to_arrays())
         yield run.event("started")
     with placed(runs, threads) as networks:
         pruned: set[RunWriter] = set()

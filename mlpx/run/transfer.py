@@ -2,25 +2,28 @@
 
 import functools
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 
+from mlpx.config.guess import Guess
 from mlpx.config.schema import Config
 from mlpx.config.settings import flatten, nest
 from mlpx.data.encoder import Encoder
-from mlpx.data.rows import Source
+from mlpx.data.rows import scorable
+from mlpx.data.sources import source_key
 from mlpx.engine.state import State, first_state, state_with
 from mlpx.errors import UsageError
-from mlpx.inference.own_rows import scorable
+from mlpx.inference.own_rows import OwnRows
 from mlpx.inference.predictor import with_loss
 from mlpx.model.weights import Weights
 from mlpx.run import checks
 from mlpx.run.cache import DataCache
+from mlpx.run.decisions import Decisions, decide, recall
 from mlpx.run.earlier import Earlier, Start, blaming
 from mlpx.run.plan import Kind, Trial
 from mlpx.run.prepared import Prepared, encode_parts, fit_task
 from mlpx.run.text import with_text_scores
 from mlpx.run.unseen import split_unseen
-from mlpx.tasks.choice import choose_task
 from mlpx.tasks.continued import fit_like, why_new_head, why_unlike
 
 HEAD = "output."  # How the names of the last layer's arrays begin.
@@ -29,15 +32,14 @@ ANY_ROWS = {"model.least_rows": 0, "model.most_rows": None}
 
 def load_like(earlier: Earlier, config: Config, cache: DataCache) -> Prepared:
     """Read and encode the rows as the earlier run did. Only the task is fitted anew."""
-    source, encoder = _read(config, earlier, cache)
-    checks.check_source(source, config)
-    task_type, reason = choose_task(source, config.task.name)
+    decisions, encoder = _recalled(earlier, config, cache) or _read(earlier, config, cache)
+    source, task_type = decisions.source, decisions.task_type
     new_head = why_new_head(earlier.task, source, task_type, config.task.name)
     if not new_head and task_type is not type(earlier.task):
         task_type, reason = type(earlier.task), "as in the earlier run"
-    split, folds, learnt, notes, warnings = split_unseen(
-        source, encoder, task_type, earlier, config
-    )
+        others = [guess for guess in decisions.guesses if guess["setting"] != "task.name"]
+        decisions = decisions._replace(task_type=task_type, task_reason=reason, guesses=others)
+    split, folds, learnt, notes, warnings = split_unseen(decisions, encoder, earlier, config)
     if not new_head:
         task = fit_task(split, task_type, config, functools.partial(fit_like, earlier.task))
         new_head = why_unlike(earlier.task, task)
@@ -47,32 +49,56 @@ def load_like(earlier: Earlier, config: Config, cache: DataCache) -> Prepared:
         learnt_rows = scorable(source.rows, split.subset.index)
         encoder = replace(encoder, mean_weight=float(weights[learnt_rows].mean()))
     split = with_text_scores(split, task, config, encoder)
-    data = encode_parts(split, encoder, with_loss(task), reason, config, learnt)
+    data = encode_parts(split, encoder, with_loss(task), decisions, config, learnt)
     opening = f"starting from the weights and the encoder of {earlier.folder.path}"
     opening += f", with a new head, as {new_head}" if new_head else ""
-    return replace(
-        data,
-        start=Start(earlier, folds, keeps_head=not new_head),
-        record=data.record | {"notes": [opening, *notes, *data.record["notes"]]},
-        warnings=[*warnings, *data.warnings],
+    record = data.record.copy()
+    record["notes"] = [opening, *notes, *record["notes"]]
+    record["warnings"] = [*map(str, warnings), *record["warnings"]]
+    return replace(data, start=Start(earlier, folds, keeps_head=not new_head), record=record)
+
+
+def _recalled(
+    earlier: Earlier, config: Config, cache: DataCache
+) -> tuple[Decisions, Encoder] | None:
+    """The same data under the same settings keeps the earlier run's decisions."""
+    now, before = (
+        (replace(source_key(each.dataset), path=None), each.task.name)
+        for each in (config, earlier.config)
     )
+    if now == before:
+        with suppress(UsageError):  # Other data is refused by its fingerprint, before it is read.
+            own = OwnRows.read(earlier.folder, config, cache.load)
+            decisions = recall(own)
+            scheme = replace(decisions.holdout.scheme, new_rows_only=False)
+            return decisions._replace(
+                holdout=decisions.holdout._replace(scheme=scheme)
+            ), own.encoder
+    return None
 
 
-def _read(config: Config, earlier: Earlier, cache: DataCache) -> tuple[Source, Encoder]:
-    before = earlier.encoder
+def _read(earlier: Earlier, config: Config, cache: DataCache) -> tuple[Decisions, Encoder]:
+    encoder, layout = earlier.encoder, None
+    guesses: list[Guess] = []
     with blaming(config.model.init_from):
-        layout = cache.layout_like(before.layout, config) if before.layout else None
+        if encoder.layout:
+            layout, guesses = cache.layout_like(encoder.layout, config)
     source = cache.source(config, layout)
-    if not layout:
-        if source.layout:
-            raise UsageError(
-                f"model.init_from={config.model.init_from} was trained on arrays, and "
-                f"{source.name} is a table."
-            )
-        return source, before
-    from mlpx.data.earlier_layout import with_findings  # It imports polars.
+    if source.layout and not layout:
+        raise UsageError(
+            f"model.init_from={config.model.init_from} was trained on arrays, and "
+            f"{source.name} is a table."
+        )
+    checks.check_source(source, config)
+    decisions = decide(
+        replace(source, guesses=guesses + source.guesses), config, keep_features=True
+    )
+    if layout and (read := decisions.source.layout):
+        from mlpx.data.earlier_layout import with_findings  # It imports polars.
 
-    return source, replace(before, layout=with_findings(layout, source.rows), mean_weight=1.0)
+        layout = replace(layout, extents=read.extents, split_by=read.split_by)
+        encoder = replace(encoder, layout=with_findings(layout, source.rows), mean_weight=1.0)
+    return decisions, encoder
 
 
 def with_kinds(config: Config, names: Collection[str]) -> Config:

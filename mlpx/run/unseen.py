@@ -1,6 +1,5 @@
 """Holds out only rows that the earlier run has not learnt, so that the new scores are honest."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,13 +8,13 @@ import numpy as np
 from mlpx.config.schema import Config
 from mlpx.data.encoder import Encoder
 from mlpx.data.learnt import Barred, Learnt
+from mlpx.data.partition import Partition, partition
 from mlpx.data.rows import Rows, Source
 from mlpx.errors import UsageError, counted
-from mlpx.inference.own_rows import own_source, read_learnt, scorable, split_parts
+from mlpx.inference.own_rows import learnt_rows
+from mlpx.run.decisions import Decisions
 from mlpx.run.earlier import Earlier, blaming
-from mlpx.run.folds import Partition, partition
 from mlpx.storage.records import HELD_OUT
-from mlpx.tasks import Task
 from mlpx.warnings import MlpxWarning, Oddities, ScoreWarning, describe_oddities
 
 
@@ -30,19 +29,20 @@ class Unseen(NamedTuple):
 
 
 def split_unseen(
-    source: Source, encoder: Encoder, task: type[Task], earlier: Earlier, config: Config
+    decisions: Decisions, encoder: Encoder, earlier: Earlier, config: Config
 ) -> Unseen:
     """The usual split if it holds no learnt row out. Else, one of the other rows alone."""
-    split, odd = partition(source, task, config), Oddities()
+    source, odd = decisions.source, Oddities()
+    split = partition(source, decisions.holdout, decisions.task_type.strata, config)
     warnings: list[MlpxWarning] = []
     with blaming(config.model.init_from):
         features = _features(encoder, source.rows, source, odd)
-    if (known := _learnt_by(earlier, source)) is None:
-        known = Learnt()
+    if (known := learnt_rows(earlier.folder, False, config.dataset.path)).unknown:
         warnings.append(
             ScoreWarning(
-                f"{earlier.folder.path} is too old to say which rows it learnt, and its data is "
-                f"gone or has changed. If {source.name} has any of them, these scores flatter."
+                f"{counted(known.unknown, 'row')} that {earlier.folder.path} has learnt cannot be "
+                "recognised here: it has no hashes under this machine's key, and its data is gone "
+                f"or has changed. If {source.name} has any of them, these scores flatter."
             )
         )
     same = known.describes(*features)
@@ -73,31 +73,16 @@ def split_unseen(
                 f"{f' and {others:,} more of their groups' if others else ''} are never held out"
             )
     if barred:
-        split = _without(barred, source, task, config)
+        split = _without(barred, decisions, config)
     if not same:
         warnings += describe_oddities(odd)
-    return Unseen(split, starts, Learnt(known.hashes, seen, barred), notes, warnings)
+    return Unseen(split, starts, Learnt(known.hashes, seen, unknown=known.unknown), notes, warnings)
 
 
 def _features(
     encoder: Encoder, rows: Rows, source: Source, odd: Oddities
 ) -> tuple[np.ndarray, np.ndarray]:
     return encoder.features(rows, np.arange(rows.count), odd, source.store)
-
-
-def _learnt_by(earlier: Earlier, source: Source) -> Learnt | None:
-    """A folder of format 1 does not say, but its data shows it, if that is still to be had."""
-    if earlier.folder.learnt.exists():
-        return read_learnt(earlier.folder)
-    moved = source.fingerprint == earlier.record["data"]["fingerprint"]
-    own = source if moved and source.target_names == earlier.task.names else None
-    with suppress(UsageError):
-        own = own_source(earlier.folder, trust_code=False)
-    if not own:
-        return None
-    index = scorable(*split_parts(own, type(earlier.task), earlier.config)[2]["train"])
-    rows = earlier.task.encode(earlier.encoder, own.rows, index, Oddities(), own.store)
-    return Learnt(in_file=np.zeros(own.rows.count, bool)).adding(rows)
 
 
 def _barred_in_own_files(
@@ -164,9 +149,11 @@ def _holds_as(split: Partition, holding: np.ndarray) -> bool:
     return all((own[fold.held] == number).all() for number, fold in enumerate(split.folds.folds))
 
 
-def _without(barred: Barred, source: Source, task: type[Task], config: Config) -> Partition:
+def _without(barred: Barred, decisions: Decisions, config: Config) -> Partition:
+    source, holdout = decisions.source, decisions.holdout
+    holdout = holdout._replace(scheme=replace(holdout.scheme, new_rows_only="train" in barred))
     try:
-        split = partition(source, task, config, barred)
+        return partition(source, holdout, decisions.task_type.strata, config, barred)
     except UsageError:
         left = len(np.setdiff1d(source.rows.labelled(), barred.get("train", [])))
         raise UsageError(
@@ -176,8 +163,3 @@ def _without(barred: Barred, source: Source, task: type[Task], config: Config) -
             "Bring new rows. If only groups recur, and will in use too: dataset.split=random",
             "Or train with no score: dataset.validation_fraction=0 dataset.test_fraction=0",
         ) from None
-    if "train" not in barred:
-        return split
-    at_random = "at random, by class" if task.target_kind == "labels" else "at random"
-    how = f"{split.holdout.description or at_random}; among rows that are new to the earlier run"
-    return split._replace(holdout=replace(split.holdout, description=how))

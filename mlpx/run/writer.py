@@ -70,11 +70,18 @@ class RunWriter:
 
     def begin(self) -> None:
         config, edited = self.trial.config, self.folder.config_is_edited()
-        self._write_record()  # First, for it is what makes the folder a run.
+        folder, data = self.folder, self.trial.data
+        # A record makes the folder a run. One of an earlier format is needed until the split is in.
+        if not (existed := folder.exists()):
+            self._write_record()
+        files.write_bytes(folder.encoder, f"{data.encoder_json}\n".encode())
+        files.write_arrays(folder.split, data.split_arrays)
+        files.write_arrays(folder.learnt, data.learnt.to_arrays())
+        files.write_bytes(folder.summary, f"{data.summary_json}\n".encode())
         if not edited:  # The user's edits are for `train --from`.
-            self.folder.write_config(config)
-        files.write_bytes(self.folder.encoder, f"{self.trial.data.encoder_json}\n".encode())
-        files.write_bytes(self.folder.summary, f"{self.trial.data.summary_json}\n".encode())
+            folder.write_config(config)
+        if existed:
+            self._write_record()
         with files.writing(self.folder.last.parent):
             self.folder.last.parent.mkdir(exist_ok=True)
         self.folder.add_to_log(*summary.opening(self.record), *self._notes)

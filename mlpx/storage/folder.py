@@ -79,7 +79,7 @@ class Folder(Generic[Kind]):
     def own_files(self) -> list[Path]:
         run = RunFolder(self.path)
         own = run.config, run.metrics, run.encoder, run.best, run.last, run.log, run.predictions
-        return [self.path / self.RECORD, *own, run.steps, run.summary, run.learnt]
+        return [self.path / self.RECORD, *own, run.steps, run.summary, run.learnt, run.split]
 
     def check_free(self) -> None:
         for kind, name in (("run", RunFolder.RECORD), ("sweep", SweepFolder.RECORD)):
@@ -127,6 +127,7 @@ class RunFolder(Folder[RunRecord]):
     encoder = property(lambda self: self.path / "encoder.json")
     predictions = property(lambda self: self.path / "predictions.safetensors")
     learnt = property(lambda self: self.path / "learnt_rows.safetensors")
+    split = property(lambda self: self.path / "split.safetensors")
     log = property(lambda self: self.path / "train.log")
     best = property(lambda self: self.path / "checkpoints" / "best.safetensors")
     last = property(lambda self: self.path / "checkpoints" / "last.safetensors")
@@ -165,10 +166,8 @@ class RunFolder(Folder[RunRecord]):
             tree = yaml.safe_load(self.config.read_bytes())
             if not isinstance(tree, dict):
                 raise ValueError("it holds no settings")
-        return self._located(from_tree(migrations.config(tree) if self._is_old() else tree))
-
-    def _is_old(self) -> bool:
-        return files.read_json(self.path / self.RECORD)["format"] < FORMAT
+        written = files.read_json(self.path / self.RECORD)["format"]
+        return self._located(from_tree(migrations.config(tree, written)))
 
     def _located(self, config: Config) -> Config:
         """With paths that work from here."""
@@ -181,7 +180,7 @@ class RunFolder(Folder[RunRecord]):
 
     def read_encoder(self) -> dict[str, Any]:
         with files.reading(self.encoder, KeyError, TypeError):
-            return migrations.encoder(files.read_json(self.encoder), self.record()["config"])
+            return migrations.encoder(files.read_json(self.encoder), self.record())
 
     def read_checkpoint(self, path: Path, shapes: Mapping[str, Any]) -> list["np.ndarray"]:
         """The arrays that `shapes` names, in its order. The file must hold just those."""

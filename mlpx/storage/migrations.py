@@ -1,23 +1,34 @@
-"""Reads the files of earlier formats as today's. The files themselves stay as they are."""
+"""Reads the files of earlier formats as today's. The files themselves stay as they are.
+
+Formats 1 and 2 told their guesses only in sentences, which are parsed here and nowhere else. They
+stored no split: `inference/migrate_rows.py` rebuilds that, as it needs the data.
+"""
 
 import re
+from collections.abc import Container, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mlpx.config.schema import Config
-from mlpx.config.settings import Flat, Tree, flatten, nest, to_flat
+from mlpx.config.guess import Guess, guess_records
+from mlpx.config.settings import DEFAULTS, Flat, Tree, flatten, nest
 from mlpx.errors import quoted
 
 if TYPE_CHECKING:
     import numpy as np
 
-FORMAT = 2
-
+FORMAT = 3
 # What format 1 did where there is now a setting.
-DEFAULTS = to_flat(Config()) | {
-    "dataset.find_markers": False,
-    "dataset.find_slips": False,
-    "dataset.totals": "last",
-}
+FORMAT_1 = {"dataset.find_markers": False, "dataset.find_slips": False, "dataset.totals": "last"}
+LEFT_OUT = re.compile(
+    r"(?P<file>.*?)(?:, (?:line|row) (?P<line>\d+) looks|: [\d,]+ (?:line|row)s look) like "
+    r"(?P<what>.*?), and (?:is|are) left out"
+    r"(?:: (?P<lines>[\d, ]*\d)(?P<more> and [\d,]+ more)?)?\."
+)
+OUTLIERS = re.compile(r"the target .* is far from all its other values at (.*)\. That looks like a")
+ONE_ANSWER = "the model only ever predicts"
+NOT_OF_DATA = re.compile(
+    rf"{ONE_ANSWER}|by \w+, the model|task\.threshold|with(out)? [\d, ]*validation|the run |nothing"
+)
 # From the names of format 1's arrays.
 RENAMED = {
     r"/learnt/": "/params/",
@@ -34,14 +45,17 @@ def record(stored: dict[str, Any]) -> dict[str, Any]:
     """result.json or sweep.json."""
     if stored["format"] == FORMAT:
         return stored
+    written = stored["format"]
     for trial in stored.get("trials", ()):
-        trial["changes"] = _settings(trial["changes"])
+        trial["changes"] = _settings(trial["changes"], written, trial["overrides"])
     for axis in stored.get("search", {}).get("space", ()):
-        if axis["interval"]:
+        if axis["interval"] and written == 1:
             axis["interval"]["integer"] = axis["interval"].pop("whole")
     if "model" in stored:
-        _as_one_kind(stored)
-    return stored | {"format": FORMAT, "config": config(stored["config"])}
+        if written == 1:
+            _as_one_kind(stored)
+        _with_decisions(stored)
+    return stored | {"format": FORMAT, "config": config(stored["config"], written)}
 
 
 def _as_one_kind(run: dict[str, Any]) -> None:
@@ -50,29 +64,96 @@ def _as_one_kind(run: dict[str, Any]) -> None:
     run["model"] |= {"kinds": kinds, "folds": 1, "delivered_folds": [0]}
     run["plan"]["kind_epochs"] = [run["plan"]["epochs"]]
     run |= {"learnt_rows": run["rows"]["train"], "interval": {}, "test_without": {}}
+    run["data"] |= {"rows": sum(run["rows"].values()), "cross_fitted": [], "giveaways": []}
     dataset = run["config"]["dataset"]
     order = quoted(dataset["order_by"]) if dataset["order_by"] else "the file"
-    split = {
-        "ordered": f"in order of {order}",
-        "group": f"by {quoted(dataset['group'])}",
+    split = {"ordered": f"in order of {order}", "group": f"by {quoted(dataset['group'])}"}
+    run["data"]["split"] = split.get(dataset["split"], "")
+
+
+def _with_decisions(run: dict[str, Any]) -> None:
+    """`data.migrated` gets the lines that the warnings name, and the files where they omit some."""
+    data, dataset, warnings = run["data"], run["config"]["dataset"], run["warnings"]
+    lines: dict[str, list[int]] = {}
+    incomplete, guesses = [], []
+    for found in filter(None, map(LEFT_OUT.match, warnings)):
+        part = _part(found["file"], dataset)
+        lines.setdefault(part, []).extend(map(int, (found["line"] or found["lines"]).split(",")))
+        incomplete += [part] if found["more"] else []
+        if "totals" in found["what"]:
+            guesses.append(
+                Guess("dataset.totals", "anywhere", found[0][:-1], "dataset.totals=keep")
+            )
+    far = " ".join(found[1] for found in map(OUTLIERS.match, warnings) if found)
+    data["outlier_lines"] = sorted({int(n) for n in re.findall(r"\((?:line|row) (\d+)\)", far)})
+    data["scheme"] = scheme = _scheme(data["split"], dataset, list(run["columns"]))
+    for setting, column in (
+        ("group", scheme["group"]),
+        ("order_by", next(iter(scheme["clock"]), "")),
+    ):
+        if column and not dataset[setting]:
+            reason = f"the rows were held out by {quoted(column)}"
+            guesses.append(Guess(f"dataset.{setting}", column, reason, "dataset.split=random"))
+    data["split"] = data["split"].replace("; dataset.split=random overrules", "")
+    data["warnings"] = [text for text in warnings if not NOT_OF_DATA.match(text)]
+    data |= {"weight": None, "frame": False, "guessed_by": run["versions"]["mlpx"]}
+    literal = dataset.get("totals", "last") == "last"
+    data["migrated"] = {"lines": lines, "incomplete": incomplete, "literal": literal}
+    run["guesses"] = guess_records(guesses)
+    run["decision_warnings"] = [text for text in warnings if text.startswith(ONE_ANSWER)]
+
+
+def _part(file: str, dataset: Tree) -> str:
+    """By the file's whole path or, as it may have been moved since, by its name."""
+    paths = {"train": dataset["path"], **{p: dataset[f"{p}_path"] for p in ("validation", "test")}}
+    known = {part: Path(path) for part, path in paths.items() if path}
+    alike = [part for part, path in known.items() if path.name == Path(file).name]
+    return next((part for part in alike if known[part] == Path(file)), [*alike, "train"][0])
+
+
+def _scheme(sentence: str, dataset: Tree, columns: list[str]) -> dict[str, Any]:
+    group, clock = dataset["group"], [dataset["order_by"]] if dataset["order_by"] else []
+    if dataset["split"] == "auto":
+        group = next((name for name in columns if f"by {quoted(name)}, as its" in sentence), None)
+        clock = [name for name in columns if f"in order of {quoted(name)}, as the" in sentence]
+        if not clock and (several := re.search(r'in order of "(.*)", as the rows', sentence)):
+            clock = several[1].split(", ")
+    return {
+        "group": group,
+        "clock": clock,
+        "file_order": dataset["split"] == "ordered" and not clock,
+        "copies": sentence.startswith("with copies"),
+        "new_rows_only": sentence.endswith("new to the earlier run"),
+        "plain": dataset["split"] in ("group", "ordered"),
     }
-    run["data"] |= {"rows": sum(run["rows"].values()), "split": split.get(dataset["split"], "")}
-    run["data"] |= {"cross_fitted": [], "giveaways": []}
 
 
-def config(tree: Tree) -> Tree:
-    """A config of format 1, with the settings that it lacks."""
-    return tree | nest(DEFAULTS | _settings(flatten(tree)))
+def config(tree: Tree, written: int) -> Tree:
+    """A config of the format that it was `written` in, with the settings that it lacks."""
+    if written == FORMAT:
+        return tree
+    flat = (FORMAT_1 if written == 1 else {}) | flatten(tree)
+    return tree | nest(DEFAULTS | _settings(flat, written, tree.get("typed", ())))
 
 
-def _settings(flat: Flat) -> Flat:
-    # Format 1 has "mse" for every task's own loss.
-    return flat | ({"task.loss": None} if flat.get("task.loss") == "mse" else {})
+def _settings(flat: Flat, written: int, typed: Container[str]) -> Flat:
+    changes: Flat = {"dataset.totals": "anywhere"} if flat.get("dataset.totals") == "last" else {}
+    if written == 1 and flat.get("task.loss") == "mse":  # That stood for every task's own loss.
+        changes["task.loss"] = None
+    for key in ("dataset.find_markers", "dataset.find_slips"):
+        if flat.get(key) and key not in typed:  # That was the default, and nobody's answer.
+            changes[key] = None
+    return flat | changes
 
 
-def encoder(stored: dict[str, Any], settings: Tree) -> dict[str, Any]:
-    if isinstance(threshold := settings["task"]["threshold"], float):
+def encoder(stored: dict[str, Any], run: Mapping[str, Any]) -> dict[str, Any]:
+    """`run` is the migrated record."""
+    if isinstance(threshold := run["config"]["task"]["threshold"], float):
         stored["targets"].setdefault("threshold", threshold)
+    if (layout := stored["layout"]) and "split_by" not in layout:
+        scheme = run["data"]["scheme"]
+        layout["split_by"] = [name for name in (scheme["group"], *scheme["clock"]) if name]
+        layout["literal"] = run["data"]["migrated"]["literal"]
     return stored
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, NotRequired, TypedDict
 
+from mlpx.config.guess import GuessRecord
 from mlpx.config.settings import Flat, Tree, flatten
 
 Status = Literal["running", "finished", "interrupted", "diverged", "failed"]
@@ -23,10 +24,17 @@ class DataRecord(TypedDict):
     fingerprint: str
     task_reason: str
     rows: int  # With a target.
-    left_out: int  # Rows with a blank target.
+    left_out: int  # Rows whose target is missing, or is an outlier that was left out.
+    outlier_lines: list[int]
     own_parts: list[str]  # Those that came as given, and were not drawn.
     cross_fitted: list[str]  # The parts that folds of the training rows stand in for.
-    split: str  # How rows are held out, and why; empty if at random.
+    scheme: dict[str, Any]  # How rows are held out: the fields of a `Scheme`.
+    split: str  # The same in words; empty if at random.
+    weight: str | None  # The column by which the scores are weighted.
+    frame: bool  # The table came from Python.
+    guessed_by: str  # The version of mlpx that made the run's guesses.
+    warnings: list[str]  # Those of the run's warnings that are about its data.
+    migrated: NotRequired[dict[str, Any]]  # See `migrations.record`.
     giveaways: list[str]
     notes: list[str]
     shape: list[int] | None  # Of a row of arrays.
@@ -111,7 +119,9 @@ class RunRecord(Record):
     labels: NotRequired[dict[str, Scores]]  # Each label's test scores, or else validation scores.
     baseline: dict[str, Scores]
     decision: dict[str, Any] | None  # See Task.decision.
+    guesses: list[GuessRecord]
     warnings: list[str]
+    decision_warnings: list[str]  # Those among them that another threshold would outdate.
     extended: bool
     devices: int
     device: str
@@ -159,6 +169,7 @@ class SweepRecord(Record):
     trials: list[TrialRecord]
     metric: str | None
     varied: list[str]
+    version: NotRequired[str]  # Of the mlpx that started it.
     subdirs: NotRequired[list[str]]  # Each trial's folder, unless that is its number.
     search: NotRequired[SearchRecord]
     changes: NotRequired[Flat]  # What resumes have set for every trial.

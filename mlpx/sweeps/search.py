@@ -220,7 +220,7 @@ class Search:
             configs = [self.composer.config(point) for point in points]
             check_trust(self.sweep.folder.path, own_code(configs[0]), self._trust_code)
             first = anchored(configs[0], self.sweep.record["directory"])
-            prepare(first, self.sweep.cache, moved=self.sweep.moved)
+            self.sweep.prepare(first)
         except UsageError as error:
             self.refusals.append(str(error).split("\n")[0])
             return []

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from queue import SimpleQueue
 
+from mlpx import __version__
 from mlpx.config.schema import PATH_KEYS, Config
 from mlpx.config.settings import (
     SETTINGS,
@@ -19,6 +21,7 @@ from mlpx.config.settings import (
     to_flat,
     to_tree,
 )
+from mlpx.data.sources import source_key
 from mlpx.errors import MlpxError, UsageError
 from mlpx.host import LIBRARY, Host
 from mlpx.machine import cores
@@ -31,7 +34,7 @@ from mlpx.run.tracking import Tracking
 from mlpx.run.train import Pruner, prepare, train
 from mlpx.run.writer import RunWriter
 from mlpx.storage.files import DamagedError
-from mlpx.storage.folder import SweepFolder, now
+from mlpx.storage.folder import RunFolder, SweepFolder, now
 from mlpx.storage.records import ENDED, DataRecord, SweepRecord, trial_settings
 from mlpx.sweeps.batches import ALONE, in_batches, needs_of
 
@@ -67,6 +70,7 @@ class Sweep:
             trials=[],
             metric=metric,
             varied=varied,
+            version=__version__,
         )
         return cls(SweepFolder(path), record)
 
@@ -114,8 +118,22 @@ class Sweep:
         ]
 
     def trial(self, number: int) -> Trial:
-        config, folder = self.config(number), self.folder.trial(number)
-        return prepare(config, self.cache, folder, moved=self.moved, elsewhere=self.elsewhere)
+        return self.prepare(self.config(number), self.folder.trial(number), self.elsewhere)
+
+    def prepare(
+        self, config: Config, folder: RunFolder | None = None, elsewhere: bool = False
+    ) -> Trial:
+        like = self._guessed_earlier.get(_reading(config))
+        return prepare(config, self.cache, folder, moved=self.moved, elsewhere=elsewhere, like=like)
+
+    @cached_property
+    def _guessed_earlier(self) -> dict[str, RunFolder]:
+        """Another version of mlpx may guess otherwise, so new trials take its trials' guesses."""
+        if self.record.get("version") == __version__:
+            return {}
+        trials = map(self.folder.trial, range(len(self.record["trials"])))
+        saved = (each for each in trials if each.last.exists() and not each.damage())
+        return {_reading(self.config(each.number)): each for each in saved}
 
     def batches(self, numbers: Sequence[int]) -> tuple[list[list[int]], int]:
         """Check the trials. Give those that train together, and how many batches run at once."""
@@ -196,3 +214,7 @@ class Sweep:
                     yield Refusal(folder, str(error))
             if runs:
                 yield from train(runs, self.stop, threads=threads, prune=prune)
+
+
+def _reading(config: Config) -> str:
+    return repr((source_key(config.dataset), config.task.name))

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from jaxtyping import Float, Shaped
 
+from mlpx.config.guess import Guess
 from mlpx.config.schema import DECISION_KEYS, TaskConfig
 from mlpx.config.settings import SETTINGS, Flat
 from mlpx.data.encoder import Encoded, Encoder
@@ -38,7 +39,6 @@ Loss = Callable[[Any, Estimates, Targets], PerRow]  # Its first argument is the 
 
 # These name classes or thresholds, so no preset holds them, and a task that has none refuses them.
 NEVER_PRESET = ("positive", "threshold", "costs", "class_weights")
-ONE_ANSWER = "the model only ever predicts"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -62,6 +62,8 @@ class Task(ABC):
     config: TaskConfig
     names: list[str]  # Of the target columns.
     output: str
+    # The weighted mean of the training targets, or each class's or label's share of them.
+    prior: list[float] | None = None
     own_loss: Callable[[Estimates, Targets], PerRow] | None = None
 
     # Choosing and fitting
@@ -95,7 +97,9 @@ class Task(ABC):
             )
         cls._check_settings({key: getattr(config, key) for key in NEVER_PRESET})
         task = cls(config=config, names=source.target_names, output=outputs[output])
-        return task._fitted([column[train] for column in source.rows.targets], source)._decided()
+        task = task._fitted(columns := [column[train] for column in source.rows.targets], source)
+        weights = np.ones(len(train)) if source.rows.weights is None else source.rows.weights[train]
+        return replace(task, prior=task._prior(task.truth(columns, Oddities()), weights))._decided()
 
     @classmethod
     def _check_settings(cls, settings: Mapping[str, Any]) -> None:
@@ -108,6 +112,13 @@ class Task(ABC):
     @abstractmethod
     def _fitted(self, columns: list[Values], source: Source) -> Self:
         """With what the training rows' targets show."""
+
+    @abstractmethod
+    def _prior(self, truth: Truth, weights: PerRow) -> list[float]: ...
+
+    def guesses(self, columns: list[Values]) -> list[Guess]:
+        """Those that fitting it to these targets made."""
+        return []
 
     def to_json(self) -> dict[str, Any]:
         stored = (each.name for each in fields(self) if each.name not in ("config", "own_loss"))
@@ -165,6 +176,7 @@ class Task(ABC):
             None if weights is None else weights.astype(np.float32),
             truth,
             index,
+            sample,
         )
 
     @abstractmethod
@@ -256,8 +268,12 @@ class Task(ABC):
     @abstractmethod
     def answers(self, estimates: Estimates, truth: Truth | None = None) -> Answers: ...
 
+    def answers_for(self, estimates: Estimates, rows: Encoded) -> Answers:
+        """Beside the rows' truth, and weighted as the rows are."""
+        return replace(self.answers(estimates, rows.truth), weights=rows.sample_weights)
+
     @abstractmethod
-    def constant_answers(self, truth: Truth) -> Answers:
+    def constant_answers(self, truth: Truth, weights: PerRow) -> Answers:
         """Those of a model that knows the training targets, and no feature."""
 
     @abstractmethod
@@ -282,19 +298,23 @@ class Task(ABC):
         scores = {"loss": defined(self.mean_loss(estimates, rows))}
         if others := [name for name in names or self.scored_metrics if name != "loss"]:
             with np.errstate(all="ignore"):
-                scores |= score(answers or self.answers(estimates, rows.truth), others)
+                scores |= score(answers or self.answers_for(estimates, rows), others)
         return scores
 
     def mean_loss(self, estimates: Estimates, rows: Encoded) -> float:
-        return float(self.row_losses(estimates, rows).mean())
+        return float(np.average(self.row_losses(estimates, rows), weights=rows.sample_weights))
 
     def row_losses(self, estimates: Estimates, rows: Encoded) -> PerRow:
+        """With any class weights, and without the sample weights."""
         with np.errstate(all="ignore"):
             losses = np.asarray(self.loss(estimates, rows.targets), np.float64)
-            return losses if rows.weights is None else losses * rows.weights
+            by_class = self.loss_weights(rows.truth, None)
+            return losses if by_class is None else losses * by_class
 
-    def baseline(self, truth: Truth) -> Scores:
-        return score(self.constant_answers(truth), self.scored_metrics)
+    def baseline(self, answers: Answers) -> Scores:
+        """The scores of a constant answer to the same rows."""
+        constant = self.constant_answers(answers.truth, answers.draws[0])
+        return score(replace(constant, weights=answers.weights), self.scored_metrics)
 
     def scores_by_label(self, answers: Answers) -> dict[str, Scores]:
         """Only a task with several labels has these."""

@@ -84,9 +84,12 @@ def _with_every_class(
     labels = as_coded(source.rows.targets[0][train])
     keys = list(dict.fromkeys([*labels.keys, *earlier.keys]))
     codes = np.append(labels.codes, np.arange(len(labels.keys), len(keys), dtype=np.int32))
+    weights = None if source.rows.weights is None else source.rows.weights[train]
+    if weights is not None:
+        weights = np.pad(weights, (0, len(codes) - len(train)), mode="mean")
     padded = replace(
         source,
-        rows=replace(source.rows, targets=[Coded(codes, keys)], weights=None),
+        rows=replace(source.rows, targets=[Coded(codes, keys)], weights=weights),
         spellings=dict(zip(earlier.keys, earlier.classes, strict=True)),
     )
     return type(earlier).fit(padded, np.arange(len(codes)), config)

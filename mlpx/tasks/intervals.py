@@ -30,19 +30,21 @@ def intervals(
     used = np.flatnonzero(block < count)
     if count < 2:
         return {}
-    weights = (block[used][None] != np.arange(count)[:, None]).astype(float)
-    part = replace(answers.take(used), weights=weights)
+    resamples = (block[used][None] != np.arange(count)[:, None]).astype(float)
+    part = replace(answers.take(used), resamples=resamples)
+    # So many rows of equal weight would tell as much as these do.
+    rows = answers.draws.sum() ** 2 / (answers.draws**2).sum()
     quantile = np.interp(count - 1, list(STUDENT), list(STUDENT.values()))
     found = {}
     with np.errstate(all="ignore"):
-        draws = {"loss": (losses.mean(), part.mean(losses[used]), (-np.inf, np.inf))}
+        draws = {"loss": (answers.mean(losses)[0], part.mean(losses[used]), (-np.inf, np.inf))}
         for name in names:
             draws[name] = answers.measure(name)[0], part.measure(name), METRICS[name].bounds
         for name, (value, others, bounds) in draws.items():
             others = others[np.isfinite(others)]
             if np.isfinite(value) and len(others) > 1:
                 error = np.sqrt((count - 1) * others.var() * len(used) / len(losses))
-                found[name] = _around(float(value), float(quantile * error), *bounds, len(losses))
+                found[name] = _around(float(value), float(quantile * error), *bounds, rows)
     return found
 
 
@@ -69,7 +71,7 @@ def _blocks(rows: int, groups: np.ndarray | None, times: np.ndarray | None) -> n
     return np.random.default_rng(0).permutation(unit.max() + 1)[unit] % count
 
 
-def _around(value: float, margin: float, least: float, most: float, rows: int) -> list[float]:
+def _around(value: float, margin: float, least: float, most: float, rows: float) -> list[float]:
     """About value ± margin, but skewed away from the bounds that the metric cannot pass."""
     if (least, most) == (0, 1):
         # Wilson's interval, for the number of independent rows that the margin implies.

@@ -29,7 +29,7 @@ class LabelAnswers(Answers):
             self.predicted[known, place],
             np.column_stack([1 - chances, chances]),
             positive=1,
-            weights=self.draws[:, known],
+            resamples=self.draws[:, known],
             costs=[1.0, self.costs[place]] if self.costs else None,
         )
 

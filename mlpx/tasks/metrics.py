@@ -30,18 +30,20 @@ class Answers:
     predicted: Shaped[np.ndarray, "rows ..."]
     probabilities: Float[np.ndarray, "rows classes"] = None  # type: ignore[assignment]
     positive: int | None = None
-    weights: Float[np.ndarray, "draws rows"] | None = None  # By default, one draw of every row.
+    weights: Float[np.ndarray, " rows"] | None = None
     costs: list[float] | None = None  # Of missing each class.
+    resamples: Float[np.ndarray, "draws rows"] | None = None  # By default, one draw of every row.
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
         """Those that have a line for each row."""
-        names = "truth", "predicted", "probabilities"
+        names = "truth", "predicted", "probabilities", "weights"
         return {name: array for name in names if (array := getattr(self, name)) is not None}
 
     @cached_property
     def draws(self) -> Float[np.ndarray, "draws rows"]:
-        return np.ones((1, len(self.truth))) if self.weights is None else self.weights
+        draws = np.ones((1, len(self.truth))) if self.resamples is None else self.resamples
+        return draws if self.weights is None else draws * self.weights
 
     def take(self, rows: np.ndarray) -> Self:
         taken: dict[str, Any] = {name: array[rows] for name, array in self.arrays.items()}
@@ -127,7 +129,7 @@ def _by_class(answers: Answers, top: PerClass, bottom: PerClass) -> PerDraw:
     if answers.positive is not None:
         return (top / bottom)[:, answers.positive]
     _, predicted, present = answers.counts
-    return np.mean(top / np.maximum(bottom, 1), 1, where=predicted + present > 0)
+    return np.mean(top / np.where(bottom > 0, bottom, 1), 1, where=predicted + present > 0)
 
 
 def _balanced_accuracy(answers: Answers) -> PerDraw:

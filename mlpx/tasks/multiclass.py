@@ -14,7 +14,7 @@ from mlpx.data.limits import MAX_CLASSES
 from mlpx.data.rows import Source, Values, as_coded
 from mlpx.errors import UsageError, listed, quoted
 from mlpx.storage.records import TargetRecord
-from mlpx.tasks.base import ONE_ANSWER, ByMember, Estimates, PerRow, Shares, Targets, Task, Truth
+from mlpx.tasks.base import ByMember, Estimates, PerRow, Shares, Targets, Task, Truth
 from mlpx.tasks.calibration import calibrate, is_wanted, softmax
 from mlpx.tasks.labels import (
     class_costs,
@@ -147,6 +147,9 @@ class Multiclass(Task):
             class_weights=class_weights(self.config, classes, counts),
         )
 
+    def _prior(self, truth: Truth, weights: PerRow) -> list[float]:
+        return (np.bincount(truth, weights, len(self.classes)) / weights.sum()).tolist()
+
     @property
     def width(self) -> int:
         return 1 if self.output == "sigmoid" else len(self.classes)
@@ -221,10 +224,7 @@ class Multiclass(Task):
         return replace(self, costs=class_costs(self.config.costs, self.classes))
 
     def _sample_weights(self, rows: Encoded) -> PerRow:
-        if rows.weights is None:
-            return np.ones(len(rows.truth))
-        by_class = self.class_weights
-        return rows.weights / np.array(by_class)[rows.truth] if by_class else rows.weights
+        return np.ones(len(rows.truth)) if rows.sample_weights is None else rows.sample_weights
 
     @property
     def decision(self) -> dict[str, Any]:
@@ -252,17 +252,21 @@ class Multiclass(Task):
         return self._answers(self.probabilities(estimates), np.empty(0) if truth is None else truth)
 
     def redecided(self, answers: Answers) -> Answers:
-        return self._answers(answers.probabilities.astype(np.float64), answers.truth)
+        chosen = self._answers(answers.probabilities.astype(np.float64), answers.truth)
+        return replace(chosen, weights=answers.weights)
 
     def _answers(self, probabilities: Probabilities, truth: Truth) -> Answers:
         chosen = self.choose(probabilities)
         return Answers(truth, chosen, probabilities, self.positive, costs=self.costs)
 
-    def constant_answers(self, truth: Truth) -> Answers:
+    def constant_answers(self, truth: Truth, weights: PerRow) -> Answers:
         """The commonest training class or, with costs, the class that costs these rows least."""
-        worth = shares = np.array(self.counts) / sum(self.counts)
+        worth = shares = np.array(self.prior or np.divide(self.counts, sum(self.counts)))
         if self.costs:
-            worth = np.bincount(truth[truth >= 0].astype(int), minlength=len(shares)) * self.costs
+            worth = (
+                np.bincount(truth[truth >= 0].astype(int), weights[truth >= 0], len(shares))
+                * self.costs
+            )
         probabilities = np.broadcast_to(shares, (len(truth), len(shares)))
         return replace(
             self._answers(probabilities, truth), predicted=np.full(len(truth), worth.argmax())
@@ -295,7 +299,7 @@ class Multiclass(Task):
         if len(answers.predicted) < 2 or np.ptp(answers.predicted):
             return []
         only = quoted(self.classes[answers.predicted[0]])
-        return [ScoreWarning(f"{ONE_ANSWER} {only}.")]
+        return [ScoreWarning(f"the model only ever predicts {only}.")]
 
     def setting_warnings(self, validation_rows: int) -> list[MlpxWarning]:
         if validation_rows or not self.config.label_smoothing:

@@ -14,7 +14,7 @@ from mlpx.data.rows import Source, Values, as_coded
 from mlpx.data.yes_no import as_flags
 from mlpx.errors import UsageError, listed, quoted
 from mlpx.storage.records import Scores, TargetRecord
-from mlpx.tasks.base import ONE_ANSWER, ByMember, Estimates, PerRow, Shares, Targets, Task, Truth
+from mlpx.tasks.base import ByMember, Estimates, PerRow, Shares, Targets, Task, Truth
 from mlpx.tasks.calibration import FEWEST_FOR_THRESHOLD, best_threshold, calibrate, is_wanted
 from mlpx.tasks.label_answers import OVER_ALL_LABELS, LabelAnswers
 from mlpx.tasks.labels import label_costs, smoothing_shares, typed_labels
@@ -120,6 +120,13 @@ class Multilabel(Task):
             words = [column.keys for column in columns]  # type: ignore[union-attr]
         return replace(self, words=words, counts=counts.tolist(), text_labels=source.text_labels)
 
+    def _prior(self, truth: Truth, weights: PerRow) -> list[float]:
+        yes, known = (
+            (weights / weights.mean()) @ (truth == 1),
+            (weights / weights.mean()) @ (truth >= 0),
+        )
+        return ((yes + 0.5) / (known + 1)).tolist()
+
     @property
     def shares(self) -> Float[np.ndarray, " labels"]:
         """Of a yes in training. Half a row on each side keeps them from 0 and 1."""
@@ -207,7 +214,8 @@ class Multilabel(Task):
         return self._answers(self.probabilities(estimates), np.empty(0) if truth is None else truth)
 
     def redecided(self, answers: Answers) -> Answers:
-        return self._answers(answers.probabilities.astype(np.float64), answers.truth)
+        chosen = self._answers(answers.probabilities.astype(np.float64), answers.truth)
+        return replace(chosen, weights=answers.weights)
 
     def _answers(self, chances: Chances, truth: Truth) -> Answers:
         chosen = (chances >= self.threshold).astype(np.int8)
@@ -217,12 +225,13 @@ class Multilabel(Task):
         auto = replace(self, threshold=self._auto).redecided(answers)
         return answers.arrays | {"predicted_auto": auto.predicted}
 
-    def constant_answers(self, truth: Truth) -> Answers:
+    def constant_answers(self, truth: Truth, weights: PerRow) -> Answers:
         """The commoner answer in training or, with costs, the one that costs these rows less."""
-        yes = self.shares > 0.5
+        shares = np.array(self.prior) if self.prior else self.shares
+        yes = shares > 0.5
         if self.costs:
-            yes = (truth == 1).sum(0) * self.costs > (truth == 0).sum(0)
-        chosen, chances = (np.broadcast_to(each, truth.shape) for each in (yes, self.shares))
+            yes = weights @ (truth == 1) * self.costs > weights @ (truth == 0)
+        chosen, chances = (np.broadcast_to(each, truth.shape) for each in (yes, shares))
         return LabelAnswers(truth, chosen.astype(np.int8), chances, costs=self.costs)
 
     def output_columns(self, answers: Answers) -> "pl.DataFrame":
@@ -257,7 +266,7 @@ class Multilabel(Task):
         if not (names := self._named(never)):
             return []
         advice = "Its probabilities still rank the rows. Try task.threshold=auto or task.costs."
-        return [ScoreWarning(f"{ONE_ANSWER} no for {names}. {advice}")]
+        return [ScoreWarning(f"the model only ever predicts no for {names}. {advice}")]
 
     def calibration_warnings(self) -> list[MlpxWarning]:
         lacking = [best is None for best in self.auto_threshold or [None] * self.width]

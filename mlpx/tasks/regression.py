@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from jaxtyping import Float
 
+from mlpx.config.guess import Guess
 from mlpx.config.schema import TaskConfig
+from mlpx.data.guess.target import guess_floor
 from mlpx.data.rows import Coded, Source, Values
 from mlpx.errors import UsageError
 from mlpx.tasks.base import ByMember, Estimates, PerRow, Shares, Targets, Task, Truth
@@ -31,17 +33,6 @@ def _poisson(task: Task, estimates: Estimates, targets: Targets) -> PerRow:
     """Half the Poisson deviance, which is 0 for a perfect estimate."""
     log = estimates.__array_namespace__().log
     return (estimates - targets + targets * (log(targets + TINY) - log(estimates + TINY))).mean(1)
-
-
-def _stops_at_zero(values: Float[np.ndarray, " rows"]) -> bool:
-    """Whether zero is a target's natural end: it comes near and never passes, or leans on it.
-
-    Numbers that merely happen to be positive, far from zero and symmetric, may go below it.
-    """
-    if values.min() < 0 or not (spread := values.std()):
-        return False
-    skewness = (((values - values.mean()) / spread) ** 3).mean()
-    return bool(values.min() < spread or skewness > 0.5)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -95,8 +86,22 @@ class Regression(Task):
         else:
             centre, unit = np.zeros(len(columns)), values.mean(0)
         unit = np.where(unit > 0, unit, 1.0)
-        bounded = [_stops_at_zero(column) for column in values.T]
+        if (typed := self.config.non_negative) and values.min() < 0:
+            raise UsageError(f"task.non_negative=true cannot give a target of {values.min():g}.")
+        floors = map(guess_floor, self.names, values.T)
+        bounded = [bool(guess) if typed is None else typed for guess in floors]
         return replace(self, centre=centre.tolist(), unit=unit.tolist(), non_negative=bounded)
+
+    def _prior(self, truth: Truth, weights: PerRow) -> list[float]:
+        return np.average(truth, 0, weights).tolist()
+
+    def guesses(self, columns: list[Values]) -> list[Guess]:
+        floors = zip(
+            map(guess_floor, self.names, self.amounts(columns).T), self.non_negative, strict=False
+        )
+        return [
+            guess for guess, taken in floors if guess and taken and not self.config.non_negative
+        ]
 
     def amounts(self, columns: list[Values]) -> Float[np.ndarray, "rows targets"]:
         numbers = [column for column in columns if not isinstance(column, Coded)]
@@ -127,8 +132,8 @@ class Regression(Task):
     def floors(self) -> np.ndarray:
         return np.where(self.non_negative or False, 0, -np.inf)
 
-    def constant_answers(self, truth: Truth) -> Answers:
-        mean = self.unit if self.output == "softplus" else self.centre
+    def constant_answers(self, truth: Truth, weights: PerRow) -> Answers:
+        mean = self.prior or (self.unit if self.output == "softplus" else self.centre)
         return Answers(truth, np.broadcast_to(mean, truth.shape))
 
     def output_columns(self, answers: Answers) -> "pl.DataFrame":

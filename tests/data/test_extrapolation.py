@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from mlpx.data.extrapolation import has_telling_tail, is_trend
 
 NOISE, OTHER = np.random.default_rng(0).normal(size=(2, 600))

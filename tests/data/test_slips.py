@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from handmade import handmade
-
 from mlpx.data.slips import without_slips
 
 

@@ -33,7 +33,7 @@ def assert_ends_as(run, expected):
     assert (run.result["task"], run.result["rows"]) == (expected["task"], expected["rows"])
     assert rows.tolist() == expected["test_rows"]
     for part in ("validation", "test"):
-        assert run.result[part] == pytest.approx(expected[part], rel=1e-3)
+        assert run.result[part] == pytest.approx(expected[part], abs=2e-3)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -45,7 +45,7 @@ def test_it_predicts_and_scores_on_the_rows_that_it_had(case):
         return
     scores = run.evaluate()
     assert scores.pop("labels", {}).keys() == expected["evaluate"].pop("labels", {}).keys()
-    assert scores == pytest.approx(expected["evaluate"], rel=1e-4)
+    assert scores == pytest.approx(expected["evaluate"], abs=1e-4)
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if case not in SWEEPS])

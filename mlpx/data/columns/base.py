@@ -30,21 +30,9 @@ class ColumnKind(ABC):
     def parse(self, column: Column, cells: Cells) -> Values:
         """The cells' values, read as `column` says."""
 
-    def with_markers(self, column: Column, values: Any, target: bool) -> Column:
-        """Finds the training values that stand for "missing", and blanks them in place."""
-        return column
-
-    def may_be_codes(self, column: Column) -> bool:
-        """Whether the values could turn out to be names for categories."""
-        return False
-
     def notes(self, column: Column) -> Iterator[str]:
         """How it was read, where that is not the plain way."""
         return iter(())
-
-    def why_useless(self, column: Column, values: Any, unnamed: bool) -> str:
-        """Why a feature would teach a model only its training rows by heart, if it would."""
-        return ""
 
     @abstractmethod
     def fit(self, column: Column, values: Any, scaling: str, treatment: Treatment) -> list[Input]:

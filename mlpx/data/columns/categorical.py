@@ -1,6 +1,5 @@
 """Columns of categories."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
 
@@ -14,7 +13,6 @@ from mlpx.data.columns.category_text import (
     matched,
     merged,
     renamed,
-    uses_case,
 )
 from mlpx.data.columns.cells import Cells
 from mlpx.data.rows import CategoryInput, Coded, Column, Input, Treatment
@@ -46,26 +44,23 @@ class Categorical(ColumnKind):
         return column, values
 
     def infer(self, cells: Cells) -> tuple[Column, Coded]:
-        as_spelt = _coded(cells)
-        column = Column(cells.name, self.name, literal=False, cased=uses_case(as_spelt))
-        values = _resolved(column, cells, as_spelt)
+        column = Column(cells.name, self.name, literal=False)
+        return self.merging(column, cells, _coded(cells), cased=True)
+
+    def merging(
+        self, column: Column, cells: Cells, as_spelt: Coded, cased: bool
+    ) -> tuple[Column, Coded]:
+        """Spellings become one that differ only in Unicode form or, unless `cased`, letter case."""
+        values = _resolved(column := replace(column, cased=cased), cells, as_spelt)
         if len(values.keys) < len(as_spelt.keys):
             gone = sorted(set(as_spelt.keys) - set(values.keys))
-            kept = folded(gone, column.cased).is_in(folded(values.keys, column.cased).to_list())
-            column = replace(column, variants=tuple(compress(gone, kept))[:MOST_CATEGORIES])
+            kept = folded(gone, cased).is_in(folded(values.keys, cased).to_list())
+            variants = (*column.variants, *compress(gone, kept))
+            column = replace(column, variants=variants[:MOST_CATEGORIES])
         return column, values
 
     def parse(self, column: Column, cells: Cells) -> Coded:
         return _resolved(column, cells, _coded(cells))
-
-    def notes(self, column: Column) -> Iterator[str]:
-        if column.variants:
-            example = quoted(column.variants[0])
-            yield f"merged spellings that differ only in letter case or form, such as {example}"
-
-    def why_useless(self, column: Column, values: Coded, unnamed: bool) -> str:
-        unique = len(values.keys) > max((len(values) - column.missing) * MOSTLY, 5)
-        return "an ID or name; dataset.categorical or dataset.text keeps it" if unique else ""
 
     def fit(self, column: Column, values: Coded, scaling: str, treatment: Treatment) -> list[Input]:
         counts = np.bincount(values.codes + 1, minlength=len(values.keys) + 1)

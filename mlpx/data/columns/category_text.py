@@ -1,7 +1,5 @@
 """Decides which spellings are one category."""
 
-import re
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +9,6 @@ from mlpx.data.rows import Coded
 from mlpx.data.yes_no import TRUTH_PAIRS
 
 TRUTH_WORDS = {word: truth for pair in TRUTH_PAIRS[:3] for truth, word in enumerate(pair)}
-ANSWER_LETTERS = set("yntfmuxsl")  # Yes or no, true or false, sexes and sizes.
 
 
 def category_keys(text: pl.Series) -> pl.Series:
@@ -25,26 +22,6 @@ def folded(keys: Sequence[str] | pl.Series, cased: bool) -> pl.Series:
     """Equal for keys that differ only in Unicode form or, unless `cased`, in letter case."""
     forms = pl.Series(keys, dtype=pl.String).str.normalize("NFKC")
     return forms if cased else forms.str.to_uppercase().str.to_lowercase()
-
-
-def uses_case(values: Coded) -> bool:
-    """Whether the categories are plainly codes in which letter case has a meaning."""
-    keys = pl.Series(values.keys, dtype=pl.String)
-    short = keys.str.contains(r"^(\S{1,4}|\S*\d\S*)$")
-    if short.sum() < max(len(keys) * 0.9, 1):
-        return False
-    if keys.str.contains(r"\p{Ll}\P{L}*\p{Lu}").sum() >= len(keys) * 0.2:  # aB3, mW
-        return True
-    # One letter, as in a and A or a1 and A1, or the genotypes AA, Aa and aa.
-    forms, counts = folded(keys, cased=False), _counts(values)
-    twins = defaultdict(list)
-    for place in forms.is_duplicated().arg_true():
-        twins[forms[place]].append(counts[place])
-    letters = all(re.fullmatch(r"\d*(\D)\1?\d*", form) for form in twins)
-    answers = len(twins) < 4 and set(forms) <= ANSWER_LETTERS
-    # A spelling that few rows have is a slip.
-    deliberate = [min(rows) > sum(rows) / 10 for rows in twins.values()]
-    return letters and not answers and sum(deliberate) > len(twins) / 2
 
 
 def merged(values: Coded, cased: bool) -> Coded:

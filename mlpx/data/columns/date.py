@@ -31,8 +31,6 @@ def _days(*dates: str) -> list[float]:
 # In days since 1970. Databases write these, and the days outside these bounds, for "no date".
 FIRST_DAY, LAST_DAY = _days("1000-01-02", "2999-12-30")
 PLACEHOLDERS = _days("1601-01-01", "1677-09-21", "1753-01-01", "2262-04-11")
-# These can be real, so they are markers only where they recur far from the other dates.
-EPOCHS = _days("1800-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01", "2099-12-31")
 
 
 def _wave(period: str, function: np.ufunc, seconds: np.ndarray) -> np.ndarray:
@@ -91,15 +89,6 @@ class Date(Scalar):
         cells.file.odd[ReadingWarning(what)] += int((readings.readable & np.isnan(values)).sum())
         values[np.isin(values, column.markers)] = np.nan
         return values
-
-    def find_markers(self, values: np.ndarray, target: bool) -> tuple[list[float], list[float]]:
-        suspect = np.isin(values / DAY, EPOCHS)
-        others = values[~suspect & ~np.isnan(values)]
-        if not suspect.any() or not len(others) or others.max() <= DAY:
-            return [], []
-        found, counts = np.unique(values[suspect], return_counts=True)
-        gap = np.maximum(others.min() - found, found - others.max())
-        return found[(counts >= 3) & (gap > 20 * PERIODS["year"])].tolist(), []
 
     def advice(self, stray: str) -> str:
         if not re.fullmatch(r"\d{5}([.,]\d+)?", stray):

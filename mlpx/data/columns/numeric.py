@@ -1,17 +1,15 @@
 """Columns of numbers."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from mlpx.data.columns.categorical import FEW_VALUES, MOSTLY, SLIP
-from mlpx.data.columns.cells import SAMPLE_CELLS, Cells
+from mlpx.data.columns.categorical import FEW_VALUES, SLIP
+from mlpx.data.columns.cells import Cells
 from mlpx.data.columns.conventions import DecimalMarks
 from mlpx.data.columns.date import are_compact_dates, is_timestamp
-from mlpx.data.columns.markers import number_markers
 from mlpx.data.columns.notation import apply_notation, shared_unit, with_notation
 from mlpx.data.columns.number_text import (
     LIMIT,
@@ -26,7 +24,6 @@ from mlpx.data.rows import LARGEST_NUMBER, Column, Values
 from mlpx.errors import quoted
 from mlpx.warnings import ReadingWarning
 
-ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|unnamed)($|[\W_]))|[a-z](Id|ID)$")
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 
 
@@ -102,12 +99,6 @@ class Numeric(Scalar):
             cells.file.missing_words.update(readings.text.filter(spelt_nan).unique())
         return values
 
-    def find_markers(self, values: np.ndarray, target: bool) -> tuple[list[float], list[float]]:
-        return number_markers(values, target)
-
-    def may_be_codes(self, column: Column) -> bool:
-        return not column.units and not column.truths
-
     def notes(self, column: Column) -> Iterator[str]:
         if column.convention == ",":
             yield "decimal commas"
@@ -115,22 +106,6 @@ class Numeric(Scalar):
             yield "a dash as 0"
         yield from (f"numbers in {quoted(unit)}" for unit in _dropped_units(column))
         yield from super().notes(column)
-
-    def why_useless(self, column: Column, values: np.ndarray, unnamed: bool) -> str:
-        present = len(values) - column.missing
-        if present < max(10, len(values) * MOSTLY) or "year" in column.name.lower():
-            return ""
-        numbers = values[~np.isnan(values)] if column.missing else values
-        if any((part != np.floor(part)).any() for part in (numbers[:SAMPLE_CELLS], numbers)):
-            return ""
-        span, named = np.ptp(numbers) + 1, unnamed or ID_NAME.search(column.name)
-        dense = present >= span * MOSTLY
-        if dense and (np.diff(numbers) > 0).all():
-            return "a row counter; dataset.numeric keeps it"
-        if named or (dense and FEW_VALUES < present <= span):
-            unique = len(np.unique(numbers)) >= present * (MOSTLY if named else 1)
-            return "an ID; dataset.numeric keeps it" if unique else ""
-        return ""
 
 
 def _dropped_units(column: Column) -> list[str]:

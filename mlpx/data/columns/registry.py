@@ -38,10 +38,6 @@ def parse(column: Column, cells: Cells) -> Values:
     return KINDS[column.kind].parse(column, _single_valued(cells))
 
 
-def with_markers(column: Column, values: Values, *, target: bool) -> Column:
-    return KINDS[column.kind].with_markers(column, values, target)
-
-
 def _single_valued(cells: Cells) -> Cells:
     if not is_single_valued(cells.raw):
         where = f"{cells.file.sheet.path}: {quoted(cells.name)}"
@@ -49,14 +45,12 @@ def _single_valued(cells: Cells) -> Cells:
     return cells
 
 
-def why_useless(column: Column, values: Values, unnamed: bool) -> str:
-    """Why a feature would teach a model nothing, or only its training rows by heart."""
+def why_useless(column: Column, values: Values) -> str:
+    """Why a feature would teach a model nothing, if it would."""
     if column.missing == len(values):
         return "empty"
     if isinstance(values, Coded):
         same = len(values.keys) == 1
     else:  # Long codes may differ beyond the digits that a float holds.
         same = values.min() == values.max() < EXACT_LIMIT
-    if same and not column.missing:
-        return "constant"
-    return KINDS[column.kind].why_useless(column, values, unnamed)
+    return "constant" if same and not column.missing else ""

@@ -1,7 +1,7 @@
 """What the kinds share whose cells each become one number."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from types import MappingProxyType
@@ -17,11 +17,11 @@ from mlpx.data.columns.conventions import Conventions
 from mlpx.data.columns.readings import CERTAIN, Readings
 from mlpx.data.rows import Column, Input, NumberInput, Treatment, Values, number_key
 from mlpx.data.scaling import BOUND, Scale, apply_scales
-from mlpx.errors import UsageError, counted, listed, quoted
+from mlpx.errors import UsageError, counted, quoted
 from mlpx.warnings import Oddities, ShiftWarning
 
 FRACTION = r"[.,]\d*[1-9]"
-KEEP_MARKERS = "dataset.find_markers=false keeps it"
+FLAG = "flag "  # With a suspected code's place among them, this names its input.
 
 
 class Scalar(ColumnKind):
@@ -110,36 +110,19 @@ class Scalar(ColumnKind):
     def advice(self, stray: str) -> str:
         return "Mend the file, or add the text to dataset.missing if it means missing."
 
-    def find_markers(self, values: np.ndarray, target: bool) -> tuple[list[float], list[float]]:
-        """The values that stand for "missing", and those that may."""
-        return [], []
-
-    def with_markers(self, column: Column, values: np.ndarray, target: bool) -> Column:
-        markers, doubtful = self.find_markers(values, target)
-        for value in map(self.spell, doubtful):
-            setting = f"dataset.missing={{{column.name}:[{value}]}}"
-            far = f"{value} recurs apart from the other values in {quoted(column.name)}"
-            column = replace(column, doubt=f"{far}. If it stands for missing, add: {setting}")
-        for marker in markers:
-            values[values == marker] = np.nan
-        return replace(column, markers=tuple(markers))
-
     def spell(self, value: float) -> str:
         return number_key(value) if abs(value) < 1e15 else f"{value:g}"
-
-    def notes(self, column: Column) -> Iterator[str]:
-        if column.markers:
-            yield f"{listed(map(self.spell, column.markers))} as missing ({KEEP_MARKERS})"
 
     def fit(
         self, column: Column, values: np.ndarray, scaling: str, treatment: Treatment
     ) -> list[Input]:
         inputs: list[Input] = []
         absent = {"tail": treatment != "tail", "missing": not column.missing}
-        for part in (part for part in self.parts if not absent.get(part)):
+        flags = [f"{FLAG}{place}" for place in range(len(column.suspects))]
+        for part in (part for part in (*self.parts, *flags) if not absent.get(part)):
             # A wave already lies between -1 and 1, and a flag between 0 and 1.
             how = {"value": scaling, "tail": "standard"}.get(part, "none")
-            scale = Scale.fit(self.parts[part](values), how)
+            scale = Scale.fit(self._part(column, part, values), how)
             trend = part == "value" and treatment == "trend"
             if trend or part == "tail":
                 scale = replace(scale, continuous=False)
@@ -151,14 +134,22 @@ class Scalar(ColumnKind):
         self, column: Column, fitted: NumberInput, values: np.ndarray, odd: Oddities
     ) -> np.ndarray:
         scale = fitted.scale
-        if len(values) == 1 and fitted.part == "value" and scale.low <= values[0] <= scale.high:
+        plain = len(values) == 1 and fitted.part == "value" and not column.suspects
+        if plain and scale.low <= values[0] <= scale.high:
             # One row's usual case, for speed.
             scaled = (values[0] - scale.centre) * scale.factor
             return np.array([min(max(scaled, -BOUND), BOUND)], np.float32)
+        values = self._part(column, fitted.part, values)
         if fitted.part == "value":
             far = ShiftWarning(f"{quoted(column.name)} is far from the training range")
             odd[far] += fitted.scale.count_far(values)
-        return apply_scales(self.parts[fitted.part](values), [fitted.scale])
+        return apply_scales(values, [fitted.scale])
+
+    def _part(self, column: Column, part: str, values: np.ndarray) -> np.ndarray:
+        """A suspected code sets its own flag, and not that of the blanks."""
+        if part.startswith(FLAG):
+            return (values == column.suspects[int(part.removeprefix(FLAG))]).astype(np.float64)
+        return self.parts[part](values if part == "missing" else column.without_suspects(values))
 
 
 def _are_measures(readings: Readings) -> bool:

@@ -1,4 +1,4 @@
-"""What differs when a column is the target: no two labels may merge, and NA may be no label."""
+"""What differs when a column is the target: no two labels may merge, and some are yes or no."""
 
 from dataclasses import replace
 
@@ -8,7 +8,6 @@ import polars as pl
 from mlpx.data.columns.categorical import FEW_VALUES, Categorical
 from mlpx.data.columns.category_text import category_keys
 from mlpx.data.columns.cells import Cells, is_single_valued
-from mlpx.data.columns.scalar import KEEP_MARKERS
 from mlpx.data.formats.sheet import MISSING_WORDS
 from mlpx.data.limits import MAX_CLASSES
 from mlpx.data.rows import EXACT_LIMIT, Coded, Column, Values, number_key
@@ -48,20 +47,6 @@ def keep_labels_apart(
     labels = Categorical().infer(cells)[0]
     labels = replace(labels, missing_words=tuple(blanks), note="labels as they are spelt")
     return labels, Categorical().parse(labels, cells)
-
-
-def with_missing_words(column: Column, cells: Cells, values: Coded) -> tuple[Column, Coded]:
-    """Call this once the features are read: their numbers show how the file writes "missing"."""
-    words = sorted(
-        word
-        for word in cells.file.missing_words.intersection(values.keys)
-        if word.lower() in MISSING_WORDS and word.lower() not in CLASS_WORDS
-    )
-    if not words or len(values.keys) - len(words) < 2 or column.missing_words:
-        return column, values
-    note = f"{quoted(words[0])} as missing, as among the numbers ({KEEP_MARKERS})"
-    column = replace(column, missing_words=tuple(words), note=note)
-    return column, Categorical().parse(column, cells)
 
 
 def with_labels(column: Column, values: Coded) -> Column:

@@ -26,7 +26,7 @@ class Text(ColumnKind):
 
     name = "text"
     can_be_target = False
-    why_no_inputs = "free text that says nothing of the target; dataset.text keeps it"
+    why_no_inputs = "free text that says nothing of the target"
 
     def detect(self, cells: Cells, strict: bool) -> tuple[Column, Texts] | None:
         if (words := mean_words(cells)) < FEWEST_WORDS:
@@ -59,7 +59,7 @@ class Text(ColumnKind):
         self, column: Column, fitted: NumberInput, values: Texts, odd: Oddities
     ) -> np.ndarray:
         if fitted.part == "length" and not column.missing:
-            blank = ShiftWarning(f"{quoted(column.name)} is blank, unlike in training,")
+            blank = ShiftWarning(f"{quoted(column.name)} is missing, unlike in training,")
             odd[blank] += int((values.codes < 0).sum())
         # A length or a score beyond those of training counts as the nearest there.
         scale = fitted.scale

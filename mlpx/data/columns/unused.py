@@ -1,28 +1,24 @@
-"""The values of columns that are no features, in which a split can look for people and dates."""
+"""The values of columns that are no features, but by which rows may be held out."""
 
 from dataclasses import replace
 
 from mlpx.data.columns.categorical import Categorical
 from mlpx.data.columns.cells import Cells, is_single_valued
 from mlpx.data.columns.date import Date, are_compact_dates
-from mlpx.data.rows import Column, Values
+from mlpx.data.rows import Values
 from mlpx.errors import UsageError
 
-NAMED_IN_IGNORE = "named in dataset.ignore"
-REASONS = (NAMED_IN_IGNORE, "an ID", "free text")
 MOST_KEYS, MOST_BYTES = 500_000, 2**26  # These bound a column's distinct text, held in memory.
 
 
-def unused_values(column: Column, cells: Cells) -> Values | None:
-    """Dates or categories. None for measurements, and for what would cost much or fail."""
-    if not column.reason.startswith(REASONS) or not is_single_valued(cells.raw):
+def unused_values(cells: Cells, *, ids: bool) -> Values | None:
+    """Dates, or with `ids` categories. None for measurements, and for what would cost much."""
+    if not is_single_valued(cells.raw):
         return None
     cells = replace(cells, file=cells.file.quiet())
     if cells.sample.str.contains(r"^[-+]?\d*[.,]\d*[1-9]\d*$").any():
         return None
-    if column.reason == NAMED_IN_IGNORE and (
-        are_compact_dates(cells) or not cells.sample.str.contains(r"^\d+$").any()
-    ):
+    if are_compact_dates(cells) or not cells.sample.str.contains(r"^\d+$").any():
         try:
             if dates := Date().detect(cells, strict=False):
                 return dates[1]
@@ -31,6 +27,6 @@ def unused_values(column: Column, cells: Cells) -> Values | None:
     most = min(
         MOST_KEYS, MOST_BYTES * len(cells.sample) / (cells.sample.str.len_bytes().sum() or 1)
     )
-    if len(cells.raw) > most and cells.raw.n_unique() > most:
+    if not ids or (len(cells.raw) > most and cells.raw.n_unique() > most):
         return None
     return Categorical().infer(cells)[1]

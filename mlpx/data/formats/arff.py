@@ -13,7 +13,7 @@ import polars as pl
 
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.formats.delimited import open_delimited
-from mlpx.data.formats.sheet import Batch, Expected, Sheet, batch_rows, reads_literally
+from mlpx.data.formats.sheet import Batch, Expected, Sheet, batch_rows
 from mlpx.data.formats.text import open_text, read_line
 from mlpx.data.limits import check_columns
 from mlpx.errors import UsageError, counted, quoted
@@ -25,7 +25,7 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 
 def open_arff(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
-    if reads_literally(dataset):
+    if expected.literal:
         return open_delimited(path, dataset, expected)
     lines = _lines(path, dataset.encoding)
     names: list[str] = []

@@ -26,7 +26,7 @@ from mlpx.data.formats.dialect import (
 )
 from mlpx.data.formats.header import HEAD_ROWS, is_figure
 from mlpx.data.formats.headings import read_heading
-from mlpx.data.formats.sheet import Batch, Expected, Sheet, reads_literally, without_empty_rows
+from mlpx.data.formats.sheet import Batch, Expected, Sheet, without_empty_rows
 from mlpx.data.formats.text import blocks, open_text, read_line
 from mlpx.data.limits import check_columns
 from mlpx.errors import UsageError, counted
@@ -42,13 +42,18 @@ class Dialect:
     path: Path
     separator: str
     width: int  # Columns in the table.
-    lengths: tuple[int, ...]  # Fields that a row may have: the header may lack a last separator.
+    # Fields that a row may have, as the header may lack a last separator. None allows any.
+    lengths: tuple[int, ...] | None
     literal: bool
     misfits: dict[int, UsageError] = field(default_factory=dict)
 
 
 def open_delimited(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
-    skipped, literal = dataset.skip_rows or 0, reads_literally(dataset)
+    skipped, literal = dataset.skip_rows or 0, expected.literal
+    if (extent := expected.extent) and extent.separator:
+        dialect = Dialect(path, extent.separator, len(extent.names), None, literal)
+        batches = _batches(dialect, dataset.encoding, extent.first_line - 1)
+        return Sheet(path, extent.names, batches, extent.header, extent.separator, line_word="line")
     head = _first_lines(path, dataset.encoding, skipped)
     separator = find_separator(head, expected, dataset)
     head = head if literal else without_comments(head, separator, expected, dataset)
@@ -68,13 +73,12 @@ def open_delimited(path: Path, dataset: DatasetConfig, expected: Expected) -> Sh
             lengths.add(usual)
     dialect = Dialect(path, separator, len(heading.names), tuple(lengths), literal)
     above = found[heading.start].before
-    notes = [f"skipped {counted(above, 'line')} above the table"] if heading.start else []
-    notes += [] if heading.header else ["no header: the columns are named by position"]
-    notes += [] if short is None else ["the header is one field short: column_1 holds row names"]
+    notes = [] if short is None else ["took column_1 for row names, as the header is one short"]
     done = skipped + (found[heading.body - 1].after if heading.header else above)
     batches = _batches(dialect, dataset.encoding, done)
     sheet = Sheet(path, heading.names, batches, heading.header, separator, notes, "line")
-    sheet.misfits = dialect.misfits
+    sheet.misfits, sheet.first_line = dialect.misfits, done + 1
+    sheet.title_lines = skipped + above if heading.start else 0
     heading.tell(sheet, rows, [skipped + record.before + 1 for record in found])
     return sheet
 
@@ -168,18 +172,15 @@ def _read_with_care(
             raise _stray_quote(where)
         if not any(map(str.strip, row)):
             continue
-        if len(row) not in dialect.lengths or any(map(str.strip, row[dialect.width :])):
+        overlong = any(map(str.strip, row[dialect.width :]))
+        if dialect.lengths and (len(row) not in dialect.lengths or overlong):
             dialect.misfits[number] = UsageError(
                 f"{where} has {counted(len(row), 'field')}, but the table has "
                 f"{counted(dialect.width, 'column')}.",
                 f"The line: {taken[0].strip()[:100]}",
                 "Mend the line; a cell that holds the separator needs quotes around it.",
             )
-            if (
-                dialect.literal
-                or len(dialect.misfits) > MAX_MISFITS
-                or not any(map(str.strip, row[: dialect.width]))
-            ):
+            if len(dialect.misfits) > MAX_MISFITS or not any(map(str.strip, row[: dialect.width])):
                 raise next(iter(dialect.misfits.values()))
         rows.append((row + [""] * dialect.width)[: dialect.width])
         numbers.append(number)

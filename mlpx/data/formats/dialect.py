@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from mlpx.config.rules import SEPARATOR_NAMES
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.formats.header import is_figure, is_value, locate
-from mlpx.data.formats.sheet import Expected, folded, reads_literally
+from mlpx.data.formats.sheet import Expected, folded
 from mlpx.data.limits import MAX_LINE_CHARACTERS
 
 SEPARATORS = "\t;|,"  # On a tie the comma loses: 1,5;2,5 is two numbers.
@@ -57,7 +57,7 @@ def find_separator(lines: list[str], expected: Expected, dataset: DatasetConfig)
         return SEPARATOR_NAMES.get(given, given)
     fits = {separator: _agreeing_rows(lines, separator) for separator in SEPARATORS}
     best = max(fits, key=fits.__getitem__)
-    if not reads_literally(dataset) and _is_aligned(lines, best, fits[best], expected):
+    if not expected.literal and _is_aligned(lines, best, fits[best], expected):
         return " "
     return best if fits[best] else ","
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.formats.header import Row, column_values, is_figure, is_value, locate
-from mlpx.data.formats.sheet import Expected, Sheet, folded, reads_literally
+from mlpx.data.formats.sheet import Expected, Sheet, folded
 
 MAX_EXTRA_ROWS = 5
 DASHES = ("-", "--", "–", "—")  # In a row of units, they mark the columns that have none.
@@ -32,11 +32,7 @@ class Heading:
         sheet.header_rows = [list(row) for row in rows[self.start : self.body]]
         if self.named - self.start > 1:
             sheet.notes.append(f"took the names from two {sheet.line_word}s of header")
-        sheet.warn_left_out(
-            lines[self.named : self.body],
-            "a row of units or a second header",
-            "units or further header rows",
-        )
+        sheet.unit_lines = list(lines[self.named : self.body])
 
 
 def read_heading(rows: Sequence[Row], expected: Expected, dataset: DatasetConfig) -> Heading:
@@ -44,7 +40,7 @@ def read_heading(rows: Sequence[Row], expected: Expected, dataset: DatasetConfig
     width = len(rows[start])
     if not header:
         return Heading([""] * width, start, start, start)
-    if reads_literally(dataset):
+    if expected.literal:
         return Heading(list(rows[start]), start, start + 1, start + 1)
     rows = [([cell.strip() for cell in row] + [""] * width)[:width] for row in rows]
     known = {folded(name) for name in expected.names}
@@ -57,11 +53,12 @@ def read_heading(rows: Sequence[Row], expected: Expected, dataset: DatasetConfig
     extra = _extra_rows([*below, *rows[named + 1 :]], dataset)
     if start and _completes(rows[start - 1], names, known):
         start, names = start - 1, _joined(rows[start - 1], names, known)
+        extra = _extra_rows(rows[named:], dataset)
     elif len(rows) > named + 1 and _continues(names, rows[named], rows[named + 1], extra > 0):
         named, names = named + 1, _joined(names, rows[named], known)
-    else:
-        return Heading(names, start, named, named + extra)
-    return Heading(names, start, named, named + _extra_rows(rows[named:], dataset))
+        extra = _extra_rows(rows[named:], dataset)
+    extra = extra if dataset.units_rows is None else dataset.units_rows
+    return Heading(names, start, named, min(named + extra, len(rows)))
 
 
 def _extra_rows(rows: Sequence[Row], dataset: DatasetConfig) -> int:
@@ -72,7 +69,7 @@ def _extra_rows(rows: Sequence[Row], dataset: DatasetConfig) -> int:
     most = min(MAX_EXTRA_ROWS, len(rows) - 1)
     body = rows[min(most, len(rows) // 2) :]
     body = [row for row in body if any(map(is_figure, row))] or body
-    if sum(map(is_figure, rows[0])) >= max(sum(map(is_figure, body[0])), 1):
+    if any(map(is_figure, rows[0])):
         return 0
     columns = [column_values(body, place, dataset) for place in range(len(rows[0]))]
     dashes = {cell for row in body for cell in row if cell in DASHES}
@@ -85,21 +82,17 @@ def _extra_rows(rows: Sequence[Row], dataset: DatasetConfig) -> int:
 
 def _describes(row: Row, columns: list[list[str]], dataset: DatasetConfig) -> bool:
     """Whether a row has words over amounts or over fixed categories, and is unlike the data."""
-    words = figures = texts = strangers = 0
+    words = texts = strangers = 0
     for cell, values in zip(row, columns, strict=True):
         if not is_value(cell, dataset) or not values:
             continue
-        if is_figure(cell):  # Such as the unit 1.
-            figures += 1
-        elif cell in values:
+        if is_figure(cell) or cell in values:
             return False
-        elif sum(bool(_AMOUNT.match(value)) for value in values) > 0.8 * len(values):
+        if sum(bool(_AMOUNT.match(value)) for value in values) > 0.8 * len(values):
             words += not _AMOUNT.match(cell)
         else:
             texts += 1
             strangers += min(Counter(values).values()) > 2
-    if figures:
-        return words > figures and not texts
     # One word among numbers may be a slip in a row of data, so the other cells must agree.
     return words + strangers > 1 or (words == 1 and not texts)
 

@@ -18,7 +18,6 @@ from mlpx.data.formats.sheet import (
     Expected,
     Sheet,
     batch_rows,
-    reads_literally,
 )
 from mlpx.data.formats.text import blocks, open_text
 from mlpx.data.limits import MAX_COLUMNS, check_density, reading
@@ -47,7 +46,7 @@ class _Records:
 
     def __init__(self, path: Path, dataset: DatasetConfig, spreading: Spreading) -> None:
         self._path, self._encoding, self._spreading = path, dataset.encoding, spreading
-        self._literal, self._nested = reads_literally(dataset), False
+        self._literal, self._nested = spreading.literal, False
         # For each key, the lengths of its lists of numbers; None stands for any other value.
         self._shapes: dict[str, set[int | None]] = {}
         rows = values = 0

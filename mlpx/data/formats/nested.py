@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.formats.sheet import Expected, reads_literally
+from mlpx.data.formats.sheet import Expected
 from mlpx.data.limits import check_columns
 from mlpx.errors import UsageError, quoted
 
@@ -15,13 +15,13 @@ class Spreading:
     """Which nested columns of one table are spread, and under which names."""
 
     def __init__(self, path: Path, dataset: DatasetConfig, expected: Expected) -> None:
-        self._path, self._literal = path, reads_literally(dataset)
+        self._path, self.literal = path, expected.literal
         self._whole = {*expected.names, *dataset.ignore, *dataset.categorical}
         self._trained = set() if expected.header is None else set(expected.names)
 
     def allows(self, name: str) -> bool:
         """A column that a setting or a trained run knows by its own name stays whole."""
-        return not self._literal and name not in self._whole
+        return not self.literal and name not in self._whole
 
     def item_names(self, name: str, length: int) -> list[str]:
         check_columns(self._path, length)

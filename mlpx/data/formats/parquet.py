@@ -15,6 +15,7 @@ from mlpx.config.schema import DatasetConfig
 from mlpx.data.formats.nested import Spreading, spread
 from mlpx.data.formats.panics import quiet_panics
 from mlpx.data.formats.sheet import POLARS_ERRORS, Batch, Expected, Sheet, batch_rows
+from mlpx.data.frames import FRAME_MARK
 from mlpx.data.limits import reading
 from mlpx.errors import UsageError, counted
 
@@ -28,6 +29,7 @@ def open_parquet(path: Path, dataset: DatasetConfig, expected: Expected) -> Shee
         scanned = _scan_folder(path, parts) if path.is_dir() else _scan([path.absolute()])
         count = scanned.select(pl.len()).collect().item()
         names, frame = spread(scanned, Spreading(path, dataset, expected))
+        from_python = path.is_file() and FRAME_MARK in pl.read_parquet_metadata(path.absolute())
 
     def batches() -> Iterator[Batch]:
         step = batch_rows(len(names))
@@ -39,7 +41,7 @@ def open_parquet(path: Path, dataset: DatasetConfig, expected: Expected) -> Shee
             yield Batch(cells, np.arange(start + 1, start + len(cells) + 1))
 
     notes = [f"read {counted(len(parts), 'Parquet file')} as one table"] if parts else []
-    return Sheet(path, names, batches(), notes=notes, typed=True)
+    return Sheet(path, names, batches(), notes=notes, typed=True, frame=from_python)
 
 
 def _scan(files: list[Path], file_column: str | None = None) -> pl.LazyFrame:

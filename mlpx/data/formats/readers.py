@@ -1,7 +1,6 @@
 """Opens a table of any format."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +11,7 @@ from mlpx.config.schema import DatasetConfig
 from mlpx.data.formats.delimited import open_delimited
 from mlpx.data.formats.nested import Spreading, spread
 from mlpx.data.formats.registry import FORMATS, format_of
-from mlpx.data.formats.sheet import Batch, Expected, Sheet, reads_literally
-from mlpx.data.formats.sieve import data_rows
+from mlpx.data.formats.sheet import Batch, Expected, Sheet
 from mlpx.data.formats.text import is_binary
 from mlpx.data.frames import Given, frame_of_array
 from mlpx.data.limits import check_exists, check_expansion, reading
@@ -41,16 +39,10 @@ SHARED_ENDINGS = (".dta", ".sav", ".mat", ".db")
 
 
 def open_table(given: Given, dataset: DatasetConfig, expected: Expected) -> Sheet:
-    """Its batches hold the rows of data alone; its warnings name the others."""
+    """Its batches hold every row under the header, notes and totals too."""
     if isinstance(given, Path):
-        open_sheet = partial(_reader(given, dataset), given, dataset, expected)
-    else:
-        open_sheet = partial(_open_frame, given, dataset, expected)
-    sheet = open_sheet()
-    # An array is taken row for row: it comes from a program, with no report around it.
-    if not isinstance(given, np.ndarray) or reads_literally(dataset):
-        sheet.batches = data_rows(sheet, sheet.batches, open_sheet, dataset)
-    return sheet
+        return _reader(given, dataset)(given, dataset, expected)
+    return _open_frame(given, dataset, expected)
 
 
 def _reader(path: Path, dataset: DatasetConfig) -> Callable[[Path, DatasetConfig, Expected], Sheet]:
@@ -84,4 +76,4 @@ def _open_frame(
     frame = given if isinstance(given, pl.DataFrame) else frame_of_array(given)
     names, plain = spread(frame.lazy(), Spreading(path, dataset, expected))
     batch = Batch(plain.collect(), np.arange(1, len(frame) + 1))
-    return Sheet(path, names, iter([batch]), header=frame is given, typed=True)
+    return Sheet(path, names, iter([batch]), header=frame is given, typed=True, frame=True)

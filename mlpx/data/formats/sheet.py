@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from mlpx.config.schema import DatasetConfig
+from mlpx.config.guess import Guess
 from mlpx.data.limits import check_columns
+from mlpx.data.rows import Extent
 from mlpx.errors import UsageError, counted, listed, nearest, quoted
-from mlpx.warnings import MlpxWarning, ReadingWarning
+from mlpx.warnings import MlpxWarning
 
 BATCH_CELLS = 2**22
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
@@ -21,7 +22,8 @@ POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 # Among numbers and dates these mean missing. In a column of text they are values like any other.
 MISSING_WORDS = (
     "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "none", "nil",
-    "\\n", "missing", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!",
+    "\\n", "missing", "unknown",
+    "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!",
 )  # fmt: skip
 
 
@@ -47,6 +49,8 @@ class Expected(NamedTuple):
 
     names: Sequence[str] = ()
     header: bool | None = None
+    literal: bool = False  # See `Layout.literal`.
+    extent: Extent | None = None  # Of a run's own file, in which nothing is looked for again.
 
 
 @dataclass
@@ -61,7 +65,14 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
     line_word: str = "row"
     typed: bool = False  # Whether the format tells numbers from text, so that "1" is a label.
-    warnings: list[MlpxWarning] = field(default_factory=list)  # Complete after the last batch.
+    frame: bool = False  # It came from Python, so every row is data.
+    first_line: int = 1  # Rows of data start here.
+    title_lines: int = 0  # Those above the table.
+    unit_lines: list[int] = field(default_factory=list)  # Those between the header and the data.
+    # These three are complete after the last batch.
+    left_out: list[int] = field(default_factory=list)  # Lines that are not data.
+    guesses: list[Guess] = field(default_factory=list)  # Why they are not.
+    warnings: list[MlpxWarning] = field(default_factory=list)
     # The header as the file spells it. None where the format has no room for titles and notes.
     header_rows: list[list[str]] | None = None
     # Lines with too few or too many fields. Each is an error, unless it proves not to be data.
@@ -85,16 +96,9 @@ class Sheet:
     def where(self, line: int) -> str:
         return f"{self.path}, {self.line_word} {line}"
 
-    def warn_left_out(self, lines: Sequence[int], one: str, several: str, advice: str = "") -> None:
-        """Name rows that are not data. `one` and `several` say what they look like."""
-        if len(lines) == 1:
-            text = f"{self.where(lines[0])} looks like {one}, and is left out."
-        else:
-            text = (
-                f"{self.path}: {counted(len(lines), self.line_word)} look like {several}, and are "
-                f"left out: {listed(lines, 10)}."
-            )
-        self.warnings += [ReadingWarning(text + advice)] if len(lines) else []
+    @property
+    def extent(self) -> Extent:
+        return Extent(self.names, self.header, self.separator, self.first_line, self.left_out)
 
     def place_of(self, name: str) -> int | None:
         """By the exact name or, failing that, by the only one that is alike."""
@@ -115,17 +119,12 @@ class Sheet:
                 if self.header
                 else f"It has no header, so give a position from 1 to {len(self.names)}. "
                 "If it has one, add: dataset.header=true",
-                *(f"mlpx {note}" for note in self.notes if not note.startswith("no header")),
+                f"mlpx skipped {counted(self.title_lines, self.line_word)} above the table"
+                if self.title_lines
+                else None,
+                *(f"mlpx {note}" for note in self.notes),
             )
         return place
-
-
-def reads_literally(dataset: DatasetConfig) -> bool:
-    """Whether rows and names are taken as they stand, with no look at how a report is laid out.
-
-    Runs of format 1 were trained so, and resume with `dataset.totals=last` to get the same table.
-    """
-    return dataset.totals == "last"
 
 
 def batch_rows(columns: int) -> int:

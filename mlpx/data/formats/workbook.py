@@ -10,8 +10,8 @@ import polars as pl
 from mlpx.config.formats import ending
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.formats.header import HEAD_ROWS
-from mlpx.data.formats.headings import read_heading
-from mlpx.data.formats.sheet import Batch, Expected, Sheet, reads_literally, without_empty_rows
+from mlpx.data.formats.headings import Heading, read_heading
+from mlpx.data.formats.sheet import Batch, Expected, Sheet, without_empty_rows
 from mlpx.data.formats.workbook_durations import find_durations, spelt
 from mlpx.data.formats.xlsx_outline import FREE_CELLS, Merge, sheet_parts, survey
 from mlpx.data.limits import check_columns, reading
@@ -24,7 +24,7 @@ LITERAL_FREE_CELLS = 2**26  # About 4 GB: a sheet that a run was trained on must
 def open_workbook(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
     import fastexcel
 
-    literal = reads_literally(dataset)
+    literal = expected.literal
     with reading(path, fastexcel.FastExcelError, pl.exceptions.PolarsError):
         book = fastexcel.read_excel(path)
         name, merges = _choose_sheet(path, book, dataset, expected)
@@ -46,19 +46,21 @@ def open_workbook(path: Path, dataset: DatasetConfig, expected: Expected) -> She
     if rows.cells.is_empty():
         raise UsageError(f"the sheet of {path} is empty.", others)
     head = rows.cells.head(HEAD_ROWS).fill_null("").rows()
-    heading = read_heading(head, expected, dataset)
+    if extent := expected.extent:
+        start = int(rows.lines.searchsorted(extent.first_line))
+        heading, header = Heading(extent.names, start, start, start), extent.header
+    else:
+        header = (heading := read_heading(head, expected, dataset)).header
     notes = [others] if len(names) > 1 else []
-    if heading.start:
-        notes.append(
-            f"skipped {counted(int(rows.lines[heading.start]) - 1, 'row')} above the table"
-        )
     body, filled = _fill_merges(rows.part(heading.body), [] if literal else merges, left)
     notes += [f"filled {counted(filled, 'range')} of merged cells"] if filled else []
     for place, span in spans.items():
         cells, own = body.cells.to_series(place), span.gather(body.lines - 1)
         if 0 < own.count() == cells.count():  # As text, 3:05:00 could be taken for a time of day.
             body = Batch(body.cells.with_columns(own.alias(cells.name)), body.lines)
-    sheet = Sheet(path, heading.names, iter([body]), heading.header, notes=notes)
+    sheet = Sheet(path, heading.names, iter([body]), header, notes=notes)
+    sheet.first_line = int(body.lines[0]) if len(body.lines) else 1
+    sheet.title_lines = int(rows.lines[heading.start]) - 1 if heading.start else 0
     heading.tell(sheet, head, rows.lines[:HEAD_ROWS].tolist())
     return sheet
 
@@ -80,7 +82,7 @@ def _choose_sheet(
     name = _sheet_name(path, list(parts) or names, asked, lambda n: n in parts and parts[n].visible)
     if name not in parts:
         raise UsageError(f"cannot read {path}: it is damaged.")
-    free_cells = LITERAL_FREE_CELLS if reads_literally(dataset) else FREE_CELLS
+    free_cells = LITERAL_FREE_CELLS if expected.literal else FREE_CELLS
     return name, survey(path, name, parts[name], free_cells)
 
 

@@ -16,7 +16,7 @@ from mlpx.data.columns.date import DAY, FIRST_DAY, LAST_DAY, PERIODS, PLACEHOLDE
 from mlpx.data.columns.number_text import marker_numbers
 from mlpx.data.columns.numeric import Numeric
 from mlpx.data.columns.registry import KINDS
-from mlpx.data.columns.scalar import Scalar
+from mlpx.data.columns.scalar import FLAG, Scalar
 from mlpx.data.columns.text import Text
 from mlpx.data.encoder import Encoder
 from mlpx.data.features import ArrayInputs, TableInputs
@@ -42,7 +42,7 @@ def encoded(graph: Graph, encoder: Encoder, missing: Missing) -> tuple[Value | N
         _codes(raw[each.column], each, columns[each.column], declared[each.column])
         for each in inputs.categories
     ]
-    return _numbers(raw, inputs), joined(codes) if codes else None
+    return _numbers(raw, inputs, columns), joined(codes) if codes else None
 
 
 @singledispatch
@@ -109,16 +109,21 @@ def _array(graph: Graph, inputs: ArrayInputs) -> Value:
     return _scaled(x, inputs.scales) if inputs.scales else x * (1 / 255)
 
 
-def _numbers(raw: dict[str, Value], inputs: TableInputs) -> Value | None:
-    parts = [_part(raw[number.column], number.part) for number in inputs.numbers]
+def _numbers(
+    raw: dict[str, Value], inputs: TableInputs, columns: dict[str, Column]
+) -> Value | None:
+    parts = [_part(raw[n.column], n.part, columns[n.column].suspects) for n in inputs.numbers]
     return _scaled(joined(parts), [number.scale for number in inputs.numbers]) if parts else None
 
 
-def _part(x: Value, part: str) -> Value:
-    if part in ("value", "tail"):
-        return x
+def _part(x: Value, part: str, suspects: Sequence[float]) -> Value:
     if part == "missing":
         return x.op("IsNaN", dtype=bool).cast(np.float64)
+    if part.startswith(FLAG):
+        return x.op("Equal", suspects[int(part.removeprefix(FLAG))], dtype=bool).cast(np.float64)
+    x = _blank_at(x, x, suspects)
+    if part in ("value", "tail"):
+        return x
     period, function = part.split("_")
     time = x if period == "day" else (x / DAY).op("Floor") * DAY
     angle = time.op("Mod", PERIODS[period], fmod=1) * (2 * np.pi / PERIODS[period])

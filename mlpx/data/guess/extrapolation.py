@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from mlpx.config.guess import Guess
 from mlpx.config.schema import Config
 from mlpx.data.evidence import ranks
 from mlpx.data.features import ArrayInputs, TableInputs, Treatment
@@ -31,6 +32,8 @@ def treatments(
     source: Source, train: np.ndarray, targets: np.ndarray, config: Config
 ) -> Callable[[Column, np.ndarray], Treatment]:
     """A function that decides a column's treatment from its values in the rows of `train`."""
+    if not config.dataset.extrapolate:
+        return lambda column, values: "usual"
     order, clip = None, config.model.smooth_clip
     if source.order is not None or config.dataset.split == "ordered":
         keys = train if source.order is None else np.asarray(source.order[train])
@@ -48,13 +51,14 @@ def treatments(
     return treatment
 
 
-def treatment_notes(inputs: TableInputs | ArrayInputs) -> list[str]:
+def extrapolation_guesses(inputs: TableInputs | ArrayInputs) -> list[Guess]:
     numbers = inputs.numbers if isinstance(inputs, TableInputs) else []
     found = {
         "followed in a straight line": [number.column for number in numbers if number.trend],
         "followed into a long tail": [number.column for number in numbers if number.part == "tail"],
     }
-    return [f"{how}: {listed(names, 5)}" for how, names in found.items() if names]
+    reasons = (f"{how}: {listed(names, 5)}" for how, names in found.items() if names)
+    return [Guess("dataset.extrapolate", True, r, "dataset.extrapolate=false") for r in reasons]
 
 
 def is_trend(values: np.ndarray, targets: np.ndarray) -> bool:
@@ -75,11 +79,13 @@ def straight_columns(source: Source, train: np.ndarray, targets: np.ndarray) -> 
     """The columns that a target follows closely, and in a straight line, in a linear regression."""
     assert source.layout
     sample, columns = slice(None, None, 1 + len(train) // LINE_ROWS), source.every_column
-    kinds = {c.name: c.kind for c in source.layout.features}
-    names = [name for name in columns if kinds.get(name) in ("numeric", "duration")]
+    numeric = {c.name: c for c in source.layout.features if c.kind in ("numeric", "duration")}
+    names = sorted(numeric)
     if not 0 < len(names) <= min(len(train) / 10, LINE_COLUMNS):
         return set()
-    x = np.column_stack([np.asarray(columns[name][train[sample]]) for name in names])
+    x = np.column_stack(
+        [numeric[n].without_suspects(np.asarray(columns[n][train[sample]])) for n in names]
+    )
     with np.errstate(all="ignore"):
         present = ~np.isnan(x)
         x = np.where(present, x - np.nansum(x, 0) / present.sum(0), 0)

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.formats.figures import SUMMARY_WORDS
 from mlpx.data.formats.header import Row, column_values, is_figure, is_value, mostly_figures
 from mlpx.data.formats.sheet import Batch, Sheet
+from mlpx.data.guess.totals import LABEL
 
 MAX_NOTE_ROWS = 60
 SAMPLE_ROWS = 100
@@ -131,8 +131,7 @@ def _is_note(
     opens = _OPENING.match(text) and not any(map(_OPENING.match, values))
     if _RULE.fullmatch(text) or (opens and (misfit or not prose)):
         return True
-    summary = bool(re.fullmatch(rf"(?i)(grand )?({SUMMARY_WORDS})", text))
-    if summary and (misfit or not others) and dataset.totals != "keep":
+    if re.search(LABEL, text) and (misfit or not others) and dataset.totals != "keep":
         return True
     wordy = bool(values) and len(text.split()) > max(lengths) + 1
     like_data = any(is_figure(cell) or cell in own for cell, own in others)

@@ -1,4 +1,4 @@
-"""Cross-fitting: which of the training rows each network trains on, and which it is scored on."""
+"""A run's split: each part's rows, and the folds that its networks train and are scored on."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,12 +11,10 @@ from mlpx.config.schema import Config, DatasetConfig
 from mlpx.data.folds import Fold, cross_folds
 from mlpx.data.holdout import Holdout
 from mlpx.data.learnt import Barred
-from mlpx.data.rows import Source
-from mlpx.data.split import Parts
-from mlpx.data.subsets import Subset, training_subset
+from mlpx.data.rows import Source, scorable
+from mlpx.data.split import Parts, split_source
+from mlpx.data.subsets import Strata, Subset, training_subset
 from mlpx.errors import UsageError
-from mlpx.inference.own_rows import scorable, split_parts
-from mlpx.tasks import Task
 
 # A large table needs few networks, and few rows to choose and to score them by.
 FEW_FOLDS, FEW_FOLDS_SHARE, MOST_HELD_ROWS = 2, 0.1, 25_000
@@ -78,11 +76,59 @@ class Partition(NamedTuple):
     folds: Folds
     subset: Subset  # The training rows that are learnt, with the labels that they are given.
 
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Each set of rows has a bit for every row of its file, packed eight to a byte."""
+        (rows, train), learnt, folds = self.parts["train"], self.subset.index, self.folds
+        sets = self.parts | {"subset": (rows, learnt)}
+        for number, fold in enumerate(folds.folds):
+            sets[f"folds/{number}/train"] = rows, learnt[fold.train]
+            sets[f"folds/{number}/held"] = rows, train[fold.held]
+        arrays = {name: _packed(index, file.count) for name, (file, index) in sets.items()}
+        return arrays | {
+            "folds/count": np.array(len(folds.folds)),
+            "folds/delivered": np.array(folds.delivered, int),
+            "folds/tested": np.array(folds.tested, int),
+            "folds/validate": np.array(folds.validates),
+        }
+
+
+def _packed(index: np.ndarray, count: int) -> np.ndarray:
+    flags = np.zeros(count, bool)
+    flags[index] = True
+    return np.packbits(flags)
+
+
+def stored_partition(
+    arrays: dict[str, np.ndarray], source: Source, holdout: Holdout, strata: Strata, config: Config
+) -> Partition:
+    """From what `Partition.to_arrays` gave. Only the noise in the labels is drawn again."""
+
+    def rows(name: str) -> np.ndarray:
+        return np.flatnonzero(np.unpackbits(arrays[name]))
+
+    files = {"train": source.rows, "validation": source.validation, "test": source.test}
+    parts = {part: (own or source.rows, rows(part)) for part, own in files.items()}
+    train, learnt = parts["train"][1], rows("subset")
+    each = [
+        Fold(
+            learnt.searchsorted(rows(f"folds/{n}/train")),
+            train.searchsorted(rows(f"folds/{n}/held")),
+        )
+        for n in range(int(arrays["folds/count"]))
+    ]
+    roles = bool(arrays["folds/validate"]), tuple(arrays["folds/tested"].tolist())
+    folds = Folds(each, arrays["folds/delivered"].tolist(), *roles)
+    subset = training_subset(source.rows, train, strata, config.dataset, train.searchsorted(learnt))
+    return Partition(replace(source, order=holdout.order), parts, holdout, folds, subset)
+
 
 def partition(
-    source: Source, task: type[Task], config: Config, barred: Barred | None = None
+    source: Source, holdout: Holdout, strata: Strata, config: Config, barred: Barred | None = None
 ) -> Partition:
-    source, holdout, parts = split_parts(source, task, config, barred)
+    source = replace(source, order=holdout.order)
+    parts = split_source(source, config.dataset, holdout, strata, config.fractions, barred)
+    for part in ("validation", "test"):
+        parts[part] = parts[part][0], scorable(*parts[part])
     dataset, train = config.dataset, parts["train"][1]
     if not len(weighty := scorable(source.rows, train)):
         raise UsageError(f"dataset.weight={dataset.weight} is zero in every training row.")
@@ -90,14 +136,14 @@ def partition(
         parts["train"] = source.rows, (train := weighty)
     folds = Folds([_all_of(train)], [0])
     if config.model.folds:
-        classes = task.strata([column[train] for column in source.rows.targets])
+        classes = strata([column[train] for column in source.rows.targets])
         free = np.flatnonzero(~np.isin(train, (barred or {}).get("train", [])))
         folds = _plan_folds(source, train, free, holdout, classes, config)
     if barred and "folds" in barred:
         holding, numbers = barred["folds"][train], range(len(folds.folds))
         given = [Fold(np.flatnonzero(holding != n), np.flatnonzero(holding == n)) for n in numbers]
         folds = replace(folds, folds=given)
-    subset = training_subset(source.rows, train, task.strata, dataset)
+    subset = training_subset(source.rows, train, strata, dataset)
     if len(subset.index) < len(train):
         folds = _narrowed(folds, np.isin(train, subset.index))
     return Partition(source, parts, holdout, folds, subset)
@@ -154,7 +200,9 @@ def _plan_folds(
         scoring = delivered = list(range(len(folds)))
     else:
         # No network that has learnt the newest rows can be scored, so others are delivered.
-        folds = cut(SPANS, SPAN_SHARE)
+        # A span holds at least one whole period, however few years a table has.
+        period = 0 if holdout.scheme.plain else 1 / len(np.unique(holdout.order[rows]))
+        folds = cut(SPANS, max(SPAN_SHARE, period))
         scoring = list(range(len(folds)))
         folds = folds + [everything] * max(count - SPANS, min(count, 2))
         delivered = list(range(len(scoring), len(folds)))

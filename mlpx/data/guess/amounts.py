@@ -1,44 +1,23 @@
-"""A rough, compact view of a table for the search for totals: some numbers, and some labels.
+"""Reads some of a table's columns as amounts, for the search for totals.
 
-The numbers need only add up, so they are read leniently, whatever their currency or unit.
+They need only add up, so they are read leniently, whatever their currency or unit.
 """
-
-from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.formats.sheet import MISSING_WORDS, Batch, Sheet
+from mlpx.data.formats.sheet import MISSING_WORDS, Sheet
 
 SAMPLE_ROWS = 40
 SURVEYED_COLUMNS = 120
-LABEL_COLUMNS = 4
-# A label with one of these needs less proof. A total is found without them too, by its numbers.
-SUMMARY_WORDS = (
-    r"(sub-?|sous-)?tota(ls?|les?|li|al|ux|lt)|(zwischen|gesamt|del)?sum(s|me|ma|a)?|somm[ae]|soma|"
-    r"(ins)?gesamt|(gesamt)?ergebnis|razem|ogółem|celkem|összesen|yhteensä|toplam|jumlah|итого|"
-    r"всего|σύνολο|all|overall|average|avg|mean|median|mittelwert|durchschnitt|moyenne|promedio|"
-    r"m[eé]dia|gemiddelde|среднее"
-)
-_SUMMARY = rf"(?i)(^|\PL)({SUMMARY_WORDS})(\PL|$)|[合总總小総][计計]|平均|[합소총]계"
+AMOUNT_COLUMNS, LABEL_COLUMNS = 12, 4
 _AMOUNT = r"^(?:[^\pL\d]*|[A-Z]{3} |[A-Z]{1,2}\$ ?)[.,]?\d[\d.,'’\s]*\D{0,6}$"
 _DECIMAL_COMMA = r",(\d\d?|\d{4,})\D*$|\.\d{3}[.,]|^\D*0,"
 _DECIMAL_POINT = r"\.(\d\d?|\d{4,})\D*$|,\d{3}[.,]|^\D*0\."
 
 
-@dataclass(frozen=True)
-class Figures:
-    """Arrays with one row for each of a table's rows."""
-
-    numbers: np.ndarray  # By column; NaN where a cell is no number.
-    labels: np.ndarray  # By column: a hash of each cell of text.
-    worded: np.ndarray  # Whether the row has a word such as Total.
-    lines: np.ndarray
-
-
-class FigureReader:
+class AmountReader:
     """Chooses the columns to look at from some rows of a table, and reads them in any batch."""
 
     def __init__(self, sheet: Sheet, dataset: DatasetConfig, cells: pl.DataFrame) -> None:
@@ -70,13 +49,20 @@ class FigureReader:
         in_doubt = dataset.decimal or ("," if sheet.separator == ";" else ".")
         numeric = amounts.sum(1) > 0.6 * filled.sum(1)
         # A closing total often fills only some columns, so those of the last row come first.
-        for n in sorted(np.flatnonzero(numeric), key=lambda n: (not amounts[n, -1], -n)):
+        for n in sorted(np.flatnonzero(numeric), key=lambda n: (not amounts[n, -1], -n))[
+            :AMOUNT_COLUMNS
+        ]:
             mark = in_doubt if commas[n] == points[n] else ",."[int(points[n] > commas[n])]
             self.marks[surveyed[n]] = mark
         labels = np.flatnonzero(~numeric & filled.any(1))[:LABEL_COLUMNS]
-        self.label_places = [surveyed[n] for n in labels]
+        # A label may also stand in a first column of numbers, such as years or IDs.
+        self.label_places = sorted({surveyed[0], *(surveyed[n] for n in labels)})
 
-    def numbers(self, cells: pl.DataFrame, place: int) -> np.ndarray:
+    def read(self, cells: pl.DataFrame) -> np.ndarray:
+        """A column for each of `marks`, with NaN where a cell is no number."""
+        return np.column_stack([self._numbers(cells, place) for place in self.marks])
+
+    def _numbers(self, cells: pl.DataFrame, place: int) -> np.ndarray:
         column, mark = cells.to_series(place), self.marks[place]
         if column.dtype.is_numeric():
             values = column.cast(pl.Float64)
@@ -90,25 +76,6 @@ class FigureReader:
                 values = values.scatter(rest, _lenient_numbers(text.gather(rest), mark))
         numbers = values.to_numpy()
         return np.where(np.abs(numbers) < 1e15, numbers, np.nan)  # Larger ones are codes.
-
-    def read(self, batches: Iterable[Batch], most: int) -> Figures:
-        """With at most so many columns of numbers."""
-        parts = [self._read(batch, list(self.marks)[:most]) for batch in batches]
-        return Figures(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
-
-    def _read(self, batch: Batch, places: list[int]) -> tuple[np.ndarray, ...]:
-        cells, count = batch.cells, len(batch.lines)
-        numbers = np.stack([self.numbers(cells, place) for place in places], axis=1)
-        labels, worded = np.empty((count, len(self.label_places)), np.uint32), np.zeros(count, bool)
-        for n, place in enumerate(self.label_places):
-            text = cells.to_series(place).cast(pl.String).fill_null("")
-            labels[:, n] = text.hash().to_numpy()
-            worded |= text.str.contains(_SUMMARY).to_numpy()
-        # The label may stand in a first column of numbers, such as years or IDs.
-        first = cells.to_series(min(self.marks))
-        if first.dtype == pl.String:
-            worded |= first.str.contains(_SUMMARY).fill_null(False).to_numpy()
-        return numbers, labels, worded, batch.lines
 
 
 def _lenient_numbers(text: pl.Series, mark: str) -> pl.Series:

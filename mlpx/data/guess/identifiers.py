@@ -1,0 +1,73 @@
+"""Guesses which columns name things rather than measure them: IDs, row counters and codes."""
+
+import re
+
+import numpy as np
+
+from mlpx.config.guess import Guess
+from mlpx.data.evidence import could_be_codes, spaced_name
+from mlpx.data.rows import EXACT_LIMIT, Coded, Column, Values
+from mlpx.errors import quoted
+
+# These name an individual even as a bare word.
+INDIVIDUAL = (
+    "patient|subj|subject|participant|respondent|person|individual|customer|cust|client|user|member"
+    "|employee|worker|student|player|speaker|household|family|child|account|animal|rat|mouse|chick"
+    "|device|sensor|machine|engine|meter|vehicle|serial|mrn|imei"
+)
+ID = re.compile(
+    rf"(.* )?(id|[pug]id|[gu]uid)|id .*"
+    rf"|(.* )?({INDIVIDUAL}) ?(id|no|nr|num|number|code|key|ref|hash)"
+)
+COUNTER = re.compile(r"(row ?)?(index|idx|no|nr|number|names?)|unnamed|row|obs|s no|sr no|")
+CODE = re.compile(r"(?!.*\bof\b)(.* )?(code|zip|zipcode|postcode|postal|fips|sku)")
+FEWEST_ROWS = 10
+UNIQUE_IDS = 0.975  # With fewer distinct values, enough of a column's IDs recur to be groups.
+UNIQUE_NAMES = 0.9
+
+
+def is_id_name(name: str) -> bool:
+    return bool(ID.fullmatch(spaced_name(name)))
+
+
+def guess_unique_id(column: Column, values: Values, unnamed: bool) -> Guess | None:
+    """From such a column, a model could only learn its training rows by heart."""
+    present, named = len(values) - column.missing, is_id_name(column.name)
+    if column.kind == "categorical":
+        assert isinstance(values, Coded)
+        unique = len(values.keys) > max(present * (UNIQUE_IDS if named else UNIQUE_NAMES), 5)
+        what, keeps = "an ID or name", "dataset.categorical or dataset.text"
+    elif column.kind == "numeric" and present >= FEWEST_ROWS and could_be_codes(values):
+        if not (named or unnamed or _is_counter_name(column.name)):
+            return None
+        numbers = np.asarray(values)
+        distinct = np.unique(numbers[~np.isnan(numbers)])
+        counts = named or unnamed or np.ptp(distinct) < present / UNIQUE_NAMES
+        unique = bool(counts) and len(distinct) > present * UNIQUE_IDS
+        what, keeps = "an ID or row number", "dataset.numeric"
+    else:
+        return None
+    reason = f"{quoted(column.name)} is {what}, with another value in each row"
+    return Guess("dataset.ignore", [column.name], reason, keeps) if unique else None
+
+
+def guess_codes(column: Column, values: Values) -> Guess | None:
+    """Shop 17 is not more than shop 16, so whole numbers that are codes become categories."""
+    if column.kind != "numeric" or column.units or column.truths:
+        return None
+    numbers, named = np.asarray(values), is_id_name(column.name)
+    if named or CODE.fullmatch(spaced_name(column.name)):
+        reason = "is named as a code"
+    elif np.fmin.reduce(numbers) >= EXACT_LIMIT:
+        reason = "has more digits than a number holds"
+    else:
+        return None
+    recurs = named or 2 * len(np.unique(numbers)) <= len(numbers)
+    if not recurs or not could_be_codes(numbers):
+        return None
+    reason = f"{quoted(column.name)} {reason}, so its numbers are categories"
+    return Guess("dataset.categorical", [column.name], reason, "dataset.numeric")
+
+
+def _is_counter_name(name: str) -> bool:
+    return bool(COUNTER.fullmatch(spaced_name(name))) and not name.isdecimal()

@@ -1,0 +1,99 @@
+"""Finds rows of totals, on proof alone: a total is the sum of a run of rows above it.
+
+A run starts at the top of the table, or after an earlier total. One column that adds up is proof
+if a label calls the row a total. Without a label it takes two.
+"""
+
+import numpy as np
+import polars as pl
+
+from mlpx.config.schema import DatasetConfig
+from mlpx.data.formats.sheet import Batch, Sheet
+from mlpx.data.guess.amounts import AmountReader
+
+_TOTAL = (
+    r"(sub-?|sous-)?tota(ls?|les?|li|al|ux|lt)|(zwischen|gesamt|del)?sum(s|me|ma|a)?|somm[ae]|soma|"
+    r"(ins)?gesamt|(gesamt)?ergebnis|razem|ogółem|celkem|összesen|yhteensä|toplam|jumlah|итого|"
+    r"всего|σύνολο|average|mean|mittelwert|durchschnitt|moyenne|promedio|gemiddelde|среднее"
+)
+# "Total", "Grand total:", "east Total" and "Total for 2024", but "All" only as a whole cell.
+LABEL = (
+    rf"(?i)^\W*({_TOTAL})\b|\b({_TOTAL})\W*$|^\W*(all|overall)\W*$"
+    "|[合总總小総][计計]|[합소총]계"
+)
+FEWEST_TERMS = 3  # Without a label, as 10, 20, 30 add up too.
+SMALL_SUM = 20  # In units of its last digit. Near a run's start, smaller sums match by chance.
+MOST_LEVELS = 6  # Of subtotals within subtotals.
+MOST_DECIMALS = 6
+FIRST_WINDOW, LARGEST_WINDOW = 64, 2**14
+
+
+class TotalsFinder:
+    """Is shown each batch of one table in turn, and picks out its totals."""
+
+    def __init__(self, sheet: Sheet, dataset: DatasetConfig, first: Batch) -> None:
+        self._reader = AmountReader(sheet, dataset, first.cells)
+        # For each open run, innermost first: its sums, and how many of their terms are not zero.
+        self._runs = np.zeros((1, 2, len(self._reader.marks)))
+
+    def labelled(self, batch: Batch) -> np.ndarray:
+        """Flags the rows that a label calls a total or a mean."""
+        flags = np.zeros(len(batch.lines), bool)
+        for place in self._reader.label_places if self._reader.marks else ():
+            if (cells := batch.cells.to_series(place)).dtype in (pl.String, pl.Categorical):
+                flags |= cells.cast(pl.String).str.contains(LABEL).fill_null(False).to_numpy()
+        return flags
+
+    def proven(self, batch: Batch, labelled: np.ndarray, last: bool) -> np.ndarray:
+        """Flags the totals. A total ends its run, so the search goes a window at a time."""
+        flags = np.zeros(len(batch.lines), bool)
+        if not self._reader.marks:
+            return flags
+        numbers = np.nan_to_num(self._reader.read(batch.cells))
+        closing = np.arange(len(flags)) == (len(flags) - 1 if last else -1)
+        start, size = 0, FIRST_WINDOW
+        while start < len(flags):
+            window = slice(start, start + size)
+            added = np.stack([numbers[window], numbers[window] != 0], axis=1)
+            above = added.cumsum(0) - added
+            rows = numbers[window], labelled[window], closing[window]
+            matches = np.array([_adds_up(*rows, run + above) for run in self._runs])
+            if not matches.any():
+                self._runs += added.sum(0)
+                start, size = window.stop, min(4 * size, LARGEST_WINDOW)
+                continue
+            row = int(matches.any(0).argmax())
+            self._runs += above[row]
+            self._close(int(matches[:, row].argmax()))
+            flags[start + row] = True
+            start, size = start + row + 1, FIRST_WINDOW
+        return flags
+
+    def _close(self, level: int) -> None:
+        """Start this run anew, with those inside it. The run from the table's top stays open."""
+        if level == len(self._runs) - 1:
+            level = min(level, MOST_LEVELS - 1)
+            self._runs = np.concatenate([self._runs[: level + 1], self._runs[-1:]])
+        self._runs[: level + 1] = 0
+
+
+def _adds_up(
+    numbers: np.ndarray, labelled: np.ndarray, closing: np.ndarray, runs: np.ndarray
+) -> np.ndarray:
+    """Flags the rows whose numbers are the sums of their `runs`, to their last written digit."""
+    error = np.abs(numbers - runs[:, 0]) - 1e-7 * np.abs(numbers)
+    near = ((error <= 0.5) & (numbers != 0)).sum(1) >= 2
+    flags, rows = np.zeros(len(numbers), bool), np.flatnonzero(near | labelled)
+    numbers, error, terms, labelled = numbers[rows], error[rows], runs[rows, 1], labelled[rows]
+    digit = np.full(numbers.shape, 10.0**-MOST_DECIMALS)
+    for decimals in reversed(range(MOST_DECIMALS)):
+        digit[np.abs(numbers - numbers.round(decimals)) < 1e-9] = 10.0**-decimals
+    # A spreadsheet adds up the exact amounts, and then saves each of them rounded.
+    rounding = np.sqrt(terms) * (labelled[:, None] & (digit < 1))
+    equal = (error <= digit * (0.5 + rounding)) & (numbers != 0) & (terms > 0)
+    matches, filled = equal.sum(1), (numbers != 0).sum(1)
+    by_label = (equal & (terms > 1)).any(1) | (matches == np.maximum(filled, 1))
+    large = (np.abs(numbers) >= SMALL_SUM * digit) | closing[rows, None]
+    by_numbers = ((equal & (terms >= FEWEST_TERMS) & large).sum(1) >= 2) & (2 * matches >= filled)
+    flags[rows] = np.where(labelled, by_label, by_numbers)
+    return flags
