@@ -140,7 +140,7 @@ class _Estimator(BaseEstimator):
         with tempfile.TemporaryDirectory(prefix="mlpx-") as scratch:
             write_frame(table, path := Path(scratch, "X.parquet"))
             try:
-                folder = RunFolder(Path(scratch, "run"))
+                folder = RunFolder(Path(scratch, "run"), temporary=True)
                 self.model_ = self._run(fixed | {"dataset.path": str(path)}, defaults, folder)
             except UsageError as error:
                 raise ParameterError(str(error).replace(str(path), "X")) from None

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from mlpx.config.guess import guess_records
 from mlpx.config.schema import Config, DatasetConfig
 from mlpx.data.encoder import Encoder, fit_encoder
-from mlpx.data.read_with_layout import labelled_rows
+from mlpx.data.read_with_layout import labelled_rows, open_like
 from mlpx.data.rows import Coded, Source
 from mlpx.data.sources import load_source
 from mlpx.warnings import Oddities
@@ -39,7 +40,13 @@ class Trained:
 
     @property
     def said(self):
-        return " ".join([*self.source.notes, *map(str, self.source.warnings)])
+        return " ".join(
+            [*self.source.notes, *self.guessed.values(), *map(str, self.source.warnings)]
+        )
+
+    @property
+    def guessed(self):
+        return {each["setting"]: each["reason"] for each in guess_records(self.source.guesses)}
 
     @property
     def encoder(self):
@@ -53,7 +60,9 @@ class Trained:
         frame = pl.DataFrame(columns, strict=False)
         frame = frame if "y" in columns else frame.with_columns(y=pl.lit("1"))
         layout = (encoder or self.encoder).layout
-        return labelled_rows(frame, self.dataset, layout, self.source.store)
+        return labelled_rows(
+            open_like(frame, self.dataset, layout), self.dataset, layout, self.source.store
+        )
 
     def reads(self, cells, encoder=None):
         return plain(self.later(encoder, c=cells)[0].features["c"])

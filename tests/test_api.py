@@ -14,7 +14,6 @@ from support import RANDOM, SMALL, Run, arrays, blocks, churn, train
 
 import mlpx
 from mlpx.cli import main
-from mlpx.warnings import ReadingWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlpx.warnings.MlpxWarning")
 
@@ -129,15 +128,16 @@ def test_the_library_leaves_its_host_alone():
     assert done.returncode == 0, done.stderr
 
 
-def test_a_row_of_totals_gets_no_answer_and_the_others_keep_their_places():
-    frame = pd.DataFrame(
-        np.random.default_rng(0).uniform(1, 99, (60, 3)).round(2), columns=["a", "b", "y"]
-    )
+def test_a_frame_is_taken_as_it_is():
+    frame = pd.DataFrame(np.random.default_rng(0).uniform(1, 99, (60, 3)), columns=["a", "b", "y"])
+    frame.loc["Total"] = frame.sum()
+    frame.iloc[:5, 2] = -9999
     model = mlpx.train("dataset.target=y", *SMALL, data=frame)
-    with pytest.warns(ReadingWarning, match="totals"):
-        answers = model.predict(pd.concat([frame, frame.sum().to_frame("Total").T]))
-    assert answers[:60].equals(model.predict(frame).set_axis(answers.index[:60]))
-    assert np.isnan(answers.loc["Total", "prediction"])
+    assert model.result["data"]["rows"] == 61
+    assert "It is taken as real" in str(model.result["warnings"])
+    assert model.predict(frame)["prediction"].notna().sum() == 61
+    with pytest.raises(mlpx.UsageError, match="a frame keeps all its rows"):
+        mlpx.train("dataset.target=y", "dataset.totals=labelled", *SMALL, data=frame)
 
 
 def test_a_frame_and_its_targets_train_as_one_table_does():

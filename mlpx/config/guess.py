@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypedDict
 
-MOST_REASONS = 5
+from mlpx.errors import listed
+
+MOST_NAMED = 5
 
 
 class GuessRecord(TypedDict):
@@ -21,9 +23,7 @@ class Guess(NamedTuple):
     value: Any
     reason: str
     overrule: str  # What to type for the other reading.
-
-    def __str__(self) -> str:
-        return f"{self.reason} ({self.overrule} overrules)"
+    about: str = ""  # The column or the lines that the reason holds for, unless it names them.
 
 
 def guess_records(guesses: Iterable[Guess]) -> list[GuessRecord]:
@@ -33,12 +33,13 @@ def guess_records(guesses: Iterable[Guess]) -> list[GuessRecord]:
         by_setting.setdefault(guess.setting, []).append(guess)
     records = []
     for setting, alike in by_setting.items():
-        value, reasons = alike[0].value, [guess.reason for guess in alike]
+        value, reasons = alike[0].value, []
         if isinstance(value, list):
             value = [item for guess in alike for item in guess.value]
-        if len(reasons) > MOST_REASONS:
-            reasons[MOST_REASONS:] = [f"and {len(reasons) - MOST_REASONS:,} more"]
+        for reason in dict.fromkeys(guess.reason for guess in alike):
+            about = listed((g.about for g in alike if g.reason == reason and g.about), MOST_NAMED)
+            reasons.append(f"{reason}: {about}" if about else reason)
         overrule = " or ".join(dict.fromkeys(guess.overrule for guess in alike))
-        joined = Guess(setting, value, "; ".join(reasons), overrule)
-        records.append(GuessRecord(setting=setting, value=value, reason=str(joined)))
+        reason = f"{'; '.join(reasons)} ({overrule} overrules)"
+        records.append(GuessRecord(setting=setting, value=value, reason=reason))
     return records

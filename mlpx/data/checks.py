@@ -44,6 +44,7 @@ def giveaways(source: Source, train_rows: np.ndarray, truth: np.ndarray) -> list
     sample = sample_rows(len(train_rows))
     rows, truth = train_rows[sample], truth[sample]
     dates = {column.name for column in source.layout.features if column.kind == "date"}
+    dates.update(source.layout.split_by or ())
     if truth.ndim == 1:
         return [name for name, values in features.items() if _tells_classes(values[rows], truth)]
     if truth.dtype.kind == "i":  # Several yes/no labels, with -1 for a blank.

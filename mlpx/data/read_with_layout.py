@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from mlpx.config.guess import guess_records
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.columns.cells import Cells, FileContext
 from mlpx.data.columns.large_text import large_text
@@ -29,7 +30,7 @@ def open_like(
 
 def left_out_warnings(sheet: Sheet) -> list[MlpxWarning]:
     """A later file has no run to list its guesses, so they come as warnings."""
-    return [ReadingWarning(f"{guess}.") for guess in sheet.guesses]
+    return [ReadingWarning(f"{guess['reason']}.") for guess in guess_records(sheet.guesses)]
 
 
 def match_columns(sheet: Sheet, layout: Layout, columns: list[Column]) -> list[tuple[Column, int]]:

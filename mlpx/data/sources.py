@@ -56,7 +56,7 @@ def load_source(
     """
     name, (origin, extra) = dataset.loader or dataset.path or dataset.name, origins(dataset)
     with ThreadPoolExecutor(1) as pool:
-        fingerprint = pool.submit(fingerprint_of, [origin, *extra.values()])
+        fingerprint = pool.submit(fingerprint_of, origin, extra)
         if check:
             check(fingerprint.result())
         if isinstance(origin, dict):
@@ -139,10 +139,10 @@ def _array_source(
     return Source(name, rows["train"], store, *held, spellings=array_spellings(y))
 
 
-def fingerprint_of(given: "list[Origin]") -> str:
+def fingerprint_of(main: "Origin", extra: dict[str, Path]) -> str:
     """SHA-256 over the digests of the files, or of the data where it came from no file."""
     digest = hashlib.sha256()
-    for origin in given:
+    for origin in (main, *extra.values()):
         if isinstance(origin, Path):
             files = [origin]
             if origin.is_dir() and holds_arrays(origin):

@@ -7,6 +7,7 @@ import numpy as np
 
 from mlpx.config.guess import Guess
 from mlpx.config.schema import DatasetConfig
+from mlpx.data.clock import DAY
 from mlpx.data.columns.categorical import Categorical
 from mlpx.data.columns.cells import Cells, FileContext
 from mlpx.data.columns.large_text import large_text
@@ -135,6 +136,8 @@ class TableReader:
             if wanted == "numbers"
             else detect(cells, strict=not classes, target=True)
         )
+        if column.kind == "date" and not (np.abs(np.asarray(values)) >= DAY).any():
+            column, values = infer("duration", cells)  # As a target, 02:55:10 is a length of time.
         if values is None or not KINDS[column.kind].can_be_target:
             raise UsageError(
                 f"a target must hold numbers or labels, and {quoted(column.name)} does not."

@@ -49,7 +49,7 @@ def old_layout(folder: RunFolder, dataset: DatasetConfig, encoder: Encoder, task
     layout, said = encoder.layout, folder.record()["data"]["migrated"]
     assert layout
     main, extra = origins(dataset)
-    folder.check_data(fingerprint_of([main, *extra.values()]))
+    folder.check_data(fingerprint_of(main, extra))
     extents, suspects = {}, {}
     for part, given in {"train": main, **extra}.items():
         known = Expected(task.names) if part == "train" else Expected(layout.names, layout.header)

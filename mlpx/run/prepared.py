@@ -70,18 +70,20 @@ class Prepared:
         ends = accumulate((len(self.folds.folds[f].held) for f in self.folds.tested), initial=0)
         return [self.test.take(slice(*pair)) for pair in pairwise(ends)]
 
+    @property
+    def _weighty(self) -> np.ndarray | slice:
+        """Rows of weight 0 are not learnt."""
+        return slice(None) if self.train.weights is None else self.train.weights > 0
+
     @cached_property
     def learnt(self) -> Learnt:
-        """Rows of weight 0 are not learnt."""
-        train = self.train
-        rows = slice(None) if train.weights is None else train.weights > 0
-        return self.learnt_before.adding(
-            self.numbers_as_new[rows], train.codes[rows], train.places[rows]
-        )
+        rows = self.numbers_as_new, self.train.codes, self.train.places
+        return self.learnt_before.adding(*(each[self._weighty] for each in rows))
 
     @property
     def learnt_rows(self) -> int:
-        return len(self.learnt)
+        before = self.learnt_before
+        return len(before) + int((~before.in_file[self.train.places[self._weighty]]).sum())
 
 
 def prepared_key(config: Config) -> str:

@@ -86,7 +86,7 @@ def check_same_config(path: Path, before: Config, now: Config) -> None:
 def _note_moved_data(folder: RunFolder, config: Config) -> None:
     """Check that `config` names an ended run's data, and write down where that now is."""
     record, (main, extra) = folder.record(), origins(config.dataset)
-    folder.check_data(fingerprint_of([main, *extra.values()]))
+    folder.check_data(fingerprint_of(main, extra))
     if config.dataset != folder.trained_config().dataset:
         record |= {"config": to_tree(config), "directory": str(Path.cwd())}
         record["data"]["path"] = str(main.absolute()) if isinstance(main, Path) else None

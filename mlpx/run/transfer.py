@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import replace
 
 from mlpx.config.guess import Guess
@@ -10,7 +9,7 @@ from mlpx.config.schema import Config
 from mlpx.config.settings import flatten, nest
 from mlpx.data.encoder import Encoder
 from mlpx.data.rows import scorable
-from mlpx.data.sources import source_key
+from mlpx.data.sources import fingerprint_of, origins, source_key
 from mlpx.engine.state import State, first_state, state_with
 from mlpx.errors import UsageError
 from mlpx.inference.own_rows import OwnRows
@@ -66,15 +65,14 @@ def _recalled(
         (replace(source_key(each.dataset), path=None), each.task.name)
         for each in (config, earlier.config)
     )
-    if now == before:
-        with suppress(UsageError):  # Other data is refused by its fingerprint, before it is read.
-            own = OwnRows.read(earlier.folder, config, cache.load)
-            decisions = recall(own)
-            scheme = replace(decisions.holdout.scheme, new_rows_only=False)
-            return decisions._replace(
-                holdout=decisions.holdout._replace(scheme=scheme)
-            ), own.encoder
-    return None
+    if (
+        now != before
+        or fingerprint_of(*origins(config.dataset)) != earlier.record["data"]["fingerprint"]
+    ):
+        return None
+    decisions = recall(own := OwnRows.read(earlier.folder, config, cache.load))
+    scheme = replace(decisions.holdout.scheme, new_rows_only=False)
+    return decisions._replace(holdout=decisions.holdout._replace(scheme=scheme)), own.encoder
 
 
 def _read(earlier: Earlier, config: Config, cache: DataCache) -> tuple[Decisions, Encoder]:

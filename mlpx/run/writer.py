@@ -76,7 +76,8 @@ class RunWriter:
             self._write_record()
         files.write_bytes(folder.encoder, f"{data.encoder_json}\n".encode())
         files.write_arrays(folder.split, data.split_arrays)
-        files.write_arrays(folder.learnt, data.learnt.to_arrays())
+        if not folder.temporary:  # Hashing the rows would leave a key in the user's cache.
+            files.write_arrays(folder.learnt, data.learnt.to_arrays())
         files.write_bytes(folder.summary, f"{data.summary_json}\n".encode())
         if not edited:  # The user's edits are for `train --from`.
             folder.write_config(config)

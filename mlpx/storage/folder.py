@@ -116,6 +116,7 @@ class RunFolder(Folder[RunRecord]):
     """One run's files."""
 
     number: int = field(default=0, compare=False)  # Among its sweep's trials.
+    temporary: bool = field(default=False, compare=False)  # It is deleted once its model is read.
 
     RECORD, INDENT = "result.json", 2
     KEYS = RunRecord.__required_keys__

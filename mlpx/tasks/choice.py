@@ -6,6 +6,8 @@ from mlpx.errors import UsageError, listed, nearest, quoted
 from mlpx.tasks import TASKS, Task
 from mlpx.tasks.profile import TargetProfile
 
+MANY_VALUES = 100  # More whole numbers than this are plainly a quantity, unless named otherwise.
+
 
 def target_kind(asked: str) -> TargetKind:
     """What the reader is to make of the target's cells, given `task.name`."""
@@ -24,9 +26,10 @@ def choose_task(source: Source, asked: str) -> tuple[type[Task], str, list[Guess
     task.check(profile)
     if asked in TASKS:
         return task, "as asked", []
-    if profile.columns > 1 or profile.text or not profile.integers or len(profile.values) == 2:
+    classes, count = profile.looks_like_classes, len(profile.values)
+    either = profile.integers and count > 2 and (classes or count <= MANY_VALUES)
+    if profile.columns > 1 or profile.text or not either:
         return task, str(profile), []
-    classes = profile.looks_like_classes
     reason = f"{profile}, so they are {'classes' if classes else 'a quantity'}"
     overrule = f"task={'regression' if classes else 'multiclass'}"
     return task, str(profile), [Guess("task.name", task.name, reason, overrule)]

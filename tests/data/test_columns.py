@@ -40,8 +40,8 @@ def test_categories(cells, keys):
 @pytest.mark.parametrize(
     ("name", "cells", "reason", "override"),
     [
-        ("c", np.arange(200), "a row counter", "dataset.numeric=c"),
-        ("c", GENERATOR.permutation(200) + 1000, "an ID", "dataset.numeric=c"),
+        ("No", np.arange(200), "an ID", "dataset.numeric=No"),
+        ("index", GENERATOR.permutation(200) + 1000, "an ID", "dataset.numeric=index"),
         ("userId", GENERATOR.choice(10**6, 200, replace=False), "an ID", "dataset.numeric=userId"),
         ("c", [f"u{n}" for n in range(190)], "an ID or name", "dataset.categorical=c"),
         (
@@ -59,8 +59,13 @@ def test_useless_columns_are_ignored_with_the_way_to_keep_them(name, cells, reas
     assert (found.kind, data.encoder.inputs.columns) == ("ignored", {"x"})
     assert found.reason.startswith(reason)
     if override:
-        assert override.split("=")[0] in found.reason
+        assert override.split("=")[0] in data.guesses[0]["reason"]
         assert column(cells, override, name=name)[0].kind != "ignored"
+
+
+@pytest.mark.parametrize("name", ["age", "x1", "HEIGHT"])
+def test_whole_numbers_that_only_look_like_a_counter_stay(name):
+    assert column(np.arange(200), name=name)[0].kind == "numeric"
 
 
 def test_a_column_that_varies_only_in_held_out_rows_is_ignored():
@@ -71,15 +76,15 @@ def test_a_column_that_varies_only_in_held_out_rows_is_ignored():
 def test_infinite_and_absurd_cells_are_named():
     found, data = column([*map(str, X[:98]), "inf", "1e300"])
     assert found.missing == 4
-    assert '"c" is infinite' in str(data.warnings[0])
+    assert '"c" is infinite' in data.record["warnings"][0]
     assert np.isfinite(data.train.numbers).all()
 
 
 def test_a_leak_draws_a_warning():
-    assert '"c" all but equals the target' in str(column(Y * 3 + 1)[1].warnings)
+    assert '"c" all but equals the target' in str(column(Y * 3 + 1)[1].record["warnings"])
     labels = np.where(Y > 0, "yes", "no")
     for leak in (Y, np.where(Y > 0, "left", "stayed")):
-        warnings = prepared(*table(leak=leak, x=X + Y, y=labels)).warnings
+        warnings = prepared(*table(leak=leak, x=X + Y, y=labels)).record["warnings"]
         assert [str(warning).split()[0] for warning in warnings] == ['"leak"']
 
 

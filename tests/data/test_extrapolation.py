@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from mlpx.data.extrapolation import has_telling_tail, is_trend
+
+from mlpx.data.guess.extrapolation import has_telling_tail, is_trend
 
 NOISE, OTHER = np.random.default_rng(0).normal(size=(2, 600))
 STEPS = np.arange(600.0)

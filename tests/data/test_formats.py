@@ -185,7 +185,7 @@ def test_records_and_lists_of_one_length_become_columns(ending):
     assert list(columns) == ["m.a", "m.in.b", "v.1", "v.2", "ragged", "y"]
     assert [cell and float(cell) for cell in columns["v.2"]] == [2.5, None, 4.5]
     assert columns["m.in.b"] == ["u", None, None]
-    assert list(read(path, ignore=("m", "v"))) == list(read(path, totals="last")) == [*RECORDS[0]]
+    assert list(read(path, ignore=("m", "v"))) == [*RECORDS[0]]
     with pytest.raises(UsageError, match="more than in training"):
         read(path, ["v.1", "y"], header=True)
 

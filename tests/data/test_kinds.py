@@ -10,7 +10,7 @@ import pytest
 from mlpx.config.schema import Config, DatasetConfig
 from mlpx.data.columns.registry import KINDS
 from mlpx.data.encoder import Encoder, fit_encoder
-from mlpx.data.read_with_layout import labelled_rows
+from mlpx.data.read_with_layout import labelled_rows, open_like
 from mlpx.data.rows import is_blank
 from mlpx.data.sources import load_source
 from mlpx.warnings import Oddities
@@ -56,7 +56,12 @@ def test_a_stored_encoder_reads_one_row_as_training_did(kind):
     stored = Encoder.from_json(json.loads(json.dumps(encoder.to_json(), allow_nan=False)))
     assert stored == encoder
     for row in range(5):
-        rows, _ = labelled_rows(frame[row], DatasetConfig(), stored.layout, source.store)
+        rows, _ = labelled_rows(
+            open_like(frame[row], DatasetConfig(), stored.layout),
+            DatasetConfig(),
+            stored.layout,
+            source.store,
+        )
         np.testing.assert_array_equal(
             np.hstack(stored.features(rows, ROWS[:1], Oddities())),
             np.hstack(encoder.features(source.rows, ROWS[[row]], Oddities())),

@@ -9,8 +9,9 @@ from xlsxwriter import Workbook
 
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.formats import text
-from mlpx.data.formats.readers import open_table
 from mlpx.data.formats.sheet import Expected
+from mlpx.data.guess.rows import open_rows
+from mlpx.data.read_with_layout import left_out_warnings
 from mlpx.data.store import Store
 from mlpx.data.table import Table
 from mlpx.errors import UsageError
@@ -26,11 +27,11 @@ def read(content=None, expected=TRAINING, name="t.csv", **settings):
     """The names, the rows and the warnings."""
     if content is not None:
         Path(name).write_text(content, "utf-8")
-    sheet = open_table(Path(name), DatasetConfig(**settings), expected)
+    sheet = open_rows(Path(name), DatasetConfig(**settings), expected)
     table = Table(sheet, Store())
     columns = map(table.column, range(len(sheet.names)))
     rows = [[cell or "" for cell in row] for row in zip(*columns, strict=True)]
-    return sheet.names, rows, " ".join(warning.text for warning in table.warnings)
+    return sheet.names, rows, " ".join(warning.text for warning in left_out_warnings(sheet))
 
 
 @pytest.mark.parametrize(
@@ -94,7 +95,7 @@ def test_pages_repeat_their_header_and_its_units(block, monkeypatch):
     page = f"\ufeff{HEADER},kg,cm,\n{BODY}Page 1 of 20\n"
     _, rows, warnings = read(page * 20)
     assert rows == ROWS * 20
-    assert "38 lines look like the header again, and are left out: 28, 29, 55" in warnings
+    assert "left out as the header again: t.csv, lines 28, 29, 55" in warnings
 
 
 def test_a_row_may_equal_the_header_where_the_names_are_values():
@@ -199,9 +200,19 @@ def test_a_name_may_start_with_a_hash(name):
     assert read(f"{name},y\n1,2\n3,4\n")[0] == [name, "y"]
 
 
-def test_last_reads_a_file_as_it_stands():
-    assert read("# a,y\n1,2\n3,4\n", totals="last")[0] == ["# a", "y"]
-    assert len(read(f"{HEADER},kg,cm,\n{BODY}{HEADER}Page 1,,,\n", totals="last")[1]) == 27
+def test_a_literal_layout_takes_the_header_as_it_stands():
+    assert read("# a,y\n1,2\n3,4\n", Expected(["y"], literal=True))[0] == ["# a", "y"]
+
+
+def test_units_and_notes_each_have_a_switch():
+    content = f"{HEADER},kg,cm,\n{BODY}Page 1 of 1,,,\n"
+    settings = {}, {"units_rows": 0}, {"notes": "keep"}, {"units_rows": 3}
+    assert [len(read(content, **each)[1]) for each in settings] == [24, 25, 25, 22]
+
+
+@pytest.mark.parametrize("first", ["unknown,unknown,unknown,1", "Oslo,pending,pending,y"])
+def test_a_first_row_with_stray_text_is_data(first):
+    assert len(read(f"{HEADER}{first}\n{BODY}")[1]) == 25
 
 
 def test_merged_cells_in_the_header_the_rows_and_around_them():

@@ -6,6 +6,8 @@ from made_up import trained
 from support import config, refused
 
 from mlpx.config.overrides import parse_axis, spell
+from mlpx.errors import UsageError
+from mlpx.warnings import Oddities
 
 ROWS = 1000
 DRAW = np.random.default_rng(0)
@@ -19,7 +21,6 @@ def among(values, *others, rows=30):
     return values
 
 
-@pytest.mark.parametrize("role", ["c", "y"])
 @pytest.mark.parametrize(
     ("values", "markers"),
     [
@@ -37,11 +38,19 @@ def among(values, *others, rows=30):
         (LONG_TAIL, [99_999_999]),
     ],
 )
-def test_a_marker_is_missing(values, markers, role):
-    columns = {"c": NORMAL[::-1], "y": NORMAL[::-1]} | {role: among(values, *markers)}
-    read = trained(columns)
-    assert (read.values if role == "c" else read.target) == [None] * 30 + list(values[30:])
-    assert f"{markers[-1]} as missing (dataset.find_markers=false keeps it): {role}" in read.said
+def test_a_code_gets_a_flag_in_a_feature_and_is_never_a_number_in_a_target(values, markers):
+    coded = among(values, *markers)
+    read = trained({"c": coded, "y": NORMAL[::-1]})
+    assert (read.values, read.column.suspects) == (list(coded), tuple(markers))
+    assert "dataset.find_markers=false" in read.guessed["dataset.find_markers"]
+    columns, missing = {"c": NORMAL[::-1], "y": coded}, [None] * 30 + list(values[30:])
+    assert trained(columns, find_markers=True).target == missing
+    assert trained(columns, find_markers=False).target == list(coded)
+    if markers in ([-999.9], [-9]):
+        assert trained(columns).target == missing
+    else:
+        with pytest.raises(UsageError, match=r"(?s)find_markers=true.*find_markers=false"):
+            trained(columns)
 
 
 @pytest.mark.parametrize("role", ["c", "y"])
@@ -72,20 +81,22 @@ def test_an_innocent_value_stays(values, role):
     assert not read.said
 
 
-def test_a_common_loss_in_a_target_is_kept_and_named():
-    read = trained({"c": NORMAL, "y": among(LONG_TAIL, -100, rows=500)})
-    assert None not in read.target
-    assert "dataset.missing={y:[-100]}" in read.said
+def test_a_round_negative_target_is_missing_only_if_a_feature_has_the_same_code():
+    y = among(LONG_TAIL, -200)
+    with pytest.raises(UsageError, match='-200 in "y"'):
+        trained({"c": NORMAL, "y": y})
+    assert trained({"c": among(NORMAL, -200)[::-1], "y": y}).target[:30] == [None] * 30
 
 
-def test_a_marker_is_for_its_column_alone_and_holds_in_later_files():
-    columns = {"c": among(AGES, 999), "price": among(AGES * 20, 999)}
+def test_a_code_is_for_its_column_alone_and_its_flag_is_not_that_of_the_blanks():
+    columns = {"c": among(AGES, 999, np.nan), "price": among(AGES * 20, 999)}
     read = trained(columns)
-    assert [column.missing for column in read.source.layout.features] == [30, 0]
-    assert ("c", "missing") in [(n.column, n.part) for n in read.encoder.inputs.numbers]
-    later = read.later(c=[999], price=[999])[0].features
-    assert (np.isnan(later["c"][0]), later["price"][0]) == (True, 999)
-    assert trained(columns, find_markers=False).values[0] == 999
+    inputs = [(n.column, n.part) for n in read.encoder.inputs.numbers]
+    assert inputs == [("c", "value"), ("price", "value"), ("c", "missing"), ("c", "flag 0")]
+    rows = read.later(c=[999, None], price=[999, 999])[0]
+    code, blank = read.encoder.features(rows, np.arange(2), Oddities())[0].tolist()
+    assert (code[0], code[2:], blank[2:]) == (blank[0], [0, 1], [1, 0])
+    assert not trained(columns, find_markers=False).column.suspects
 
 
 def test_missing_values_can_be_listed_by_column():
@@ -126,8 +137,8 @@ NOISE = DRAW.normal(size=ROWS)
     [
         ("shop_code", SHOPS, NOISE, "categorical"),
         ("shopID", SHOPS, BY_SHOP, "categorical"),
-        ("v1", SHOPS, BY_SHOP, "categorical"),
-        ("v1", 10_000 + SHOPS**2, np.where(BY_SHOP > 0, "yes", "no"), "categorical"),
+        ("v1", SHOPS, BY_SHOP, "numeric"),
+        ("v1", 10_000 + SHOPS**2, np.where(BY_SHOP > 0, "yes", "no"), "numeric"),
         ("v1", SHOPS + 2**60, NOISE, "categorical"),
         ("v1", SHOPS, NOISE, "numeric"),
         ("v1", SHOPS, np.sin(SHOPS / 4) + NOISE / 5, "numeric"),
@@ -136,11 +147,11 @@ NOISE = DRAW.normal(size=ROWS)
         ("v1", (count := DRAW.poisson(8, ROWS)), count % 2 + NOISE, "numeric"),
         ("age", SHOPS, BY_SHOP, "numeric"),
         ("lines_of_code", SHOPS, NOISE, "numeric"),
-        ("schooling_code", SHOPS, SHOPS / 10 + NOISE, "numeric"),
+        ("schooling_code", SHOPS, SHOPS / 10 + NOISE, "categorical"),
     ],
     ids=range(13),
 )
-def test_whole_numbers_are_categories_if_they_are_codes(name, values, y, kind):
+def test_whole_numbers_are_categories_if_their_name_or_length_says_codes(name, values, y, kind):
     assert kind_of(name, values, y) == kind
 
 

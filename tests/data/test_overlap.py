@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from handmade import handmade, labels, names
 
-from mlpx.data import overlap
-from mlpx.data.overlap import check_overlap, count_seen, row_digests
+from mlpx.data.hashing import matrix_hashes
+from mlpx.data.learnt import Learnt
+from mlpx.data.overlap import check_overlap
 from mlpx.data.rows import Rows, Source
 from mlpx.data.store import Store
 from mlpx.errors import UsageError
@@ -27,16 +28,22 @@ def check(columns, train, test):
 def encoded(levels, rows, seed=0):
     random = np.random.default_rng(seed)
     numbers, codes = random.integers(0, levels, (2, 1400, 2))
-    return numbers[rows].astype(np.float32), codes[rows], random.integers(0, 2, 1400)[rows]
+    return numbers[rows].astype(np.float32), codes[rows]
+
+
+def count_seen(trained, given):
+    places = np.arange(len(trained[0]))
+    learnt = Learnt(in_file=np.zeros(len(places), bool)).adding(*trained, places)
+    return learnt.recognise(*given).sum()
 
 
 @pytest.mark.parametrize("levels", [2, 4, 7, 12, 1000])
 def test_fresh_rows_pass_however_coarse_and_the_same_file_never(levels):
     for seed in range(8):
         check(cells(levels, seed), TRAIN, FRESH)
-        digests = row_digests(*encoded(levels, TRAIN, seed))
-        assert count_seen(digests, *encoded(levels, FRESH, seed)) == 0
-        assert count_seen(digests, *encoded(levels, TRAIN[::-1], seed)) == 1000
+        trained = encoded(levels, TRAIN, seed)
+        assert count_seen(trained, encoded(levels, FRESH, seed)) == 0
+        assert count_seen(trained, encoded(levels, TRAIN[::-1], seed)) == 1000
     with pytest.raises(UsageError, match="1,000 of 1,000 rows"):
         check(cells(levels), TRAIN, TRAIN)
 
@@ -46,7 +53,7 @@ def test_a_file_that_is_largely_training_rows_is_refused(train):
     with pytest.raises(UsageError, match=r"overlap.* 300 of 400 rows"):
         check(cells(1000), train, np.arange(1099, 699, -1))
     check(cells(1000), train, np.arange(980, 1400))
-    assert count_seen(row_digests(*encoded(1000, train)), *encoded(1000, np.r_[980:1400])) == 20
+    assert count_seen(encoded(1000, train), encoded(1000, np.r_[980:1400])) == 20
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
@@ -63,14 +70,6 @@ def test_arrays(dtype):
         check_overlap(Source("a.npz", train, Store(1), validation=same))
 
 
-def test_the_digests_of_a_huge_table_are_a_sample(monkeypatch):
-    monkeypatch.setattr(overlap, "MOST_DIGESTS", 300)
-    digests = row_digests(*encoded(1000, TRAIN))
-    assert len(digests) == 300
-    assert count_seen(digests, *encoded(1000, TRAIN)) == 1000
-    assert count_seen(digests, *encoded(1000, np.r_[600:1400])) == pytest.approx(400, abs=80)
-
-
-def test_a_digest_is_the_same_on_every_machine():
-    digests = row_digests(np.float32([[0.5, -0.0]]), np.int32([[3]]), np.array([1]))
+def test_a_hash_before_its_key_is_the_same_on_every_machine():
+    digests = matrix_hashes(np.float32([[0.5, -0.0]]), np.int32([[3]]), np.array([1]))
     assert digests.tolist() == [16080024803871549068]

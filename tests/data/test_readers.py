@@ -256,9 +256,7 @@ def test_a_sheet_is_chosen_and_its_title_and_totals_are_left_out():
         for number, row in enumerate(rows):
             sheet.write_row(number + 1, 1, row)
     assert read("t.xlsx", sheet="Data") == [["007", "7", "7"], [1.5, None, 2], [1, 2, 4]]
-    assert (
-        "row 8 looks like a row of totals" in source("t.xlsx", "dataset.sheet=2").warnings[0].text
-    )
+    assert source("t.xlsx", "dataset.sheet=2").layout.extents["train"].left_out == [8]
     assert '"Data"' in refused("inspect", "dataset.path=t.xlsx", "dataset.sheet=Dta")
 
 

@@ -31,7 +31,7 @@ COLUMNS = {
     "height": DRAW.normal(size=120),
     "late": np.where(ROWS % 11, 1, 2),
     "weight": 1 + ROWS % 3,
-    "y": np.where(ROWS % 11, DRAW.normal(size=120).round(2), -999),
+    "y": np.where(ROWS % 11, DRAW.normal(9, 1, 120).round(2), -999),
 }
 SETTINGS = {
     "ignore": ("visit", "person", "height"),
@@ -59,7 +59,7 @@ def test_a_stored_layout_gives_the_source_that_was_trained_on():
 
 def test_unused_columns_keep_their_categories_and_dates():
     read = trained(COLUMNS, **SETTINGS)
-    assert list(read.source.ignored) == ["name", "visit", "person"]
+    assert list(read.source.ignored) == ["member", "visit", "person"]
     assert plain(read.source.ignored["person"])[2:4] == ["0", "1"]
     assert np.ptp(read.source.ignored["visit"]) == 86_400
     assert read.encoder.category_columns == ["region", "member", "shop_code", "rooms"]
@@ -101,7 +101,9 @@ def test_a_layout_of_format_1_reads_as_it_did(cells, later, value):
 
 def test_a_layout_of_format_1_keeps_its_categories_and_labelled_rows():
     labels = ["Yes", "yes", "No", "NA"] * 3
-    read = trained({"c": ["north", "south"] * 6, "x": ["1.5", "2", "NA"] * 4, "y": labels})
+    read = trained(
+        {"c": ["north", "south"] * 6, "x": ["1.5", "2", "NA"] * 4, "y": labels}, find_markers=False
+    )
     old = as_format_1(read.encoder)
     assert plain(load_source(read.dataset, "auto", old.layout).rows.targets[0]) == labels
     rows, _ = read.later(old, c=["North"], x=[1])

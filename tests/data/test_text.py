@@ -14,7 +14,7 @@ from mlpx.data import text_fit
 from mlpx.data.columns.text import LONGEST
 from mlpx.data.encoder import Encoder
 from mlpx.data.ngrams import count_grams
-from mlpx.data.read_with_layout import labelled_rows
+from mlpx.data.read_with_layout import labelled_rows, open_like
 from mlpx.data.store import Store
 from mlpx.warnings import Oddities
 
@@ -141,7 +141,7 @@ def test_a_large_table_is_learnt_in_blocks_from_the_disk(monkeypatch):
     cells = [text + " é" if n % 50 else None for n, text in enumerate(sentences(LEVELS[order]))]
     settings = *table(c=cells, y=YES[order]), "dataset.split=random"
     monkeypatch.setattr("mlpx.data.formats.text.BLOCK_CHARACTERS", 2000)
-    monkeypatch.setattr("mlpx.data.formats.sieve.HELD_ROWS", 10)
+    monkeypatch.setattr("mlpx.data.guess.rows.HELD_ROWS", 10)
     monkeypatch.setattr(text_fit, "BLOCK_CHARACTERS", 6000)
     held, spilt = prepared(*settings), prepared(*settings, "dataset.memory_gb=1e-6")
     assert spilt.on_disk
@@ -157,7 +157,12 @@ def test_a_stored_encoder_reads_any_cell_alike_alone_and_among_others():
 
     def numbers(cells):
         frame = pl.DataFrame({"c": cells, "y": "yes"}, schema={"c": pl.String, "y": pl.String})
-        rows, _ = labelled_rows(frame, DatasetConfig(), encoder.layout, Store())
+        rows, _ = labelled_rows(
+            open_like(frame, DatasetConfig(), encoder.layout),
+            DatasetConfig(),
+            encoder.layout,
+            Store(),
+        )
         return encoder.features(rows, np.arange(len(cells)), Oddities())[0]
 
     together = numbers(

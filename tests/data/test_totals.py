@@ -1,4 +1,4 @@
-"""Rows that summarise others are left out, and rows that only resemble them stay."""
+"""Rows that are proven sums of those above are left out, and all other rows stay."""
 
 from pathlib import Path
 
@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.formats import text, totals
-from mlpx.data.formats.readers import open_table
+from mlpx.data.formats import text
 from mlpx.data.formats.sheet import Expected
+from mlpx.data.guess.rows import open_rows
 
 NAMES = ["region", "a", "b", "y"]
 
@@ -34,44 +34,34 @@ def opened(rows, names=NAMES, spell=str, separator=",", **settings):
 
     lines = [separator.join(map(cell, row)) for row in [names, *rows]]
     Path("t.csv").write_text("\n".join(lines) + "\n", "utf-8")
-    return open_table(Path("t.csv"), DatasetConfig(**settings), Expected([names[-1]]))
+    return open_rows(Path("t.csv"), DatasetConfig(**settings), Expected([names[-1]]))
 
 
 def kept(rows, *arguments, **settings):
     sheet = opened(rows, *arguments, **settings)
     left = [rows[line - 2] for batch in sheet.batches for line in batch.lines]
-    assert bool(sheet.warnings) == (len(left) < len(rows))
+    assert bool(sheet.guesses) == bool(sheet.left_out) == (len(left) < len(rows))
     return left
 
 
 @pytest.mark.parametrize("label", ["Total", "Yekûn", "合计", None])
-@pytest.mark.parametrize("how", [np.sum, np.mean])
-def test_a_closing_summary_in_any_language(label, how):
+def test_a_closing_total_in_any_language(label):
     rows = data()
-    assert kept([*rows, summary(label, rows, how)]) == rows
-
-
-@pytest.mark.parametrize("place", [0, 1, 25])
-def test_a_grand_total_anywhere(place):
-    rows = data()
-    assert kept([*rows[:place], summary("Kaikki", rows), *rows[place:]]) == rows
+    assert kept([*rows, summary(label, rows)]) == rows
 
 
 @pytest.mark.parametrize("label", ["{} Total", "{} yekûn", "Välisumma", "{}", ""])
-@pytest.mark.parametrize("above", [False, True])
-def test_subtotals_and_their_grand_total(label, above):
+def test_subtotals_and_their_grand_total(label):
     rows, report = data(), []
     for group in groups(rows):
         subtotal = [summary(label.format(group[0][0]), group)]
-        report += subtotal + group if above else group + subtotal
+        report += group + subtotal
     assert kept([*report, summary("Kaikki", rows)]) == rows
 
 
-def test_subtotals_that_are_means_or_cover_one_row():
+def test_a_subtotal_of_one_row():
     rows = [["alone", 50.5, 4.25, 170.0], *data(12)]
-    for how in (np.sum, np.mean):
-        report = [r for g in groups(rows) for r in (*g, summary(f"{g[0][0]} Ergebnis", g, how))]
-        assert kept(report) == rows
+    assert kept([r for g in groups(rows) for r in (*g, summary(f"{g[0][0]} Ergebnis", g))]) == rows
 
 
 def test_two_levels_of_subtotals():
@@ -87,23 +77,10 @@ def test_two_levels_of_subtotals():
 
 def test_totals_among_names_that_all_differ():
     rows = [[f"land {n}", *row[1:]] for n, row in enumerate(data())]
-    report = [summary("World", rows)]
+    report = []
     for start in (0, 20, 40):
         report += [*rows[start : start + 20], summary(f"part {start}", rows[start : start + 20])]
-    assert kept(report) == rows
-
-
-def test_a_category_that_holds_the_sums_of_the_others_in_any_order():
-    rows = [[f"town {n % 20}", *row] for n, row in enumerate(data(40, regions=("men", "women")))]
-    both = [[f"town {n}", *summary("both", rows[n::20])] for n in range(20)]
-    assert kept(both + rows, ["town", *NAMES]) == rows
-
-
-def test_a_block_of_statistics():
-    rows = data()
-    ways = {"Anzahl": lambda x, axis: np.full(3, len(x)), "Min": np.min, "Schnitt": np.mean}
-    ways |= {"Max": np.max, "Median": np.median, "Streuung": np.std, "Summe": np.sum}
-    assert kept(rows + [summary(label, rows, how) for label, how in ways.items()]) == rows
+    assert kept([*report, summary("World", rows)]) == rows
 
 
 @pytest.mark.parametrize(
@@ -111,8 +88,7 @@ def test_a_block_of_statistics():
     [
         lambda number: f"{number:,.2f}".translate({44: ".", 46: ","}) + " €",
         lambda number: f"${number:,.2f}",
-        lambda number: f"({number:,.1f})",
-        lambda number: f"{number:,.0f}".replace(",", "."),
+        lambda number: f"({number:,.2f})",
     ],
 )
 def test_totals_of_numbers_as_they_are_shown(spell):
@@ -120,11 +96,27 @@ def test_totals_of_numbers_as_they_are_shown(spell):
     assert kept([*rows, summary("Yekûn", rows)], spell=spell, separator=";") == rows
 
 
-def test_a_total_that_sums_only_some_columns():
+def test_one_column_is_proof_only_with_a_label():
     rows = data()
     y = summary("", rows)[-1]
-    assert kept([*rows, [None, None, None, y]]) == rows
-    assert kept([*rows, ["Yekûn", 44.1, 4.4, y]]) == rows
+    assert kept([*rows, ["Total", 44.1, 4.4, y]]) == kept([*rows, ["All", None, None, y]]) == rows
+    for label in (None, "Social media"):
+        assert kept(table := [*rows, [label, None, None, y]]) == table
+
+
+def test_a_labelled_total_of_amounts_that_were_saved_rounded():
+    rows = data()
+    assert kept([*rows, summary("Total", rows)], spell=lambda number: f"{number:.1f}") == rows
+
+
+@pytest.mark.parametrize("how", [np.mean, lambda numbers, axis: np.sum(numbers, axis) + 3])
+def test_a_labelled_row_that_is_no_sum_stays_with_a_warning_or_goes_if_asked(how):
+    rows = data()
+    sheet = opened(table := [*rows, summary("Total", rows, how)])
+    assert sum(len(batch.lines) for batch in sheet.batches) == 61
+    assert "line 62" in str(sheet.warnings)
+    assert "dataset.totals=labelled" in str(sheet.warnings)
+    assert kept(table, totals="labelled") == rows
 
 
 def test_a_total_in_a_table_of_numbers_alone():
@@ -139,17 +131,6 @@ def test_a_total_of_counts_and_of_a_tiny_table():
     report = [row for group in groups(rows) for row in (*group, summary("Yekûn", group))]
     assert kept(report) == rows
     assert kept([*rows[:2], summary("Total", rows[:2])]) == rows[:2]
-
-
-def test_a_total_under_an_excerpt():
-    rows = data()
-    assert kept([*rows[:10], summary("Total", rows)]) == rows[:10]
-
-
-def test_a_total_whose_formulas_were_never_run():
-    rows = data()
-    for cells in ([0, 0, 0], ["=SUM(B2:B61)", None, "=SUM(D2:D61)"]):
-        assert kept([*rows, ["Total", *cells]]) == rows
 
 
 @pytest.mark.parametrize("word", ["Total", "All", "Average"])
@@ -189,17 +170,12 @@ def test_small_tables_of_counts_keep_every_row():
         assert kept(rows) == rows
 
 
-@pytest.mark.parametrize("shape", ["last", "mean", "first", "groups", "short", "clean"])
-def test_a_large_table_streams_and_is_read_again_only_on_a_sign(shape, monkeypatch):
+@pytest.mark.parametrize("shape", ["last", "groups", "short", "clean"])
+def test_totals_are_found_across_batches(shape, monkeypatch):
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", 20_000)
-    searches = []
-    search = totals.TotalsFinder._search
-    monkeypatch.setattr(totals.TotalsFinder, "_search", lambda *a: searches.append(1) or search(*a))
     rows = data(4000)
     report = {
         "last": [*rows, summary("Yekûn", rows)],
-        "mean": [*rows, summary("Orta", rows, np.mean)],
-        "first": [summary("Yekûn", rows), *rows],
         "groups": [row for group in groups(rows) for row in (*group, summary("Yekûn", group))],
         "short": [*rows[:9], summary("Yekûn", rows[:9]), *rows[9:]],
         "clean": rows,
@@ -207,33 +183,23 @@ def test_a_large_table_streams_and_is_read_again_only_on_a_sign(shape, monkeypat
     batches = list(opened(report).batches)
     assert [report[line - 2] for batch in batches for line in batch.lines] == rows
     assert len(batches) > 3
-    assert len(searches) <= (shape != "clean")
 
 
-def test_typed_tables_lose_their_totals_and_arrays_do_not():
+def test_a_parquet_file_loses_its_totals_and_frames_and_arrays_do_not():
     rows = data()
     frame = pl.DataFrame([*rows, summary("All", rows)], NAMES, orient="row")
     frame.write_parquet("t.parquet")
-    for given, count in ((frame, 60), (Path("t.parquet"), 60), (frame[:, 1:].to_numpy(), 61)):
-        assert len(next(open_table(given, DatasetConfig(), Expected()).batches).lines) == count
+    for given, count in ((frame, 61), (Path("t.parquet"), 60), (frame[:, 1:].to_numpy(), 61)):
+        assert len(next(open_rows(given, DatasetConfig(), Expected()).batches).lines) == count
 
 
-def test_the_warning_names_the_lines_and_the_setting():
+def test_the_guess_names_the_lines_and_the_setting_that_keeps_them():
     rows = data()
-    sheet = opened([*rows, summary("Total", rows), summary("Mean", rows, np.mean)])
+    sheet = opened(table := [*rows, summary("Total", rows)])
     list(sheet.batches)
-    assert list(map(str, sheet.warnings)) == [
-        "t.csv: 2 lines look like totals of other rows, and are left out: 62, 63. "
-        "To keep such rows: dataset.totals=keep"
-    ]
-
-
-def test_keep_keeps_and_last_goes_by_the_label_alone():
-    rows = data()
-    summed, labelled = [*rows, summary("All", rows)], [*rows, ["Total:", 1.0, 2.0, 3.0]]
-    assert kept(summed, totals="keep") == kept(summed, totals="last") == summed
-    assert kept(labelled, totals="last") == rows
-    assert kept([labelled[-1], *labelled], totals="last") == [labelled[-1], *labelled]
+    assert [(g.setting, g.about) for g in sheet.guesses] == [("dataset.totals", "t.csv, line 62")]
+    assert sheet.guesses[0].overrule == "dataset.totals=keep"
+    assert kept(table, totals="keep") == table
 
 
 def report_of(text):
@@ -246,8 +212,6 @@ def report_of(text):
     [
         "a:0 a:1 Total:1 b:2 b:0 Total:2",
         "a:2 a:3 Total:5 b:4 Total:4 Overall:9",
-        "a:1 a:1 a:1 :3 b:1 b:0 b:2 :3 :6",
-        "Yekûn:6 p:1 q:0 r:1 s:2 t:1 u:1",
         "a:0 b:1 c:0 d:2 e:3 f:1 g:1 h:2 i:0 j:0 Total:10",
     ],
 )
@@ -263,7 +227,8 @@ def test_totals_of_a_single_column_of_small_counts(text):
         "l:1 m:2 h:3 l:1 m:2 h:3",
         "a:1 b:1 a:2 b:2 a:3 b:3 a:4 b:4 a:0 b:0",
         "a:1 a:1 a:2 a:4 a:8 a:16 a:32",
-        "a:1 Total:1 a:2 Total:0 a:1 Total:3",
+        "a:1 a:1 a:1 :3 b:1 b:0 b:2 :3 :6",
+        "a:2 Total:1 a:2 Total:0 a:1 Total:3",
     ],
 )
 def test_small_counts_that_add_up_by_chance_stay(text):

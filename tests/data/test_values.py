@@ -72,8 +72,8 @@ def test_a_placeholder_date_is_missing(placeholder):
 
 
 def test_the_first_day_of_1900_is_missing_only_where_it_stands_apart():
-    assert trained(["2024-01-31", "2020-02-03", *["1900-01-01"] * 3]).values[2] is None
-    assert None not in trained(["1924-01-31", "1903-02-03", *["1900-01-01"] * 3]).values
+    assert trained(["2024-01-31", "2020-02-03", *["1900-01-01"] * 3]).column.suspects
+    assert not trained(["1924-01-31", "1903-02-03", *["1900-01-01"] * 3]).column.suspects
     assert trained([20240131, 99991231, 20230101]).values[1] is None
 
 
@@ -183,7 +183,7 @@ def test_percentages_are_never_put_on_another_scale():
 def test_letter_case_matters_only_in_codes(cells, keys):
     read = trained(cells * 3)
     assert sorted(set(read.values)) == (keys or sorted(cells))
-    assert ("merged spellings" in read.said) == bool(keys)
+    assert ("merged with a spelling" in read.said) == bool(keys)
 
 
 def test_later_spellings_match_when_nothing_else_could_be_meant():

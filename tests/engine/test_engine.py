@@ -49,7 +49,8 @@ def setup(*overrides, task="multiclass", targets=CLASSES, weights=None, categori
     architecture = Architecture.of(made, Widths(3, 3, categories, fitted.width), output)
     program = Program.of(made, architecture, fitted)
     rows = Examples(X, np.tile(CLASSES[:, None] + 1, len(categories)), targets, weights)
-    return program, first_state(program, made, 0, X), traced_of(made, 0, 10, 7), rows
+    sample = X.repeat(5, 0)  # Rarer values would share a bin.
+    return program, first_state(program, made, 0, sample), traced_of(made, 0, 10, 7), rows
 
 
 def run(program, state, traced, rows, order, diagnosed=None):

@@ -56,10 +56,10 @@ def test_sets_of_classes_hold_the_truth_and_are_never_empty():
 
 
 def test_a_level_takes_its_rank_among_the_held_out_scores():
-    errors = Errors(np.arange(1.0, 20)[:, None], [])
-    assert [errors.limits(level)[0] for level in (0.01, 0.5, 0.9, 0.95)] == [1, 10, 18, 19]
+    errors = Errors(np.arange(1.0, 20)[:, None], np.ones(19), None, [])
+    assert [errors.limits(level, None)[0] for level in (0.01, 0.5, 0.9, 0.95)] == [1, 10, 18, 19]
     with pytest.raises(UsageError, match=r"needs 99 held-out rows, .* of 19\.\s+.*at most 0\.95\."):
-        errors.limits(0.99)
+        errors.limits(0.99, None)
 
 
 def test_what_cannot_be_given_is_refused_before_anything_is_read():

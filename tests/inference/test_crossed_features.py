@@ -68,8 +68,6 @@ def test_images_with_unknown_labels_are_all_scored_and_captioned():
     assert any(", " in each.truth for each in found.samples)
     wrong = [each for each in found.samples if each.truth != each.predicted]
     assert len(found.mistakes) == len(wrong) > 0
-    # So a run of format 1 has it, which took these for the targets of a regression.
-    assert prepared(arrays(x=x, y=y), *TINY, "dataset.totals=last").task.name == "regression"
 
 
 @pytest.mark.parametrize(

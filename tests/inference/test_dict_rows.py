@@ -137,6 +137,6 @@ def test_no_row_is_taken_for_totals():
     frame.write_csv(Path("t.csv"))
     model = mlpx.train("dataset.target=y", *SMALL, data="t.csv")
     with_totals = pl.concat([frame, frame.sum()])
-    assert model.predict(with_totals)["prediction"].null_count() == 1
-    assert np.isnan(model.features(with_totals)).any(1).tolist() == [False] * 60 + [True]
+    assert model.predict(with_totals)["prediction"].null_count() == 0
+    assert len(model.predict(with_totals)) == len(model.features(with_totals)) == 61
     assert model.predict(with_totals.to_dicts())["prediction"].null_count() == 0

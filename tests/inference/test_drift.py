@@ -60,7 +60,7 @@ def test_rows_from_the_same_source_have_not_drifted_though_they_are_later(traine
         ("age", pl.col("age") / 100, "the median is 0.", True),
         ("plan", pl.when(ROW % 3 > 0).then("plan").otherwise(pl.lit("a")), 'are "a"', False),
         ("plan", pl.when(ROW % 5 > 0).then("plan").otherwise(pl.lit("z")), 'such as "z"', True),
-        ("joined", pl.col("joined").str.replace("^202", "198"), "2023-01-01 to 2024-", True),
+        ("joined", pl.col("joined").str.replace("^202", "198"), "2022-12-25 to 2024-", True),
     ],
 )
 def test_drift_is_found_and_named_unasked_if_it_is_strong(trained, column, change, reason, strong):

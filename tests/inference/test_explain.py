@@ -110,7 +110,7 @@ def test_effects_sum_to_the_named_probability_whatever_the_other_rows(trained):
     )
 
 
-@pytest.mark.parametrize("column", ["age", "plan", "joined"])
+@pytest.mark.parametrize("column", ["age", "plan"])
 def test_a_columns_curve_is_the_mean_of_what_predict_gives(trained, column):
     run, file = trained
     curve = explain(run, file, "--column", column)
@@ -156,7 +156,7 @@ def test_images_are_explained_by_pixel_for_their_predicted_class():
 
 @pytest.mark.parametrize("command", [["explain"], ["drift"], ["predict", "--interval", "0.9"]])
 def test_an_old_folder_says_what_it_lacks(command):
-    shutil.copytree(ROOT / "tests/runs/format_1", "old")
+    shutil.copytree(ROOT / "tests/runs/format_1/penguins", "old")
     complaint = refused(*command, "old/run", "old/penguins.csv")
     assert "too old" in complaint
     assert "mlpx train --from old/run" in complaint

@@ -58,7 +58,7 @@ def test_new_categories_blanks_and_labels_are_counted(trained):
     outcome = mlpx("predict", run, "new.csv")
     for warning in (
         '"plan" has a category',
-        '"size" is blank',
+        '"size" is missing',
         '"size" is infinite',
         '"size" is far',
     ):

@@ -6,6 +6,7 @@ import json
 import shlex
 import shutil
 import subprocess
+from dataclasses import asdict
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -16,6 +17,7 @@ from matplotlib.figure import Figure
 from support import RANDOM, blocks, mlpx, refused
 
 from mlpx.config.settings import flatten, nest
+from mlpx.data.holdout import Scheme
 from mlpx.report.candidates import runs_in
 from mlpx.report.curves import sweep_curves
 from mlpx.report.ranking import rank
@@ -140,7 +142,7 @@ def test_unlike_splits_and_calibration_are_shown(variant):
 
 
 def test_runs_that_could_not_use_the_same_rows_are_ranked_apart(variant):
-    split = {"split": "at random; among rows that are new to the earlier run"}
+    split = {"scheme": asdict(Scheme(new_rows_only=True))}
     variant()
     variant({"model.init_from": "a"})
     variant({"model.init_from": "b"}, data=split)

@@ -14,7 +14,7 @@ def test_it_follows_a_skewed_column_and_withstands_a_slip():
     price = 2 * area + other
     other[::200] *= 1000
     run = train(*table(area=area, other=other, y=price), *QUICK)
-    assert "followed into a long tail: area\n" in run.err
+    assert "followed into a long tail: area (" in run.err
     table("new.csv", area=[1, 40, 80], other=[1e5, 0, 0])
     slip, *large = run.predict("new.csv")["prediction"]
     assert abs(slip - 2) < 5
@@ -26,7 +26,7 @@ def test_it_follows_a_noisy_drift_that_shares_the_target():
     drift, other = np.arange(1500) / 10 + 2 * noise, 20 * other
     rows = table(drift=drift, other=other, y=drift + other + error)
     run = train(*rows, "dataset.split=ordered", "model=tabular_fast")
-    assert "followed in a straight line: drift, other\n" in run.err
+    assert "followed in a straight line: drift, other (" in run.err
     assert run.result["test"]["rmse"] < 4  # With a clip and bins it is over 7.
 
 
@@ -44,7 +44,7 @@ def test_a_rare_class_has_no_floor_under_its_probabilities():
 def test_a_straight_relation_goes_on_and_a_bent_one_is_not_taken_for_it():
     a, b, c, noise = np.random.default_rng(0).normal(size=(4, 600))
     run = train(*table(a=a, b=b, c=c, y=20 + 3 * a + np.tanh(2 * b) + 0.3 * noise), *QUICK)
-    assert "followed in a straight line: a\n" in run.err
+    assert "followed in a straight line: a (" in run.err
     table("new.csv", a=[10], b=[0], c=[0])
     assert run.predict("new.csv")["prediction"][0] == pytest.approx(50, abs=4)
     assert '"a" is far from the training range' in mlpx("predict", run, "new.csv").err

@@ -18,7 +18,7 @@ def test_mnist_from_one_command():
     result = json.loads((folder / "result.json").read_text())
     assert result["test"]["accuracy"] >= 0.975
     assert result["rows"] == {"train": 54_000, "validation": 6_000, "test": 10_000}
-    assert (result["format"], result["status"], result["devices"]) == (2, "finished", 1)
+    assert (result["format"], result["status"], result["devices"]) == (3, "finished", 1)
     assert "784-256-128-10, relu, 235,146 parameters" in outcome.err
     assert yaml.safe_load((folder / "config.yaml").read_text())["model"]["hidden"] == [256, 128]
     line = json.loads((folder / "metrics.jsonl").read_text().splitlines()[0])

@@ -212,7 +212,7 @@ def test_a_lacking_column_or_run_is_refused(runs):
 
 
 def test_a_run_of_format_1_is_a_start_too():
-    shutil.copytree(ROOT / "tests/runs/format_1", ".", dirs_exist_ok=True)
+    shutil.copytree(ROOT / "tests/runs/format_1/penguins", ".", dirs_exist_ok=True)
     old = Run(Path("run"))
     given = "dataset.path=penguins.csv", after(old)
     run = train(*given, STILL, "trainer.epochs=1")
@@ -223,7 +223,7 @@ def test_a_run_of_format_1_is_a_start_too():
     assert "too old" not in run.err
     with Path("penguins.csv").open("a") as file:
         file.write("\n")
-    assert "too old to say which rows" in str(mlpx("inspect", *given).err)
+    assert "cannot be recognised here" in str(mlpx("inspect", *given).err)
 
 
 def test_a_sweep_needs_only_the_run_and_the_new_file(runs, monkeypatch):

@@ -47,7 +47,10 @@ def test_it_names_only_what_exists(data):
 
 def test_perfect_estimates_have_no_loss_and_beat_the_baseline(data):
     task = data.task
-    scores, baseline = task.scores(perfect(data), data.test), task.baseline(data.test.truth)
+    scores, baseline = (
+        task.scores(perfect(data), data.test),
+        task.baseline(task.answers_for(perfect(data), data.test)),
+    )
     assert scores["loss"] == pytest.approx(0, abs=1e-6)
     for metric in task.headline_metrics:
         assert badness(metric, scores[metric]) < badness(metric, baseline[metric])

@@ -100,7 +100,7 @@ def test_costs_given_later_equal_those_given_in_training():
 
 
 def test_a_folder_of_format_1_takes_costs_and_keeps_its_loss():
-    shutil.copytree(ROOT / "tests/runs/format_1", ".", dirs_exist_ok=True)
+    shutil.copytree(ROOT / "tests/runs/format_1/penguins", ".", dirs_exist_ok=True)
     run = Run(Path("run"))
     answers = run.predict("penguins.csv", "task.costs={male:9}")
     assert answers["prediction"].eq("male").equals(answers["probability_male"] >= 0.1)

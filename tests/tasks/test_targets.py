@@ -53,7 +53,7 @@ def test_blank_targets_are_left_out_and_counted():
 def test_auto_tells_ratings_from_prices():
     ratings = labelled([1, 2, 3, 4, 5])
     assert ratings.task.name == "multiclass"
-    assert "5 distinct whole numbers; task=regression" in ratings.record["task_reason"]
+    assert "task=regression overrules" in ratings.guesses[0]["reason"]
     assert labelled([1, 2, 3, 4, 5], "task=regression").task.name == "regression"
     assert labelled(np.arange(60) * 50).task.name == "regression"
     assert prepared(arrays(x=X, y=np.arange(240) % 40)).task.name == "multiclass"
@@ -101,26 +101,42 @@ def test_the_targets_size_and_shape_do_not_matter():
 
 
 @pytest.mark.parametrize(
-    ("shares", "first", "task"),
+    ("name", "values", "task"),
     [
-        ([80, 12, 4, 2, 1, 0.5, 0.5], 0, "regression"),
-        ([14, 27, 27, 18, 9, 3, 1.5, 0.5], 0, "regression"),
-        ([90, 7, 2, 1], 0, "regression"),
-        ([20, 20, 20, 20, 20], 0, "multiclass"),
-        ([70, 20, 10], 0, "multiclass"),
-        ([40, 5, 30, 2, 22, 1], 0, "multiclass"),
-        ([50, 30, 12, 7, 1], 1, "multiclass"),
-        ([1, 4, 30, 44, 17, 3, 1], 3, "multiclass"),
+        ("y", range(1, 6), "multiclass"),
+        ("y", range(26), "multiclass"),
+        ("y", range(3, 10), "regression"),
+        ("y", [0, 1, 2, 3, 4, 5, 9], "regression"),
+        ("stars", [10, 20, 30, 40, 500], "multiclass"),
+        ("visits", range(9), "regression"),
+        ("education", range(12, 19), "regression"),
+        ("upgrade_count", range(8), "regression"),
+        ("upgrade_count", range(4), "regression"),
+        ("class_size", range(15, 35), "regression"),
+        ("digit", range(10), "multiclass"),
+        ("Cover_Type", range(10, 80, 10), "multiclass"),
+        ("label", range(100, 300), "multiclass"),
     ],
 )
-def test_auto_tells_counts_from_classes(shares, first, task):
-    values = first + np.repeat(range(len(shares)), np.multiply(shares, 10).astype(int))
-    rows = table(x=np.resize(X, 1000), z=np.sin(range(1000)), y=values)
-    assert prepared(*rows, "model=mlp").task.name == task
+def test_whole_numbers_are_classes_if_they_are_few_or_named_or_numbered_so(name, values, task):
+    path, _ = table(x=np.resize(X, 1000), z=np.sin(range(1000)), **{name: np.resize(values, 1000)})
+    assert prepared(path, f"dataset.target={name}", "model=mlp").task.name == task
 
 
-@pytest.mark.parametrize(("y", "lowest"), [(np.exp(X), 0), (X + 30, -70), (X, -100)])
-def test_answers_stop_at_zero_only_if_the_targets_do(y, lowest):
-    task = labelled(y).task
-    answer = task.answers(np.array([[-100 / task.unit[0]]])).predicted
-    assert answer == pytest.approx(lowest, abs=1)
+@pytest.mark.parametrize(
+    ("name", "y", "typed", "floor"),
+    [
+        ("price", X + 30, "null", True),
+        ("y", X.clip(0), "null", True),
+        ("y", np.exp(3 * X), "null", True),
+        ("y", abs(X) + 0.01, "null", False),
+        ("margin", X.clip(0), "null", False),
+        ("price", X, "null", False),
+        ("price", X + 30, "false", False),
+        ("margin", X + 30, "true", True),
+    ],
+)
+def test_predictions_stop_at_zero_for_amounts_and_for_piles_at_zero(name, y, typed, floor):
+    path, _ = table(x=X, **{name: y})
+    task = prepared(path, f"dataset.target={name}", f"task.non_negative={typed}", "model=mlp").task
+    assert (task.answers(np.array([[-1000.0]])).predicted == 0) == floor

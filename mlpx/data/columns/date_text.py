@@ -29,7 +29,10 @@ _TIDYING = {
     r"[-/., ]+": "-",
     r"^-([a-z])": "${1}",
     rf"^({_YEAR}-\d\d)$": "${1}-1",  # A month stands for its first day.
-    rf"^([a-z]+-{_YEAR})$": "1-${1}",
+    rf"^([a-z]{{3}}-{_YEAR})$": "1-${1}",
+    rf"^({_YEAR}-[a-z]{{3}})-$": "${1}-1",
+    **{rf"^({_YEAR})-?q{n + 1}$|^q{n + 1}-?({_YEAR})$": f"$1$2-{3 * n + 1}-1" for n in range(4)},
+    rf"^({_YEAR})-?w(\d\d)$": "${1}-w${2}-1",
     rf"^({_N})-({_YEAR})$": "${2}-${1}-1",
     r"^$": "1970-1-1",  # A time alone.
 }
@@ -39,6 +42,7 @@ _PLACEHOLDER = f"^({_NO_YEAR}(-{_EDGE}-{_EDGE}|1231|0101|0000)|{_EDGE}-{_EDGE}-{
 _CERTAIN = {
     f"{_YEAR}-{_N}-{_N}": "%Y-%m-%d",
     f"{_YEAR}-[a-z]+-{_N}": "%Y-%b-%d",
+    rf"{_YEAR}-w\d\d-1": "%G-w%V-%u",
     f"{_N}-[a-z]+-{_YEAR}": "%d-%b-%Y",
     rf"{_N}-[a-z]+-\d\d": "%d-%b-%y",
     f"[a-z]+-{_N}-{_YEAR}": "%b-%d-%Y",

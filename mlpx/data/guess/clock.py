@@ -76,7 +76,7 @@ def _why_clock(source: Source, columns: list[str], times: np.ndarray, dated: boo
         return ""
     steps = np.diff(distinct)
     # Times that were measured, and then sorted, rise too, but by uneven steps.
-    if not yearly and np.mean(steps < 1.15 * np.median(steps)) < MOSTLY:
+    if not yearly and np.mean(abs(steps / np.median(steps) - 1) < 0.15) < MOSTLY:
         return ""
     if many and ((np.diff(times) >= 0).all() or (np.diff(times) <= 0).all()):
         return "counts up"

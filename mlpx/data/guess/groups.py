@@ -24,7 +24,9 @@ from mlpx.errors import quoted
 from mlpx.warnings import MlpxWarning, ScoreWarning
 
 # An ID of one of these names a category, which new data brings again.
-CATEGORY = re.compile(r"\b(type|category|class|kind|status|level|gender|sex|race|year|month|day)\b")
+CATEGORY = re.compile(
+    r"\b(type|category|class|kind|species|status|level|gender|sex|race|year|month|day)\b"
+)
 FEWEST_GROUPS = 8  # Fewer cannot be shared among training, validation and test rows.
 # The largest group's share of the rows. A bare word may also name a size, as a family of 2 does.
 LARGEST_NAMED, LARGEST_BARE = 0.5, 0.15

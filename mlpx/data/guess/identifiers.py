@@ -7,17 +7,16 @@ import numpy as np
 from mlpx.config.guess import Guess
 from mlpx.data.evidence import could_be_codes, spaced_name
 from mlpx.data.rows import EXACT_LIMIT, Coded, Column, Values
-from mlpx.errors import quoted
 
-# These name an individual even as a bare word.
+# These name an individual even as a bare word. An engine or a meter does so only with its number.
 INDIVIDUAL = (
     "patient|subj|subject|participant|respondent|person|individual|customer|cust|client|user|member"
-    "|employee|worker|student|player|speaker|household|family|child|account|animal|rat|mouse|chick"
-    "|device|sensor|machine|engine|meter|vehicle|serial|mrn|imei"
+    "|employee|worker|student|player|speaker|household|family|child|animal|rat|mouse|chick|device"
+    "|sensor|serial|mrn|imei"
 )
 ID = re.compile(
-    rf"(.* )?(id|[pug]id|[gu]uid)|id .*"
-    rf"|(.* )?({INDIVIDUAL}) ?(id|no|nr|num|number|code|key|ref|hash)"
+    r"(.* )?(id|[pug]id|[gu]uid)|id .*"
+    rf"|(.* )?({INDIVIDUAL}|account|machine|engine|meter|vehicle) ?(id|no|nr|num|number|code|key)"
 )
 COUNTER = re.compile(r"(row ?)?(index|idx|no|nr|number|names?)|unnamed|row|obs|s no|sr no|")
 CODE = re.compile(r"(?!.*\bof\b)(.* )?(code|zip|zipcode|postcode|postal|fips|sku)")
@@ -36,7 +35,7 @@ def guess_unique_id(column: Column, values: Values, unnamed: bool) -> Guess | No
     if column.kind == "categorical":
         assert isinstance(values, Coded)
         unique = len(values.keys) > max(present * (UNIQUE_IDS if named else UNIQUE_NAMES), 5)
-        what, keeps = "an ID or name", "dataset.categorical or dataset.text"
+        keeps = "dataset.categorical"
     elif column.kind == "numeric" and present >= FEWEST_ROWS and could_be_codes(values):
         if not (named or unnamed or _is_counter_name(column.name)):
             return None
@@ -44,11 +43,11 @@ def guess_unique_id(column: Column, values: Values, unnamed: bool) -> Guess | No
         distinct = np.unique(numbers[~np.isnan(numbers)])
         counts = named or unnamed or np.ptp(distinct) < present / UNIQUE_NAMES
         unique = bool(counts) and len(distinct) > present * UNIQUE_IDS
-        what, keeps = "an ID or row number", "dataset.numeric"
+        keeps = "dataset.numeric"
     else:
         return None
-    reason = f"{quoted(column.name)} is {what}, with another value in each row"
-    return Guess("dataset.ignore", [column.name], reason, keeps) if unique else None
+    reason = "ignored as an ID, a name or a row number"
+    return Guess("dataset.ignore", [column.name], reason, keeps, column.name) if unique else None
 
 
 def guess_codes(column: Column, values: Values) -> Guess | None:
@@ -57,16 +56,15 @@ def guess_codes(column: Column, values: Values) -> Guess | None:
         return None
     numbers, named = np.asarray(values), is_id_name(column.name)
     if named or CODE.fullmatch(spaced_name(column.name)):
-        reason = "is named as a code"
+        reason = "read as categories, being named as a code"
     elif np.fmin.reduce(numbers) >= EXACT_LIMIT:
-        reason = "has more digits than a number holds"
+        reason = "read as categories, having more digits than a number holds"
     else:
         return None
     recurs = named or 2 * len(np.unique(numbers)) <= len(numbers)
     if not recurs or not could_be_codes(numbers):
         return None
-    reason = f"{quoted(column.name)} {reason}, so its numbers are categories"
-    return Guess("dataset.categorical", [column.name], reason, "dataset.numeric")
+    return Guess("dataset.categorical", [column.name], reason, "dataset.numeric", column.name)
 
 
 def _is_counter_name(name: str) -> bool:

@@ -24,9 +24,10 @@ def guess_case(column: Column, values: Coded, cells: Cells) -> tuple[Column, Cod
     column, merged = Categorical().merging(column, cells, values, cased=False)
     if typed or not column.variants:
         return column, merged, None
-    example = f"such as {quoted(column.variants[0])} in {quoted(column.name)}"
-    reason = f"merged spellings that differ only in letter case or form, {example}"
-    return column, merged, Guess("dataset.merge_case", True, reason, "dataset.merge_case=false")
+    reason = "merged with a spelling that differs only in letter case or form"
+    example = f"{quoted(column.variants[0])} in {quoted(column.name)}"
+    guess = Guess("dataset.merge_case", True, reason, "dataset.merge_case=false", example)
+    return column, merged, guess
 
 
 def _are_codes(values: Coded) -> bool:

@@ -41,8 +41,9 @@ def guess_in_feature(
 ) -> tuple[Column, Guess | None]:
     if file.dataset.find_markers is False or not (codes := _codes(column, values)):
         return column, None
-    reason = f"{_spelt(column, codes)} may mean missing, and has a flag of its own"
-    return replace(column, suspects=codes), Guess(SETTING, True, reason, OVERRULE)
+    reason = "may mean missing, and so gets a flag of its own"
+    guess = Guess(SETTING, True, reason, OVERRULE, _spelt(column, codes))
+    return replace(column, suspects=codes), guess
 
 
 def guess_in_target(
@@ -57,7 +58,10 @@ def guess_in_target(
             return column, None
         rows = int(np.isin(values.codes, list(map(values.keys.index, words))).sum())
         found = f"{listed(map(quoted, words))} in {quoted(column.name)}"
-        certain, changed = rows < FEW_LABELS * len(values), replace(column, missing_words=words)
+        certain, changed = (
+            rows < max(FEW_LABELS * len(values), FEWEST_ROWS),
+            replace(column, missing_words=words),
+        )
     else:
         if not (codes := _codes(column, values)):
             return column, None

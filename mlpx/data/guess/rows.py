@@ -49,7 +49,7 @@ def _data_rows(sheet: Sheet, batches: Iterator[Batch], dataset: DatasetConfig) -
     notes: list[int] = []
     totals: list[int] = []
     unproven: list[int] = []
-    finder, at_an_end = None, False
+    finder, at_an_end, rows = None, False, 0
     for batch, last in _without_notes(sheet, batches, dataset, headers, notes):
         if dataset.totals != "keep" and len(batch.lines):
             first, finder = finder is None, finder or TotalsFinder(sheet, dataset, batch)
@@ -58,6 +58,7 @@ def _data_rows(sheet: Sheet, batches: Iterator[Batch], dataset: DatasetConfig) -
             found |= labelled & (dataset.totals == "labelled")
             unproven += batch.lines[labelled & ~found].tolist()
             at_an_end |= bool((first and labelled[0]) or (last and labelled[-CLOSING_ROWS:].any()))
+            rows += len(labelled)
             batch = _leave_out(sheet, batch, np.flatnonzero(found), totals)
         if sheet.misfits and len(batch.lines) and min(sheet.misfits) <= batch.lines[-1]:
             raise sheet.misfits[min(sheet.misfits)]
@@ -74,10 +75,11 @@ def _data_rows(sheet: Sheet, batches: Iterator[Batch], dataset: DatasetConfig) -
         ("dataset.notes", "skip", "keep", sorted(notes), "notes"),
     ):
         if lines:
-            reason = f"left out as {what}: {where(lines)}"
-            sheet.guesses.append(Guess(setting, value, reason, f"{setting}={other}"))
+            guess = Guess(setting, value, f"left out as {what}", f"{setting}={other}", where(lines))
+            sheet.guesses.append(guess)
     sheet.left_out += sorted(sheet.unit_lines + totals + headers + notes)
-    if unproven and (totals or at_an_end):  # Elsewhere, "Total" or "All" is just a category.
+    # In many rows, or only among the others, "Total" or "average" is just a category.
+    if 0 < len(unproven) <= max(CLOSING_ROWS, rows / 10) and (totals or at_an_end):
         sheet.warnings.append(
             ReadingWarning(
                 f"{where(unproven)}: labelled as a total or a mean, but kept as data, for the "

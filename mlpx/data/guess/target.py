@@ -6,7 +6,6 @@ import numpy as np
 
 from mlpx.config.guess import Guess
 from mlpx.data.evidence import spaced_name
-from mlpx.errors import quoted
 
 FEW_CLASSES = 5  # So few whole numbers are classes, unless the name says counts.
 CLASS_NAME = re.compile(
@@ -54,5 +53,5 @@ def guess_floor(name: str, values: np.ndarray) -> Guess | None:
         why = "piles up at zero"
     else:
         return None
-    reason = f"{quoted(name)} {why} and is never negative, so predictions stop at zero"
-    return Guess("task.non_negative", True, reason, "task.non_negative=false")
+    reason = f"predictions stop at zero, for a target that {why} and is never negative"
+    return Guess("task.non_negative", True, reason, "task.non_negative=false", name)

@@ -51,6 +51,8 @@ class TotalsFinder:
             return flags
         numbers = np.nan_to_num(self._reader.read(batch.cells))
         closing = np.arange(len(flags)) == (len(flags) - 1 if last else -1)
+        # In a series that doubles, every number is the sum of those before it.
+        doubled = np.isclose(numbers, 2 * np.roll(numbers, 1, axis=0)).all(1) & ~labelled
         start, size = 0, FIRST_WINDOW
         while start < len(flags):
             window = slice(start, start + size)
@@ -58,6 +60,7 @@ class TotalsFinder:
             above = added.cumsum(0) - added
             rows = numbers[window], labelled[window], closing[window]
             matches = np.array([_adds_up(*rows, run + above) for run in self._runs])
+            matches &= ~doubled[window]
             if not matches.any():
                 self._runs += added.sum(0)
                 start, size = window.stop, min(4 * size, LARGEST_WINDOW)

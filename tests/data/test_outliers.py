@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 from handmade import handmade
-from mlpx.data.slips import without_slips
+
+from mlpx.data.guess.outliers import guess_outliers
 
 
 def left_out(y, **features):
-    cleaned = without_slips(handmade({"x": np.arange(len(y)) % 7, "y": y} | features))
-    return list(np.flatnonzero(np.isnan(cleaned.rows.targets[0]))), cleaned.warnings
+    """The rows that dataset.find_slips=true leaves out, and its guesses."""
+    source, lines = guess_outliers(handmade({"x": np.arange(len(y)) % 7, "y": y} | features), True)
+    return [line - 2 for line in lines], source.guesses
 
 
 @pytest.mark.parametrize("rows", [100, 1000, 21_000])
@@ -20,13 +22,13 @@ def left_out(y, **features):
         (lambda r, n: r.poisson(4, n) + 1.0, 1000),
     ],
 )
-def test_slips_are_left_out_and_named(draw, factor, rows):
+def test_outliers_are_left_out_and_named_if_that_is_typed(draw, factor, rows):
     for seed in range(6):
         y, slips = draw(np.random.default_rng(seed), rows), [5, 40][: 1 + seed % 2]
         y[slips] *= factor
-        blank, (warning,) = left_out(y)
+        blank, (guess,) = left_out(y)
         assert blank == slips
-        assert all(part in str(warning) for part in ("(line 7)", "dataset.find_slips=false"))
+        assert "(line 7)" in guess.reason
 
 
 @pytest.mark.parametrize("rows", [40, 300, 2000])
