@@ -77,7 +77,8 @@ def main(arguments: Sequence[str]) -> None:
         )
     else:
         baseline_name = summary.baseline_name(decided_by(folder, task).record())
-        columns = {f"{rows:,} rows": result.scores, baseline_name: result.baseline}
+        weighted = ", weighted" * (result.answers.weights is not None)
+        columns = {f"{rows:,} rows{weighted}": result.scores, baseline_name: result.baseline}
         say(*summary.cost_lines(result.scores, result.baseline))
         say(*aligned(summary.score_rows(columns)), *summary.label_lines(by_label))
         if 0 < len(classes) <= MOST_CLASSES_SHOWN:

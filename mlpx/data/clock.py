@@ -1,5 +1,7 @@
 """Gives each row its time, from one column or from several such as year, month and day."""
 
+import re
+
 import numpy as np
 
 from mlpx.data.evidence import spaced_name
@@ -11,6 +13,7 @@ CALENDAR = {
     "year": 372 * DAY, "yr": 372 * DAY, "quarter": 93 * DAY, "month": 31 * DAY, "week": 7 * DAY,
     "day": DAY, "hour": 3600, "minute": 60,
 }  # fmt: skip
+PERIOD = re.compile(r"(unix )?(date|time|date ?time|time ?stamp|ts|t|period|year|yr|trend)")
 
 
 def calendar_columns(source: Source) -> list[str]:
@@ -42,7 +45,7 @@ def times_of(source: Source, names: list[str]) -> np.ndarray:
     """A row without a time counts as the oldest, and so it trains."""
     times, *finer = (np.asarray(source.every_column[name]) for name in names)
     if finer and all(spaced_name(name) in CALENDAR for name in names):
-        parts = zip(names, (times, *finer), strict=True)
+        parts = zip(names, (times, *map(np.nan_to_num, finer)), strict=True)
         times = np.sum([CALENDAR[spaced_name(name)] * values for name, values in parts], axis=0)
     elif finer:
         times = times + np.nan_to_num(finer[0])

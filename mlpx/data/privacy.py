@@ -2,10 +2,10 @@
 
 import hashlib
 import math
+import os
 import secrets
-import tempfile
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +32,7 @@ def outer_range(rising: np.ndarray) -> tuple[float, float]:
     low, high, near = float(rising[0]), float(rising[-1]), min(CROWD, len(rising))
     if low == high:
         return low, high
-    unit = _unit(rising[:: 1 + len(rising) // 100]) or 0
+    unit = _unit(np.append(rising[:: 1 + len(rising) // 100], high)) or 0
     step = 10.0 ** math.floor(math.log10(max((high - low) / (unit or 1) / 20, 1e-300)))
     step = max(step, 1) * unit or step
     return (
@@ -63,13 +63,10 @@ def _unit(values: np.ndarray) -> int | None:
 def _key(file: Path) -> bytes:
     """The user's secret, made at its first use. If it cannot be kept, it lasts for this process."""
     new = secrets.token_bytes(KEY_BYTES)
-    if not file.exists():
-        with suppress(OSError):
-            file.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=file.parent) as draft:  # For its owner alone.
-                draft.write(new)
-                draft.flush()
-                file.hardlink_to(draft.name)  # Of several processes that start at once, one wins.
+    with suppress(OSError):  # Of several processes that start at once, one writes it.
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with open(file, "xb", opener=partial(os.open, mode=0o600)) as opened:
+            opened.write(new)
     with suppress(OSError):
         if len(kept := file.read_bytes()) == KEY_BYTES:
             return kept

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlpx.data.privacy import outer_range
+from mlpx.data.privacy import CROWD, outer_range
 
 # No training value lies further out than this many "standard" deviations: a rare flag would.
 FURTHEST_STANDARD = 20
@@ -42,14 +42,13 @@ class Spread(NamedTuple):
 
 
 def _standard(spread: Spread) -> tuple[float, float]:
-    mean = float(spread.values.mean())
-    furthest = max(spread.high - mean, mean - spread.low)
-    return mean, max(float(spread.values.std()), furthest / FURTHEST_STANDARD)
+    mean, (low, high) = float(spread.values.mean()), outer_range(spread.values)
+    return mean, max(float(spread.values.std()), max(high - mean, mean - low) / FURTHEST_STANDARD)
 
 
 def _robust(spread: Spread) -> tuple[float, float]:
-    between = spread.quantile(0.75) - spread.quantile(0.25)
-    return spread.median, between or (spread.high - spread.low) / 2
+    low, high = outer_range(spread.values)
+    return spread.median, spread.quantile(0.75) - spread.quantile(0.25) or (high - low) / 2
 
 
 # Each gives the centre and the unit of values that are not all equal.
@@ -80,12 +79,16 @@ class Scale:
         if not len(spread.values) or spread.low == spread.high:
             value = spread.low if len(spread.values) else 0.0
             return cls(value, 0.0, value, value, value, False)
+        (low, high), usual = outer_range(spread.values), spread.values == spread.median
+        if len(usual) - usual.sum() < CROWD <= usual.sum():  # A mean would give those few away.
+            ends = np.where(spread.values < spread.median, low, high)
+            spread = Spread(np.where(usual, spread.values, ends))
         centre, unit = SCALINGS[scaling](spread)
         continuous = bool(
             spread.values[spread.values.searchsorted(spread.low, "right")] < spread.high
         )
         factor = 1 / max(unit, 1e-150)
-        return cls(centre, factor, spread.median, *outer_range(spread.values), continuous)
+        return cls(centre, factor, spread.median, low, high, continuous)
 
     def count_far(self, values: np.ndarray) -> int:
         margin = FAR * (self.high - self.low)

@@ -233,3 +233,12 @@ def test_totals_of_a_single_column_of_small_counts(text):
 )
 def test_small_counts_that_add_up_by_chance_stay(text):
     assert kept(rows := report_of(text), ["shop", "y"]) == rows
+
+
+@pytest.mark.parametrize("label", ["Below average", "Total"])
+def test_a_category_that_sounds_like_a_total_loses_no_row_to_chance(label):
+    for seed in range(30):
+        draw = np.random.default_rng(seed)
+        numbers = draw.integers(0, [2, 4, 6], (200, 3)).tolist()
+        rows = [[draw.choice([label, "good"]), *row] for row in numbers]
+        assert kept(rows) == rows

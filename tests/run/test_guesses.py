@@ -194,3 +194,19 @@ def test_sets_hold_each_class_and_the_prediction():
     assert all(said in own for said, own in zip(answers["prediction"], sets, strict=True))
     held = np.array([true in own for true, own in zip(truth, sets, strict=True)])
     assert min(held[truth == "bad"].mean(), held[truth == "good"].mean()) > 0.85
+
+
+def test_an_ignored_year_still_orders_the_rows_and_a_blank_day_keeps_its_year():
+    year, month = 2000 + np.arange(ROWS) // 30, 1 + np.arange(ROWS) % 30 // 3
+    day = [None if n >= ROWS - 10 else 1 + n % 3 for n in range(ROWS)]
+    given = *table(year=year, month=month, day=day, a=A, y=B), *SMALL
+    for more in ([], ["dataset.ignore=[year]"]):
+        assert prepared(*given, *more).train.places.max() < ROWS * 0.75
+    run = train(*given, "dataset.ignore=[year]")
+    assert run.evaluate()["rmse"] == pytest.approx(run.result["test"]["rmse"])
+
+
+def test_a_rare_na_among_labels_that_are_spelt_like_it_is_asked_about():
+    labels = np.where(np.arange(ROWS) % 20, np.where(A > 0, "EU", "AS"), "NA")
+    given = table(a=["NA", *map(str, A[1:])], y=labels)
+    assert "dataset.find_markers=false" in refused("inspect", *given)

@@ -14,6 +14,7 @@ from support import CROSSED, SMALL, mlpx, prepared, table, train
 from mlpx.data.hashing import matrix_hashes
 from mlpx.data.learnt import Learnt
 from mlpx.data.privacy import blurred, outer_range
+from mlpx.data.scaling import Scale
 
 DRAW = np.random.default_rng(0)
 
@@ -67,3 +68,12 @@ def test_under_another_key_rows_are_known_from_the_data_or_there_is_a_warning(
     Path("t.csv").rename("moved.csv")
     assert "learnt from 140 of these 200" in mlpx("evaluate", run, "moved.csv").err
     assert "140 rows that" in mlpx("inspect", *later).err
+
+
+@pytest.mark.parametrize("scaling", ["standard", "robust"])
+@pytest.mark.parametrize("others", [0, 50])
+def test_no_scale_gives_away_the_largest_value(scaling, others):
+    values = np.r_[np.zeros(999 - others), DRAW.uniform(0, 900, others), 73123.45]
+    scale = Scale.fit(values, scaling)
+    guesses = 2 / scale.factor, scale.centre + 20 / scale.factor, scale.centre * 1000
+    assert not np.isclose(guesses, 73123.45, rtol=1e-3).any()

@@ -1,10 +1,14 @@
 """The values of columns that are no features, but by which rows may be held out."""
 
+from contextlib import suppress
 from dataclasses import replace
 
+from mlpx.data.clock import CALENDAR, PERIOD
 from mlpx.data.columns.categorical import Categorical
 from mlpx.data.columns.cells import Cells, is_single_valued
 from mlpx.data.columns.date import Date, are_compact_dates
+from mlpx.data.columns.numeric import Numeric
+from mlpx.data.evidence import spaced_name
 from mlpx.data.rows import Values
 from mlpx.errors import UsageError
 
@@ -12,18 +16,19 @@ MOST_KEYS, MOST_BYTES = 500_000, 2**26  # These bound a column's distinct text, 
 
 
 def unused_values(cells: Cells, *, ids: bool) -> Values | None:
-    """Dates, or with `ids` categories. None for measurements, and for what would cost much."""
+    """Dates and periods, or with `ids` categories. None for measurements, or if that costs much."""
     if not is_single_valued(cells.raw):
         return None
     cells = replace(cells, file=cells.file.quiet())
     if cells.sample.str.contains(r"^[-+]?\d*[.,]\d*[1-9]\d*$").any():
         return None
     if are_compact_dates(cells) or not cells.sample.str.contains(r"^\d+$").any():
-        try:
+        with suppress(UsageError):  # Dates in doubt still recur as text.
             if dates := Date().detect(cells, strict=False):
                 return dates[1]
-        except UsageError:
-            pass  # Dates in doubt still recur as text.
+    if (words := spaced_name(cells.name)) in CALENDAR or PERIOD.fullmatch(words):
+        with suppress(UsageError):
+            return Numeric().infer(cells)[1]
     most = min(
         MOST_KEYS, MOST_BYTES * len(cells.sample) / (cells.sample.str.len_bytes().sum() or 1)
     )

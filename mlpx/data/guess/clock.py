@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from mlpx.config.guess import Guess
-from mlpx.data.clock import CALENDAR, DAY, calendar_columns, times_of, with_finer_columns
+from mlpx.data.clock import CALENDAR, DAY, PERIOD, calendar_columns, times_of, with_finer_columns
 from mlpx.data.evidence import as_numbers, could_be_codes, dense_codes, spaced_name
 from mlpx.data.rows import Coded, Source
 from mlpx.errors import UsageError, quoted
@@ -15,7 +15,6 @@ ATTRIBUTE = re.compile(
     r"birth|\b(dob|born|bday|sign ?up|signed|join|regist|enrol|hire|subscri|member|since|found"
     r"|built|manufact|releas|expir|renew|last|first|open(ed|ing))"
 )
-PERIOD = re.compile(r"(unix )?(date|time|date ?time|time ?stamp|ts|t|period|year|yr|trend)")
 FEWEST_TIMES = 8  # Unless a table has a row for each year and unit.
 MOST_MISSING = 0.05
 MOSTLY = 0.8
@@ -32,7 +31,8 @@ def guess_clock(source: Source) -> Guess | None:
         if isinstance(values, Coded) or ATTRIBUTE.search(words):
             continue
         plain = name in coarsest or bool(PERIOD.fullmatch(words) and not re.search(r"\d", name))
-        dated = name in dates or name in source.ignored or _is_unix_time(words, values)
+        ignored_date = name in source.ignored and bool((np.abs(values) >= DAY).any())
+        dated = name in dates or ignored_date or _is_unix_time(words, values)
         if not (plain or dated) or np.isnan(values).mean() > MOST_MISSING:
             continue
         if dated and not (np.abs(values) >= DAY).any():  # A time of day.
@@ -71,7 +71,7 @@ def _why_clock(source: Source, columns: list[str], times: np.ndarray, dated: boo
     distinct, units = np.unique(times), [spaced_name(name) for name in columns]
     yearly, many = units[0] in ("year", "yr"), len(distinct) >= FEWEST_TIMES
     if dated or (yearly and "month" in units):
-        return "is a date" * many
+        return "tells the date" * many
     if len(distinct) < 2 or not (many or yearly):
         return ""
     steps = np.diff(distinct)

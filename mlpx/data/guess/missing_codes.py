@@ -58,10 +58,10 @@ def guess_in_target(
             return column, None
         rows = int(np.isin(values.codes, list(map(values.keys.index, words))).sum())
         found = f"{listed(map(quoted, words))} in {quoted(column.name)}"
-        certain, changed = (
-            rows < max(FEW_LABELS * len(values), FEWEST_ROWS),
-            replace(column, missing_words=words),
-        )
+        # Beside EU and AS, it is North America even if it is rare.
+        spelt_alike = all(key.isupper() and len(key) == len(words[0]) for key in values.keys)
+        certain = rows < max(FEW_LABELS * len(values) * (not spelt_alike), FEWEST_ROWS)
+        changed = replace(column, missing_words=words)
     else:
         if not (codes := _codes(column, values)):
             return column, None

@@ -9,7 +9,7 @@ import polars as pl
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.formats.header import Row, column_values, is_figure, is_value, mostly_figures
 from mlpx.data.formats.sheet import Batch, Sheet
-from mlpx.data.guess.totals import LABEL
+from mlpx.data.guess.totals import TOTAL_OR_MEAN
 
 MAX_NOTE_ROWS = 60
 SAMPLE_ROWS = 100
@@ -131,7 +131,7 @@ def _is_note(
     opens = _OPENING.match(text) and not any(map(_OPENING.match, values))
     if _RULE.fullmatch(text) or (opens and (misfit or not prose)):
         return True
-    if re.search(LABEL, text) and (misfit or not others) and dataset.totals != "keep":
+    if re.search(TOTAL_OR_MEAN, text) and (misfit or not others) and dataset.totals != "keep":
         return True
     wordy = bool(values) and len(text.split()) > max(lengths) + 1
     like_data = any(is_figure(cell) or cell in own for cell, own in others)

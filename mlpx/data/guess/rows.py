@@ -53,8 +53,7 @@ def _data_rows(sheet: Sheet, batches: Iterator[Batch], dataset: DatasetConfig) -
     for batch, last in _without_notes(sheet, batches, dataset, headers, notes):
         if dataset.totals != "keep" and len(batch.lines):
             first, finder = finder is None, finder or TotalsFinder(sheet, dataset, batch)
-            labelled = finder.labelled(batch)
-            found = finder.proven(batch, labelled, last)
+            labelled, found = finder.labelled(batch), finder.proven(batch)
             found |= labelled & (dataset.totals == "labelled")
             unproven += batch.lines[labelled & ~found].tolist()
             at_an_end |= bool((first and labelled[0]) or (last and labelled[-CLOSING_ROWS:].any()))
@@ -70,7 +69,7 @@ def _data_rows(sheet: Sheet, batches: Iterator[Batch], dataset: DatasetConfig) -
     units = sheet.unit_lines if dataset.units_rows is None else []
     for setting, value, other, lines, what in (
         ("dataset.units_rows", len(units), 0, units, "units or descriptions"),
-        ("dataset.totals", dataset.totals, "keep", totals, "totals of the rows above"),
+        ("dataset.totals", dataset.totals, "keep", totals, "totals"),
         ("dataset.notes", "skip", "keep", headers, "the header again"),
         ("dataset.notes", "skip", "keep", sorted(notes), "notes"),
     ):

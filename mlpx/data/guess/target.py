@@ -15,7 +15,7 @@ CLASS_NAME = re.compile(
 BARE_NAME = re.compile(r"y|target|output|column|v")  # As in column_24 and V10.
 COUNT_NAME = re.compile(r"\b(counts?|num|number of|qty|quantity)\b|^n ")
 SIGNED_NAME = re.compile(
-    r"\b(margin|profit|net|balance|change|diff|difference|delta|returns?|growth|gain|temp"
+    r"\b(margin|profit|net|balance|change|diff|difference|delta|returns?|growth|gain|loss|temp"
     r"|temperature|residual|delay|log|ln)s?\b"
 )
 AMOUNT_NAME = re.compile(

@@ -1,7 +1,7 @@
 """Finds rows of totals, on proof alone: a total is the sum of a run of rows above it.
 
 A run starts at the top of the table, or after an earlier total. One column that adds up is proof
-if a label calls the row a total. Without a label it takes two.
+if a label calls the row a total. Without a label it takes two. Small sums prove nothing.
 """
 
 import numpy as np
@@ -14,13 +14,15 @@ from mlpx.data.guess.amounts import AmountReader
 _TOTAL = (
     r"(sub-?|sous-)?tota(ls?|les?|li|al|ux|lt)|(zwischen|gesamt|del)?sum(s|me|ma|a)?|somm[ae]|soma|"
     r"(ins)?gesamt|(gesamt)?ergebnis|razem|ogółem|celkem|összesen|yhteensä|toplam|jumlah|итого|"
-    r"всего|σύνολο|average|mean|mittelwert|durchschnitt|moyenne|promedio|gemiddelde|среднее"
+    r"всего|σύνολο"
 )
+_MEAN = "average|mean|mittelwert|durchschnitt|moyenne|promedio|gemiddelde|среднее"
 # "Total", "Grand total:", "east Total" and "Total for 2024", but "All" only as a whole cell.
-LABEL = (
+TOTAL = (
     rf"(?i)^\W*({_TOTAL})\b|\b({_TOTAL})\W*$|^\W*(all|overall)\W*$"
     "|[合总總小総][计計]|[합소총]계"
 )
+TOTAL_OR_MEAN = rf"{TOTAL}|^\W*({_MEAN})\b|\b({_MEAN})\W*$"
 FEWEST_TERMS = 3  # Without a label, as 10, 20, 30 add up too.
 SMALL_SUM = 20  # In units of its last digit. Near a run's start, smaller sums match by chance.
 MOST_LEVELS = 6  # Of subtotals within subtotals.
@@ -36,21 +38,27 @@ class TotalsFinder:
         # For each open run, innermost first: its sums, and how many of their terms are not zero.
         self._runs = np.zeros((1, 2, len(self._reader.marks)))
 
-    def labelled(self, batch: Batch) -> np.ndarray:
-        """Flags the rows that a label calls a total or a mean."""
+    def labelled(self, batch: Batch, label: str = TOTAL_OR_MEAN) -> np.ndarray:
         flags = np.zeros(len(batch.lines), bool)
         for place in self._reader.label_places if self._reader.marks else ():
             if (cells := batch.cells.to_series(place)).dtype in (pl.String, pl.Categorical):
-                flags |= cells.cast(pl.String).str.contains(LABEL).fill_null(False).to_numpy()
+                flags |= cells.cast(pl.String).str.contains(label).fill_null(False).to_numpy()
         return flags
 
-    def proven(self, batch: Batch, labelled: np.ndarray, last: bool) -> np.ndarray:
-        """Flags the totals. A total ends its run, so the search goes a window at a time."""
-        flags = np.zeros(len(batch.lines), bool)
+    def proven(self, batch: Batch) -> np.ndarray:
+        """Flags the totals. A label whose rows mostly do not add up is only a category."""
         if not self._reader.marks:
-            return flags
-        numbers = np.nan_to_num(self._reader.read(batch.cells))
-        closing = np.arange(len(flags)) == (len(flags) - 1 if last else -1)
+            return np.zeros(len(batch.lines), bool)
+        numbers, runs = np.nan_to_num(self._reader.read(batch.cells)), self._runs.copy()
+        found = self._search(numbers, labelled := self.labelled(batch, TOTAL))
+        if (labelled & ~found).sum() > max((labelled & found).sum(), FEWEST_TERMS):
+            self._runs = runs
+            return self._search(numbers, np.zeros_like(labelled))
+        return found
+
+    def _search(self, numbers: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+        """A total ends its run, so the search goes a window at a time."""
+        flags = np.zeros(len(numbers), bool)
         # In a series that doubles, every number is the sum of those before it.
         doubled = np.isclose(numbers, 2 * np.roll(numbers, 1, axis=0)).all(1) & ~labelled
         start, size = 0, FIRST_WINDOW
@@ -58,7 +66,7 @@ class TotalsFinder:
             window = slice(start, start + size)
             added = np.stack([numbers[window], numbers[window] != 0], axis=1)
             above = added.cumsum(0) - added
-            rows = numbers[window], labelled[window], closing[window]
+            rows = numbers[window], labelled[window]
             matches = np.array([_adds_up(*rows, run + above) for run in self._runs])
             matches &= ~doubled[window]
             if not matches.any():
@@ -80,9 +88,7 @@ class TotalsFinder:
         self._runs[: level + 1] = 0
 
 
-def _adds_up(
-    numbers: np.ndarray, labelled: np.ndarray, closing: np.ndarray, runs: np.ndarray
-) -> np.ndarray:
+def _adds_up(numbers: np.ndarray, labelled: np.ndarray, runs: np.ndarray) -> np.ndarray:
     """Flags the rows whose numbers are the sums of their `runs`, to their last written digit."""
     error = np.abs(numbers - runs[:, 0]) - 1e-7 * np.abs(numbers)
     near = ((error <= 0.5) & (numbers != 0)).sum(1) >= 2
@@ -95,8 +101,8 @@ def _adds_up(
     rounding = np.sqrt(terms) * (labelled[:, None] & (digit < 1))
     equal = (error <= digit * (0.5 + rounding)) & (numbers != 0) & (terms > 0)
     matches, filled = equal.sum(1), (numbers != 0).sum(1)
-    by_label = (equal & (terms > 1)).any(1) | (matches == np.maximum(filled, 1))
-    large = (np.abs(numbers) >= SMALL_SUM * digit) | closing[rows, None]
+    large = np.abs(numbers) >= SMALL_SUM * digit
+    by_label = (equal & (terms > 1) & large).any(1) | (matches == np.maximum(filled, 1))
     by_numbers = ((equal & (terms >= FEWEST_TERMS) & large).sum(1) >= 2) & (2 * matches >= filled)
     flags[rows] = np.where(labelled, by_label, by_numbers)
     return flags

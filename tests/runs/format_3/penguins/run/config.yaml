@@ -1,0 +1,268 @@
+dataset:
+  name: file
+  path: penguins.csv
+  loader: null
+  target: sex
+  validation_path: null
+  test_path: null
+  validation_fraction: null
+  test_fraction: null
+  split: auto
+  split_seed: 0
+  order_by: null
+  group: null
+  folds: null
+  fold: null
+  train_rows: null
+  label_noise: 0.0
+  weight: null
+  scaling: auto
+  missing: []
+  find_markers: null
+  find_slips: null
+  totals: anywhere
+  notes: skip
+  units_rows: null
+  merge_case: null
+  extrapolate: true
+  ignore: []
+  numeric: []
+  categorical: []
+  date: []
+  duration: []
+  text: []
+  separator: null
+  decimal: null
+  date_order: null
+  encoding: utf-8
+  header: null
+  skip_rows: null
+  sheet: null
+  memory_gb: null
+  rows: 1000
+  test_rows: 200
+  features: 20
+  classes: 2
+  labels: learnable
+task:
+  name: auto
+  output: null
+  loss: null
+  huber_delta: 1.0
+  non_negative: null
+  positive: null
+  threshold: null
+  costs: null
+  class_weights: null
+  label_smoothing: 0.02
+  smooth_towards: common
+  calibrate: true
+model:
+  hidden:
+  - 4
+  block: dense
+  activation: relu
+  dropout: 0.0
+  input_dropout: 0.0
+  norm: none
+  bias: true
+  weight_init: lecun_uniform
+  weight_stddev: 0.05
+  bias_init: prior
+  bias_stddev: 0.05
+  weight_l1: 0.0
+  weight_l2: 0.0
+  bias_l1: 0.0
+  bias_l2: 0.0
+  activation_l1: 0.0
+  activation_l2: 0.0
+  max_norm: null
+  non_negative: false
+  init_from: null
+  freeze: []
+  members: 1
+  kinds:
+    sharp:
+      model:
+        most_rows: 10000
+        embedding_rate: 8
+        category_rate: 8
+        bins_l1: 0.013
+        category_l2: 15
+      optimizer:
+        learning_rate: 0.003
+    sparse:
+      model:
+        most_rows: 10000
+        scale_rate: 30
+        scale_l1: 0.22
+        bins_l1: 0.013
+      optimizer:
+        learning_rate: 0.002
+    wide:
+      model:
+        least_rows: 10001
+        activation: silu
+        dropout: 0.15
+        column_dropout: 0.02
+        embedding_rate: 5
+      optimizer:
+        learning_rate: 0.01
+        schedule: cosine
+        weight_decay: 0.03
+        averaging: 0.05
+      trainer:
+        steps: 3000
+        patience: null
+    fine:
+      model:
+        most_rows: 10000
+      optimizer:
+        learning_rate: 0.01
+    masked:
+      model:
+        most_rows: 10000
+        column_dropout: 0.3
+        bins_l1: 0.009
+      optimizer:
+        learning_rate: 0.01
+    soft:
+      model:
+        most_rows: 10000
+        activation: silu
+        column_dropout: 0.1
+        bins_l1: 0.007
+      optimizer:
+        learning_rate: 0.01
+    plain:
+      model:
+        standardise: true
+        smooth_clip: null
+        scale_rate: 20
+        scale_l1: 0.022
+      optimizer:
+        learning_rate: 0.004
+    wide_fine:
+      model:
+        least_rows: 10001
+        most_rows: 100000
+        activation: silu
+        bins_l1: 0.002
+        dropout: 0.15
+        embedding_rate: 5
+      optimizer:
+        learning_rate: 0.01
+        schedule: cosine
+        weight_decay: 0.03
+        averaging: 0.05
+      trainer:
+        steps: 3000
+        patience: null
+    deep:
+      model:
+        least_rows: 10001
+        most_rows: 100000
+        dropout: 0.15
+        embedding_rate: 1
+      optimizer:
+        learning_rate: 0.004
+        schedule: cosine
+        weight_decay: 0.3
+        averaging: 0.05
+      trainer:
+        steps: 3000
+        patience: null
+    deep_masked:
+      model:
+        least_rows: 10001
+        most_rows: 100000
+        dropout: 0.02
+        column_dropout: 0.07
+      optimizer:
+        learning_rate: 0.005
+        schedule: cosine
+        weight_decay: 0.3
+        averaging: 0.05
+      trainer:
+        steps: 3000
+        patience: null
+  least_rows: 0
+  most_rows: null
+  folds: 2
+  few_folds_above: null
+  tested_folds: all
+  rate_multiplier: 1.0
+  standardise: false
+  smooth_clip: 3.0
+  input_scale: column
+  column_dropout: 0.0
+  scale_l1: 0.0
+  bins_l1: 0.0
+  category_l2: 0.0
+  bins: 2
+  number_embedding: 1
+  embedding_rate: 3.0
+  category_rate: 1.0
+  scale_rate: 10.0
+  one_hot_limit: 0
+  category_embedding: 2
+optimizer:
+  name: adam
+  options: null
+  learning_rate: 0.001
+  weight_decay: 0.1
+  schedule: constant
+  decay: 0.001
+  warmup: 0.03
+  averaging: 0.15
+  clip_norm: null
+  momentum: 0.0
+  nesterov: false
+  beta1: 0.9
+  beta2: 0.95
+  epsilon: 1.0e-08
+trainer:
+  epochs: 5
+  max_steps: null
+  steps: 800
+  batch_size: null
+  batches: 8
+  smallest_batch: 64
+  largest_batch: 256
+  patience: auto
+  monitor: loss
+  keep: best
+  require: []
+  device: auto
+  devices: 1
+  precision: float32
+  log_every: null
+  diagnostics: false
+  tensorboard: false
+  mlflow: false
+sweep:
+  fail_fast: false
+  placement: auto
+  workers: null
+  search:
+  - model.rate_multiplier=tag(log,interval(0.3,3))
+  - model.bins=choice(0,16,64)
+  - optimizer.weight_decay=tag(log,interval(1e-3,0.5))
+seed: 0
+tags: []
+choices:
+  dataset: file
+  task: auto
+  model: tabular
+  optimizer: auto
+  trainer: default
+typed:
+- dataset.path
+- dataset.target
+- model.bins
+- model.category_embedding
+- model.folds
+- model.hidden
+- model.members
+- model.number_embedding
+- trainer.epochs
