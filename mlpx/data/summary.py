@@ -133,9 +133,10 @@ def summarise(encoder: Encoder, features: Features, train: Encoded, holdout: Hol
     index, columns = train.places[sample], []
     groups = None if holdout.groups is None else holdout.groups[index]
     measured = measures(encoder, features, index, train.codes[sample])
-    typical = typical_values(measured, column_kinds(encoder), train.truth[sample])
+    kinds, keys = column_kinds(encoder), category_keys(encoder)
+    typical = typical_values(measured, kinds, train.truth[sample])
     for name, values in measured.items():
-        column = _column(name, values, typical[name], encoder, series)
+        column = _column(name, values, typical[name], kinds.get(name), keys.get(name), series)
         if groups is not None:
             column = replace(column, clumping=_clumping(column.bins(values), groups))
         if series:
@@ -151,20 +152,25 @@ def summarise(encoder: Encoder, features: Features, train: Encoded, holdout: Hol
 
 
 def _column(
-    name: str, values: np.ndarray, typical: list[float | None], encoder: Encoder, series: bool
+    name: str,
+    values: np.ndarray,
+    typical: list[float | None],
+    kind: str | None,
+    keys: list[str] | None,
+    series: bool,
 ) -> ColumnSummary:
     rising = np.sort(values)
     filled = rising[: np.count_nonzero(~np.isnan(rising))]
     form: Form = "categories"
     marks: list[float] = []
-    if keys := category_keys(encoder).get(name):
+    if keys:
         bins = len(keys) + 2
     else:
         if len(filled):
             places = (np.array([TAIL, *LEVELS, 1 - TAIL]) * (len(filled) - 1)).round().astype(int)
             marks = np.unique([*outer_range(filled), *blurred(filled)[places]]).tolist()
-        form = "text" if column_kinds(encoder).get(name) == "text" else "numbers"
-        if marks and (reach := _clock_reach(name, values, marks, encoder, series)):
+        form = "text" if kind == "text" else "numbers"
+        if marks and (reach := _clock_reach(name, values, marks, kind, series)):
             form, marks = "clock", [marks[0] - reach, marks[0], marks[-1], marks[-1] + 100 * reach]
         bins = 2 * len(marks) + 2
     column = ColumnSummary(name, form, marks, [0] * bins, typical)
@@ -172,11 +178,11 @@ def _column(
 
 
 def _clock_reach(
-    name: str, values: np.ndarray, marks: list[float], encoder: Encoder, series: bool
+    name: str, values: np.ndarray, marks: list[float], kind: str | None, series: bool
 ) -> float:
     """How far before its training range a clock may well be; 0 if the column is no clock."""
     span = marks[-1] - marks[0]
-    if column_kinds(encoder).get(name) == "date":
+    if kind == "date":
         is_time_of_day = 0 <= marks[0] <= marks[-1] <= DAY
         return 0 if is_time_of_day else max(span, 366 * DAY)
     is_year = YEAR_NAME.search(name) and all(1800 < m < 2200 and m.is_integer() for m in marks)

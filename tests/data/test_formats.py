@@ -12,11 +12,13 @@ from pathlib import Path
 from random import Random
 from xml.sax.saxutils import escape
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import source
 from xlsxwriter import Workbook
 
 from mlpx.config.formats import holds_arrays
@@ -268,3 +270,53 @@ def test_a_long_cell_is_read_with_the_csv_module_left_as_it_is():
     Path("t.csv").write_text(f'x,y\n"{"a" * 200_000}\nb",1\n')
     assert len(read("t.csv")["x"][0]) == 200_002
     assert csv.field_size_limit() == 131_072
+
+
+def ods(*rows):
+    """Each cell is its attributes and its text."""
+    spaces = " ".join(
+        f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"'
+        for n in ("table", "office", "text")
+    )
+    cell = "<table:table-cell {}><text:p>{}</text:p></table:table-cell>"
+    table = "".join(
+        f"<table:table-row>{''.join(cell.format(*each) for each in row)}</table:table-row>"
+        for row in rows
+    )
+    with zipfile.ZipFile("t.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr(
+            "content.xml", f'<table:table {spaces} table:name="t">{table}</table:table>'
+        )
+    return "t.ods"
+
+
+def test_an_ods_sheet_gives_its_times_durations_and_merged_cells():
+    text, span = (
+        'office:value-type="string"',
+        'office:value-type="time" office:time-value="PT{}H30M00S"',
+    )
+    towns = [(f'{text} table:number-rows-spanned="2"', "Oslo"), ("", ""), (text, "Rome"), ("", "")]
+    rows = [
+        [town, (span.format(f"0{n}"), ""), (span.format(12 * n + 12), ""), (text, n % 2)]
+        for n, town in enumerate(towns)
+    ]
+    read = source(ods([(text, name) for name in ("town", "start", "wait", "y")], *rows))
+    assert [column.kind for column in read.layout.features] == ["categorical", "date", "duration"]
+    features = read.rows.features
+    assert features["town"].codes.tolist() == [0, 0, 1, -1]
+    assert (features["start"] / 3600).tolist() == [0.5, 1.5, 2.5, 3.5]
+    assert (features["wait"] / 3600).tolist() == [12.5, 24.5, 36.5, 48.5]
+
+
+@pytest.mark.parametrize("start", ["x^2", "x\x01", "(\u00b5"])
+def test_a_first_row_that_starts_as_compressed_data_does_is_text(start):
+    Path("t.csv").write_text(f"term,y\n{start},1\nb,2\n{start},3\nb,4\n", "utf-8")
+    assert source("t.csv").rows.count == 4
+
+
+@pytest.mark.parametrize("dashes", ["---", "- -", "——", "-----"])
+def test_a_cell_of_dashes_among_numbers_is_missing(dashes):
+    Path("t.csv").write_text(f"a,y\n1.5,1\n{dashes},2\n2.5,3\n4.5,4\n", "utf-8")
+    np.testing.assert_equal(source("t.csv").rows.features["a"], [1.5, np.nan, 2.5, 4.5])

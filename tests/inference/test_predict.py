@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from python_calamine import load_workbook
 from support import SMALL, arrays, churn, customers, mlpx, refused, table, train
 
 from mlpx.data.formats import text
@@ -78,7 +79,7 @@ def test_each_output_format_holds_every_batch(trained, name, monkeypatch):
     readers = {
         "parquet": pl.read_parquet,
         "jsonl": pl.read_ndjson,
-        "xlsx": lambda n: pl.DataFrame(fastexcel_sheet(n)),
+        "xlsx": read_xlsx,
     }
     written = readers.get(name.split(".")[1], pl.read_csv)(name)
     assert written["id", "prediction"].equals(pl.DataFrame([frame["id"], answers["prediction"]]))
@@ -86,10 +87,9 @@ def test_each_output_format_holds_every_batch(trained, name, monkeypatch):
     assert {file.name for file in Path().iterdir()} == {"new.csv", name}
 
 
-def fastexcel_sheet(name):
-    import fastexcel
-
-    return fastexcel.read_excel(name).load_sheet(0).to_polars()
+def read_xlsx(name):
+    header, *rows = load_workbook(name).get_sheet_by_index(0, load_merged_cells=False).to_python()
+    return pl.DataFrame(rows, header, orient="row")
 
 
 def test_text_is_never_a_formula_in_xlsx(trained):
@@ -100,7 +100,7 @@ def test_text_is_never_a_formula_in_xlsx(trained):
     sheet = zipfile.ZipFile("out.xlsx").read("xl/worksheets/sheet1.xml")
     assert b"<f" not in sheet
     assert b"hyperlink" not in sheet
-    assert fastexcel_sheet("out.xlsx")["=id"].to_list() == texts
+    assert read_xlsx("out.xlsx")["=id"].to_list() == texts
 
 
 def test_a_failure_leaves_every_file_as_it_was(trained, monkeypatch):

@@ -7,6 +7,7 @@ import polars as pl
 
 from mlpx.data.formats.sheet import MISSING_WORDS
 
+DASHES = r"^\p{Pd}[\p{Pd} ]*$"
 CERTAIN = "certain"  # The convention of cells that have only one reading.
 
 
@@ -28,7 +29,7 @@ class Readings:
         readable = np.any([each.is_not_null().to_numpy() for each in values.values()], axis=0)
         others = np.flatnonzero(~readable & text.is_not_null().to_numpy())
         unread = text.gather(others).cast(pl.String)
-        marked = unread.str.to_lowercase().is_in(MISSING_WORDS)
+        marked = unread.str.to_lowercase().is_in(MISSING_WORDS) | unread.str.contains(DASHES)
         words = frozenset(unread.filter(marked).unique())
         return cls(text, values, readable, others[~marked.to_numpy()], words)
 

@@ -1,5 +1,7 @@
 """The kinds of column, and the ways into them."""
 
+import re
+
 import polars as pl
 
 from mlpx.data.columns.base import ColumnKind
@@ -9,6 +11,7 @@ from mlpx.data.columns.date import Date
 from mlpx.data.columns.duration import Duration
 from mlpx.data.columns.numeric import Numeric
 from mlpx.data.columns.text import Text
+from mlpx.data.formats.sheet import MISSING_WORDS
 from mlpx.data.rows import EXACT_LIMIT, Coded, Column, Kind, Values
 from mlpx.errors import UsageError, quoted
 
@@ -24,10 +27,17 @@ def detect(
     """A `target` is never free text, as labels may be wordy."""
     if not is_single_valued(cells.raw):
         return Column(cells.name, "ignored", cells.raw.null_count(), "not single values"), None
-    coded = cells.raw.dtype in (pl.Categorical, pl.Enum)
+    coded = cells.raw.dtype in (pl.Categorical, pl.Enum) or _are_words(cells)
     kinds = [Text(), Categorical()] if coded else list(KINDS.values())
     kinds = [kind for kind in kinds if not (target and isinstance(kind, Text))]
     return next(filter(None, (kind.detect(cells, strict) for kind in kinds)))
+
+
+def _are_words(cells: Cells) -> bool:
+    """Without a digit they are no numbers, dates or durations, which take long to rule out."""
+    sample = cells.sample.to_list() if cells.raw.dtype == pl.String else []
+    words = (cell for cell in sample if cell.lower().strip("-") not in ("", "inf", *MISSING_WORDS))
+    return not re.search(r"\d", "".join(sample)) and any(words)
 
 
 def infer(kind: Kind, cells: Cells) -> tuple[Column, Values]:

@@ -124,9 +124,14 @@ def _read_regular(content: bytes, rows: int, dialect: Dialect) -> pl.DataFrame |
     if spaced or dialect.width == 1 or separators != rows * (dialect.width - 1):
         return None
     # polars pads a short row. But the total is right, so another would be long, which it refuses.
+    # The line before them keeps it from taking cells that start with "x^" for compressed data.
     try:
         cells = pl.read_csv(
-            content, has_header=False, separator=dialect.separator, infer_schema=False
+            b"-\n" + content,
+            skip_lines=1,
+            has_header=False,
+            separator=dialect.separator,
+            infer_schema=False,
         )
     except pl.exceptions.PolarsError:
         return None

@@ -1,6 +1,5 @@
-"""Reads a sheet of a workbook: xlsx, and the xls, xlsb and ods files that fastexcel also reads."""
+"""Reads a sheet of a workbook: xlsx, xlsm, xls, xlsb or ods."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,10 @@ from mlpx.config.formats import ending
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.formats.header import HEAD_ROWS
 from mlpx.data.formats.headings import Heading, read_heading
+from mlpx.data.formats.ods_merges import Merge, ods_merges
 from mlpx.data.formats.sheet import Batch, Expected, Sheet, without_empty_rows
-from mlpx.data.formats.workbook_durations import find_durations, spelt
-from mlpx.data.formats.xlsx_outline import FREE_CELLS, Merge, sheet_parts, survey
+from mlpx.data.formats.workbook_cells import as_text
+from mlpx.data.formats.xlsx_outline import FREE_CELLS, check_extent
 from mlpx.data.limits import check_columns, reading
 from mlpx.errors import UsageError, counted, listed, nearest, quoted
 
@@ -22,26 +22,21 @@ LITERAL_FREE_CELLS = 2**26  # About 4 GB: a sheet that a run was trained on must
 
 
 def open_workbook(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
-    import fastexcel
+    from python_calamine import CalamineError, CalamineWorkbook
 
-    literal = expected.literal
-    with reading(path, fastexcel.FastExcelError, pl.exceptions.PolarsError):
-        book = fastexcel.read_excel(path)
-        name, merges = _choose_sheet(path, book, dataset, expected)
-
-        def load(kind: Any) -> Any:
-            return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
-
-        loaded = load("string")
-        check_columns(path, loaded.width)
-        left = loaded.selected_columns[0].absolute_index if loaded.width else 0
-        text = loaded.to_polars()
-        del loaded  # It holds the whole grid, and so will the next.
-        exact = pl.DataFrame(list(map(_exact, text, load("float").to_polars())))
-        spans = {} if literal else find_durations(book, name, text)
-    exact = exact.with_columns(spelt(own, exact.to_series(n)) for n, own in spans.items())
-    skipped, names = dataset.skip_rows or 0, book.sheet_names
-    rows = without_empty_rows(Batch(exact, np.arange(1, len(exact) + 1)).part(skipped))
+    literal, is_ods = expected.literal, ending(path) == ".ods"
+    with reading(path, CalamineError, ValueError), CalamineWorkbook.from_path(path) as book:
+        names, name = book.sheet_names, _sheet_name(path, book, dataset, expected)
+        if ending(path) in XLSX_ENDINGS:
+            check_extent(path, name, LITERAL_FREE_CELLS if literal else FREE_CELLS)
+        grid = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
+        check_columns(path, grid.width)
+        merges = ods_merges(path, name) if is_ods else grid.merged_cell_ranges
+        columns = list(map(as_text, zip(*grid.to_python(empty_as_none=True), strict=True)))
+    top, left = grid.start or (0, 0)
+    text = pl.DataFrame({str(place): column for place, (column, _) in enumerate(columns)})
+    rows = Batch(text, np.arange(top + 1, top + len(text) + 1))
+    rows = without_empty_rows(rows.part(max((dataset.skip_rows or 0) - top, 0)))
     others = f"read the sheet {quoted(name)}; dataset.sheet takes one of: {listed(names)}"
     if rows.cells.is_empty():
         raise UsageError(f"the sheet of {path} is empty.", others)
@@ -54,8 +49,10 @@ def open_workbook(path: Path, dataset: DatasetConfig, expected: Expected) -> She
     notes = [others] if len(names) > 1 else []
     body, filled = _fill_merges(rows.part(heading.body), [] if literal else merges, left)
     notes += [f"filled {counted(filled, 'range')} of merged cells"] if filled else []
-    for place, span in spans.items():
-        cells, own = body.cells.to_series(place), span.gather(body.lines - 1)
+    for place, spans in enumerate(spans for _, spans in columns):
+        if spans is None:
+            continue
+        cells, own = body.cells.to_series(place), spans.gather(body.lines - top - 1)
         if 0 < own.count() == cells.count():  # As text, 3:05:00 could be taken for a time of day.
             body = Batch(body.cells.with_columns(own.alias(cells.name)), body.lines)
     sheet = Sheet(path, heading.names, iter([body]), header, notes=notes)
@@ -65,32 +62,16 @@ def open_workbook(path: Path, dataset: DatasetConfig, expected: Expected) -> She
     return sheet
 
 
-def _choose_sheet(
-    path: Path, book: Any, dataset: DatasetConfig, expected: Expected
-) -> tuple[str, list[Merge]]:
-    """The sheet to read and, in xlsx, its merged cells."""
-    names = book.sheet_names
-    if not names:
+def _sheet_name(path: Path, book: Any, dataset: DatasetConfig, expected: Expected) -> str:
+    from python_calamine import SheetVisibleEnum
+
+    if not (names := book.sheet_names):
         raise UsageError(f"{path} has no sheets.")
     # The sheet that training named need not be in a later file that has only one.
     asked = None if expected.header is not None and len(names) == 1 else dataset.sheet
-    if ending(path) not in XLSX_ENDINGS:
-        return _sheet_name(
-            path, names, asked, lambda name: book.load_sheet(name, n_rows=0).visible == "visible"
-        ), []
-    parts = sheet_parts(path)
-    name = _sheet_name(path, list(parts) or names, asked, lambda n: n in parts and parts[n].visible)
-    if name not in parts:
-        raise UsageError(f"cannot read {path}: it is damaged.")
-    free_cells = LITERAL_FREE_CELLS if expected.literal else FREE_CELLS
-    return name, survey(path, name, parts[name], free_cells)
-
-
-def _sheet_name(
-    path: Path, names: list[str], asked: str | None, is_visible: Callable[[str], bool]
-) -> str:
     if asked is None:
-        return next((name for name in names if len(names) == 1 or is_visible(name)), names[0])
+        shown = (s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible)
+        return next(shown, names[0])
     if asked in names:
         return asked
     if asked.isdecimal() and 1 <= int(asked) <= len(names):
@@ -101,21 +82,15 @@ def _sheet_name(
     )
 
 
-def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
-    """Mend fastexcel's text, which cuts numbers to nine decimals and puts a date before a time."""
-    cut = (numbers != text.cast(pl.Float64, strict=False)).fill_null(False)
-    return numbers.cast(pl.String).zip_with(cut, text).str.replace("^1899-12-3[01] ", "")
-
-
 def _fill_merges(body: Batch, merges: list[Merge], left: int) -> tuple[Batch, int]:
     """Copy each merged cell's value over its range, and count those ranges."""
     cells, lines = body
     copies: dict[int, np.ndarray] = {}
     count = 0
-    for merge in merges:
-        top, end = map(int, lines.searchsorted([merge.rows.start + 1, merge.rows.stop + 1]))
-        first, stop = merge.columns.start - left, min(merge.columns.stop - left, cells.width)
-        if top >= end or lines[top] != merge.rows.start + 1 or not 0 <= first < stop:
+    for (first_row, first_column), (last_row, last_column) in merges:
+        top, end = map(int, lines.searchsorted([first_row + 1, last_row + 2]))
+        first, stop = first_column - left, min(last_column + 1 - left, cells.width)
+        if top >= end or lines[top] != first_row + 1 or not 0 <= first < stop:
             continue
         value = cells.item(top, first)
         # Text that is alone in its row and merged across it is a note, and stays one.
