@@ -1,12 +1,17 @@
 """Picks a command, imports only that one, and turns errors into exit codes."""
 
+import _thread
 import gc
 import io
 import os
 import re
+import signal
 import sys
+import threading
+import traceback
 from collections.abc import Sequence
 from importlib import import_module
+from types import FrameType
 
 from mlpx import __version__
 from mlpx.errors import INTERRUPTED, MlpxError, UsageError, listed, nearest, quoted
@@ -42,6 +47,8 @@ examples:
 `mlpx COMMAND --help` says more. For tab completion: eval "$(mlpx -sc install=bash)"\
 """
 
+_waits = iter(range(200, 0, -1))  # An import that hangs can be stopped after ten seconds.
+
 
 def main(arguments: Sequence[str]) -> int:
     try:
@@ -75,6 +82,16 @@ def _dispatch(arguments: list[str]) -> int:
     return import_module(f"mlpx.commands.{name}").main(arguments[1:]) or 0
 
 
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    """An exception in the middle of JAX's import is swallowed or aborts, so the signal waits."""
+    files = (each.f_code.co_filename for each, _ in traceback.walk_stack(frame))
+    if not any("importlib._bootstrap" in name for name in files) or not next(_waits, 0):
+        raise KeyboardInterrupt
+    again = threading.Timer(0.05, _thread.interrupt_main, [number])
+    again.daemon = True
+    again.start()
+
+
 def run() -> None:
     """The `mlpx` program."""
     # Importing JAX makes a million lasting objects, which the collector would walk again and again.
@@ -83,6 +100,9 @@ def run() -> None:
     if sys.stdout is None:
         sys.exit("error: stdout is closed. To discard the results, send them to /dev/null.")
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt)
     try:
         code = main(sys.argv[1:])
         sys.stdout.flush()

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path, PureWindowsPath
@@ -12,7 +13,8 @@ from pathlib import Path, PureWindowsPath
 import jax
 import psutil
 import pytest
-from support import RANDOM, SMALL, churn, mlpx, refused, train
+from filelock import FileLock
+from support import RANDOM, SMALL, churn, mlpx, refused, spawn, train, wait_for
 
 from mlpx import machine
 from mlpx.engine import devices
@@ -157,3 +159,63 @@ def test_hints_are_quoted_for_the_systems_shell(monkeypatch):
     assert list(map(for_shell, words)) == [f"'{word}'" for word in words]
     monkeypatch.setattr(sys, "platform", "win32")
     assert list(map(for_shell, words)) == [words[0], f'"{words[1]}"', f'"{words[2]}"', "'$(x)'"]
+
+
+def test_a_plugin_that_fails_to_start_stops_training_unless_the_cpu_is_asked_for():
+    Path("jax_plugins").mkdir()
+    Path("jax_plugins/broken.py").write_text("def initialize(): raise RuntimeError('no cuDNN')")
+    script = (
+        "from mlpx.cli import main\n"
+        "given = [f'trainer.device={each}' for each in ('auto', 'gpu', 'cpu')]\n"
+        "print(*[main(['inspect', 'dataset=random', each]) for each in given])"
+    )
+    command, every_back_end = [sys.executable, "-c", script], os.environ | {"JAX_PLATFORMS": ""}
+    done = subprocess.run(command, capture_output=True, text=True, env=every_back_end)
+    if jax.default_backend() == "cpu":
+        assert (done.stdout.split("\n")[-2], done.stderr.count("no cuDNN")) == ("2 2 0", 2)
+    assert "Traceback" not in done.stderr
+
+
+def test_a_cache_that_stays_locked_is_neither_wiped_nor_waited_for_again():
+    cache = Path("cache/compiled").absolute()
+    cache.mkdir(parents=True)
+    (cache / "jit_kept-cache").write_text("a program")
+    script = (
+        "from jax._src import lru_cache; from mlpx.cli import run\n"
+        "lru_cache.LRUCache.__init__.__kwdefaults__['lock_timeout_secs'] = 0.1; run()"
+    )
+    with FileLock(cache / ".lockfile"):
+        command, own = [sys.executable, "-c", script, "train", *RANDOM], {"MLPX_CACHE": "cache"}
+        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | own)
+    assert (done.returncode, "Timeout" in done.stderr) == (0, False)
+    assert (cache / "jit_kept-cache").exists()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_waits_until_an_import_is_over(number):
+    Path("slow.py").write_text(
+        f"import signal\ntry: signal.raise_signal({number})\nexcept BaseException: print('lost')\n"
+        "import time\ndef rows(): time.sleep(30)\n"
+    )
+    process = spawn("train", "dataset.loader=slow.rows")
+    assert (process.communicate(), process.returncode) == (("", "interrupted\n"), 130)
+
+
+def test_sigterm_leaves_no_draft_of_the_answers():
+    run = train(*churn(), *SMALL)
+    churn("new.csv", 200_000)
+    process = spawn("predict", run, "new.csv", "-o", "answers.csv")
+    wait_for(lambda: any(Path().glob(".answers*")), process)
+    process.terminate()
+    process.communicate()
+    assert (process.returncode, list(Path().glob("*answers*"))) == (130, [])
+
+
+def test_hints_quote_a_folder_and_a_ranking_is_utf_8_in_any_locale():
+    command = "train", *RANDOM, "hydra.run.dir=a b;中"
+    mlpx(*command)
+    assert f"mlpx resume {for_shell('a b;中')}" in refused(*command)
+    process = spawn(
+        "compare", "a b;中", "--format", "csv", env=os.environ | {"PYTHONIOENCODING": "cp1252"}
+    )
+    assert "a b;中" in process.communicate()[0]

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NoReturn
 
 from mlpx.config.schema import DECISION_KEYS
 from mlpx.errors import UsageError, nearest
-from mlpx.report.text import tell, typed, warn
+from mlpx.report.text import tell, warn
+from mlpx.shell import typed
 
 if TYPE_CHECKING:
     from mlpx.config.compose import Composer
@@ -117,7 +118,7 @@ def composer_of(
 def chosen_folder(name: str) -> "RunFolder | SweepFolder":
     from mlpx.storage.find import find_folder
 
-    folder = find_folder(name)
+    folder = find_folder(name, warn)
     if name == "latest":
         tell(f"latest is {folder.path}")
     return folder

@@ -8,11 +8,12 @@ examples:
 """
 
 import json
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from mlpx.commands.arguments import CommandLine, chosen_folder
-from mlpx.errors import UsageError
+from mlpx.errors import UsageError, printable
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -59,12 +60,10 @@ def main(arguments: Sequence[str]) -> None:
     warn(damage_notes(rankings))
     if options.json:
         print(json.dumps(as_json(rankings)))
-    elif options.format == "csv":
-        print(as_csv(rankings), end="")
-    elif options.format == "markdown":
-        say(*as_markdown(rankings))
-    elif options.format == "latex":
-        say(*as_latex(rankings))
+    elif options.format in ("csv", "markdown", "latex"):
+        lines = {"markdown": as_markdown, "latex": as_latex}.get(options.format)
+        text = "\n".join([*map(printable, lines(rankings)), ""]) if lines else as_csv(rankings)
+        sys.stdout.buffer.write(text.encode(errors="replace"))  # UTF-8, whatever the locale's is.
     else:
         say(*as_text(rankings))
 

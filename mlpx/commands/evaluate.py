@@ -14,6 +14,7 @@ from mlpx.commands.arguments import CommandLine, chosen_run, reading_changes
 from mlpx.commands.tables import is_setting
 from mlpx.config.schema import DECISION_KEYS
 from mlpx.errors import UsageError
+from mlpx.shell import for_shell
 
 MOST_CLASSES_SHOWN = 30
 
@@ -36,7 +37,8 @@ def main(arguments: Sequence[str]) -> None:
     if str(options.file).startswith("dataset.path="):
         raise UsageError(
             "give the file without dataset.path=.",
-            f"If the run's data has moved, say so once: mlpx resume {options.run} {options.file}",
+            "If the run's data has moved, say so once: mlpx resume "
+            f"{for_shell(options.run)} {for_shell(str(options.file))}",
         )
     if is_setting(str(options.file)):  # No file was given.
         options.file, options.overrides = None, [options.file.as_posix(), *options.overrides]
@@ -53,7 +55,8 @@ def main(arguments: Sequence[str]) -> None:
     if not options.file and (idle := [key for key in changes if key not in DECISION_KEYS]):
         raise UsageError(
             f"{idle[0]} says how to read a file, and none is given.",
-            f"Name it first: mlpx evaluate {options.run} FILE {options.overrides[0]}",
+            f"Name it first: mlpx evaluate {for_shell(options.run)} FILE "
+            + for_shell(options.overrides[0]),
         )
     metrics = [Requirement.parse(text).metric for text in options.require]
     for metric in metrics:

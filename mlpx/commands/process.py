@@ -92,6 +92,12 @@ def _heal_cache(folder: Path) -> None:
         trouble = re.match(CACHE_TROUBLE, str(message))
         if not trouble:
             return show(message, *details, **more)
+        if "Timeout" in str(message):  # Another process has the lock. Each program would wait anew.
+            import jax
+            from jax.experimental.compilation_cache.compilation_cache import reset_cache
+
+            jax.config.update("jax_enable_compilation_cache", False)
+            return reset_cache()
         for entry in folder.glob(f"{trouble[2]}-*" if trouble[1] == "reading" else "jit_*"):
             with suppress(OSError):
                 entry.unlink()

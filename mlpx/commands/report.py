@@ -53,6 +53,8 @@ def main(arguments: Sequence[str]) -> None:
     if options.where and isinstance(folder, RunFolder):
         raise UsageError(f"--where chooses among a sweep's trials, and {folder.path} is one run.")
     check_output(path, folder)
+    if not options.output and path.is_symlink():
+        folder.check_no_links()
     if options.overrides:
         from mlpx.config.compose import parse_values
         from mlpx.report.redecided import redecided

@@ -7,8 +7,9 @@ from mlpx.report import summary
 from mlpx.report.ranking import Ranking
 from mlpx.report.ranking_formats import as_text
 from mlpx.report.sketches import loss_curves
-from mlpx.report.text import say, tell, typed
+from mlpx.report.text import say, tell
 from mlpx.run.record import check_finished
+from mlpx.shell import typed
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import RunRecord
 from mlpx.tasks.requirements import check_requirements

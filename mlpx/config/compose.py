@@ -13,7 +13,7 @@ from typing import Any, cast
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from mlpx.config.groups import Composed, Groups, Picked
+from mlpx.config.groups import Composed, Groups, Picked, Vet
 from mlpx.config.implied import implied_options, implied_values
 from mlpx.config.init_from import FindRun, inherited_settings, with_recipes
 from mlpx.config.interpolation import as_tree, escaped, is_referred_to, resolved
@@ -63,6 +63,7 @@ class Composer:
         base: Config | None = None,
         find_run: FindRun | None = None,
         trust_code: bool = False,
+        vet: Vet | None = None,
     ) -> None:
         """If `sweep` is None, `hydra.mode` decides. `find_run` serves `model.init_from`."""
         self.base, self._find_run, self._trust_code = base, find_run, trust_code
@@ -71,7 +72,7 @@ class Composer:
         self.axes: list[Axis] = []
         self.notes: dict[str, None] = {}  # Lines on what the order of the files has decided.
         self.hydra_overrides = [for_hydra(a) for a in arguments if is_for_hydra(a)]
-        self.groups = Groups(config_dir, config_name, self.hydra_overrides)
+        self.groups = Groups(config_dir, config_name, self.hydra_overrides, vet)
         ours = [argument for argument in arguments if not is_for_hydra(argument)]
         self.sweep = self._is_multirun(ours) if sweep is None else sweep
         self._parse(ours, self.sweep)

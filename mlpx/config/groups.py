@@ -3,7 +3,7 @@
 import pickle
 import re
 import secrets
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,11 +27,13 @@ from mlpx.config.overrides import parse_axis
 from mlpx.config.schema import GROUPS
 from mlpx.config.settings import Flat, Tree, flatten
 from mlpx.errors import UsageError, install_hint, listed, nearest, quoted
+from mlpx.shell import for_shell
 
 BUILT_IN = Path(conf.__file__).parent
 _BUILT_IN_NODES: dict[tuple[str | None, ...], bytes] = {}
 
 Picked = Mapping[str, str | None]  # An option for each group, or None to do without the group.
+Vet = Callable[[list[str]], None]  # Is shown hydra.searchpath before use, and may refuse it.
 
 
 @contextmanager
@@ -58,7 +60,11 @@ class Groups:
     """Hydra takes a tenth of a second to compose, so each composition is kept."""
 
     def __init__(
-        self, config_dir: Path | None, primary: str | None, hydra_overrides: Sequence[str]
+        self,
+        config_dir: Path | None,
+        primary: str | None,
+        hydra_overrides: Sequence[str],
+        vet: Vet | None = None,
     ) -> None:
         """`primary` names a primary config of the user's, as `--config-name` does."""
         if config_dir and not config_dir.is_dir():
@@ -79,6 +85,8 @@ class Groups:
             search_path.prepend("user", f"file://{folder}", before)
         self.loader = ConfigLoaderImpl(search_path)
         if further := self._search_path():
+            if vet:
+                vet(further)
             for path in further:
                 search_path.prepend("searchpath", path, SearchPathQuery(provider="schema"))
             self.loader = ConfigLoaderImpl(search_path)
@@ -140,11 +148,14 @@ class Groups:
 
     def _search_path(self) -> list[str]:
         """Hydra reads hydra.searchpath anew for each composition, and `exists` needs it too."""
-        paths = self.written_in(self.primary).get("hydra.searchpath") if self.primary else None
+        with _explaining():
+            found = self.loader.repository.load_config(self.primary) if self.primary else None
+            paths = OmegaConf.select(found.config, "hydra.searchpath") if found else None
         for override in self.hydra_overrides:
             if override.startswith("hydra.searchpath="):
                 paths = parse_axis(override, sweep=False).values[0]
-        return [str(path) for path in paths] if isinstance(paths, list) else []
+        with _explaining():
+            return [str(path) for path in paths] if isinstance(paths, Iterable) else []
 
     def _with_primary(self, picked: Picked) -> Composed:
         """A group that its defaults list lacks is added, as with Hydra's `+group=option`."""
@@ -201,7 +212,7 @@ class Groups:
         raise UsageError(
             f"there is no {group} {quoted(option)}.{nearest(option, options)}",
             f"The options: {listed(options)}",
-            f"For a file, type: dataset.path={option}" if "." in option else "",
+            "For a file, type: " + for_shell(f"dataset.path={option}") if "." in option else "",
         )
 
     def _check_clash(self, group: str, option: str) -> None:

@@ -93,7 +93,9 @@ def _parse_axis(argument: str, sweep: bool, loader: ConfigLoader | None) -> Axis
         return Axis(key, (None if not setting or NoneType in setting.forms else DEFAULTS[key],))
     if not equals:
         example = f"dataset.path={argument}" if Path(argument).is_file() else "trainer.epochs=5"
-        raise UsageError(f"an override is key=value, not {quoted(argument)}.", f"Try: {example}")
+        raise UsageError(
+            f"an override is key=value, not {quoted(argument)}.", f"Try: {for_shell(example)}"
+        )
     if setting and _is_free_text(setting, text, sweep):
         texts = _items(text) if sweep and len(text) > 1 and not _is_a_file(text) else [text]
         return Axis(key, tuple(_text_value(setting, each) for each in texts))

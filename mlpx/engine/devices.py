@@ -1,6 +1,8 @@
 """Finds the devices that a run asks for."""
 
 import functools
+import logging
+import os
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -101,10 +103,23 @@ def _devices_of(kind: str) -> tuple[list[Any], str]:
 @functools.cache
 def _start_back_ends() -> str:
     """JAX's reason, if one fails. It gives that once, and then acts as if the CPU were all."""
+    failures: list[str] = []
+
+    def note(record: logging.LogRecord) -> bool:
+        """Of a plugin that cannot start, such as CUDA's, JAX only logs the error."""
+        if failed := "plugin configuration error" in str(record.msg) and record.exc_info:
+            failures.append(f"{failed[1]} ({''.join(map(str, record.args or ())) or 'a plugin'})")
+        return not failed
+
+    (logger := logging.getLogger("jax._src.xla_bridge")).addFilter(note)
     try:
-        jax.local_devices()
+        on_cpu = jax.local_devices()[0].platform == "cpu"
     except RuntimeError as error:
-        return str(error)
+        return failures[0] if failures else str(error)
     except AssertionError:  # With JAX_PLATFORMS=cuda and no card, it skips every back end.
         return f"JAX_PLATFORMS={jax.config.values['jax_platforms']} names none that is here."
-    return ""
+    finally:
+        logger.removeFilter(note)
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    wants_cpu = hidden or jax.config.values["jax_platforms"] == "cpu"
+    return failures[0] if failures and on_cpu and not wants_cpu else ""

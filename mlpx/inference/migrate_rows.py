@@ -23,6 +23,7 @@ from mlpx.data.privacy import key_name, keyed
 from mlpx.data.rows import Extent, Layout, Rows, Source
 from mlpx.data.sources import fingerprint_of, load_source, origins
 from mlpx.errors import UsageError
+from mlpx.shell import for_shell
 from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import HELD_OUT
@@ -88,7 +89,8 @@ def old_partition(
     if not all(_checks(split, learnt, answers, folder.record()["rows"]["train"])):
         raise UsageError(
             f"{folder.path} is of an earlier format, and its split cannot be rebuilt for sure.",
-            f"It still predicts. To train on from it: mlpx train model.init_from={folder.path}",
+            "It still predicts. To train on from it: mlpx train "
+            + for_shell(f"model.init_from={folder.path}"),
         )
     return split
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from mlpx.data.summary import Summary
 from mlpx.errors import UsageError
 from mlpx.inference.intervals import Errors
-from mlpx.report.text import typed
+from mlpx.shell import typed
 from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
 

@@ -16,9 +16,9 @@ from mlpx.report.held_out import Insights
 from mlpx.report.images import image_shape
 from mlpx.report.sections import Section
 from mlpx.storage import files, migrations
+from mlpx.storage.files import read_lines
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import Line
-from mlpx.storage.steps import read_steps
 
 FIGURES = {
     "weight_norm": "weight norm",
@@ -34,7 +34,7 @@ FIRST_KERNELS = ("0/params/hidden.0.dense.kernel", "0/params/output.kernel")
 
 
 def layer_sections(folder: RunFolder, _: Insights) -> list[Section]:
-    return [*_step_sections(read_steps(folder)), *_weight_sections(folder)]
+    return [*_step_sections(read_lines(folder.steps)), *_weight_sections(folder)]
 
 
 def _step_sections(lines: list[Line]) -> list[Section]:

@@ -11,8 +11,8 @@ from mlpx.config.settings import Flat
 from mlpx.errors import UsageError, listed
 from mlpx.report.candidates import REPEATS, Candidate, Run, runs_in
 from mlpx.report.differences import INCIDENTAL, Differences, find_differences
-from mlpx.report.text import typed
 from mlpx.report.where import matching
+from mlpx.shell import typed
 from mlpx.storage.find import find_folder
 from mlpx.storage.folder import RunFolder, SweepFolder
 from mlpx.storage.records import HELD_OUT, RunRecord
@@ -104,7 +104,7 @@ def best_run(sweep: SweepFolder) -> RunFolder:
             if run.record and run.record["status"] == "finished":
                 return RunFolder(run.path)
     raise UsageError(
-        f"{sweep.path} has no finished trial.", f"Continue it: mlpx resume {sweep.path}"
+        f"{sweep.path} has no finished trial.", f"Continue it: mlpx resume {typed(sweep.path)}"
     )
 
 

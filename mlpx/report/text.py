@@ -2,10 +2,8 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from mlpx.errors import printable
-from mlpx.shell import for_shell
 
 
 def say(*lines: str) -> None:
@@ -42,10 +40,3 @@ def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
         return cell + space if place < left else space + cell
 
     return ["  ".join(padded(*each) for each in enumerate(row)).rstrip() for row in cells]
-
-
-def typed(path: Path) -> str:
-    """A path as it must be typed in a shell."""
-    return for_shell(
-        f"./{path}" if str(path).startswith("-") or str(path) == "latest" else str(path)
-    )

@@ -25,6 +25,7 @@ from mlpx.run.progress import Progress
 from mlpx.run.record import first_record
 from mlpx.run.text import with_text_scores
 from mlpx.run.transfer import starting_states
+from mlpx.shell import typed
 from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import ENDED, RunRecord
@@ -79,7 +80,7 @@ def check_same_config(path: Path, before: Config, now: Config) -> None:
     if differences:
         raise UsageError(
             f"{path} was started with other settings: {listed(differences, 5)}.",
-            f"Choose another folder, or continue it as it was: mlpx resume {path}",
+            f"Choose another folder, or continue it as it was: mlpx resume {typed(path)}",
         )
 
 

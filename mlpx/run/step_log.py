@@ -12,7 +12,6 @@ from mlpx.run.progress import KindEpoch, Progress
 from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
 from mlpx.storage.records import Line, Plan
-from mlpx.storage.steps import read_steps
 
 
 def next_course(progress: Progress, plan: Plan, kind: int) -> Course:
@@ -27,13 +26,6 @@ def next_course(progress: Progress, plan: Plan, kind: int) -> Course:
         short = trial.data.folds.epoch_rows % plan["batch_size"] and end in steps[1:]
         logged = steps[-2:-1] if short else steps[-1:]
     return Course(steps, np.array(logged, int))
-
-
-def keep_steps(folder: RunFolder, epochs: int) -> None:
-    """Forget the steps after the checkpoint, which will be taken again."""
-    if folder.steps.exists():
-        kept = (json.dumps(line) + "\n" for line in read_steps(folder) if line["epoch"] <= epochs)
-        files.write_bytes(folder.steps, "".join(kept).encode())
 
 
 def add_steps(folder: RunFolder, trial: Trial, epoch: int, kinds: dict[int, KindEpoch]) -> None:

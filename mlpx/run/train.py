@@ -44,7 +44,7 @@ def train_run(
     cache.forget_source()  # From here on, only the encoded rows need memory.
     with folder.locked(), host.stopping_on_signals(stop := threading.Event()):
         if not resumed:
-            folder.check_free()
+            folder.claim()
         yield from train([RunWriter(trial, folder)], stop, threads=cores())
 
 
@@ -116,7 +116,9 @@ def _train(
             run.begin()
         yield run.event("started")
     with placed(runs, threads) as networks:
-        pruned: set[RunWriter] = set()
+        # A run may have been saved just as it was given up.
+        saved = ((run, line) for run in runs if prune for line in run.folder.history()[-1:])
+        pruned = {run for run, line in saved if prune and run.running and prune(run, line)}
         while runs := [run for run in runs if run.running]:
             stopping = stop.is_set()
             for run in runs:

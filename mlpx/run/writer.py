@@ -15,7 +15,7 @@ from mlpx.run import checkpoints
 from mlpx.run.plan import Trial
 from mlpx.run.progress import KindEpoch
 from mlpx.run.resume import restore
-from mlpx.run.step_log import add_steps, keep_steps
+from mlpx.run.step_log import add_steps
 from mlpx.run.tracking import Tracking
 from mlpx.storage import files
 from mlpx.storage.folder import RunFolder
@@ -50,6 +50,7 @@ class RunWriter:
         # A lone run saves its first epoch. Many a trial is over before a save is worth its time.
         self._save_due = time.perf_counter() + stack * QUICKEST_SAVE / SAVING_SHARE
         self._saved_best: list[int] = []
+        self.failure: BaseException | None = None
 
     @property
     def running(self) -> bool:
@@ -86,8 +87,7 @@ class RunWriter:
         with files.writing(self.folder.last.parent):
             self.folder.last.parent.mkdir(exist_ok=True)
         self.folder.add_to_log(*summary.opening(self.record), *self._notes)
-        keep_steps(self.folder, self.progress.epoch)
-        self.folder.keep_epochs(self.record["epochs"])  # Later ones will be trained again.
+        self.folder.keep_epochs(self.record["epochs"])
         self._tracking.start(self.folder, self.record)
 
     def add_epoch(self, epochs: dict[int, KindEpoch], seconds: float) -> Line | None:
@@ -156,8 +156,9 @@ class RunWriter:
 
     def fail(self, error: BaseException) -> None:
         """Note the failure if the folder can still be written; on a full disk it may not."""
-        known = isinstance(error, MlpxError)
+        known, self.failure = isinstance(error, MlpxError), error
         with suppress(MlpxError):
+            self.folder.record()  # Without one, a log would only be in the next attempt's way.
             text = str(error) if known else "".join(traceback.format_exception(error))
             self.folder.add_to_log(*text.splitlines())
         with suppress(MlpxError):

@@ -20,6 +20,10 @@ Result = TypeVar("Result")
 WRITER_SECONDS, READER_SECONDS, PAUSE_SECONDS = 10, 0.2, 0.02
 
 
+class WriteError(RunError):
+    """The machine would not take a file, as when its disk is full."""
+
+
 class DamagedError(UsageError):
     """One of a folder's files is gone, or is not what was written."""
 
@@ -40,7 +44,7 @@ def writing(path: Path) -> Iterator[None]:
     except OSError as error:
         held = isinstance(error, PermissionError) and sys.platform == "win32"
         advice = "If another program has it open, close it there." if held else None
-        raise RunError(f"cannot write {path}: {error.strerror or error}.", advice) from None
+        raise WriteError(f"cannot write {path}: {error.strerror or error}.", advice) from None
 
 
 @contextmanager
@@ -112,6 +116,23 @@ def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
 def read_json(path: Path) -> Any:
     with reading(path):
         return json.loads(_patiently(path.read_bytes, READER_SECONDS))
+
+
+def read_lines(path: Path) -> list[dict[str, Any]]:
+    """A log of epochs or steps. A line that is cut short or damaged costs only a curve's point."""
+    lines = []
+    with reading(path):
+        for text in path.read_bytes().split(b"\n")[:-1] if path.exists() else ():
+            with suppress(ValueError):
+                lines.append(json.loads(text))
+    return [line for line in lines if isinstance(line, dict) and type(line.get("epoch")) is int]
+
+
+def keep_lines(path: Path, epochs: int) -> None:
+    """Forget the lines of later epochs."""
+    if path.exists():
+        kept = (json.dumps(line) + "\n" for line in read_lines(path) if line["epoch"] <= epochs)
+        write_bytes(path, "".join(kept).encode())
 
 
 def read_arrays(path: Path) -> dict[str, "np.ndarray"]:

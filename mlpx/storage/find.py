@@ -1,11 +1,11 @@
 """Finds runs and sweeps, by path or as `latest`."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from mlpx.config.formats import user_path
 from mlpx.errors import UsageError, nearest
+from mlpx.storage.files import DamagedError
 from mlpx.storage.folder import ForeignError, RunFolder, SweepFolder
 
 OUTPUTS = Path("outputs")
@@ -22,13 +22,17 @@ def folders_under(path: Path) -> Iterator[RunFolder | SweepFolder]:
             yield from folders_under(child)
 
 
-def find_folder(name: str | Path) -> RunFolder | SweepFolder:
+def find_folder(
+    name: str | Path, warn: Callable[[list[str]], None] = lambda _: None
+) -> RunFolder | SweepFolder:
     path = user_path(name)
     if name == "latest":
         found = {}
         for each in folders_under(OUTPUTS):
-            with suppress(ForeignError):
+            try:
                 found[each.record()["started"]] = each
+            except DamagedError as error:
+                warn([] if isinstance(error, ForeignError) else [f"left out: {error}"])
         if not found:
             raise UsageError(
                 f"there is no run under {OUTPUTS.absolute()}.", "Start one: mlpx train"

@@ -13,9 +13,11 @@ from mlpx.config.formats import is_inside, user_path
 from mlpx.config.schema import PATH_KEYS, Config
 from mlpx.config.settings import anchored, changed, flatten, from_tree, to_tree
 from mlpx.errors import UsageError, printable
+from mlpx.shell import typed
 from mlpx.storage import files, migrations
 from mlpx.storage.migrations import FORMAT
 from mlpx.storage.records import Line, Record, RunRecord, SweepRecord
+from mlpx.storage.untrusted import check_no_links
 
 if TYPE_CHECKING:
     import numpy as np
@@ -48,6 +50,7 @@ class Folder(Generic[Kind]):
     INDENT: ClassVar[int | None]
 
     report = property(lambda self: self.path / "report.html")
+    mlflow_id = property(lambda self: self.path / ".mlflow")
 
     def exists(self) -> bool:
         return (self.path / self.RECORD).is_file()
@@ -81,16 +84,32 @@ class Folder(Generic[Kind]):
         own = run.config, run.metrics, run.encoder, run.best, run.last, run.log, run.predictions
         return [self.path / self.RECORD, *own, run.steps, run.summary, run.learnt, run.split]
 
+    def check_no_links(self) -> None:
+        run, sweep = RunFolder(self.path), SweepFolder(self.path)
+        own = *run.own_files(), run.tensorboard, self.report, sweep.ranking
+        names = [path.relative_to(self.path) for path in own]
+        names += map(Path, [sweep.RECORD, *getattr(self, "subdirs", ())])
+        check_no_links(self.path, {name.parts[0].lower() for name in names})
+
     def check_free(self) -> None:
+        if RunFolder(self.path).is_false_start():
+            return
         for kind, name in (("run", RunFolder.RECORD), ("sweep", SweepFolder.RECORD)):
             if (self.path / name).exists():
                 raise UsageError(
                     f"{self.path} already holds a {kind}.",
-                    f"Choose another folder, or continue it: mlpx resume {self.path}",
+                    f"Choose another folder, or continue it: mlpx resume {typed(self.path)}",
                 )
         for file in (*self.own_files(), SweepFolder(self.path).ranking):
             if file.is_file() or file.is_symlink():
                 raise UsageError(f"a run would overwrite {file}.", "Choose another folder.")
+
+    def claim(self) -> None:
+        """Call this with the lock held, before a new run or sweep writes here."""
+        self.check_free()
+        with files.writing(self.path):
+            for file in (*reversed(RunFolder(self.path).own_files()), self.mlflow_id):
+                file.unlink(missing_ok=True)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -99,6 +118,7 @@ class Folder(Generic[Kind]):
 
         lock = FileLock(self.path / ".lock", timeout=0, thread_local=False)
         try:
+            self.check_no_links()
             self.path.mkdir(parents=True, exist_ok=True)
             lock.acquire()
         except Timeout:
@@ -134,16 +154,28 @@ class RunFolder(Folder[RunRecord]):
     last = property(lambda self: self.path / "checkpoints" / "last.safetensors")
     tensorboard = property(lambda self: self.path / "tensorboard")
 
+    def is_false_start(self) -> bool:
+        """Whether the run failed or was killed before it saved anything, so none can be lost."""
+        with suppress(UsageError):
+            stopped = self.record()["status"] in ("failed", "running")
+            return stopped and not (
+                self.last.exists() or self.best.exists() or self.config_is_edited()
+            )
+        return False
+
     def keep_copy(self, name: str) -> Path:
         """Copy the run into a folder inside its own, where it is a run too."""
-        copy = RunFolder(self.path / name)
-        while copy.path.exists() and not (copy.exists() and copy.record() == self.record()):
+        copy, draft = RunFolder(self.path / name), self.path / ".copy.part"
+        while copy.path.exists():
+            if not copy.damage() and copy.exists() and copy.record() == self.record():
+                return copy.path
             copy = RunFolder(self.path / (name := f"{name}_"))
-        with files.writing(self.path / name):
-            (self.path / name / self.best.parent.name).mkdir(parents=True, exist_ok=True)
-            for file in filter(Path.exists, reversed(self.own_files())):
-                shutil.copyfile(file, self.path / name / file.relative_to(self.path))
-        return self.path / name
+        with files.writing(copy.path):
+            shutil.rmtree(draft, ignore_errors=True)
+            (draft / self.best.parent.name).mkdir(parents=True)
+            for file in filter(Path.exists, self.own_files()):
+                shutil.copyfile(file, draft / file.relative_to(self.path))
+            return draft.rename(copy.path)
 
     def write_config(self, config: Config) -> None:
         files.write_bytes(self.config, as_yaml(to_tree(config)).encode())
@@ -202,15 +234,11 @@ class RunFolder(Folder[RunRecord]):
             raise UsageError(
                 f"the data has changed since {self.path} was trained on "
                 f"{data['path'] or data['name']}.",
-                f"Put the old data back, or train on the new: mlpx train --from {self.path}",
+                f"Put the old data back, or train on the new: mlpx train --from {typed(self.path)}",
             )
 
     def history(self) -> list[Line]:
-        """A line for each epoch. One that a kill cut short is left out."""
-        if not self.metrics.exists():
-            return []
-        with files.reading(self.metrics):
-            return [json.loads(line) for line in self.metrics.read_bytes().split(b"\n")[:-1]]
+        return files.read_lines(self.metrics)
 
     def damage(self) -> str | None:
         """What is wrong with a folder that has a record, as far as a glance shows."""
@@ -229,8 +257,9 @@ class RunFolder(Folder[RunRecord]):
         files.append_line(self.log, "\n".join(map(printable, lines)))
 
     def keep_epochs(self, count: int) -> None:
-        lines = "".join(json.dumps(line) + "\n" for line in self.history()[:count])
-        files.write_bytes(self.metrics, lines.encode())
+        """Later ones will be trained again."""
+        files.keep_lines(self.metrics, count)
+        files.keep_lines(self.steps, count)
 
 
 @dataclass(frozen=True)

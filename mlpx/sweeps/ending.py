@@ -6,7 +6,8 @@ from mlpx.errors import RunError, counted, listed
 from mlpx.report.candidates import Run
 from mlpx.report.ranking import Ranking, damage_notes, rank_sweep
 from mlpx.report.ranking_formats import as_csv
-from mlpx.report.text import typed, warn
+from mlpx.report.text import warn
+from mlpx.shell import typed
 from mlpx.storage import files
 from mlpx.storage.records import GONE_WRONG
 from mlpx.sweeps.sweep import Sweep
@@ -43,7 +44,8 @@ def was_interrupted(sweep: Sweep, rankings: list[Ranking]) -> bool:
 def check_trials(sweep: Sweep, rankings: list[Ranking]) -> None:
     searching, path = "search" in sweep.record, typed(sweep.folder.path)
     left = _with_status(rankings, UNFINISHED)
-    go_on = f"Not every trial has ended. To go on: mlpx resume {path}" if left else ""
+    go_on = f"Not every trial has ended. To go on: mlpx resume {path}"
+    go_on *= bool(left) or sweep.unwritable
     if damage := damage_notes(rankings):
         raise RunError(*damage)
     if sweep.refused:
@@ -55,7 +57,7 @@ def check_trials(sweep: Sweep, rankings: list[Ranking]) -> None:
     if bad := sorted(_failures(sweep, rankings), key=lambda run: run.number):
         count, names = counted(len(bad), "trial"), listed(run.name for run in bad)
         raise RunError(f"{count} failed or diverged: {names}. See their train.log.", go_on)
-    if left:
+    if go_on:
         raise RunError(go_on)
     winner = rankings[0].candidates[0]
     if searching and not winner.scored:

@@ -69,7 +69,7 @@ def run_grid(sweep: Sweep, composer: Composer) -> list[Ranking]:
 
     with sweep.folder.locked():
         if not sweep.resumed:
-            sweep.folder.check_free()
+            sweep.folder.claim()
         sweep.folder.write_record(sweep.record)
         tell(f"sweep    {sweep.folder.path}: {counted(len(numbers), 'trial')} to train, of {total}")
         tell(*(f"note     {note}" for note in (*composer.notes, *notes)))

@@ -2,10 +2,12 @@
 
 import itertools
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from mlpx.config.compose import Composer
 from mlpx.config.hydra_rules import launches_here
@@ -18,6 +20,7 @@ from mlpx.storage.records import ENDED, GONE_WRONG, RunRecord
 from mlpx.sweeps.sweep import Sweep
 
 POLL_SECONDS = 1
+FIRST_LINES, LAST_LINES = 4, 12  # Of a launcher's error, whose cause is at the end of a job's log.
 
 
 def launch_trials(
@@ -88,7 +91,20 @@ def _watching_jobs(sweep: Sweep, numbers: list[int]) -> Iterator[None]:
         if not numbers:
             raise
         # Such as a job that the cluster refused or killed. The folders show what is left to do.
-        tell(*f"error: the launcher reports {type(error).__name__}: {error}".splitlines()[:8])
+        lines = f"error: the launcher reports {type(error).__name__}: {error}".strip().splitlines()
+        lines[FIRST_LINES:-LAST_LINES] = ["..."] * (len(lines) > FIRST_LINES + LAST_LINES)
+        tell(*lines)
+        for job in _submitted(error):
+            job.wait()
     finally:
         over.set()
         watcher.join()
+
+
+def _submitted(error: Exception) -> list[Any]:
+    """submitit's launcher raises at the first job that fails, and keeps the others to itself."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    found = (
+        f.f_locals.get("jobs", []) for f in frames if "submitit_launcher" in f.f_code.co_filename
+    )
+    return next(found, [])

@@ -10,17 +10,14 @@ from mlpx.config.schema import DEVICE_KEYS, SPLIT_KEYS
 from mlpx.config.settings import Flat, own_code, to_flat
 from mlpx.errors import UsageError, listed
 from mlpx.report.ranking import Ranking
-from mlpx.report.text import typed
 from mlpx.run.run_finder import run_finder
+from mlpx.shell import typed
+from mlpx.storage.untrusted import risky_overrides, risky_search_paths
 from mlpx.sweeps.grid import run_grid
 from mlpx.sweeps.search import Search, run_search
 from mlpx.sweeps.sweep import Sweep
 from mlpx.user_code import check_trust
 
-# Stored Hydra overrides that can run no code: a launcher's name, or a job's name or resources.
-INERT = re.compile(
-    r"hydra/launcher=\w+|hydra\.(job\.name|launcher\.(?!setup|python|_)\w+)=[^$;`|&\n]*"
-)
 # These have done their work: the sweep's record has its folders and its trials.
 SPENT = re.compile(r"\+*hydra\.(mode|sweep\.|sweeper\.|job\.config\.|output_subdir)")
 
@@ -44,8 +41,7 @@ def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool
     stored = [each for each in record["hydra"] if not (relaunched and "launcher" in each)]
     arguments = record["search"]["arguments"] if "search" in record else stored
     arguments = [each for each in arguments if not SPENT.match(each)]
-    for_hydra = [each for each in arguments if each.lstrip("+~").startswith("hydra")]
-    check_trust(path, [each for each in for_hydra if not INERT.fullmatch(each)], trust_code)
+    check_trust(path, risky_overrides(arguments), trust_code)
     if spent := next(filter(SPENT.match, hydra), hydra[0] if hydra and "search" in record else ""):
         raise UsageError(f"{spent} has no effect on a sweep that has begun.")
     if "search" not in record:
@@ -61,6 +57,7 @@ def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool
         config_name=record["search"].get("config_name"),
         find_run=run_finder(),
         trust_code=trust_code,
+        vet=lambda paths: check_trust(path, risky_search_paths(paths), trust_code),
     )
     base = to_flat(sweep.base)
     composer.defaults = {key: base[key] for key in (*SPLIT_KEYS, "model.tested_folds")}

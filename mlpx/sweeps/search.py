@@ -25,11 +25,12 @@ from mlpx.machine import cores
 from mlpx.report.events import Event, Refusal
 from mlpx.report.live import watch_sweep
 from mlpx.report.ranking import Ranking
-from mlpx.report.text import tell, typed, warn
+from mlpx.report.text import tell, warn
 from mlpx.run.effects import idle_keys, refuse_idle_settings
 from mlpx.run.plan import Trial
 from mlpx.run.train import prepare
 from mlpx.run.writer import RunWriter
+from mlpx.shell import typed
 from mlpx.storage.files import DamagedError
 from mlpx.storage.records import ENDED, Line, Proposal, SearchRecord
 from mlpx.sweeps.ending import save_ranking
@@ -41,6 +42,7 @@ from mlpx.user_code import check_trust
 RANDOM_TRIALS = 8  # Before the sampler starts to model the scores.
 CHECKS = 10  # Times in a trial at which it may be pruned.
 UNPRUNED_CHECKS = 3
+MOST_DRAWS = 2000  # If so many random proposals have all been tried before, none is left.
 
 
 def new_search(
@@ -92,7 +94,7 @@ def run_search(search: "Search") -> list[Ranking]:
     total = trials and trials * (sweep.base.dataset.folds or 1)
     with sweep.folder.locked(), sweep.host.stopping_on_signals(sweep.stop):
         if not sweep.resumed:
-            sweep.folder.check_free()
+            sweep.folder.claim()
         tell(f"search   {sweep.folder.path}")
         tell(*(f"note     {note}" for note in search.composer.notes))
         done = len(sweep.record["trials"]) - len(sweep.unfinished())
@@ -140,6 +142,7 @@ class Search:
         with self._quiet():
             self.study = self.optuna.create_study(pruner=pruner)
         self._asked: dict[int, Any] = {}  # Optuna's trials, by the number of their first run.
+        self._reported: set[tuple[int, int]] = set()  # Each is a trial's number and a check.
         self.refusals: list[str] = []  # Why some proposals could not be trained.
 
     @property
@@ -171,7 +174,8 @@ class Search:
                 yield from sweep.run(batches, workers, self._prune)
             record["seconds"] = time.monotonic() - began
             sweep.folder.write_record(sweep.record)
-            if sweep.stop.is_set():
+            # Scoring a trial that the machine has failed would send the search another way.
+            if sweep.stop.is_set() or sweep.unwritable or set(numbers) & set(sweep.refused):
                 return
             for proposal, trial in zip(proposals, trials, strict=True):
                 with self._quiet():
@@ -193,7 +197,7 @@ class Search:
         for folder in map(self.sweep.folder.trial, proposal["runs"][:1]):
             with suppress(DamagedError):  # Also raised for a trial that has not started.
                 record = folder.record()
-                for line in folder.history()[: record["epochs"]]:
+                for line in (x for x in folder.history() if x["epoch"] <= record["epochs"]):
                     self._report(trial, line, record["plan"]["epochs"])
         return trial
 
@@ -208,10 +212,28 @@ class Search:
             self.study.sampler = self.optuna.samplers.TPESampler(
                 seed=seed, n_startup_trials=RANDOM_TRIALS
             )
-            trials.append(self.study.ask(self.distributions))
-            parameters = trials[-1].params
-            record["proposals"].append({"parameters": parameters, "runs": self._add(parameters)})
+            with self._quiet():
+                trial = self._untried(self.study.ask(self.distributions), seed)
+            if trial is None:
+                break
+            trials.append(trial)
+            record["proposals"].append(
+                {"parameters": trial.params, "runs": self._add(trial.params)}
+            )
         return trials
+
+    def _untried(self, trial: Any, seed: int) -> Any:
+        """The trial or, as the same settings would give the same score, a random new one."""
+        tried = {repr(self._overrides(each["parameters"])) for each in self.record["proposals"]}
+        if repr(self._overrides(trial.params)) not in tried:
+            return trial
+        self.study.tell(trial, state=self.optuna.trial.TrialState.FAIL)  # Samplers ignore it.
+        draw = self.optuna.samplers.RandomSampler(seed).sample_independent
+        for _ in range(MOST_DRAWS):
+            drawn = {key: draw(self.study, trial, key, d) for key, d in self.distributions.items()}
+            if repr(self._overrides(drawn)) not in tried:
+                return self._recall({"parameters": drawn, "runs": []})
+        return None
 
     def _add(self, parameters: Flat) -> list[int]:
         """The runs for a proposal: none, if its values do not go together."""
@@ -255,7 +277,9 @@ class Search:
         check = line["epoch"] * CHECKS // epochs
         if check == (line["epoch"] - 1) * CHECKS // epochs:
             return False
-        trial.report(badness(self.metric, line[f"validation_{self.metric}"]), check)
+        if (trial.number, check) not in self._reported:
+            self._reported.add((trial.number, check))
+            trial.report(badness(self.metric, line[f"validation_{self.metric}"]), check)
         return True
 
     def _tell(self, proposal: Proposal, trial: Any) -> None:

@@ -33,7 +33,7 @@ from mlpx.run.plan import Trial
 from mlpx.run.tracking import Tracking
 from mlpx.run.train import Pruner, prepare, train
 from mlpx.run.writer import RunWriter
-from mlpx.storage.files import DamagedError
+from mlpx.storage.files import DamagedError, WriteError
 from mlpx.storage.folder import RunFolder, SweepFolder, now
 from mlpx.storage.records import ENDED, DataRecord, SweepRecord, trial_settings
 from mlpx.sweeps.batches import ALONE, in_batches, needs_of
@@ -49,6 +49,7 @@ class Sweep:
     host: Host = LIBRARY
     stop: threading.Event = field(default_factory=threading.Event)
     refused: list[int] = field(default_factory=list)  # Trials that could not start.
+    unwritable: bool = False  # Whether a trial has failed because the machine refused a file.
     # For a typed key and a reason, the trials that were checked and in which it has no effect.
     idle: dict[tuple[str, str], set[int]] = field(default_factory=dict)
     resumed: bool = False
@@ -211,9 +212,11 @@ class Sweep:
                     runs.append(RunWriter(trial, folder, watch, self.tracking, len(numbers)))
                 except (MlpxError, MemoryError) as error:
                     self.refused.append(number)
+                    self.unwritable |= isinstance(error, WriteError)
                     yield Refusal(folder, str(error))
             if runs:
                 yield from train(runs, self.stop, threads=threads, prune=prune)
+            self.unwritable |= any(isinstance(run.failure, WriteError) for run in runs)
 
 
 def _reading(config: Config) -> str:

@@ -283,3 +283,29 @@ def test_a_search_resumes_with_the_settings_that_it_began_with():
     Path("conf/model/mine.yaml").write_text("activation: relu")
     mlpx("resume", "s")
     assert trial(1).result["config"]["model"]["activation"] == "tanh"
+
+
+def test_a_search_tries_each_choice_once_and_then_ends():
+    choices = "model.activation=choice(relu,tanh,gelu)"
+    mlpx("tune", *RANDOM, choices, "--trials", "6", "hydra.sweep.dir=s")
+    mlpx("resume", "s")
+    tried = [(each["settings"]["model.activation"], each["runs"]) for each in ranking("s")]
+    assert sorted(tried) == [("gelu", 1), ("relu", 1), ("tanh", 1)]
+
+
+def test_after_one_job_is_killed_the_command_waits_for_the_others_and_shows_the_cause():
+    Path("my.py").write_text(
+        "import os, sys, time, numpy as np\n"
+        "def rows():\n"
+        "    if 'SUBMITIT_LOCAL_JOB_ID' in os.environ:\n"
+        "        from hydra.core.hydra_config import HydraConfig\n"
+        "        if HydraConfig.get().job.num == 0:\n"
+        "            print('\\n' * 30 + 'out of memory', file=sys.stderr, flush=True)\n"
+        "            os._exit(9)\n"
+        "        time.sleep(8)\n"
+        "    return np.arange(80.0).reshape(40, 2), np.arange(40) % 2\n"
+    )
+    given = "dataset.loader=my.rows", *SMALL, "seed=0,1", "hydra/launcher=submitit_local"
+    process = spawn(*SWEEP, *given)
+    assert "out of memory" in process.communicate()[1]
+    assert (process.returncode, trial(1).result["status"]) == (1, "finished")

@@ -9,6 +9,7 @@ from mlpx.data.clock import CALENDAR, DAY, PERIOD, calendar_columns, times_of, w
 from mlpx.data.evidence import as_numbers, could_be_codes, dense_codes, spaced_name
 from mlpx.data.rows import Coded, Source
 from mlpx.errors import UsageError, quoted
+from mlpx.shell import for_shell
 
 # Such a date describes a row's subject. New rows bring the same range of dates again.
 ATTRIBUTE = re.compile(
@@ -55,7 +56,7 @@ def check_file_order(source: Source) -> None:
         raise UsageError(
             f"{source.name} has its newest rows first, by {quoted(guess.value)}, so "
             "dataset.split=ordered would test on the oldest.",
-            f"To test on the newest, add: dataset.order_by={guess.value}",
+            "To test on the newest, add: " + for_shell(f"dataset.order_by={guess.value}"),
         )
 
 

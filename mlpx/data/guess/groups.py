@@ -21,6 +21,7 @@ from mlpx.data.evidence import (
 from mlpx.data.guess.identifiers import INDIVIDUAL, UNIQUE_IDS, is_id_name
 from mlpx.data.rows import Coded, Source
 from mlpx.errors import quoted
+from mlpx.shell import for_shell
 from mlpx.warnings import MlpxWarning, ScoreWarning
 
 # An ID of one of these names a category, which new data brings again.
@@ -82,7 +83,7 @@ def unnamed_groups(source: Source) -> list[MlpxWarning]:
         ScoreWarning(
             f"rows that share a value of {quoted(name)} have alike targets. If new data will have "
             "other values there, as it does with new patients, the scores flatter. Then add: "
-            f"dataset.group={name}"
+            + for_shell(f"dataset.group={name}")
         )
         for _, name in sorted(found)[:1]
     ]
