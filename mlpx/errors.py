@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from types import ModuleType
 
 INTERRUPTED = 130  # The exit code after Ctrl-C or SIGTERM.
+YAML_BOOLEANS = {"true": ("yes", "on"), "false": ("no", "off")}
 
 
 class MlpxError(Exception):
@@ -57,6 +58,8 @@ def counted(count: int, noun: str) -> str:
 def nearest(word: str, options: Iterable[str]) -> str:
     """A sentence that offers the closest spelling, or nothing if none is close."""
     folded = {option.casefold(): option for option in options}
+    for meant in (folded[w] for w in YAML_BOOLEANS.get(word, ()) if w in folded):
+        return f' YAML reads {meant} as {word}, so put it in quotes: "{meant}".'
     matches = difflib.get_close_matches(word.casefold(), folded, n=1)
     return f" Did you mean {quoted(folded[matches[0]])}?" if matches else ""
 

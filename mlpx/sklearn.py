@@ -1,5 +1,6 @@
 """mlpx as scikit-learn estimators. Fitting leaves no files behind."""
 
+import math
 import tempfile
 import threading
 from collections import deque
@@ -10,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from scipy.sparse import issparse
 
 from mlpx.config.compose import Composer
 from mlpx.config.groups import hydra_restored
@@ -21,6 +23,7 @@ from mlpx.data.frames import as_given, frame_of_array, free_name, is_frame, writ
 from mlpx.data.rows import number_key
 from mlpx.errors import RunError, UsageError, install_hint
 from mlpx.inference.model import Model
+from mlpx.machine import memory_bytes
 from mlpx.report.text import warn
 from mlpx.storage.folder import RunFolder
 from mlpx.tasks.requirements import check_requirements
@@ -51,6 +54,7 @@ SET_BY_FIT = {"dataset", "task", "task.name"} | {
     f"dataset.{key}" for key in ("path", "loader", "target", "weight")
 }
 COLUMN_KINDS = [f"dataset.{key}=" for key in (*KINDS, "ignore", "group", "order_by")]
+BYTES_PER_DENSE_CELL = 32  # The array, the frame, the columns as read, and the network's inputs.
 
 _composing = threading.Lock()  # Hydra keeps its state in globals, and a search may fit in threads.
 
@@ -93,8 +97,11 @@ class _Estimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
 
     def _table(self, X: Any, *, fitting: bool) -> pl.DataFrame:
         """X with training's names: its own if it had any, or else column_1, column_2 and so on."""
@@ -102,7 +109,7 @@ class _Estimator(BaseEstimator):
             table = as_given(X)
             assert isinstance(table, pl.DataFrame)
         else:
-            X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
+            X = check_array(_dense(X), dtype=None, ensure_all_finite=False, estimator=self)
             table = frame_of_array(X)
         validate_data(self, X, reset=fitting, skip_check_array=True)
         by_position = [f"column_{n}" for n in range(1, table.width + 1)]
@@ -212,6 +219,7 @@ class Classifier(ClassifierMixin, _Estimator):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self.__dict__.pop("model_", None)  # If this fit fails, the old model must not answer.
         names = _column_names(y)
         y = self._checked_targets(y, None)
         check_classification_targets(y)
@@ -263,6 +271,7 @@ class Regressor(RegressorMixin, _Estimator):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self.__dict__.pop("model_", None)  # If this fit fails, the old model must not answer.
         names = _column_names(y)
         y = self._checked_targets(y, np.float64)
         self._flat = y.ndim == 1
@@ -272,6 +281,17 @@ class Regressor(RegressorMixin, _Estimator):
     def predict(self, X: Any) -> np.ndarray:
         values = self._answers(X).to_numpy(writable=True)
         return values[:, 0] if self._flat else values
+
+
+def _dense(X: Any) -> Any:
+    if not issparse(X):
+        return X
+    if (needed := math.prod(X.shape) * BYTES_PER_DENSE_CELL) > memory_bytes():
+        raise ParameterError(
+            f"X is sparse with shape {X.shape}, and takes {needed / 2**30:,.1f} GiB as a table.",
+            "Make it narrower first, for example with TruncatedSVD.",
+        )
+    return X.toarray()
 
 
 def _spelt(classes: np.ndarray) -> list[str]:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -212,3 +213,11 @@ def test_the_manuals_report_and_export():
     exec(*blocks("docs/using.md", "python"), names)
     assert names["prediction"].tolist() == ["Gentoo"]
     assert Path("outputs/penguins/report.html").exists()
+
+
+def test_images_are_encoded_as_floats_that_can_be_differentiated():
+    images = np.random.default_rng(0).integers(0, 256, (60, 6, 6), np.uint8)
+    model = mlpx.train(*SMALL, data=(images, np.arange(60) % 2))
+    numbers, codes = model.encode(images)
+    np.testing.assert_allclose(numbers, images.reshape(60, -1) / 255, atol=1e-6)
+    assert jax.grad(lambda x: model.network(x, codes)[:, 0].sum())(numbers).any()

@@ -7,7 +7,9 @@ import pandas as pd
 import polars as pl
 import pytest
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from scipy import sparse
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -25,12 +27,11 @@ TINY = {
     "epochs": 3,
     "overrides": ["dataset.validation_fraction=0"],
 }
-EXEMPT = {
-    "check_sample_weight_equivalence_on_dense_data": (
-        "Weights scale a row's loss. Repeating rows also changes the batches, the split and the "
-        "scaling of the columns, so the two models are alike but not equal."
-    )
-}
+EXEMPT = dict.fromkeys(
+    (f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")),
+    "Weights scale a row's loss. Repeating rows also changes the batches, the split and the "
+    "scaling of the columns, so the two models are alike but not equal.",
+)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -139,3 +140,14 @@ def test_costs_and_weights_act():
 def test_a_bad_parameter_is_refused_by_name(parameters, words):
     with pytest.raises(ValueError, match=words):
         Classifier(**TINY | parameters).fit(*customers())
+
+
+def test_sparse_input_fits_as_dense_does_and_a_failed_refit_leaves_no_model():
+    x = sparse.random(80, 5, 0.5, "csr", random_state=0)
+    y, model = np.arange(80) % 2, Classifier("mlp", hidden=[4], epochs=2, random_state=0)
+    dense = model.fit(x.toarray(), y).predict_proba(x.toarray())
+    np.testing.assert_array_equal(model.fit(x, y).predict_proba(x), dense)
+    with pytest.raises(ValueError, match="GiB"):
+        model.fit(sparse.csr_array((10**6, 10**6)), np.arange(10**6) % 2 + 7)
+    with pytest.raises(NotFittedError):
+        model.predict(x)

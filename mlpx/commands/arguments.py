@@ -132,7 +132,10 @@ def chosen_run(name: str, *, trained: bool = True) -> "RunFolder":
     if isinstance(folder, SweepFolder):
         folder = best_run(folder)
         tell(f"the sweep's best run is {folder.path}")
-    if trained and (status := folder.record()["status"]) not in ("finished", "diverged"):
+    status = folder.record()["status"]
+    if trained and status == "diverged" and folder.best.exists():
+        warn(["the run diverged, so these are its best weights from before that."])
+    elif trained and status not in ("finished", "diverged"):
         so_far = f"the run is not finished ({status}), so these are its best weights so far."
         warn([f"{so_far} To finish it: mlpx resume {typed(folder.path)}"])
     return folder

@@ -8,6 +8,7 @@ examples:
 """
 
 import json
+import re
 from collections.abc import Sequence
 
 from mlpx.commands.arguments import CommandLine, chosen_run, reading_changes
@@ -27,13 +28,12 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--json", action="store_true", help="print one flat object")
     parser.add_argument(
         "--require",
-        action="extend",
-        nargs="+",
+        action="append",
         default=[],
         metavar="CONDITION",
         help="such as 'rmse<0.5'",
     )
-    options = parser.read(arguments)
+    options = parser.read(_one_flag_each(arguments))
     if str(options.file).startswith("dataset.path="):
         raise UsageError(
             "give the file without dataset.path=.",
@@ -87,3 +87,12 @@ def main(arguments: Sequence[str]) -> None:
         if 0 < len(classes) <= MOST_CLASSES_SHOWN:
             say("", *confusion_lines(result.answers.confusion().tolist(), classes))
     check_requirements(options.require, result.scores)
+
+
+def _one_flag_each(arguments: Sequence[str]) -> list[str]:
+    """--require takes the conditions that follow it, and leaves a run or a file after them."""
+    found: list[str] = []
+    for each in arguments:
+        another = found[-2:-1] == ["--require"] and re.match(r"\w+\s*[<>]", each)
+        found += ["--require", each] if another else [each]
+    return found

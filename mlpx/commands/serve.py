@@ -8,6 +8,7 @@ examples:
 
 import errno
 import ipaddress
+import logging
 import os
 import socket
 from collections.abc import Sequence
@@ -38,6 +39,7 @@ def main(arguments: Sequence[str]) -> None:
     import_extra("fastapi", "serve")
 
     from mlpx.commands.process import set_up_jax
+    from mlpx.inference.connections import DroppingStalled, for_loopback_names
     from mlpx.inference.model import Model
     from mlpx.inference.service import service
 
@@ -51,10 +53,17 @@ def main(arguments: Sequence[str]) -> None:
     with _listening(options.host, options.port) as listener:
         host, port = listener.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        if not ipaddress.ip_address(host).is_loopback:
+        if not (is_local := ipaddress.ip_address(host).is_loopback):
             warn([f"whoever can reach {url} can use the model: there is no password or TLS."])
         tell(f"serving {folder.path} at {url}", f"its columns: {url}/docs", "Ctrl-C stops it")
-        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=10)
+        # With no file left to open, asyncio logs thousands of tracebacks until a client is dropped.
+        logging.getLogger("asyncio").addFilter(lambda line: "system resource" not in str(line.msg))
+        config = uvicorn.Config(
+            for_loopback_names(app) if is_local else app,
+            http=DroppingStalled,
+            log_level="warning",
+            timeout_graceful_shutdown=10,
+        )
         uvicorn.Server(config).run([listener])
 
 

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, cast
 
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import MISSING, DictConfig, OmegaConf
 
 from mlpx.config.groups import Composed, Groups, Picked, Vet
-from mlpx.config.implied import implied_options, implied_values
+from mlpx.config.implied import implied_options, implied_values, suiting_optimizer
 from mlpx.config.init_from import FindRun, inherited_settings, with_recipes
 from mlpx.config.interpolation import as_tree, escaped, is_referred_to, resolved
 from mlpx.config.kinds import kind_configs, yielding_to
@@ -121,10 +121,10 @@ class Composer:
             composed, is_composed = self.composed(overrides), True
             files = with_exact_budget(self.groups, composed) | self._changed_before(overrides)
             choices = composed.choices
-            _check_file_helpers(composed, overrides)
+            _check_files(self.groups, composed, overrides)
             self.notes |= dict.fromkeys(overruled_options(self.groups, composed, overrides))
         values = _values(files, overrides)
-        implied = implied_values(files, values)
+        implied = implied_values(files, values) | self._for_optimizer(files, values, choices)
         flat = self._filled_in(files | self.defaults | implied | values, overrides, number)
         if self._find_run and flat.get("model.init_from") and not self._inherits_start(overrides):
             flat["model.init_from"] = str(self._find_run(flat["model.init_from"])[0])
@@ -247,6 +247,15 @@ class Composer:
             return {group: option for group, option in picked.items() if group in there}
         return picked
 
+    def _for_optimizer(self, files: Flat, values: Flat, choices: dict[str, str]) -> Flat:
+        """Settings that suit the algorithm, except those given beside its name or after it."""
+        name = values.get("optimizer.name", written := files.get("optimizer.name"))
+        if not (suiting := suiting_optimizer(name)) or name != written:
+            return suiting
+        chosen = files.keys() if self.base else keys_over_kinds(self.groups, files, choices)
+        stated = chosen if "optimizer.name" in chosen else files
+        return {key: value for key, value in suiting.items() if key not in stated}
+
     def _inherits_start(self, overrides: Flat) -> bool:
         return bool(self.base) and "model.init_from" not in overrides
 
@@ -297,12 +306,19 @@ def _combinations(axes: Sequence[Axis]) -> list[Flat]:
     return [dict(zip(keys, p, strict=True)) for p in itertools.islice(product, MAX_TRIALS + 1)]
 
 
-def _check_file_helpers(composed: Composed, overrides: Flat) -> None:
+def _check_files(groups: Groups, composed: Composed, overrides: Flat) -> None:
     """In a file too, a key that is no setting is a typo unless some `${...}` refers to it."""
-    if helpers := [key for key in composed.settings if key not in SETTINGS]:
-        texts = composed.settings, overrides, OmegaConf.to_container(composed.node.hydra)
-        for key in (key for key in helpers if not is_referred_to(key, texts)):
-            find_setting(key)
+    for key, value in composed.settings.items():
+        try:
+            if key not in SETTINGS:
+                texts = composed.settings, overrides, OmegaConf.to_container(composed.node.hydra)
+                if not is_referred_to(key, texts):
+                    find_setting(key)
+            elif key not in overrides and "${" not in str(value) and value != MISSING:
+                SETTINGS[key].check(value)
+        except UsageError as error:
+            file = groups.file_with(key, value, composed.choices)
+            raise UsageError(f"{file}: {error}" if file else str(error)) from None
 
 
 def _values(files: Flat, overrides: Flat) -> Flat:
@@ -311,6 +327,18 @@ def _values(files: Flat, overrides: Flat) -> Flat:
     for key, value in overrides.items():
         if key not in GROUPS:
             holder = holder_of(key) or key
-            value = as_tree({key[len(holder) + 1 :]: value}) if holder != key else value
-            values[holder] = merged(values.get(holder, files.get(holder)), value)
+            old, inner = values.get(holder, files.get(holder)), key[len(holder) + 1 :]
+            if inner and not SETTINGS[holder].takes_mapping:
+                value = _with_item(DEFAULTS[holder] if old is None else old, key, value)
+            elif inner:
+                value = as_tree({inner: value})
+            values[holder] = merged(old, value)
     return values
+
+
+def _with_item(items: Any, key: str, value: Any) -> list[Any]:
+    """Hydra's way to change one item of a list, as in model.hidden.0=64."""
+    holder, _, index = key.rpartition(".")
+    if not isinstance(items, list) or int(index) >= len(items):
+        raise UsageError(f"there is no {key}: {holder} is {items}, and its items count from 0.")
+    return [value if place == int(index) else item for place, item in enumerate(items)]

@@ -4,7 +4,7 @@ import pickle
 import re
 import secrets
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -133,6 +133,20 @@ class Groups:
 
     def own_file(self, group: str, name: str) -> Path | None:
         return next((f for folder in self._folders if (f := folder / group / name).is_file()), None)
+
+    def file_with(self, key: str, value: object, choices: Mapping[str, str]) -> Path | None:
+        """The user's file that gives a key this value. Those that were chosen come first."""
+        chosen = {self.primary, *(f"{group}/{option}" for group, option in choices.items())}
+        files = {
+            file.relative_to(folder).with_suffix("").as_posix(): file
+            for folder in self._folders
+            for file in folder.rglob("*.yaml")
+        }
+        for name in sorted(files, key=lambda name: name not in chosen):
+            with suppress(UsageError):
+                if self.written_in(name).get(key, ...) == value:
+                    return files[name]
+        return None
 
     def _find_primary(self, name: str) -> str | None:
         if self.own_file("", f"{name}.yaml"):

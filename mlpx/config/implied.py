@@ -1,7 +1,22 @@
 """What follows from other settings, unless the user says otherwise."""
 
+from collections.abc import Mapping
+
 from mlpx.config.formats import holds_arrays, user_path
 from mlpx.config.settings import Flat
+
+ONE_RATE = dict.fromkeys(("model.embedding_rate", "model.category_rate", "model.scale_rate"), 1.0)
+# These find their own step size, and take the learning rate as a factor on it. Decay goes by the
+# rate too, and would wipe the weights.
+SELF_TUNING = ONE_RATE | {"model.rate_multiplier": 1.0, "optimizer.learning_rate": 1.0}
+SELF_TUNING |= {"optimizer.weight_decay": 0.0, "optimizer.warmup": 0.0}
+UNSCHEDULED = {"optimizer.schedule": "constant", "optimizer.warmup": 0.0}
+# What an algorithm needs in place of the settings that a model chose for Adam.
+FOR_OPTIMIZER: dict[str, Mapping[str, object]] = {
+    **dict.fromkeys(("adadelta", "dadapt_adamw", "dog", "dowg", "lars", "prodigy"), SELF_TUNING),
+    "acprop": ONE_RATE,
+    "rprop": UNSCHEDULED,
+}
 
 
 def implied_options(settings: Flat, chosen: dict[str, str]) -> dict[str, str]:
@@ -40,3 +55,7 @@ def implied_values(files: Flat, typed: Flat) -> Flat:
         if (files | typed).get(key):
             implied["dataset.split"] = split
     return implied
+
+
+def suiting_optimizer(name: object) -> Flat:
+    return dict(FOR_OPTIMIZER.get(str(name), {}))

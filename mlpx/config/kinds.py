@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from mlpx.config.implied import suiting_optimizer
 from mlpx.config.schema import Config
 from mlpx.config.settings import Flat, changed, flatten, nest
 from mlpx.errors import UsageError
@@ -25,7 +26,9 @@ def kind_configs(config: Config) -> dict[str, Config]:
             for key in own:
                 if key in SHARED or not key.startswith(("model.", "optimizer.", *OWN_LENGTH)):
                     raise UsageError(f"{key} is the same for all kinds, so set it outside them.")
-            configs[name] = changed(config, {"model.kinds": None} | own)
+            configs[name] = changed(
+                config, {"model.kinds": None} | suiting_optimizer(own.get("optimizer.name")) | own
+            )
         except UsageError as error:
             raise UsageError(f"model.kinds, {name}: {error}") from None
     return configs

@@ -1,8 +1,11 @@
 """Reads `key=value` arguments: by Hydra's grammar, except that free text arrives as typed."""
 
 import json
+import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 from types import NoneType
@@ -16,6 +19,7 @@ from hydra.core.override_parser.types import (
     OverrideType,
     Quote,
     QuotedString,
+    RangeSweep,
     ValueType,
 )
 from hydra.errors import HydraException
@@ -29,6 +33,7 @@ MAX_TRIALS = 100_000
 BY_CLASS = ("task.class_weights", "task.costs")  # Mappings whose keys are free text.
 FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_RANGE = r"\brange\([^()]*\)"
 _ITEM = re.compile(
     rf"\s*({_QUOTED}|\[.*?\]|\{{.*?\}}(?=\s*(?:,|$))|(?:\([^()]*\)|[^,])*+)\s*(?:,|$)"
 )
@@ -99,6 +104,10 @@ def _parse_axis(argument: str, sweep: bool, loader: ConfigLoader | None) -> Axis
     if setting and _is_free_text(setting, text, sweep):
         texts = _items(text) if sweep and len(text) > 1 and not _is_a_file(text) else [text]
         return Axis(key, tuple(_text_value(setting, each) for each in texts))
+    if sweep and not re.fullmatch(_RANGE, text):  # Hydra sorts a range wrongly, and a choice well.
+        text = re.sub(
+            f"({_QUOTED})|{_RANGE}", lambda found: found[1] or _as_choice(key, found[0]), text
+        )
     override = _parse(f"{key}={text}", loader)
     if not override.is_sweep_override():
         return Axis(key, (_plain(override.value()),))
@@ -111,12 +120,25 @@ def _parse_axis(argument: str, sweep: bool, loader: ConfigLoader | None) -> Axis
         assert span.start is not None and span.end is not None
         integer = setting is not None and int in setting.forms
         return Axis(key, interval=Interval(span.start, span.end, "log" in span.tags, integer))
-    values = tuple(map(_plain, islice(override.sweep_iterator(), MAX_TRIALS + 1)))
+    values = tuple(map(_plain, islice(_swept(override), MAX_TRIALS + 1)))
     if len(values) > MAX_TRIALS:
         raise UsageError(f"a sweep can have {MAX_TRIALS:,} trials, and {key} has more values.")
     if not values:
         raise UsageError(f"{argument} gives no values.")
     return Axis(key, values)
+
+
+def _swept(override: Override) -> Iterator[Any]:
+    """Hydra counts a range of fractions in binary, and so gives 0.30000000000000004, or its end."""
+    span = override.value()
+    if not isinstance(span, RangeSweep) or isinstance(span.range(), range):
+        return override.sweep_iterator()
+    start, stop, step = (Decimal(str(each)) for each in (span.start, span.stop, span.step))
+    return (float(start + n * step) for n in range(math.ceil((stop - start) / step) if step else 0))
+
+
+def _as_choice(key: str, text: str) -> str:
+    return f"choice({','.join(map(str, _parse_axis(f'{key}={text}', True, None).values))})"
 
 
 def spell(key: str, value: Any) -> str:

@@ -164,13 +164,12 @@ def find_setting(key: str) -> Setting:
 
 
 def holder_of(key: str) -> str | None:
-    """The setting that the key names, or whose mapping it leads into: optimizer.options.b1."""
+    """The setting that the key names or leads into: optimizer.options.b1, model.hidden.0."""
     holder = ".".join(key.split(".")[:2])
-    return (
-        holder
-        if key in SETTINGS or (holder in SETTINGS and SETTINGS[holder].takes_mapping)
-        else None
-    )
+    if key in SETTINGS or holder not in SETTINGS:
+        return key if key in SETTINGS else None
+    indexed = SETTINGS[holder].takes_list and key[len(holder) + 1 :].isdecimal()
+    return holder if indexed or SETTINGS[holder].takes_mapping else None
 
 
 def merged(old: Any, new: Any) -> Any:

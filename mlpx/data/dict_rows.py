@@ -53,6 +53,8 @@ class RowReader:
         self.columns = used_features(encoder.layout) if encoder.layout else []
         names = encoder.layout.names if encoder.layout else []
         self._missing = missing_by_column(dataset.missing, names)
+        parts = (folded(column.name).split(".") for column in self.columns)
+        self._nests = {".".join(each[:end]) for each in parts for end in range(1, len(each))}
         self._markers = {
             column.name: {*column.markers, *marker_numbers(self._missing[column.name])}
             for column in self.columns
@@ -95,7 +97,7 @@ class RowReader:
         cells, alike = [], None
         for column in self.columns:
             if (value := row.get(name := column.name, ...)) is ...:
-                alike = alike or {folded(key): item for key, item in _flattened(row)}
+                alike = alike or dict(_flattened(row, self._nests))
                 if (value := alike.get(folded(name), ...)) is ...:
                     assert self._layout
                     others = [str(key) for key in row if key not in self._layout.names]
@@ -200,6 +202,8 @@ def _cell(value: Any, column: Column) -> Any:
         return value
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
+    if column.kind == "date" and isinstance(value, int | float) and _is_epoch_time(value):
+        return str(datetime(1970, 1, 1) + timedelta(milliseconds=value))
     if isinstance(value, float | np.floating):
         if value != value:
             return None
@@ -217,6 +221,11 @@ def _cell(value: Any, column: Column) -> Any:
     if isinstance(value, date | time | timedelta | np.datetime64):
         return str(value)
     return ...
+
+
+def _is_epoch_time(number: float) -> bool:
+    """Whether it is milliseconds since 1970, as pandas writes, and not seconds or 20240131."""
+    return abs(number) < 1e13 and (abs(number) >= 1e10 or number % 86_400_000 == 0)
 
 
 def _plain_number(cell: Any) -> float | None:
@@ -238,13 +247,15 @@ def _plain_date(cell: Any) -> float | None:
 _PLAIN: dict[str, Callable[[Any], float | None]] = {"numeric": _plain_number, "date": _plain_date}
 
 
-def _flattened(row: Mapping[Any, Any], start: str = "") -> Iterator[tuple[str, Any]]:
-    """With the names that nested columns get in a table: m.a, m.b, v.1, v.2."""
+def _flattened(
+    row: Mapping[Any, Any], nests: set[str], start: str = ""
+) -> Iterator[tuple[str, Any]]:
+    """By folded names, which for what lies in one of the `nests` are as in a table: m.a, v.1."""
     for key, value in row.items():
-        yield (name := f"{start}{key}"), value
-        if isinstance(value, Mapping | list) and name.count(".") < 20:
+        yield (name := folded(f"{start}{key}")), value
+        if isinstance(value, Mapping | list) and name in nests:
             inner = value if isinstance(value, Mapping) else dict(enumerate(value, start=1))
-            yield from _flattened(inner, f"{name}.")
+            yield from _flattened(inner, nests, f"{name}.")
 
 
 def _array(row: Any, number: int, shape: list[int]) -> np.ndarray:

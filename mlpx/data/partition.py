@@ -18,6 +18,7 @@ from mlpx.errors import UsageError
 
 # A large table needs few networks, and few rows to choose and to score them by.
 FEW_FOLDS, FEW_FOLDS_SHARE, MOST_HELD_ROWS = 2, 0.1, 25_000
+MOST_HELD_OUTPUTS = 1_000_000  # Rows times classes or targets.
 FEW_FOLDS_MOST_SHARE = 0.25  # Of the rows that may be held, where those are only some.
 # In time's order: one span of rows to stop and blend on, then the newest to test on.
 SPANS, SPAN_SHARE = 2, 0.15
@@ -180,8 +181,12 @@ def _plan_folds(
     model, dataset, everything = config.model, config.dataset, _all_of(rows)
     assert model.folds
     count, share = model.folds, 1 / model.folds
-    if len(rows) > (model.few_folds_above or len(rows)):
-        count, share = FEW_FOLDS, min(FEW_FOLDS_SHARE, MOST_HELD_ROWS / len(rows))
+    # Each held row's outputs are kept many times over, so many classes make a table large too.
+    outputs = len(source.rows.targets) if classes is None else len(np.unique(classes))
+    large = len(rows) * outputs > MOST_HELD_OUTPUTS
+    if model.few_folds_above and (len(rows) > model.few_folds_above or large):
+        most = min(MOST_HELD_ROWS, MOST_HELD_OUTPUTS * 2 // outputs)
+        count, share = FEW_FOLDS, min(FEW_FOLDS_SHARE, most / len(rows))
         share = min(share * (len(rows) / max(len(free), 1)), FEW_FOLDS_MOST_SHARE)
     validates, tests = _open_parts(source, dataset)
     if not (validates or tests):

@@ -154,6 +154,8 @@ def _options(config: Config, algorithm: Algorithm) -> dict[str, Any]:
     # optimizer.weight_decay is the same for every algorithm, so Optax's own defaults give way.
     if not is_dotted(name) and "weight_decay" in takes and takes["weight_decay"].default:
         options["weight_decay"] = 0.0
+    if name == "acprop":  # It divides by the last step's variance, which is 0 for an idle unit.
+        options.setdefault("eps", 1e-3)
     open_ended = any(each.kind is each.VAR_KEYWORD for each in takes.values())
     for option in () if open_ended else given.keys() - takes.keys():
         raise UsageError(

@@ -8,6 +8,7 @@ import polars as pl
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.frames import Given
 from mlpx.data.rows import Rows
+from mlpx.inference.background import as_floats
 from mlpx.inference.drift import Finding, Watch
 from mlpx.inference.intervals import check_level
 from mlpx.inference.new_rows import batches, beside, encoded_batches
@@ -54,7 +55,7 @@ def network_inputs(
     numbers, codes, _ = zip(
         *encoded_batches(predictor, given, dataset, [], ANSWER_CELLS), strict=True
     )
-    return np.concatenate(numbers), np.concatenate(codes)
+    return as_floats(np.concatenate(numbers)), np.concatenate(codes)
 
 
 def drift_in(

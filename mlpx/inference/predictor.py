@@ -54,7 +54,7 @@ class Predictor:
         `before_jax` is called if answers need JAX, as they do when a part is the user's own.
         """
         record = folder.record()
-        if record["status"] == "diverged":
+        if record["status"] == "diverged" and not folder.best.exists():
             raise UsageError(f"{folder.path} has no model: {record['error']}")
         config = from_tree(record["config"])
         if parts := own_code(config, NETWORK_CODE):

@@ -20,7 +20,7 @@ from mlpx.inference.openapi import docs_page, predict_operation
 MOST_BYTES = 10_000_000
 MOST_ROWS = 100_000
 MOST_ANSWER_CELLS = 10_000_000  # A model of many classes takes fewer rows.
-MOST_WARNINGS = 10  # They go into a header, and clients limit its length.
+MOST_WARNINGS, WARNING_BYTES = 10, 3000  # They go into a header, and nginx takes 4 KB in all.
 LINGER_SECONDS = 5
 
 
@@ -66,11 +66,16 @@ def service(model: Model) -> FastAPI:
             return Refusal(422, str(error), row=error.row, column=error.column)
         except UsageError as error:
             return Refusal(422, str(error))
-        told = json.dumps([str(doubt)[:300] for doubt in doubts[:MOST_WARNINGS]])
-        headers = {"Mlpx-Warnings": told} if doubts else {}
+        told = [str(doubt)[:240] for doubt in doubts[:MOST_WARNINGS]]
+        while len(json.dumps(told)) > WARNING_BYTES:
+            told.pop()
+        headers = {"Mlpx-Warnings": json.dumps(told)} if doubts else {}
         return Response(answers.write_json(), headers=headers, media_type="application/json")
 
-    @app.post("/predict", description=limits, openapi_extra=predict_operation(model))
+    operation = predict_operation(model)
+    responses = operation.pop("responses")  # Given apart, they replace FastAPI's own 422.
+
+    @app.post("/predict", description=limits, openapi_extra=operation, responses=responses)
     async def predict(request: Request, interval: float | None = None) -> Response:
         body, too_large = bytearray(), Refusal(413, f"the body is too large. {limits}")
         request.scope["unread"] = True

@@ -2,7 +2,7 @@
 
 import math
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from mlpx.report.text import aligned, figure
 from mlpx.storage.records import Line
@@ -12,16 +12,20 @@ CURVE_WIDTH = 48
 
 
 def loss_curves(history: Sequence[Line]) -> list[str]:
-    """A line of bars for each loss, on one logarithmic scale."""
+    """A line of bars for each loss, on one scale, which is logarithmic unless it reaches 0."""
     step = math.ceil(len(history) / CURVE_WIDTH) or 1
     curves = {name: [line[name] for line in history] for name in ("train_loss", "validation_loss")}
-    curves = {name: values for name, values in curves.items() if len(values) > 1 and all(values)}
+    curves = {
+        name: values for name, values in curves.items() if len(values) > 1 and None not in values
+    }
     if not curves:
         return []
-    low, high = (math.log(pick(pick(v) for v in curves.values())) for pick in (min, max))
+    least, most = (pick(map(pick, curves.values())) for pick in (min, max))
+    scale: Callable[[float], float] = math.log if least > 0 else float
+    low, high = scale(least), scale(most)
 
     def bar(value: float) -> str:
-        return LEVELS[round((math.log(value) - low) / (high - low or 1) * (len(LEVELS) - 1))]
+        return LEVELS[round((scale(value) - low) / (high - low or 1) * (len(LEVELS) - 1))]
 
     rows = [
         [name, figure(values[0]), "".join(map(bar, values[::step])), figure(values[-1])]

@@ -1,5 +1,7 @@
 """Refuses, before anything is allocated or written, a run that could not end well."""
 
+import numpy as np
+
 from mlpx.config.kinds import kind_configs
 from mlpx.config.schema import Config
 from mlpx.data.overlap import check_overlap
@@ -58,3 +60,24 @@ def check_trial(trial: Trial) -> None:
 def _metrics(config: Config) -> list[str]:
     required = (Requirement.parse(text).metric for text in config.trainer.require)
     return [config.trainer.monitor, *required]
+
+
+def check_new_trial(trial: Trial) -> None:
+    """Refuse settings that would be passed over in silence."""
+    for optimizer in (kind.config.optimizer for kind in trial.kinds):
+        if optimizer.name == "rprop" and (optimizer.schedule != "constant" or optimizer.warmup):
+            raise UsageError(
+                "optimizer.name=rprop sets its own steps, and follows no schedule.",
+                "Leave out optimizer.schedule and optimizer.warmup.",
+            )
+    task, metric = trial.data.task, trial.config.trainer.monitor
+    rows = trial.data.validation.take(trial.data.folds.ranked)
+    if metric == "loss" or not len(rows.truth):
+        return
+    answers = np.random.default_rng(0).normal(0, 100, (len(rows.truth), task.estimate_width))
+    if all(task.scores(each, rows, [metric])[metric] is None for each in (answers, -answers)):
+        raise UsageError(
+            f"trainer.monitor={metric} is undefined on the validation rows, as they lack a class "
+            "or all have the same target. So it cannot pick the best epoch.",
+            "Use trainer.monitor=loss, or hold out other rows.",
+        )

@@ -43,7 +43,7 @@ class Earlier:
         with blaming(name):
             folder = named_run(name)
             record = folder.record()
-            if record["status"] == "diverged" or not folder.best.exists():
+            if not folder.best.exists():
                 raise UsageError(f"the run has no trained weights: it is {record['status']}.")
             config = from_tree(record["config"])
             arrays = migrations.checkpoint(files.read_arrays(folder.best))

@@ -11,6 +11,7 @@ from mlpx.engine.forward import CHUNK_ROWS
 from mlpx.engine.state import Program
 from mlpx.errors import UsageError
 from mlpx.inference.predictor import architecture_of
+from mlpx.machine import memory_bytes
 from mlpx.run.prepared import Prepared
 from mlpx.storage.records import Plan, RunRecord
 
@@ -24,6 +25,8 @@ BYTES_PER_PARAMETER = 40
 BYTES_PER_ACTIVATION = 16
 # A network's order of rows: this epoch's, the next one's, the stack's copy, and its padding mask.
 BYTES_PER_ORDERED_ROW = 20
+# An output for a held-out row: in a view, with its copy while saving; and while it is scored.
+BYTES_PER_KEPT_OUTPUT, BYTES_PER_OUTPUT = 12, 32
 
 
 @dataclass(frozen=True)
@@ -76,10 +79,16 @@ class Trial:
 
     def scheduled_steps(self, plan: Plan, kind: int) -> int:
         """The steps that a kind's schedule spans."""
-        epochs = plan["kind_epochs"][kind]
-        if budget := plan.get("max_steps"):
-            return min(budget, epochs * self.epoch_steps(plan))
-        return epochs * math.ceil(self.data.folds.epoch_rows / plan["batch_size"])
+        steps = plan["kind_epochs"][kind] * self.epoch_steps(plan)
+        return min(plan.get("max_steps") or steps, steps)
+
+    @property
+    def held_out_bytes(self) -> int:
+        """For each kind's outputs on the held-out rows, which are kept for every view."""
+        data, views = self.data, (1 + len(self.data.folds.nested)) * self.blends
+        rows = max(len(data.validation.truth), len(data.test.truth))
+        each = len(self.kinds) * (views * BYTES_PER_KEPT_OUTPUT + BYTES_PER_OUTPUT)
+        return rows * data.task.estimate_width * (each + BYTES_PER_OUTPUT)
 
     @property
     def bytes_needed(self) -> int:
@@ -94,6 +103,7 @@ class Trial:
             self.parameters * BYTES_PER_PARAMETER
             + activations * BYTES_PER_ACTIVATION
             + orders * BYTES_PER_ORDERED_ROW
+            + self.held_out_bytes * (self.devices.platform == "cpu")
         )
 
 
@@ -194,6 +204,13 @@ def extended_plan(before: RunRecord, trial: Trial, epochs_done: int, steps_done:
 
 def check_memory(trial: Trial) -> None:
     needed, devices = trial.bytes_needed, trial.devices
+    if (outputs := trial.held_out_bytes) > memory_bytes() or 2 * outputs > needed > devices.memory:
+        raise UsageError(
+            f"scoring {trial.data.task.estimate_width:,} outputs for each held-out row takes about "
+            f"{outputs / 2**30:,.1f} GiB, which is more than is free here.",
+            "Hold out fewer rows with dataset.validation_fraction and dataset.test_fraction, or "
+            "choose a single network: model=mlp",
+        )
     if needed > devices.memory:
         raise UsageError(
             f"the model has {trial.parameters:,} parameters, and training "

@@ -42,6 +42,7 @@ class Stopping:
 
     best_epoch: Int[np.ndarray, " views"]
     best_badness: Float[np.ndarray, " views"]
+    best_loss: Float[np.ndarray, " views"]  # It decides between epochs that are equally bad.
     estimates: Float[np.ndarray, "views rows outputs"] | None  # At each view's best epoch.
     train: Float[np.ndarray, " figures"] | None  # The last epoch's mean loss, then its tallies.
     delivered: Int[np.ndarray, ""]  # The epoch of `weights`.
@@ -54,7 +55,8 @@ class Stopping:
         # A blend needs these of a kind that has stopped. A lone kind never outlasts its run.
         estimates = np.zeros(shape, np.float32) if trial.blends else None
         train = np.zeros(1 + len(data.task.names)) if trial.blends else None
-        return cls(np.zeros(views, int), np.full(views, math.inf), estimates, train, np.array(0))
+        worst = np.full(views, math.inf)
+        return cls(np.zeros(views, int), worst, worst.copy(), estimates, train, np.array(0))
 
     def is_waiting(self, epoch: int, plan: Plan, patience: Patience) -> np.ndarray:
         """For each view, whether it still hopes for a better epoch after this one."""
@@ -136,15 +138,20 @@ class Progress:
         plan: Plan,
     ) -> None:
         stopping, trainer = self.stoppings[place], self.trial.kinds[place].config.trainer
-        if self.trial.blends:
-            scores = _by_view(estimates, self.trial.data, trainer.monitor)
-        else:
-            scores = np.array([badness(trainer.monitor, held.get(trainer.monitor))])
-        # While no score has been defined, the newest weights are the best that is known.
-        improved = (scores < stopping.best_badness) | (stopping.best_badness == math.inf)
+        by_metric = {
+            metric: _by_view(estimates, self.trial.data, metric)
+            if self.trial.blends
+            else np.array([badness(metric, held.get(metric))])
+            for metric in {trainer.monitor, "loss"}
+        }
+        scores, losses = by_metric[trainer.monitor], by_metric["loss"]
+        # While not even the loss has been defined, the newest weights are the best that is known.
+        wins_tie = (losses < stopping.best_loss) | (stopping.best_loss == math.inf)
+        improved = (scores < stopping.best_badness) | (scores == stopping.best_badness) & wins_tie
         improved &= stopping.is_waiting(self.epoch, plan, trainer.patience)
         stopping.best_epoch[improved] = self.epoch + 1
         stopping.best_badness[improved] = scores[improved]
+        stopping.best_loss[improved] = losses[improved]
         kept = improved | (trainer.keep == "last")
         if stopping.estimates is not None:
             stopping.estimates[kept], stopping.train = estimates, train

@@ -24,6 +24,7 @@ from mlpx.run.prepared import Prepared, encode_parts
 from mlpx.run.progress import Progress
 from mlpx.run.record import first_record
 from mlpx.run.text import with_text_scores
+from mlpx.run.tracking import Tracking
 from mlpx.run.transfer import starting_states
 from mlpx.shell import typed
 from mlpx.storage import files
@@ -60,6 +61,9 @@ def resumed_config(
     if status == "diverged" or (status == "finished" and not extended):
         if config.dataset != before.dataset:
             _note_moved_data(folder, config)
+        if config.trainer.mlflow:
+            with folder.locked():
+                Tracking().catch_up(folder)
         return None
     with folder.locked():  # Refuses a second resume now, before the data is loaded.
         return config

@@ -64,7 +64,8 @@ def prepare(
     """
     checks.check_config(config)
     kinds = None
-    if folder and folder.exists() and folder.last.exists():
+    begun = folder and folder.exists() and folder.last.exists()
+    if folder and begun:
         digest = resume.stored_digest(folder)
         data = cache.prepared(config, digest, lambda: resume.load_as_stored(folder, config, cache))
         kinds = folder.record()["model"]["kinds"] if config.model.init_from else None
@@ -81,6 +82,8 @@ def prepare(
     if data.start:
         transfer.check_start(trial, data.start)
     checks.check_trial(trial)
+    if not begun:
+        checks.check_new_trial(trial)
     if not elsewhere:  # A cluster's node has memory of its own.
         check_memory(trial)
     return trial

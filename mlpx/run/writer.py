@@ -97,7 +97,9 @@ class RunWriter:
         add_steps(self.folder, self.trial, progress.epoch + 1, epochs)
         if any(epoch.diverged for epoch in epochs.values()):
             advice = "Lower optimizer.learning_rate, or set optimizer.clip_norm=1"
-            self.record["epochs"] = progress.epoch
+            if progress.epoch:
+                self._save_best()
+                self._note_progress()
             self.end("diverged", f"training diverged in epoch {progress.epoch + 1}. {advice}")
             return None
         scores = progress.add(epochs, self.plan, self._watched)
@@ -121,17 +123,12 @@ class RunWriter:
         return self.progress.epoch > self.record["epochs"] and time.perf_counter() >= self._save_due
 
     def save(self, states: list[list[State]]) -> None:
-        started, delivered = time.perf_counter(), self.progress.delivered_epochs()
         if not self.progress.epoch:
             return
-        if self._saved_best != delivered:
-            checkpoints.save_best(self.folder, self.progress)
-            self._saved_best = delivered
+        started = time.perf_counter()
+        self._save_best()
         checkpoints.save_last(self.folder, states, self.progress)
-        self.record |= {"epochs": self.progress.epoch, "best_epoch": max(delivered)}
-        self.record["steps"] = max(self.progress.steps)
-        for kind, epoch in zip(self.record["model"]["kinds"], delivered, strict=True):
-            kind["best_epoch"] = epoch
+        self._note_progress()
         self._write_record()
         self._save_due = started + (time.perf_counter() - started) / self._saving_share
 
@@ -163,6 +160,18 @@ class RunWriter:
             self.folder.add_to_log(*text.splitlines())
         with suppress(MlpxError):
             self.end("failed", str(error) if known else f"{type(error).__name__}: {error}")
+
+    def _save_best(self) -> None:
+        if self._saved_best != (delivered := self.progress.delivered_epochs()):
+            checkpoints.save_best(self.folder, self.progress)
+            self._saved_best = delivered
+
+    def _note_progress(self) -> None:
+        delivered = self.progress.delivered_epochs()
+        self.record |= {"epochs": self.progress.epoch, "best_epoch": max(delivered)}
+        self.record["steps"] = max(self.progress.steps)
+        for kind, epoch in zip(self.record["model"]["kinds"], delivered, strict=True):
+            kind["best_epoch"] = epoch
 
     def _write_record(self) -> None:
         self.record["seconds"] = round(time.perf_counter() - self._clock, 3)

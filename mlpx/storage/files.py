@@ -119,12 +119,16 @@ def read_json(path: Path) -> Any:
 
 
 def read_lines(path: Path) -> list[dict[str, Any]]:
-    """A log of epochs or steps. A line that is cut short or damaged costs only a curve's point."""
-    lines = []
     with reading(path):
-        for text in path.read_bytes().split(b"\n")[:-1] if path.exists() else ():
-            with suppress(ValueError):
-                lines.append(json.loads(text))
+        return parsed_lines(path.read_bytes().split(b"\n")[:-1]) if path.exists() else []
+
+
+def parsed_lines(texts: list[bytes]) -> list[dict[str, Any]]:
+    """Of a log of epochs or steps. A damaged line costs only a point of a curve."""
+    lines = []
+    for text in texts:
+        with suppress(ValueError):
+            lines.append(json.loads(text))
     return [line for line in lines if isinstance(line, dict) and type(line.get("epoch")) is int]
 
 

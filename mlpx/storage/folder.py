@@ -107,9 +107,10 @@ class Folder(Generic[Kind]):
     def claim(self) -> None:
         """Call this with the lock held, before a new run or sweep writes here."""
         self.check_free()
-        with files.writing(self.path):
-            for file in (*reversed(RunFolder(self.path).own_files()), self.mlflow_id):
-                file.unlink(missing_ok=True)
+        if (run := RunFolder(self.path)).exists():  # A false start. Its record goes last.
+            with files.writing(self.path):
+                for file in filter(Path.is_file, (self.mlflow_id, *reversed(run.own_files()))):
+                    file.unlink()
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -159,8 +159,13 @@ def encoder(stored: dict[str, Any], run: Mapping[str, Any]) -> dict[str, Any]:
 
 def checkpoint(arrays: dict[str, "np.ndarray"]) -> dict[str, "np.ndarray"]:
     """It goes by the names, since a resume that was killed may leave files of both formats."""
-    if not any("/learnt/" in name for name in arrays):
-        return arrays
+    arrays = _renamed(arrays) if any("/learnt/" in name for name in arrays) else arrays
+    # Before format 3, the best epoch's loss was not kept. By default it is the monitored score.
+    losses = {n.replace("/best_badness", "/best_loss"): array for n, array in arrays.items()}
+    return losses | arrays
+
+
+def _renamed(arrays: dict[str, "np.ndarray"]) -> dict[str, "np.ndarray"]:
     renamed = {}
     for name, array in arrays.items():
         # RMSprop's momentum is now of steps down the slope, and was of steps up it.

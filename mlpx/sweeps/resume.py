@@ -12,6 +12,7 @@ from mlpx.errors import UsageError, listed
 from mlpx.report.ranking import Ranking
 from mlpx.run.run_finder import run_finder
 from mlpx.shell import typed
+from mlpx.storage.records import ENDED
 from mlpx.storage.untrusted import risky_overrides, risky_search_paths
 from mlpx.sweeps.grid import run_grid
 from mlpx.sweeps.search import Search, run_search
@@ -44,6 +45,10 @@ def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool
     check_trust(path, risky_overrides(arguments), trust_code)
     if spent := next(filter(SPENT.match, hydra), hydra[0] if hydra and "search" in record else ""):
         raise UsageError(f"{spent} has no effect on a sweep that has begun.")
+    if any(sweep.config(n).trainer.mlflow for n in range(len(record["trials"]))):
+        with sweep.folder.locked():
+            for number in (n for n, status in enumerate(sweep.statuses()) if status in ENDED):
+                sweep.tracking.catch_up(sweep.folder.trial(number))
     if "search" not in record:
         composer = Composer(arguments + hydra, sweep=True, base=sweep.base)
         check_hydra(composer, "sweep")

@@ -194,7 +194,6 @@ class Sweep:
             except BaseException:
                 self.stop.set()
                 raise
-        self.tracking.wait()
         for job in jobs:
             job.result()
 

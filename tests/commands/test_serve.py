@@ -6,9 +6,10 @@ import re
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from support import ROOT, SMALL, arrays, blocks, refused, spawn, table, train
@@ -37,6 +38,7 @@ def serving(run, *arguments):
                         response.json = json.loads(response.text)
                     return response
 
+            ask.port = port
             yield ask
             process.send_signal(signal.SIGINT)
             assert "Traceback" not in process.communicate(timeout=60)[1]
@@ -137,3 +139,53 @@ def test_a_model_of_arrays():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "is in use" in refused("serve", run, "--port", taken.getsockname()[1])
     assert "from 0 to 65535" in refused("serve", run, "--port", 70000)
+
+
+def test_only_loopback_names_are_answered(served):
+    ask = served[0]
+    for host, status in {
+        "localhost:1": 200,
+        "[::1]:8": 200,
+        "a.localhost": 200,
+        "localhost.example": 400,
+        "[": 400,
+    }.items():
+        assert ask("/health", Host=host).status == status
+
+
+def test_clients_that_stall_are_dropped(served):
+    starts = (
+        b"",
+        b"POST /pre",
+        b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n[",
+    )
+    links = [socket.create_connection(("127.0.0.1", served[0].port), 60) for _ in starts]
+    for link, start in zip(links, starts, strict=True):
+        link.sendall(start)
+    for link in links:
+        with link, suppress(ConnectionResetError):
+            assert link.recv(1) == b""
+
+
+def test_a_refusal_has_the_schema_that_is_promised(served):
+    responses = served[0]("/openapi.json").json["paths"]["/predict"]["post"]["responses"]
+    schema, refusal = (
+        responses["422"]["content"]["application/json"]["schema"],
+        served[0]("/predict", [{}]),
+    )
+    assert (schema.keys(), schema["properties"].keys()) == (
+        {"type", "properties"},
+        refusal.json.keys(),
+    )
+
+
+def test_pandas_dates_are_read_and_many_warnings_fit_a_proxys_buffer():
+    days = pd.to_datetime(np.arange(-60, 60) * 100, unit="D")
+    frame = pd.DataFrame({"born": days, **{"名" * 60 + str(n): ["a", "b"] * 60 for n in range(12)}})
+    frame.assign(y=np.arange(120.0) ** 0.5).to_csv("t.csv", index=False)
+    run = train("dataset.path=t.csv", "dataset.target=y", *SMALL)
+    rows = frame.assign(born=days.to_numpy("datetime64[ms]").astype(int)).to_dict("records")
+    with serving(run) as ask:
+        assert ask("/predict", rows).json == run.predict("t.csv").to_dicts()
+        told = ask("/predict", [dict.fromkeys(frame, "new") | {"born": 0}]).headers["Mlpx-Warnings"]
+    assert json.loads(told) and len(told) <= 3000

@@ -327,16 +327,13 @@ def test_a_common_value_takes_one_bin():
 
 
 @pytest.mark.parametrize("name", ALGORITHMS)
-def test_every_optax_optimizer_goes_downhill(name):
-    own_rates = {"adadelta": 1, "cocob": 1, "dog": 1, "dowg": 1, "prodigy": 1, "dadapt_adamw": 1}
-    options = ["optimizer.options={key:0}"] if name == "noisy_sgd" else []
-    rate = f"optimizer.learning_rate={own_rates.get(name, 0.02)}"
-    program, state, traced, rows = setup(f"optimizer.name={name}", rate, *options)
+def test_every_optax_optimizer_goes_downhill_at_its_default(name):
+    program, state, traced, rows = setup(f"optimizer.name={name}")
     try_own_parts(program, CLASSES[:3])
     order = np.tile(np.arange(7), (20, 1))
     state, first = run(program, state, traced, rows, order)
     _, second = run(program, jax.device_get(state), traced, rows, order)
-    assert second.loss < first.loss
+    assert second.loss < first.loss * 0.9995
 
 
 def test_the_average_is_a_moving_mean_of_the_steps():

@@ -12,7 +12,7 @@ import pytest
 from support import SMALL, customers, table, train
 
 import mlpx
-from mlpx.data.dict_rows import RowError
+from mlpx.data.dict_rows import RowError, _flattened
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlpx.warnings.MlpxWarning")
 ROW = {
@@ -140,3 +140,12 @@ def test_no_row_is_taken_for_totals():
     assert model.predict(with_totals)["prediction"].null_count() == 0
     assert len(model.predict(with_totals)) == len(model.features(with_totals)) == 61
     assert model.predict(with_totals.to_dicts())["prediction"].null_count() == 0
+
+
+def test_an_unused_key_is_not_unpacked():
+    class Untouchable(list):
+        def __iter__(self):
+            raise AssertionError
+
+    row = {"k" * 30_000: Untouchable(), "M": {"A": 1, "other": Untouchable()}}
+    assert dict(_flattened(row, {"m"}))["m.a"] == 1

@@ -231,3 +231,20 @@ def test_the_test_span_has_no_say_in_the_validation_score():
 
     labels = X + NOISE / 2 > 0
     assert validation(labels) == validation(np.r_[labels[:255], labels[255:][::-1]])
+
+
+def test_many_classes_make_a_table_large_and_what_cannot_fit_is_refused(monkeypatch):
+    given = table(a=np.arange(4000) % 401 / 7, y=[f"k{n % 400}" for n in range(4000)])
+    assert len(prepared(*given).validation.truth) == 800
+    monkeypatch.setattr("mlpx.run.plan.memory_bytes", lambda: 2**29)
+    assert "scoring 400 outputs" in refused("train", *given, "model.folds=5")
+
+
+def test_the_schedule_spans_the_steps_that_streamed_folds_take():
+    columns = {name: np.random.default_rng(n).normal(size=3000) for n, name in enumerate("abcy")}
+    small_blocks = "dataset.memory_gb=0.000005", "trainer.batch_size=8", "trainer.patience=null"
+    run = train(*table(**columns), *CROSSED, *small_blocks, "optimizer.schedule=cosine")
+    assert run.result["plan"]["block_batches"]
+    rates = [line["learning_rate"] for line in run.history]
+    assert rates[1] == pytest.approx(0.0005, rel=0.01)
+    assert rates[-1] < 1e-8

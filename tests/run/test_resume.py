@@ -196,9 +196,15 @@ def test_an_extension_that_diverges_loses_nothing():
 
 
 def test_rows_that_no_longer_fit_come_in_blocks(monkeypatch):
-    run = train(*RANDOM, "dataset.rows=20000", "trainer.epochs=1", "trainer.device=cpu")
+    run = train(
+        *RANDOM,
+        "dataset.rows=20000",
+        "dataset.features=30",
+        "trainer.epochs=1",
+        "trainer.device=cpu",
+    )
     assert run.result["plan"]["block_batches"] is None
-    monkeypatch.setattr("mlpx.engine.devices.memory_bytes", lambda: 600_000)
+    monkeypatch.setattr("mlpx.engine.devices.memory_bytes", lambda: 3_000_000)
     assert "now come in blocks" in mlpx("resume", run, "trainer.epochs=2").err
     assert run.result["plan"]["block_batches"]
 

@@ -6,6 +6,8 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import psutil
@@ -16,7 +18,7 @@ from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin
 
 from mlpx.run.git import git_state
 from mlpx.run.tracking import Tracking
-from mlpx.run.tracking.mlflow_store import import_mlflow
+from mlpx.run.tracking.mlflow import MLflow
 from mlpx.storage.folder import RunFolder, SweepFolder
 
 SWEEP = ("train", "-m", *RANDOM, "hydra.sweep.dir=s")
@@ -112,7 +114,7 @@ def store(tmp_path_factory, monkeypatch, request):
     """One database for all the tests, as making it is slow, and an experiment for each."""
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path_factory.getbasetemp()}/m.db")
     monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", request.node.name)
-    return import_mlflow().MlflowClient()
+    return MLflow.library().MlflowClient()
 
 
 def logged(store):
@@ -171,21 +173,70 @@ def test_a_diverged_run_has_failed_in_mlflow(store):
 
 
 def test_a_silent_server_or_a_bad_store_costs_one_warning(monkeypatch):
-    monkeypatch.setattr("mlpx.run.tracking.mlflow.PATIENCE_SECONDS", 0.2)
-    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")  # Its thread ends with the server.
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with socket.create_server(("127.0.0.1", 0)) as server:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{server.getsockname()[1]}")
         err = mlpx(*SWEEP, "seed=0,1", "trainer.mlflow=true").err
-    assert err.count("logging to MLflow has stopped") == err.count("does not answer") == 1
+    assert err.count("logging to MLflow has stopped") == 1
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "nonsense://store")
     assert train(*RANDOM, "trainer.mlflow=true").err.count("logging to MLflow has stopped") == 1
 
 
 def test_mlflows_telemetry_is_off_unless_the_user_wants_it(monkeypatch):
-    import_mlflow()
+    MLflow.library()
     from mlflow.telemetry.client import get_telemetry_client
 
     monkeypatch.delenv("MLFLOW_DISABLE_TELEMETRY")
-    import_mlflow()
+    MLflow.library()
     assert (os.environ["MLFLOW_DISABLE_TELEMETRY"], get_telemetry_client()) == ("true", None)
+
+
+@pytest.mark.parametrize("command", [("train", *RANDOM, "hydra.run.dir=s"), (*SWEEP, "seed=0,1")])
+def test_a_resume_sends_what_mlflow_has_missed_and_nothing_twice(store, monkeypatch, command):
+    monkeypatch.setattr("mlpx.report.pages.run_page", lambda *_: "page")
+    monkeypatch.setattr("mlpx.report.pages.sweep_page", lambda *_: "page")
+    with monkeypatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", "nonsense://store")
+        mlpx(*command, "trainer.mlflow=true")
+    for _ in range(2):
+        mlpx("resume", "s")
+    last = logged(store)[-1].info
+    steps = [each.step for each in store.get_metric_history(last.run_id, "train_loss")]
+    assert (last.status, sorted(steps)) == ("FINISHED", [1, 2, 3, 4])
+
+
+def test_a_server_that_answers_429_three_times_is_asked_again(monkeypatch):
+    asked = []
+
+    class Busy(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["content-length"]))
+            asked.append(self.path.rpartition("/")[2])
+            run = {
+                "info": {
+                    "run_id": "a" * 32,
+                    "experiment_id": "0",
+                    "user_id": "",
+                    "status": "RUNNING",
+                }
+            }
+            self.send_response(429 if len(asked) <= 3 else 200)
+            self.send_header("Retry-After", "1")
+            self.end_headers()
+            self.wfile.write(json.dumps({"run": run}).encode())
+
+        def log_message(self, *_):
+            pass
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), Busy) as server:
+        threading.Thread(target=server.serve_forever).start()
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{server.server_port}")
+        try:
+            train(*RANDOM, "trainer.mlflow=true")
+        finally:
+            server.shutdown()
+    assert asked[:6] == ["create"] * 4 + ["log-batch"] * 2
+    assert "update" in asked

@@ -56,3 +56,14 @@ def test_the_best_threshold_follows_the_weights_and_needs_enough_rows():
 def test_a_shift_widens_one_side_within_the_metrics_bounds():
     found = widened({"rmse": [2, 3], "accuracy": [0.5, 0.875]}, {"rmse": -0.5, "accuracy": 0.25})
     assert found == {"rmse": [1.5, 3], "accuracy": [0.5, 1]}
+
+
+def test_a_perfect_share_rests_on_the_rows_that_it_counts_and_no_loss_goes_below_zero():
+    truth = (np.arange(150) < 5).astype(int)
+    predicted = (np.arange(150) < 3).astype(int)
+    answers = Answers(truth, predicted, np.eye(2)[truth], positive=1)
+    losses = np.where(np.arange(150) == 4, 9.0, 0.001)
+    found = intervals(answers, losses, ["precision", "roc_auc"], None, None)
+    assert found["precision"] == pytest.approx([0.4385, 1], abs=1e-3)
+    assert found["roc_auc"] == pytest.approx([0.5655, 1], abs=1e-3)
+    assert widened(found, dict.fromkeys(found, -1.0))["loss"][0] == 0 < found["loss"][0]

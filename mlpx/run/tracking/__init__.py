@@ -41,11 +41,7 @@ class Tracking:
 
     def start(self, folder: RunFolder, record: RunRecord) -> None:
         """Call this once the folder's files of lines are cut back to the checkpoint."""
-        names = [name for name in TRACKERS if record["config"]["trainer"][name]]
-        with self._lock:
-            for name in set(names) - self._trackers.keys():
-                self._trackers[name] = TRACKERS[name](self._sweep)
-        self._following[folder.path] = [self._trackers[name] for name in names]
+        self._following[folder.path] = self._trackers_of(record)
         self._tell(folder, lambda tracker: tracker.start(folder, record))
 
     def update(self, folder: RunFolder) -> None:
@@ -55,8 +51,11 @@ class Tracking:
     def end(self, folder: RunFolder, record: RunRecord) -> None:
         self._tell(folder, lambda tracker: tracker.end(folder, record))
         self._following.pop(folder.path, None)
-        if self._sweep is None:
-            self.wait()
+
+    def catch_up(self, folder: RunFolder) -> None:
+        """Send what the trackers lack of a run that has ended. Its folder must be locked."""
+        for tracker in self._trackers_of(record := folder.record()):
+            tracker.guarded(lambda each: each.catch_up(folder, record))
 
     def end_sweep(self, status: str) -> None:
         """The sweep has been ranked. Its trials may have trained in other processes."""
@@ -67,12 +66,11 @@ class Tracking:
             if sweep["config"]["trainer"].get(name) or any(f"trainer.{name}" in c for c in changes):
                 tracker = self._trackers.setdefault(name, kind(self._sweep))
                 tracker.guarded(lambda each: each.end_sweep(status))
-        self.wait()
 
-    def wait(self) -> None:
-        """Until the trackers have all that they were told, or have been given up."""
-        for tracker in self._trackers.values():
-            tracker.wait()
+    def _trackers_of(self, record: RunRecord) -> list[Tracker]:
+        names = [name for name in TRACKERS if record["config"]["trainer"][name]]
+        with self._lock:
+            return [self._trackers.setdefault(name, TRACKERS[name](self._sweep)) for name in names]
 
     def _tell(self, folder: RunFolder, news: Callable[[Tracker], None]) -> None:
         for tracker in self._following.get(folder.path, ()):

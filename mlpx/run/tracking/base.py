@@ -1,6 +1,5 @@
 """What a tracker is, and how it reads a run's settings and figures from its folder."""
 
-import json
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -9,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from mlpx.config.settings import Flat, flatten
 from mlpx.report.text import warn
+from mlpx.storage import files
 from mlpx.storage.folder import RunFolder, SweepFolder
 from mlpx.storage.records import RunRecord
 
@@ -20,7 +20,7 @@ class Tracker(ABC):
 
     def __init__(self, sweep: SweepFolder | None) -> None:
         self.sweep = sweep
-        self._failed = threading.Lock()  # Taken by the first failure, and never released.
+        self._lock, self._failed = threading.Lock(), False
 
     @staticmethod
     @abstractmethod
@@ -39,21 +39,21 @@ class Tracker(ABC):
     def end_sweep(self, status: str) -> None:
         return None
 
-    def wait(self) -> None:
+    def catch_up(self, folder: RunFolder, record: RunRecord) -> None:
+        """The run has ended earlier, perhaps while the tool was out of reach."""
         return None
 
     def guarded(self, work: Callable[["Tracker"], None]) -> None:
-        """An error is warned of once, and the tracker is then left alone."""
-        if not self._failed.locked():
+        """For one thread at a time. An error is warned of once, and the tracker is then left."""
+        with self._lock:
             try:
-                work(self)
+                if not self._failed:
+                    work(self)
             except Exception as error:
-                self.give_up(str(error).partition("\n")[0][:200] or type(error).__name__)
-
-    def give_up(self, reason: str) -> None:
-        if self._failed.acquire(blocking=False):
-            safe = "Training is not affected, and the run's folder has every figure."
-            warn([f"logging to {self.title} has stopped: {reason.rstrip('.')}. {safe}"])
+                self._failed = True
+                reason = str(error).partition("\n")[0][:200].rstrip(".") or type(error).__name__
+                safe = "Training is not affected, and the run's folder has every figure."
+                warn([f"logging to {self.title} has stopped: {reason}. {safe}"])
 
 
 class Point(NamedTuple):
@@ -79,7 +79,7 @@ class Curves:
                 file.seek(self._read[counter])
                 *whole, _ = file.read().split(b"\n")
             self._read[counter] += sum(len(text) + 1 for text in whole)
-            for line in map(json.loads, whole):
+            for line in files.parsed_lines(whole):
                 step, prefix = line.pop(counter), "steps/" * (counter == "step")
                 yield from (Point(name, value, step) for name, value in _numbers(line, prefix))
                 for layer in line.get("layers", ()):

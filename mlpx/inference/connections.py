@@ -1,0 +1,70 @@
+"""Guards a server against clients that stall, and against web pages that pose as this machine."""
+
+import asyncio
+import ipaddress
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from mlpx.errors import quoted
+from mlpx.inference.service import Refusal
+
+STALL_SECONDS, STALL_BYTES = 5, 500  # A client that moves less in that time has stalled.
+
+
+class DroppingStalled(H11Protocol):
+    """uvicorn limits the time between requests, but not the time to send one or to read a reply."""
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._moved = self._unsent = 0
+        self._timer = asyncio.get_running_loop().call_later(STALL_SECONDS, self._check)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._moved += len(data)
+        super().data_received(data)
+
+    def on_response_complete(self) -> None:
+        self._moved += STALL_BYTES
+        super().on_response_complete()
+
+    def _check(self) -> None:
+        unsent = self.transport.get_write_buffer_size()
+        moved, self._moved, self._unsent = self._moved + abs(unsent - self._unsent), 0, unsent
+        our_turn = self.cycle and not (self.cycle.more_body or self.cycle.response_started)
+        if moved < STALL_BYTES and not our_turn:
+            self.transport.abort()
+        else:
+            self._timer = asyncio.get_running_loop().call_later(STALL_SECONDS, self._check)
+
+
+def for_loopback_names(app: ASGIApp) -> ASGIApp:
+    """By DNS rebinding, any page in a browser here could otherwise use the model."""
+
+    async def checked(scope: Scope, receive: Receive, send: Send) -> None:
+        host = Headers(scope=scope).get("host", "localhost") if scope["type"] == "http" else None
+        if host is None or _is_loopback(host):
+            return await app(scope, receive, send)
+        what = (
+            f"this server answers to localhost and 127.0.0.1, and not to the Host {quoted(host)}."
+        )
+        return await Refusal(400, what)({**scope, "unread": True}, receive, send)
+
+    return checked
+
+
+def _is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        name = urlsplit(f"//{host}").hostname or ""
+        return (
+            f".{name}".rstrip(".").endswith(".localhost") or ipaddress.ip_address(name).is_loopback
+        )
+    return False
