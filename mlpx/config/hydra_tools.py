@@ -2,6 +2,7 @@
 
 import os
 import re
+from argparse import Namespace
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -96,14 +97,22 @@ def show_info(composer: Composer, topic: str) -> None:
 
 def complete(arguments: Sequence[str]) -> None:
     """Install, remove or answer shell completion."""
+    from unittest.mock import patch
+
     # Hydra expects overrides straight after the program's name.
     line = os.environ.get("COMP_LINE", "")
     os.environ["COMP_LINE"] = re.sub(r"^(\s*\S+)\s+[a-z]+ ", r"\1 ", line)
     node = {"defaults": ["_self_", "config"], **nest(DEFAULTS)}
     ConfigStore.instance().store("mlpx_completion", node)
     try:
-        Hydra("mlpx", Composer([]).groups.loader).shell_completion(
-            "mlpx_completion", list(arguments)
-        )
+        with patch("hydra._internal.utils.get_args", _completed_words):
+            hydra = Hydra("mlpx", Composer([]).groups.loader)
+            hydra.shell_completion("mlpx_completion", list(arguments))
     except ValueError as error:
         raise UsageError(str(error), 'For bash: eval "$(mlpx -sc install=bash)"') from None
+
+
+def _completed_words(words: list[str]) -> Namespace:
+    """In place of Hydra's own parser, which Python 3.14 refuses to build."""
+    overrides = [word for word in words if not word.startswith("-")]
+    return Namespace(overrides=overrides, multirun="-m" in words or "--multirun" in words)

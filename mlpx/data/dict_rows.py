@@ -33,6 +33,7 @@ Cell = str | float | None  # Only a numeric column has floats.
 PLAIN_NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,20})?", re.ASCII)
 # These centuries have none of the placeholders for "no date".
 PLAIN_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d([ T][0-2]\d:\d\d(:\d\d)?)?", re.ASCII)
+DIGITS_OF_A_TIME = re.compile(r"(19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d")
 # If training showed no convention. No date fits "iso", so only those with one reading pass.
 USUAL_CONVENTION = {"numeric": ".", "date": "iso"}
 
@@ -224,8 +225,9 @@ def _cell(value: Any, column: Column) -> Any:
 
 
 def _is_epoch_time(number: float) -> bool:
-    """Whether it is milliseconds since 1970, as pandas writes, and not seconds or 20240131."""
-    return abs(number) < 1e13 and (abs(number) >= 1e10 or number % 86_400_000 == 0)
+    """Whether it is milliseconds since 1970, as pandas writes, and not seconds or 202401311430."""
+    plausible = abs(number) >= 1e10 and not DIGITS_OF_A_TIME.fullmatch(f"{number:.0f}")
+    return abs(number) < 1e13 and (plausible or number % 86_400_000 == 0)
 
 
 def _plain_number(cell: Any) -> float | None:

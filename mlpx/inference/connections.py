@@ -2,6 +2,9 @@
 
 import asyncio
 import ipaddress
+import os
+import sys
+import time
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,6 +17,7 @@ from mlpx.errors import quoted
 from mlpx.inference.service import Refusal
 
 STALL_SECONDS, STALL_BYTES = 5, 500  # A client that moves less in that time has stalled.
+OPEN_FILES = 512 if sys.platform == "win32" else os.sysconf("SC_OPEN_MAX")
 
 
 class DroppingStalled(H11Protocol):
@@ -21,15 +25,24 @@ class DroppingStalled(H11Protocol):
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
-        self._moved = self._unsent = 0
+        self._moved, self._unsent, self.heard = 0, 0, time.monotonic()
         self._timer = asyncio.get_running_loop().call_later(STALL_SECONDS, self._check)
+        if len(self.connections) > OPEN_FILES / 2 > 0:  # Make room, or nobody new could get in.
+            others = (each for each in self.connections if isinstance(each, DroppingStalled))
+            waiting = (c for c in others if not (c.is_answering or c.transport.is_closing()))
+            min(waiting, key=lambda each: each.heard).transport.abort()
+
+    @property
+    def is_answering(self) -> bool:
+        """Whether the client has sent its request, and waits for us."""
+        return bool(self.cycle) and not (self.cycle.more_body or self.cycle.response_started)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        self._moved += len(data)
+        self._moved, self.heard = self._moved + len(data), time.monotonic()
         super().data_received(data)
 
     def on_response_complete(self) -> None:
@@ -39,8 +52,7 @@ class DroppingStalled(H11Protocol):
     def _check(self) -> None:
         unsent = self.transport.get_write_buffer_size()
         moved, self._moved, self._unsent = self._moved + abs(unsent - self._unsent), 0, unsent
-        our_turn = self.cycle and not (self.cycle.more_body or self.cycle.response_started)
-        if moved < STALL_BYTES and not our_turn:
+        if moved < STALL_BYTES and not self.is_answering:
             self.transport.abort()
         else:
             self._timer = asyncio.get_running_loop().call_later(STALL_SECONDS, self._check)
