@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from importlib.metadata import version
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -11,7 +12,9 @@ os.environ["JAX_NUM_CPU_DEVICES"] = "4"
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # Several processes share one GPU.
 # Most tests take far longer to compile than to train, so they compile without optimising.
-os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+if version("jaxlib").startswith("0.10."):  # A flag that XLA does not know ends the process.
+    os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
 
 settings.register_profile(
     "seeded",
@@ -42,4 +45,5 @@ def optimised(monkeypatch):
     from mlpx.engine.xla_options import USUAL
 
     usual = ("xla_backend_optimization_level", 3), ("xla_cpu_use_fusion_emitters", True)
+    usual = usual[: os.environ["XLA_FLAGS"].count("--")]
     monkeypatch.setitem(USUAL, "cpu", USUAL["cpu"] + usual)

@@ -9,7 +9,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec, SingleDeviceSharding
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, make_single_device_sharding
 
 from mlpx.errors import UsageError, counted, install_hint
 from mlpx.machine import memory_bytes
@@ -47,7 +47,7 @@ class Devices:
 
     @property
     def everywhere(self) -> jax.sharding.Sharding:
-        return self._sharding() if len(self.all) > 1 else SingleDeviceSharding(self.all[0])
+        return self._sharding() if len(self.all) > 1 else make_single_device_sharding(self.all[0])
 
     @property
     def by_row(self) -> NamedSharding | None:
