@@ -82,7 +82,8 @@ def _holds_answers(path: Path) -> bool:
 
 
 def write_frames(frames: Iterable["pl.DataFrame"], options: argparse.Namespace) -> None:
-    from mlpx.data.formats.writers import write_csv, write_table
+    from mlpx.data.formats.delimited import write_csv
+    from mlpx.data.formats.writers import write_table
     from mlpx.storage.outputs import output
 
     if options.output:

@@ -131,7 +131,7 @@ def _parse_axis(argument: str, sweep: bool, loader: ConfigLoader | None) -> Axis
 def _swept(override: Override) -> Iterator[Any]:
     """Hydra counts a range of fractions in binary, and so gives 0.30000000000000004, or its end."""
     span = override.value()
-    if not isinstance(span, RangeSweep) or isinstance(span.range(), range):
+    if not isinstance(span, RangeSweep) or (span.step and isinstance(span.range(), range)):
         return override.sweep_iterator()
     start, stop, step = (Decimal(str(each)) for each in (span.start, span.stop, span.step))
     return (float(start + n * step) for n in range(math.ceil((stop - start) / step) if step else 0))

@@ -226,8 +226,10 @@ def _cell(value: Any, column: Column) -> Any:
 
 def _is_epoch_time(number: float) -> bool:
     """Whether it is milliseconds since 1970, as pandas writes, and not seconds or 202401311430."""
+    if not abs(number) < 1e13:
+        return False
     plausible = abs(number) >= 1e10 and not DIGITS_OF_A_TIME.fullmatch(f"{number:.0f}")
-    return abs(number) < 1e13 and (plausible or number % 86_400_000 == 0)
+    return plausible or number % 86_400_000 == 0
 
 
 def _plain_number(cell: Any) -> float | None:

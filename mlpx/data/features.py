@@ -7,8 +7,16 @@ from itertools import chain
 
 import numpy as np
 
-from mlpx.data.rows import CategoryInput, Coded, Column, Input, Layout, NumberInput, Values
-from mlpx.data.rows import Treatment as Treatment
+from mlpx.data.rows import (
+    CategoryInput,
+    Coded,
+    Column,
+    Input,
+    Layout,
+    NumberInput,
+    Treatment,
+    Values,
+)
 from mlpx.data.scaling import BOUND, Scale, apply_scales
 from mlpx.data.text_model import TextModel
 from mlpx.data.texts import scored

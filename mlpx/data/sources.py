@@ -148,7 +148,7 @@ def fingerprint_of(main: "Origin", extra: dict[str, Path]) -> str:
             if origin.is_dir() and holds_arrays(origin):
                 files = list(idx_files(origin).values())
             elif origin.is_dir():
-                from mlpx.data.formats.parquet import parquet_parts
+                from mlpx.config.formats import parquet_parts
 
                 files = parquet_parts(origin)  # The names of their folders are data too.
                 digest.update(

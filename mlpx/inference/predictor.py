@@ -13,9 +13,7 @@ from mlpx.config.schema import Config, DatasetConfig
 from mlpx.config.settings import Flat, changed, from_tree, own_code
 from mlpx.data.encoder import Encoder
 from mlpx.errors import UsageError, counted
-from mlpx.inference.kinds import NETWORK_CODE as NETWORK_CODE
-from mlpx.inference.kinds import ByNetwork, TrainedKind
-from mlpx.inference.kinds import architecture_of as architecture_of
+from mlpx.inference.kinds import NETWORK_CODE, ByNetwork, TrainedKind
 from mlpx.machine import cores
 from mlpx.storage import files
 from mlpx.storage.folder import RunFolder

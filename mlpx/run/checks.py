@@ -1,5 +1,7 @@
 """Refuses, before anything is allocated or written, a run that could not end well."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from mlpx.config.kinds import kind_configs
@@ -13,7 +15,7 @@ from mlpx.model.architecture import Architecture
 from mlpx.model.inputs import Widths
 from mlpx.run.plan import Trial
 from mlpx.run.tracking import check_trackers
-from mlpx.tasks.metrics import check_metric
+from mlpx.tasks.metrics import check_metric, score
 from mlpx.tasks.requirements import Requirement
 
 
@@ -74,8 +76,9 @@ def check_new_trial(trial: Trial) -> None:
     rows = trial.data.validation.take(trial.data.folds.ranked)
     if metric == "loss" or not len(rows.truth):
         return
-    answers = np.random.default_rng(0).normal(0, 100, (len(rows.truth), task.estimate_width))
-    if all(task.scores(each, rows, [metric])[metric] is None for each in (answers, -answers)):
+    any_answers = task.answers_for(np.full((len(rows.truth), task.estimate_width), -1.0), rows)
+    right = rows.truth if task.target_kind == "numbers" else rows.truth.clip(min=0)
+    if score(replace(any_answers, predicted=right), [metric])[metric] is None:
         raise UsageError(
             f"trainer.monitor={metric} is undefined on the validation rows, as they lack a class "
             "or all have the same target. So it cannot pick the best epoch.",

@@ -10,7 +10,7 @@ from mlpx.engine.feed import epoch_steps
 from mlpx.engine.forward import CHUNK_ROWS
 from mlpx.engine.state import Program
 from mlpx.errors import UsageError
-from mlpx.inference.predictor import architecture_of
+from mlpx.inference.kinds import architecture_of
 from mlpx.machine import memory_bytes
 from mlpx.run.prepared import Prepared
 from mlpx.storage.records import Plan, RunRecord

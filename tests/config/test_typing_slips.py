@@ -63,3 +63,7 @@ def test_conditions_may_come_before_the_run():
     run = train(*RANDOM)
     mlpx("evaluate", "--require", "accuracy>0.1", run)
     mlpx("evaluate", "--require", "accuracy>0.1", "accuracy > 1", run, code=1)
+
+
+def test_a_range_with_a_step_of_zero_is_refused():
+    assert "gives no values" in refused("train", "-m", "seed=range(0,3,0)")

@@ -21,9 +21,8 @@ from hypothesis import strategies as st
 from support import source
 from xlsxwriter import Workbook
 
-from mlpx.config.formats import holds_arrays
+from mlpx.config.formats import holds_arrays, parquet_parts
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.formats.parquet import parquet_parts
 from mlpx.data.formats.readers import open_table
 from mlpx.data.formats.registry import FORMATS, format_of
 from mlpx.data.formats.sheet import Expected

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from support import SMALL, customers, table, train
+from support import SMALL, churn, customers, table, train
 
 import mlpx
 from mlpx.data.dict_rows import RowError, _flattened
@@ -149,3 +149,10 @@ def test_an_unused_key_is_not_unpacked():
 
     row = {"k" * 30_000: Untouchable(), "M": {"A": 1, "other": Untouchable()}}
     assert dict(_flattened(row, {"m"}))["m.a"] == 1
+
+
+def test_a_huge_number_is_no_date():
+    model = mlpx.load(train(*churn(), *SMALL).path)
+    row = {name: values[1] for name, values in customers()[0].items()}
+    with pytest.raises(RowError, match="joined"):
+        model.predict(row | {"joined": 10**400})

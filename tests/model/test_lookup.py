@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from support import churn, config
 
-from mlpx.engine.epoch import Examples, train_rows
+from mlpx.engine.epoch import train_rows
 from mlpx.engine.state import Program, state_shapes, traced_of
-from mlpx.inference.predictor import architecture_of
+from mlpx.engine.step import Examples
+from mlpx.inference.kinds import architecture_of
 from mlpx.model import lookup
 from mlpx.run.cache import DataCache
 from mlpx.run.train import prepare

@@ -18,9 +18,10 @@ def test_the_loss_decides_between_epochs_that_tie(model):
     assert tied.result["best_epoch"] == by_loss.result["best_epoch"] == 4
 
 
-def test_a_monitor_that_the_validation_rows_leave_undefined_is_refused():
+@pytest.mark.parametrize("metric", ["roc_auc", "f1", "precision", "recall"])
+def test_a_monitor_that_the_validation_rows_leave_undefined_is_refused(metric):
     given = table(a=A, y=np.where((A > 0) & (np.arange(600) < 300), "yes", "no"))
-    late = "dataset.split=ordered", "trainer.monitor=roc_auc"
+    late = "dataset.split=ordered", f"trainer.monitor={metric}"
     assert "is undefined on the validation rows" in refused("train", *given, *SMALL, *late)
 
 

@@ -91,6 +91,8 @@ class Date(Scalar):
         return values
 
     def advice(self, stray: str) -> str:
+        if re.match(r"-?P\d*[DT]", stray):
+            return "It is a length of time. Name the column in dataset.duration, and train again."
         if not re.fullmatch(r"\d{5}([.,]\d+)?", stray):
             return super().advice(stray)
         return "It may be a spreadsheet's number for a day: format the column as dates, and save."

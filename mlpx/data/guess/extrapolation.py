@@ -10,8 +10,8 @@ import numpy as np
 from mlpx.config.guess import Guess
 from mlpx.config.schema import Config
 from mlpx.data.evidence import ranks
-from mlpx.data.features import ArrayInputs, TableInputs, Treatment
-from mlpx.data.rows import Column, Source
+from mlpx.data.features import ArrayInputs, TableInputs
+from mlpx.data.rows import Column, Source, Treatment
 from mlpx.data.scaling import Scale, apply_scales
 from mlpx.errors import listed
 

@@ -8,10 +8,11 @@ import onnx
 
 from mlpx.config.settings import own_code
 from mlpx.errors import UsageError, listed
+from mlpx.inference.kinds import NETWORK_CODE
 from mlpx.inference.onnx.encoder import encoded
 from mlpx.inference.onnx.graph import Graph, Shape, Value, joined
 from mlpx.inference.onnx.network import estimates
-from mlpx.inference.predictor import NETWORK_CODE, Predictor
+from mlpx.inference.predictor import Predictor
 from mlpx.storage.folder import RunFolder
 from mlpx.tasks import Binary, Multiclass, Multilabel, Regression, Task
 from mlpx.tasks.multilabel import ALMOST_CERTAIN
