@@ -18,7 +18,7 @@ from timing import MLPX, print_table, timed
 
 import mlpx
 from mlpx.report.held_out import held_out
-from mlpx.storage.folder import RunFolder
+from mlpx.runs.folder import RunFolder
 
 LEVEL, EXPLAINED_ROWS = 0.9, 1000
 

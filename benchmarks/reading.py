@@ -17,11 +17,11 @@ pandas.read_csv(sys.argv[1])
 print(time.perf_counter() - start)
 """
 ENCODE = """
-import sys, time, mlpx.data.infer_layout
+import sys, time, mlpx.data.read.training_table
 from mlpx.config.schema import Config, DatasetConfig
-from mlpx.data.sources import load_source
-from mlpx.run.folds import partition
-from mlpx.run.prepared import encode_parts, fit_features, fit_task
+from mlpx.data.load import load_source
+from mlpx.training.folds import partition
+from mlpx.training.prepare import encode_parts, fit_features, fit_task
 from mlpx.tasks.choice import choose_task
 start = time.perf_counter()
 config = Config(DatasetConfig(path=sys.argv[1], target="y"))

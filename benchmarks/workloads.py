@@ -9,7 +9,7 @@ from timing import PEERS
 
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.builtin import builtin_path, random_arrays
-from mlpx.data.formats.arrays import read_arrays
+from mlpx.tables.arrays import read_arrays
 
 PEER_TOOLS = ("keras", "keras-steps", "torch", "sklearn")
 

@@ -4,14 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from mlpx.errors import MlpxError, RunError, UsageError
+from mlpx.version import __version__
 
-__version__ = "0.3.0"
 __all__ = [
     "MlpxError",
     "Model",
     "RunError",
     "SweepResult",
     "UsageError",
+    "__version__",
     "load",
     "resume",
     "sweep",

@@ -5,32 +5,31 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
-from mlpx.config.compose import Composer, parse_values
-from mlpx.config.groups import hydra_restored
-from mlpx.config.jobs import Jobs, output_folder
-from mlpx.config.overrides import is_for_hydra
-from mlpx.data.frames import as_training_data, is_table_pair, with_targets
-from mlpx.data.kept import kept
+from mlpx.compare.formats import as_json
+from mlpx.compare.ranking import Ranking
+from mlpx.compare.run_finder import run_finder
+from mlpx.config.hydra.compose import Composer, parse_values
+from mlpx.config.hydra.groups import hydra_restored
+from mlpx.config.hydra.jobs import Jobs, output_folder
+from mlpx.config.hydra.overrides import is_for_hydra
+from mlpx.console import tell
+from mlpx.data.in_memory import as_training_data, is_table_pair, kept, with_targets
 from mlpx.errors import UsageError
 from mlpx.inference.model import Model, load
-from mlpx.report import summary
-from mlpx.report.live import watch_run
-from mlpx.report.ranking import Ranking
-from mlpx.report.ranking_formats import as_json
-from mlpx.report.text import tell
-from mlpx.run.cache import DataCache
-from mlpx.run.record import check_finished
-from mlpx.run.resume import RESUMABLE, resumed_config
-from mlpx.run.run_finder import run_finder
-from mlpx.run.train import train_run
-from mlpx.storage.find import find_folder
-from mlpx.storage.folder import RunFolder, SweepFolder
-from mlpx.storage.records import RunRecord
+from mlpx.runs import describe as summary
+from mlpx.runs.find import find_folder
+from mlpx.runs.folder import RunFolder, SweepFolder
+from mlpx.runs.records import RunRecord
 from mlpx.sweeps.ending import check_trials
 from mlpx.sweeps.grid import new_grid, run_grid
 from mlpx.sweeps.resume import resume_sweep
 from mlpx.sweeps.sweep import Sweep
 from mlpx.tasks.requirements import check_requirements
+from mlpx.training.cache import DataCache
+from mlpx.training.record import check_finished
+from mlpx.training.resume import RESUMABLE, resumed_config
+from mlpx.training.train import train_run
+from mlpx.training.watch import watch_run
 
 
 class SweepResult:

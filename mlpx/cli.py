@@ -13,9 +13,9 @@ from collections.abc import Sequence
 from importlib import import_module
 from types import FrameType
 
-from mlpx import __version__
+from mlpx.console import tell
 from mlpx.errors import INTERRUPTED, MlpxError, UsageError, listed, nearest, quoted
-from mlpx.report.text import tell
+from mlpx.version import __version__
 
 COMMANDS = {
     "train": "train a model, or with -m a sweep of them",

@@ -13,19 +13,20 @@ import numpy as np
 import polars as pl
 from scipy.sparse import issparse
 
-from mlpx.config.compose import Composer
-from mlpx.config.groups import hydra_restored
-from mlpx.config.overrides import is_for_hydra
+from mlpx.config.hydra.compose import Composer
+from mlpx.config.hydra.groups import hydra_restored
+from mlpx.config.hydra.overrides import is_for_hydra
+from mlpx.console import warn
 from mlpx.data.columns.category_text import category_keys, folded
 from mlpx.data.columns.registry import KINDS
-from mlpx.data.formats.sheet import MISSING_WORDS
-from mlpx.data.frames import as_given, frame_of_array, free_name, is_frame, write_frame
+from mlpx.data.in_memory import free_name
 from mlpx.data.rows import number_key
 from mlpx.errors import RunError, UsageError, install_hint
 from mlpx.inference.model import Model
 from mlpx.machine import memory_bytes
-from mlpx.report.text import warn
-from mlpx.storage.folder import RunFolder
+from mlpx.runs.folder import RunFolder
+from mlpx.tables.frames import as_given, frame_of_array, is_frame, write_frame
+from mlpx.tables.sheet import MISSING_WORDS
 from mlpx.tasks.requirements import check_requirements
 
 try:
@@ -154,10 +155,10 @@ class _Estimator(BaseEstimator):
 
     def _run(self, fixed: dict[str, Any], defaults: dict[str, Any], folder: RunFolder) -> Model:
         # These import JAX, which an estimator that was unpickled to predict never needs.
-        from mlpx.report.live import watch_run
-        from mlpx.run.cache import DataCache
-        from mlpx.run.run_finder import run_finder
-        from mlpx.run.train import train_run
+        from mlpx.compare.run_finder import run_finder
+        from mlpx.training.cache import DataCache
+        from mlpx.training.train import train_run
+        from mlpx.training.watch import watch_run
 
         with _composing, hydra_restored():
             composer = Composer(self._overrides(), find_run=run_finder())

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from mlpx.data.rows import Coded, Column, Layout, Rows, Source
+from mlpx.data.dataset import Source
+from mlpx.data.rows import Coded, Rows
+from mlpx.data.schema import Column, Layout
 from mlpx.data.store import Store
 
 

@@ -8,10 +8,11 @@ import polars as pl
 
 from mlpx.config.guess import guess_records
 from mlpx.config.schema import Config, DatasetConfig
+from mlpx.data.dataset import Source
 from mlpx.data.encoder import Encoder, fit_encoder
-from mlpx.data.read_with_layout import labelled_rows, open_like
-from mlpx.data.rows import Coded, Source
-from mlpx.data.sources import load_source
+from mlpx.data.load import load_source
+from mlpx.data.read.with_schema import labelled_rows, open_like
+from mlpx.data.rows import Coded
 from mlpx.warnings import Oddities
 
 

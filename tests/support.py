@@ -16,10 +16,10 @@ import polars as pl
 from safetensors.numpy import load_file
 
 from mlpx.cli import main
-from mlpx.config.compose import Composer
-from mlpx.run.cache import DataCache
-from mlpx.run.train import prepare
-from mlpx.storage import files
+from mlpx.config.hydra.compose import Composer
+from mlpx.runs import files
+from mlpx.training.cache import DataCache
+from mlpx.training.train import prepare
 
 ROOT = Path(__file__).parent.parent
 SMALL = ("model=mlp", "model.hidden=[16]", "trainer.epochs=4")
@@ -182,6 +182,6 @@ def stopped_at_write(monkeypatch, allowed, *overrides):
         write(*arguments, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr("mlpx.run.writer.SAVING_SHARE", 1e9)
+        patch.setattr("mlpx.training.writer.SAVING_SHARE", 1e9)
         patch.setattr(files, "write_bytes", dying)
         return train(*overrides, code=130)

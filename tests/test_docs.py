@@ -12,8 +12,8 @@ from support import ROOT, blocks, mlpx, table
 from mlpx.config.settings import SETTINGS
 from mlpx.engine.schedules import SCHEDULES
 from mlpx.errors import listed
-from mlpx.model.activations import ACTIVATIONS, OUTPUTS
-from mlpx.model.blocks import BLOCKS
+from mlpx.nn.activations import ACTIVATIONS, OUTPUTS
+from mlpx.nn.blocks import BLOCKS
 from mlpx.tasks import TASKS
 from mlpx.tasks.metrics import METRICS
 
@@ -65,7 +65,9 @@ def test_the_list_of_settings_is_current():
 
 @pytest.mark.usefixtures("_files")
 def test_the_readmes_commands(monkeypatch):
-    monkeypatch.setattr("mlpx.run.plan.MOST_EPOCHS", 10)  # The commands matter here, not the model.
+    monkeypatch.setattr(
+        "mlpx.training.plan.MOST_EPOCHS", 10
+    )  # The commands matter here, not the model.
     lines = [line for block in blocks("README.md", "sh") for line in block.splitlines()]
     for line in lines:
         out = mlpx(*shlex.split(line)[1:]).out

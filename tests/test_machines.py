@@ -17,11 +17,11 @@ from filelock import FileLock
 from support import RANDOM, SMALL, churn, mlpx, refused, spawn, train, wait_for
 
 from mlpx import machine
+from mlpx.console import for_shell
 from mlpx.engine import devices
 from mlpx.engine.xla_options import USUAL
 from mlpx.errors import RunError
-from mlpx.shell import for_shell
-from mlpx.storage import files
+from mlpx.runs import files
 
 BROKEN_BACK_END = """
 import sys, jax

@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from mlpx.config.schema import DECISION_KEYS
+from mlpx.console import tell, typed, warn
 from mlpx.errors import UsageError, nearest
-from mlpx.report.text import tell, warn
-from mlpx.shell import typed
 
 if TYPE_CHECKING:
-    from mlpx.config.compose import Composer
+    from mlpx.config.hydra.compose import Composer
     from mlpx.config.schema import Config
     from mlpx.config.settings import Flat
-    from mlpx.storage.folder import RunFolder, SweepFolder
+    from mlpx.runs.folder import RunFolder, SweepFolder
 
 READING = (
     "separator",
@@ -96,8 +95,8 @@ def composer_of(
     options: argparse.Namespace, *, sweep: bool | None, base: "Config | None" = None
 ) -> "Composer":
     """For a command that `takes_overrides`."""
-    from mlpx.config.compose import Composer
-    from mlpx.run.run_finder import run_finder
+    from mlpx.compare.run_finder import run_finder
+    from mlpx.config.hydra.compose import Composer
 
     if options.config_dir and options.config_path:
         raise UsageError("give either --config-dir or --config-path, not both.")
@@ -116,7 +115,7 @@ def composer_of(
 
 
 def chosen_folder(name: str) -> "RunFolder | SweepFolder":
-    from mlpx.storage.find import find_folder
+    from mlpx.runs.find import find_folder
 
     folder = find_folder(name, warn)
     if name == "latest":
@@ -125,8 +124,8 @@ def chosen_folder(name: str) -> "RunFolder | SweepFolder":
 
 
 def chosen_run(name: str, *, trained: bool = True) -> "RunFolder":
-    from mlpx.report.ranking import best_run
-    from mlpx.storage.folder import SweepFolder
+    from mlpx.compare.ranking import best_run
+    from mlpx.runs.folder import SweepFolder
 
     folder = chosen_folder(name)
     if isinstance(folder, SweepFolder):
@@ -145,7 +144,7 @@ def reading_changes(arguments: Sequence[str], command: str) -> "Flat":
     """Settings on how to read a new file, and on how to decide a class."""
     if not arguments:
         return {}  # Without importing Hydra.
-    from mlpx.config.compose import parse_values
+    from mlpx.config.hydra.compose import parse_values
 
     return parse_values(
         arguments, [*(f"dataset.{key}" for key in READING), *DECISION_KEYS], command

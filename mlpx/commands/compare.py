@@ -26,14 +26,14 @@ def main(arguments: Sequence[str]) -> None:
     output.add_argument("--json", action="store_true", help="print a list of settings, best first")
     options = parser.read(arguments)
 
-    from mlpx.report.candidates import Run, runs_in
-    from mlpx.report.paper_tables import as_latex, as_markdown
-    from mlpx.report.ranking import damage_notes, rank
-    from mlpx.report.ranking_formats import as_csv, as_json, as_text
-    from mlpx.report.text import say, warn
-    from mlpx.report.where import matching
-    from mlpx.storage.find import OUTPUTS, folders_under
-    from mlpx.storage.folder import SweepFolder
+    from mlpx.compare.candidates import Run, runs_in
+    from mlpx.compare.formats import as_csv, as_json, as_text
+    from mlpx.compare.paper_tables import as_latex, as_markdown
+    from mlpx.compare.ranking import damage_notes, rank
+    from mlpx.compare.where import matching
+    from mlpx.console import say, warn
+    from mlpx.runs.find import OUTPUTS, folders_under
+    from mlpx.runs.folder import SweepFolder
 
     folders = [] if options.paths else list(folders_under(OUTPUTS))
     for name in options.paths:

@@ -25,10 +25,10 @@ def main(arguments: Sequence[str]) -> int:
         raise UsageError(f"{idle[0]} has no effect on drift, which looks at the columns alone.")
 
     from mlpx.commands.process import set_up_jax
+    from mlpx.console import aligned, say, warn
     from mlpx.inference.predict import drift_in
     from mlpx.inference.predictor import Predictor
     from mlpx.inference.reference import Reference
-    from mlpx.report.text import aligned, say, warn
     from mlpx.warnings import MlpxWarning
 
     predictor = Predictor.open(folder, options.trust_code, before_jax=set_up_jax)

@@ -14,8 +14,8 @@ from collections.abc import Sequence
 from mlpx.commands.arguments import CommandLine, chosen_run, reading_changes
 from mlpx.commands.tables import is_setting
 from mlpx.config.schema import DECISION_KEYS
+from mlpx.console import for_shell
 from mlpx.errors import UsageError
-from mlpx.shell import for_shell
 
 MOST_CLASSES_SHOWN = 30
 
@@ -44,10 +44,10 @@ def main(arguments: Sequence[str]) -> None:
         options.file, options.overrides = None, [options.file.as_posix(), *options.overrides]
 
     from mlpx.commands.process import OwnProcess, set_up_jax
-    from mlpx.report import summary
+    from mlpx.commands.sketches import confusion_lines
+    from mlpx.console import aligned, say, warn
     from mlpx.report.redecided import decided_by
-    from mlpx.report.sketches import confusion_lines
-    from mlpx.report.text import aligned, say, warn
+    from mlpx.runs import describe as summary
     from mlpx.tasks import TASKS
     from mlpx.tasks.requirements import Requirement, check_requirements
 

@@ -32,12 +32,12 @@ def main(arguments: Sequence[str]) -> None:
     check_table_output(options, folder)
 
     from mlpx.commands.process import OwnProcess, set_up_jax
-    from mlpx.inference.dependence import dependence
+    from mlpx.console import warn
     from mlpx.inference.explain import explanations
     from mlpx.inference.explained import Explained
+    from mlpx.inference.partial_dependence import dependence
     from mlpx.inference.predictor import Predictor
     from mlpx.inference.reference import Reference
-    from mlpx.report.text import warn
     from mlpx.warnings import MlpxWarning
 
     set_up_jax()

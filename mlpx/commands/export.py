@@ -30,11 +30,11 @@ def main(arguments: Sequence[str]) -> None:
     check_output(options.output, folder)
     import_extra("onnx", "onnx")
 
-    from mlpx.config.compose import parse_values
-    from mlpx.inference.onnx.model import onnx_model
+    from mlpx.config.hydra.compose import parse_values
+    from mlpx.console import say
+    from mlpx.inference.export_onnx import onnx_model
     from mlpx.report.redecided import redecided
-    from mlpx.report.text import say
-    from mlpx.storage.outputs import output
+    from mlpx.runs.outputs import output
 
     model = onnx_model(redecided(folder, parse_values(options.overrides, DECISION_KEYS, "export")))
     with output(options.output, force=options.force) as draft:

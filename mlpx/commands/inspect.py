@@ -19,14 +19,14 @@ def main(arguments: Sequence[str]) -> None:
     options = parser.read(arguments)
 
     from mlpx.commands.process import OwnProcess, preloaded
-    from mlpx.report import summary
-    from mlpx.report.text import say, tell, warn
+    from mlpx.console import say, tell, warn
+    from mlpx.runs import describe as summary
 
     composer = composer_of(options, sweep=False)
     cache = preloaded(config := composer.config(composer.over_folds(composer.first)[0]))
-    from mlpx.run.effects import refuse_idle_settings
-    from mlpx.run.record import first_record
-    from mlpx.run.train import prepare
+    from mlpx.training.record import first_record
+    from mlpx.training.train import prepare
+    from mlpx.training.unused_settings import refuse_idle_settings
 
     OwnProcess().will_use([config.trainer.device])
     refuse_idle_settings([trial := prepare(config, cache)])

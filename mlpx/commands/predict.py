@@ -27,10 +27,10 @@ def main(arguments: Sequence[str]) -> None:
     check_table_output(options, folder)
 
     from mlpx.commands.process import set_up_jax
+    from mlpx.console import warn
     from mlpx.inference.predict import predictions
     from mlpx.inference.predictor import Predictor
     from mlpx.inference.reference import Reference
-    from mlpx.report.text import warn
     from mlpx.warnings import MlpxWarning
 
     predictor = Predictor.open(folder, options.trust_code, before_jax=set_up_jax).deciding(changes)

@@ -15,7 +15,7 @@ from mlpx.machine import cache_folder
 
 if TYPE_CHECKING:
     from mlpx.config.schema import Config
-    from mlpx.run.cache import DataCache
+    from mlpx.training.cache import DataCache
 
 CACHE_BYTES = 2**28
 CACHE_TROUBLE = r"Error (reading|writing) persistent compilation cache entry for '(\w+)'"
@@ -56,7 +56,7 @@ def preloaded(config: "Config | None") -> "DataCache":
 
     The two must not overlap: NumPy's import can fail if two threads start it at once.
     """
-    from mlpx.run.cache import DataCache
+    from mlpx.training.cache import DataCache
 
     cache = DataCache()
     # A user's loader may need JAX, and an earlier run decides how the data is read.

@@ -18,7 +18,7 @@ from mlpx.config.schema import DECISION_KEYS
 from mlpx.errors import UsageError
 
 if TYPE_CHECKING:
-    from mlpx.storage.folder import RunFolder, SweepFolder
+    from mlpx.runs.folder import RunFolder, SweepFolder
 
 PAGES, FIGURES = ("html", "htm"), ("svg", "pdf")
 MOST_TABLES = 12  # In one figure.
@@ -42,9 +42,9 @@ def main(arguments: Sequence[str]) -> None:
     )
     options = parser.read(arguments)
 
-    from mlpx.report.text import say
-    from mlpx.storage.folder import RunFolder
-    from mlpx.storage.outputs import output
+    from mlpx.console import say
+    from mlpx.runs.folder import RunFolder
+    from mlpx.runs.outputs import output
 
     folder = chosen_folder(options.run)
     path = options.output or folder.report
@@ -56,7 +56,7 @@ def main(arguments: Sequence[str]) -> None:
     if not options.output and path.is_symlink():
         folder.check_no_links()
     if options.overrides:
-        from mlpx.config.compose import parse_values
+        from mlpx.config.hydra.compose import parse_values
         from mlpx.report.redecided import redecided
 
         changes = parse_values(options.overrides, DECISION_KEYS, "report")
@@ -71,12 +71,12 @@ def main(arguments: Sequence[str]) -> None:
 
 def _page(folder: "RunFolder | SweepFolder", options: Namespace) -> bytes:
     from mlpx.report.pages import run_page, sweep_page
-    from mlpx.storage.folder import SweepFolder
+    from mlpx.runs.folder import SweepFolder
 
     if isinstance(folder, SweepFolder):
         return sweep_page(folder, options.where).encode(errors="replace")
     from mlpx.commands.process import set_up_jax
-    from mlpx.inference.insights import insights
+    from mlpx.report.insights import insights
 
     if folder.record()["columns"]:  # Only a table's page runs the model.
         set_up_jax()
@@ -84,11 +84,11 @@ def _page(folder: "RunFolder | SweepFolder", options: Namespace) -> bytes:
 
 
 def _figure(folder: "RunFolder | SweepFolder", options: Namespace, kind: str) -> bytes:
+    from mlpx.compare.ranking import rank_sweep
+    from mlpx.compare.table import tables
     from mlpx.report.charts import rendered
     from mlpx.report.curves import has_curves, run_curves, sweep_curves
-    from mlpx.report.ranking import rank_sweep
-    from mlpx.report.ranking_table import tables
-    from mlpx.storage.folder import RunFolder
+    from mlpx.runs.folder import RunFolder
 
     no_curves = UsageError(f"{folder.path} has no curves, as no epoch has ended there.")
     if isinstance(folder, RunFolder):

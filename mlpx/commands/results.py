@@ -2,17 +2,16 @@
 
 from typing import TYPE_CHECKING
 
+from mlpx.commands.sketches import loss_curves
+from mlpx.compare.formats import as_text
+from mlpx.compare.ranking import Ranking
+from mlpx.console import say, tell, typed
 from mlpx.errors import INTERRUPTED
-from mlpx.report import summary
-from mlpx.report.ranking import Ranking
-from mlpx.report.ranking_formats import as_text
-from mlpx.report.sketches import loss_curves
-from mlpx.report.text import say, tell
-from mlpx.run.record import check_finished
-from mlpx.shell import typed
-from mlpx.storage.folder import RunFolder
-from mlpx.storage.records import RunRecord
+from mlpx.runs import describe as summary
+from mlpx.runs.folder import RunFolder
+from mlpx.runs.records import RunRecord
 from mlpx.tasks.requirements import check_requirements
+from mlpx.training.record import check_finished
 
 if TYPE_CHECKING:
     from mlpx.sweeps.sweep import Sweep

@@ -25,15 +25,15 @@ def main(arguments: Sequence[str]) -> int:
     folder = chosen_folder(options.run)
     set_up_jax()
     from mlpx.commands.results import show_run, show_sweep
-    from mlpx.config.compose import parse_values
-    from mlpx.config.overrides import is_for_hydra
-    from mlpx.report.live import watch_run
-    from mlpx.run.cache import DataCache
-    from mlpx.run.resume import RESUMABLE, resumed_config
-    from mlpx.run.train import train_run
-    from mlpx.storage.folder import RunFolder
+    from mlpx.config.hydra.compose import parse_values
+    from mlpx.config.hydra.overrides import is_for_hydra
+    from mlpx.runs.folder import RunFolder
     from mlpx.sweeps.resume import resume_sweep
     from mlpx.sweeps.sweep import Sweep
+    from mlpx.training.cache import DataCache
+    from mlpx.training.resume import RESUMABLE, resumed_config
+    from mlpx.training.train import train_run
+    from mlpx.training.watch import watch_run
 
     if isinstance(folder, RunFolder):
         changes = parse_values(options.overrides, RESUMABLE, "resume")

@@ -15,8 +15,8 @@ from collections.abc import Sequence
 
 from mlpx.commands.arguments import CommandLine, chosen_run
 from mlpx.config.schema import DECISION_KEYS
+from mlpx.console import tell, warn
 from mlpx.errors import UsageError, import_extra, quoted
-from mlpx.report.text import tell, warn
 
 READING = ("dataset.decimal", "dataset.date_order", "dataset.missing")
 
@@ -39,13 +39,13 @@ def main(arguments: Sequence[str]) -> None:
     import_extra("fastapi", "serve")
 
     from mlpx.commands.process import set_up_jax
-    from mlpx.inference.connections import DroppingStalled, for_loopback_names
     from mlpx.inference.model import Model
-    from mlpx.inference.service import service
+    from mlpx.inference.server.app import service
+    from mlpx.inference.server.connections import DroppingStalled, for_loopback_names
 
     changes = None
     if options.overrides:
-        from mlpx.config.compose import parse_values
+        from mlpx.config.hydra.compose import parse_values
 
         changes = parse_values(options.overrides, (*DECISION_KEYS, *READING), "serve")
     folder = chosen_run(options.run)

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mlpx.commands.arguments import CommandLine, check_output
+from mlpx.console import say, tell
 from mlpx.errors import UsageError, counted
-from mlpx.report.text import say, tell
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from mlpx.storage.folder import RunFolder
+    from mlpx.runs.folder import RunFolder
 
 ANSWER_NAMES = ("prediction", "probability")  # Every table of answers has a column that starts so.
 
@@ -55,8 +55,8 @@ def is_setting(argument: str) -> bool:
 
 def check_table_output(options: argparse.Namespace, folder: "RunFolder") -> None:
     """Refuse an output before the work is done, where it is sure to be refused after."""
-    from mlpx.data.formats.writers import check_writable
-    from mlpx.storage.outputs import is_replaceable
+    from mlpx.runs.outputs import is_replaceable
+    from mlpx.tables.writers import check_writable
 
     if not (path := options.output):
         return
@@ -72,8 +72,8 @@ def check_table_output(options: argparse.Namespace, folder: "RunFolder") -> None
 
 def _holds_answers(path: Path) -> bool:
     from mlpx.config.schema import DatasetConfig
-    from mlpx.data.formats.readers import open_table
-    from mlpx.data.formats.sheet import Expected
+    from mlpx.tables.readers import open_table
+    from mlpx.tables.sheet import Expected
 
     with suppress(UsageError):
         names = open_table(path, DatasetConfig(), Expected([], True)).names
@@ -82,9 +82,9 @@ def _holds_answers(path: Path) -> bool:
 
 
 def write_frames(frames: Iterable["pl.DataFrame"], options: argparse.Namespace) -> None:
-    from mlpx.data.formats.delimited import write_csv
-    from mlpx.data.formats.writers import write_table
-    from mlpx.storage.outputs import output
+    from mlpx.runs.outputs import output
+    from mlpx.tables.delimited import write_csv
+    from mlpx.tables.writers import write_table
 
     if options.output:
         with output(options.output, force=options.force) as draft:

@@ -18,10 +18,10 @@ from mlpx.commands.arguments import CommandLine, chosen_run, composer_of
 from mlpx.errors import UsageError
 
 if TYPE_CHECKING:
-    from mlpx.config.compose import Composer
+    from mlpx.config.hydra.compose import Composer
     from mlpx.config.needs import Command
-    from mlpx.storage.folder import RunFolder
-    from mlpx.storage.records import RunRecord
+    from mlpx.runs.folder import RunFolder
+    from mlpx.runs.records import RunRecord
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -47,11 +47,11 @@ def main(arguments: Sequence[str]) -> int:
     add("-sc", "--shell-completion", action="store_true", help="install=bash, zsh or fish")
     options = parser.read(arguments)
 
-    from mlpx.config.jobs import output_folder
-    from mlpx.user_code import check_trust
+    from mlpx.config.hydra.jobs import output_folder
+    from mlpx.plugins import check_trust
 
     if options.shell_completion:
-        from mlpx.config.hydra_tools import complete
+        from mlpx.config.hydra.tools import complete
 
         complete(options.overrides)
         return 0
@@ -81,9 +81,9 @@ def main(arguments: Sequence[str]) -> int:
 
 def _run(composer: "Composer", path: Path, options: Namespace, base: "RunFolder | None") -> int:
     from mlpx.commands.process import OwnProcess, preloaded
-    from mlpx.config.jobs import Jobs
-    from mlpx.report.text import tell
-    from mlpx.storage.folder import RunFolder
+    from mlpx.config.hydra.jobs import Jobs
+    from mlpx.console import tell
+    from mlpx.runs.folder import RunFolder
 
     folder, config = RunFolder(path), composer.config(composer.first)
     if not (resumed := options.resume and folder.exists()):
@@ -93,9 +93,9 @@ def _run(composer: "Composer", path: Path, options: Namespace, base: "RunFolder 
     def train() -> "RunRecord | None":
         cache = preloaded(None if resumed else config)
 
-        from mlpx.report.live import watch_run
-        from mlpx.run.resume import goes_on
-        from mlpx.run.train import train_run
+        from mlpx.training.resume import goes_on
+        from mlpx.training.train import train_run
+        from mlpx.training.watch import watch_run
 
         if resumed and not goes_on(folder, config):
             return None
@@ -121,9 +121,9 @@ def _sweep(composer: "Composer", path: Path, options: Namespace) -> int:
 
 
 def _show(composer: "Composer", options: Namespace) -> int:
-    from mlpx.config.hydra_tools import hydra_tree, show_info
+    from mlpx.config.hydra.tools import hydra_tree, show_info
     from mlpx.config.settings import to_tree
-    from mlpx.storage.folder import as_yaml
+    from mlpx.runs.folder import as_yaml
 
     job = to_tree(composer.config(composer.first))
     if options.info:

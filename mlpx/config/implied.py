@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from mlpx.config.formats import holds_arrays, user_path
+from mlpx.config.paths import holds_arrays, user_path
 from mlpx.config.settings import Flat
 
 ONE_RATE = dict.fromkeys(("model.embedding_rate", "model.category_rate", "model.scale_rate"), 1.0)

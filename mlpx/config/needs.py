@@ -3,13 +3,10 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from mlpx.config.formats import table_format
-from mlpx.user_code import is_dotted
-
-if TYPE_CHECKING:
-    from mlpx.config.schema import Config
+from mlpx.config.paths import table_format
+from mlpx.plugins import is_dotted
 
 Command = Literal["run", "sweep", "search"]
 WORKBOOKS = ("xlsx", "xlsm", "xls", "xlsb", "ods")
@@ -19,7 +16,7 @@ WORKBOOKS = ("xlsx", "xlsm", "xls", "xlsb", "ods")
 class Situation:
     """One kind of network in one run, once its data has been read."""
 
-    config: "Config"
+    config: Any  # A `Config`. The schema imports this module.
     files: tuple[Path, ...]
     table: bool
     frame: bool  # The table came from Python.

@@ -1,6 +1,6 @@
 """Checks on settings that are each valid but may not go together."""
 
-from mlpx.config.formats import holds_arrays, user_path
+from mlpx.config.paths import holds_arrays, user_path
 from mlpx.config.schema import Config, DatasetConfig, ModelConfig
 from mlpx.errors import UsageError, quoted
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 from mlpx.config.rules import check_rules
 from mlpx.config.schema import GROUPS, PATH_KEYS, Config, Name
 from mlpx.errors import UsageError, listed, nearest, quoted
-from mlpx.user_code import FORMS, is_dotted
+from mlpx.plugins import FORMS, is_dotted
 
 Section = TypeVar("Section")
 Flat = dict[str, Any]  # By dotted keys.

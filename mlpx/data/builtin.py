@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.formats.arrays import Pair
 from mlpx.errors import UsageError
 from mlpx.machine import cache_folder, memory_bytes
+from mlpx.tables.arrays import Pair
 
 BUNDLED = Path(__file__).parent / "bundled"
 FASHION_URL = "https://github.com/zalandoresearch/fashion-mnist/raw/master/data/fashion/"

@@ -7,13 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlpx.config.schema import Config
+from mlpx.data.dataset import Source
 from mlpx.data.features import ArrayInputs, TableInputs, fit_array_inputs, fit_table_inputs
 from mlpx.data.guess.extrapolation import treatments
-from mlpx.data.rows import CategoryInput, Column, Extent, Layout, NumberInput, Rows, Source
+from mlpx.data.rows import Rows
 from mlpx.data.scaling import Scale
+from mlpx.data.schema import CategoryInput, Column, Layout, NumberInput
 from mlpx.data.store import Store
-from mlpx.data.text_model import TextModel
+from mlpx.data.text.model import TextModel
 from mlpx.errors import UsageError, listed, quoted
+from mlpx.tables.extent import Extent
 from mlpx.warnings import Oddities
 
 BLOCK_CELLS = 2**20

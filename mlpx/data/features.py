@@ -7,19 +7,11 @@ from itertools import chain
 
 import numpy as np
 
-from mlpx.data.rows import (
-    CategoryInput,
-    Coded,
-    Column,
-    Input,
-    Layout,
-    NumberInput,
-    Treatment,
-    Values,
-)
+from mlpx.data.rows import Coded, Values
 from mlpx.data.scaling import BOUND, Scale, apply_scales
-from mlpx.data.text_model import TextModel
-from mlpx.data.texts import scored
+from mlpx.data.schema import CategoryInput, Column, Input, Layout, NumberInput, Treatment
+from mlpx.data.text.model import TextModel
+from mlpx.data.text.values import scored
 from mlpx.errors import UsageError, quoted
 from mlpx.warnings import Oddities, ShiftWarning
 

@@ -1,4 +1,4 @@
-"""Hashes of rows, 64 bits each, that are the same on every machine."""
+"""64-bit hashes of rows that are the same on every machine. Run folders depend on their values."""
 
 import zlib
 from collections.abc import Mapping
@@ -6,7 +6,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from mlpx.data.rows import Coded, Rows, Values
-from mlpx.data.splitmix import mixed
 
 BLOCK_CELLS = 2**17
 
@@ -70,3 +69,10 @@ def _words(block: np.ndarray) -> np.ndarray:
     else:
         block = block.astype("<f8") + 0.0
     return np.ascontiguousarray(block).view("<u4").astype(np.uint64)
+
+
+def mixed(words: np.ndarray) -> np.ndarray:
+    """SplitMix64's last step: every bit of a word changes about half of the bits of its hash."""
+    words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    words = (words ^ (words >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return words ^ (words >> np.uint64(31))

@@ -11,13 +11,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from mlpx.data.background import LEVELS, typical_values
 from mlpx.data.encoder import Encoded, Encoder
 from mlpx.data.features import Features, TableInputs
-from mlpx.data.holdout import Holdout
 from mlpx.data.privacy import blurred, outer_range
 from mlpx.data.rows import Coded
-from mlpx.data.texts import Texts
-from mlpx.data.typical import LEVELS, typical_values
+from mlpx.data.split.groups import Holdout
+from mlpx.data.text.values import Texts
 
 # A clock is a date, a year or a counter. Later rows are bound to pass its training range.
 Form = Literal["numbers", "clock", "categories", "text"]

@@ -6,11 +6,11 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Bool, Float
 
-from mlpx.model.architecture import Architecture
-from mlpx.model.blocks import Dense
-from mlpx.model.inputs import Codes, Numbers
-from mlpx.model.numbering import layer_of
-from mlpx.model.weights import Arrays, Weights
+from mlpx.nn.architecture import Architecture
+from mlpx.nn.blocks import Dense
+from mlpx.nn.inputs import Codes, Numbers
+from mlpx.nn.numbering import layer_of
+from mlpx.nn.weights import Arrays, Weights
 
 # A batch may be so small that a healthy unit is off in all of it.
 SAMPLE_ROWS = 256

@@ -15,10 +15,10 @@ from mlpx.engine.diagnostics import SAMPLE_ROWS, LayerFigures, Sample, layer_fig
 from mlpx.engine.schedules import rate_shares
 from mlpx.engine.state import Program, State, Traced
 from mlpx.engine.step import Examples, Update, update
-from mlpx.model.dropout import fold_in
-from mlpx.model.layers import TrainingStep
-from mlpx.model.numbering import unfrozen
-from mlpx.model.weights import Arrays, Weights
+from mlpx.nn.dropout import fold_in
+from mlpx.nn.layers import TrainingStep
+from mlpx.nn.numbering import unfrozen
+from mlpx.nn.weights import Arrays, Weights
 
 
 class Lines(NamedTuple):

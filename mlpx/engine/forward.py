@@ -12,10 +12,10 @@ from jaxtyping import Float
 from mlpx.engine.compiler import compiled
 from mlpx.engine.devices import Devices
 from mlpx.engine.xla_options import usual_options
-from mlpx.model.architecture import Architecture
-from mlpx.model.inputs import Codes, Numbers
-from mlpx.model.network import Estimates
-from mlpx.model.weights import Weights
+from mlpx.nn.architecture import Architecture
+from mlpx.nn.inputs import Codes, Numbers
+from mlpx.nn.network import Estimates
+from mlpx.nn.weights import Weights
 
 CHUNK_ROWS = 512
 

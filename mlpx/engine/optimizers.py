@@ -14,9 +14,9 @@ from mlpx.config.schema import Config, OptimizerConfig
 from mlpx.config.settings import untraced
 from mlpx.engine.schedules import Schedule, find_schedule
 from mlpx.errors import UsageError, listed, nearest, quoted
-from mlpx.model.regularisers import INPUT_PARAMS
-from mlpx.model.weights import Arrays, with_keys, without_keys
-from mlpx.user_code import find_part, is_dotted
+from mlpx.nn.regularisers import INPUT_PARAMS
+from mlpx.nn.weights import Arrays, with_keys, without_keys
+from mlpx.plugins import find_part, is_dotted
 
 Algorithm = Callable[..., optax.GradientTransformation]
 Scalar = Float[Any, ""]

@@ -17,8 +17,8 @@ from mlpx.engine.forward import ForwardPass
 from mlpx.engine.state import Program, State, Traced
 from mlpx.engine.step import Examples
 from mlpx.engine.xla_options import training_options
-from mlpx.model.architecture import Architecture
-from mlpx.model.weights import Weights
+from mlpx.nn.architecture import Architecture
+from mlpx.nn.weights import Weights
 
 Mapper = Callable[[Callable[[int], Any], range], Iterable[Any]]
 Each = Sequence[np.ndarray]  # An array for each network.

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from mlpx.config.schema import OptimizerConfig
-from mlpx.user_code import find_part
+from mlpx.plugins import find_part
 
 Scalar = Float[Array, ""]
 # The share of the peak rate, from the steps taken and the steps planned after the warm-up.

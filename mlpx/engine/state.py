@@ -11,10 +11,10 @@ from jaxtyping import Float, Int, UInt32
 
 from mlpx.config.schema import Config
 from mlpx.engine.optimizers import Optimizer, Rates
-from mlpx.model.architecture import Architecture
-from mlpx.model.initialisers import Initialiser
-from mlpx.model.numbering import unfrozen
-from mlpx.model.weights import Arrays, Weights, weights_of
+from mlpx.nn.architecture import Architecture
+from mlpx.nn.initialisers import Initialiser
+from mlpx.nn.numbering import unfrozen
+from mlpx.nn.weights import Arrays, Weights, weights_of
 from mlpx.tasks import Task
 
 # Each use of randomness has a stream of its own.

@@ -6,10 +6,10 @@ import jax
 from jaxtyping import Array, Float, Int, Shaped
 
 from mlpx.engine.state import Program, Traced
-from mlpx.model.layers import TrainingStep
-from mlpx.model.numbering import unfrozen
-from mlpx.model.regularisers import constrain, input_penalty, penalty
-from mlpx.model.weights import Arrays, Weights, weights_of
+from mlpx.nn.layers import TrainingStep
+from mlpx.nn.numbering import unfrozen
+from mlpx.nn.regularisers import constrain, input_penalty, penalty
+from mlpx.nn.weights import Arrays, Weights, weights_of
 
 
 class Examples(NamedTuple):

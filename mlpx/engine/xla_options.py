@@ -5,7 +5,7 @@ They follow from a trial's own settings, so a trial has the same bits alone as i
 
 import platform
 
-from mlpx.model.architecture import Architecture
+from mlpx.nn.architecture import Architecture
 
 Options = tuple[tuple[str, object], ...]
 

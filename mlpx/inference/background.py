@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from mlpx.data.background import LEVELS
 from mlpx.data.encoder import Encoder
 from mlpx.data.features import Features, TableInputs
 from mlpx.data.rows import Coded, Rows, Values
 from mlpx.data.summary import Summary, array_names, category_keys
-from mlpx.data.texts import stand_ins
-from mlpx.data.typical import LEVELS
+from mlpx.data.text.values import stand_ins
 from mlpx.inference.shapley import Inputs
 from mlpx.warnings import Oddities
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlpx.config.formats import holds_arrays
+from mlpx.config.paths import holds_arrays
 from mlpx.config.schema import DatasetConfig
 from mlpx.config.settings import own_code
+from mlpx.data.arrays import array_rows
 from mlpx.data.encoder import Encoded
-from mlpx.data.formats.arrays import Pair, array_rows
+from mlpx.data.load import held_out_pair
 from mlpx.data.rows import Rows, scorable
-from mlpx.data.sources import held_out_pair
 from mlpx.data.store import Store
 from mlpx.data.yes_no import with_yes_no_targets
 from mlpx.errors import UsageError, counted
@@ -18,16 +18,17 @@ from mlpx.inference.drift import FEWEST_UNASKED, Watch
 from mlpx.inference.own_rows import OwnRows, learnt_rows
 from mlpx.inference.predictor import Predictor, with_loss
 from mlpx.inference.reference import read_summary
+from mlpx.plugins import check_trust
 from mlpx.report.held_out import held_out
 from mlpx.report.redecided import decided_by
-from mlpx.storage.folder import RunFolder
-from mlpx.storage.records import Scores
+from mlpx.runs.folder import RunFolder
+from mlpx.runs.records import Scores
+from mlpx.tables.arrays import Pair
 from mlpx.tasks.metrics import Answers
-from mlpx.user_code import check_trust
 from mlpx.warnings import MlpxWarning, Oddities, ReadingWarning, ScoreWarning, describe_oddities
 
 if TYPE_CHECKING:
-    from mlpx.data.frames import Given
+    from mlpx.tables.frames import Given
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ def _read(
         given = held_out_pair(given)
     warnings: list[MlpxWarning] = []
     if layout and not isinstance(given, tuple):
-        from mlpx.data.read_with_layout import labelled_rows, left_out_warnings, open_like
+        from mlpx.data.read.with_schema import labelled_rows, left_out_warnings, open_like
 
         sheet, store = open_like(given, dataset, layout), Store(dataset.memory_gb)
         rows, warnings = labelled_rows(sheet, dataset, layout, store, classes=classes)

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.frames import Given
 from mlpx.data.rows import Rows
 from mlpx.inference.background import as_floats, column_names, input_owners, typical_rows
 from mlpx.inference.explained import Explained
@@ -14,6 +13,7 @@ from mlpx.inference.new_rows import beside, encoded_batches
 from mlpx.inference.predictor import Predictor
 from mlpx.inference.reference import Reference
 from mlpx.inference.shapley import Game, Inputs
+from mlpx.tables.frames import Given
 from mlpx.tasks import Task
 from mlpx.tasks.metrics import Answers
 from mlpx.warnings import MlpxWarning

@@ -10,8 +10,8 @@ import polars as pl
 
 from mlpx.config.schema import DECISION_KEYS
 from mlpx.config.settings import Flat
-from mlpx.data.dict_rows import RowReader
-from mlpx.data.frames import Given, as_given, as_pair, is_pandas, is_table_pair, with_targets
+from mlpx.data.in_memory import as_pair, is_table_pair, with_targets
+from mlpx.data.read.dict_rows import RowReader
 from mlpx.data.rows import Rows
 from mlpx.errors import UsageError
 from mlpx.inference.new_rows import encoded_batches
@@ -19,11 +19,12 @@ from mlpx.inference.predict import ANSWER_CELLS, drift_in, network_inputs, predi
 from mlpx.inference.predictor import Predictor
 from mlpx.inference.reference import Reference
 from mlpx.report.redecided import decided_by
-from mlpx.storage.folder import RunFolder
+from mlpx.runs.folder import RunFolder
+from mlpx.tables.frames import Given, as_given, is_pandas
 from mlpx.warnings import MlpxWarning, ScoreWarning
 
 if TYPE_CHECKING:
-    from mlpx.model.network import Ensemble, Network
+    from mlpx.nn.network import Ensemble, Network
 
 Doubts = list[MlpxWarning]
 
@@ -106,9 +107,9 @@ class Model:
         target: str | None = None,
     ) -> Any:
         """The columns of `mlpx explain`, in a frame like that of `predict`."""
-        from mlpx.inference.dependence import dependence
         from mlpx.inference.explain import explanations
         from mlpx.inference.explained import Explained
+        from mlpx.inference.partial_dependence import dependence
 
         doubts: Doubts = []
         what = Explained.choose(self.predictor.task, class_name, target)
@@ -178,11 +179,11 @@ def load(run: str | Path, *overrides: str, trust_code: bool = False) -> Model:
 
     The overrides may set `task.threshold` and `task.costs`, with no retraining.
     """
-    from mlpx.report.ranking import named_run
+    from mlpx.compare.ranking import named_run
 
     changes = None
     if overrides:
-        from mlpx.config.compose import parse_values
+        from mlpx.config.hydra.compose import parse_values
 
         changes = parse_values(overrides, DECISION_KEYS, "load")
     model = Model(named_run(run), trust_code, changes)

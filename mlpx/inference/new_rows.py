@@ -7,18 +7,19 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from mlpx.config.formats import holds_arrays
+from mlpx.config.paths import holds_arrays
 from mlpx.config.schema import DatasetConfig
+from mlpx.data.arrays import array_rows
 from mlpx.data.columns.cells import is_single_valued
-from mlpx.data.formats.arrays import array_rows
-from mlpx.data.frames import Given
-from mlpx.data.read_with_layout import open_like, unlabelled_batches
-from mlpx.data.rows import Column, Layout, Rows
-from mlpx.data.sources import held_out_pair
+from mlpx.data.load import held_out_pair
+from mlpx.data.read.with_schema import open_like, unlabelled_batches
+from mlpx.data.rows import Rows
+from mlpx.data.schema import Column, Layout
 from mlpx.data.summary import Summary
 from mlpx.errors import UsageError, quoted
 from mlpx.inference.drift import FEWEST_UNASKED, Watch
 from mlpx.inference.predictor import Predictor
+from mlpx.tables.frames import Given
 from mlpx.warnings import MlpxWarning, Oddities, describe_oddities
 
 

@@ -1,6 +1,6 @@
 """A trained network's forward pass in NumPy, which needs neither JAX nor a compiler.
 
-It mirrors the modules of `mlpx.model`, and a contract test holds the two equal.
+It mirrors the modules of `mlpx.nn`, and a contract test holds the two equal.
 """
 
 from collections.abc import Callable, Iterator

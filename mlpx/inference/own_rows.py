@@ -8,19 +8,20 @@ import numpy as np
 
 from mlpx.config.schema import Config
 from mlpx.config.settings import changed, own_code
+from mlpx.data.dataset import Source
 from mlpx.data.encoder import Encoder
-from mlpx.data.holdout import Holdout, Scheme
-from mlpx.data.learnt import Learnt
-from mlpx.data.partition import Partition, stored_partition
-from mlpx.data.rows import Rows, Source, scorable
-from mlpx.data.sources import load_source
+from mlpx.data.leakage.trained_rows import Learnt
+from mlpx.data.load import load_source
+from mlpx.data.rows import Rows, scorable
+from mlpx.data.split.groups import Holdout, Scheme
+from mlpx.data.split.split import Partition, stored_partition
 from mlpx.errors import UsageError
-from mlpx.inference.migrate_rows import keyed_learnt, old_holdout, old_layout, old_partition
 from mlpx.inference.predictor import read_encoder
-from mlpx.storage import files
-from mlpx.storage.folder import RunFolder
+from mlpx.plugins import check_trust
+from mlpx.runs import files
+from mlpx.runs.folder import RunFolder
+from mlpx.runs.migrate_rows import keyed_learnt, old_holdout, old_layout, old_partition
 from mlpx.tasks import Task
-from mlpx.user_code import check_trust
 from mlpx.warnings import Oddities
 
 

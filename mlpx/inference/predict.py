@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.frames import Given
 from mlpx.data.rows import Rows
 from mlpx.inference.background import as_floats
+from mlpx.inference.conformal import check_level
 from mlpx.inference.drift import Finding, Watch
-from mlpx.inference.intervals import check_level
 from mlpx.inference.new_rows import batches, beside, encoded_batches
 from mlpx.inference.predictor import Predictor
 from mlpx.inference.reference import Reference
+from mlpx.tables.frames import Given
 from mlpx.warnings import MlpxWarning, Oddities
 
 ANSWER_CELLS = 2**21

@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from jaxtyping import Float
 
-from mlpx.config.kinds import kind_configs
 from mlpx.config.schema import Config, DatasetConfig
 from mlpx.config.settings import Flat, changed, from_tree, own_code
+from mlpx.config.variants import kind_configs
 from mlpx.data.encoder import Encoder
 from mlpx.errors import UsageError, counted
-from mlpx.inference.kinds import NETWORK_CODE, ByNetwork, TrainedKind
+from mlpx.inference.variants import NETWORK_CODE, ByNetwork, TrainedKind
 from mlpx.machine import cores
-from mlpx.storage import files
-from mlpx.storage.folder import RunFolder
+from mlpx.plugins import check_trust, find_part
+from mlpx.runs import files
+from mlpx.runs.folder import RunFolder
 from mlpx.tasks import TASKS, Task
 from mlpx.tasks.base import Estimates
-from mlpx.user_code import check_trust, find_part
 
 if TYPE_CHECKING:
-    from mlpx.model.network import Ensemble, Network
+    from mlpx.nn.network import Ensemble, Network
 
 # How one file was saved says nothing about the next, whose form is detected afresh.
 ONE_FILE_ONLY = dict.fromkeys(("header", "skip_rows", "units_rows", "decimal", "date_order"))
@@ -78,7 +78,7 @@ class Predictor:
         return np.array([k.share / len(k.arrays) for k in self.kinds for _ in k.arrays])
 
     def network(self) -> "Network | Ensemble":
-        from mlpx.model.network import Ensemble
+        from mlpx.nn.network import Ensemble
 
         networks = [module for kind in self.kinds for module in kind.modules()]
         shares = self.shares.tolist()

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from mlpx.console import typed
 from mlpx.data.summary import Summary
 from mlpx.errors import UsageError
-from mlpx.inference.intervals import Errors
-from mlpx.shell import typed
-from mlpx.storage import files
-from mlpx.storage.folder import RunFolder
+from mlpx.inference.conformal import Errors
+from mlpx.runs import files
+from mlpx.runs.folder import RunFolder
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,14 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator
 
+from mlpx.compare.candidates import Candidate
+from mlpx.compare.table import Table
 from mlpx.config.settings import Flat
-from mlpx.report.candidates import Candidate
+from mlpx.console import value_text
 from mlpx.report.charts import GREY, label
-from mlpx.report.ranking_table import Table
-from mlpx.report.values import value_text
-from mlpx.storage.files import DamagedError
-from mlpx.storage.folder import RunFolder
-from mlpx.storage.records import Line, RunRecord
+from mlpx.runs.files import DamagedError
+from mlpx.runs.folder import RunFolder
+from mlpx.runs.records import Line, RunRecord
 from mlpx.tasks import TASKS
 
 WIDTH = 6.75  # Inches: the text of a two-column paper.

@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from mlpx.console import figure
 from mlpx.errors import quoted
 from mlpx.report.charts import BLUE, GREY, ORANGE, chart, label
 from mlpx.report.held_out import Insights, held_out
 from mlpx.report.sections import Section
-from mlpx.report.summary import label_rows
-from mlpx.report.text import figure
-from mlpx.storage.folder import RunFolder
+from mlpx.runs.describe import label_rows
+from mlpx.runs.folder import RunFolder
 from mlpx.tasks.metrics import Answers, hits_by_threshold, score
 
 THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)

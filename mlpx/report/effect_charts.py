@@ -6,7 +6,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from mlpx.report.charts import BLUE, chart, label
 from mlpx.report.held_out import Curve, Insights
 from mlpx.report.sections import Section
-from mlpx.storage.folder import RunFolder
+from mlpx.runs.folder import RunFolder
 
 
 def sections(folder: RunFolder, insights: Insights) -> list[Section]:

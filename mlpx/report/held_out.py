@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from mlpx.report.redecided import stored_answers, stored_arrays
-from mlpx.storage.folder import RunFolder
-from mlpx.storage.records import Part
+from mlpx.runs.folder import RunFolder
+from mlpx.runs.records import Part
 from mlpx.tasks.metrics import Answers
 
 

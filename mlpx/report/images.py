@@ -2,7 +2,7 @@
 
 import math
 
-from mlpx.storage.records import RunRecord
+from mlpx.runs.records import RunRecord
 
 
 def image_shape(record: RunRecord) -> tuple[int, ...] | None:

@@ -15,10 +15,10 @@ from mlpx.report.charts import BLUE, chart, label, log_scale
 from mlpx.report.held_out import Insights
 from mlpx.report.images import image_shape
 from mlpx.report.sections import Section
-from mlpx.storage import files, migrations
-from mlpx.storage.files import read_lines
-from mlpx.storage.folder import RunFolder
-from mlpx.storage.records import Line
+from mlpx.runs import files, migrations
+from mlpx.runs.files import read_lines
+from mlpx.runs.folder import RunFolder
+from mlpx.runs.records import Line
 
 FIGURES = {
     "weight_norm": "weight norm",

@@ -9,20 +9,20 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from mlpx.compare.ranking import damage_notes, rank_sweep
+from mlpx.compare.table import Table, score_text, tables
+from mlpx.console import figure, for_shell
 from mlpx.errors import counted, listed, printable
-from mlpx.report import effect_charts, run_charts, summary, sweep_charts
+from mlpx.report import effect_charts, run_charts, sweep_charts
 from mlpx.report.charts import image_url, rendered, svg_url
 from mlpx.report.curves import has_curves, sweep_curves
 from mlpx.report.decision_charts import decision_sections
 from mlpx.report.held_out import HeldOut, Insights, held_out
 from mlpx.report.layer_charts import layer_sections
-from mlpx.report.ranking import damage_notes, rank_sweep
-from mlpx.report.ranking_table import Table, score_text, tables
 from mlpx.report.sections import Section
-from mlpx.report.text import figure
-from mlpx.shell import for_shell
-from mlpx.storage.folder import RunFolder, SweepFolder, as_yaml
-from mlpx.storage.records import RunRecord
+from mlpx.runs import describe as summary
+from mlpx.runs.folder import RunFolder, SweepFolder, as_yaml
+from mlpx.runs.records import RunRecord
 from mlpx.tasks import TASKS
 
 Charts = list[tuple[str, str]]  # Titles and data URLs.

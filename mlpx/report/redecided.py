@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mlpx.config.settings import Flat, from_tree
-from mlpx.storage import files
-from mlpx.storage.folder import RunFolder
-from mlpx.storage.records import HELD_OUT, RunRecord
+from mlpx.runs import files
+from mlpx.runs.folder import RunFolder
+from mlpx.runs.records import HELD_OUT, RunRecord
 from mlpx.tasks import TASKS, Task
 from mlpx.tasks.metrics import Answers, score
 

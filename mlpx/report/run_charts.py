@@ -8,7 +8,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 
 from mlpx.report.charts import BLUE, GREY, ORANGE, chart, label, log_scale
-from mlpx.storage.records import Line, TargetRecord
+from mlpx.runs.records import Line, TargetRecord
 from mlpx.tasks.metrics import Answers, hits_by_threshold
 
 MOST_TARGETS = 6

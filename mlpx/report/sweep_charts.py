@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from mlpx.console import value_text
 from mlpx.report.charts import BLUE, ORANGE, chart, label, log_scale
-from mlpx.report.values import value_text
 
 
 @chart

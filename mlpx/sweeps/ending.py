@@ -2,14 +2,13 @@
 
 import hashlib
 
+from mlpx.compare.candidates import Run
+from mlpx.compare.formats import as_csv
+from mlpx.compare.ranking import Ranking, damage_notes, rank_sweep
+from mlpx.console import typed, warn
 from mlpx.errors import RunError, counted, listed
-from mlpx.report.candidates import Run
-from mlpx.report.ranking import Ranking, damage_notes, rank_sweep
-from mlpx.report.ranking_formats import as_csv
-from mlpx.report.text import warn
-from mlpx.shell import typed
-from mlpx.storage import files
-from mlpx.storage.records import GONE_WRONG
+from mlpx.runs import files
+from mlpx.runs.records import GONE_WRONG
 from mlpx.sweeps.sweep import Sweep
 from mlpx.tasks.requirements import Requirement
 

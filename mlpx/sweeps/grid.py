@@ -2,20 +2,20 @@
 
 from pathlib import Path
 
-from mlpx.config.compose import Composer
-from mlpx.config.hydra_rules import launches_here
-from mlpx.config.jobs import trial_folders
+from mlpx.compare.ranking import Ranking
+from mlpx.config.hydra.compose import Composer
+from mlpx.config.hydra.jobs import trial_folders
+from mlpx.config.hydra.rules import launches_here
 from mlpx.config.settings import changed
+from mlpx.console import tell
 from mlpx.errors import UsageError, counted, listed
-from mlpx.report.live import watch_sweep
-from mlpx.report.ranking import Ranking
-from mlpx.report.text import tell
-from mlpx.run.effects import refuse_idle_settings
-from mlpx.run.resume import check_same_config
 from mlpx.sweeps.ending import save_ranking
 from mlpx.sweeps.launchers import launch_trials
 from mlpx.sweeps.space import score_alike
 from mlpx.sweeps.sweep import Sweep
+from mlpx.training.resume import check_same_config
+from mlpx.training.unused_settings import refuse_idle_settings
+from mlpx.training.watch import watch_sweep
 
 
 def new_grid(composer: Composer, path: Path, metric: str | None, *, resume: bool = False) -> Sweep:

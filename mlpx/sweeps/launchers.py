@@ -9,15 +9,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mlpx.config.compose import Composer
-from mlpx.config.hydra_rules import launches_here
-from mlpx.config.hydra_tools import launch
-from mlpx.config.jobs import Job, Jobs
+from mlpx.config.hydra.compose import Composer
+from mlpx.config.hydra.jobs import Job, Jobs
+from mlpx.config.hydra.rules import launches_here
+from mlpx.config.hydra.tools import launch
+from mlpx.console import tell
 from mlpx.host import Host
-from mlpx.report.live import trial_line, watch_sweep
-from mlpx.report.text import tell
-from mlpx.storage.records import ENDED, GONE_WRONG, RunRecord
+from mlpx.runs.records import ENDED, GONE_WRONG, RunRecord
 from mlpx.sweeps.sweep import Sweep
+from mlpx.training.watch import trial_line, watch_sweep
 
 POLL_SECONDS = 1
 FIRST_LINES, LAST_LINES = 4, 12  # Of a launcher's error, whose cause is at the end of a job's log.

@@ -3,21 +3,21 @@
 import re
 from pathlib import Path
 
-from mlpx.config.compose import Composer
-from mlpx.config.hydra_rules import check_hydra
-from mlpx.config.overrides import for_grammar
+from mlpx.compare.ranking import Ranking
+from mlpx.compare.run_finder import run_finder
+from mlpx.config.hydra.compose import Composer
+from mlpx.config.hydra.overrides import for_grammar
+from mlpx.config.hydra.rules import check_hydra
 from mlpx.config.schema import DEVICE_KEYS, SPLIT_KEYS
 from mlpx.config.settings import Flat, own_code, to_flat
+from mlpx.console import typed
 from mlpx.errors import UsageError, listed
-from mlpx.report.ranking import Ranking
-from mlpx.run.run_finder import run_finder
-from mlpx.shell import typed
-from mlpx.storage.records import ENDED
-from mlpx.storage.untrusted import risky_overrides, risky_search_paths
+from mlpx.plugins import check_trust
+from mlpx.runs.records import ENDED
+from mlpx.runs.untrusted import risky_overrides, risky_search_paths
 from mlpx.sweeps.grid import run_grid
 from mlpx.sweeps.search import Search, run_search
 from mlpx.sweeps.sweep import Sweep
-from mlpx.user_code import check_trust
 
 # These have done their work: the sweep's record has its folders and its trials.
 SPENT = re.compile(r"\+*hydra\.(mode|sweep\.|sweeper\.|job\.config\.|output_subdir)")

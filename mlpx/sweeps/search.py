@@ -14,30 +14,29 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from mlpx.config.compose import Composer
-from mlpx.config.hydra_rules import launches_here
-from mlpx.config.jobs import output_folder
-from mlpx.config.overrides import Axis, Interval, spell
+from mlpx.compare.ranking import Ranking
+from mlpx.config.hydra.compose import Composer
+from mlpx.config.hydra.jobs import output_folder
+from mlpx.config.hydra.overrides import Axis, Interval, spell
+from mlpx.config.hydra.rules import launches_here
 from mlpx.config.settings import Flat, anchored, own_code
+from mlpx.console import tell, typed, warn
 from mlpx.errors import RunError, UsageError, import_extra
 from mlpx.host import Host
 from mlpx.machine import cores
-from mlpx.report.events import Event, Refusal
-from mlpx.report.live import watch_sweep
-from mlpx.report.ranking import Ranking
-from mlpx.report.text import tell, warn
-from mlpx.run.effects import idle_keys, refuse_idle_settings
-from mlpx.run.plan import Trial
-from mlpx.run.train import prepare
-from mlpx.run.writer import RunWriter
-from mlpx.shell import typed
-from mlpx.storage.files import DamagedError
-from mlpx.storage.records import ENDED, Line, Proposal, SearchRecord
+from mlpx.plugins import check_trust
+from mlpx.runs.files import DamagedError
+from mlpx.runs.records import ENDED, Line, Proposal, SearchRecord
 from mlpx.sweeps.ending import save_ranking
 from mlpx.sweeps.space import search_space
 from mlpx.sweeps.sweep import Sweep
 from mlpx.tasks.metrics import badness
-from mlpx.user_code import check_trust
+from mlpx.training.events import Event, Refusal
+from mlpx.training.plan import Trial
+from mlpx.training.train import prepare
+from mlpx.training.unused_settings import idle_keys, refuse_idle_settings
+from mlpx.training.watch import watch_sweep
+from mlpx.training.writer import RunWriter
 
 RANDOM_TRIALS = 8  # Before the sampler starts to model the scores.
 CHECKS = 10  # Times in a trial at which it may be pruned.

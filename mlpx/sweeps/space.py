@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from mlpx.config.compose import Composer
-from mlpx.config.overrides import Axis, parse_axis
+from mlpx.config.hydra.compose import Composer
+from mlpx.config.hydra.overrides import Axis, parse_axis
 from mlpx.config.schema import PATH_KEYS, SPLIT_KEYS, USUAL_FRACTION, Config
 from mlpx.config.settings import Flat
 from mlpx.errors import UsageError
-from mlpx.run.checks import check_names
-from mlpx.run.earlier import SHAPING
+from mlpx.training.checks import check_names
+from mlpx.training.finetune.weights import SHAPING
 
 # Trials that differ in these are not scored on the same rows, or differ only by chance.
 UNSEARCHABLE = (

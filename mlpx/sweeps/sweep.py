@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from queue import SimpleQueue
 
-from mlpx import __version__
 from mlpx.config.schema import PATH_KEYS, Config
 from mlpx.config.settings import (
     SETTINGS,
@@ -21,22 +20,23 @@ from mlpx.config.settings import (
     to_flat,
     to_tree,
 )
-from mlpx.data.sources import source_key
+from mlpx.data.load import source_key
 from mlpx.errors import MlpxError, UsageError
 from mlpx.host import LIBRARY, Host
 from mlpx.machine import cores
-from mlpx.report.events import Event, Refusal
-from mlpx.report.live import trial_label
-from mlpx.run.cache import DataCache
-from mlpx.run.effects import idle_keys
-from mlpx.run.plan import Trial
-from mlpx.run.tracking import Tracking
-from mlpx.run.train import Pruner, prepare, train
-from mlpx.run.writer import RunWriter
-from mlpx.storage.files import DamagedError, WriteError
-from mlpx.storage.folder import RunFolder, SweepFolder, now
-from mlpx.storage.records import ENDED, DataRecord, SweepRecord, trial_settings
-from mlpx.sweeps.batches import ALONE, in_batches, needs_of
+from mlpx.runs.files import DamagedError, WriteError
+from mlpx.runs.folder import RunFolder, SweepFolder, now
+from mlpx.runs.records import ENDED, DataRecord, SweepRecord, trial_settings
+from mlpx.sweeps.stacks import ALONE, in_batches, needs_of
+from mlpx.tracking import Tracking
+from mlpx.training.cache import DataCache
+from mlpx.training.events import Event, Refusal
+from mlpx.training.plan import Trial
+from mlpx.training.train import Pruner, prepare, train
+from mlpx.training.unused_settings import idle_keys
+from mlpx.training.watch import trial_label
+from mlpx.training.writer import RunWriter
+from mlpx.version import __version__
 
 
 @dataclass

@@ -16,11 +16,12 @@ from jaxtyping import Float, Shaped
 from mlpx.config.guess import Guess
 from mlpx.config.schema import DECISION_KEYS, TaskConfig
 from mlpx.config.settings import SETTINGS, Flat
+from mlpx.data.dataset import Source
 from mlpx.data.encoder import Encoded, Encoder
-from mlpx.data.rows import Rows, Source, TargetKind, Values
+from mlpx.data.rows import Rows, TargetKind, Values
 from mlpx.data.store import Store
 from mlpx.errors import UsageError, listed, nearest, quoted
-from mlpx.storage.records import Scores, TargetRecord
+from mlpx.runs.records import Scores, TargetRecord
 from mlpx.tasks.calibration import FEWEST_FOR_THRESHOLD
 from mlpx.tasks.metrics import METRICS, Answers, defined, score
 from mlpx.tasks.profile import TargetProfile

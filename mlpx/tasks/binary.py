@@ -6,10 +6,11 @@ from typing import Self
 import numpy as np
 from jaxtyping import Int
 
+from mlpx.data.dataset import Source
 from mlpx.data.encoder import Encoded
-from mlpx.data.rows import Source, Values
+from mlpx.data.rows import Values
 from mlpx.errors import UsageError, quoted
-from mlpx.storage.records import TargetRecord
+from mlpx.runs.records import TargetRecord
 from mlpx.tasks.base import Estimates
 from mlpx.tasks.calibration import FEWEST_FOR_THRESHOLD, best_threshold
 from mlpx.tasks.labels import positive_class

@@ -1,7 +1,8 @@
 """Chooses the task for a source's targets."""
 
 from mlpx.config.guess import Guess
-from mlpx.data.rows import Source, TargetKind
+from mlpx.data.dataset import Source
+from mlpx.data.rows import TargetKind
 from mlpx.errors import UsageError, listed, nearest, quoted
 from mlpx.tasks import TASKS, Task
 from mlpx.tasks.profile import TargetProfile

@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Shaped
 
 from mlpx.errors import UsageError, listed, nearest, quoted
-from mlpx.storage.records import Scores
+from mlpx.runs.records import Scores
 
 SMALLEST_PROBABILITY = np.finfo(np.float64).eps
 

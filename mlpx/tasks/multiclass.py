@@ -9,11 +9,11 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from mlpx.config.schema import TaskConfig
+from mlpx.data.dataset import Source
 from mlpx.data.encoder import Encoded
-from mlpx.data.limits import MAX_CLASSES
-from mlpx.data.rows import Source, Values, as_coded
+from mlpx.data.rows import MAX_CLASSES, Values, as_coded
 from mlpx.errors import UsageError, listed, quoted
-from mlpx.storage.records import TargetRecord
+from mlpx.runs.records import TargetRecord
 from mlpx.tasks.base import ByMember, Estimates, PerRow, Shares, Targets, Task, Truth
 from mlpx.tasks.calibration import calibrate, is_wanted, softmax
 from mlpx.tasks.labels import (

@@ -9,14 +9,15 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from mlpx.config.schema import TaskConfig
+from mlpx.data.dataset import Source
 from mlpx.data.encoder import Encoded
-from mlpx.data.rows import Source, Values, as_coded
+from mlpx.data.rows import Values, as_coded
 from mlpx.data.yes_no import as_flags
 from mlpx.errors import UsageError, listed, quoted
-from mlpx.storage.records import Scores, TargetRecord
+from mlpx.runs.records import Scores, TargetRecord
 from mlpx.tasks.base import ByMember, Estimates, PerRow, Shares, Targets, Task, Truth
 from mlpx.tasks.calibration import FEWEST_FOR_THRESHOLD, best_threshold, calibrate, is_wanted
-from mlpx.tasks.label_answers import OVER_ALL_LABELS, LabelAnswers
+from mlpx.tasks.label_predictions import OVER_ALL_LABELS, LabelAnswers
 from mlpx.tasks.labels import label_costs, smoothing_shares, typed_labels
 from mlpx.tasks.metrics import Answers, score
 from mlpx.tasks.multiclass import Multiclass, mean_probability

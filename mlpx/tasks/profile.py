@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mlpx.data.dataset import Source
 from mlpx.data.guess.target import are_classes
-from mlpx.data.rows import Coded, Source, as_coded
+from mlpx.data.rows import Coded, as_coded
 from mlpx.errors import UsageError, quoted
 
 MOST_NUMBERED_CLASSES = 20  # More than this must be whole numbers that recur, to be classes.

@@ -9,8 +9,9 @@ from jaxtyping import Float
 
 from mlpx.config.guess import Guess
 from mlpx.config.schema import TaskConfig
+from mlpx.data.dataset import Source
 from mlpx.data.guess.target import guess_floor
-from mlpx.data.rows import Coded, Source, Values
+from mlpx.data.rows import Coded, Values
 from mlpx.errors import UsageError
 from mlpx.tasks.base import ByMember, Estimates, PerRow, Shares, Targets, Task, Truth
 from mlpx.tasks.metrics import Answers

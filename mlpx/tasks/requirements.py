@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mlpx.errors import RunError, UsageError, quoted
-from mlpx.storage.records import Scores
+from mlpx.runs.records import Scores
 from mlpx.tasks.metrics import check_metric
 
 COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}

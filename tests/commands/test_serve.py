@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 from support import ROOT, SMALL, arrays, blocks, refused, spawn, table, train
 
-from mlpx.inference.service import MOST_BYTES, MOST_ROWS
+from mlpx.inference.server.app import MOST_BYTES, MOST_ROWS
 
 MARKUP = "<script>alert(1)</script>"
 COSTS = "task.costs={Adelie:1,Chinstrap:20,Gentoo:1}"

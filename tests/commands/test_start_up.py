@@ -36,7 +36,9 @@ def test_prediction_imports_nothing_of_training():
     run = train(*churn(), *SMALL)
     modules = imported(f"import mlpx.cli; mlpx.cli.main(['predict', {str(run)!r}, 't.csv'])")
     assert "mlpx.inference.predictor" in modules
-    assert not [m for m in modules if m.startswith(("mlpx.run", "mlpx.sweeps", "mlpx.engine.ep"))]
+    assert not [
+        m for m in modules if m.startswith(("mlpx.training", "mlpx.sweeps", "mlpx.engine.ep"))
+    ]
 
 
 def test_version_and_unknown_commands():

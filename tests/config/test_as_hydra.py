@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from omegaconf import OmegaConf
 from support import RANDOM, ROOT, config, mlpx, options, refused, spawn, train
 
-from mlpx.config.compose import Composer
-from mlpx.config.kinds import kind_configs
+from mlpx.config.hydra.compose import Composer
 from mlpx.config.settings import DEFAULTS, SETTINGS, flatten, nest, to_flat
+from mlpx.config.variants import kind_configs
 
 GLOBAL = "# @package _global_\n"
 TINY = (*RANDOM[:-1], "trainer.epochs=1")

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import ROOT, config, mlpx, refused
 
-from mlpx.config.compose import Composer
-from mlpx.config.jobs import output_folder
-from mlpx.config.overrides import parse_axis, spell
+from mlpx.config.hydra.compose import Composer
+from mlpx.config.hydra.jobs import output_folder
+from mlpx.config.hydra.overrides import parse_axis, spell
 from mlpx.config.schema import GROUPS
 from mlpx.config.settings import from_tree, to_tree
 

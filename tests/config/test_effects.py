@@ -7,12 +7,12 @@ import polars as pl
 import pytest
 from support import RANDOM, SMALL, churn, config, mlpx, refused, train
 
-from mlpx.config.compose import Composer
-from mlpx.config.effects import idle_settings
+from mlpx.config.hydra.compose import Composer
 from mlpx.config.settings import SETTINGS
-from mlpx.run.cache import DataCache
-from mlpx.run.effects import situations
-from mlpx.run.train import prepare
+from mlpx.config.unused import idle_settings
+from mlpx.training.cache import DataCache
+from mlpx.training.train import prepare
+from mlpx.training.unused_settings import situations
 
 ARRAYS, TABLE = "dataset=random dataset.rows=60 model=mlp", "dataset=penguins model=mlp"
 NUMBERS = f"{ARRAYS} dataset.classes=0"

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from support import RANDOM, config, mlpx, refused, table, train
 
-from mlpx.config.compose import Composer
-from mlpx.config.kinds import kind_configs
+from mlpx.config.hydra.compose import Composer
+from mlpx.config.variants import kind_configs
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 from support import arrays, prepared, refused
 
-from mlpx.data import builtin, limits
+from mlpx.data import builtin
 from mlpx.data.scaling import SCALINGS, Scale, apply_scales
 from mlpx.errors import UsageError
+from mlpx.tables import limits
 
 X = np.random.default_rng(0).normal(size=(120, 3))
 

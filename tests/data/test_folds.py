@@ -3,8 +3,8 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from mlpx.data.folds import cross_folds
-from mlpx.data.holdout import Holdout
+from mlpx.data.split.folds import cross_folds
+from mlpx.data.split.groups import Holdout
 from mlpx.errors import UsageError
 
 ROWS = np.arange(100, 1100)

@@ -21,14 +21,14 @@ from hypothesis import strategies as st
 from support import source
 from xlsxwriter import Workbook
 
-from mlpx.config.formats import holds_arrays, parquet_parts
+from mlpx.config.paths import holds_arrays, parquet_parts
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.formats.readers import open_table
-from mlpx.data.formats.registry import FORMATS, format_of
-from mlpx.data.formats.sheet import Expected
-from mlpx.data.formats.writers import WRITERS, check_writable, write_table
-from mlpx.data.frames import as_given
 from mlpx.errors import RunError, UsageError
+from mlpx.tables.frames import as_given
+from mlpx.tables.readers import open_table
+from mlpx.tables.registry import FORMATS, format_of
+from mlpx.tables.sheet import Expected
+from mlpx.tables.writers import WRITERS, check_writable, write_table
 
 SCHEMA = {"größe": pl.Float64, "two words": pl.String, "y": pl.Int64}
 WORDS = ["a", "b c", "Köln", "x,y", "p;q", "t\tu", 'say "hi"', "it's", "two\nlines", "NA", "007"]
@@ -128,7 +128,7 @@ def test_mangled_bytes_give_a_table_or_a_usage_error(ending):
 def test_a_write_that_fails_is_one_clear_error():
     program = """
 import resource, signal, sys, numpy, polars, pathlib
-from mlpx.data.formats.writers import WRITERS, write_table
+from mlpx.tables.writers import WRITERS, write_table
 from mlpx.errors import RunError
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 frame = polars.DataFrame({"x": numpy.random.default_rng(0).random(40)})

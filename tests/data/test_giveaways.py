@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from handmade import dates, handmade, labels, names
 
-from mlpx.data.checks import giveaways
+from mlpx.data.leakage.columns import giveaways
 
 ROWS = 800
 

@@ -7,8 +7,8 @@ from made_up import trained
 from support import source, table
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.guess.split import guess_scheme
-from mlpx.data.holdout import Holdout, Scheme
+from mlpx.data.guess.scheme import guess_scheme
+from mlpx.data.split.groups import Holdout, Scheme
 from mlpx.errors import UsageError
 
 SEEDS = range(6)

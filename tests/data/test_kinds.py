@@ -10,9 +10,9 @@ import pytest
 from mlpx.config.schema import Config, DatasetConfig
 from mlpx.data.columns.registry import KINDS
 from mlpx.data.encoder import Encoder, fit_encoder
-from mlpx.data.read_with_layout import labelled_rows, open_like
+from mlpx.data.load import load_source
+from mlpx.data.read.with_schema import labelled_rows, open_like
 from mlpx.data.rows import is_blank
-from mlpx.data.sources import load_source
 from mlpx.warnings import Oddities
 
 EXAMPLES = {

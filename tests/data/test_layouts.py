@@ -8,13 +8,13 @@ import pytest
 from xlsxwriter import Workbook
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.formats import text
-from mlpx.data.formats.sheet import Expected
 from mlpx.data.guess.rows import open_rows
-from mlpx.data.read_with_layout import left_out_warnings
+from mlpx.data.read.table import Table
+from mlpx.data.read.with_schema import left_out_warnings
 from mlpx.data.store import Store
-from mlpx.data.table import Table
 from mlpx.errors import UsageError
+from mlpx.tables import text
+from mlpx.tables.sheet import Expected
 
 NAMES = ["town", "a", "b", "y"]
 NUMBERS = np.random.default_rng(0).normal(50, 9, (24, 2)).round(2).tolist()

@@ -5,7 +5,7 @@ import pytest
 from made_up import trained
 from support import config, refused
 
-from mlpx.config.overrides import parse_axis, spell
+from mlpx.config.hydra.overrides import parse_axis, spell
 from mlpx.errors import UsageError
 from mlpx.warnings import Oddities
 

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from handmade import handmade, labels, names
 
+from mlpx.data.dataset import Source
 from mlpx.data.hashing import matrix_hashes
-from mlpx.data.learnt import Learnt
-from mlpx.data.overlap import check_overlap
-from mlpx.data.rows import Rows, Source
+from mlpx.data.leakage.overlap import check_overlap
+from mlpx.data.leakage.trained_rows import Learnt
+from mlpx.data.rows import Rows
 from mlpx.data.store import Store
 from mlpx.errors import UsageError
 

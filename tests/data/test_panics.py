@@ -5,7 +5,7 @@ import os
 import polars as pl
 import pytest
 
-from mlpx.data.formats.panics import quiet_panics
+from mlpx.tables.panics import quiet_panics
 
 
 def test_only_a_panic_s_output_is_dropped(capfd):

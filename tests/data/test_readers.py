@@ -16,10 +16,10 @@ from support import refused, source
 from xlsxwriter import Workbook
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.formats import text
+from mlpx.data.load import load_source
 from mlpx.data.rows import Coded
-from mlpx.data.sources import load_source
 from mlpx.errors import UsageError
+from mlpx.tables import text
 
 EPOCH = date(1970, 1, 1)
 NAMES = ["größe", "word", "day", "y"]

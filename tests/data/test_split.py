@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import customers, prepared, refused, table, train
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.split import split_rows
+from mlpx.data.split.holdout import split_rows
 
 SHARES = 0.15, 0.15
 

@@ -9,9 +9,9 @@ import pytest
 from made_up import plain, trained
 
 from mlpx.data.encoder import Encoder
-from mlpx.data.sources import load_source
+from mlpx.data.load import load_source
 from mlpx.inference.onnx.encoder import encoded
-from mlpx.inference.onnx.graph import Graph
+from mlpx.nn.backends.onnx_graph import Graph
 from mlpx.warnings import Oddities
 
 DRAW, ROWS = np.random.default_rng(0), np.arange(120)

@@ -10,12 +10,12 @@ import pytest
 from support import mlpx, prepared, refused, table, train
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data import text_fit
 from mlpx.data.columns.text import LONGEST
 from mlpx.data.encoder import Encoder
-from mlpx.data.ngrams import count_grams
-from mlpx.data.read_with_layout import labelled_rows, open_like
+from mlpx.data.read.with_schema import labelled_rows, open_like
 from mlpx.data.store import Store
+from mlpx.data.text import fit as text_fit
+from mlpx.data.text.ngrams import count_grams
 from mlpx.warnings import Oddities
 
 ROWS = 150
@@ -140,7 +140,7 @@ def test_a_large_table_is_learnt_in_blocks_from_the_disk(monkeypatch):
     order = np.argsort(YES)
     cells = [text + " é" if n % 50 else None for n, text in enumerate(sentences(LEVELS[order]))]
     settings = *table(c=cells, y=YES[order]), "dataset.split=random"
-    monkeypatch.setattr("mlpx.data.formats.text.BLOCK_CHARACTERS", 2000)
+    monkeypatch.setattr("mlpx.tables.text.BLOCK_CHARACTERS", 2000)
     monkeypatch.setattr("mlpx.data.guess.rows.HELD_ROWS", 10)
     monkeypatch.setattr(text_fit, "BLOCK_CHARACTERS", 6000)
     held, spilt = prepared(*settings), prepared(*settings, "dataset.memory_gb=1e-6")

@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.formats import text
-from mlpx.data.formats.sheet import Expected
 from mlpx.data.guess.rows import open_rows
+from mlpx.tables import text
+from mlpx.tables.sheet import Expected
 
 NAMES = ["region", "a", "b", "y"]
 

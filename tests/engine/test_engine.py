@@ -8,20 +8,20 @@ import pytest
 from support import RANDOM, config, refused
 
 from mlpx.config import schema
+from mlpx.engine.check_plugins import try_own_parts
 from mlpx.engine.epoch import Lines, train_rows
 from mlpx.engine.optimizers import ALGORITHMS, ZERO_STATE
 from mlpx.engine.schedules import SCHEDULES, rate_shares
 from mlpx.engine.state import Program, first_state, traced_of
 from mlpx.engine.step import Examples, batch_loss
-from mlpx.engine.trial_calls import try_own_parts
-from mlpx.model.activations import ACTIVATIONS
-from mlpx.model.architecture import Architecture
-from mlpx.model.blocks import BLOCKS
-from mlpx.model.dropout import dropout, fold_in
-from mlpx.model.initialisers import Initialiser
-from mlpx.model.inputs import Widths
-from mlpx.model.layers import TrainingStep
-from mlpx.model.numbers import bin_edges
+from mlpx.nn.activations import ACTIVATIONS
+from mlpx.nn.architecture import Architecture
+from mlpx.nn.blocks import BLOCKS
+from mlpx.nn.dropout import dropout, fold_in
+from mlpx.nn.initialisers import Initialiser
+from mlpx.nn.inputs import Widths
+from mlpx.nn.layers import TrainingStep
+from mlpx.nn.numbers import bin_edges
 from mlpx.tasks import TASKS
 
 GENERATOR = np.random.default_rng(0)

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from support import config, options
 
-from mlpx.config.kinds import kind_configs
+from mlpx.config.variants import kind_configs
 from mlpx.engine.epoch import Lines, train_rows
 from mlpx.engine.placement import STACKED_AXES
 from mlpx.engine.state import Program, state_shapes, traced_of
 from mlpx.engine.step import Examples
-from mlpx.model.architecture import Architecture
-from mlpx.model.inputs import Widths
+from mlpx.nn.architecture import Architecture
+from mlpx.nn.inputs import Widths
 from mlpx.tasks import TASKS
 
 ROWS = Examples(np.zeros((9, 3), "f"), np.ones((9, 2), np.int32), np.zeros(9, np.int32), None)

@@ -4,8 +4,8 @@ import pytest
 
 from mlpx.config.schema import Config, ModelConfig
 from mlpx.engine.xla_options import EIGEN_PRODUCTS, SERIAL_LOOPS, training_options, usual_options
-from mlpx.model.architecture import Architecture
-from mlpx.model.inputs import Widths
+from mlpx.nn.architecture import Architecture
+from mlpx.nn.inputs import Widths
 
 
 @pytest.mark.parametrize(

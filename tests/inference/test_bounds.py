@@ -6,8 +6,8 @@ import pytest
 from support import CROSSED, SMALL, arrays, mlpx, refused, table, train
 
 from mlpx.errors import UsageError
-from mlpx.inference.intervals import Errors
-from mlpx.inference.spread import fit_spread
+from mlpx.inference.conformal import Errors
+from mlpx.inference.error_scale import fit_spread
 
 
 def noisy(name, rows, seed):

@@ -7,9 +7,9 @@ import pytest
 from support import arrays, mlpx, prepared, table, train
 
 from mlpx import load
-from mlpx.inference.insights import insights
-from mlpx.inference.openapi import predict_operation
-from mlpx.storage.folder import RunFolder
+from mlpx.inference.server.openapi import predict_operation
+from mlpx.report.insights import insights
+from mlpx.runs.folder import RunFolder
 
 TINY = ("model=mlp", "model.hidden=[]", "trainer.epochs=1")
 PATTERN = "^a.*$"  # polars would take this name for a pattern.

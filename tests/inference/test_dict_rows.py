@@ -12,7 +12,7 @@ import pytest
 from support import SMALL, churn, customers, table, train
 
 import mlpx
-from mlpx.data.dict_rows import RowError, _flattened
+from mlpx.data.read.dict_rows import RowError, _flattened
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlpx.warnings.MlpxWarning")
 ROW = {

@@ -10,8 +10,8 @@ import pytest
 from support import KINDS, SMALL, arrays, customers, mlpx, options, table, train
 
 from mlpx.inference.onnx import network
-from mlpx.model.activations import ACTIVATIONS, OUTPUTS
-from mlpx.model.blocks import BLOCKS
+from mlpx.nn.activations import ACTIVATIONS, OUTPUTS
+from mlpx.nn.blocks import BLOCKS
 
 TASKS = {
     "identity": (lambda a: a * 1000 + 1e6, []),

@@ -7,11 +7,11 @@ import pytest
 from mlpx.config.settings import SETTINGS, build
 from mlpx.inference import numpy_network
 from mlpx.inference.numpy_network import NumpyInputs, NumpyNetwork, in_chunks
-from mlpx.model.activations import ACTIVATIONS, OUTPUTS
-from mlpx.model.architecture import Architecture
-from mlpx.model.blocks import BLOCKS
-from mlpx.model.inputs import Widths
-from mlpx.model.weights import named_arrays
+from mlpx.nn.activations import ACTIVATIONS, OUTPUTS
+from mlpx.nn.architecture import Architecture
+from mlpx.nn.blocks import BLOCKS
+from mlpx.nn.inputs import Widths
+from mlpx.nn.weights import named_arrays
 
 TABLE = (5, 3, (2, 40, 3, 35))  # Numbers, continuous ones, and the sizes of the categories.
 NORMS = SETTINGS["model.norm"].forms[0].__args__

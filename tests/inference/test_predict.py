@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from python_calamine import load_workbook
 from support import SMALL, arrays, churn, customers, mlpx, refused, table, train
 
-from mlpx.data.formats import text
+from mlpx.tables import text
 
 
 @pytest.fixture(scope="module")

@@ -10,10 +10,10 @@ from support import churn, config
 from mlpx.engine.epoch import train_rows
 from mlpx.engine.state import Program, state_shapes, traced_of
 from mlpx.engine.step import Examples
-from mlpx.inference.kinds import architecture_of
-from mlpx.model import lookup
-from mlpx.run.cache import DataCache
-from mlpx.run.train import prepare
+from mlpx.inference.variants import architecture_of
+from mlpx.nn import lookup
+from mlpx.training.cache import DataCache
+from mlpx.training.train import prepare
 
 
 def gradient(table, places, weights):

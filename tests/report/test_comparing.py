@@ -16,13 +16,13 @@ from markdown_it import MarkdownIt
 from matplotlib.figure import Figure
 from support import RANDOM, blocks, mlpx, refused
 
+from mlpx.compare.candidates import runs_in
+from mlpx.compare.ranking import rank
+from mlpx.compare.table import tables
 from mlpx.config.settings import flatten, nest
-from mlpx.data.holdout import Scheme
-from mlpx.report.candidates import runs_in
+from mlpx.data.split.groups import Scheme
 from mlpx.report.curves import sweep_curves
-from mlpx.report.ranking import rank
-from mlpx.report.ranking_table import tables
-from mlpx.storage.find import folders_under
+from mlpx.runs.find import folders_under
 
 HOSTILE = r'=a|b <i>&amp; *c* _d_ [e](f) `g` $h$ 5% #1 {\j} ~k^ -- "l" www.m.n' + "\n"
 

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from support import RANDOM, SMALL, arrays, churn, customers, mlpx, table, train
 
-from mlpx.inference.insights import insights
-from mlpx.storage.folder import RunFolder
+from mlpx.report.insights import insights
+from mlpx.runs.folder import RunFolder
 
 HOSTILE = "<script>$\\x{$\x1b"
 

@@ -23,10 +23,10 @@ from support import (
     train,
 )
 
-from mlpx.config.kinds import kind_configs
+from mlpx.config.variants import kind_configs
 from mlpx.engine.feed import Feed
-from mlpx.run import train as steps
-from mlpx.run.blending import blend_shares
+from mlpx.training import train as steps
+from mlpx.training.blend import blend_shares
 
 X, Z, NOISE = np.random.default_rng(0).normal(size=(3, 300)).round(4)
 
@@ -236,7 +236,7 @@ def test_the_test_span_has_no_say_in_the_validation_score():
 def test_many_classes_make_a_table_large_and_what_cannot_fit_is_refused(monkeypatch):
     given = table(a=np.arange(4000) % 401 / 7, y=[f"k{n % 400}" for n in range(4000)])
     assert len(prepared(*given).validation.truth) == 800
-    monkeypatch.setattr("mlpx.run.plan.memory_bytes", lambda: 2**29)
+    monkeypatch.setattr("mlpx.training.plan.memory_bytes", lambda: 2**29)
     assert "scoring 400 outputs" in refused("train", *given, "model.folds=5")
 
 

@@ -69,7 +69,7 @@ def test_nothing_is_guessed_again(model, monkeypatch):
         monkeypatch.setattr(f"mlpx.{name}", fail)
     train(f"model.init_from={run}", "trainer.epochs=1")
     for name in ("split_source", "cross_folds"):
-        monkeypatch.setattr(f"mlpx.data.partition.{name}", fail)
+        monkeypatch.setattr(f"mlpx.data.split.split.{name}", fail)
     assert run.evaluate() == pytest.approx(before["test"] | {"rows": before["rows"]["test"]})
     mlpx("report", run)
     assert "How the answer moves" in (run.path / "report.html").read_text()

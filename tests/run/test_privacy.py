@@ -12,7 +12,7 @@ from safetensors.numpy import load_file
 from support import CROSSED, SMALL, mlpx, prepared, table, train
 
 from mlpx.data.hashing import matrix_hashes
-from mlpx.data.learnt import Learnt
+from mlpx.data.leakage.trained_rows import Learnt
 from mlpx.data.privacy import blurred, outer_range
 from mlpx.data.scaling import Scale
 

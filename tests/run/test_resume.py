@@ -19,7 +19,7 @@ from support import (
     wait_for,
 )
 
-from mlpx.storage.folder import RunFolder
+from mlpx.runs.folder import RunFolder
 
 LONG = (
     *SMALL,

@@ -10,7 +10,7 @@ from support import RANDOM, Run, arrays, mlpx, refused, stopped_at_write, train
 
 from mlpx.report.held_out import Insights
 from mlpx.report.layer_charts import layer_sections
-from mlpx.storage.folder import RunFolder
+from mlpx.runs.folder import RunFolder
 
 # 255 training rows: seven full batches and one of 31.
 PLAIN = (*(each for each in RANDOM if "epochs" not in each), "trainer.batch_size=32")

@@ -5,7 +5,7 @@ import pytest
 from safetensors.numpy import load_file
 from support import CROSSED, RANDOM, SMALL, mlpx, prepared, refused, table, train
 
-from mlpx.run import cache
+from mlpx.training import cache
 
 X = np.random.default_rng(0).normal(size=400).round(7)
 CLASSES = np.array(["a"] * 300 + ["b"] * 96 + ["rare"] * 4)

@@ -16,10 +16,10 @@ from support import RANDOM, Run, mlpx, refused, train
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 
-from mlpx.run.git import git_state
-from mlpx.run.tracking import Tracking
-from mlpx.run.tracking.mlflow import MLflow
-from mlpx.storage.folder import RunFolder, SweepFolder
+from mlpx.runs.folder import RunFolder, SweepFolder
+from mlpx.tracking import Tracking
+from mlpx.tracking.mlflow import MLflow
+from mlpx.training.git import git_state
 
 SWEEP = ("train", "-m", *RANDOM, "hydra.sweep.dir=s")
 
@@ -57,7 +57,7 @@ def test_only_changed_files_and_new_code_are_dirty(commit, monkeypatch):
 
 def test_a_sweep_asks_git_once_and_a_resume_keeps_the_commit(commit, monkeypatch):
     asked = []
-    monkeypatch.setattr("mlpx.run.tracking.git_state", lambda: asked.append(1) or git_state())
+    monkeypatch.setattr("mlpx.tracking.git_state", lambda: asked.append(1) or git_state())
     mlpx(*SWEEP, "seed=0,1")
     first, second = Run(Path("s/0")), Run(Path("s/1"))
     assert (len(asked), second.result["git"]) == (1, {"commit": commit, "dirty": False})

@@ -23,13 +23,13 @@ from support import (
     train,
 )
 
-from mlpx.config.compose import Composer
-from mlpx.config.kinds import kind_configs
-from mlpx.run import cache
-from mlpx.run.run_finder import run_finder
-from mlpx.run.train import prepare
-from mlpx.run.transfer import starting_states
+from mlpx.compare.run_finder import run_finder
+from mlpx.config.hydra.compose import Composer
+from mlpx.config.variants import kind_configs
 from mlpx.sweeps.space import search_space
+from mlpx.training import cache
+from mlpx.training.finetune.experiment import starting_states
+from mlpx.training.train import prepare
 
 STILL = "optimizer.learning_rate=0"
 KINDS = "model.kinds={few:{model:{most_rows:250}},many:{model:{least_rows:251,bins:4}}}"

@@ -11,7 +11,7 @@ import pytest
 from support import RANDOM, Run, mlpx, train
 
 from mlpx.cli import main
-from mlpx.storage import files
+from mlpx.runs import files
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from polars.testing import assert_frame_equal
 from safetensors.numpy import load_file
 from support import Run, mlpx, refused
 
-from mlpx.storage.migrations import FORMAT
+from mlpx.runs.migrations import FORMAT
 
 HERE = Path(__file__).parent
 CASES = sorted(file.parent.relative_to(HERE).as_posix() for file in HERE.glob("*/*/expected.json"))

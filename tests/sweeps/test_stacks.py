@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from support import RANDOM, config, mlpx, refused
 
-from mlpx.run import checkpoints, networks
-from mlpx.run.cache import DataCache
-from mlpx.run.train import prepare
-from mlpx.sweeps.batches import Needs, in_batches, needs_of
+from mlpx.sweeps.stacks import Needs, in_batches, needs_of
+from mlpx.training import checkpoints, networks
+from mlpx.training.cache import DataCache
+from mlpx.training.train import prepare
 
 SWEEP = ("train", "-m", "hydra.sweep.dir=s", *RANDOM, "trainer.device=cpu")
 
@@ -29,11 +29,11 @@ def test_stacks_are_even_and_fill_the_workers():
 
 def test_the_trials_at_once_fit_in_the_limit_on_open_files(monkeypatch):
     def at_once(limit):
-        monkeypatch.setattr("mlpx.sweeps.batches._open_file_limit", lambda: limit)
+        monkeypatch.setattr("mlpx.sweeps.stacks._open_file_limit", lambda: limit)
         needs = needs_of(trial)
         return needs.stack * needs.workers
 
-    monkeypatch.setattr("mlpx.sweeps.batches.cores", lambda: 2)
+    monkeypatch.setattr("mlpx.sweeps.stacks.cores", lambda: 2)
     trial = prepare(config(*RANDOM, "sweep.placement=stacked", "sweep.workers=256"), DataCache())
     assert (at_once(256), at_once(1024)) == (80, 256)
 
@@ -57,8 +57,8 @@ def test_a_stack_shares_one_budget_for_checkpoints(monkeypatch):
 
         return call
 
-    monkeypatch.setattr("mlpx.sweeps.batches.cores", lambda: 1)
-    monkeypatch.setattr("mlpx.run.writer.time", type("", (), {"perf_counter": lambda: now[0]}))
+    monkeypatch.setattr("mlpx.sweeps.stacks.cores", lambda: 1)
+    monkeypatch.setattr("mlpx.training.writer.time", type("", (), {"perf_counter": lambda: now[0]}))
     monkeypatch.setattr(checkpoints, "save_last", slow(save, 1, saves))
     monkeypatch.setattr(networks, "train_epoch", slow(train_epoch, 50, []))
     mlpx(*SWEEP, "seed=range(8)", "sweep.placement=stacked", "trainer.epochs=16")

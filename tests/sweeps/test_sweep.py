@@ -10,8 +10,8 @@ import pytest
 from support import RANDOM, SMALL, Run, churn, mlpx, refused, spawn, train, wait_for
 
 from mlpx.engine import compiler
-from mlpx.run import cache
 from mlpx.sweeps.sweep import Sweep
+from mlpx.training import cache
 
 SWEEP = ("train", "-m", "hydra.sweep.dir=s")
 CPU = (*RANDOM, "trainer.device=cpu")

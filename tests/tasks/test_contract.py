@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support import prepared, table
 
-from mlpx.model.activations import OUTPUTS
+from mlpx.nn.activations import OUTPUTS
 from mlpx.report.run_charts import ANSWER_CHARTS
 from mlpx.tasks import TASKS
 from mlpx.tasks.metrics import METRICS, badness

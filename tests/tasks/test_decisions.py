@@ -11,8 +11,8 @@ from safetensors.numpy import load_file
 from support import KINDS, RANDOM, ROOT, SMALL, Run, mlpx, prepared, refused, table, train
 
 from mlpx.report.decision_charts import threshold_rows
-from mlpx.run import scoring
 from mlpx.tasks.metrics import Answers
+from mlpx.training import score as scoring
 
 generator = np.random.default_rng(0)
 X = generator.normal(size=600).round(3)

@@ -8,7 +8,7 @@ from sklearn import metrics as sk
 from support import KINDS, SMALL, arrays, mlpx, prepared, refused, table, train
 
 from mlpx.tasks import Multilabel
-from mlpx.tasks.label_answers import LabelAnswers
+from mlpx.tasks.label_predictions import LabelAnswers
 from mlpx.tasks.metrics import score
 
 ROWS = 600

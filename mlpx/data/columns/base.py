@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mlpx.data.columns.cells import Cells
-from mlpx.data.rows import Column, Input, Kind, Treatment, Values
+from mlpx.data.rows import Values
+from mlpx.data.schema import Column, Input, Kind, Treatment
 from mlpx.warnings import Oddities
 
 

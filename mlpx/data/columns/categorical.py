@@ -15,7 +15,8 @@ from mlpx.data.columns.category_text import (
     renamed,
 )
 from mlpx.data.columns.cells import Cells
-from mlpx.data.rows import CategoryInput, Coded, Column, Input, Treatment
+from mlpx.data.rows import Coded
+from mlpx.data.schema import CategoryInput, Column, Input, Treatment
 from mlpx.errors import counted, quoted
 from mlpx.warnings import Oddities, ShiftWarning
 

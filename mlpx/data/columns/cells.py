@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.formats.sheet import Sheet, folded
 from mlpx.errors import UsageError, listed, nearest, quoted
+from mlpx.tables.sheet import Sheet, folded
 from mlpx.warnings import MlpxWarning, Oddities, describe_oddities
 
 SAMPLE_CELLS, HEAD_CELLS, CONSULTED_COLUMNS = 500, 1000, 100

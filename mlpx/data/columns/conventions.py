@@ -14,7 +14,7 @@ import polars as pl
 
 from mlpx.data.columns.cells import Cells
 from mlpx.data.columns.readings import CERTAIN, Readings
-from mlpx.data.rows import Column
+from mlpx.data.schema import Column
 from mlpx.errors import UsageError, quoted
 from mlpx.warnings import ShiftWarning
 

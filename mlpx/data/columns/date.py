@@ -15,7 +15,8 @@ from mlpx.data.columns.conventions import DateOrders
 from mlpx.data.columns.date_text import US_ZONES, date_readings, typed_seconds, zones_of
 from mlpx.data.columns.readings import CERTAIN, Readings
 from mlpx.data.columns.scalar import Scalar
-from mlpx.data.rows import Column, Values
+from mlpx.data.rows import Values
+from mlpx.data.schema import Column
 from mlpx.errors import UsageError, quoted
 from mlpx.warnings import ReadingWarning
 

@@ -10,7 +10,8 @@ import polars as pl
 from mlpx.data.columns.cells import Cells
 from mlpx.data.columns.readings import CERTAIN, Readings
 from mlpx.data.columns.scalar import Scalar
-from mlpx.data.rows import Column, Values
+from mlpx.data.rows import Values
+from mlpx.data.schema import Column
 
 HOUR, DAY = 3600, 86_400
 MINUTES_FIRST = "m:ss"  # The convention under which 36:15 is minutes and seconds.

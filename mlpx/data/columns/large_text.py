@@ -6,9 +6,9 @@ import polars as pl
 
 from mlpx.data.columns.cells import Cells, FileContext
 from mlpx.data.columns.text import SENTENCE, Text, is_free, mean_words, readable
-from mlpx.data.rows import Column
-from mlpx.data.table import Table
-from mlpx.data.texts import Texts, texts_on_disk
+from mlpx.data.read.table import Table
+from mlpx.data.schema import Column
+from mlpx.data.text.values import Texts, texts_on_disk
 
 
 def large_text(

@@ -9,7 +9,7 @@ import polars as pl
 from mlpx.data.columns.cells import Cells
 from mlpx.data.columns.number_text import LIMIT, is_currency, unit_key, units_of
 from mlpx.data.columns.readings import Readings
-from mlpx.data.rows import Column
+from mlpx.data.schema import Column
 from mlpx.errors import UsageError, quoted
 from mlpx.warnings import ReadingWarning, ShiftWarning
 

@@ -20,7 +20,8 @@ from mlpx.data.columns.number_text import (
 )
 from mlpx.data.columns.readings import CERTAIN, Readings
 from mlpx.data.columns.scalar import FRACTION, Scalar
-from mlpx.data.rows import LARGEST_NUMBER, Column, Values
+from mlpx.data.rows import LARGEST_NUMBER, Values
+from mlpx.data.schema import Column
 from mlpx.errors import quoted
 from mlpx.warnings import ReadingWarning
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from mlpx.data.formats.sheet import MISSING_WORDS
+from mlpx.tables.sheet import MISSING_WORDS
 
 DASHES = r"^\p{Pd}[\p{Pd} ]*$"
 CERTAIN = "certain"  # The convention of cells that have only one reading.

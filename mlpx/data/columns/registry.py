@@ -11,9 +11,10 @@ from mlpx.data.columns.date import Date
 from mlpx.data.columns.duration import Duration
 from mlpx.data.columns.numeric import Numeric
 from mlpx.data.columns.text import Text
-from mlpx.data.formats.sheet import MISSING_WORDS
-from mlpx.data.rows import EXACT_LIMIT, Coded, Column, Kind, Values
+from mlpx.data.rows import EXACT_LIMIT, Coded, Values
+from mlpx.data.schema import Column, Kind
 from mlpx.errors import UsageError, quoted
+from mlpx.tables.sheet import MISSING_WORDS
 
 # A column is of the first kind that takes it.
 KINDS: dict[str, ColumnKind] = {

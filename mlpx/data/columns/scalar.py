@@ -15,8 +15,9 @@ from mlpx.data.columns.categorical import FEW_VALUES, SLIP, Categorical
 from mlpx.data.columns.cells import Cells
 from mlpx.data.columns.conventions import Conventions
 from mlpx.data.columns.readings import CERTAIN, Readings
-from mlpx.data.rows import Column, Input, NumberInput, Treatment, Values, number_key
+from mlpx.data.rows import Values, number_key
 from mlpx.data.scaling import BOUND, Scale, apply_scales
+from mlpx.data.schema import Column, Input, NumberInput, Treatment
 from mlpx.errors import UsageError, counted, quoted
 from mlpx.warnings import Oddities, ShiftWarning
 

@@ -8,11 +8,11 @@ import polars as pl
 from mlpx.data.columns.categorical import FEW_VALUES, Categorical
 from mlpx.data.columns.category_text import category_keys
 from mlpx.data.columns.cells import Cells, is_single_valued
-from mlpx.data.formats.sheet import MISSING_WORDS
-from mlpx.data.limits import MAX_CLASSES
-from mlpx.data.rows import EXACT_LIMIT, Coded, Column, Values, number_key
+from mlpx.data.rows import EXACT_LIMIT, MAX_CLASSES, Coded, Values, number_key
+from mlpx.data.schema import Column
 from mlpx.data.yes_no import PAIR_OF, not_yes_or_no
 from mlpx.errors import quoted
+from mlpx.tables.sheet import MISSING_WORDS
 
 CLASS_WORDS = ("none", "nil")  # Missing among numbers, but as often a class: none, mild, severe.
 

@@ -6,9 +6,9 @@ import polars as pl
 from mlpx.data.columns.base import ColumnKind
 from mlpx.data.columns.categorical import FEW_VALUES, MOSTLY
 from mlpx.data.columns.cells import Cells
-from mlpx.data.rows import Column, Input, NumberInput, Treatment
 from mlpx.data.scaling import Scale, apply_scales
-from mlpx.data.texts import Texts, texts_of
+from mlpx.data.schema import Column, Input, NumberInput, Treatment
+from mlpx.data.text.values import Texts, texts_of
 from mlpx.errors import quoted
 from mlpx.warnings import Oddities, ShiftWarning
 

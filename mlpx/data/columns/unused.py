@@ -3,13 +3,13 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from mlpx.data.clock import CALENDAR, PERIOD
 from mlpx.data.columns.categorical import Categorical
 from mlpx.data.columns.cells import Cells, is_single_valued
 from mlpx.data.columns.date import Date, are_compact_dates
 from mlpx.data.columns.numeric import Numeric
-from mlpx.data.evidence import spaced_name
 from mlpx.data.rows import Values
+from mlpx.data.split.times import CALENDAR, PERIOD
+from mlpx.data.statistics import spaced_name
 from mlpx.errors import UsageError
 
 MOST_KEYS, MOST_BYTES = 500_000, 2**26  # These bound a column's distinct text, held in memory.

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.formats.sheet import MISSING_WORDS, Sheet
+from mlpx.tables.sheet import MISSING_WORDS, Sheet
 
 SAMPLE_ROWS = 40
 SURVEYED_COLUMNS = 120

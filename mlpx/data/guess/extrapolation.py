@@ -9,10 +9,11 @@ import numpy as np
 
 from mlpx.config.guess import Guess
 from mlpx.config.schema import Config
-from mlpx.data.evidence import ranks
+from mlpx.data.dataset import Source
 from mlpx.data.features import ArrayInputs, TableInputs
-from mlpx.data.rows import Column, Source, Treatment
 from mlpx.data.scaling import Scale, apply_scales
+from mlpx.data.schema import Column, Treatment
+from mlpx.data.statistics import ranks
 from mlpx.errors import listed
 
 SAMPLE_ROWS = 100_000

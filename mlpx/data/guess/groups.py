@@ -8,7 +8,11 @@ import re
 import numpy as np
 
 from mlpx.config.guess import Guess
-from mlpx.data.evidence import (
+from mlpx.console import for_shell
+from mlpx.data.dataset import Source
+from mlpx.data.guess.identifiers import INDIVIDUAL, UNIQUE_IDS, is_id_name
+from mlpx.data.rows import Coded
+from mlpx.data.statistics import (
     as_numbers,
     could_be_codes,
     dense_codes,
@@ -18,10 +22,7 @@ from mlpx.data.evidence import (
     sample_rows,
     spaced_name,
 )
-from mlpx.data.guess.identifiers import INDIVIDUAL, UNIQUE_IDS, is_id_name
-from mlpx.data.rows import Coded, Source
 from mlpx.errors import quoted
-from mlpx.shell import for_shell
 from mlpx.warnings import MlpxWarning, ScoreWarning
 
 # An ID of one of these names a category, which new data brings again.

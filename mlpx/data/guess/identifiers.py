@@ -5,8 +5,9 @@ import re
 import numpy as np
 
 from mlpx.config.guess import Guess
-from mlpx.data.evidence import could_be_codes, spaced_name
-from mlpx.data.rows import EXACT_LIMIT, Coded, Column, Values
+from mlpx.data.rows import EXACT_LIMIT, Coded, Values
+from mlpx.data.schema import Column
+from mlpx.data.statistics import could_be_codes, spaced_name
 
 # These name an individual even as a bare word. An engine or a meter does so only with its number.
 INDIVIDUAL = (

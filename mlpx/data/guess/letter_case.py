@@ -10,7 +10,8 @@ from mlpx.config.guess import Guess
 from mlpx.data.columns.categorical import Categorical
 from mlpx.data.columns.category_text import folded
 from mlpx.data.columns.cells import Cells
-from mlpx.data.rows import Coded, Column
+from mlpx.data.rows import Coded
+from mlpx.data.schema import Column
 from mlpx.errors import quoted
 
 ANSWER_LETTERS = set("yntfmuxsl")  # Yes or no, true or false, sexes and sizes.

@@ -16,9 +16,10 @@ from mlpx.data.columns.cells import FileContext
 from mlpx.data.columns.date import DAY, PERIODS
 from mlpx.data.columns.registry import KINDS
 from mlpx.data.columns.targets import CLASS_WORDS
-from mlpx.data.formats.sheet import MISSING_WORDS
-from mlpx.data.rows import Coded, Column, Values, number_key
+from mlpx.data.rows import Coded, Values, number_key
+from mlpx.data.schema import Column
 from mlpx.errors import UsageError, counted, listed, quoted
+from mlpx.tables.sheet import MISSING_WORDS
 
 SETTING, OVERRULE = "dataset.find_markers", "dataset.find_markers=false"
 FEW_LABELS = 0.1  # In a larger share of the targets, NA may as well be North America.

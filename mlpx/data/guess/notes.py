@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.formats.header import Row, column_values, is_figure, is_value, mostly_figures
-from mlpx.data.formats.sheet import Batch, Sheet
 from mlpx.data.guess.totals import TOTAL_OR_MEAN
+from mlpx.tables.header import Row, column_values, is_figure, is_value, mostly_figures
+from mlpx.tables.sheet import Batch, Sheet
 
 MAX_NOTE_ROWS = 60
 SAMPLE_ROWS = 100

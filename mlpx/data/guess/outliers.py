@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from mlpx.config.guess import Guess
-from mlpx.data.evidence import ranks, sample_rows
-from mlpx.data.rows import Coded, Source, number_key
+from mlpx.data.dataset import Source
+from mlpx.data.rows import Coded, number_key
+from mlpx.data.statistics import ranks, sample_rows
 from mlpx.errors import UsageError, listed, quoted
 from mlpx.warnings import ReadingWarning
 

@@ -7,12 +7,12 @@ import numpy as np
 from mlpx.config.guess import Guess
 from mlpx.config.rules import SEPARATOR_NAMES
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.formats.readers import open_table
-from mlpx.data.formats.sheet import Batch, Expected, Sheet
-from mlpx.data.frames import Given
 from mlpx.data.guess.notes import comments, is_plain_row, notes_above, repeated_headers
 from mlpx.data.guess.totals import TotalsFinder
 from mlpx.errors import counted, listed, quoted
+from mlpx.tables.frames import Given
+from mlpx.tables.readers import open_table
+from mlpx.tables.sheet import Batch, Expected, Sheet
 from mlpx.warnings import ReadingWarning
 
 HELD_ROWS = 100  # Rows that wait for the next batch, so that a table's end is seen in one piece.

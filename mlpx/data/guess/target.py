@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from mlpx.config.guess import Guess
-from mlpx.data.evidence import spaced_name
+from mlpx.data.statistics import spaced_name
 
 FEW_CLASSES = 5  # So few whole numbers are classes, unless the name says counts.
 CLASS_NAME = re.compile(

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.formats.sheet import Batch, Sheet
 from mlpx.data.guess.amounts import AmountReader
+from mlpx.tables.sheet import Batch, Sheet
 
 _TOTAL = (
     r"(sub-?|sous-)?tota(ls?|les?|li|al|ux|lt)|(zwischen|gesamt|del)?sum(s|me|ma|a)?|somm[ae]|soma|"

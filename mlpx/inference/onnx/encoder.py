@@ -20,11 +20,12 @@ from mlpx.data.columns.scalar import FLAG, Scalar
 from mlpx.data.columns.text import Text
 from mlpx.data.encoder import Encoder
 from mlpx.data.features import ArrayInputs, TableInputs
-from mlpx.data.read_with_layout import used_features
-from mlpx.data.rows import LARGEST_NUMBER, CategoryInput, Column
+from mlpx.data.read.with_schema import used_features
+from mlpx.data.rows import LARGEST_NUMBER
 from mlpx.data.scaling import BOUND, Scale
+from mlpx.data.schema import CategoryInput, Column
 from mlpx.errors import UsageError, quoted
-from mlpx.inference.onnx.graph import Graph, Value, joined
+from mlpx.nn.backends.onnx_graph import Graph, Value, joined
 
 OUTPUTS = ("prediction", "probabilities")
 

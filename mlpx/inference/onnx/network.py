@@ -1,4 +1,4 @@
-"""A network in ONNX. Each function here mirrors a module of `mlpx.model`."""
+"""A network in ONNX. Each function here mirrors a module of `mlpx.nn`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from flax import nnx
 
-from mlpx.inference.onnx.graph import Value, joined
-from mlpx.model.activations import LEAKY_SLOPE
-from mlpx.model.architecture import Architecture
-from mlpx.model.inputs import Inputs
-from mlpx.model.numbers import NumberEmbedding
-from mlpx.model.weights import Weights
+from mlpx.nn.activations import LEAKY_SLOPE
+from mlpx.nn.architecture import Architecture
+from mlpx.nn.backends.onnx_graph import Value, joined
+from mlpx.nn.inputs import Inputs
+from mlpx.nn.numbers import NumberEmbedding
+from mlpx.nn.weights import Weights
 
 # Each takes the values, and the layer's activation for its parameters.
 ACTIVATIONS: dict[str, Callable[[Value, Any], Value]] = {

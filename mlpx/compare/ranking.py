@@ -1,0 +1,157 @@
+"""Ranks candidates, in one table for each data set and way of splitting it."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from mlpx.compare.candidates import REPEATS, Candidate, Run, runs_in
+from mlpx.compare.differences import INCIDENTAL, Differences, find_differences
+from mlpx.compare.where import matching
+from mlpx.config.schema import PATH_KEYS, SPLIT_KEYS, USUAL_FRACTION
+from mlpx.config.settings import Flat
+from mlpx.console import typed
+from mlpx.errors import UsageError, listed
+from mlpx.runs.find import find_folder
+from mlpx.runs.folder import RunFolder, SweepFolder
+from mlpx.runs.records import HELD_OUT, RunRecord
+from mlpx.tasks import TASKS
+from mlpx.tasks.metrics import badness, check_metric
+
+# Runs that differ only in these share a candidate. The data's fingerprint speaks for the paths.
+SHARED = {*REPEATS, *INCIDENTAL, *PATH_KEYS}
+GENERATING = tuple(
+    f"dataset.{key}" for key in ("rows", "test_rows", "features", "classes", "labels")
+)
+DATA_KEYS = (
+    *PATH_KEYS,
+    *GENERATING,
+    "task.name",
+    *(f"dataset.{key}" for key in ("name", "loader", "sheet", "target", "split")),
+)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Candidates on the same data under the same splitting scheme, best first."""
+
+    record: RunRecord | None  # Of any run that has started.
+    metric: str
+    candidates: list[Candidate]
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for candidate in self.candidates for run in candidate.runs]
+
+    @cached_property
+    def differences(self) -> Differences:
+        return find_differences(self.candidates)
+
+
+def rank(runs: Iterable[Run], metric: str | None = None) -> list[Ranking]:
+    """A ranking for each data set and splitting scheme, the one with the most runs first."""
+    runs = list(runs)
+    # A trial that has not started is taken to see the data that its started neighbours saw.
+    known = {_data_settings(run): _data_seen(run, run.record) for run in runs if run.record}
+    tables: dict[tuple[str, str], dict[str, Candidate]] = {}
+    for run in runs:
+        asked = _data_settings(run)
+        data = _data_seen(run, run.record) if run.record else known.get(asked, asked)
+        scheme = _scheme(run.settings)
+        same = repr([value for key, value in run.settings.items() if key not in SHARED])
+        tables.setdefault((data, scheme), {}).setdefault(same, Candidate()).add(run)
+    rankings = [_ranked(list(table.values()), metric) for table in tables.values()]
+    if metric and all(ranking.metric != metric for ranking in rankings):
+        check_metric(metric)
+        for record in filter(None, (ranking.record for ranking in rankings)):
+            TASKS[record["task"]].check_metric(metric)
+    scores = [run.record["validation"] for run in runs if run.record and run.record["validation"]]
+    if metric and scores and all(metric not in each for each in scores):
+        raise UsageError(f"no run has a validation {metric}. They have: {listed(scores[0])}")
+    return sorted(rankings, key=lambda ranking: -len(ranking.runs))
+
+
+def rank_sweep(sweep: SweepFolder, conditions: Sequence[str] = ()) -> list[Ranking]:
+    return rank(matching(list(runs_in(sweep)), conditions), sweep.record()["metric"])
+
+
+def damage_notes(rankings: Iterable[Ranking]) -> list[str]:
+    return [
+        f"{run.damage} To train a trial anew, delete {typed(run.path)}, then resume its sweep."
+        for ranking in rankings
+        for run in ranking.runs
+        if run.damage
+    ]
+
+
+def best_run(sweep: SweepFolder) -> RunFolder:
+    """The first finished trial of a sweep's best candidate."""
+    rankings = rank_sweep(sweep)
+    if len(rankings) > 1:
+        raise UsageError(
+            f"{sweep.path} spans several data sets or splits, so no trial is best.",
+            f"Name one: {sweep.trial(0).path}",
+        )
+    for ranking in rankings:
+        unranked = ranking.record and not ranking.record["rows"]["validation"]
+        if unranked and len(ranking.candidates) > 1:
+            raise UsageError(
+                f"{sweep.path} has no validation rows, so no trial is best.",
+                f"Name one: {sweep.trial(0).path}",
+            )
+        for run in sorted(ranking.candidates[0].runs, key=lambda run: bool(run.damage)):
+            if run.record and run.record["status"] == "finished":
+                return RunFolder(run.path)
+    raise UsageError(
+        f"{sweep.path} has no finished trial.", f"Continue it: mlpx resume {typed(sweep.path)}"
+    )
+
+
+def named_run(name: str | Path) -> RunFolder:
+    """A run's folder, a sweep's best run, or `latest`."""
+    folder = find_folder(name)
+    return best_run(folder) if isinstance(folder, SweepFolder) else folder
+
+
+def _scheme(settings: Flat) -> str:
+    """Equal for settings that hold out rows of the same data in the same way."""
+    fractions = [settings[f"dataset.{part}_fraction"] for part in HELD_OUT]
+    crossed = settings["model.folds"] and not settings["dataset.folds"]
+    default = (
+        [settings["model.folds"], settings["model.tested_folds"]] if crossed else USUAL_FRACTION
+    )
+    apart = ("_fraction", ".split", ".split_seed")
+    others = [settings[key] for key in SPLIT_KEYS if not key.endswith(apart)]
+    return json.dumps([*(default if each is None else each for each in fractions), *others])
+
+
+def _data_settings(run: Run) -> str:
+    return repr([run.sweep, *(run.settings[key] for key in DATA_KEYS)])
+
+
+def _data_seen(run: Run, record: RunRecord) -> str:
+    data, target, settings = record["data"], record["target"], run.settings
+    positive = target["classes"] and target["positive"]  # It is what precision and recall are of.
+    # dataset.split_seed also draws the `random` data set, and its draws are repeats all the same.
+    drawn = data["name"] == "random" and not data["path"]
+    rows = [settings[key] for key in (*GENERATING, *PATH_KEYS)] if drawn else data["fingerprint"]
+    # A run that starts from another's weights is not scored on rows that the other has learnt.
+    given = {part: record["rows"][part] for part in data["own_parts"]}
+    earlier = data["scheme"]["new_rows_only"] and settings["model.init_from"]
+    held = given, earlier, data["rows"], data["scheme"], data["weight"]
+    return repr([rows, settings["dataset.sheet"], *held, target["names"], positive])
+
+
+def _ranked(candidates: list[Candidate], metric: str | None) -> Ranking:
+    record = next(
+        (run.record for candidate in candidates for run in candidate.runs if run.record), None
+    )
+    task = TASKS[record["task"] if record else "multiclass"]
+    chosen = metric if metric and metric in ("loss", *task.metrics) else task.ranking_metric
+
+    def order(candidate: Candidate) -> tuple[bool, bool, float]:
+        score = badness(chosen, candidate.score("validation", chosen)[0])
+        return not candidate.scored, candidate.status not in ("finished", "no weights"), score
+
+    return Ranking(record, chosen, sorted(candidates, key=order))

@@ -1,0 +1,1 @@
+"""Everything that uses Hydra: overrides, composition, jobs and launchers."""

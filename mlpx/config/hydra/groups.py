@@ -1,0 +1,276 @@
+"""Has Hydra compose one option from each config group, built in or the user's own."""
+
+import pickle
+import re
+import secrets
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+import yaml
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import setup_globals
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.basecontainer import BaseContainer
+from omegaconf.errors import OmegaConfBaseException
+
+from mlpx import conf  # type: ignore[attr-defined]
+from mlpx.config.hydra.overrides import parse_axis
+from mlpx.config.schema import GROUPS
+from mlpx.config.settings import Flat, Tree, flatten
+from mlpx.console import for_shell
+from mlpx.errors import UsageError, install_hint, listed, nearest, quoted
+
+BUILT_IN = Path(conf.__file__).parent
+_BUILT_IN_NODES: dict[tuple[str | None, ...], bytes] = {}
+
+Picked = Mapping[str, str | None]  # An option for each group, or None to do without the group.
+Vet = Callable[[list[str]], None]  # Is shown hydra.searchpath before use, and may refuse it.
+
+
+@contextmanager
+def hydra_restored() -> Iterator[None]:
+    """Hydra keeps its state in globals. Put back those of a program that uses Hydra itself."""
+    base, job = version.VersionBase.instance(), HydraConfig.instance()
+    before = base.version_base, job.cfg, dict(BaseContainer._resolvers)
+    try:
+        yield
+    finally:
+        base.version_base, job.cfg, BaseContainer._resolvers = before
+
+
+@dataclass(frozen=True)
+class Composed:
+    """What Hydra made of one choice of options."""
+
+    node: DictConfig
+    settings: Flat
+    choices: dict[str, str]
+
+
+class Groups:
+    """Hydra takes a tenth of a second to compose, so each composition is kept."""
+
+    def __init__(
+        self,
+        config_dir: Path | None,
+        primary: str | None,
+        hydra_overrides: Sequence[str],
+        vet: Vet | None = None,
+    ) -> None:
+        """`primary` names a primary config of the user's, as `--config-name` does."""
+        if config_dir and not config_dir.is_dir():
+            raise UsageError(f"the config folder must be a folder, and {config_dir} is not.")
+        self._folders = [f.absolute() for f in (config_dir, Path("conf")) if f and _is_users(f)]
+        self.config_dir, self.hydra_overrides = config_dir, tuple(hydra_overrides)
+        self.primary = self._find_primary(primary.removesuffix(".yaml")) if primary else None
+        self._composed: dict[tuple[str | None, ...], Composed] = {}
+        self._written: dict[str, Flat] = {}
+
+        version.setbase("1.3")
+        setup_globals()
+        OmegaConf.register_new_resolver("mlpx_unique", lambda: secrets.token_hex(3), replace=True)
+        search_path = create_config_search_path(f"file://{BUILT_IN}")
+        # A primary config of the user's may be called config.yaml, and must then hide ours.
+        before = SearchPathQuery(provider="main" if self.primary else "schema")
+        for folder in self._folders:
+            search_path.prepend("user", f"file://{folder}", before)
+        self.loader = ConfigLoaderImpl(search_path)
+        if further := self._search_path():
+            if vet:
+                vet(further)
+            for path in further:
+                search_path.prepend("searchpath", path, SearchPathQuery(provider="schema"))
+            self.loader = ConfigLoaderImpl(search_path)
+
+    @property
+    def is_customised(self) -> bool:
+        """Whether Hydra's own settings may differ from mlpx's in more than the output's folder."""
+        folders = "hydra.run.dir=", "hydra.sweep.dir="
+        return bool(self._folders) or not all(o.startswith(folders) for o in self.hydra_overrides)
+
+    def compose(self, picked: Picked, implied: Mapping[str, str] | None = None) -> Composed:
+        """The `implied` options follow from the data, and yield to a primary config's values."""
+        implied = implied or {}
+        if not self.primary:
+            picked = {**picked, **implied}
+            return self._load(picked, "config", *_arguments(picked), *self.hydra_overrides)
+        composed = self._with_primary(picked)
+        below: Flat = {}
+        for group, option in implied.items():
+            below |= self.alone(group, option)
+        return Composed(composed.node, below | composed.settings, composed.choices | dict(implied))
+
+    def alone(self, group: str, option: str) -> Flat:
+        """What one option says by itself."""
+        return self._load({group: option}, None, *_arguments({group: option}, [group])).settings
+
+    def written_in(self, name: str) -> Flat:
+        """What one file says, such as model/mlp, without those in its defaults list."""
+        if name not in self._written:  # Every trial of a sweep asks.
+            self._written[name] = self._read(name)
+        return self._written[name]
+
+    def _read(self, name: str) -> Flat:
+        with _explaining():
+            found = self.loader.repository.load_config(name)
+        if not found:
+            return {}
+        tree, group = cast(Tree, OmegaConf.to_container(found.config)), name.partition("/")[0]
+        is_global = "/" not in name or found.header["package"] == "_global_"
+        return flatten(tree if is_global else {group: tree})
+
+    def exists(self, group: str, option: str) -> bool:
+        return self.loader.repository.config_exists(f"{group}/{option}")
+
+    def own_file(self, group: str, name: str) -> Path | None:
+        return next((f for folder in self._folders if (f := folder / group / name).is_file()), None)
+
+    def file_with(self, key: str, value: object, choices: Mapping[str, str]) -> Path | None:
+        """The user's file that gives a key this value. Those that were chosen come first."""
+        chosen = {self.primary, *(f"{group}/{option}" for group, option in choices.items())}
+        files = {
+            file.relative_to(folder).with_suffix("").as_posix(): file
+            for folder in self._folders
+            for file in folder.rglob("*.yaml")
+        }
+        for name in sorted(files, key=lambda name: name not in chosen):
+            with suppress(UsageError):
+                if self.written_in(name).get(key, ...) == value:
+                    return files[name]
+        return None
+
+    def _find_primary(self, name: str) -> str | None:
+        if self.own_file("", f"{name}.yaml"):
+            return name
+        if name == "config":
+            return None
+        folders = listed(self._folders) or "./conf"
+        found = sorted(file.stem for folder in self._folders for file in folder.glob("*.yaml"))
+        raise UsageError(
+            f"there is no {name}.yaml in {folders}.{nearest(name, found)}",
+            "For a file in another folder, add: --config-path FOLDER",
+        )
+
+    def _search_path(self) -> list[str]:
+        """Hydra reads hydra.searchpath anew for each composition, and `exists` needs it too."""
+        with _explaining():
+            found = self.loader.repository.load_config(self.primary) if self.primary else None
+            paths = OmegaConf.select(found.config, "hydra.searchpath") if found else None
+        for override in self.hydra_overrides:
+            if override.startswith("hydra.searchpath="):
+                paths = parse_axis(override, sweep=False).values[0]
+        with _explaining():
+            return [str(path) for path in paths] if isinstance(paths, Iterable) else []
+
+    def _with_primary(self, picked: Picked) -> Composed:
+        """A group that its defaults list lacks is added, as with Hydra's `+group=option`."""
+        assert self.primary
+        added: set[str] = set()
+        while True:
+            arguments = "hydra/env=mlpx", *_arguments(picked, added), *self.hydra_overrides
+            try:
+                return self._load(picked, self.primary, *arguments)
+            except UsageError as error:
+                lacking = re.match(r"Could not override '(\w+)'", str(error))
+                if not lacking or lacking[1] not in picked.keys() - added:
+                    raise
+                added.add(lacking[1])
+
+    def _load(self, picked: Picked, name: str | None, *arguments: str) -> Composed:
+        if (name, *arguments) not in self._composed:
+            for group, option in picked.items():
+                if option:
+                    self._check_exists(group, option)
+            with _explaining():
+                node = self._node(name, arguments)
+            chosen = node.hydra.runtime.choices
+            choices = {group: chosen[group] for group in GROUPS if chosen.get(group)}
+            for group, option in choices.items():
+                self._check_clash(group, option)
+            ours = OmegaConf.masked_copy(node, [str(key) for key in node if key != "hydra"])
+            settings = flatten(cast(Tree, OmegaConf.to_container(ours)))
+            self._composed[name, *arguments] = Composed(node, settings, choices)
+        return self._composed[name, *arguments]
+
+    def _node(self, name: str | None, arguments: tuple[str, ...]) -> DictConfig:
+        """mlpx's own files never change, so a program that trains often composes them once."""
+        if self.is_customised:
+            return self.loader.load_configuration(name, list(arguments), RunMode.RUN)
+        options = [each for each in arguments if each not in self.hydra_overrides]
+        if (key := (name, *options)) not in _BUILT_IN_NODES:
+            _BUILT_IN_NODES[key] = pickle.dumps(
+                self.loader.load_configuration(name, options, RunMode.RUN)
+            )
+        node = pickle.loads(_BUILT_IN_NODES[key])  # Far quicker than a deep copy.
+        node.hydra.runtime.cwd = str(Path.cwd())
+        for folder in (parse_axis(each, sweep=False) for each in self.hydra_overrides):
+            OmegaConf.update(node, folder.key, folder.values[0])
+            node.hydra.overrides.hydra.append(folder.line)
+        return node
+
+    def _check_exists(self, group: str, option: str) -> None:
+        if self.exists(group, option):
+            return
+        if file := self.own_file(group, f"{option}.yml"):
+            raise UsageError(f"Hydra reads only .yaml files. Rename {file} to {option}.yaml")
+        options = self.loader.get_group_options(group)
+        raise UsageError(
+            f"there is no {group} {quoted(option)}.{nearest(option, options)}",
+            f"The options: {listed(options)}",
+            "For a file, type: " + for_shell(f"dataset.path={option}") if "." in option else "",
+        )
+
+    def _check_clash(self, group: str, option: str) -> None:
+        file = self.own_file(group, f"{option}.yaml")
+        if file and (BUILT_IN / group / file.name).exists():
+            raise UsageError(
+                f"{file} has the name of a built-in {group}, which would hide it.",
+                f"Rename it, for example to my_{option}.yaml, and type {group}=my_{option}",
+            )
+
+
+def _arguments(picked: Picked, added: Collection[str] = ()) -> list[str]:
+    return [
+        f"{'+' * (group in added)}{group}='{option}'" if option else f"~{group}"
+        for group, option in sorted(picked.items())
+    ]
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+        raise _explained(error) from None
+
+
+def _is_users(folder: Path) -> bool:
+    """In a clone of mlpx, ./conf is the built-in folder or the source of it."""
+    return folder.is_dir() and not (folder / "hydra" / "launcher" / "mlpx.yaml").exists()
+
+
+def _explained(error: Exception) -> UsageError:
+    if isinstance(error, UnicodeError):
+        return UsageError("one of your chosen YAML files is not UTF-8 text. Save it as UTF-8.")
+    # Hydra's advice to add a + would only make it accept the typo.
+    text = (
+        str(error if str(error) else error.__cause__)
+        .partition("Config search path")[0]
+        .partition("To append")[0]
+    )
+    if swept := re.match(r"(?:Sweep parameters|Ambiguous value for argument) '(.*?)=(.*)'", text):
+        return UsageError(  # Hydra would ask for --multirun, which does not help.
+            f"Hydra's own settings cannot be swept, and {swept[1]} has several values.",
+            f"If {swept[2]} is one value, quote it: \"{swept[1]}='{swept[2]}'\"",
+        )
+    lines = text.strip().splitlines()
+    return UsageError(*lines[:6], install_hint("slurm") if "launcher/submitit" in lines[0] else "")

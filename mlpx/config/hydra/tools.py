@@ -1,0 +1,118 @@
+"""The parts of Hydra that mlpx hands work to: launchers, shell completion and `--info`."""
+
+import os
+import re
+from argparse import Namespace
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, cast
+
+from hydra._internal.callbacks import Callbacks
+from hydra._internal.hydra import Hydra
+from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from hydra_plugins.mlpx_launcher import MlpxLauncher
+from mlpx.config.hydra.compose import Composer
+from mlpx.config.hydra.interpolation import escaped
+from mlpx.config.hydra.jobs import command_node
+from mlpx.config.hydra.overrides import for_grammar, for_hydra
+from mlpx.config.hydra.rules import launches_here
+from mlpx.config.schema import GROUPS
+from mlpx.config.settings import DEFAULTS, Tree, nest
+from mlpx.errors import UsageError
+
+BARE_JOB = ["hydra/env=mlpx", "hydra.output_subdir=null"]
+
+
+def launch(
+    composer: Composer,
+    sweep: Path,
+    subdirs: Mapping[int, str],
+    here: Callable[[], None],
+    away: Callable[[int], None],
+) -> None:
+    """Run trials through the chosen launcher: all `here` with mlpx's own, else each `away`."""
+    Plugins.instance().register(MlpxLauncher)  # Hydra's own scan misses editable installs.
+    node = command_node(composer)
+    node.hydra.sweep.dir = escaped(str(sweep.absolute()))
+    # A job's settings are in the sweep's folder, so the launcher composes only its number.
+    node.hydra.job.config_name, node.hydra.overrides.hydra = None, BARE_JOB
+    HydraConfig.instance().set_config(node)
+    context = HydraContext(config_loader=composer.groups.loader, callbacks=Callbacks())
+    launcher = Plugins.instance().instantiate_launcher(
+        hydra_context=context, task_function=partial(_job, away), config=node
+    )
+    if launches_here(composer):  # Not isinstance: Hydra's scan runs a plugin's module anew.
+        cast(MlpxLauncher, launcher).train_batch = here
+    folder = for_hydra(f"hydra.sweep.dir={escaped(str(sweep.absolute()))}")
+    overrides = [
+        [f"+trial={number}", folder, for_hydra(f"hydra.sweep.subdir={escaped(subdir)}")]
+        for number, subdir in subdirs.items()
+    ]
+    for job in launcher.launch(overrides, initial_job_idx=0):
+        _ = job.return_value  # Raises what the job raised.
+
+
+def _job(train: Callable[[int], None], config: DictConfig) -> None:
+    train(config.trial)
+
+
+def hydra_tree(composer: Composer, *, resolve: bool) -> Tree:
+    """What `--cfg hydra` prints."""
+    node = command_node(composer)
+    HydraConfig.instance().set_config(node)
+    keys = [str(key) for key in node.hydra if key not in ("help", "hydra_help")]
+    tree = {key: _plain(node.hydra, key, resolve) for key in keys}
+    return {"hydra": tree}
+
+
+def _plain(node: DictConfig, key: str, resolve: bool) -> Any:
+    """What only a running job knows, such as its number, stays unresolved."""
+    raw = cast(Tree, OmegaConf.to_container(node, enum_to_str=True))[key]
+    if not resolve or "${" not in str(raw):
+        return raw
+    if isinstance(raw, dict):
+        return {name: _plain(node[key], name, resolve) for name in raw}
+    with suppress(OmegaConfBaseException):
+        value = node[key]
+        return OmegaConf.to_container(value, resolve=True) if OmegaConf.is_config(value) else value
+    return raw
+
+
+def show_info(composer: Composer, topic: str) -> None:
+    """Hydra's own account of the first trial's composition."""
+    groups, first = composer.groups, composer.first
+    overrides = list(composer.composed(first).node.hydra.overrides.hydra)
+    overrides += composer.composed(first).node.hydra.overrides.task
+    overrides += [f"++{key}={for_grammar(first[key])}" for key in first if key not in GROUPS]
+    Hydra("mlpx", groups.loader).show_info(topic, groups.primary or "config", overrides)
+
+
+def complete(arguments: Sequence[str]) -> None:
+    """Install, remove or answer shell completion."""
+    from unittest.mock import patch
+
+    # Hydra expects overrides straight after the program's name.
+    line = os.environ.get("COMP_LINE", "")
+    os.environ["COMP_LINE"] = re.sub(r"^(\s*\S+)\s+[a-z]+ ", r"\1 ", line)
+    node = {"defaults": ["_self_", "config"], **nest(DEFAULTS)}
+    ConfigStore.instance().store("mlpx_completion", node)
+    try:
+        with patch("hydra._internal.utils.get_args", _completed_words):
+            hydra = Hydra("mlpx", Composer([]).groups.loader)
+            hydra.shell_completion("mlpx_completion", list(arguments))
+    except ValueError as error:
+        raise UsageError(str(error), 'For bash: eval "$(mlpx -sc install=bash)"') from None
+
+
+def _completed_words(words: list[str]) -> Namespace:
+    """In place of Hydra's own parser, which Python 3.14 refuses to build."""
+    overrides = [word for word in words if not word.startswith("-")]
+    return Namespace(overrides=overrides, multirun="-m" in words or "--multirun" in words)

@@ -1,0 +1,129 @@
+"""Finds rows that are given for scoring although the model learns from them.
+
+Coarse rows repeat by nature. Fresh rows match a training row about as often as training rows
+match each other, so that rate is the yardstick, unless the training rows hold copies themselves.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from mlpx.data.dataset import Source
+from mlpx.data.hashing import is_among, matrix_hashes, named_columns, row_hashes, table_hashes
+from mlpx.data.rows import Coded, Rows, Values
+from mlpx.data.split.duplicates import beyond_chance
+from mlpx.data.statistics import sample_rows
+from mlpx.errors import UsageError, counted
+
+LARGELY = 0.5
+SURE = 3.5  # Standard errors.
+GLANCE_COLUMNS = 32
+
+
+def check_overlap(source: Source) -> None:
+    """Refuse validation or test rows that are wholly or largely the training rows."""
+    for part, held in (("validation", source.validation), ("test", source.test)):
+        if held is not None and (seen := _overlap(source.rows, held)):
+            raise UsageError(
+                f"the {part} rows overlap the training rows: {seen:,} of "
+                f"{counted(held.count, 'row')} are also in {source.name}.",
+                f"A score on them would flatter. Give dataset.{part}_path other rows, or drop it.",
+            )
+
+
+def matches_beyond_chance(
+    known: np.ndarray, hashes: np.ndarray, numbers: np.ndarray, codes: np.ndarray
+) -> bool:
+    """Whether more of these rows' `hashes` are among the sorted `known` than chance explains."""
+    if not len(known) or not (matched := is_among(hashes, known)).any():
+        return False
+    if np.array_equal(np.sort(hashes), known) or _excess(matched, known):
+        return True
+    columns = {str(n): values for n, values in enumerate([*numbers.T, *codes.T])}
+    return _are_copies(columns, np.arange(len(hashes)), hashes, matched, len(known))
+
+
+def _overlap(train: Rows, held: Rows) -> int:
+    """How many held rows are training rows, or 0 if they are few or match by nature."""
+    if not held.count or not _alike_at_a_glance(train, held):
+        return 0
+    held = _in_terms_of(train, held)
+    known, hashes = row_hashes(train), row_hashes(held)
+    same_file = len(known) == len(hashes) and np.mean(known == hashes) > 0.99
+    known.sort()
+    matched = is_among(hashes, known)
+    if matched.mean() < LARGELY:
+        return 0
+    if isinstance(held.features, dict):
+        columns = named_columns(held)
+    else:
+        flat = held.features.reshape(held.count, -1)
+        columns = {str(n): values for n, values in enumerate([*flat.T, *held.targets])}
+    overlaps = (
+        same_file
+        or _excess(matched, known) >= LARGELY
+        or _are_copies(columns, np.arange(held.count), hashes, matched, train.count)
+    )
+    return int(matched.sum()) if overlaps else 0
+
+
+def _alike_at_a_glance(train: Rows, held: Rows) -> bool:
+    """A few columns are enough to clear most files, at a fraction of the cost."""
+    if isinstance(train.features, dict) and isinstance(held.features, dict):
+        names = [n for n, v in train.features.items() if not isinstance(v, Coded)][:4]
+        if not names:
+            return True
+        known, hashes = (
+            table_hashes({name: features[name] for name in names})
+            for features in (train.features, held.features)
+        )
+    else:
+        arrays = [np.asarray(rows.features).reshape(rows.count, -1) for rows in (train, held)]
+        if arrays[0].shape[1] != arrays[1].shape[1]:
+            return False
+        start = max(arrays[0].shape[1] - GLANCE_COLUMNS, 0) // 2  # Images are blank at the rim.
+        glimpses = [array[:, start : start + GLANCE_COLUMNS] for array in arrays]
+        dtype = np.result_type(*glimpses)
+        known, hashes = (matrix_hashes(each.astype(dtype, copy=False)) for each in glimpses)
+    return bool(is_among(np.sort(hashes), np.sort(known)).mean() >= LARGELY)
+
+
+def _in_terms_of(train: Rows, held: Rows) -> Rows:
+    """The held rows with the training file's codes for categories, or its type for arrays."""
+
+    def recoded(like: Values, values: Values) -> Values:
+        if not isinstance(like, Coded) or not isinstance(values, Coded):
+            return values
+        places = {key: n for n, key in enumerate(like.keys)}
+        codes = [places.get(key, len(places) + n) for n, key in enumerate(values.keys)]
+        return Coded(np.array([*codes, -1])[values.codes], like.keys)
+
+    features = held.features
+    if isinstance(train.features, dict) and isinstance(features, dict):
+        features = {name: recoded(like, features[name]) for name, like in train.features.items()}
+    elif isinstance(train.features, np.ndarray) and isinstance(features, np.ndarray):
+        features = features.astype(train.features.dtype, copy=False)
+    return Rows(held.count, features, list(map(recoded, train.targets, held.targets)))
+
+
+def _excess(matched: np.ndarray, known: np.ndarray) -> float:
+    """Of the rows that would not match by nature, the share that do; 0 if that may be luck."""
+    repeat = known[1:] == known[:-1]
+    repeated = np.count_nonzero(np.append(repeat, False) | np.append(False, repeat))
+    natural = (repeated + 1) / (len(known) + 2)
+    error = np.sqrt(natural * (1 - natural) * (1 / len(matched) + 2 / len(known)))
+    above = matched.mean() - natural
+    return float(above / (1 - natural)) if above > SURE * error else 0.0
+
+
+def _are_copies(
+    columns: Mapping[str, Values],
+    rows: np.ndarray,
+    hashes: np.ndarray,
+    matched: np.ndarray,
+    population: int,
+) -> bool:
+    """Whether the matched rows are too unusual to match by chance. The arrays are aligned."""
+    sample = sample_rows(len(rows))
+    distinct = sample[np.unique(hashes[sample], return_index=True)[1]]
+    return beyond_chance(columns, rows[distinct], matched[distinct], population)

@@ -1,0 +1,288 @@
+"""Reads rows that a program gives as dicts or lists, such as the JSON of a request.
+
+Each row is read as if it came alone, by training's conventions: none is taken for a header or for
+totals. Plain cells, such as a number or a known category, skip polars, whose calls would take a
+hundred times as long as the network does for one row.
+"""
+
+import math
+import re
+from bisect import bisect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from mlpx.config.schema import DatasetConfig
+from mlpx.data.columns.cells import Cells, FileContext, missing_by_column
+from mlpx.data.columns.number_text import marker_numbers
+from mlpx.data.columns.registry import parse
+from mlpx.data.encoder import Encoder
+from mlpx.data.features import ArrayInputs
+from mlpx.data.read.with_schema import used_features
+from mlpx.data.rows import EXACT_LIMIT, LARGEST_NUMBER, Coded, Rows, Values, number_key
+from mlpx.data.schema import Column
+from mlpx.errors import UsageError, counted, nearest, quoted
+from mlpx.tables.sheet import Sheet, folded
+from mlpx.warnings import MlpxWarning
+
+Cell = str | float | None  # Only a numeric column has floats.
+PLAIN_NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,20})?", re.ASCII)
+# These centuries have none of the placeholders for "no date".
+PLAIN_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d([ T][0-2]\d:\d\d(:\d\d)?)?", re.ASCII)
+DIGITS_OF_A_TIME = re.compile(r"(19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d")
+# If training showed no convention. No date fits "iso", so only those with one reading pass.
+USUAL_CONVENTION = {"numeric": ".", "date": "iso"}
+
+
+class RowError(UsageError):
+    """A row that cannot be read. `row` counts from 1; an array's `column` is a position from 1."""
+
+    def __init__(self, *lines: str, row: int = 0, column: str | int | None = None) -> None:
+        super().__init__(*lines)
+        self.row, self.column = row, column
+
+
+class RowReader:
+    """Reads rows for one trained encoder. It keeps nothing from one call to the next."""
+
+    def __init__(self, encoder: Encoder, dataset: DatasetConfig) -> None:
+        self._inputs, self._layout, self._dataset = encoder.inputs, encoder.layout, dataset
+        self.columns = used_features(encoder.layout) if encoder.layout else []
+        names = encoder.layout.names if encoder.layout else []
+        self._missing = missing_by_column(dataset.missing, names)
+        parts = (folded(column.name).split(".") for column in self.columns)
+        self._nests = {".".join(each[:end]) for each in parts for end in range(1, len(each))}
+        self._markers = {
+            column.name: {*column.markers, *marker_numbers(self._missing[column.name])}
+            for column in self.columns
+        }
+        self._known = {
+            each.column: set(each.keys) - {"", *self._missing[each.column]}
+            for each in getattr(encoder.inputs, "categories", ())
+        }
+
+    def read(self, rows: Sequence[Any], warnings: list[MlpxWarning]) -> Rows:
+        if not len(rows):
+            raise UsageError("the data has no rows.")
+        lines = np.arange(1, len(rows) + 1)
+        if isinstance(self._inputs, ArrayInputs):
+            arrays = [_array(row, n, self._inputs.shape) for n, row in enumerate(rows, start=1)]
+            return Rows(len(rows), np.array(arrays), lines=lines)
+        by_row = [self._cells(row, n) for n, row in enumerate(rows, start=1)]
+        features = {}
+        for column, cells in zip(self.columns, zip(*by_row, strict=True), strict=True):
+            values = self._plain(column, cells)
+            features[column.name] = self._any(column, cells, warnings) if values is None else values
+        return Rows(len(rows), features, lines=lines)
+
+    def read_if_plain(self, row: Mapping[Any, Any]) -> Rows | None:
+        """A table's one row, if a file's reader could not take any of its cells otherwise."""
+        features: dict[str, Any] = {}
+        for column in self.columns:
+            cell = _cell(row.get(column.name, ...), column)
+            if cell is ... or (values := self._plain(column, [cell])) is None:
+                return None
+            features[column.name] = values
+        return Rows(1, features, lines=np.ones(1, int)) if features else None
+
+    def _cells(self, row: Any, number: int) -> list[Cell]:
+        if isinstance(row, list | tuple):
+            row = self._by_position(row, number)
+        if not isinstance(row, Mapping):
+            what = f"row {number} must give each column by name, and is {quoted(row)}."
+            raise RowError(what, row=number)
+        cells, alike = [], None
+        for column in self.columns:
+            if (value := row.get(name := column.name, ...)) is ...:
+                alike = alike or dict(_flattened(row, self._nests))
+                if (value := alike.get(folded(name), ...)) is ...:
+                    assert self._layout
+                    others = [str(key) for key in row if key not in self._layout.names]
+                    raise RowError(
+                        f"row {number} has no column {quoted(name)}.{nearest(name, others[:1000])}",
+                        "For a blank, give null, or in Python None.",
+                        row=number,
+                        column=name,
+                    )
+            if (cell := _cell(value, column)) is ...:
+                what = f"holds a {type(value).__name__}, not a single value."
+                hint = "Several rows go in a list, each with its own columns."
+                raise RowError(
+                    f"row {number}: {quoted(name)} {what}", hint, row=number, column=name
+                )
+            if isinstance(cell, str) and not cell.isascii() and re.search("[\ud800-\udfff]", cell):
+                what = f"{quoted(cell)} in {quoted(name)} has half a Unicode character."
+                raise RowError(f"row {number}: {what}", row=number, column=name)
+            cells.append(cell)
+        return cells
+
+    def _by_position(self, row: Sequence[Any], number: int) -> dict[str, Any]:
+        assert self._layout
+        targets = [column.name for column in self._layout.targets]
+        without = [name for name in self._layout.names if name not in targets]
+        for names in (without, self._layout.names):
+            if len(row) == len(names):
+                return dict(zip(names, row, strict=True))
+        raise RowError(
+            f"row {number} has {counted(len(row), 'value')}, which go by position here. The "
+            f"training file had {len(without)} without the target.",
+            row=number,
+        )
+
+    def _plain(self, column: Column, cells: Sequence[Cell]) -> Values | None:
+        """What `parse` would give, if every cell is plain."""
+        if column.kind == "categorical":
+            known = self._known[column.name]
+            if not all(cell is None or cell in known for cell in cells):
+                return None
+            keys: dict[Any, int] = {}
+            codes = [-1 if cell is None else keys.setdefault(cell, len(keys)) for cell in cells]
+            return Coded(np.array(codes, np.int32), list(keys))
+        read, missing = _PLAIN.get(column.kind), self._missing[column.name]
+        commas = column.convention == "," and any(isinstance(cell, str) for cell in cells)
+        if not read or commas or column.units == ("%",):
+            return None
+        numbers = [math.nan if c is None else None if c in missing else read(c) for c in cells]
+        plain = None not in numbers and self._markers[column.name].isdisjoint(numbers)
+        return np.array(numbers) if plain else None
+
+    def _any(self, column: Column, cells: Sequence[Cell], warnings: list[MlpxWarning]) -> Values:
+        """Numbers are read apart from text, for a decimal mark is a matter of text alone."""
+        typed = np.array([isinstance(cell, float) for cell in cells])
+        if not typed.any():
+            return self._parsed(column, cells, np.arange(len(cells)), pl.String, warnings)
+        values = np.empty(len(cells))
+        for chosen, dtype in ((typed, pl.Float64), (~typed, pl.String)):
+            if len(places := np.flatnonzero(chosen)):
+                values[places] = np.asarray(self._parsed(column, cells, places, dtype, warnings))
+        return values
+
+    def _parsed(
+        self,
+        column: Column,
+        cells: Sequence[Cell],
+        places: np.ndarray,
+        dtype: Any,
+        warnings: list[MlpxWarning],
+    ) -> Values:
+        raw = pl.Series([cells[place] for place in places], dtype=dtype)
+        sheet = Sheet(Path("the data"), [column.name], iter(()), typed=True)
+        file = FileContext(sheet, self._dataset, {}, list(self._missing))
+        if convention := column.convention or USUAL_CONVENTION.get(column.kind):
+            file.conventions[column.name] = convention
+
+        def first(count: int) -> Values | UsageError:
+            try:
+                return parse(column, Cells(column.name, raw[:count], places[:count] + 1, file))
+            except UsageError as error:
+                return error
+
+        if not isinstance(values := first(len(raw)), UsageError):
+            warnings += file.warnings
+            return values
+        counts = range(1, len(raw) + 1)
+        good = bisect(counts, False, key=lambda count: isinstance(first(count), UsageError))
+        number = int(places[good]) + 1
+        # The advice in the error's other lines is for those who have a file.
+        what = str(first(good + 1)).split("\n")[0].removeprefix(f"{sheet.path}, ")
+        if convention == "iso":
+            what = (
+                f"row {number}: {quoted(raw[good])} in {quoted(column.name)} is not a date with "
+                "one reading, such as 2024-01-31 or 2024-01-31T14:30:00Z."
+            )
+        raise RowError(what, row=number, column=column.name)
+
+
+def _cell(value: Any, column: Column) -> Any:
+    """A Python value as a `Cell`, or ... if it is no single value."""
+    if isinstance(value, str) or value is None:
+        return value
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if column.kind == "date" and isinstance(value, int | float) and _is_epoch_time(value):
+        return str(datetime(1970, 1, 1) + timedelta(milliseconds=value))
+    if isinstance(value, float | np.floating):
+        if value != value:
+            return None
+        if column.kind == "numeric":
+            return float(value)
+        return number_key(float(str(value))) if abs(float(value)) < EXACT_LIMIT else str(value)
+    if isinstance(value, np.timedelta64):  # NumPy counts these among its integers.
+        return _cell(value.astype("m8[us]").item(), column)
+    if isinstance(value, int | np.integer):
+        return float(value) if column.kind == "numeric" and abs(int(value)) < 1e300 else str(value)
+    if isinstance(value, Decimal):
+        return _cell(float(value), column) if column.kind == "numeric" else str(value)
+    if type(value).__name__ in ("NAType", "NaTType"):  # The blanks of pandas.
+        return None
+    if isinstance(value, date | time | timedelta | np.datetime64):
+        return str(value)
+    return ...
+
+
+def _is_epoch_time(number: float) -> bool:
+    """Whether it is milliseconds since 1970, as pandas writes, and not seconds or 202401311430."""
+    if not abs(number) < 1e13:
+        return False
+    plausible = abs(number) >= 1e10 and not DIGITS_OF_A_TIME.fullmatch(f"{number:.0f}")
+    return plausible or number % 86_400_000 == 0
+
+
+def _plain_number(cell: Any) -> float | None:
+    if isinstance(cell, str):
+        return float(cell) if PLAIN_NUMBER.fullmatch(cell) else None
+    return cell if abs(cell) < LARGEST_NUMBER else None
+
+
+def _plain_date(cell: Any) -> float | None:
+    if not PLAIN_DATE.fullmatch(cell):
+        return None
+    try:
+        return datetime.fromisoformat(cell).replace(tzinfo=UTC).timestamp()
+    except ValueError:
+        return None
+
+
+# By a column's kind. Each gives a plain cell's value, and None for any other.
+_PLAIN: dict[str, Callable[[Any], float | None]] = {"numeric": _plain_number, "date": _plain_date}
+
+
+def _flattened(
+    row: Mapping[Any, Any], nests: set[str], start: str = ""
+) -> Iterator[tuple[str, Any]]:
+    """By folded names, which for what lies in one of the `nests` are as in a table: m.a, v.1."""
+    for key, value in row.items():
+        yield (name := folded(f"{start}{key}")), value
+        if isinstance(value, Mapping | list) and name in nests:
+            inner = value if isinstance(value, Mapping) else dict(enumerate(value, start=1))
+            yield from _flattened(inner, nests, f"{name}.")
+
+
+def _array(row: Any, number: int, shape: list[int]) -> np.ndarray:
+    """One row for a model of arrays: flat, or nested in training's shape."""
+    try:
+        values = np.array(row, object)
+    except (ValueError, RuntimeError):  # Lists of unequal lengths, or nested too deep for NumPy.
+        values = np.empty(0)
+    sides, size = [n for n in values.shape if n > 1], math.prod(shape)
+    fits = len(sides) < 2 or sides == [n for n in shape if n > 1]
+    if isinstance(row, Mapping) or values.size != size or not fits:
+        nested = f", or nested lists of shape {tuple(shape)}" if len(shape) > 1 else ""
+        raise RowError(
+            f"row {number} must be a list of {counted(size, 'number')}{nested}, for the model "
+            f"was trained on arrays. It is {quoted(row)}.",
+            row=number,
+        )
+    for place, value in enumerate(cells := values.ravel().tolist(), start=1):
+        value = value.item() if isinstance(value, np.generic) else value
+        if not (isinstance(value, int | float) and abs(value) < LARGEST_NUMBER):
+            what = f"{quoted('null' if value is None else value)} in column {place}"
+            raise RowError(
+                f"row {number}: {what} is not a finite number.", row=number, column=place
+            )
+    return np.array(cells, np.float64).reshape(shape)

@@ -1,0 +1,160 @@
+"""Reads a table by the layout that was stored at training: columns by name, with their kinds."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from mlpx.config.guess import guess_records
+from mlpx.config.schema import DatasetConfig
+from mlpx.data.columns.cells import Cells, FileContext
+from mlpx.data.columns.large_text import large_text
+from mlpx.data.columns.numeric import Numeric
+from mlpx.data.columns.registry import parse
+from mlpx.data.guess.rows import open_rows
+from mlpx.data.read.table import Table
+from mlpx.data.rows import Coded, Rows, Values, number_key
+from mlpx.data.schema import Column, Layout
+from mlpx.data.store import Store
+from mlpx.errors import UsageError, counted, quoted
+from mlpx.tables.extent import Extent
+from mlpx.tables.frames import Given
+from mlpx.tables.sheet import Expected, Sheet
+from mlpx.warnings import MlpxWarning, ReadingWarning
+
+
+def open_like(
+    given: Given, dataset: DatasetConfig, layout: Layout, extent: Extent | None = None
+) -> Sheet:
+    return open_rows(given, dataset, Expected(layout.names, layout.header, layout.literal, extent))
+
+
+def left_out_warnings(sheet: Sheet) -> list[MlpxWarning]:
+    """A later file has no run to list its guesses, so they come as warnings."""
+    return [ReadingWarning(f"{guess['reason']}.") for guess in guess_records(sheet.guesses)]
+
+
+def match_columns(sheet: Sheet, layout: Layout, columns: list[Column]) -> list[tuple[Column, int]]:
+    """Each column with its place in the sheet."""
+    if sheet.separator != layout.separator:
+        # Another program wrote this file, so the training file's decimal mark says nothing of it.
+        columns = [replace(c, convention=None) if c.kind == Numeric.name else c for c in columns]
+    named = sheet.header and (
+        layout.header or any(sheet.place_of(c.name) is not None for c in columns)
+    )
+    if named:
+        places = [sheet.find(column.name, by_position=False) for column in columns]
+        for column, place in zip(columns, places, strict=True):
+            if sheet.names[place] != column.name and sheet.names[place] in layout.names:
+                raise UsageError(f"{sheet.path} has no column {quoted(column.name)}.")
+        return list(zip(columns, places, strict=True))
+    targets = [column.name for column in layout.targets]
+    without = [name for name in layout.names if name not in targets]
+    for names in (layout.names, without):
+        if len(names) == len(sheet.names) and {column.name for column in columns} <= set(names):
+            return [(column, names.index(column.name)) for column in columns]
+    raise UsageError(
+        f"{sheet.path} has {counted(len(sheet.names), 'column')}, which go by position here. "
+        f"The training file had {len(layout.names)}, or {len(without)} without the target."
+    )
+
+
+def used_features(layout: Layout) -> list[Column]:
+    return [column for column in layout.features if column.kind != "ignored"]
+
+
+def unlabelled_batches(
+    sheet: Sheet, dataset: DatasetConfig, layout: Layout, warnings: list[MlpxWarning]
+) -> Iterator[tuple[Rows, pl.DataFrame]]:
+    """The features of each batch, with its cells. After the last, `warnings` is added to."""
+    matched, file = match_columns(sheet, layout, used_features(layout)), None
+    for cells, lines in sheet.batches:
+        if len(lines):
+            file = file or _context(sheet, dataset, layout, matched, cells)
+            features = {
+                c.name: parse(c, Cells(c.name, cells.to_series(p), lines, file)) for c, p in matched
+            }
+            yield Rows(len(lines), features, lines=lines), cells
+    warnings += [*left_out_warnings(sheet), *sheet.warnings, *(file.warnings if file else ())]
+    # Without a header, a line that was taken for a title may have been a broken row.
+    if sheet.title_lines and not sheet.header:
+        skipped = counted(sheet.title_lines, sheet.line_word)
+        warnings.append(ReadingWarning(f"{sheet.path}: skipped {skipped} above the table."))
+
+
+def labelled_rows(
+    sheet: Sheet,
+    dataset: DatasetConfig,
+    layout: Layout,
+    store: Store,
+    *,
+    classes: bool = False,
+) -> tuple[Rows, list[MlpxWarning]]:
+    """A whole file with its targets, and the warnings about it."""
+    features = used_features(layout)
+    weight = layout.weight
+    weighted = [weight] if weight and sheet.place_of(weight.name) is not None else []
+    matched = match_columns(sheet, layout, [*features, *layout.targets, *weighted])
+    table = Table(sheet, store)
+    file = _context(sheet, dataset, layout, matched, table.head)
+    values: dict[str, Values] = {}
+    for column, place in matched:
+        numbered = classes and column.name == layout.targets[0].name and column.kind == Numeric.name
+        read: Values
+        if numbered:
+            read = _numbered_labels(
+                column, Cells(column.name, table.column(place), table.lines, file)
+            )
+        else:
+            read = read_column(table, place, column, file)
+        values[column.name] = read.kept(store) if isinstance(read, Coded) else store.keep(read)
+    weights = [read_weights(sheet, c, values[c.name], table.lines) for c in weighted]
+    rows = Rows(
+        len(table.lines),
+        {column.name: values[column.name] for column in features},
+        [values[column.name] for column in layout.targets],
+        weights[0] if weights else None,
+        table.lines,
+    )
+    if not len(rows.labelled()):
+        raise UsageError(f"the target is missing in every row of {sheet.path}.")
+    return rows, table.warnings + file.warnings
+
+
+def read_column(table: Table, place: int, column: Column, file: FileContext) -> Values:
+    if found := large_text(table, place, column.name, file, column.kind):
+        return found[1]
+    return parse(column, Cells(column.name, table.column(place), table.lines, file))
+
+
+def _context(
+    sheet: Sheet,
+    dataset: DatasetConfig,
+    layout: Layout,
+    matched: list[tuple[Column, int]],
+    head: pl.DataFrame,
+) -> FileContext:
+    in_use = {column.name: head.to_series(place) for column, place in matched}
+    return FileContext(sheet, dataset, in_use, layout.names)
+
+
+def _numbered_labels(column: Column, cells: Cells) -> Coded:
+    """Labels of classes that were numbers in training. Text among them is an unseen class."""
+    readings = Numeric().read(column, cells)
+    numbers = Numeric().resolve(column, cells, replace(readings, stray=readings.stray[:0]))
+    distinct, codes = np.unique(numbers, return_inverse=True)
+    codes[np.isnan(numbers)] = -1
+    codes[readings.stray] = len(distinct)
+    return Coded(codes, [*map(number_key, distinct), "text"])
+
+
+def read_weights(sheet: Sheet, column: Column, values: Values, lines: np.ndarray) -> np.ndarray:
+    assert isinstance(values, np.ndarray)
+    if len(wrong := np.flatnonzero(~(values >= 0))):
+        raise UsageError(
+            f"{sheet.where(lines[wrong[0]])}: a weight must be 0 or more, and "
+            f"{quoted(column.name)} is "
+            f"{'missing' if np.isnan(values[wrong[0]]) else values[wrong[0]]}."
+        )
+    return values

@@ -1,0 +1,212 @@
+"""Fits a text column's model: ridge regression of the targets on the TF-IDF of its n-grams.
+
+Such a model knows its own rows by heart. So each training row is scored by a twin of the model
+that saw neither that row nor the others of its fold.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse, special
+
+from mlpx.data.rows import Coded, Rows, is_blank
+from mlpx.data.split.folds import Fold
+from mlpx.data.statistics import dense_codes, ranks, sample_rows
+from mlpx.data.store import Store
+from mlpx.data.text.model import TextModel, Vocabulary, chunks, packed
+from mlpx.data.text.ngrams import BUCKETS, count_grams
+from mlpx.data.text.values import Texts
+from mlpx.errors import UsageError
+
+BLOCK_CHARACTERS = 2**23  # Learnt at a time, which bounds the memory.
+ROW_CHARACTERS = 64  # What a row costs beside its text.
+MOST_WEIGHTS, MOST_SCORES = 2**22, 64
+PENALTY = 3.0  # For rows of length 1.
+PRIOR_ROWS = 10  # An n-gram in fewer rows than this counts for less.
+TYPICAL = 32
+STEPS = 10  # Of conjugate gradients.
+
+# For row numbers, a column for each thing to predict.
+Outcomes = Callable[[np.ndarray], np.ndarray]
+
+
+def outcomes_of(rows: Rows, index: np.ndarray, amounts: bool) -> Outcomes:
+    """For the rows in `index`: a flag for each class, or with `amounts` their normal scores."""
+    tables, places = [], np.zeros((len(rows.targets), rows.count), np.int32)
+    for column, own in zip(rows.targets, places, strict=True):
+        values = column.codes[index] if isinstance(column, Coded) else column[index]
+        own[index], known = dense_codes(values), ~is_blank(column[index])
+        table = np.zeros((count := own.max() + 1, 1))
+        if amounts or count <= 2 or len(rows.targets) > 1:  # A blank among several labels is 0.
+            table[own[index][known], 0] = special.ndtri(ranks(values[known]) / known.sum())
+        elif count <= MOST_SCORES:
+            table = np.eye(count)
+        else:  # Each class gets a random pattern of signs.
+            table = np.random.default_rng(0).choice([-1, 1], (count, MOST_SCORES))
+        tables.append(table.astype(np.float32))
+    return lambda chosen: np.hstack([t[p[chosen]] for t, p in zip(tables, places, strict=True)])
+
+
+def digest(texts: Texts, index: np.ndarray, outcomes: Outcomes) -> str:
+    """It tells one set of training rows from another."""
+    sizes, signs = texts.sizes[index].astype("<i4"), outcomes(index[:1000]) > 0
+    return hashlib.sha256(sizes.tobytes() + signs.tobytes()).hexdigest()[:16]
+
+
+def cross_fit(
+    name: str,
+    rows: Rows,
+    index: np.ndarray,
+    folds: Sequence[Fold],
+    outcomes: Outcomes,
+    store: Store,
+) -> Texts:
+    """The column with a model of the rows in `index`, and with scores for each fold's held rows.
+
+    The folds are of row numbers, and train on rows in `index`.
+    """
+    assert isinstance(rows.features, dict)
+    texts = rows.features[name]
+    assert isinstance(texts, Texts)
+    width, blocks = outcomes(index[:1]).shape[1], _blocks(texts, index)
+    vocabulary = _vocabulary(texts[blocks[0]], MOST_WEIGHTS // width)
+    members = [_mask(own, rows.count) for own in (index, *(fold.train for fold in folds))]
+    ridges = [_Ridge(vocabulary.size, width) for _ in members]
+    for block in blocks:
+        x, y = _matrix(texts[block], vocabulary), outcomes(block)
+        counts = np.ones(len(block)) if rows.weights is None else rows.weights[block]
+        for ridge, member in zip(ridges, members, strict=True):
+            ridge.learn(x, y, counts * member[block])
+
+    scores = store.empty((rows.count, width), np.float32)
+    scores[:] = np.nan
+    for fold, ridge in zip(folds, ridges[1:], strict=True):
+        for block in _blocks(texts, fold.held):
+            scores[block] = _matrix(texts[block], vocabulary) @ ridge.weights
+    idf, weights = packed(vocabulary.idf), packed(ridges[0].weights)
+    typical = packed(_typical(scores[index[sample_rows(len(index))]]))
+    model = TextModel(name, idf, weights, width, typical, digest(texts, index, outcomes))
+    return replace(texts, model=model, scores=scores)
+
+
+def unseen(
+    rows: Rows, held: np.ndarray, models: Sequence[TextModel], amounts: bool, store: Store
+) -> Rows:
+    """A run's own rows, in which the `held` ones have text scores that never saw them."""
+    assert isinstance(rows.features, dict)
+    outcomes = outcomes_of(rows, labelled := rows.labelled(), amounts)
+    if outcomes(held[:1]).shape[1] != models[0].width:
+        raise UsageError("the text cannot be scored anew, as training lacked some of the classes.")
+    fold = Fold(np.setdiff1d(labelled, held), held)
+    texts = {
+        m.column: cross_fit(m.column, rows, fold.train, [fold], outcomes, store) for m in models
+    }
+    return replace(rows, features=rows.features | texts)
+
+
+def tells_target(texts: Texts, outcomes: np.ndarray) -> bool:
+    """Whether the held-out scores, or the lengths, follow the outcomes more than by chance."""
+    assert texts.scores is not None
+    width, lengths = outcomes.shape[1], np.log1p(texts.sizes)[:, None]
+    by_score, by_length = (_z_scores(each, outcomes) for each in (texts.scores, lengths))
+    # By chance, either sum is near the width. It passes this bound about once in a hundred times.
+    return max((by_score.clip(0) ** 2).sum(), (by_length**2).sum()) > width + 10 * width**0.5
+
+
+class _Ridge:
+    """Ridge regression, a block at a time. Earlier blocks hold each weight by what they showed."""
+
+    def __init__(self, size: int, width: int) -> None:
+        self.weights = np.zeros((size, width), np.float32)
+        self._penalties: np.ndarray | None = None
+
+    def learn(self, x: sparse.csr_array, y: np.ndarray, row_weights: np.ndarray) -> None:
+        if not row_weights.any():
+            return
+        share = (row_weights / row_weights[row_weights > 0].mean()).astype(np.float32)[:, None]
+        y = y - (y * share).sum(0) / share.sum()
+        evidence = _with_values(x, x.data**2).T @ share
+        if self._penalties is None:
+            self._penalties = _penalties(x, y, share, evidence)
+        reach = self._penalties**-0.5
+        step = _solve(
+            lambda v: reach * (x.T @ (share * (x @ (reach * v)))) + v,
+            reach * (x.T @ (share * (y - x @ self.weights))),
+        )
+        self.weights += reach * step
+        self._penalties += evidence
+
+
+def _penalties(
+    x: sparse.csr_array, y: np.ndarray, share: np.ndarray, evidence: np.ndarray
+) -> np.ndarray:
+    """An n-gram whose rows stand out in an outcome is held back less, as in NB-SVM."""
+    present = _with_values(x, np.ones_like(x.data)).T
+    contrast = abs(present @ (share * y)) / (present @ share + PRIOR_ROWS) + np.float32(1e-9)
+    return PENALTY * ((contrast * evidence).sum(0) / share.sum() + np.float32(1e-12)) / contrast
+
+
+def _solve(product: Callable[[np.ndarray], np.ndarray], wanted: np.ndarray) -> np.ndarray:
+    """Conjugate gradients for all the columns at once, which SciPy's would take one by one."""
+    found, residual, direction = np.zeros_like(wanted), wanted.copy(), wanted
+    tiny = np.float32(1e-30)
+    size = (residual**2).sum(0) + tiny
+    for _ in range(STEPS):
+        moved = product(direction)
+        length = (size - tiny) / ((direction * moved).sum(0) + tiny)
+        found += length * direction
+        residual -= length * moved
+        size, before = (residual**2).sum(0) + tiny, size
+        direction = residual + size / before * direction
+    return found
+
+
+def _blocks(texts: Texts, index: np.ndarray) -> list[np.ndarray]:
+    """The rows in random blocks, so that each block is like the whole even in a sorted file."""
+    mixed = np.random.default_rng(0).permutation(index)
+    size = int(texts.sizes[index].sum(dtype=np.int64)) + ROW_CHARACTERS * len(index)
+    return [np.sort(block) for block in np.array_split(mixed, 1 + size // BLOCK_CHARACTERS)]
+
+
+def _vocabulary(texts: Texts, most: int) -> Vocabulary:
+    """The commonest buckets, if two texts or more fill them."""
+    counts = np.zeros(BUCKETS, np.int64)
+    for chunk in chunks(texts.strings()):
+        counts += np.bincount(count_grams(chunk).buckets, minlength=BUCKETS)
+    counts[np.argsort(-counts, kind="stable")[most:]] = 0
+    idf = (1 + np.log((len(texts) + 1) / (counts + 1))) * (counts > 1)
+    return Vocabulary(idf.astype(np.float16))
+
+
+def _matrix(texts: Texts, vocabulary: Vocabulary) -> sparse.csr_array:
+    def pieces() -> Iterator[sparse.csr_array]:
+        for chunk in chunks(texts.strings()):
+            vectors = vocabulary.vectors(count_grams(chunk), len(chunk))
+            yield sparse.csr_array(tuple(vectors), shape=(len(chunk), vocabulary.size))
+
+    return sparse.vstack(list(pieces()), format="csr")
+
+
+def _typical(scores: np.ndarray) -> np.ndarray:
+    """Evenly spaced rows, by the first score. Blanks, whose scores are 0, are left out."""
+    filled = scores[scores.any(1)] if scores.any() else scores
+    places = (np.arange(TYPICAL) + 0.5) / TYPICAL * len(filled)
+    return filled[np.argsort(filled[:, 0], kind="stable")[places.astype(int)]]
+
+
+def _with_values(x: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
+    return sparse.csr_array((values, x.indices, x.indptr), shape=x.shape)
+
+
+def _mask(index: np.ndarray, count: int) -> np.ndarray:
+    mask = np.zeros(count, bool)
+    mask[index] = True
+    return mask
+
+
+def _z_scores(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The correlation of each pair of columns, in standard errors."""
+    x, y = x - x.mean(0, dtype=float), y - y.mean(0, dtype=float)
+    return (x * y).sum(0) / (x.std(0) * y.std(0) * len(x) ** 0.5 + 1e-12)

@@ -1,0 +1,170 @@
+"""How the mean answer moves with one column: every row is given each of its values in turn."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from jaxtyping import Float
+
+from mlpx.config.schema import DatasetConfig
+from mlpx.data.background import cycle_of, in_phase
+from mlpx.data.encoder import Encoder
+from mlpx.data.rows import Rows
+from mlpx.data.summary import DAY, TAIL, ColumnSummary, Summary, category_keys, column_kinds
+from mlpx.errors import UsageError, listed, nearest, quoted
+from mlpx.inference.background import (
+    as_features,
+    as_floats,
+    column_names,
+    encoded,
+    input_owners,
+)
+from mlpx.inference.drift_text import spell
+from mlpx.inference.explain import values_of
+from mlpx.inference.explained import Explained
+from mlpx.inference.new_rows import encoded_batches
+from mlpx.inference.predictor import Predictor
+from mlpx.inference.reference import Reference
+from mlpx.inference.shapley import Inputs
+from mlpx.report.held_out import Curve
+from mlpx.tables.frames import Given
+from mlpx.tables.sheet import folded
+from mlpx.warnings import MlpxWarning
+
+MOST_ROWS = 2000  # Of more rows, a random sample is taken.
+MOST_CATEGORIES, MOST_CURVES, MOST_LINES = 20, 6, 6
+
+
+def dependence(
+    predictor: Predictor,
+    reference: Reference,
+    explained: Explained,
+    given: Given | Rows,
+    dataset: DatasetConfig,
+    warnings: list[MlpxWarning],
+    name: str,
+) -> pl.DataFrame:
+    """A row for each value of the column, with the mean answers beside it."""
+    summary = reference.needed_summary("explain")
+    column = _find(predictor.encoder, summary, name)
+    batches = encoded_batches(predictor, given, dataset, warnings, MOST_ROWS, summary=summary)
+    generator = np.random.default_rng(0)
+    sample: list[np.ndarray] = []  # Numbers, codes and lots. The rows with the lowest lots stay.
+    for numbers, codes, _ in batches:
+        new = [numbers, codes, generator.random(len(codes))]
+        sample = [np.concatenate(pair) for pair in zip(sample, new, strict=True)] if sample else new
+        sample = [each[np.argsort(sample[2])[:MOST_ROWS]] for each in sample]
+    values, means = _curve(predictor, explained, summary, column, (sample[0], sample[1]))
+    if explained.are_classes:
+        titles = [f"probability_{each}" for each in explained.names]
+    else:
+        several = len(explained.names) > 1
+        titles = [f"prediction_{each}" if several else "prediction" for each in explained.names]
+    shown = range(len(titles)) if explained.fixed is None else [explained.fixed]
+    values = values.alias("value" if column.name in titles else column.name)
+    return pl.DataFrame([values, *(pl.Series(titles[n], means[:, n]) for n in shown)])
+
+
+def leading_curves(
+    predictor: Predictor, summary: Summary, importance: dict[str, float], rows: Inputs
+) -> list[Curve]:
+    """The report's curves. Only among categories can a blank be drawn."""
+    explained, curves = Explained.choose(predictor.task), []
+    columns = [
+        each for each in summary.columns if each.form != "text" and importance[each.name] > 0
+    ]
+    columns = [each for each in columns if any(each.counts[:-1])]
+    for column in sorted(columns, key=lambda each: -importance[each.name])[:MOST_CURVES]:
+        values, means = _curve(predictor, explained, summary, column, rows)
+        if column.form == "categories":
+            values = values.fill_null("(blank)")
+        elif values.dtype == pl.String:  # Lengths of time, and times of day.
+            values = pl.Series(_grid(column) / 3600, nan_to_null=True)
+            column = replace(column, name=f"{column.name}, in hours")
+        means, names = means[values.is_not_null().to_numpy()], explained.names
+        if explained.fixed is not None or not explained.are_classes:
+            shown = [explained.fixed or 0]  # Targets have different units, so they share no chart.
+        else:
+            shown = sorted(np.argsort(-np.ptp(means, axis=0))[:MOST_LINES].tolist())
+        answer = "mean probability" if explained.are_classes else "mean prediction"
+        answer += f" of {names[shown[0]]}" if len(shown) == 1 else ""
+        lines = {names[place]: means[:, place] for place in shown}
+        curves.append(Curve(column.name, values.drop_nulls().to_list(), answer, lines))
+    return curves
+
+
+def _curve(
+    predictor: Predictor,
+    explained: Explained,
+    summary: Summary,
+    column: ColumnSummary,
+    rows: Inputs,
+) -> tuple[pl.Series, Float[np.ndarray, "values names"]]:
+    """The column's values in the user's units, and for each the mean answers of these rows."""
+    encoder, grid = predictor.encoder, _grid(column)
+    given, typical = grid[:, None], np.array(column.typical, float)
+    if column_kinds(encoder).get(column.name) == "date" and (period := cycle_of(typical)):
+        # A date stands for its whole week, or one weekday's level would pass for a trend.
+        given = in_phase(given, typical[None, ~np.isnan(typical)], period)
+    count, phases = len(rows[0]), given.shape[1]
+    repeats = phases if count < 10 * phases else 1  # Each of a few rows gets every phase.
+    rows = rows[0].repeat(repeats, 0), rows[1].repeat(repeats, 0)
+    blanks = {each.name: np.full(given.size, np.nan) for each in summary.columns}
+    points = encoded(encoder, as_features(encoder, blanks | {column.name: given.ravel()}))
+    chosen = np.arange(len(grid))[:, None] * phases + np.arange(count * repeats) % phases
+    names = column_names(encoder)
+    numbers, codes = (
+        np.where(owners == names.index(column.name), new[chosen], as_floats(own)[None]).reshape(
+            chosen.size, -1 if len(owners) else 0
+        )
+        for owners, new, own in zip(input_owners(encoder, names), points, rows, strict=True)
+    )
+    values = np.concatenate([*values_of(predictor, explained, (numbers, codes))])
+    return _in_units(encoder, column, grid), values.reshape(len(grid), len(rows[0]), -1).mean(1)
+
+
+def _grid(column: ColumnSummary) -> np.ndarray:
+    """The commonest categories, or the training quantiles. Blanks come last."""
+    counts = np.array(column.counts)
+    if column.form == "categories":
+        commonest = np.argsort(-counts[1:-1], kind="stable")[:MOST_CATEGORIES] + 1
+        values = sorted(code for code in commonest if counts[code])
+    elif column.form == "clock":
+        values = sorted({*column.marks[1:3], *(v for v in column.typical if v is not None)})
+    else:  # The lowest and the highest may be far from all others, unless they are common.
+        low, high = (counts[end] > TAIL * counts.sum() for end in (1, -3))
+        values = column.marks[0 if low else 1 : None if high else -1] or column.marks
+    return np.array(values + [np.nan] * bool(counts[-1]), float)
+
+
+def _in_units(encoder: Encoder, column: ColumnSummary, grid: np.ndarray) -> pl.Series:
+    values, kind = pl.Series(grid, nan_to_null=True), column_kinds(encoder).get(column.name)
+    if column.form == "categories":
+        return pl.Series(category_keys(encoder)[column.name]).gather(values.cast(pl.Int64) - 1)
+    if kind == "date" and column.form == "clock":
+        times = (values * 1e6).cast(pl.Int64).cast(pl.Datetime("us"))
+        return times.dt.date() if (values % DAY == 0).all() else times
+    if kind in ("date", "duration"):
+        return pl.Series([None if v is None else spell(v, kind) for v in values], dtype=pl.String)
+    whole = ((values == values.round()) & (values.abs() < 2**53)).all()
+    return values.cast(pl.Int64) if whole else values
+
+
+def _find(encoder: Encoder, summary: Summary, name: str) -> ColumnSummary:
+    if summary.median_row:
+        raise UsageError(
+            "--column is for tables and narrow arrays, and these rows are wide arrays."
+        )
+    columns = {column.name: column for column in summary.columns}
+    alike = [each for each in summary.columns if folded(each.name) == folded(name)]
+    column = columns.get(name) or (alike[0] if len(alike) == 1 else None)
+    if column and column.form == "text":
+        raise UsageError(f"{quoted(name)} is free text, which has no values to go through.")
+    if column:
+        return column
+    features = encoder.layout.features if encoder.layout else []
+    why = next((f" It is ignored: {c.reason}." for c in features if c.name == name), None)
+    raise UsageError(
+        f"the model uses no column {quoted(name)}.{why or nearest(name, columns)}",
+        f"It uses: {listed(columns)}",
+    )

@@ -1,0 +1,1 @@
+"""The HTTP server of `mlpx serve`."""

@@ -1,0 +1,47 @@
+"""Finds runs and sweeps, by path or as `latest`."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from mlpx.config.paths import user_path
+from mlpx.errors import UsageError, nearest
+from mlpx.runs.files import DamagedError
+from mlpx.runs.folder import ForeignError, RunFolder, SweepFolder
+
+OUTPUTS = Path("outputs")
+
+
+def folders_under(path: Path) -> Iterator[RunFolder | SweepFolder]:
+    """The run or sweep at `path`, or else all those below it."""
+    for folder in (RunFolder(path), SweepFolder(path)):
+        if folder.exists():
+            yield folder
+            return
+    for child in sorted(path.iterdir()) if path.is_dir() else ():
+        if child.is_dir() and not child.is_symlink():
+            yield from folders_under(child)
+
+
+def find_folder(
+    name: str | Path, warn: Callable[[list[str]], None] = lambda _: None
+) -> RunFolder | SweepFolder:
+    path = user_path(name)
+    if name == "latest":
+        found = {}
+        for each in folders_under(OUTPUTS):
+            try:
+                found[each.record()["started"]] = each
+            except DamagedError as error:
+                warn([] if isinstance(error, ForeignError) else [f"left out: {error}"])
+        if not found:
+            raise UsageError(
+                f"there is no run under {OUTPUTS.absolute()}.", "Start one: mlpx train"
+            )
+        return found[max(found)]
+    for folder in (RunFolder(path), SweepFolder(path)):
+        if folder.exists():
+            return folder
+    if path.exists():
+        raise UsageError(f"{path} is not the folder of a run: it has no {RunFolder.RECORD}.")
+    neighbours = [str(p) for p in path.parent.iterdir()] if path.parent.is_dir() else []
+    raise UsageError(f"there is no run {path}.{nearest(str(path), [*neighbours, 'latest'])}")

@@ -1,0 +1,61 @@
+"""Guards the files that a command writes for the user: it replaces only what mlpx wrote."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from mlpx.errors import UsageError
+from mlpx.machine import cache_folder
+from mlpx.runs.files import reading, replacing
+
+HEAD_BYTES = 4096
+# Pages and models carry a mark near their start. Tables have no room for one, and people edit
+# them, so the digest of each that mlpx writes is kept in the cache folder.
+MARKS: dict[str, Callable[[bytes], bool]] = {
+    ".html": lambda head: (
+        head.startswith(b"<!doctype html>") and " · mlpx</title>".encode() in head
+    ),
+    ".onnx": lambda head: head[2:8] == b"\x12\x04mlpx",  # The name of its producer.
+}
+MARKS[".htm"] = MARKS[".html"]
+
+
+def is_replaceable(path: Path) -> bool:
+    """Whether nothing would be lost with this file."""
+    if not path.exists():
+        return True
+    if not path.is_file():
+        return False
+    with reading(path), path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+    has_mark = MARKS.get(path.suffix.lower())
+    return not head or (has_mark(head) if has_mark else _receipt(path).exists())
+
+
+@contextmanager
+def output(path: Path, *, force: bool = False) -> Iterator[Path]:
+    """Give a draft to write. It replaces another's file only by `force`, or with the same bytes."""
+    if path.suffix.lower() in MARKS and not (force or is_replaceable(path)):
+        raise _not_ours(path)
+    with replacing(path) as draft:
+        yield draft
+        receipt = _receipt(draft)
+        if not (force or is_replaceable(path) or (path.is_file() and receipt == _receipt(path))):
+            raise _not_ours(path)
+        if path.suffix.lower() not in MARKS:
+            with suppress(OSError):  # Without a cache, only the next replacement needs --force.
+                receipt.parent.mkdir(parents=True, exist_ok=True)
+                receipt.touch()
+
+
+def _receipt(path: Path) -> Path:
+    with reading(path), path.open("rb") as file:
+        return cache_folder("outputs") / hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _not_ours(path: Path) -> UsageError:
+    return UsageError(
+        f"{path} exists, and is not as mlpx wrote it.",
+        "Choose another name, or add --force to replace it.",
+    )

@@ -1,0 +1,128 @@
+"""Shows training as it goes: a live bar in a terminal, plain lines in a log."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from mlpx.console import figure, tell, value_text, warn
+from mlpx.errors import printable
+from mlpx.runs import describe as summary
+from mlpx.runs.folder import RunFolder
+from mlpx.runs.records import RunRecord, SweepRecord
+from mlpx.tasks import TASKS
+from mlpx.training.events import Event, Refusal
+
+LOGGED_EPOCHS = 50  # A longer run logs a share of its epochs, and one at least every few seconds.
+QUIET_SECONDS = 5
+
+Bar = Callable[[float, float, str], None]
+
+
+@contextmanager
+def live_bar() -> Iterator[Bar | None]:
+    """A function that takes how much is done, of what total, and a caption; None in a log."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+    from rich.table import Column
+
+    caption = TextColumn(
+        "{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1)
+    )
+    console = Console(stderr=True, soft_wrap=True)
+    columns = BarColumn(20), TimeRemainingColumn(compact=True), caption
+    with Progress(
+        *columns, console=console, transient=True, expand=True, redirect_stdout=False
+    ) as progress:
+        task = progress.add_task("starting", total=None)
+        yield lambda done, total, text: progress.update(
+            task, completed=done, total=total, description=printable(text)
+        )
+
+
+def watch_run(events: Iterable[Event], repeats: RunFolder | None = None) -> RunRecord:
+    """Show one run's events, and give its last record. It may be meant to repeat another run."""
+    events = iter(events)
+    event = next(events)
+    record, epochs, logged = event.record, event.record["plan"]["epochs"], time.monotonic()
+    tell(*summary.opening(record), f"{'folder':<9}{event.folder.path}", *event.notes)
+    warn([*record["warnings"], *(_unrepeatable(repeats, record) if repeats else ())])
+    with live_bar() as bar:
+        for event in events:
+            if not (line := event.line):
+                continue
+            due = line["epoch"] % (epochs // LOGGED_EPOCHS + 1) == 0
+            if bar:
+                scores = summary.epoch_scores(line).replace("validation_", "val ")
+                caption = f"{line['epoch']}/{epochs}  {scores.replace('train_', '')}"
+                bar(line["epoch"], epochs, caption)
+            elif due or time.monotonic() > logged + QUIET_SECONDS:
+                tell(summary.epoch_line(line, epochs))
+                logged = time.monotonic()
+    warn(event.record["warnings"][len(record["warnings"]) :])
+    return event.record
+
+
+def _unrepeatable(base: RunFolder, record: RunRecord) -> Iterator[str]:
+    before = base.record()
+    data, old = record["data"], before["data"]
+    if data["path"] and data["path"] == old["path"] and data["fingerprint"] != old["fingerprint"]:
+        yield f"the data has changed since {base.path} was trained, so the result will differ."
+    if before["extended"]:
+        yield f"{base.path} was extended, and a run planned for all its epochs may differ."
+
+
+def trial_label(sweep: SweepRecord, number: int) -> str:
+    overrides = sweep["trials"][number]["overrides"]
+    values = (f"{key}={value_text(overrides[key])}" for key in sweep["varied"] if key in overrides)
+    return " ".join([f"trial {number}", *values])
+
+
+def trial_line(sweep: SweepRecord, number: int, end: RunRecord | Refusal) -> str:
+    """How the end of one of a sweep's trials is told."""
+    outcome = f"failed: {end.error}" if isinstance(end, Refusal) else _outcome(end, sweep["metric"])
+    return f"{trial_label(sweep, number)}: {outcome.splitlines()[0]}"
+
+
+def _outcome(record: RunRecord, asked: str | None) -> str:
+    if record["status"] != "finished":
+        return f"{record['status']}: {record['error']}" if record["error"] else record["status"]
+    metric = asked if asked in record["validation"] else TASKS[record["task"]].ranking_metric
+    pruned = ", pruned" if record["ended_by"] == "pruning" else ""
+    return f"validation {metric} {figure(record['validation'].get(metric))}{pruned}"
+
+
+def watch_sweep(
+    events: Iterable[Event | Refusal], sweep: SweepRecord, done: int, total: int | None
+) -> None:
+    """Show the events of many trials, of which `done` had ended before."""
+    shares: dict[int, float] = {}
+    warned: set[str] = set()
+    told: set[str] = set()
+    with live_bar() as bar:
+        for event in events:
+            number = event.folder.number
+            if isinstance(event, Refusal):
+                done += 1
+                tell(trial_line(sweep, number, event))
+            elif event.kind == "started":
+                rows = summary.rows_lines(event.record)  # Shown again only where they differ.
+                if lines := [line for line in rows if line not in told]:
+                    heading = f"{'for':<9}{trial_label(sweep, number)}"
+                    tell(heading, *(lines if told else summary.opening(event.record)))
+                    told.update(rows)
+                warn(warning for warning in event.record["warnings"] if warning not in warned)
+                warned.update(event.record["warnings"])
+            elif event.line:
+                shares[number] = event.line["epoch"] / event.record["plan"]["epochs"]
+            else:
+                shares.pop(number, None)
+                done += 1
+                if not bar or event.went_wrong:
+                    tell(trial_line(sweep, number, event.record))
+            if bar:
+                text = f"{done}{f'/{total}' if total else ''} trials done, {len(shares)} training"
+                bar(done + sum(shares.values()), total or done + len(shares) + 1, text)
