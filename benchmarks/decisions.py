@@ -17,8 +17,8 @@ import polars as pl
 from timing import MLPX, print_table, timed
 
 import mlpx
-from mlpx.report.held_out import held_out
 from mlpx.runs.folder import RunFolder
+from mlpx.runs.run import Run
 
 LEVEL, EXPLAINED_ROWS = 0.9, 1000
 
@@ -38,7 +38,7 @@ def measure(folder, task, overrides, run):
         return float(np.mean(covered)), "-", sets.list.len().mean(), drifted
     covered = pl.select(truth.cast(float).is_between(answers["lower"], answers["upper"]))
     thirds = np.array_split(covered.to_numpy()[answers["prediction"].arg_sort()], 3)
-    held = held_out(RunFolder(run)).answers
+    held = Run.open(RunFolder(run)).held_out().answers
     one_width = 2 * np.quantile(abs(held.truth - held.predicted), LEVEL)
     width = (answers["upper"] - answers["lower"]).mean() / one_width
     return covered.to_numpy().mean(), min(third.mean() for third in thirds), width, drifted

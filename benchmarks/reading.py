@@ -19,17 +19,11 @@ print(time.perf_counter() - start)
 ENCODE = """
 import sys, time, mlpx.data.read.training_table
 from mlpx.config.schema import Config, DatasetConfig
-from mlpx.data.load import load_source
-from mlpx.training.folds import partition
-from mlpx.training.prepare import encode_parts, fit_features, fit_task
-from mlpx.tasks.choice import choose_task
+from mlpx.training.cache import DataCache
+from mlpx.training.train import prepare
 start = time.perf_counter()
 config = Config(DatasetConfig(path=sys.argv[1], target="y"))
-source = load_source(config.dataset, "auto")
-kind, reason = choose_task(source, "auto")
-split = partition(source, kind, config)
-task = fit_task(split, kind, config)
-encode_parts(split, fit_features(split, task, config), task, reason, config)
+build_experiment(config, DataCache())
 print(time.perf_counter() - start)
 """
 

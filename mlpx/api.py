@@ -12,6 +12,7 @@ from mlpx.config.hydra.compose import Composer, parse_values
 from mlpx.config.hydra.groups import hydra_restored
 from mlpx.config.hydra.jobs import Jobs, output_folder
 from mlpx.config.hydra.overrides import is_for_hydra
+from mlpx.config.stages import Stage
 from mlpx.console import tell
 from mlpx.data.in_memory import as_training_data, is_table_pair, kept, with_targets
 from mlpx.errors import UsageError
@@ -25,10 +26,10 @@ from mlpx.sweeps.grid import new_grid, run_grid
 from mlpx.sweeps.resume import resume_sweep
 from mlpx.sweeps.sweep import Sweep
 from mlpx.tasks.requirements import check_requirements
+from mlpx.tracking.follower import Tracking, tracked_training
 from mlpx.training.cache import DataCache
 from mlpx.training.record import check_finished
-from mlpx.training.resume import RESUMABLE, resumed_config
-from mlpx.training.train import train_run
+from mlpx.training.resume import resumed_config
 from mlpx.training.watch import watch_run
 
 
@@ -56,7 +57,9 @@ def train(*overrides: str, data: Any = None, trust_code: bool = False) -> Model:
     with _composed(overrides, data, "run", trust_code) as (composer, path):
         folder, config = RunFolder(path), composer.config(composer.first)
         tell(*(f"note     {note}" for note in composer.notes))
-        record = Jobs(composer, path).run(lambda: watch_run(train_run(config, folder, DataCache())))
+        record = Jobs(composer, path).run(
+            lambda: watch_run(tracked_training(config, folder, DataCache()))
+        )
         return _finished(folder, record, True)
 
 
@@ -74,12 +77,14 @@ def resume(run: str | Path, *overrides: str, trust_code: bool = False) -> Model 
     folder, hydra = find_folder(run), [each for each in overrides if is_for_hydra(each)]
     with hydra_restored():
         ours = [each for each in overrides if each not in hydra or isinstance(folder, RunFolder)]
-        changes = parse_values(ours, RESUMABLE, "resume")
+        changes = parse_values(ours, Stage.RESUMABLE, "resume")
         if isinstance(folder, SweepFolder):
             opened = Sweep.open(folder.path)
             return SweepResult(opened, resume_sweep(opened, changes, hydra, trust_code), trust_code)
     if config := resumed_config(folder, changes, trust_code):
-        watch_run(train_run(config, folder, DataCache(), resumed=True))
+        watch_run(tracked_training(config, folder, DataCache(), resume=True))
+    else:
+        Tracking().catch_up(folder)
     return _finished(folder, folder.record(), trust_code)
 
 

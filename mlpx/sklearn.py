@@ -156,8 +156,8 @@ class _Estimator(BaseEstimator):
     def _run(self, fixed: dict[str, Any], defaults: dict[str, Any], folder: RunFolder) -> Model:
         # These import JAX, which an estimator that was unpickled to predict never needs.
         from mlpx.compare.run_finder import run_finder
+        from mlpx.tracking.follower import tracked_training
         from mlpx.training.cache import DataCache
-        from mlpx.training.train import train_run
         from mlpx.training.watch import watch_run
 
         with _composing, hydra_restored():
@@ -166,7 +166,7 @@ class _Estimator(BaseEstimator):
             for key, value in (self._settings() | fixed).items():
                 composer.fix(key, value)
             config = composer.config(composer.first)
-        events = train_run(config, folder, DataCache())
+        events = tracked_training(config, folder, DataCache())
         record = watch_run(events) if self.verbose else deque(events, maxlen=1)[0].record
         if record["status"] != "finished":
             raise RunError(record["error"])

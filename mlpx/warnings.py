@@ -1,6 +1,7 @@
-"""The kinds of warning. Code tells them apart by their class, never by their text."""
+"""The types of warning, and the collector that gathers them while a command works."""
 
-from collections import Counter
+from collections.abc import Iterable
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 from mlpx.errors import counted
@@ -29,9 +30,43 @@ class ScoreWarning(MlpxWarning):
     """A model or its scores deserve less trust than they seem to."""
 
 
-# How many rows each warning holds for. Its text is a clause, to which the count is added.
-Oddities = Counter[MlpxWarning]
+class Warnings:
+    """Collects warnings. Inside `with Warnings() as found:`, it receives those of `add_warning`.
+
+    Only the innermost collector of a thread receives a warning, so one that is never read silences
+    its block.
+    """
+
+    def __init__(self, counts: dict[MlpxWarning, int] | None = None) -> None:
+        self.counts = counts or {}  # The rows that each applies to, or 0 if it is not about rows.
+
+    def __enter__(self) -> "Warnings":
+        self._token = _active.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _active.reset(self._token)
+
+    def add(self, warning: MlpxWarning, rows: int | None = None) -> None:
+        """With `rows`, the text is a clause that `messages` completes with the total count."""
+        if rows != 0:
+            self.counts[warning] = self.counts.get(warning, 0) + int(rows or 0)
+
+    def messages(self, noun: str = "row") -> list[MlpxWarning]:
+        return [
+            type(warning)(f"{warning} in {counted(rows, noun)}.") if rows else warning
+            for warning, rows in self.counts.items()
+        ]
 
 
-def describe_oddities(odd: Oddities, rows: str = "row") -> list[MlpxWarning]:
-    return [type(what)(f"{what} in {counted(n, rows)}.") for what, n in odd.items() if n]
+_active: ContextVar[Warnings | None] = ContextVar("warnings", default=None)
+
+
+def add_warning(warning: MlpxWarning, rows: int | None = None) -> None:
+    if collector := _active.get():
+        collector.add(warning, rows)
+
+
+def add_warnings(warnings: Iterable[MlpxWarning]) -> None:
+    for warning in warnings:
+        add_warning(warning)

@@ -7,13 +7,12 @@ import numpy as np
 import polars as pl
 
 from mlpx.config.guess import guess_records
-from mlpx.config.schema import Config, DatasetConfig
+from mlpx.config.schema import DatasetConfig
 from mlpx.data.dataset import Source
-from mlpx.data.encoder import Encoder, fit_encoder
+from mlpx.data.encoder.tables import TableEncoder
 from mlpx.data.load import load_source
 from mlpx.data.read.with_schema import labelled_rows, open_like
 from mlpx.data.rows import Coded
-from mlpx.warnings import Oddities
 
 
 def plain(values):
@@ -53,8 +52,8 @@ class Trained:
     def encoder(self):
         """As it comes back from a run's folder."""
         rows = self.source.rows.labelled()
-        fitted = fit_encoder(self.source, rows, np.empty((len(rows), 0)), Config(self.dataset))
-        return Encoder.from_json(json.loads(json.dumps(fitted.to_json(), allow_nan=False)))
+        fitted = TableEncoder.fit(self.source, rows, "standard", lambda *_: "usual")
+        return TableEncoder.from_json(json.loads(json.dumps(fitted.to_json(), allow_nan=False)))
 
     def later(self, encoder=None, **columns):
         """The rows of another file, and the warnings about it."""
@@ -70,7 +69,7 @@ class Trained:
 
     def inputs(self, cells, encoder=None):
         rows, encoder = self.later(encoder, c=cells)[0], encoder or self.encoder
-        return np.hstack(encoder.features(rows, np.arange(len(cells)), Oddities()))
+        return np.hstack(encoder.encode(rows, np.arange(len(cells))))
 
 
 def trained(columns, kind="auto", path="t.csv", **settings):

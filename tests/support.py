@@ -19,7 +19,7 @@ from mlpx.cli import main
 from mlpx.config.hydra.compose import Composer
 from mlpx.runs import files
 from mlpx.training.cache import DataCache
-from mlpx.training.train import prepare
+from mlpx.training.train import build_experiment
 
 ROOT = Path(__file__).parent.parent
 SMALL = ("model=mlp", "model.hidden=[16]", "trainer.epochs=4")
@@ -124,7 +124,7 @@ def source(path, *overrides, target="y"):
 
 
 def prepared(*overrides):
-    return prepare(config(*overrides), DataCache()).data
+    return build_experiment(config(*overrides), DataCache()).data
 
 
 def table(name="t.csv", **columns):

@@ -197,7 +197,12 @@ def test_a_signal_waits_until_an_import_is_over(number):
         f"import signal\ntry: signal.raise_signal({number})\nexcept BaseException: print('lost')\n"
         "import time\ndef rows(): time.sleep(30)\n"
     )
-    process = spawn("train", "dataset.loader=slow.rows")
+    # A suite that was started in the background would pass on its own ignoring of SIGINT.
+    process = spawn(
+        "train",
+        "dataset.loader=slow.rows",
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+    )
     assert (process.communicate(), process.returncode) == (("", "interrupted\n"), 130)
 
 

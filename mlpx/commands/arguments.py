@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from mlpx.config.schema import DECISION_KEYS
+from mlpx.config.stages import Stage
 from mlpx.console import tell, typed, warn
 from mlpx.errors import UsageError, nearest
 
@@ -14,20 +14,6 @@ if TYPE_CHECKING:
     from mlpx.config.schema import Config
     from mlpx.config.settings import Flat
     from mlpx.runs.folder import RunFolder, SweepFolder
-
-READING = (
-    "separator",
-    "decimal",
-    "date_order",
-    "encoding",
-    "header",
-    "skip_rows",
-    "units_rows",
-    "notes",
-    "sheet",
-    "missing",
-    "totals",
-)
 
 
 class CommandLine(argparse.ArgumentParser):
@@ -146,9 +132,7 @@ def reading_changes(arguments: Sequence[str], command: str) -> "Flat":
         return {}  # Without importing Hydra.
     from mlpx.config.hydra.compose import parse_values
 
-    return parse_values(
-        arguments, [*(f"dataset.{key}" for key in READING), *DECISION_KEYS], command
-    )
+    return parse_values(arguments, Stage.READING | Stage.DECISION, command)
 
 
 def check_output(path: Path, folder: "RunFolder | SweepFolder", *inputs: Path) -> None:

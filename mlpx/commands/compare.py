@@ -26,7 +26,7 @@ def main(arguments: Sequence[str]) -> None:
     output.add_argument("--json", action="store_true", help="print a list of settings, best first")
     options = parser.read(arguments)
 
-    from mlpx.compare.candidates import Run, runs_in
+    from mlpx.compare.candidates import Entry, runs_in
     from mlpx.compare.formats import as_csv, as_json, as_text
     from mlpx.compare.paper_tables import as_latex, as_markdown
     from mlpx.compare.ranking import damage_notes, rank
@@ -40,7 +40,7 @@ def main(arguments: Sequence[str]) -> None:
         folders += [] if name == "latest" else list(folders_under(Path(name)))
         if name == "latest" or not any(folders_under(Path(name))):
             folders.append(chosen_folder(name))
-    runs: dict[Path, Run] = {}
+    runs: dict[Path, Entry] = {}
     for folder in folders:
         try:
             runs |= {run.path.resolve(): run for run in runs_in(folder)}

@@ -9,7 +9,8 @@ import json
 from collections.abc import Sequence
 
 from mlpx.commands.arguments import CommandLine, chosen_run, reading_changes
-from mlpx.config.schema import DECISION_KEYS
+from mlpx.config.settings import keys_of
+from mlpx.config.stages import Stage
 from mlpx.errors import UsageError, counted
 
 
@@ -21,21 +22,20 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--json", action="store_true", help="list column, drifted and reason")
     options = parser.read(arguments)
     folder, changes = chosen_run(options.run), reading_changes(options.overrides, "drift")
-    if idle := [key for key in DECISION_KEYS if key in changes]:
+    if idle := [key for key in keys_of(Stage.DECISION) if key in changes]:
         raise UsageError(f"{idle[0]} has no effect on drift, which looks at the columns alone.")
 
     from mlpx.commands.process import set_up_jax
     from mlpx.console import aligned, say, warn
     from mlpx.inference.predict import drift_in
     from mlpx.inference.predictor import Predictor
-    from mlpx.inference.reference import Reference
-    from mlpx.warnings import MlpxWarning
+    from mlpx.runs.run import Run
+    from mlpx.warnings import Warnings
 
-    predictor = Predictor.open(folder, options.trust_code, before_jax=set_up_jax)
-    warnings: list[MlpxWarning] = []
-    reading = predictor.reading(changes)
-    findings = drift_in(predictor, Reference.open(folder), options.file, reading, warnings)
-    warn(warnings)
+    predictor = Predictor.of(Run.open(folder, changes), options.trust_code, before_jax=set_up_jax)
+    with Warnings() as found:
+        findings = drift_in(predictor, options.file)
+    warn(found.messages())
     drifted = sorted((each for each in findings if each.drifted), key=lambda each: -each.move)
     if options.json:
         print(json.dumps([finding.to_json() for finding in findings]))

@@ -13,7 +13,8 @@ from collections.abc import Sequence
 
 from mlpx.commands.arguments import CommandLine, chosen_run, reading_changes
 from mlpx.commands.tables import is_setting
-from mlpx.config.schema import DECISION_KEYS
+from mlpx.config.settings import keys_of
+from mlpx.config.stages import Stage
 from mlpx.console import for_shell
 from mlpx.errors import UsageError
 
@@ -46,13 +47,16 @@ def main(arguments: Sequence[str]) -> None:
     from mlpx.commands.process import OwnProcess, set_up_jax
     from mlpx.commands.sketches import confusion_lines
     from mlpx.console import aligned, say, warn
-    from mlpx.report.redecided import decided_by
     from mlpx.runs import describe as summary
+    from mlpx.runs.run import Run
     from mlpx.tasks import TASKS
     from mlpx.tasks.requirements import Requirement, check_requirements
+    from mlpx.warnings import Warnings
 
     folder, changes = chosen_run(options.run), reading_changes(options.overrides, "evaluate")
-    if not options.file and (idle := [key for key in changes if key not in DECISION_KEYS]):
+    if not options.file and (
+        idle := [key for key in changes if key not in keys_of(Stage.DECISION)]
+    ):
         raise UsageError(
             f"{idle[0]} says how to read a file, and none is given.",
             f"Name it first: mlpx evaluate {for_shell(options.run)} FILE "
@@ -66,12 +70,13 @@ def main(arguments: Sequence[str]) -> None:
     from mlpx.inference.evaluate import evaluate
     from mlpx.inference.predictor import Predictor
 
-    predictor = Predictor.open(folder, options.trust_code).deciding(changes)
-    task, reading = predictor.task, predictor.reading(changes)
+    run = Run.open(folder, changes)
+    predictor, task = Predictor.of(run, options.trust_code), run.task
     for metric in metrics:
         task.check_scored(metric)
-    result = evaluate(predictor, folder, options.file, reading, options.trust_code)
-    warn(result.warnings)
+    with Warnings() as found:
+        result = evaluate(run, predictor, options.file, options.trust_code)
+    warn(found.messages())
     rows, classes = len(result.answers.truth), task.record["classes"]
     by_label = task.scores_by_label(result.answers)
     if options.json:
@@ -79,7 +84,7 @@ def main(arguments: Sequence[str]) -> None:
             json.dumps({**result.scores, "rows": rows} | ({"labels": by_label} if by_label else {}))
         )
     else:
-        baseline_name = summary.baseline_name(decided_by(folder, task).record())
+        baseline_name = summary.baseline_name(run.record | {"decision": task.decision})
         weighted = ", weighted" * (result.answers.weights is not None)
         columns = {f"{rows:,} rows{weighted}": result.scores, baseline_name: result.baseline}
         say(*summary.cost_lines(result.scores, result.baseline))
@@ -93,6 +98,6 @@ def _one_flag_each(arguments: Sequence[str]) -> list[str]:
     """--require takes the conditions that follow it, and leaves a run or a file after them."""
     found: list[str] = []
     for each in arguments:
-        another = found[-2:-1] == ["--require"] and re.match(r"\w+\s*[<>]", each)
+        another = found[-2:-1] == ["--require"] and re.match(r"[\w.]+\s*[<>]", each)
         found += ["--require", each] if another else [each]
     return found

@@ -37,18 +37,16 @@ def main(arguments: Sequence[str]) -> None:
     from mlpx.inference.explained import Explained
     from mlpx.inference.partial_dependence import dependence
     from mlpx.inference.predictor import Predictor
-    from mlpx.inference.reference import Reference
-    from mlpx.warnings import MlpxWarning
+    from mlpx.runs.run import Run
+    from mlpx.warnings import Warnings
 
     set_up_jax()
     OwnProcess().will_use([folder.record()["config"]["trainer"]["device"]])
-    predictor = Predictor.open(folder, options.trust_code).deciding(changes)
+    predictor = Predictor.of(Run.open(folder, changes), options.trust_code)
     explained = Explained.choose(predictor.task, options.class_name, options.target)
-    warnings: list[MlpxWarning] = []
-    reading = predictor.reading(changes)
-    asked = predictor, Reference.open(folder), explained, options.file, reading, warnings
-    if options.column is None:
-        write_frames(explanations(*asked, options.keep), options)
-    else:
-        write_frames([dependence(*asked, options.column)], options)
-    warn(warnings)
+    with Warnings() as found:
+        if options.column is None:
+            write_frames(explanations(predictor, explained, options.file, options.keep), options)
+        else:
+            write_frames([dependence(predictor, explained, options.file, options.column)], options)
+    warn(found.messages())

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mlpx.commands.arguments import CommandLine, check_output, chosen_run
-from mlpx.config.schema import DECISION_KEYS
+from mlpx.config.stages import Stage
 from mlpx.errors import UsageError, import_extra, listed
 
 
@@ -33,10 +33,10 @@ def main(arguments: Sequence[str]) -> None:
     from mlpx.config.hydra.compose import parse_values
     from mlpx.console import say
     from mlpx.inference.export_onnx import onnx_model
-    from mlpx.report.redecided import redecided
     from mlpx.runs.outputs import output
+    from mlpx.runs.run import Run
 
-    model = onnx_model(redecided(folder, parse_values(options.overrides, DECISION_KEYS, "export")))
+    model = onnx_model(Run.open(folder, parse_values(options.overrides, Stage.DECISION, "export")))
     with output(options.output, force=options.force) as draft:
         draft.write_bytes(model.SerializeToString())
     say(

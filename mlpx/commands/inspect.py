@@ -24,12 +24,14 @@ def main(arguments: Sequence[str]) -> None:
 
     composer = composer_of(options, sweep=False)
     cache = preloaded(config := composer.config(composer.over_folds(composer.first)[0]))
+    from mlpx.training.checks import check_memory
     from mlpx.training.record import first_record
-    from mlpx.training.train import prepare
+    from mlpx.training.train import build_experiment
     from mlpx.training.unused_settings import refuse_idle_settings
 
     OwnProcess().will_use([config.trainer.device])
-    refuse_idle_settings([trial := prepare(config, cache)])
+    refuse_idle_settings([trial := build_experiment(config, cache)])
+    check_memory(trial)
     record = first_record(trial)
     tell(*(f"note     {note}" for note in composer.notes))
     if options.json:

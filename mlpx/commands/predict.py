@@ -28,21 +28,14 @@ def main(arguments: Sequence[str]) -> None:
 
     from mlpx.commands.process import set_up_jax
     from mlpx.console import warn
-    from mlpx.inference.predict import predictions
+    from mlpx.inference.predict import predict_batches
     from mlpx.inference.predictor import Predictor
-    from mlpx.inference.reference import Reference
-    from mlpx.warnings import MlpxWarning
+    from mlpx.runs.run import Run
+    from mlpx.warnings import Warnings
 
-    predictor = Predictor.open(folder, options.trust_code, before_jax=set_up_jax).deciding(changes)
-    warnings: list[MlpxWarning] = []
-    frames = predictions(
-        predictor,
-        options.file,
-        predictor.reading(changes),
-        warnings,
-        options.keep,
-        reference=Reference.open(folder),
-        interval=options.interval,
-    )
-    write_frames(frames, options)
-    warn(warnings)
+    predictor = Predictor.of(Run.open(folder, changes), options.trust_code, before_jax=set_up_jax)
+    with Warnings() as found:
+        write_frames(
+            predict_batches(predictor, options.file, options.keep, options.interval), options
+        )
+    warn(found.messages())

@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING
 
 from mlpx.commands.arguments import CommandLine, check_output, chosen_folder
 from mlpx.commands.compare import add_where
-from mlpx.config.schema import DECISION_KEYS
+from mlpx.config.settings import Flat
+from mlpx.config.stages import Stage
 from mlpx.errors import UsageError
 
 if TYPE_CHECKING:
@@ -55,21 +56,21 @@ def main(arguments: Sequence[str]) -> None:
     check_output(path, folder)
     if not options.output and path.is_symlink():
         folder.check_no_links()
+    changes = None
     if options.overrides:
         from mlpx.config.hydra.compose import parse_values
-        from mlpx.report.redecided import redecided
 
-        changes = parse_values(options.overrides, DECISION_KEYS, "report")
+        changes = parse_values(options.overrides, Stage.DECISION, "report")
         if not isinstance(folder, RunFolder) or kind not in PAGES:
             raise UsageError(f"{min(changes)} is for the page of one run.")
-        folder = redecided(folder, changes)
-    content = _page(folder, options) if kind in PAGES else _figure(folder, options, kind)
+
+    content = _page(folder, options, changes) if kind in PAGES else _figure(folder, options, kind)
     with output(path, force=options.force) as draft:
         draft.write_bytes(content)
     say(str(path))
 
 
-def _page(folder: "RunFolder | SweepFolder", options: Namespace) -> bytes:
+def _page(folder: "RunFolder | SweepFolder", options: Namespace, changes: Flat | None) -> bytes:
     from mlpx.report.pages import run_page, sweep_page
     from mlpx.runs.folder import SweepFolder
 
@@ -77,10 +78,12 @@ def _page(folder: "RunFolder | SweepFolder", options: Namespace) -> bytes:
         return sweep_page(folder, options.where).encode(errors="replace")
     from mlpx.commands.process import set_up_jax
     from mlpx.report.insights import insights
+    from mlpx.runs.run import Run
 
-    if folder.record()["columns"]:  # Only a table's page runs the model.
+    run = Run.open(folder, changes)
+    if run.record["columns"]:  # Only a table's page runs the model.
         set_up_jax()
-    return run_page(folder, insights(folder, options.trust_code)).encode(errors="replace")
+    return run_page(run, insights(run, options.trust_code)).encode(errors="replace")
 
 
 def _figure(folder: "RunFolder | SweepFolder", options: Namespace, kind: str) -> bytes:

@@ -9,6 +9,7 @@ examples:
 from collections.abc import Sequence
 
 from mlpx.commands.arguments import CommandLine, chosen_folder
+from mlpx.config.stages import Stage
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -30,17 +31,22 @@ def main(arguments: Sequence[str]) -> int:
     from mlpx.runs.folder import RunFolder
     from mlpx.sweeps.resume import resume_sweep
     from mlpx.sweeps.sweep import Sweep
+    from mlpx.tracking.follower import Tracking, tracked_training
     from mlpx.training.cache import DataCache
-    from mlpx.training.resume import RESUMABLE, resumed_config
-    from mlpx.training.train import train_run
+    from mlpx.training.resume import resumed_config
     from mlpx.training.watch import watch_run
 
     if isinstance(folder, RunFolder):
-        changes = parse_values(options.overrides, RESUMABLE, "resume")
+        changes = parse_values(options.overrides, Stage.RESUMABLE, "resume")
         config = resumed_config(folder, changes, options.trust_code, OwnProcess())
-        events = config and train_run(config, folder, DataCache(), OwnProcess(), resumed=True)
-        return show_run(folder, watch_run(events) if events else None)
+        if not config:
+            Tracking().catch_up(folder)
+            return show_run(folder, None)
+        events = tracked_training(config, folder, DataCache(), OwnProcess(), resume=True)
+        return show_run(folder, watch_run(events))
     hydra = [each for each in options.overrides if is_for_hydra(each)]
-    changes = parse_values([o for o in options.overrides if o not in hydra], RESUMABLE, "resume")
+    changes = parse_values(
+        [o for o in options.overrides if o not in hydra], Stage.RESUMABLE, "resume"
+    )
     sweep = Sweep.open(folder.path, OwnProcess())
     return show_sweep(sweep, resume_sweep(sweep, changes, hydra, options.trust_code))

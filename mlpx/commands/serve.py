@@ -14,11 +14,9 @@ import socket
 from collections.abc import Sequence
 
 from mlpx.commands.arguments import CommandLine, chosen_run
-from mlpx.config.schema import DECISION_KEYS
+from mlpx.config.stages import Stage
 from mlpx.console import tell, warn
 from mlpx.errors import UsageError, import_extra, quoted
-
-READING = ("dataset.decimal", "dataset.date_order", "dataset.missing")
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -47,7 +45,7 @@ def main(arguments: Sequence[str]) -> None:
     if options.overrides:
         from mlpx.config.hydra.compose import parse_values
 
-        changes = parse_values(options.overrides, (*DECISION_KEYS, *READING), "serve")
+        changes = parse_values(options.overrides, Stage.CELLS | Stage.DECISION, "serve")
     folder = chosen_run(options.run)
     app = service(Model(folder, options.trust_code, changes, set_up_jax))
     with _listening(options.host, options.port) as listener:

@@ -17,8 +17,6 @@ if TYPE_CHECKING:
 
     from mlpx.runs.folder import RunFolder
 
-ANSWER_NAMES = ("prediction", "probability")  # Every table of answers has a column that starts so.
-
 
 class TableCommandLine(CommandLine):
     """RUN FILE [OVERRIDE...] [-o OUT] [--keep COLUMN...]"""
@@ -71,13 +69,15 @@ def check_table_output(options: argparse.Namespace, folder: "RunFolder") -> None
 
 
 def _holds_answers(path: Path) -> bool:
+    """Whether a table has a column that is named as `predict` or a task would name it."""
     from mlpx.config.schema import DatasetConfig
     from mlpx.tables.readers import open_table
     from mlpx.tables.sheet import Expected
+    from mlpx.tasks import TASKS
 
     with suppress(UsageError):
         names = open_table(path, DatasetConfig(), Expected([], True)).names
-        return any(name.startswith(ANSWER_NAMES) for name in names)
+        return any(name.startswith(("prediction", "probability", *TASKS)) for name in names)
     return False
 
 

@@ -93,13 +93,13 @@ def _run(composer: "Composer", path: Path, options: Namespace, base: "RunFolder 
     def train() -> "RunRecord | None":
         cache = preloaded(None if resumed else config)
 
+        from mlpx.tracking.follower import tracked_training
         from mlpx.training.resume import goes_on
-        from mlpx.training.train import train_run
         from mlpx.training.watch import watch_run
 
         if resumed and not goes_on(folder, config):
             return None
-        return watch_run(train_run(config, folder, cache, OwnProcess(), resumed=resumed), base)
+        return watch_run(tracked_training(config, folder, cache, OwnProcess(), resumed), base)
 
     record = Jobs(composer, path).run(train)
 

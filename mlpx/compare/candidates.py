@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from mlpx.config.settings import DEFAULTS, Flat, flatten
+from mlpx.config.settings import DEFAULTS, Flat, flatten, keys_of
+from mlpx.config.stages import Stage
 from mlpx.runs.folder import RunFolder, SweepFolder
 from mlpx.runs.records import Part, RunRecord, trial_settings
 
-REPEATS = ("seed", "dataset.split_seed", "dataset.fold")
 # A candidate takes the first of these that any of its runs has.
 STATUSES = (
     "damaged",
@@ -27,7 +27,7 @@ STATUSES = (
 
 
 @dataclass(frozen=True)
-class Run:
+class Entry:
     """A run or a trial, as far as a ranking needs it."""
 
     path: Path
@@ -40,7 +40,7 @@ class Run:
     number: int = 0  # Among its sweep's trials.
 
     @classmethod
-    def of(cls, folder: RunFolder, record: RunRecord, sweep: Path | None = None) -> "Run":
+    def of(cls, folder: RunFolder, record: RunRecord, sweep: Path | None = None) -> "Entry":
         config = record["config"]
         damage = None if folder.best.exists() else folder.damage()
         given = DEFAULTS | flatten(config), config["choices"], config["typed"]
@@ -53,7 +53,7 @@ class Run:
 
     @property
     def repeat(self) -> tuple[Any, ...]:
-        return tuple(self.settings[key] for key in REPEATS)
+        return tuple(self.settings[key] for key in keys_of(Stage.REPEAT))
 
     @property
     def status(self) -> str:
@@ -81,10 +81,10 @@ class Run:
 class Candidate:
     """One choice of settings, with its repeats over seeds, splits and folds."""
 
-    runs: list[Run] = field(default_factory=list)
+    runs: list[Entry] = field(default_factory=list)
     _places: dict[tuple[Any, ...], int] = field(default_factory=dict)
 
-    def add(self, run: Run) -> None:
+    def add(self, run: Entry) -> None:
         """The same seeds and fold give the same result, so only the furthest such run counts."""
         twin = self._places.setdefault(run.repeat, len(self.runs))
         if twin == len(self.runs):
@@ -138,15 +138,15 @@ class Candidate:
         return [name for record in self.scored[:1] for name in record[part]]
 
 
-def runs_in(folder: RunFolder | SweepFolder) -> Iterator[Run]:
+def runs_in(folder: RunFolder | SweepFolder) -> Iterator[Entry]:
     if isinstance(folder, RunFolder):
-        yield Run.of(folder, folder.record())
+        yield Entry.of(folder, folder.record())
         return
     sweep = folder.record()
     for number, trial in enumerate(sweep["trials"]):
         own, record = folder.trial(number), folder.trial_record(number)
         if record:
-            yield Run.of(own, record, folder.path)
+            yield Entry.of(own, record, folder.path)
         else:
             given = DEFAULTS | trial_settings(sweep, number), trial["choices"], trial["overrides"]
-            yield Run(own.path, *given, None, own.damage(), folder.path, number)
+            yield Entry(own.path, *given, None, own.damage(), folder.path, number)

@@ -5,17 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from mlpx.compare.candidates import Candidate
-from mlpx.config.schema import DEVICE_KEYS, PATH_KEYS
-from mlpx.config.settings import SETTINGS, Flat, flatten
+from mlpx.config.settings import Flat, flatten, keys_of
+from mlpx.config.stages import Stage
 
 MODEL_GROUPS = ("experiment", "model", "optimizer")
-# These change no more than the rounding.
-INCIDENTAL = (
-    *DEVICE_KEYS,
-    *(key for key in SETTINGS if key.startswith("sweep.")),
-    *(f"trainer.{key}" for key in ("tensorboard", "mlflow", "log_every", "diagnostics", "require")),
-    "tags",
-)
 KINDS = "model.kinds"
 
 
@@ -37,7 +30,12 @@ def find_differences(candidates: Sequence[Candidate], *, same_data: bool = True)
     """With the `same_data`, it is no matter where its file lay."""
     firsts = [candidate.runs[0] for candidate in candidates]
     groups = [group for group in MODEL_GROUPS if _vary([run.choices.get(group) for run in firsts])]
-    hidden = {*INCIDENTAL, "seed", "dataset.fold", *(PATH_KEYS if same_data else ())}
+    hidden = {
+        *keys_of(Stage.INCIDENTAL),
+        "seed",
+        "dataset.fold",
+        *(keys_of(Stage.PATH) if same_data else ()),
+    }
     given = [_with_kinds_spelt_out(run.settings) for run in firsts]
     automatic = {key for candidate in candidates for key in candidate.automatic}
 

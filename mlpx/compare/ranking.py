@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from mlpx.compare.candidates import REPEATS, Candidate, Run, runs_in
-from mlpx.compare.differences import INCIDENTAL, Differences, find_differences
+from mlpx.compare.candidates import Candidate, Entry, runs_in
+from mlpx.compare.differences import Differences, find_differences
 from mlpx.compare.where import matching
-from mlpx.config.schema import PATH_KEYS, SPLIT_KEYS, USUAL_FRACTION
-from mlpx.config.settings import Flat
+from mlpx.config.schema import USUAL_FRACTION
+from mlpx.config.settings import Flat, keys_of
+from mlpx.config.stages import Stage
 from mlpx.console import typed
 from mlpx.errors import UsageError, listed
 from mlpx.runs.find import find_folder
@@ -20,16 +21,7 @@ from mlpx.tasks import TASKS
 from mlpx.tasks.metrics import badness, check_metric
 
 # Runs that differ only in these share a candidate. The data's fingerprint speaks for the paths.
-SHARED = {*REPEATS, *INCIDENTAL, *PATH_KEYS}
-GENERATING = tuple(
-    f"dataset.{key}" for key in ("rows", "test_rows", "features", "classes", "labels")
-)
-DATA_KEYS = (
-    *PATH_KEYS,
-    *GENERATING,
-    "task.name",
-    *(f"dataset.{key}" for key in ("name", "loader", "sheet", "target", "split")),
-)
+SHARED = set(keys_of(Stage.REPEAT | Stage.INCIDENTAL | Stage.PATH))
 
 
 @dataclass(frozen=True)
@@ -41,7 +33,7 @@ class Ranking:
     candidates: list[Candidate]
 
     @property
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[Entry]:
         return [run for candidate in self.candidates for run in candidate.runs]
 
     @cached_property
@@ -49,7 +41,7 @@ class Ranking:
         return find_differences(self.candidates)
 
 
-def rank(runs: Iterable[Run], metric: str | None = None) -> list[Ranking]:
+def rank(runs: Iterable[Entry], metric: str | None = None) -> list[Ranking]:
     """A ranking for each data set and splitting scheme, the one with the most runs first."""
     runs = list(runs)
     # A trial that has not started is taken to see the data that its started neighbours saw.
@@ -121,21 +113,28 @@ def _scheme(settings: Flat) -> str:
     default = (
         [settings["model.folds"], settings["model.tested_folds"]] if crossed else USUAL_FRACTION
     )
-    apart = ("_fraction", ".split", ".split_seed")
-    others = [settings[key] for key in SPLIT_KEYS if not key.endswith(apart)]
+    apart = ("_fraction", ".split", ".split_seed", ".tested_folds")
+    others = [settings[key] for key in keys_of(Stage.SPLIT) if not key.endswith(apart)]
     return json.dumps([*(default if each is None else each for each in fractions), *others])
 
 
-def _data_settings(run: Run) -> str:
-    return repr([run.sweep, *(run.settings[key] for key in DATA_KEYS)])
+def _data_settings(run: Entry) -> str:
+    stages = (
+        Stage.ORIGIN | Stage.PATH | Stage.GENERATOR | Stage.LAYOUT | Stage.TARGET | Stage.SCHEME
+    )
+    return repr([run.sweep, *(run.settings[key] for key in keys_of(stages))])
 
 
-def _data_seen(run: Run, record: RunRecord) -> str:
+def _data_seen(run: Entry, record: RunRecord) -> str:
     data, target, settings = record["data"], record["target"], run.settings
     positive = target["classes"] and target["positive"]  # It is what precision and recall are of.
     # dataset.split_seed also draws the `random` data set, and its draws are repeats all the same.
     drawn = data["name"] == "random" and not data["path"]
-    rows = [settings[key] for key in (*GENERATING, *PATH_KEYS)] if drawn else data["fingerprint"]
+    rows = (
+        [settings[key] for key in keys_of(Stage.GENERATOR | Stage.PATH)]
+        if drawn
+        else data["fingerprint"]
+    )
     # A run that starts from another's weights is not scored on rows that the other has learnt.
     given = {part: record["rows"][part] for part in data["own_parts"]}
     earlier = data["scheme"]["new_rows_only"] and settings["model.init_from"]
@@ -148,7 +147,7 @@ def _ranked(candidates: list[Candidate], metric: str | None) -> Ranking:
         (run.record for candidate in candidates for run in candidate.runs if run.record), None
     )
     task = TASKS[record["task"] if record else "multiclass"]
-    chosen = metric if metric and metric in ("loss", *task.metrics) else task.ranking_metric
+    chosen = metric if metric and task.has_metric(metric) else task.ranking_metric
 
     def order(candidate: Candidate) -> tuple[bool, bool, float]:
         score = badness(chosen, candidate.score("validation", chosen)[0])

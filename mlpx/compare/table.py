@@ -7,10 +7,10 @@ from itertools import islice
 from mlpx.compare.candidates import Candidate
 from mlpx.compare.differences import Differences, find_differences
 from mlpx.compare.ranking import Ranking
-from mlpx.config.schema import PATH_KEYS
-from mlpx.config.settings import DEFAULTS, Flat
+from mlpx.config.settings import DEFAULTS, Flat, keys_of
+from mlpx.config.stages import Stage
 from mlpx.console import assignments, figure, value_text
-from mlpx.data.split.groups import Scheme
+from mlpx.data.dataset import Scheme
 from mlpx.errors import listed
 from mlpx.runs.records import Part, RunRecord
 from mlpx.tasks import TASKS
@@ -119,7 +119,9 @@ def score_text(mean: float | None, spread: float | None, plus_minus: str = "±")
 
 def _files(record: RunRecord) -> str:
     dataset = record["config"]["dataset"]
-    return repr([record["data"]["name"], *(dataset[k.partition(".")[2]] for k in PATH_KEYS)])
+    return repr(
+        [record["data"]["name"], *(dataset[k.partition(".")[2]] for k in keys_of(Stage.PATH))]
+    )
 
 
 def _columns_and_notes(differences: Differences) -> tuple[list[str], list[str]]:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from mlpx.compare.candidates import Run
+from mlpx.compare.candidates import Entry
 from mlpx.config.paths import user_path
 from mlpx.config.schema import GROUPS
 from mlpx.config.settings import OPTIONS, find_setting
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from mlpx.config.hydra.overrides import Axis
 
 
-def matching(runs: Sequence[Run], conditions: Sequence[str]) -> list[Run]:
+def matching(runs: Sequence[Entry], conditions: Sequence[str]) -> list[Entry]:
     """The runs that meet every condition. One that no run meets is taken for a typo."""
     kept = list(runs)
     for condition in conditions:
@@ -29,12 +29,12 @@ def matching(runs: Sequence[Run], conditions: Sequence[str]) -> list[Run]:
     return kept
 
 
-def _meeting(runs: Sequence[Run], condition: str) -> list[Run]:
+def _meeting(runs: Sequence[Entry], condition: str) -> list[Entry]:
     axis = _parse(condition)
     key, span = axis.key, axis.interval
     wanted = [value if key in GROUPS else _as_recorded(key, value) for value in axis.values]
 
-    def fits(run: Run, value: Any) -> bool:
+    def fits(run: Entry, value: Any) -> bool:
         if key == "tags" and value:
             return set(value) <= set(run.settings[key])
         if key == "dataset.path" and value and run.record and (path := run.record["data"]["path"]):
@@ -46,7 +46,7 @@ def _meeting(runs: Sequence[Run], condition: str) -> list[Run]:
             return user_path(value).resolve() == user_path(run.settings[key]).resolve()
         return value in _values(run, key)
 
-    def meets(run: Run) -> bool:
+    def meets(run: Entry) -> bool:
         if span is None:
             return any(fits(run, value) for value in wanted)
         return any(
@@ -80,7 +80,7 @@ def _as_recorded(key: str, value: Any) -> Any:
     return json.loads(json.dumps(find_setting(key).check(value)))
 
 
-def _values(run: Run, key: str) -> list[Any]:
+def _values(run: Entry, key: str) -> list[Any]:
     """What the run was given for a key, and what became of that."""
     if key.startswith(f"{OPTIONS}."):
         return [(run.settings[OPTIONS] or {}).get(key.removeprefix(f"{OPTIONS}."))]
@@ -95,7 +95,7 @@ def _values(run: Run, key: str) -> list[Any]:
     return [run.settings[key], run.automatic.get(key, run.settings[key])]
 
 
-def _no_run_has(key: str, text: str, runs: Sequence[Run]) -> UsageError:
+def _no_run_has(key: str, text: str, runs: Sequence[Entry]) -> UsageError:
     values = (
         v for run in runs for v in (run.settings[key] if key == "tags" else _values(run, key))
     )

@@ -3,28 +3,11 @@
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from mlpx.config.schema import PATH_KEYS, Config
-from mlpx.config.settings import Flat, merged, to_flat
+from mlpx.config.schema import Config
+from mlpx.config.settings import SETTINGS, Flat, keys_of, merged, to_flat
+from mlpx.config.stages import Stage
 
 FindRun = Callable[[str], tuple[Path, Config]]  # From what `model.init_from` says.
-
-# These were choices for that one training.
-NOT_INHERITED = (
-    "model.init_from",
-    "model.freeze",
-    "model.rate_multiplier",
-    "model.tested_folds",
-    "dataset.train_rows",
-    "dataset.label_noise",
-    "dataset.folds",
-    "dataset.fold",
-)
-# These describe where the earlier rows came from, or how that one file was saved.
-OF_THE_SOURCE = (
-    *PATH_KEYS,
-    *(f"dataset.{key}" for key in ("name", "loader", "separator", "sheet")),
-    *(f"dataset.{key}" for key in ("header", "skip_rows", "units_rows")),
-)
 
 
 def inherited_settings(
@@ -34,11 +17,12 @@ def inherited_settings(
 
     `chosen` are the groups that have an option, and `stated` the keys that have a value.
     """
-    flat, sections, left = to_flat(earlier), {"model"}, {*NOT_INHERITED, *stated}
+    flat, sections = to_flat(earlier), {"model"}
+    left = {*stated, *(key for key in flat if not SETTINGS[key].marks.get("inherited", True))}
     target = settings.get("dataset.target")
     if "dataset" not in chosen:
         if any(settings.get(f"dataset.{key}") for key in ("path", "loader", "name")):
-            left |= set(OF_THE_SOURCE)
+            left |= set(keys_of(Stage.ORIGIN | Stage.PATH | Stage.LAYOUT))
         if target in (None, flat["dataset.target"]):
             sections |= {"dataset", "task"}
         elif "dataset.path" not in left:

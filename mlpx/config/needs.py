@@ -110,7 +110,6 @@ VALIDATION_FOR_BEST = Need(
     lambda run: run.validates or run.config.trainer.keep == "last",
 )
 
-CLASSES = Need("a task with classes", lambda run: run.classifies)
 AMOUNTS = Need("a regression", lambda run: not run.classifies)
 HUBER = Need("task.loss=huber", lambda run: run.config.task.loss == "huber")
 BUILT_IN_LOSS = Need("a built-in task.loss", lambda run: not is_dotted(run.config.task.loss))

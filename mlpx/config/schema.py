@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NewType
 
 from mlpx.config import needs
+from mlpx.config.stages import Stage
 
 # A name in one of the registries, which lie above this package and check it. Most such settings
 # also take a dotted path to the user's own code.
@@ -16,14 +17,22 @@ Patience = int | Literal["auto"] | None
 Scaling = Literal["auto", "standard", "minmax", "symmetric", "robust", "pixels", "none"]
 
 
-def setting(default: Any, meaning: str, *conditions: needs.Need, **marks: Any) -> Any:
-    """A field. `least`, `above`, `below` and `most` bound its numbers.
+def setting(
+    default: Any, meaning: str, *conditions: needs.Need, stage: Stage = Stage.TRAINING, **marks: Any
+) -> Any:
+    """A field of the schema, with the `stage` of a run that it affects.
 
-    Without all its `conditions` it has no effect, and typing it is refused: see effects.py.
-    A `traced` setting reaches the compiled program as an argument, so trials that differ only in
-    such settings share one program. With `traced="if used"`, zero compiles the feature away.
+    Unless all its `conditions` hold it has no effect, and typing it is refused: see unused.py.
+    The other marks are:
+
+    - `least`, `above`, `below` and `most` bound its numbers.
+    - `traced=True` passes it to the compiled program as an argument, so trials that differ only in
+      such settings share one program. With `traced="if used"`, zero compiles the feature away.
+    - `inherited=False` keeps it from passing to a run that fine-tunes this one.
+    - `detected=True` has it detected afresh in each file that is predicted.
     """
-    return field(default=default, metadata={"meaning": meaning, "needs": conditions, **marks})
+    metadata = {"meaning": meaning, "needs": conditions, "stage": stage, **marks}
+    return field(default=default, metadata=metadata)
 
 
 @dataclass(frozen=True)
@@ -31,139 +40,261 @@ class DatasetConfig:
     """Where the rows are, how they are read, and how they are split."""
 
     name: Literal["mnist", "fashion_mnist", "penguins", "random", "file"] = setting(
-        "file", "Where the rows come from when `path` is not set"
+        "file", "The built-in dataset to use when `path` is not set", stage=Stage.ORIGIN
     )
-    path: str | None = setting(None, "A table, an `.npz` file or a folder of IDX files")
-    loader: Name | None = setting(None, "The dotted path of a function that gives the data")
+    path: str | None = setting(
+        None, "A table, an `.npz` file or a folder of IDX files", stage=Stage.PATH
+    )
+    loader: Name | None = setting(
+        None, "The dotted path of a function that returns the data", stage=Stage.ORIGIN
+    )
     target: str | tuple[str, ...] | None = setting(
-        None, "The column to predict, by name or by position from 1; a list for several"
+        None,
+        "The column to predict, by name or by position from 1; a list for several",
+        stage=Stage.TARGET,
     )
-    validation_path: str | None = setting(None, "A separate file of validation rows")
-    test_path: str | None = setting(None, "A separate file of test rows")
+    validation_path: str | None = setting(
+        None, "A separate file of validation rows", stage=Stage.PATH
+    )
+    test_path: str | None = setting(None, "A separate file of test rows", stage=Stage.PATH)
 
     validation_fraction: float | None = setting(
         None,
-        "Share of rows set aside to validate; by default 0.15, or none with `model.folds`",
+        "Share of rows held out for validation; by default 0.15, or none with `model.folds`",
         needs.DRAWN_VALIDATION,
+        stage=Stage.HOLDOUT,
         least=0,
         below=1,
     )
     test_fraction: float | None = setting(
         None,
-        "Share of rows set aside for the test; by default likewise",
+        "Share of rows held out for the test; by default 0.15, or none with `model.folds`",
         needs.DRAWN_TEST,
+        stage=Stage.HOLDOUT,
         least=0,
         below=1,
     )
     split: Literal["auto", "random", "ordered", "group", "copies"] = setting(
-        "auto", "How rows are held out; `auto` looks for IDs, dates and copies", needs.DRAWN_ROWS
+        "auto",
+        "How rows are held out; `auto` looks for IDs, dates and duplicate rows",
+        needs.DRAWN_ROWS,
+        stage=Stage.SCHEME,
     )
     split_seed: int = setting(
-        0, "Seeds the split, and the `random` dataset", needs.SEEDED_ROWS, least=0
+        0,
+        "Seeds the split, and the `random` dataset",
+        needs.SEEDED_ROWS,
+        stage=Stage.HOLDOUT | Stage.REPEAT,
+        least=0,
     )
-    order_by: str | None = setting(None, "The column that orders an ordered split", needs.TABLE)
+    order_by: str | None = setting(
+        None, "The time column of an ordered split", needs.TABLE, stage=Stage.SCHEME
+    )
     group: str | None = setting(
-        None, "The column whose equal values stay on one side of a split", needs.TABLE
+        None,
+        "A column of IDs; rows with the same ID stay on one side of a split",
+        needs.TABLE,
+        stage=Stage.SCHEME,
     )
-    folds: int | None = setting(None, "Number of cross-validation folds", least=2, most=10**4)
-    fold: int | None = setting(None, "The fold that validates, from 0", least=0, below=10**4)
+    folds: int | None = setting(
+        None,
+        "Number of cross-validation folds",
+        stage=Stage.HOLDOUT,
+        inherited=False,
+        least=2,
+        most=10**4,
+    )
+    fold: int | None = setting(
+        None,
+        "The fold to validate on, counted from 0",
+        stage=Stage.SUBSET | Stage.REPEAT,
+        inherited=False,
+        least=0,
+        below=10**4,
+    )
     train_rows: int | None = setting(
-        None, "Train on so many rows only; a smaller subset lies in a larger", least=2, most=10**12
+        None,
+        "Train on a subset of this size; smaller subsets lie inside larger ones",
+        stage=Stage.SUBSET,
+        inherited=False,
+        least=2,
+        most=10**12,
     )
-    label_noise: float = setting(0.0, "Share of the training labels to redraw", least=0, most=1)
-    weight: str | None = setting(None, "A column of sample weights", needs.TABLE)
+    label_noise: float = setting(
+        0.0,
+        "Share of the training labels to replace with random ones",
+        stage=Stage.SUBSET,
+        inherited=False,
+        least=0,
+        most=1,
+    )
+    weight: str | None = setting(
+        None, "A column of sample weights", needs.TABLE, stage=Stage.COLUMNS
+    )
     scaling: Scaling = setting(
-        "auto", "How numbers are scaled; `minmax` is 0..1, `symmetric` -1..1"
+        "auto", "How numbers are scaled; `minmax` is 0..1, `symmetric` -1..1", stage=Stage.ENCODING
     )
 
     missing: tuple[str, ...] | dict[str, tuple[str, ...]] = setting(
         (),
         "Further values that mean missing: `[-200]`, or for one column `{age:[999]}`",
         needs.TABLE,
+        stage=Stage.CELLS,
     )
     find_markers: bool | None = setting(
         None,
-        "Whether a far value that recurs, such as 999, means missing; unset, mlpx asks if in doubt",
+        "Whether a recurring extreme value, such as 999, is a missing-value code",
         needs.TABLE,
+        stage=Stage.COLUMNS,
     )
     find_slips: bool | None = setting(
         None,
-        "Whether to leave out a lone target far from all others; unset, mlpx asks if there is one",
+        "Whether to leave out rows whose target is an extreme outlier; unset, mlpx asks",
         needs.AMOUNTS,
+        stage=Stage.COLUMNS,
     )
     totals: Literal["anywhere", "labelled", "keep"] = setting(
         "anywhere",
-        "Leave out rows that are exact sums, also those only `labelled` Total or Mean, or none",
+        "Which rows of totals to drop: exact sums, also rows `labelled` Total or Mean, or none",
         needs.TABLE,
         needs.FILE_FOR_TOTALS,
+        stage=Stage.FILE,
     )
     notes: Literal["skip", "keep"] = setting(
-        "skip", "Whether notes, comments and repeated headers are left out", needs.GRID
+        "skip",
+        "Whether notes, comments and repeated headers are left out",
+        needs.GRID,
+        stage=Stage.FILE,
     )
     units_rows: int | None = setting(
         None,
         "Rows of units or descriptions under the header; else they are detected",
         needs.GRID,
+        stage=Stage.LAYOUT,
+        detected=True,
         least=0,
         most=100,
     )
     merge_case: bool | None = setting(
         None,
-        "Whether `north` and `North` are one category; by default except in codes",
+        "Whether `north` and `North` are one category; by default yes, except in codes",
         needs.TABLE,
+        stage=Stage.COLUMNS,
     )
     extrapolate: bool = setting(
-        True, "Follow trends, straight lines and long tails beyond the usual range", needs.TABLE
+        True,
+        "Leave trends and long tails unclipped, so that the model can extrapolate them",
+        needs.TABLE,
+        stage=Stage.ENCODING,
     )
-    ignore: tuple[str, ...] = setting((), "Columns to leave out", needs.TABLE)
-    numeric: tuple[str, ...] = setting((), "Columns to read as numbers", needs.TABLE)
-    categorical: tuple[str, ...] = setting((), "Columns to read as categories", needs.TABLE)
-    date: tuple[str, ...] = setting((), "Columns to read as dates or times", needs.TABLE)
-    duration: tuple[str, ...] = setting((), "Columns to read as lengths of time", needs.TABLE)
-    text: tuple[str, ...] = setting((), "Columns to read as free text", needs.TABLE)
+    ignore: tuple[str, ...] = setting((), "Columns to leave out", needs.TABLE, stage=Stage.COLUMNS)
+    numeric: tuple[str, ...] = setting(
+        (), "Columns to read as numbers", needs.TABLE, stage=Stage.COLUMNS
+    )
+    categorical: tuple[str, ...] = setting(
+        (), "Columns to read as categories", needs.TABLE, stage=Stage.COLUMNS
+    )
+    date: tuple[str, ...] = setting(
+        (), "Columns to read as dates or times", needs.TABLE, stage=Stage.COLUMNS
+    )
+    duration: tuple[str, ...] = setting(
+        (), "Columns to read as lengths of time", needs.TABLE, stage=Stage.COLUMNS
+    )
+    text: tuple[str, ...] = setting(
+        (), "Columns to read as free text", needs.TABLE, stage=Stage.COLUMNS
+    )
     separator: str | None = setting(
-        None, "One character, `tab` or `space`; else it is detected", needs.DELIMITED
+        None,
+        "One character, `tab` or `space`; else it is detected",
+        needs.DELIMITED,
+        stage=Stage.LAYOUT,
     )
     decimal: Literal[".", ","] | None = setting(
-        None, "The decimal mark, where 1,234 leaves doubt", needs.TABLE
+        None,
+        "The decimal mark, for numbers such as 1,234 that could be read either way",
+        needs.TABLE,
+        stage=Stage.CELLS,
+        detected=True,
     )
     date_order: Literal["dmy", "mdy", "ymd"] | None = setting(
-        None, "How to read 01/02/2024", needs.TABLE
+        None,
+        "The order of day, month and year in dates such as 01/02/2024",
+        needs.TABLE,
+        stage=Stage.CELLS,
+        detected=True,
     )
     encoding: str = setting(
-        "utf-8", "The text encoding, such as `cp1252` or `utf-16`", needs.TEXT_FILE
+        "utf-8",
+        "The text encoding, such as `cp1252` or `utf-16`",
+        needs.TEXT_FILE,
+        stage=Stage.FILE,
     )
     header: bool | None = setting(
-        None, "Whether a row names the columns; else it is detected", needs.GRID
+        None,
+        "Whether a row names the columns; else it is detected",
+        needs.GRID,
+        stage=Stage.LAYOUT,
+        detected=True,
     )
     skip_rows: int | None = setting(
-        None, "Lines above the table; else they are detected", needs.GRID, least=0, most=10**9
+        None,
+        "Lines above the table; else they are detected",
+        needs.GRID,
+        stage=Stage.LAYOUT,
+        detected=True,
+        least=0,
+        most=10**9,
     )
     sheet: str | None = setting(
-        None, "The sheet of an xlsx file, by name or position from 1", needs.WORKBOOK
+        None,
+        "The sheet of a workbook, by name or by position from 1",
+        needs.WORKBOOK,
+        stage=Stage.LAYOUT,
     )
     memory_gb: float | None = setting(
-        None, "Memory to count on before rows go to disk; else it is detected", above=0
+        None,
+        "Available memory, beyond which rows go to disk; else it is detected",
+        stage=Stage.COLUMNS,
+        above=0,
     )
 
     rows: int = setting(
         1000,
         "`random`: rows for training and validation",
         needs.GENERATED_ROWS,
+        stage=Stage.GENERATOR,
         least=2,
         most=10**9,
     )
     test_rows: int = setting(
-        200, "`random`: further rows for the test", needs.GENERATED, least=0, most=10**9
+        200,
+        "`random`: further rows for the test",
+        needs.GENERATED,
+        stage=Stage.GENERATOR,
+        least=0,
+        most=10**9,
     )
     features: int = setting(
-        20, "`random`: number of features", needs.GENERATED, least=1, most=10**6
+        20,
+        "`random`: number of features",
+        needs.GENERATED,
+        stage=Stage.GENERATOR,
+        least=1,
+        most=10**6,
     )
     classes: int = setting(
-        2, "`random`: number of classes, or 0 for regression", needs.GENERATED, least=0, most=5000
+        2,
+        "`random`: number of classes, or 0 for regression",
+        needs.GENERATED,
+        stage=Stage.GENERATOR,
+        least=0,
+        most=5000,
     )
     labels: Literal["learnable", "noise"] = setting(
-        "learnable", "`random`: the kind of targets", needs.GENERATED
+        "learnable",
+        "`random`: whether the targets depend on the features",
+        needs.GENERATED,
+        stage=Stage.GENERATOR,
     )
 
 
@@ -171,52 +302,77 @@ class DatasetConfig:
 class TaskConfig:
     """What is predicted, by which loss, and how a class is decided."""
 
-    name: Name = setting("auto", "The task")
+    name: Name = setting("auto", "The task", stage=Stage.TARGET)
     output: Name | None = setting(
-        None, "The last layer; by default identity, sigmoid or softmax, as the task needs"
+        None,
+        "The output activation; by default identity, sigmoid or softmax, as the task needs",
+        stage=Stage.LOSS,
     )
-    loss: Name | None = setting(None, "By default cross-entropy for classes, and `mse` for numbers")
+    loss: Name | None = setting(
+        None,
+        "The loss; by default cross-entropy for classes, and `mse` for numbers",
+        stage=Stage.LOSS,
+    )
     huber_delta: float = setting(
-        1.0, "Where Huber turns linear, in standard deviations", needs.HUBER, above=0
+        1.0,
+        "Where the Huber loss turns linear, in standard deviations of the target",
+        needs.HUBER,
+        stage=Stage.LOSS,
+        above=0,
+    )
+    quantiles: tuple[float, ...] = setting(
+        (0.1, 0.5, 0.9),
+        "The quantiles that `task=quantile` predicts",
+        stage=Stage.LOSS,
+        above=0,
+        below=1,
     )
     non_negative: bool | None = setting(
-        None, "Whether predictions stop at zero; by default for counts and amounts", needs.AMOUNTS
+        None,
+        "Whether predictions are clipped at zero; by default for counts and amounts",
+        needs.AMOUNTS,
+        stage=Stage.LOSS,
     )
-    positive: str | None = setting(None, "The positive class; else the true one, or the rarer")
+    positive: str | None = setting(
+        None,
+        "The positive class; by default one named like `yes`, or else the rarer one",
+        stage=Stage.LOSS,
+    )
     threshold: float | Literal["auto"] | None = setting(
         None,
-        "Probability from which a row is positive; `auto` takes the best F1 on validation rows",
+        "The probability from which a row is positive; `auto` maximises validation F1",
+        stage=Stage.DECISION,
         least=0,
         most=1,
     )
     costs: dict[str, float] | None = setting(
         None,
-        "What missing each class costs, as in `{Yes:5,No:1}`; sets the decision",
-        needs.CLASSES,
+        "The cost of missing each class, as in `{Yes:5,No:1}`; predictions minimise it",
+        stage=Stage.DECISION,
         least=0,
     )
     class_weights: Literal["balanced"] | tuple[float, ...] | dict[str, float] | None = setting(
-        None, "`balanced`, a list in class order, or `{class: weight}`", needs.CLASSES, above=0
+        None, "`balanced`, a list in class order, or `{class: weight}`", stage=Stage.LOSS, above=0
     )
     label_smoothing: float = setting(
         0.0,
-        "Share of a label spread over all",
-        needs.CLASSES,
+        "Share of each label's probability that is spread over all classes",
         needs.BUILT_IN_LOSS,
+        stage=Stage.LOSS,
         least=0,
         below=1,
     )
     smooth_towards: Literal["all", "common"] = setting(
         "all",
-        "Which classes get that share: all alike, or rare ones less",
-        needs.CLASSES,
+        "Whether smoothing treats `all` classes alike, or favours the `common` ones",
         needs.BUILT_IN_LOSS,
         needs.SMOOTHING,
+        stage=Stage.LOSS,
     )
     calibrate: bool | None = setting(
         True,
-        "Calibrate on validation rows; null does so only after smoothing or class weights",
-        needs.CLASSES,
+        "Calibrate on validation rows; null does so only with smoothing or class weights",
+        stage=Stage.LOSS,
     )
 
 
@@ -225,98 +381,164 @@ class ModelConfig:
     """The network, its starting weights and its regularisation."""
 
     hidden: tuple[int, ...] = setting(
-        (128, 128), "Widths of up to 1,000 hidden layers", least=1, most=10**8
+        (128, 128),
+        "Widths of up to 1,000 hidden layers",
+        stage=Stage.ARCHITECTURE,
+        least=1,
+        most=10**8,
     )
-    block: Name = setting("dense", "What each hidden layer is", needs.HIDDEN)
+    block: Name = setting(
+        "dense", "The type of each hidden layer", needs.HIDDEN, stage=Stage.ARCHITECTURE
+    )
     activation: Name | tuple[Name, ...] = setting(
-        "relu", "One, or one a layer", needs.HIDDEN, needs.BUILT_IN_BLOCK
+        "relu",
+        "One activation for all hidden layers, or a list with one for each",
+        needs.HIDDEN,
+        needs.BUILT_IN_BLOCK,
+        stage=Stage.ARCHITECTURE,
     )
     dropout: float | tuple[float, ...] = setting(
-        0.0, "One rate, or one a layer", needs.HIDDEN, least=0, below=1, traced="if used"
+        0.0,
+        "One dropout rate for all hidden layers, or a list with one for each",
+        needs.HIDDEN,
+        least=0,
+        below=1,
+        traced="if used",
     )
-    input_dropout: float = setting(0.0, "Rate on the inputs", least=0, below=1, traced="if used")
+    input_dropout: float = setting(
+        0.0, "The dropout rate on the inputs", least=0, below=1, traced="if used"
+    )
     norm: Literal["none", "batch", "layer"] = setting(
-        "none", "Comes before each activation", needs.HIDDEN, needs.BUILT_IN_BLOCK
+        "none",
+        "The normalisation before each activation",
+        needs.HIDDEN,
+        needs.BUILT_IN_BLOCK,
+        stage=Stage.ARCHITECTURE,
     )
-    bias: bool = setting(True, "Whether layers have biases")
-    weight_init: Initialiser = setting("glorot_uniform", "How weights start", needs.NEW_WEIGHTS)
+    bias: bool = setting(True, "Whether layers have biases", stage=Stage.ARCHITECTURE)
+    weight_init: Initialiser = setting(
+        "glorot_uniform", "How weights are initialised", needs.NEW_WEIGHTS
+    )
     weight_stddev: float = setting(
-        0.05, "For `weight_init=normal`", needs.NEW_WEIGHTS, needs.NORMAL_WEIGHTS, above=0
+        0.05,
+        "The standard deviation for `weight_init=normal`",
+        needs.NEW_WEIGHTS,
+        needs.NORMAL_WEIGHTS,
+        above=0,
     )
     bias_init: Initialiser | Literal["prior"] = setting(
         "zeros",
-        "How biases start; `prior` is zeros, but the classes' shares in the last layer",
+        "How biases are initialised; `prior` starts the output layer at the base rates",
         needs.NEW_WEIGHTS,
         needs.BIASES,
     )
     bias_stddev: float = setting(
         0.05,
-        "For `bias_init=normal`",
+        "The standard deviation for `bias_init=normal`",
         needs.NEW_WEIGHTS,
         needs.BIASES,
         needs.NORMAL_BIASES,
         above=0,
     )
-    weight_l1: float = setting(0.0, "Penalty on the weights' absolute sum", least=0)
-    weight_l2: float = setting(0.0, "Penalty on the weights' squared sum", least=0)
-    bias_l1: float = setting(0.0, "Penalty on the biases' absolute sum", needs.BIASES, least=0)
-    bias_l2: float = setting(0.0, "Penalty on the biases' squared sum", needs.BIASES, least=0)
+    weight_l1: float = setting(0.0, "L1 penalty on the weights", least=0)
+    weight_l2: float = setting(0.0, "L2 penalty on the weights", least=0)
+    bias_l1: float = setting(0.0, "L1 penalty on the biases", needs.BIASES, least=0)
+    bias_l2: float = setting(0.0, "L2 penalty on the biases", needs.BIASES, least=0)
     activation_l1: float = setting(
-        0.0, "Penalty on a row's absolute activations", needs.HIDDEN, needs.LEARNT_HIDDEN, least=0
+        0.0, "L1 penalty on each row's activations", needs.HIDDEN, needs.LEARNT_HIDDEN, least=0
     )
     activation_l2: float = setting(
-        0.0, "Penalty on a row's squared activations", needs.HIDDEN, needs.LEARNT_HIDDEN, least=0
+        0.0, "L2 penalty on each row's activations", needs.HIDDEN, needs.LEARNT_HIDDEN, least=0
     )
-    max_norm: float | None = setting(None, "Cap on the length of a unit's weights", above=0)
+    max_norm: float | None = setting(
+        None, "Upper limit on the norm of each unit's incoming weights", above=0
+    )
     non_negative: bool = setting(False, "Keep weights at zero or above")
 
-    init_from: str | None = setting(None, "A run whose weights and encoder to start from")
-    freeze: tuple[int, ...] = setting(
-        (), "Layers that stay as they are, numbered from 1", least=1, most=1001
+    init_from: str | None = setting(
+        None,
+        "A run to fine-tune: its weights and its encoder are the starting point",
+        stage=Stage.ENCODING,
+        inherited=False,
     )
-    members: int = setting(1, "Networks to average, of each kind and fold", least=1, most=1024)
+    freeze: tuple[int, ...] = setting(
+        (), "Layers that are not trained, numbered from 1", inherited=False, least=1, most=1001
+    )
+    members: int = setting(
+        1, "Networks in the ensemble, for each variant and fold", least=1, most=1024
+    )
     kinds: dict[str, dict[str, Any]] | None = setting(
-        None, "Up to 100 unlike networks to blend: for each name, the settings that it changes"
+        None, "Up to 100 variants to blend: for each name, the settings that it changes"
     )
     least_rows: int = setting(
-        0, "For a kind: leave it out below so many rows", needs.KINDS, least=0, most=10**12
+        0,
+        "For a variant: skip it if there are fewer training rows than this",
+        needs.KINDS,
+        least=0,
+        most=10**12,
     )
     most_rows: int | None = setting(
-        None, "For a kind: leave it out above so many rows", needs.KINDS, least=1, most=10**12
+        None,
+        "For a variant: skip it if there are more training rows than this",
+        needs.KINDS,
+        least=1,
+        most=10**12,
     )
     folds: int | None = setting(
-        None, "Cross-fit on so many folds, in place of setting rows aside", least=2, most=100
+        None,
+        "Train on this many cross-validation folds, in place of setting rows aside",
+        stage=Stage.CROSS_FITTING,
+        least=2,
+        most=100,
     )
     few_folds_above: int | None = setting(
         None,
-        "Above so many rows, use two small folds. Typing `folds` unsets it",
+        "With more rows than this, use two small folds; typing `folds` turns this off",
         needs.FOLDS,
+        stage=Stage.CROSS_FITTING,
         least=1,
         most=10**12,
     )
     tested_folds: Literal["all", "last"] = setting(
         "all",
-        "Which give the test score. A sweep takes the last, and ranks on the others",
+        "The folds that give the test score; a sweep tests on the last, and ranks on the rest",
         needs.FOLDS,
+        stage=Stage.HOLDOUT | Stage.CROSS_FITTING,
+        inherited=False,
     )
     rate_multiplier: float = setting(
-        1.0, "Multiplies every kind's learning rate, for searches", above=0, traced=True
+        1.0,
+        "Multiplies the learning rate of every variant, for searches",
+        inherited=False,
+        above=0,
+        traced=True,
     )
     standardise: bool = setting(
-        False, "Hold numbers within the training range, and standardise them", needs.NUMBERS
+        False,
+        "Clip numbers to the training range, and standardise them",
+        needs.NUMBERS,
+        stage=Stage.ARCHITECTURE,
     )
     smooth_clip: float | None = setting(
-        None, "Squash scaled numbers into this bound", needs.NUMBERS, above=0
+        None,
+        "Smoothly clip scaled numbers to plus or minus this bound",
+        needs.NUMBERS,
+        stage=Stage.ENCODING | Stage.ARCHITECTURE,
+        above=0,
     )
     input_scale: bool | Literal["column"] = setting(
-        False, "Learn a scale for each input, or one gate for each column"
+        False, "Learn a scale for each input, or one gate for each column", stage=Stage.ARCHITECTURE
     )
     column_dropout: float = setting(
-        0.0, "Share of the columns set to 0 in each training row", least=0, below=1, traced=True
+        0.0,
+        "Share of the columns that are set to 0 in each training row",
+        least=0,
+        below=1,
+        traced=True,
     )
     scale_l1: float = setting(
         0.0,
-        "Penalty on the scales' absolute sum, over the root of the rows",
+        "L1 penalty on the input scales, divided by the square root of the row count",
         needs.SCALES,
         needs.LEARNT_INPUTS,
         least=0,
@@ -324,7 +546,7 @@ class ModelConfig:
     )
     bins_l1: float = setting(
         0.0,
-        "The same on the number embeddings",
+        "L1 penalty on the number embeddings, divided by the square root of the row count",
         needs.BINS,
         needs.LEARNT_INPUTS,
         least=0,
@@ -332,17 +554,22 @@ class ModelConfig:
     )
     category_l2: float = setting(
         0.0,
-        "Penalty on the category embeddings' squared sum, over the rows",
+        "L2 penalty on the category embeddings, divided by the row count",
         needs.EMBEDDED,
         needs.LEARNT_INPUTS,
         least=0,
         traced=True,
     )
     bins: int = setting(
-        0, "Pieces in each number's piecewise-linear embedding", needs.NUMBERS, least=0, most=10**4
+        0,
+        "Bins in each number's piecewise-linear embedding; 0 turns it off",
+        needs.NUMBERS,
+        stage=Stage.ARCHITECTURE,
+        least=0,
+        most=10**4,
     )
     number_embedding: int = setting(
-        4, "Size of a number's embedding", needs.BINS, least=1, most=10**4
+        4, "Size of a number's embedding", needs.BINS, stage=Stage.ARCHITECTURE, least=1, most=10**4
     )
     embedding_rate: float = setting(
         1.0,
@@ -354,7 +581,7 @@ class ModelConfig:
     )
     category_rate: float | None = setting(
         None,
-        "In its place, for category embeddings",
+        "Takes the place of `embedding_rate` for the category embeddings",
         needs.EMBEDDED,
         needs.LEARNT_INPUTS,
         least=0,
@@ -369,10 +596,20 @@ class ModelConfig:
         traced=True,
     )
     one_hot_limit: int = setting(
-        32, "Columns with more categories are embedded", needs.CATEGORIES, least=0, most=10**9
+        32,
+        "Columns with more categories than this are embedded, and the rest are one-hot",
+        needs.CATEGORIES,
+        stage=Stage.ARCHITECTURE,
+        least=0,
+        most=10**9,
     )
     category_embedding: int = setting(
-        8, "Size of a category's embedding", needs.EMBEDDED, least=1, most=10**4
+        8,
+        "Size of a category's embedding",
+        needs.EMBEDDED,
+        stage=Stage.ARCHITECTURE,
+        least=1,
+        most=10**4,
     )
 
     def per_layer(self, value: Any) -> tuple[Any, ...]:
@@ -388,24 +625,36 @@ class ModelConfig:
 class OptimizerConfig:
     """How gradients become updates."""
 
-    name: Name = setting("adam", "The algorithm: any of Optax's")
+    name: Name = setting("adam", "The optimizer: any of Optax's")
     options: dict[str, Any] | None = setting(None, "Its further arguments, such as `{b1:0.9}`")
-    learning_rate: float = setting(0.001, "The schedule's peak", least=0, traced=True)
-    weight_decay: float = setting(0.0, "Decoupled decay of the weights", least=0, traced=True)
-    schedule: Name = setting("constant", "Over the steps")
+    learning_rate: float = setting(
+        0.001, "The learning rate at the schedule's peak", least=0, traced=True
+    )
+    weight_decay: float = setting(0.0, "Decoupled weight decay", least=0, traced=True)
+    schedule: Name = setting("constant", "The learning-rate schedule")
     decay: float = setting(
-        0.001, "`inverse_time`: the rate is over 1 + decay * step", needs.INVERSE_TIME, least=0
+        0.001,
+        "For `inverse_time`: the learning rate is divided by 1 + decay * step",
+        needs.INVERSE_TIME,
+        least=0,
     )
-    warmup: float = setting(0.0, "Share of the steps in which the rate rises", least=0, below=1)
+    warmup: float = setting(
+        0.0, "Share of the steps in which the learning rate rises linearly", least=0, below=1
+    )
     averaging: float = setting(
-        0.0, "Deliver a moving average over this share of the steps", least=0, most=1
+        0.0,
+        "Keep an exponential moving average (EMA) of the weights, spanning this share of training",
+        least=0,
+        most=1,
     )
-    clip_norm: float | None = setting(None, "Cap on the gradient's global length", above=0)
-    momentum: float = setting(0.0, "For SGD and RMSprop", least=0, below=1)
+    clip_norm: float | None = setting(None, "Clip the gradient to this global norm", above=0)
+    momentum: float = setting(0.0, "Momentum, for SGD and RMSprop", least=0, below=1)
     nesterov: bool = setting(False, "Nesterov's form of momentum", needs.MOMENTUM)
-    beta1: float = setting(0.9, "Adam's decay of the mean gradient", least=0, below=1)
-    beta2: float = setting(0.999, "Adam's and RMSprop's decay of its square", least=0, below=1)
-    epsilon: float = setting(1e-8, "Keeps their divisor above zero", above=0)
+    beta1: float = setting(0.9, "Adam's decay rate for the mean of the gradient", least=0, below=1)
+    beta2: float = setting(
+        0.999, "Adam's and RMSprop's decay rate for the mean of its square", least=0, below=1
+    )
+    epsilon: float = setting(1e-08, "Added to the denominator in Adam and RMSprop", above=0)
 
 
 @dataclass(frozen=True)
@@ -413,9 +662,15 @@ class TrainerConfig:
     """For how long a run trains, and where."""
 
     epochs: int | None = setting(
-        None, "By default enough for `steps`, from 10 to 200", least=1, most=10**9
+        None,
+        "Number of epochs; by default enough for `steps` updates, from 10 to 200",
+        stage=Stage.LENGTH,
+        least=1,
+        most=10**9,
     )
-    max_steps: int | None = setting(None, "Stop after exactly so many updates", least=1, most=10**9)
+    max_steps: int | None = setting(
+        None, "Stop after exactly this many updates", stage=Stage.LENGTH, least=1, most=10**9
+    )
     steps: int = setting(
         4000,
         "Updates that the default number of epochs aims at",
@@ -424,25 +679,29 @@ class TrainerConfig:
         most=10**9,
     )
     batch_size: int | Literal["full"] | None = setting(
-        None, "By default a power of two that makes `batches` an epoch", least=1, most=10**9
+        None,
+        "Rows in a batch; by default a power of two that gives about `batches` per epoch",
+        least=1,
+        most=10**9,
     )
     batches: int = setting(
         32,
-        "Batches an epoch that the default batch size aims at",
+        "Batches per epoch that the default batch size aims at",
         needs.AUTOMATIC_BATCH,
         least=1,
         most=10**9,
     )
     smallest_batch: int = setting(
-        16, "Floor of the default batch size", needs.AUTOMATIC_BATCH, least=1, most=10**9
+        16, "Lower limit on the default batch size", needs.AUTOMATIC_BATCH, least=1, most=10**9
     )
     largest_batch: int = setting(
-        128, "Cap on the default batch size", needs.AUTOMATIC_BATCH, least=1, most=10**9
+        128, "Upper limit on the default batch size", needs.AUTOMATIC_BATCH, least=1, most=10**9
     )
     patience: Patience = setting(
         20,
-        "Stop after so many epochs with no new best; `auto` waits longer for a late best",
+        "Stop early after this many epochs with no improvement; `auto` grows with the best epoch",
         needs.VALIDATION,
+        stage=Stage.LENGTH,
         least=0,
         most=10**9,
     )
@@ -450,39 +709,67 @@ class TrainerConfig:
         "loss", "The validation metric that picks the best epoch", needs.VALIDATION
     )
     keep: Literal["best", "last"] = setting(
-        "best", "Which epoch's weights are delivered", needs.VALIDATION_FOR_BEST
+        "best", "Which epoch's weights make the final model", needs.VALIDATION_FOR_BEST
     )
-    require: tuple[str, ...] = setting((), "Test scores to reach, such as `accuracy>=0.9`")
-    device: Literal["auto", "cpu", "gpu", "tpu"] = setting("auto", "Where to train")
-    devices: int = setting(1, "How many devices share each batch", least=1, most=4096)
-    precision: Literal["float32", "bfloat16"] = setting("float32", "Of the layers' products")
+    require: tuple[str, ...] = setting(
+        (),
+        "Conditions that the test scores must meet, such as `accuracy>=0.9`",
+        stage=Stage.BOOKKEEPING,
+    )
+    device: Literal["auto", "cpu", "gpu", "tpu"] = setting(
+        "auto", "Where to train", stage=Stage.DEVICE
+    )
+    devices: int = setting(
+        1, "How many devices share each batch", stage=Stage.DEVICE, least=1, most=4096
+    )
+    precision: Literal["float32", "bfloat16"] = setting(
+        "float32", "The precision of matrix products in training"
+    )
     log_every: int | None = setting(
         None,
-        "Write a line to `steps.jsonl` every so many updates",
+        "Write a record to `steps.jsonl` at this interval of updates",
         needs.LOGGED_STEP,
+        stage=Stage.BOOKKEEPING,
         least=1,
         most=10**9,
     )
-    diagnostics: bool = setting(False, "Record norms, activations and dead units for each layer")
-    tensorboard: bool = setting(False, "Write TensorBoard events into the run folder")
-    mlflow: bool = setting(False, "Log settings, curves, scores and the report to MLflow")
+    diagnostics: bool = setting(
+        False, "Record norms, activations and dead units for each layer", stage=Stage.BOOKKEEPING
+    )
+    tensorboard: bool = setting(
+        False, "Write TensorBoard events into the run folder", stage=Stage.BOOKKEEPING
+    )
+    mlflow: bool = setting(
+        False, "Log settings, curves, scores and the report to MLflow", stage=Stage.BOOKKEEPING
+    )
 
 
 @dataclass(frozen=True)
 class SweepConfig:
     """How the trials of a sweep or a search are run."""
 
-    fail_fast: bool = setting(False, "Stop at the first trial that fails or diverges", needs.SWEEP)
+    fail_fast: bool = setting(
+        False,
+        "Stop at the first trial that fails or diverges",
+        needs.SWEEP,
+        stage=Stage.BOOKKEEPING,
+    )
     placement: Literal["auto", "threads", "stacked"] = setting(
         "auto",
-        "By default a trial a core on a CPU, and stacked on an accelerator",
+        "How networks train side by side; by default in threads on a CPU, else under vmap",
         needs.SIDE_BY_SIDE,
+        stage=Stage.BOOKKEEPING,
     )
     workers: int | None = setting(
-        None, "Trials at a time; by default what fits", needs.SWEEP, least=1, most=10**5
+        None,
+        "Trials that train at once; by default as many as fit",
+        needs.SWEEP,
+        stage=Stage.BOOKKEEPING,
+        least=1,
+        most=10**5,
     )
     search: tuple[str, ...] = setting(
-        (), "What `mlpx tune` searches when given no range", needs.SEARCH
+        (), "What `mlpx tune` searches when given no range", needs.SEARCH, stage=Stage.BOOKKEEPING
     )
 
 
@@ -496,8 +783,12 @@ class Config:
     optimizer: OptimizerConfig = OptimizerConfig()
     trainer: TrainerConfig = TrainerConfig()
     sweep: SweepConfig = SweepConfig()
-    seed: int = setting(0, "Seeds weights, shuffling and dropout", least=0, traced=True)
-    tags: tuple[str, ...] = setting((), "Labels by which `compare --where` finds runs")
+    seed: int = setting(
+        0, "Seeds weights, shuffling and dropout", stage=Stage.REPEAT, least=0, traced=True
+    )
+    tags: tuple[str, ...] = setting(
+        (), "Labels by which `compare --where` finds runs", stage=Stage.BOOKKEEPING
+    )
     # Records, not settings: the option chosen from each group, and the keys that were typed.
     choices: dict[str, str] = field(default_factory=dict)
     typed: tuple[str, ...] = field(default=(), compare=False)
@@ -514,16 +805,3 @@ class Config:
 
 USUAL_FRACTION = 0.15
 GROUPS = ("dataset", "task", "model", "optimizer", "trainer", "experiment")
-PATH_KEYS = ("dataset.path", "dataset.validation_path", "dataset.test_path")
-DECISION_KEYS = ("task.threshold", "task.costs")  # These can change after training.
-DEVICE_KEYS = ("trainer.device", "trainer.devices")
-# These decide which rows a model is scored on.
-SPLIT_KEYS = (
-    "dataset.split",
-    "dataset.split_seed",
-    "dataset.validation_fraction",
-    "dataset.test_fraction",
-    "dataset.order_by",
-    "dataset.group",
-    "dataset.folds",
-)

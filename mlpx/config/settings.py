@@ -4,12 +4,14 @@ import functools
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 from mlpx.config.rules import check_rules
-from mlpx.config.schema import GROUPS, PATH_KEYS, Config, Name
+from mlpx.config.schema import GROUPS, Config, Name
+from mlpx.config.stages import Stage
 from mlpx.errors import UsageError, listed, nearest, quoted
 from mlpx.plugins import FORMS, is_dotted
 
@@ -141,6 +143,17 @@ SETTINGS = {setting.key: setting for setting in _settings(Config)}
 SECTIONS: dict[str, Any] = {f.name: f.type for f in fields(Config) if is_dataclass(f.type)}
 
 
+@functools.cache
+def keys_of(stages: Stage) -> tuple[str, ...]:
+    """The settings that affect any of these stages."""
+    return tuple(key for key, setting in SETTINGS.items() if setting.marks["stage"] & stages)
+
+
+def values_of(config: Config, stages: Stage) -> str:
+    """Equal for configs that agree in every setting of these stages."""
+    return repr(attrgetter(*keys_of(stages))(config))
+
+
 def find_setting(key: str) -> Setting:
     if key in SETTINGS:
         return SETTINGS[key]
@@ -250,7 +263,7 @@ def anchored(config: Config, directory: str | Path) -> Config:
     if Path(directory) == Path.cwd():
         return config
     flat = to_flat(config)
-    there = {key: Path(directory, flat[key]) for key in PATH_KEYS if flat[key]}
+    there = {key: Path(directory, flat[key]) for key in keys_of(Stage.PATH) if flat[key]}
     return changed(config, {key: str(path) for key, path in there.items() if path.exists()})
 
 

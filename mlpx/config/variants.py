@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from mlpx.config.implied import suiting_optimizer
 from mlpx.config.schema import Config
-from mlpx.config.settings import Flat, changed, flatten, nest
+from mlpx.config.settings import Flat, changed, flatten, keys_of, nest
+from mlpx.config.stages import Stage
 from mlpx.errors import UsageError
 
-SHARED = ("model.kinds", "model.folds", "model.few_folds_above", "model.tested_folds")
 PER_LAYER = ("model.activation", "model.dropout")  # A list of these fixes the layers too.
 OWN_LENGTH = ("trainer.steps", "trainer.patience")
 # What a kind that names its own algorithm has chosen to suit it.
@@ -24,7 +24,8 @@ def kind_configs(config: Config) -> dict[str, Config]:
         own = flatten(tree)
         try:
             for key in own:
-                if key in SHARED or not key.startswith(("model.", "optimizer.", *OWN_LENGTH)):
+                shared = key in ("model.kinds", *keys_of(Stage.CROSS_FITTING))
+                if shared or not key.startswith(("model.", "optimizer.", *OWN_LENGTH)):
                     raise UsageError(f"{key} is the same for all kinds, so set it outside them.")
             configs[name] = changed(
                 config, {"model.kinds": None} | suiting_optimizer(own.get("optimizer.name")) | own

@@ -1,4 +1,4 @@
-"""A dataset: all the rows that a run's settings name, before they are split."""
+"""A dataset: all the rows that a run's settings name, and the scheme by which to split them."""
 
 from dataclasses import dataclass, field, replace
 
@@ -6,52 +6,91 @@ import numpy as np
 
 from mlpx.config.guess import Guess
 from mlpx.data.rows import Coded, Rows, Values
-from mlpx.data.schema import Layout
+from mlpx.data.schema import Column, Layout
 from mlpx.data.store import Store
+from mlpx.errors import quoted
 from mlpx.warnings import MlpxWarning
 
 
 @dataclass(frozen=True)
+class Scheme:
+    """How rows are held out, as it was typed or guessed. By default that is at random."""
+
+    group: str | None = None
+    clock: list[str] = field(default_factory=list)  # The time column, and any that break its ties.
+    file_order: bool = False
+    copies: bool = False  # Duplicates of a row stay on one side.
+    new_rows_only: bool = False  # Rows that `model.init_from` has trained on are never held out.
+    # Cuts may part equal times, groups are drawn whatever their classes, and blanks are one group.
+    plain: bool = False
+
+    def __str__(self) -> str:
+        clauses = {
+            f"by {quoted(self.group)}": self.group,
+            f"in order of {quoted(', '.join(self.clock))}": self.clock,
+            "in order of the file": self.file_order,
+            "with copies of a row kept together": self.copies and not self.group,
+        }
+        return " and ".join(clause for clause, holds in clauses.items() if holds)
+
+
+@dataclass(frozen=True)
 class Source:
-    """All the rows that a dataset's settings name, before they are split."""
+    """The rows of the main file, and of any separate validation and test files."""
 
     name: str
     rows: Rows
     store: Store
     validation: Rows | None = None
     test: Rows | None = None
-    layout: Layout | None = None  # Only a table has one.
-    spellings: dict[str, str] = field(default_factory=dict)  # From a label's key, as it was typed.
-    text_labels: bool = False  # The file has types, and its labels are text, even "1".
-    groups: Coded | None = None  # The column that dataset.group names.
-    order: np.ndarray | None = None  # The column that dataset.order_by names.
-    ignored: dict[str, Values] = field(default_factory=dict)  # No features, but IDs or dates.
-    line_word: str = "row"  # What the file's `Rows.lines` count.
+    spellings: dict[str, str] = field(default_factory=dict)  # Each label as the file spells it.
     path: str | None = None  # Absolute.
     fingerprint: str = ""
-    frame: bool = False  # It is a table that came from Python.
     guesses: list[Guess] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[MlpxWarning] = field(default_factory=list)
 
+    # Only a table has these.
+    layout: Layout | None = None
+    text_labels: bool = False  # The file has types, and its labels are text, even "1".
+    group_column: Coded | None = None  # The values of dataset.group.
+    order_column: np.ndarray | None = None  # The values of dataset.order_by.
+    ignored: dict[str, Values] = field(default_factory=dict)  # IDs and dates that are no features.
+    line_word: str = "row"  # What the file's `Rows.lines` count.
+    frame: bool = False  # It came from Python.
+
+    # These are set while a run is prepared.
+    outlier_lines: list[int] = field(default_factory=list)  # Their targets have been blanked.
+    scheme: Scheme = field(default_factory=Scheme)
+    groups: np.ndarray | None = None  # A code for each row. Rows with one code stay on one side.
+    times: np.ndarray | None = None  # A time for each row. The latest rows are held out.
+    noisy_targets: list[Values] | None = None  # Under dataset.label_noise.
+
+    def rows_of(self, part: str) -> Rows:
+        """The file that holds the validation or the test rows."""
+        return getattr(self, part) or self.rows
+
+    @property
+    def training_rows(self) -> Rows:
+        """The main file with the labels that the networks train on."""
+        return replace(self.rows, targets=self.noisy_targets or self.rows.targets)
+
+    @property
+    def features(self) -> list[Column]:
+        return self.layout.features if self.layout else []
+
+    @property
+    def date_columns(self) -> list[str]:
+        return [column.name for column in self.features if column.kind == "date"]
+
     @property
     def every_column(self) -> dict[str, Values]:
-        """A table's features and ignored columns, sorted so that the file's order is moot."""
-        assert isinstance(self.rows.features, dict)
-        return dict(sorted((self.ignored | self.rows.features).items()))
+        """A table's features and ignored columns, sorted so that their order cannot matter."""
+        return dict(sorted((self.ignored | self.rows.columns).items()))
 
     @property
     def lines(self) -> np.ndarray:
         return np.arange(1, self.rows.count + 1) if self.rows.lines is None else self.rows.lines
-
-    def without_targets_at(self, lines: list[int]) -> "Source":
-        if not lines:
-            return self
-        gone = np.isin(self.lines, lines)
-        targets: list[Values] = [
-            self.store.keep(np.where(gone, np.nan, np.asarray(own))) for own in self.rows.targets
-        ]
-        return replace(self, rows=replace(self.rows, targets=targets))
 
     @property
     def target_names(self) -> list[str]:
@@ -59,3 +98,12 @@ class Source:
             return [column.name for column in self.layout.targets]
         count = len(self.rows.targets)
         return ["y"] if count == 1 else [f"y{n}" for n in range(count)]
+
+    def without_outliers(self, lines: list[int]) -> "Source":
+        if not lines:
+            return self
+        gone = np.isin(self.lines, lines)
+        targets: list[Values] = [
+            self.store.keep(np.where(gone, np.nan, np.asarray(own))) for own in self.rows.targets
+        ]
+        return replace(self, rows=replace(self.rows, targets=targets), outlier_lines=lines)

@@ -12,8 +12,7 @@ BLOCK_CELLS = 2**17
 
 def named_columns(rows: Rows) -> dict[str, Values]:
     """A table's features and targets, under names that cannot clash."""
-    assert isinstance(rows.features, dict)
-    features = {f"feature {name}": values for name, values in rows.features.items()}
+    features = {f"feature {name}": values for name, values in rows.columns.items()}
     return features | {f"target {n}": values for n, values in enumerate(rows.targets)}
 
 

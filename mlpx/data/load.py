@@ -7,8 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mlpx.config import needs
 from mlpx.config.paths import holds_arrays, user_path
-from mlpx.config.schema import DatasetConfig
+from mlpx.config.schema import Config, DatasetConfig
+from mlpx.config.settings import SETTINGS, to_flat, values_of
+from mlpx.config.stages import Stage
 from mlpx.data.arrays import array_rows, array_spellings
 from mlpx.data.builtin import builtin_path, random_arrays
 from mlpx.data.dataset import Source
@@ -26,25 +29,11 @@ if TYPE_CHECKING:
 
     Origin = Path | pl.DataFrame | dict[str, Pair]  # The last is arrays, by part.
 
-TABLE_SETTINGS = (
-    "target",
-    "order_by",
-    "group",
-    "weight",
-    "missing",
-    "ignore",
-    "categorical",
-    "duration",
-    "text",
-)
 
-
-def source_key(dataset: DatasetConfig) -> DatasetConfig:
+def source_key(dataset: DatasetConfig) -> str:
     """Equal for settings that load the same rows, however they then split and scale them."""
-    seed = dataset.split_seed if dataset.name == "random" else 0
-    same = replace(dataset, validation_fraction=0, test_fraction=0, folds=None, fold=None)
-    same = replace(same, train_rows=None, label_noise=0.0, extrapolate=True)
-    return replace(same, scaling="auto", split_seed=seed)
+    seed = dataset.split_seed if dataset.name == "random" else None
+    return f"{values_of(Config(dataset), Stage.LOADING)} {seed}"
 
 
 def load_source(
@@ -62,6 +51,8 @@ def load_source(
         fingerprint = pool.submit(fingerprint_of, origin, extra)
         if check:
             check(fingerprint.result())
+        elif isinstance(origin, dict) or (isinstance(origin, Path) and holds_arrays(origin)):
+            _refuse_column_names(name, dataset)
         if isinstance(origin, dict):
             source = _array_source(name, origin, extra, dataset, kind)
         elif isinstance(origin, Path) and holds_arrays(origin):
@@ -113,6 +104,13 @@ def held_out_pair(path: Path, part: str = "test") -> Pair:
     return parts.get(part) or next(iter(parts.values()))
 
 
+def _refuse_column_names(name: str, dataset: DatasetConfig) -> None:
+    for key, value in to_flat(Config(dataset)).items():
+        names_columns = SETTINGS[key].takes_text and needs.TABLE in SETTINGS[key].marks["needs"]
+        if value and (names_columns or (key == "dataset.target" and value != "y")):
+            raise UsageError(f"{key} is for tables, and {name} holds arrays.")
+
+
 def _array_source(
     name: str,
     parts: dict[str, Pair],
@@ -120,9 +118,7 @@ def _array_source(
     dataset: DatasetConfig,
     kind: TargetKind,
 ) -> Source:
-    for key in TABLE_SETTINGS:
-        if getattr(dataset, key) and (key, dataset.target) != ("target", "y"):
-            raise UsageError(f"dataset.{key} is for tables, and {name} holds arrays.")
+
     parts = parts | {part: held_out_pair(path, part) for part, path in extra.items()}
     x, y = parts.get("train", (None, None))
     if x is None or y is None or any(pair[1] is None for pair in parts.values()):

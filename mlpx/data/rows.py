@@ -1,6 +1,7 @@
 """Rows that have been read but not yet encoded, and what is known about their columns."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -32,6 +33,7 @@ class Coded:
 
 # Numbers are float64 with NaN for missing; so are durations, in seconds, and dates, since 1970.
 Values = np.ndarray | Coded
+Features = dict[str, Values] | np.ndarray  # A table's columns by name, or an array of rows.
 
 
 def is_blank(values: Values) -> np.ndarray:
@@ -62,6 +64,14 @@ class Rows:
     targets: list[Values] = field(default_factory=list)
     weights: np.ndarray | None = None
     lines: np.ndarray | None = None  # Where each row is in its table, from 1.
+
+    @property
+    def columns(self) -> dict[str, Values]:
+        """A table's features by name. Arrays have none."""
+        return self.features if isinstance(self.features, dict) else {}
+
+    def with_columns(self, columns: Mapping[str, Values]) -> "Rows":
+        return replace(self, features={**self.columns, **columns})
 
     def labelled(self) -> np.ndarray:
         """The rows with all their targets or, of several yes/no labels, with any."""

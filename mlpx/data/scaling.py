@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -95,9 +95,11 @@ class Scale:
         return int(((values < self.low - margin) | (values > self.high + margin)).sum())
 
 
-def apply_scales(values: np.ndarray, scales: list[Scale]) -> np.ndarray:
+def apply_scales(values: Any, scales: list[Scale]) -> Any:
+    """Fill and scale a NumPy array, or a value in an ONNX graph."""
+    xp = values.__array_namespace__()
     centre, factor, fill = np.array([(s.centre, s.factor, s.fill) for s in scales]).reshape(-1, 3).T
-    scaled = np.where(np.isnan(values), fill, values)
+    scaled = xp.where(xp.isnan(values), fill, values)
     scaled -= centre
     scaled *= factor
-    return scaled.clip(-BOUND, BOUND, out=scaled).astype(np.float32)
+    return scaled.clip(-BOUND, BOUND).astype(np.float32)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,21 +10,21 @@ from mlpx.data.scaling import Scale
 from mlpx.data.text.model import TextModel
 from mlpx.tables.extent import Extent
 
-Kind = Literal["numeric", "categorical", "date", "duration", "text", "ignored"]
+Kind = str  # A name in `KINDS`, or "ignored".
 # A trend is neither clipped nor embedded. A tail that the target follows also comes in unclipped.
 Treatment = Literal["usual", "trend", "tail"]
 
 
 @dataclass(frozen=True)
 class Column:
-    """How one column of a table was read. The defaults read it as runs of format 1 do."""
+    """How one column of a table is read."""
 
     name: str
     kind: Kind
     missing: int = 0
     reason: str = ""  # Why it is ignored.
     convention: str | None = None  # Its decimal mark, or its order of day and month.
-    literal: bool = True  # No zone offsets, no placeholder dates, no matching of other spellings.
+    literal: bool = False  # No zone offsets, no placeholder dates, no matching of other spellings.
     note: str = ""  # What was decided about it that the other fields do not show.
     doubt: str = ""  # A warning about that.
     read_as: Kind | None = None  # The kind of a column that only the encoder ignores.
@@ -51,8 +51,9 @@ class Column:
         """Without the values that it holds, which would have no use."""
         return replace(self, kind="ignored", reason=reason, variants=(), markers=(), suspects=())
 
-    def without_suspects(self, values: np.ndarray) -> np.ndarray:
-        return np.where(np.isin(values, self.suspects), np.nan, values) if self.suspects else values
+    def without_suspects(self, values: Any) -> Any:
+        xp = values.__array_namespace__()
+        return xp.where(xp.isin(values, self.suspects), np.nan, values) if self.suspects else values
 
     def restored(self) -> "Column":
         """As it was read, if only the encoder ignores it."""
@@ -99,3 +100,21 @@ class Layout:
     split_by: list[str] | None = None
     # Names and cells are taken as they stand: no two-row headers, merged cells or nested columns.
     literal: bool = False
+
+    @property
+    def used_features(self) -> list[Column]:
+        return [column for column in self.features if column.kind != "ignored"]
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Layout":
+        def column(fields: dict[str, Any]) -> Column:
+            fields = {k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}
+            return Column(**fields)
+
+        nested: dict[str, Any] = {
+            "features": list(map(column, stored["features"])),
+            "targets": list(map(column, stored["targets"])),
+            "weight": stored["weight"] and column(stored["weight"]),
+            "extents": {part: Extent(**each) for part, each in stored.get("extents", {}).items()},
+        }
+        return cls(**stored | nested)

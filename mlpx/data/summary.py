@@ -12,19 +12,16 @@ from typing import Any, Literal
 import numpy as np
 
 from mlpx.data.background import LEVELS, typical_values
-from mlpx.data.encoder import Encoded, Encoder
-from mlpx.data.features import Features, TableInputs
+from mlpx.data.dataset import Source
+from mlpx.data.encoder.arrays import WIDEST_ARRAY
+from mlpx.data.encoder.base import Encoded, Encoder
 from mlpx.data.privacy import blurred, outer_range
-from mlpx.data.rows import Coded
-from mlpx.data.split.groups import Holdout
-from mlpx.data.text.values import Texts
 
 # A clock is a date, a year or a counter. Later rows are bound to pass its training range.
 Form = Literal["numbers", "clock", "categories", "text"]
 
 TAIL = 0.005  # This share of the values at each end counts as unusual.
 SAMPLE_ROWS, SAMPLE_CELLS, FEWEST_ROWS = 20_000, 400_000, 500
-WIDEST_ARRAY = 256  # A row with more values, such as an image, is summed up as a whole.
 STRETCHES = 12  # A series is cut into so many, to see how far its columns move by themselves.
 NEIGHBOURHOODS = 100  # And into so many, to see how alike its neighbouring rows are.
 DAY = 86_400
@@ -85,55 +82,17 @@ class Summary:
         return cls(columns, stored["stretch_rows"], stored["median_row"])
 
 
-def array_names(width: int) -> list[str]:
-    return [f"column_{number}" for number in range(1, width + 1)]
-
-
-def category_keys(encoder: Encoder) -> dict[str, list[str]]:
-    """Of each column of categories. Key i has code i + 1."""
-    categories = encoder.inputs.categories if isinstance(encoder.inputs, TableInputs) else []
-    return {category.column: category.keys for category in categories}
-
-
-def column_kinds(encoder: Encoder) -> dict[str, str]:
-    return (
-        {column.name: column.kind for column in encoder.layout.features} if encoder.layout else {}
-    )
-
-
-def measures(
-    encoder: Encoder, features: Features, index: np.ndarray, codes: np.ndarray
-) -> dict[str, np.ndarray]:
-    """A float for each cell of the rows in `index`, whose `codes` these are. NaN is a blank."""
-    if isinstance(features, np.ndarray):
-        flat = features[index].reshape(len(index), -1)
-        if flat.shape[1] <= WIDEST_ARRAY:
-            return dict(zip(array_names(flat.shape[1]), flat.T.astype(float), strict=True))
-        return {"row mean": flat.mean(1, float), "row spread": flat.std(1, float)}
-    assert encoder.layout and isinstance(encoder.inputs, TableInputs)
-    places = {category.column: place for place, category in enumerate(encoder.inputs.categories)}
-    found = {}
-    for column in (column for column in encoder.layout.features if column.kind != "ignored"):
-        values = features[column.name][index]
-        if isinstance(values, Texts):
-            values = np.where(values.codes < 0, np.nan, values.sizes)
-        elif isinstance(values, Coded):
-            values = np.where(values.codes < 0, np.nan, codes[:, places[column.name]])
-        found[column.name] = values
-    return found
-
-
-def summarise(encoder: Encoder, features: Features, train: Encoded, holdout: Holdout) -> Summary:
-    """`features` are those of the file in which `train` has its places."""
+def summarise(encoder: Encoder, source: Source, train: Encoded) -> Summary:
     width = train.numbers.shape[1] + train.codes.shape[1]
     size = min(max(SAMPLE_CELLS // width, FEWEST_ROWS), SAMPLE_ROWS, len(train.places))
     sample = np.sort(np.random.default_rng(0).choice(len(train.places), size, replace=False))
-    if series := holdout.order is not None:
-        sample = sample[np.argsort(holdout.order[train.places[sample]], kind="stable")]
+    series = source.times is not None
+    if source.times is not None:
+        sample = sample[np.argsort(source.times[train.places[sample]], kind="stable")]
     index, columns = train.places[sample], []
-    groups = None if holdout.groups is None else holdout.groups[index]
-    measured = measures(encoder, features, index, train.codes[sample])
-    kinds, keys = column_kinds(encoder), category_keys(encoder)
+    groups = None if source.groups is None else source.groups[index]
+    measured = encoder.measure(source.rows, index, train.codes[sample])
+    kinds, keys = encoder.column_types, encoder.vocabularies
     typical = typical_values(measured, kinds, train.truth[sample])
     for name, values in measured.items():
         column = _column(name, values, typical[name], kinds.get(name), keys.get(name), series)
@@ -145,7 +104,7 @@ def summarise(encoder: Encoder, features: Features, train: Encoded, holdout: Hol
             column = replace(column, lasting=lasting, wander=_wander(column, values))
         columns.append(column)
     median = None
-    if isinstance(features, np.ndarray) and width > WIDEST_ARRAY:
+    if isinstance(features := source.rows.features, np.ndarray) and width > WIDEST_ARRAY:
         flat = features[index].reshape(size, -1)
         median = np.sort(flat.T, kind="stable")[:, size // 2].tolist()
     return Summary(columns, len(train.places) // STRETCHES * series, median)

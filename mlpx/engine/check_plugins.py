@@ -14,6 +14,7 @@ from mlpx.engine.schedules import OwnSchedule
 from mlpx.engine.state import Program
 from mlpx.errors import UsageError
 from mlpx.nn.architecture import Architecture
+from mlpx.nn.backends.flax import weight_shapes
 from mlpx.nn.weights import Arrays
 from mlpx.plugins import call_part, is_dotted, running, wrong_form
 
@@ -39,7 +40,7 @@ def try_own_parts(program: Program, targets: np.ndarray) -> None:
         name = optimizer.config.schedule
         _expect("optimizer.schedule", name, schedule.function, (), _floats(), _floats())
     if optimizer.algorithm is not optax.adam or optimizer.options:
-        _try_optimizer(optimizer, architecture.shapes().params)
+        _try_optimizer(optimizer, weight_shapes(architecture).params)
 
 
 def _floats(*shape: int) -> jax.ShapeDtypeStruct:

@@ -7,6 +7,7 @@ import optax
 from jaxtyping import Array, Bool, Float
 
 from mlpx.nn.architecture import Architecture
+from mlpx.nn.backends.flax import flax_network
 from mlpx.nn.blocks import Dense
 from mlpx.nn.inputs import Codes, Numbers
 from mlpx.nn.numbering import layer_of
@@ -55,7 +56,7 @@ def layer_figures(
 
 def _activity(architecture: Architecture, weights: Weights, sample: Sample) -> tuple[Array, Array]:
     """As in prediction, so without dropout. A unit is dead if it gives every row the same value."""
-    network, rows = architecture.network(weights), sample.mask[:, None]
+    network, rows = flax_network(architecture, weights), sample.mask[:, None]
     x, spreads, dead = network.inputs(sample.numbers, sample.codes), [], []
     for block in network.hidden:
         # A shortcut around the units would hide that they are dead.

@@ -16,8 +16,8 @@ from mlpx.engine.schedules import rate_shares
 from mlpx.engine.state import Program, State, Traced
 from mlpx.engine.step import Examples, Update, update
 from mlpx.nn.dropout import fold_in
-from mlpx.nn.layers import TrainingStep
 from mlpx.nn.numbering import unfrozen
+from mlpx.nn.training_step import TrainingStep
 from mlpx.nn.weights import Arrays, Weights
 
 

@@ -13,6 +13,7 @@ from mlpx.engine.compiler import compiled
 from mlpx.engine.devices import Devices
 from mlpx.engine.xla_options import usual_options
 from mlpx.nn.architecture import Architecture
+from mlpx.nn.backends.flax import flax_network
 from mlpx.nn.inputs import Codes, Numbers
 from mlpx.nn.network import Estimates
 from mlpx.nn.weights import Weights
@@ -33,7 +34,7 @@ def chunks(numbers: np.ndarray, codes: np.ndarray) -> Iterator[tuple[np.ndarray,
 def estimate_rows(
     architecture: Architecture, layer: int, weights: Weights, numbers: Numbers, codes: Codes
 ) -> Estimates:
-    estimates, activations = architecture.network(weights).with_activations(numbers, codes)
+    estimates, activations = flax_network(architecture, weights).with_activations(numbers, codes)
     return activations[layer - 1] if layer else estimates
 
 

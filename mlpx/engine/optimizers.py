@@ -14,8 +14,9 @@ from mlpx.config.schema import Config, OptimizerConfig
 from mlpx.config.settings import untraced
 from mlpx.engine.schedules import Schedule, find_schedule
 from mlpx.errors import UsageError, listed, nearest, quoted
+from mlpx.nn.backends.flax_state import with_keys, without_keys
 from mlpx.nn.regularisers import INPUT_PARAMS
-from mlpx.nn.weights import Arrays, with_keys, without_keys
+from mlpx.nn.weights import Arrays
 from mlpx.plugins import find_part, is_dotted
 
 Algorithm = Callable[..., optax.GradientTransformation]

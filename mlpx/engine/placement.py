@@ -18,6 +18,7 @@ from mlpx.engine.state import Program, State, Traced
 from mlpx.engine.step import Examples
 from mlpx.engine.xla_options import training_options
 from mlpx.nn.architecture import Architecture
+from mlpx.nn.backends.flax import weight_shapes
 from mlpx.nn.weights import Weights
 
 Mapper = Callable[[Callable[[int], Any], range], Iterable[Any]]
@@ -55,7 +56,7 @@ def _to_host(tree: Any) -> Any:
 
 def compile_validation(architecture: Architecture, feed: Feed) -> None:
     """Run one chunk through blank weights, so that the first validation finds its program ready."""
-    weights = jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), architecture.shapes())
+    weights = jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), weight_shapes(architecture))
     pieces, rows = feed.validation(0)
     ForwardPass(architecture, feed.devices)(feed.devices.put(weights), islice(pieces, 1), rows)
 

@@ -12,9 +12,10 @@ from jaxtyping import Float, Int, UInt32
 from mlpx.config.schema import Config
 from mlpx.engine.optimizers import Optimizer, Rates
 from mlpx.nn.architecture import Architecture
+from mlpx.nn.backends.flax import initial_weights, weight_shapes
 from mlpx.nn.initialisers import Initialiser
 from mlpx.nn.numbering import unfrozen
-from mlpx.nn.weights import Arrays, Weights, weights_of
+from mlpx.nn.weights import Arrays, Weights
 from mlpx.tasks import Task
 
 # Each use of randomness has a stream of its own.
@@ -103,7 +104,7 @@ def first_state(
     draws = generator(config.seed, WEIGHTS, member)
     initialiser = Initialiser(draws, sample, program.task.constant_outputs)
     seed = int(generator(config.seed, FLAX, member).integers(2**31))
-    weights = weights_of(program.architecture.build(initialiser, seed))
+    weights = initial_weights(program.architecture, initialiser, seed)
     return state_with(program, config, weights)
 
 
@@ -119,7 +120,7 @@ def state_with(program: Program, config: Config, weights: Weights) -> State:
 
 @functools.lru_cache(maxsize=256)
 def state_shapes(program: Program) -> State:
-    weights = program.architecture.shapes()
+    weights = weight_shapes(program.architecture)
     params = unfrozen(weights.params, program.architecture.model)
     begun = _optimizer_state.eval_shape(program.optimizer, params, rates_of(Config()))
     return _state(program.optimizer, weights, params, begun)

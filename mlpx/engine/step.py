@@ -6,10 +6,12 @@ import jax
 from jaxtyping import Array, Float, Int, Shaped
 
 from mlpx.engine.state import Program, Traced
-from mlpx.nn.layers import TrainingStep
+from mlpx.nn.backends.flax import flax_network
+from mlpx.nn.backends.flax_state import weights_of
 from mlpx.nn.numbering import unfrozen
 from mlpx.nn.regularisers import constrain, input_penalty, penalty
-from mlpx.nn.weights import Arrays, Weights, weights_of
+from mlpx.nn.training_step import TrainingStep
+from mlpx.nn.weights import Arrays, Weights
 
 
 class Examples(NamedTuple):
@@ -41,7 +43,7 @@ def batch_loss(
     input_penalties: Float[Array, "3"],
 ) -> tuple[Float[Array, ""], tuple[Arrays, Float[Array, " batch"], Float[Array, "batch tallies"]]]:
     """What a step minimises; also the new batch statistics, and each row's loss and tally."""
-    network = program.architecture.network(Weights(params, batch_stats), training=True)
+    network = flax_network(program.architecture, Weights(params, batch_stats), training=True)
     estimates, activations = network.with_activations(batch.numbers, batch.codes, step)
     weights = step.mask if batch.weights is None else step.mask * batch.weights
     losses = program.task.loss(estimates, batch.targets) * weights

@@ -6,6 +6,7 @@ They follow from a trial's own settings, so a trial has the same bits alone as i
 import platform
 
 from mlpx.nn.architecture import Architecture
+from mlpx.nn.backends.flax import count_parameters
 
 Options = tuple[tuple[str, object], ...]
 
@@ -31,7 +32,7 @@ def training_options(device: str, architecture: Architecture, batch_size: int) -
     usual, model = usual_options(device), architecture.model
     if device != "cpu":
         return usual
-    small = architecture.parameters() * batch_size < SMALL_STEP
+    small = count_parameters(architecture) * batch_size < SMALL_STEP
     narrow = max(model.hidden, default=0) <= NARROW_LAYER
     # XLA shares each loop among the cores. That costs more than a short loop takes, and an
     # ensemble's members have a better use for them.

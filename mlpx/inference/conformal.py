@@ -13,8 +13,8 @@ import numpy as np
 from jaxtyping import Float
 
 from mlpx.errors import UsageError
-from mlpx.inference.background import as_floats
 from mlpx.inference.error_scale import Spread, fit_spread
+from mlpx.nn.backends.numpy import NUMPY
 from mlpx.runs.records import DataRecord
 from mlpx.tasks import Task
 from mlpx.tasks.metrics import Answers
@@ -67,7 +67,7 @@ def error_arrays(parts: Mapping[str, Any], data: DataRecord) -> dict[str, np.nda
 
 def _inputs(numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Those of a `Spread`, with the first column left for a target's answers."""
-    return np.column_stack([np.zeros(len(codes)), as_floats(numbers), codes])
+    return np.column_stack([np.zeros(len(codes)), NUMPY.as_floats(numbers), codes])
 
 
 def _sample(rows: int, most: int) -> np.ndarray | slice:

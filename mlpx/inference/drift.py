@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from mlpx.data.encoder import Encoder
+from mlpx.data.encoder.base import Encoder
 from mlpx.data.rows import Rows
-from mlpx.data.summary import SAMPLE_ROWS, ColumnSummary, Summary, category_keys, measures
+from mlpx.data.summary import SAMPLE_ROWS, ColumnSummary, Summary
 from mlpx.errors import listed, quoted
 from mlpx.inference.drift_text import reason
 from mlpx.warnings import MlpxWarning, ShiftWarning
@@ -61,7 +61,7 @@ class Watch:
 
     def add(self, rows: Rows, index: np.ndarray, codes: np.ndarray) -> None:
         """`codes` are those of the rows in `index`."""
-        width = self._encoder.inputs.widths[0] + codes.shape[1]
+        width = self._encoder.widths[0] + codes.shape[1]
         most = min(max(SAMPLE_CELLS // width, 1000), SAMPLE_ROWS)
         while sum(part.shape[1] for part in self._parts) + len(index) * self._kept_share > most:
             self._kept_share /= 2
@@ -71,10 +71,10 @@ class Watch:
             index, codes = index[kept], codes[kept]
         if not len(index):
             return
-        values = measures(self._encoder, rows.features, index, codes)
+        values = self._encoder.measure(rows, index, codes)
         self._parts.append(np.array([values[column.name] for column in self._summary.columns]))
-        for name in category_keys(self._encoder):
-            cells: Any = rows.features[name]
+        for name in self._encoder.vocabularies:
+            cells: Any = rows.columns[name]
             if (unseen := values[name] == 0).any():
                 self._unseen[name].update(cells.keys[code] for code in cells.codes[index[unseen]])
 

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import numpy as np
 
-from mlpx.data.encoder import Encoder
-from mlpx.data.summary import DAY, ColumnSummary, category_keys, column_kinds
+from mlpx.data.encoder.base import Encoder
+from mlpx.data.summary import DAY, ColumnSummary
 from mlpx.errors import quoted
 
 
@@ -25,14 +25,14 @@ def reason(
         return f"{new} of its values are {what}, against {old} in training"
 
     def spelt(value: float) -> str:
-        return spell(value, column_kinds(encoder).get(column.name))
+        return spell(value, encoder.column_types.get(column.name))
 
     if kind == "blank":
         return against("blank")
     if kind == "new":
         return against(f"new or rare categories, such as {quoted(unseen)}")
     if kind == "categories":
-        return against(quoted(category_keys(encoder)[column.name][place]))
+        return against(quoted(encoder.vocabularies[column.name][place]))
     if kind == "outside":
         low, high = (
             column.marks[1:3] if column.form == "clock" else (column.marks[0], column.marks[-1])

@@ -5,18 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from mlpx.config.schema import DatasetConfig
 from mlpx.data.rows import Rows
-from mlpx.inference.background import as_floats, column_names, input_owners, typical_rows
+from mlpx.inference.background import input_owners, typical_rows
 from mlpx.inference.explained import Explained
 from mlpx.inference.new_rows import beside, encoded_batches
 from mlpx.inference.predictor import Predictor
-from mlpx.inference.reference import Reference
 from mlpx.inference.shapley import Game, Inputs
+from mlpx.nn.backends.numpy import NUMPY
 from mlpx.tables.frames import Given
 from mlpx.tasks import Task
 from mlpx.tasks.metrics import Answers
-from mlpx.warnings import MlpxWarning
 
 ANSWER_CELLS = 2**22
 FEWEST_COMPILED = 10_000  # Fewer rows are answered before the compiler would be done.
@@ -24,22 +22,19 @@ FEWEST_COMPILED = 10_000  # Fewer rows are answered before the compiler would be
 
 def explanations(
     predictor: Predictor,
-    reference: Reference,
     explained: Explained,
     given: Given | Rows,
-    dataset: DatasetConfig,
-    warnings: list[MlpxWarning],
     keep: Sequence[str] = (),
 ) -> Iterator[pl.DataFrame]:
-    """One row for each row of data, in order. `warnings` is added to."""
-    encoder, task, summary = predictor.encoder, predictor.task, reference.needed_summary("explain")
-    names = column_names(encoder)
+    """One row for each row of data, in order."""
+    encoder, task, summary = predictor.encoder, predictor.task, predictor.needed_summary("explain")
+    names = encoder.column_names
     by_name = sorted(names)  # So that the order of the training file's columns changes nothing.
     game = Game(typical_rows(encoder, summary), input_owners(encoder, by_name), len(names))
     typical = explained.values(task.answers(predictor.row_estimates(*game.background)))
     baselines = typical.mean(0)
     step = min(game.rows_at_once, max(ANSWER_CELLS // task.width, 1))
-    batches = encoded_batches(predictor, given, dataset, warnings, step, keep, summary)
+    batches = encoded_batches(predictor, given, step, keep, watch_drift=True)
     for numbers, codes, kept in batches:
         answers = task.answers(predictor.row_estimates(numbers, codes))
         places = explained.places(answers)
@@ -48,13 +43,15 @@ def explanations(
         def answering(inputs: Inputs, rows: np.ndarray, places: np.ndarray = places) -> np.ndarray:
             return _values_at(predictor, explained, inputs, places[rows])
 
-        effects = game.effects((as_floats(numbers), codes), answering, typical.T[places], ends)
+        effects = game.effects(
+            (NUMPY.as_floats(numbers), codes), answering, typical.T[places], ends
+        )
         named = pl.Series(explained.names).gather(places)
         if explained.are_classes:
             columns = [_decision(task, answers, places), named.alias("class")]
             columns.append(pl.Series("probability", ends))
         else:
-            columns = [named.alias("target")] * (len(task.names) > 1)
+            columns = [named.alias("target")] * (len(explained.names) > 1)
             columns.append(pl.Series("prediction", ends))
         columns.append(pl.Series("baseline", baselines[places]))
         of = dict(zip(by_name, effects.T, strict=True))

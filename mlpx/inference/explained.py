@@ -18,24 +18,26 @@ class Explained:
     are_classes: bool
     asked: int | None
     positive: int | None
+    default: int  # For a task that predicts numbers.
 
     @classmethod
     def choose(
         cls, task: Task, class_name: object = None, target: str | None = None
     ) -> "Explained":
         are_classes = task.target_kind != "numbers"
-        names, asked = task.record["classes"] or task.names, None
+        names, asked = list(task.value_columns), None
         if class_name is not None and not are_classes:
             several = "To choose one of its targets, use --target." if len(names) > 1 else None
             raise UsageError("--class is for a classifier, and this model gives numbers.", several)
         if target is not None:
-            place = _place(str(target), task.names, "target")
-            asked = place if len(task.names) > 1 else None
+            targets = task.names if are_classes or [str(target)] == task.names else names
+            place = _place(str(target), targets, "target")
+            asked = place if len(targets) > 1 else None
         if class_name is not None:
             if asked not in (None, place := _place(str(class_name), names, "class")):
                 raise UsageError("--class and --target name different labels. Give only one.")
             asked = place
-        return cls(names, are_classes, asked, task.record["positive"])
+        return cls(names, are_classes, asked, task.record["positive"], task.main_value)
 
     @property
     def fixed(self) -> int | None:
@@ -48,7 +50,9 @@ class Explained:
     def places(self, answers: Answers) -> np.ndarray:
         """By default a row's predicted class, its likeliest label, or the first target."""
         if self.fixed is not None or not self.are_classes:
-            return np.full(len(answers.predicted), self.fixed or 0)
+            return np.full(
+                len(answers.predicted), self.default if self.fixed is None else self.fixed
+            )
         return answers.predicted if answers.predicted.ndim == 1 else answers.probabilities.argmax(1)
 
 

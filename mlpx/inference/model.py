@@ -8,25 +8,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from mlpx.config.schema import DECISION_KEYS
 from mlpx.config.settings import Flat
+from mlpx.config.stages import Stage
+from mlpx.data.encoder.tables import TableEncoder
 from mlpx.data.in_memory import as_pair, is_table_pair, with_targets
-from mlpx.data.read.dict_rows import RowReader
+from mlpx.data.read.dict_rows import RowReader, array_rows_of
 from mlpx.data.rows import Rows
 from mlpx.errors import UsageError
 from mlpx.inference.new_rows import encoded_batches
-from mlpx.inference.predict import ANSWER_CELLS, drift_in, network_inputs, predictions
+from mlpx.inference.predict import ANSWER_CELLS, drift_in, network_inputs, predict_batches
 from mlpx.inference.predictor import Predictor
-from mlpx.inference.reference import Reference
-from mlpx.report.redecided import decided_by
 from mlpx.runs.folder import RunFolder
+from mlpx.runs.run import Run
 from mlpx.tables.frames import Given, as_given, is_pandas
-from mlpx.warnings import MlpxWarning, ScoreWarning
+from mlpx.warnings import MlpxWarning, ScoreWarning, Warnings
 
 if TYPE_CHECKING:
-    from mlpx.nn.network import Ensemble, Network
-
-Doubts = list[MlpxWarning]
+    from mlpx.nn.backends.flax import Ensemble
+    from mlpx.nn.network import Network
 
 
 class Model:
@@ -44,14 +43,10 @@ class Model:
     ) -> None:
         """`changes` are settings for the decision, and for reading new rows."""
         self.path: Path = folder.path.absolute()
-        self._trust_code = trust_code
-        opened = Predictor.open(folder, trust_code, before_jax=before_jax)
-        self.predictor = opened.deciding(changes or {})
-        self.result = decided_by(folder, self.predictor.task).record()
-        self._reference = Reference.open(folder)
-        reading = {k: value for k, value in (changes or {}).items() if k not in DECISION_KEYS}
-        self._reading = self.predictor.reading(reading)
-        self._reader = RowReader(self.predictor.encoder, self._reading)
+        self._trust_code, self._changes, run = trust_code, changes, Run.open(folder, changes)
+        self.predictor = Predictor.of(run, trust_code, before_jax=before_jax)
+        self.result, encoder, reading = run.record, run.encoder, self.predictor.reading
+        self._reader = RowReader(encoder, reading) if isinstance(encoder, TableEncoder) else None
 
     def __repr__(self) -> str:
         return f"mlpx.load({str(self.path)!r})"
@@ -63,18 +58,17 @@ class Model:
 
     def encode(self, data: Any) -> tuple[np.ndarray, np.ndarray]:
         """The network's inputs for these rows: scaled numbers, and category codes."""
-        return network_inputs(self.predictor, self._given(data, []), self._reading)
+        return network_inputs(self.predictor, self._given(data))
 
     def features(self, data: Any, layer: int | None = None) -> np.ndarray:
         """A hidden layer's values for each row. Layers count from 1, and the default is the last.
 
         An ensemble gives those of all its networks, side by side.
         """
-        doubts: Doubts = []
-        given = self._given(data, doubts)
-        batches = encoded_batches(self.predictor, given, self._reading, doubts, ANSWER_CELLS)
-        values = np.concatenate([self.predictor.features(*each[:2], layer) for each in batches])
-        _warn(doubts)
+        with Warnings() as found:
+            batches = encoded_batches(self.predictor, self._given(data), ANSWER_CELLS)
+            values = np.concatenate([self.predictor.features(*own[:2], layer) for own in batches])
+        _warn(found.messages())
         return values
 
     def predict(self, data: Any, *, interval: float | None = None) -> Any:
@@ -83,20 +77,15 @@ class Model:
         _warn(doubts)
         return _as_pandas(answers, data.index) if is_pandas(data) else answers
 
-    def answers(self, data: Any, *, interval: float | None = None) -> tuple[pl.DataFrame, Doubts]:
+    def answers(
+        self, data: Any, *, interval: float | None = None
+    ) -> tuple[pl.DataFrame, list[MlpxWarning]]:
         """What `predict` gives, always in a polars frame, and the warnings that it would raise."""
-        doubts: Doubts = []
-        given = self._given(data, doubts)
-        first, *others = predictions(
-            self.predictor,
-            given,
-            self._reading,
-            doubts,
-            reference=self._reference,
-            interval=interval,
-        )
-        answers = pl.concat([first, *others]) if others else first
-        return self._with_booleans(answers), doubts
+        with Warnings() as found:
+            first, *others = predict_batches(self.predictor, self._given(data), interval=interval)
+        return self._with_booleans(
+            pl.concat([first, *others]) if others else first
+        ), found.messages()
 
     def explain(
         self,
@@ -111,25 +100,23 @@ class Model:
         from mlpx.inference.explained import Explained
         from mlpx.inference.partial_dependence import dependence
 
-        doubts: Doubts = []
         what = Explained.choose(self.predictor.task, class_name, target)
-        given = self._given(data, doubts)
-        shared = self.predictor, self._reference, what, given, self._reading, doubts
-        if column is None:
-            frame = self._with_booleans(pl.concat(explanations(*shared)))
-        else:
-            frame = dependence(*shared, str(column))
-        _warn(doubts)
+        with Warnings() as found:
+            asked = self.predictor, what, self._given(data)
+            if column is None:
+                frame = self._with_booleans(pl.concat(explanations(*asked)))
+            else:
+                frame = dependence(*asked, str(column))
+        _warn(found.messages())
         if not is_pandas(data):
             return frame
         return _as_pandas(frame, data.index if column is None else None)
 
     def drift(self, data: Any) -> list[dict[str, Any]]:
         """What `mlpx drift --json` prints: how each column differs from the training rows."""
-        doubts: Doubts = []
-        given = self._given(data, doubts)
-        findings = drift_in(self.predictor, self._reference, given, self._reading, doubts)
-        _warn(doubts)
+        with Warnings() as found:
+            findings = drift_in(self.predictor, self._given(data))
+        _warn(found.messages())
         return [finding.to_json() for finding in findings]
 
     def evaluate(self, data: Any = None) -> dict[str, Any]:
@@ -142,14 +129,16 @@ class Model:
                 f"evaluate needs the run's folder, and {self.path} is gone.",
                 "If it has moved, open it again with mlpx.load.",
             )
-        if is_table_pair(data) and self.predictor.encoder.layout:
+        if is_table_pair(data) and self._reader:
             data = with_targets(data[0], data[1], task.names)[0]
         elif isinstance(data, Mapping):
             data = as_given([data])
         elif data is not None:
             data = as_pair(data) if isinstance(data, tuple) else as_given(data)
-        result = evaluate(self.predictor, folder, data, self._reading, self._trust_code)
-        _warn(result.warnings)
+        with Warnings() as found:
+            run = Run.open(folder, self._changes)
+            result = evaluate(run, self.predictor, data, self._trust_code)
+        _warn(found.messages())
         labels = task.scores_by_label(result.answers)
         scores = {**result.scores, "rows": len(result.answers.truth)}
         return scores | {"labels": labels} if labels else scores
@@ -160,18 +149,21 @@ class Model:
             answers.replace_column(0, answers.to_series() == "True")
         return answers
 
-    def _given(self, data: Any, doubts: Doubts) -> Given | Rows:
+    def _given(self, data: Any) -> Given | Rows:
         """Dicts and lists are read here. So is a frame's one row, if it is plain, for speed."""
         if hasattr(data, "iloc") and data.ndim == 1:  # A row of a pandas frame.
-            data = data.to_dict() if self.predictor.encoder.layout else [data.tolist()]
+            data = data.to_dict() if self._reader else [data.tolist()]
         if isinstance(data, Mapping | list):
-            return self._reader.read(data if isinstance(data, list) else [data], doubts)
+            if not (rows := data if isinstance(data, list) else [data]):
+                raise UsageError("the data has no rows.")
+            shape = self.result["data"]["shape"] or []
+            return self._reader.read(rows) if self._reader else array_rows_of(rows, shape)
         row = None
         if isinstance(data, pl.DataFrame) and len(data) == 1:
             row = data.row(0, named=True)
         elif is_pandas(data) and len(data) == 1 and data.columns.is_unique:
             row = dict(zip(data.columns.tolist(), data.iloc[0].tolist(), strict=True))
-        return (row and self._reader.read_if_plain(row)) or as_given(data)
+        return (row and self._reader and self._reader.read_if_plain(row)) or as_given(data)
 
 
 def load(run: str | Path, *overrides: str, trust_code: bool = False) -> Model:
@@ -185,7 +177,7 @@ def load(run: str | Path, *overrides: str, trust_code: bool = False) -> Model:
     if overrides:
         from mlpx.config.hydra.compose import parse_values
 
-        changes = parse_values(overrides, DECISION_KEYS, "load")
+        changes = parse_values(overrides, Stage.DECISION, "load")
     model = Model(named_run(run), trust_code, changes)
     if model.result["status"] != "finished":
         _warn(

@@ -8,46 +8,41 @@ import numpy as np
 import polars as pl
 
 from mlpx.config.paths import holds_arrays
-from mlpx.config.schema import DatasetConfig
 from mlpx.data.arrays import array_rows
 from mlpx.data.columns.cells import is_single_valued
+from mlpx.data.encoder.tables import TableEncoder
 from mlpx.data.load import held_out_pair
 from mlpx.data.read.with_schema import open_like, unlabelled_batches
 from mlpx.data.rows import Rows
 from mlpx.data.schema import Column, Layout
-from mlpx.data.summary import Summary
 from mlpx.errors import UsageError, quoted
 from mlpx.inference.drift import FEWEST_UNASKED, Watch
 from mlpx.inference.predictor import Predictor
 from mlpx.tables.frames import Given
-from mlpx.warnings import MlpxWarning, Oddities, describe_oddities
+from mlpx.warnings import add_warnings
 
 
 def encoded_batches(
     predictor: Predictor,
     given: Given | Rows,
-    dataset: DatasetConfig,
-    warnings: list[MlpxWarning],
     step: int,
     keep: Sequence[str] = (),
-    summary: Summary | None = None,
+    *,
+    watch_drift: bool = False,
 ) -> Iterator[tuple[np.ndarray, np.ndarray, pl.DataFrame | None]]:
-    """The numbers, the codes and the columns to `keep`, of at most `step` rows at a time.
-
-    After the last batch `warnings` is added to, and with a `summary`
-    it then names strong drift too.
-    """
-    odd, watch = Oddities(), None
-    for rows, kept in batches(predictor, given, dataset, warnings, keep):
+    """The numbers, the codes and the columns to `keep`, of at most `step` rows at a time."""
+    watch, summary = None, predictor.summary if watch_drift else None
+    for rows, kept in batches(predictor, given, keep):
         if summary and not watch and rows.count >= FEWEST_UNASKED:
             watch = Watch(predictor.encoder, summary)
         for start in range(0, rows.count, step):
             index = np.arange(start, min(start + step, rows.count))
-            numbers, codes = predictor.encoder.features(rows, index, odd)
+            numbers, codes = predictor.encoder.encode(rows, index)
             if watch:
                 watch.add(rows, index, codes)
             yield numbers, codes, None if kept is None else kept[start : start + step]
-    warnings += describe_oddities(odd) + (watch.warnings() if watch else [])
+    if watch:
+        add_warnings(watch.warnings())
 
 
 def beside(kept: pl.DataFrame | None, output: pl.DataFrame) -> pl.DataFrame:
@@ -61,17 +56,11 @@ def beside(kept: pl.DataFrame | None, output: pl.DataFrame) -> pl.DataFrame:
 def batches(
     predictor: Predictor,
     given: Given | Rows,
-    dataset: DatasetConfig,
-    warnings: list[MlpxWarning],
     keep: Sequence[str] = (),
 ) -> Iterator[tuple[Rows, pl.DataFrame | None]]:
     """Rows as they are read, with their columns to `keep`. Data without rows is refused."""
     count = 0
-    read = (
-        [(given, None)]
-        if isinstance(given, Rows)
-        else _read(predictor, given, dataset, warnings, keep)
-    )
+    read = [(given, None)] if isinstance(given, Rows) else _read(predictor, given, keep)
     for rows, kept in read:
         count += rows.count
         if rows.count:
@@ -83,11 +72,10 @@ def batches(
 def _read(
     predictor: Predictor,
     given: Given,
-    dataset: DatasetConfig,
-    warnings: list[MlpxWarning],
     keep: Sequence[str],
 ) -> Iterator[tuple[Rows, pl.DataFrame | None]]:
-    layout = predictor.encoder.layout
+    encoder, dataset = predictor.encoder, predictor.reading
+    layout = encoder.layout if isinstance(encoder, TableEncoder) else None
     name = given if isinstance(given, Path) else "the data"
     if isinstance(given, Path) and holds_arrays(given):
         given = held_out_pair(given)[0]
@@ -99,12 +87,9 @@ def _read(
             return
     sheet = open_like(given, dataset, layout or _numbers([]))
     places = list(dict.fromkeys(sheet.find(column) for column in keep))
-    for rows, cells in unlabelled_batches(
-        sheet, dataset, layout or _numbers(sheet.names), warnings
-    ):
+    for rows, cells in unlabelled_batches(sheet, dataset, layout or _numbers(sheet.names)):
         if layout is None:
-            assert isinstance(rows.features, dict)
-            matrix = np.stack([np.asarray(values) for values in rows.features.values()], axis=1)
+            matrix = np.stack([np.asarray(values) for values in rows.columns.values()], axis=1)
             rows = replace(array_rows(name, matrix, None, False), lines=rows.lines)
         kept = [_kept(cells.to_series(p).alias(sheet.names[p])) for p in places]
         yield rows, pl.DataFrame(kept) if kept else None

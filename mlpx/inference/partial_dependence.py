@@ -1,65 +1,60 @@
 """How the mean answer moves with one column: every row is given each of its values in turn."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 from jaxtyping import Float
 
-from mlpx.config.schema import DatasetConfig
 from mlpx.data.background import cycle_of, in_phase
-from mlpx.data.encoder import Encoder
+from mlpx.data.encoder.base import Encoder
 from mlpx.data.rows import Rows
-from mlpx.data.summary import DAY, TAIL, ColumnSummary, Summary, category_keys, column_kinds
+from mlpx.data.summary import DAY, TAIL, ColumnSummary, Summary
 from mlpx.errors import UsageError, listed, nearest, quoted
-from mlpx.inference.background import (
-    as_features,
-    as_floats,
-    column_names,
-    encoded,
-    input_owners,
-)
+from mlpx.inference.background import encoded, input_owners
 from mlpx.inference.drift_text import spell
 from mlpx.inference.explain import values_of
 from mlpx.inference.explained import Explained
 from mlpx.inference.new_rows import encoded_batches
 from mlpx.inference.predictor import Predictor
-from mlpx.inference.reference import Reference
 from mlpx.inference.shapley import Inputs
-from mlpx.report.held_out import Curve
+from mlpx.nn.backends.numpy import NUMPY
 from mlpx.tables.frames import Given
 from mlpx.tables.sheet import folded
-from mlpx.warnings import MlpxWarning
 
 MOST_ROWS = 2000  # Of more rows, a random sample is taken.
 MOST_CATEGORIES, MOST_CURVES, MOST_LINES = 20, 6, 6
 
 
+@dataclass(frozen=True)
+class Curve:
+    """How the mean answer moves with one column."""
+
+    column: str
+    values: list[Any]  # Numbers, dates or text.
+    answer: str  # What the means are of.
+    means: dict[str, np.ndarray]  # By class or by target.
+
+
 def dependence(
     predictor: Predictor,
-    reference: Reference,
     explained: Explained,
     given: Given | Rows,
-    dataset: DatasetConfig,
-    warnings: list[MlpxWarning],
     name: str,
 ) -> pl.DataFrame:
     """A row for each value of the column, with the mean answers beside it."""
-    summary = reference.needed_summary("explain")
+    summary = predictor.needed_summary("explain")
     column = _find(predictor.encoder, summary, name)
-    batches = encoded_batches(predictor, given, dataset, warnings, MOST_ROWS, summary=summary)
+    batches = encoded_batches(predictor, given, MOST_ROWS, watch_drift=True)
     generator = np.random.default_rng(0)
-    sample: list[np.ndarray] = []  # Numbers, codes and lots. The rows with the lowest lots stay.
+    sample: list[np.ndarray] = []  # A reservoir sample: numbers, codes and random keys.
     for numbers, codes, _ in batches:
         new = [numbers, codes, generator.random(len(codes))]
         sample = [np.concatenate(pair) for pair in zip(sample, new, strict=True)] if sample else new
         sample = [each[np.argsort(sample[2])[:MOST_ROWS]] for each in sample]
     values, means = _curve(predictor, explained, summary, column, (sample[0], sample[1]))
-    if explained.are_classes:
-        titles = [f"probability_{each}" for each in explained.names]
-    else:
-        several = len(explained.names) > 1
-        titles = [f"prediction_{each}" if several else "prediction" for each in explained.names]
+    titles = list(predictor.task.value_columns.values())
     shown = range(len(titles)) if explained.fixed is None else [explained.fixed]
     values = values.alias("value" if column.name in titles else column.name)
     return pl.DataFrame([values, *(pl.Series(titles[n], means[:, n]) for n in shown)])
@@ -83,7 +78,8 @@ def leading_curves(
             column = replace(column, name=f"{column.name}, in hours")
         means, names = means[values.is_not_null().to_numpy()], explained.names
         if explained.fixed is not None or not explained.are_classes:
-            shown = [explained.fixed or 0]  # Targets have different units, so they share no chart.
+            # Targets have different units, so they share no chart.
+            shown = [explained.default if explained.fixed is None else explained.fixed]
         else:
             shown = sorted(np.argsort(-np.ptp(means, axis=0))[:MOST_LINES].tolist())
         answer = "mean probability" if explained.are_classes else "mean prediction"
@@ -103,20 +99,20 @@ def _curve(
     """The column's values in the user's units, and for each the mean answers of these rows."""
     encoder, grid = predictor.encoder, _grid(column)
     given, typical = grid[:, None], np.array(column.typical, float)
-    if column_kinds(encoder).get(column.name) == "date" and (period := cycle_of(typical)):
+    if encoder.column_types.get(column.name) == "date" and (period := cycle_of(typical)):
         # A date stands for its whole week, or one weekday's level would pass for a trend.
         given = in_phase(given, typical[None, ~np.isnan(typical)], period)
     count, phases = len(rows[0]), given.shape[1]
     repeats = phases if count < 10 * phases else 1  # Each of a few rows gets every phase.
     rows = rows[0].repeat(repeats, 0), rows[1].repeat(repeats, 0)
     blanks = {each.name: np.full(given.size, np.nan) for each in summary.columns}
-    points = encoded(encoder, as_features(encoder, blanks | {column.name: given.ravel()}))
+    points = encoded(encoder, encoder.from_measures(blanks | {column.name: given.ravel()}))
     chosen = np.arange(len(grid))[:, None] * phases + np.arange(count * repeats) % phases
-    names = column_names(encoder)
+    names = encoder.column_names
     numbers, codes = (
-        np.where(owners == names.index(column.name), new[chosen], as_floats(own)[None]).reshape(
-            chosen.size, -1 if len(owners) else 0
-        )
+        np.where(
+            owners == names.index(column.name), new[chosen], NUMPY.as_floats(own)[None]
+        ).reshape(chosen.size, -1 if len(owners) else 0)
         for owners, new, own in zip(input_owners(encoder, names), points, rows, strict=True)
     )
     values = np.concatenate([*values_of(predictor, explained, (numbers, codes))])
@@ -138,9 +134,9 @@ def _grid(column: ColumnSummary) -> np.ndarray:
 
 
 def _in_units(encoder: Encoder, column: ColumnSummary, grid: np.ndarray) -> pl.Series:
-    values, kind = pl.Series(grid, nan_to_null=True), column_kinds(encoder).get(column.name)
+    values, kind = pl.Series(grid, nan_to_null=True), encoder.column_types.get(column.name)
     if column.form == "categories":
-        return pl.Series(category_keys(encoder)[column.name]).gather(values.cast(pl.Int64) - 1)
+        return pl.Series(encoder.vocabularies[column.name]).gather(values.cast(pl.Int64) - 1)
     if kind == "date" and column.form == "clock":
         times = (values * 1e6).cast(pl.Int64).cast(pl.Datetime("us"))
         return times.dt.date() if (values % DAY == 0).all() else times
@@ -162,8 +158,8 @@ def _find(encoder: Encoder, summary: Summary, name: str) -> ColumnSummary:
         raise UsageError(f"{quoted(name)} is free text, which has no values to go through.")
     if column:
         return column
-    features = encoder.layout.features if encoder.layout else []
-    why = next((f" It is ignored: {c.reason}." for c in features if c.name == name), None)
+
+    why = next((f" It is ignored: {c.reason}." for c in encoder.columns if c.name == name), None)
     raise UsageError(
         f"the model uses no column {quoted(name)}.{why or nearest(name, columns)}",
         f"It uses: {listed(columns)}",

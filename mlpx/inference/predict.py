@@ -1,47 +1,35 @@
-"""Answers for new rows, as tables, batch by batch."""
+"""Predictions for new rows, as tables, batch by batch."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
-from mlpx.config.schema import DatasetConfig
 from mlpx.data.rows import Rows
-from mlpx.inference.background import as_floats
 from mlpx.inference.conformal import check_level
 from mlpx.inference.drift import Finding, Watch
 from mlpx.inference.new_rows import batches, beside, encoded_batches
 from mlpx.inference.predictor import Predictor
-from mlpx.inference.reference import Reference
+from mlpx.nn.backends.numpy import NUMPY
 from mlpx.tables.frames import Given
-from mlpx.warnings import MlpxWarning, Oddities
+from mlpx.warnings import Warnings
 
 ANSWER_CELLS = 2**21
 
 
-def predictions(
+def predict_batches(
     predictor: Predictor,
     given: Given | Rows,
-    dataset: DatasetConfig,
-    warnings: list[MlpxWarning],
     keep: Sequence[str] = (),
-    *,
-    reference: Reference | None = None,
     interval: float | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """One row for each row of data, in order. `warnings` is added to.
-
-    With a `reference`, the warnings name strong drift. An `interval` needs one.
-    """
-    task, summary = predictor.task, reference.summary if reference else None
+    """One row for each row of data, in order. It warns of strong drift."""
+    task = predictor.task
     if interval is not None:
-        assert reference
-        level, errors = check_level(interval), reference.needed_errors()
+        level, errors = check_level(interval), predictor.needed_errors()
         limits = errors.limits(level, task)
     step = max(ANSWER_CELLS // task.width, 1)
-    for numbers, codes, kept in encoded_batches(
-        predictor, given, dataset, warnings, step, keep, summary
-    ):
+    for numbers, codes, kept in encoded_batches(predictor, given, step, keep, watch_drift=True):
         answers = task.answers(predictor.row_estimates(numbers, codes))
         output = task.output_columns(answers)
         if interval is not None:
@@ -49,25 +37,16 @@ def predictions(
         yield beside(kept, output)
 
 
-def network_inputs(
-    predictor: Predictor, given: Given | Rows, dataset: DatasetConfig
-) -> tuple[np.ndarray, np.ndarray]:
-    numbers, codes, _ = zip(
-        *encoded_batches(predictor, given, dataset, [], ANSWER_CELLS), strict=True
-    )
-    return as_floats(np.concatenate(numbers)), np.concatenate(codes)
+def network_inputs(predictor: Predictor, given: Given | Rows) -> tuple[np.ndarray, np.ndarray]:
+    numbers, codes, _ = zip(*encoded_batches(predictor, given, ANSWER_CELLS), strict=True)
+    return NUMPY.as_floats(np.concatenate(numbers)), np.concatenate(codes)
 
 
-def drift_in(
-    predictor: Predictor,
-    reference: Reference,
-    given: Given | Rows,
-    dataset: DatasetConfig,
-    warnings: list[MlpxWarning],
-) -> list[Finding]:
+def drift_in(predictor: Predictor, given: Given | Rows) -> list[Finding]:
     """How each of the model's columns compares with its training values."""
-    watch = Watch(predictor.encoder, reference.needed_summary("drift"))
-    for rows, _ in batches(predictor, given, dataset, warnings):
-        index = np.arange(rows.count)
-        watch.add(rows, index, predictor.encoder.features(rows, index, Oddities())[1])
+    watch = Watch(predictor.encoder, predictor.needed_summary("drift"))
+    for rows, _ in batches(predictor, given):
+        with Warnings():  # The findings say the same, and more.
+            codes = predictor.encoder.encode(rows, index := np.arange(rows.count))[1]
+        watch.add(rows, index, codes)
     return watch.findings()

@@ -2,30 +2,33 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Float
 
 from mlpx.config.schema import Config, DatasetConfig
-from mlpx.config.settings import Flat, changed, from_tree, own_code
+from mlpx.config.settings import own_code
 from mlpx.config.variants import kind_configs
-from mlpx.data.encoder import Encoder
+from mlpx.console import typed
+from mlpx.data.encoder.base import Encoder
+from mlpx.data.summary import Summary
 from mlpx.errors import UsageError, counted
+from mlpx.inference.conformal import Errors
 from mlpx.inference.variants import NETWORK_CODE, ByNetwork, TrainedKind
 from mlpx.machine import cores
-from mlpx.plugins import check_trust, find_part
-from mlpx.runs import files
+from mlpx.plugins import check_trust
 from mlpx.runs.folder import RunFolder
-from mlpx.tasks import TASKS, Task
+from mlpx.runs.run import Run
+from mlpx.tasks import Task
 from mlpx.tasks.base import Estimates
 
 if TYPE_CHECKING:
-    from mlpx.nn.network import Ensemble, Network
+    from mlpx.nn.backends.flax import Ensemble
+    from mlpx.nn.network import Network
 
-# How one file was saved says nothing about the next, whose form is detected afresh.
-ONE_FILE_ONLY = dict.fromkeys(("header", "skip_rows", "units_rows", "decimal", "date_order"))
 BLOCK_ROWS = 512  # So many rows' values stay in the processor's cache.
 
 
@@ -37,11 +40,16 @@ class Predictor:
     encoder: Encoder
     task: Task
     kinds: list[TrainedKind]
+    reading: DatasetConfig  # The settings by which new files are read.
+    path: Path
+    finished: bool
+    summary: Summary | None  # Of the training rows.
+    errors: Errors | None  # On held-out rows, for conformal intervals.
 
     @classmethod
-    def open(
+    def of(
         cls,
-        folder: RunFolder,
+        run: Run,
         trust_code: bool = False,
         *,
         fold: int | None = None,
@@ -49,28 +57,50 @@ class Predictor:
     ) -> "Predictor":
         """With `fold`, it has only the networks that never saw that fold's rows.
 
-        `before_jax` is called if answers need JAX, as they do when a part is the user's own.
+        `before_jax` is called if predicting needs JAX, as it does when a part is the user's own.
         """
-        record = folder.record()
+        folder, record, model = run.folder, run.record, run.record["model"]
         if record["status"] == "diverged" and not folder.best.exists():
             raise UsageError(f"{folder.path} has no model: {record['error']}")
-        config = from_tree(record["config"])
-        if parts := own_code(config, NETWORK_CODE):
+        if parts := own_code(run.config, NETWORK_CODE):
             check_trust(folder.path, parts, trust_code)
             before_jax()
-        encoder, task = read_encoder(folder, config)
+        encoder, task, configs = run.encoder, run.task, kind_configs(run.config)
         if not folder.best.exists():
             raise UsageError(f"{folder.best} is missing, so the run has no trained weights.")
-        model, configs = record["model"], kind_configs(config)
         kinds = [
             TrainedKind(kind["name"], configs[kind["name"]], encoder, task, kind["share"], [])
             for kind in model["kinds"]
         ]
-        _read_networks(
-            folder, kinds, model["folds"], model["delivered_folds"] if fold is None else [fold]
+        folds = model["delivered_folds"] if fold is None else [fold]
+        _read_networks(folder, kinds, model["folds"], folds)
+        finished = record["status"] == "finished"
+        errors = Errors.from_arrays(run.predictions) if finished else None
+        parts_of_model = run.config, encoder, task, [kind for kind in kinds if kind.share]
+        return cls(*parts_of_model, run.reading, folder.path, finished, run.summary, errors)
+
+    def needed_summary(self, purpose: str) -> Summary:
+        if self.summary is None:
+            raise self._lacks(f"summary of its training rows, which {purpose} needs")
+        return self.summary
+
+    def needed_errors(self) -> Errors:
+        if not self.task.has_intervals:
+            raise UsageError(f"task={self.task.name} gives its own bounds, and takes no interval.")
+        if not self.finished:
+            raise UsageError(
+                f"{self.path} is not finished, and intervals need its final errors.",
+                f"To finish it: mlpx resume {typed(self.path)}",
+            )
+        if self.errors is None:
+            raise self._lacks("held-out errors, which intervals need")
+        return self.errors
+
+    def _lacks(self, what: str) -> UsageError:
+        return UsageError(
+            f"{self.path} is too old, or incomplete: it has no {what}.",
+            f"Train it again: mlpx train --from {typed(self.path)}",
         )
-        delivered = [kind for kind in kinds if kind.share]
-        return cls(config, encoder, task.with_decision(record["decision"]), delivered)
 
     @property
     def shares(self) -> np.ndarray:
@@ -78,22 +108,11 @@ class Predictor:
         return np.array([k.share / len(k.arrays) for k in self.kinds for _ in k.arrays])
 
     def network(self) -> "Network | Ensemble":
-        from mlpx.nn.network import Ensemble
+        from mlpx.nn.backends.flax import Ensemble
 
         networks = [module for kind in self.kinds for module in kind.modules()]
         shares = self.shares.tolist()
         return networks[0] if len(networks) == 1 else Ensemble(networks, shares, self.task.combine)
-
-    def reading(self, changes: Flat | None = None) -> DatasetConfig:
-        """The settings by which new files are read."""
-        forgotten: dict[str, Any] = {f"dataset.{key}": v for key, v in ONE_FILE_ONLY.items()}
-        if self.config.dataset.separator in (",", ";", "|", "tab"):
-            forgotten["dataset.separator"] = None
-        return changed(self.config, forgotten | (changes or {})).dataset
-
-    def deciding(self, changes: Flat) -> "Predictor":
-        """With the threshold or the costs that `changes` gives, if it gives any."""
-        return replace(self, task=self.task.deciding(changes))
 
     def row_estimates(self, numbers: np.ndarray, codes: np.ndarray) -> Estimates:
         """Without compiling, and with the same bits for a row whatever its neighbours."""
@@ -159,30 +178,3 @@ def _read_networks(
     for n, (kind, fold, shapes) in enumerate(networks):
         if fold in delivered:
             kind.arrays.append({name: stored[f"{n}/{name}"] for name in shapes})
-
-
-def read_encoder(folder: RunFolder, config: Config) -> tuple[Encoder, Task]:
-    """What encoder.json holds: how the features are encoded, and how the targets are."""
-    stored = folder.read_encoder()
-    with files.reading(folder.encoder, KeyError, TypeError):
-        targets = stored["targets"]
-        return Encoder.from_json(stored), TASKS[targets["task"]].from_json(targets, config.task)
-
-
-@dataclass(frozen=True)
-class OwnLoss:
-    """A loss of the user's. It always gets JAX arrays, though scoring has NumPy's."""
-
-    function: Callable[[Any, Any], Any]
-
-    def __call__(self, estimates: Any, targets: Any) -> Any:
-        import jax.numpy as jnp
-
-        return self.function(jnp.asarray(estimates), jnp.asarray(targets))
-
-
-def with_loss(task: Task) -> Task:
-    """The task, with the user's own loss imported if its settings name one."""
-    if task.config.loss is None or task.config.loss in task.losses:
-        return task
-    return replace(task, own_loss=OwnLoss(find_part("task.loss", task.config.loss, task.losses)))

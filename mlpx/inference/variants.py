@@ -3,7 +3,6 @@
 JAX takes a second to import, so only what needs it imports it.
 """
 
-from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -13,14 +12,16 @@ from jaxtyping import Float
 
 from mlpx.config.schema import Config
 from mlpx.config.settings import own_code
-from mlpx.data.encoder import Encoder
-from mlpx.inference.numpy_network import NumpyInputs, NumpyNetwork, Shape, in_chunks
+from mlpx.data.encoder.base import Encoder
+from mlpx.nn.architecture import Architecture, architecture_of
+from mlpx.nn.backends.numpy import NUMPY, Backend, load, padded, slots
+from mlpx.nn.network import Network
+from mlpx.nn.weights import Weights
 from mlpx.tasks import Task
 
 if TYPE_CHECKING:
     from mlpx.engine.devices import Devices
-    from mlpx.nn.architecture import Architecture
-    from mlpx.nn.weights import Weights
+
 
 NETWORK_CODE = ("model.block", "model.activation")  # The only parts that answers depend on.
 
@@ -43,12 +44,11 @@ class TrainedKind:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
-    def architecture(self) -> "Architecture":
-        return architecture_of(self.config, self.encoder, self.task)
+    def architecture(self) -> Architecture:
+        return architecture_of(self.config, self.encoder, self.task.width, self.task.output)
 
     @cached_property
-    def networks(self) -> list["Weights"]:
-        from mlpx.nn.weights import Weights
+    def networks(self) -> list[Weights]:
 
         def part(arrays: dict[str, np.ndarray], start: str) -> dict[str, np.ndarray]:
             return {k.removeprefix(start): v for k, v in arrays.items() if k.startswith(start)}
@@ -61,21 +61,36 @@ class TrainedKind:
 
         return find_devices(self.config.trainer.device, moved=True)
 
-    def shapes(self) -> dict[str, Shape]:
-        """Of the arrays that each network must have."""
-        if self._numpy:
-            return dict(self._numpy.shapes())
-        from mlpx.nn.weights import named_arrays
+    @cached_property
+    def has_user_code(self) -> bool:
+        return bool(own_code(self.config, NETWORK_CODE))
 
-        return {name: a.shape for name, a in named_arrays(self.architecture.shapes()).items()}
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Of the arrays that each network must have."""
+        if not self.has_user_code:
+            found = slots(self.architecture.build(NUMPY))
+            return {name: getattr(module, field).shape for name, module, field in found}
+        from mlpx.nn.backends.flax import weight_shapes
+        from mlpx.nn.backends.flax_state import named_arrays
+
+        return {name: a.shape for name, a in named_arrays(weight_shapes(self.architecture)).items()}
+
+    def on(self, xp: Backend) -> list[Network]:
+        """Its networks on the NumPy or the ONNX back end."""
+        return [load(self.architecture.build(xp), arrays) for arrays in self.arrays]
+
+    @cached_property
+    def _in_numpy(self) -> list[Network]:
+        return self.on(NUMPY)
 
     def run(self, numbers: np.ndarray, codes: np.ndarray, layer: int = 0) -> ByNetwork:
-        """The estimates, or a hidden `layer`'s values. In NumPy, unless a part is the user's."""
-        if not self._numpy:
+        """The outputs, or a hidden `layer`'s values. In NumPy, unless a part is the user's."""
+        if self.has_user_code:
             return self.run_compiled(numbers, codes, layer)
-        inputs = in_chunks(numbers), in_chunks(codes)
-        each = np.array([self._numpy(arrays, *inputs, layer) for arrays in self.arrays], float)
-        return each.reshape(len(each), -1, each.shape[-1])[:, : len(numbers)]
+        inputs = padded(numbers), padded(codes)
+        results = (network.with_activations(*inputs) for network in self._in_numpy)
+        each = [hidden[layer - 1] if layer else last for last, hidden in results]
+        return np.array(each, float)[:, : len(numbers)]
 
     def run_compiled(self, numbers: np.ndarray, codes: np.ndarray, layer: int = 0) -> ByNetwork:
         from mlpx.engine.forward import estimates_of
@@ -86,29 +101,11 @@ class TrainedKind:
         """New Flax modules, so that changing one changes no answer."""
         import jax
 
+        from mlpx.nn.backends.flax import flax_network
+
         architecture = replace(self.architecture, precision="float32")
-        return [architecture.network(jax.device_put(weights)) for weights in self.networks]
+        return [flax_network(architecture, jax.device_put(weights)) for weights in self.networks]
 
     @cached_property
-    def _numpy(self) -> NumpyNetwork | None:
-        if own_code(self.config, NETWORK_CODE):
-            return None
-        inputs = NumpyInputs(self.config.model, *self.encoder.inputs.widths)
-        return NumpyNetwork(inputs, self.task.width, self.task.output)
-
-    @cached_property
-    def _placed(self) -> list["Weights"]:
+    def _placed(self) -> list[Weights]:
         return self._devices.put(self.networks)
-
-
-def architecture_of(
-    config: Config, encoder: Encoder, task: Task, without: Collection[str] = ()
-) -> "Architecture":
-    """The network sees nothing of the columns in `without`."""
-    from mlpx.nn.architecture import Architecture
-    from mlpx.nn.inputs import Widths
-
-    inputs: Any = encoder.inputs
-    groups = (inputs.numbers, inputs.categories) if without else ((), ())
-    hidden = (tuple(n for n, each in enumerate(g) if each.column in without) for g in groups)
-    return Architecture.of(config, Widths(*encoder.inputs.widths, task.width, *hidden), task.output)

@@ -1,59 +1,76 @@
-"""The activations and the output layers, by name."""
+"""The activations and the output layers, by name. Each is written once, for every back end."""
 
-import functools
 from collections.abc import Callable
+from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
-LEAKY_SLOPE = 0.01
+from mlpx.nn.backends.numpy import Backend, Module
 
-Values = Float[Array, "batch width"]
-Activation = Callable[[Values], Values]
+Values = Float[Any, "batch width"]
+Function = Callable[[Values, Backend], Values]
 
 
-def mish(x: Values) -> Values:
+def leaky_relu(x: Values, xp: Backend, slope: Any = 0.01) -> Values:
+    positive = xp.relu(x)
+    return positive + slope * (x - positive)
+
+
+def elu(x: Values, xp: Backend, alpha: float = 1.0) -> Values:
+    positive = xp.relu(x)
+    return positive + alpha * xp.expm1(x - positive)
+
+
+def mish(x: Values, xp: Backend) -> Values:
     """x * tanh(softplus(x)), with one exponential in place of three costly functions."""
-    e = jnp.exp(jnp.minimum(x, 20))
+    e = xp.exp(xp.minimum(x, 20))
     n = e * (e + 2)
     return x * (n / (n + 2))
 
 
-class PReLU(nnx.Module):
+class Activation(Module):
+    """Applies one of the functions in `ACTIVATIONS`."""
+
+    def __init__(self, function: Function) -> None:
+        self.function = function
+
+    def __call__(self, x: Values) -> Values:
+        return self.function(x, self.xp)
+
+
+class PReLU(Module):
     """A leaky ReLU that learns a slope for each unit. Flax's has one for the whole layer."""
 
     def __init__(self, width: int) -> None:
-        self.slope = nnx.Param(np.full(width, 0.25, np.float32))
+        self.slope = self.xp.param(np.full(width, 0.25, np.float32))
 
     def __call__(self, x: Values) -> Values:
-        return jax.nn.leaky_relu(x, self.slope[None])
+        return leaky_relu(x, self.xp, self.slope[None])
 
 
 # A class has parameters, and is made anew for each layer.
-ACTIVATIONS: dict[str, Activation | type[PReLU]] = {
-    "relu": jax.nn.relu,
-    "leaky_relu": functools.partial(jax.nn.leaky_relu, negative_slope=LEAKY_SLOPE),
+ACTIVATIONS: dict[str, Function | type[Module]] = {
+    "relu": lambda x, xp: xp.relu(x),
+    "leaky_relu": leaky_relu,
     "prelu": PReLU,
-    "elu": jax.nn.elu,
-    "selu": jax.nn.selu,
-    "gelu": functools.partial(jax.nn.gelu, approximate=False),
-    "silu": jax.nn.silu,
+    "elu": elu,
+    "selu": lambda x, xp: 1.0507009873554805 * elu(x, xp, 1.6732632423543772),
+    "gelu": lambda x, xp: 0.5 * x * (1 + xp.erf(x * 0.5**0.5)),
+    "silu": lambda x, xp: x * xp.sigmoid(x),
     "mish": mish,
-    "tanh": jnp.tanh,
-    "sigmoid": jax.nn.sigmoid,
-    "softplus": jax.nn.softplus,
-    "softmax": jax.nn.softmax,
-    "identity": lambda x: x,
+    "tanh": lambda x, xp: xp.tanh(x),
+    "sigmoid": lambda x, xp: xp.sigmoid(x),
+    "softplus": lambda x, xp: xp.softplus(x),
+    "softmax": lambda x, xp: xp.exp(xp.log_softmax(x)),
+    "identity": lambda x, xp: x,
 }
 
-# From the last layer's values to a task's estimates.
-OUTPUTS: dict[str, Callable[[Values], Float[Array, "batch outputs"]]] = {
-    "identity": lambda z: z,
-    "softplus": jax.nn.softplus,
-    "sigmoid": lambda z: jax.nn.log_sigmoid(z * np.array([[-1, 1]], np.float32)),
-    "sigmoids": jax.nn.log_sigmoid,  # One for each class or label.
-    "softmax": jax.nn.log_softmax,
+# What follows the last linear layer. For classes, each gives log-probabilities.
+OUTPUTS: dict[str, Function] = {
+    "identity": lambda z, xp: z,
+    "softplus": lambda z, xp: xp.softplus(z),
+    "sigmoid": lambda z, xp: -xp.softplus(z * np.array([[1, -1]], np.float32)),
+    "sigmoids": lambda z, xp: -xp.softplus(-z),  # One for each class or label.
+    "softmax": lambda z, xp: xp.log_softmax(z),
 }

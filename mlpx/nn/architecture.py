@@ -1,22 +1,20 @@
 """A network without its weights: all that decides its shapes and its computation."""
 
-import functools
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-import jax
-from flax import nnx
-
 from mlpx.config.schema import Config, ModelConfig
 from mlpx.config.settings import untraced
+from mlpx.data.encoder.base import Encoder
 from mlpx.nn.activations import ACTIVATIONS
+from mlpx.nn.backends.numpy import Backend
 from mlpx.nn.blocks import BLOCKS
 from mlpx.nn.initialisers import Initialiser
 from mlpx.nn.inputs import Widths
-from mlpx.nn.layers import NO_KEYS, Layers
+from mlpx.nn.layers import Layers
 from mlpx.nn.network import Network
 from mlpx.nn.numbering import check_freeze
-from mlpx.nn.weights import Weights, named_variables, weights_of, with_keys
 from mlpx.plugins import find_part
 
 
@@ -43,26 +41,11 @@ class Architecture:
         compiled = replace(untraced(model), least_rows=0, most_rows=None, column_dropout=closes)
         return cls(compiled, widths, output, config.trainer.precision, block, activations)
 
-    def build(self, initialiser: Initialiser, seed: int = 0) -> Network:
-        """`seed` is for a block of the user's, which draws from Flax's random streams."""
-        rngs = NO_KEYS if self.block in BLOCKS.values() else nnx.Rngs(seed)
-        layers = Layers(self.model, self.precision, initialiser, rngs)
-        return Network(self.widths, self.block, self.activations, self.output, layers)
-
-    def network(self, weights: Weights, *, training: bool = False) -> Network:
-        graph, abstract, _ = _abstract(self)
-        named = weights.params | weights.batch_stats
-        arrays = [named[name] for name in named_variables(abstract)]
-        state = jax.tree.unflatten(jax.tree.structure(abstract), arrays)
-        network = nnx.merge(graph, with_keys(state, abstract))
-        network.train() if training else network.eval()
-        for number, block in enumerate(network.hidden, start=1):
-            if number in self.model.freeze:
-                block.eval()  # Its batch norm goes by the running statistics.
-        return network
-
-    def shapes(self) -> Weights:
-        return _abstract(self)[2]
+    def build(
+        self, xp: Backend, initialiser: Initialiser | None = None, rngs: Any = None
+    ) -> Network:
+        layers = Layers(xp, self.model, self.precision, initialiser or Initialiser(), rngs)
+        return xp.bind(Network)(self.widths, self.block, self.activations, self.output, layers)
 
     @property
     def estimate_width(self) -> int:
@@ -72,20 +55,11 @@ class Architecture:
     def layer_widths(self) -> list[int]:
         return [self.widths.joined(self.model), *self.model.hidden, self.widths.outputs]
 
-    def parameters(self) -> int:
-        """Of one network."""
-        return sum(array.size for array in self.shapes().params.values())
 
-
-@functools.lru_cache(maxsize=256)
-def _abstract(architecture: Architecture) -> tuple[nnx.GraphDef[Network], nnx.State, Weights]:
-    """The network's graph, and its variables' shapes as Flax and as the engine hold them."""
-    graphs = []
-
-    def variables() -> tuple[nnx.State, Weights]:
-        network = architecture.build(Initialiser())
-        graphs.append(nnx.graphdef(network))
-        return nnx.state(network), weights_of(network)
-
-    state, weights = jax.eval_shape(variables)
-    return graphs[0], state, weights
+def architecture_of(
+    config: Config, encoder: Encoder, width: int, output: str, without: Collection[str] = ()
+) -> Architecture:
+    """The network sees nothing of the columns in `without`."""
+    inputs = encoder.input_columns if without else ((), ())
+    unseen = (tuple(n for n, column in enumerate(own) if column in without) for own in inputs)
+    return Architecture.of(config, Widths(*encoder.widths, width, *unseen), output)

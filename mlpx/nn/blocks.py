@@ -1,19 +1,19 @@
-"""What a hidden layer can be: one class a block."""
+"""What a hidden layer can be. Each block is written once, for every back end."""
 
 from collections.abc import Callable
 from typing import Any
 
-import jax
-from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
 from mlpx.nn.activations import Values
-from mlpx.nn.layers import BatchNorm, Layers, TrainingStep
+from mlpx.nn.backends.numpy import Module
+from mlpx.nn.layers import Layers
 
-Incoming = Float[Array, "batch inputs"]
+Incoming = Float[Any, "batch inputs"]
+Step = Any  # A `TrainingStep` in training, and None in prediction.
 
 
-class Dense(nnx.Module):
+class Dense(Module):
     """activation(norm(x W + b))."""
 
     def __init__(self, inputs: int, width: int, activation: Any, layers: Layers) -> None:
@@ -21,13 +21,9 @@ class Dense(nnx.Module):
         self.norm = layers.norm(width)
         self.activation = layers.activation(activation, width)
 
-    def __call__(self, x: Incoming, step: TrainingStep | None = None) -> Values:
+    def __call__(self, x: Incoming, step: Step = None) -> Values:
         x = self.dense(x)
-        if isinstance(self.norm, BatchNorm) and step and not self.norm.use_running_average:
-            x = self.norm.on_batch(x, step)
-        elif self.norm is not None:
-            x = self.norm(x)
-        return self.activation(x)
+        return self.activation(x if self.norm is None else self.xp.normalise(self.norm, x, step))
 
 
 class Residual(Dense):
@@ -38,7 +34,7 @@ class Residual(Dense):
         self.mix = layers.linear(width, width)
         self.shortcut = None if inputs == width else layers.linear(inputs, width)
 
-    def __call__(self, x: Incoming, step: TrainingStep | None = None) -> Values:
+    def __call__(self, x: Incoming, step: Step = None) -> Values:
         kept = x if self.shortcut is None else self.shortcut(x)
         return kept + self.mix(super().__call__(x, step))
 
@@ -50,19 +46,19 @@ class Gated(Dense):
         super().__init__(inputs, width, activation, layers)
         self.value = layers.linear(inputs, width)
 
-    def __call__(self, x: Incoming, step: TrainingStep | None = None) -> Values:
+    def __call__(self, x: Incoming, step: Step = None) -> Values:
         return super().__call__(x, step) * self.value(x)
 
 
-class Own(nnx.Module):
-    """Holds a block of the user's, which knows only its sizes and its batch."""
+class UserBlock(Module):
+    """Holds a block of the user's, which is an NNX module and so runs only on Flax."""
 
     def __init__(self, make: Callable[..., Any], inputs: int, width: int, layers: Layers) -> None:
         self.block = make(inputs, width, rngs=layers.rngs)
         self.precision = layers.precision
 
-    def __call__(self, x: Incoming, step: TrainingStep | None = None) -> Values:
-        with jax.default_matmul_precision(self.precision):
+    def __call__(self, x: Incoming, step: Step = None) -> Values:
+        with self.xp.default_matmul_precision(self.precision):
             return self.block(x)
 
 

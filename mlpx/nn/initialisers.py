@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
@@ -18,17 +17,18 @@ VARIANCES: dict[str, Callable[[int, int], float]] = {
 
 @dataclass(frozen=True)
 class Initialiser:
-    """Draws a network's arrays. With no generator it gives zeros, for `nnx.eval_shape`."""
+    """Draws a network's arrays. With no generator it gives `zeros`, which take no memory."""
 
     generator: np.random.Generator | None = None
     sample: Float[np.ndarray, "rows numbers"] | None = None  # Some of the training rows.
     output_bias: Float[np.ndarray, " outputs"] | float = 0.0  # For `bias_init=prior`.
+    zeros: Callable[..., Any] = lambda shape, dtype: np.broadcast_to(dtype(0), shape)
 
     def array(
         self, shape: tuple[int, ...], draw: Callable[[np.random.Generator], np.ndarray | float]
     ) -> Any:
         if self.generator is None:
-            return jnp.zeros(shape, np.float32)
+            return self.zeros(shape, np.float32)
         return np.full(shape, draw(self.generator), np.float32)
 
     def constant(self, shape: tuple[int, ...], value: float) -> Any:

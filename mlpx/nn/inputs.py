@@ -1,22 +1,22 @@
 """A network's first stage: from scaled numbers and category codes to one vector a row."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
-from flax import nnx
-from jaxtyping import Array, Float, Int, Shaped
+from jaxtyping import Float, Int, Shaped
 
 from mlpx.config.schema import ModelConfig
-from mlpx.nn.dropout import fold_in, kept
-from mlpx.nn.layers import Layers, TrainingStep
-from mlpx.nn.lookup import lookup, take_rows
-from mlpx.nn.numbers import NumberEmbedding, Standardiser, Values, smooth_clip
+from mlpx.nn.backends.numpy import Module
+from mlpx.nn.blocks import Step
+from mlpx.nn.layers import Layers
+from mlpx.nn.numbers import NumberEmbedding, Standardiser, smooth_clip
 
 Numbers = Shaped[Any, "batch numbers"]  # Scaled, or pixels as bytes.
 Codes = Int[Any, "batch categories"]
+Gates = Any  # A factor for all that each column gives the network, or None if they are all 1.
 
 
 @dataclass(frozen=True)
@@ -40,92 +40,111 @@ class Widths:
         )
 
 
-class Inputs(nnx.Module):
+class _Categories(NamedTuple):
+    """Which categorical columns are one-hot encoded, and which are embedded."""
+
+    one_hot: np.ndarray  # For each one-hot input, its column,
+    one_hot_codes: np.ndarray  # and the code for which it is 1.
+    embedded: np.ndarray  # The columns that are embedded,
+    offsets: np.ndarray  # and what turns their codes into rows of the table that they share.
+    table_rows: int
+
+
+@functools.lru_cache(maxsize=256)
+def _categories(sizes: tuple[int, ...], limit: int) -> _Categories:
+    pairs = [
+        (column, code + 1) for column, n in enumerate(sizes) if n <= limit for code in range(n)
+    ]
+    columns, codes = np.array(pairs, np.int32).reshape(-1, 2).T
+    embedded = np.flatnonzero(np.array(sizes) > limit).astype(np.int32)
+    own = np.array(sizes, np.int32)[embedded]
+    offsets = own.cumsum(dtype=np.int32) - own - 1
+    return _Categories(columns, codes[None], embedded, offsets[None], int(own.sum()))
+
+
+class Inputs(Module):
     """Joins the numbers, their embeddings, one-hot categories and embedded categories."""
 
     def __init__(self, widths: Widths, layers: Layers) -> None:
-        model, initialiser, count = layers.model, layers.initialiser, widths.continuous
-        self.widths, self.clip, self.closes = widths, model.smooth_clip, bool(model.column_dropout)
-        self.standardiser = (
-            Standardiser(count, initialiser) if count and model.standardise else None
-        )
+        xp, model, initialiser, count = self.xp, layers.model, layers.initialiser, widths.continuous
+        self.widths, self.model = widths, model
+        standardises = count and model.standardise
+        self.standardiser = xp.bind(Standardiser)(count, layers) if standardises else None
         sample = None if initialiser.sample is None else self._scaled(initialiser.sample)
-        self.numbers = NumberEmbedding(count, sample, layers) if count and model.bins else None
+        embeds = count and model.bins
+        self.numbers = xp.bind(NumberEmbedding)(count, sample, layers) if embeds else None
 
-        sizes = list(enumerate(widths.categories))
-        # The column and the code of each one-hot input; the column and the size of each other.
-        self.one_hot = tuple(
-            (column, code + 1)
-            for column, n in sizes
-            if n <= model.one_hot_limit
-            for code in range(n)
+        shape = _categories(widths.categories, model.one_hot_limit)[-1], model.category_embedding
+        table = initialiser.array(shape, lambda generator: generator.normal(0, 0.05, shape))
+        self.table = xp.embedding(table) if shape[0] else None
+
+        self.gated, self.columns = (
+            model.input_scale == "column",
+            widths.numbers + len(widths.categories),
         )
-        self.embedded = tuple((column, n) for column, n in sizes if n > model.one_hot_limit)
-        shape = (sum(n for _, n in self.embedded), model.category_embedding)
-        table = initialiser.array(shape, lambda g: g.normal(0, 0.05, shape))
-        embed = nnx.Embed(*shape, embedding_init=lambda *_: table, rngs=layers.rngs)
-        self.table = embed if self.embedded else None  # One for all the columns.
-
-        self.width, self.gated = widths.joined(model), model.input_scale == "column"
-        scales = widths.numbers + len(sizes) if self.gated else self.width
-        self.scale = nnx.Param(initialiser.constant((scales,), 1)) if model.input_scale else None
+        scales = self.columns if self.gated else widths.joined(model)
+        self.scale = layers.param((scales,), 1) if model.input_scale else None
 
     def __call__(
-        self, numbers: Numbers, codes: Codes | None, step: TrainingStep | None = None
-    ) -> Float[Array, "batch width"]:
-        numbers, widths = jnp.asarray(numbers), self.widths
-        if numbers.dtype == jnp.uint8:  # The encoder keeps pixels as 255ths, to save memory.
-            numbers = numbers.astype(jnp.float32) * np.float32(1 / 255)
-        if widths.unseen_numbers:
-            numbers = _zeroed(numbers, widths.unseen_numbers)
-        continuous, gates = self._scaled(numbers), self._gates(len(numbers), step)
-        if self.clip or self.standardiser is not None:
-            numbers = jnp.concatenate([continuous, numbers[:, widths.continuous :]], axis=1)
-        parts = [numbers * gates[:, : widths.numbers]]
-        if self.numbers is not None:
-            embedded = self.numbers(continuous.T) * gates.T[: widths.continuous, None]
-            parts.append(embedded.reshape(-1, len(numbers)).T)
-        if widths.categories:
+        self, numbers: Numbers, codes: Codes | None, step: Step = None
+    ) -> Float[Any, "batch width"]:
+        gates = self.scale[None] if self.scale is not None and self.gated else None
+        if step and self.model.column_dropout:
+            kept = step.kept_columns(self.columns)
+            gates = kept if gates is None else gates * kept
+        parts = self._numbers(self.xp.as_floats(numbers), gates) if self.widths.numbers else []
+        if self.widths.categories:
             assert codes is not None, "a network with categories takes their codes too"
-            # `lookup` has no forward-mode derivative, which users may want of a trained network.
-            take = take_rows if step is None else lookup
-            parts += self._categories(jnp.asarray(codes), gates[:, widths.numbers :], take)
-        x = jnp.concatenate(parts, axis=1)
+            parts += self._categories(codes, gates, (step or self.xp).take_rows)
+        x = self.xp.concat(parts, axis=1) if len(parts) > 1 else parts[0]
         return x if self.scale is None or self.gated else x * self.scale[None]
 
-    def _scaled(self, numbers: Values) -> Values:
+    def _scaled(self, numbers: Any) -> Any:
         x = numbers[:, : self.widths.continuous]
-        return smooth_clip(x if self.standardiser is None else self.standardiser(x), self.clip)
+        x = x if self.standardiser is None else self.standardiser(x)
+        return smooth_clip(x, self.model.smooth_clip)
 
-    def _gates(self, rows: int, step: TrainingStep | None) -> Float[Any, "#batch columns"]:
-        """A factor for all that a column gives the network."""
-        gates: Any = np.ones((1, self.widths.numbers + len(self.widths.categories)), np.float32)
-        if self.scale is not None and self.gated:
-            gates = self.scale[None]
-        if step is None or not self.closes:
-            return gates
-        # Unlike dropout, this does not rescale the rest: a closed gate is like a missing value.
-        key = fold_in(step.key, len(step.dropout_rates))
-        return gates * kept((rows, gates.shape[1]), step.dropout_rates[-1], key)
-
-    def _categories(
-        self, codes: Codes, gates: Array, take: Callable[[Any, Any], Array]
-    ) -> list[Float[Array, "batch _width"]]:
-        if self.widths.unseen_categories:
-            codes = _zeroed(codes, self.widths.unseen_categories)
-        parts = []
-        if self.one_hot:
-            columns, values = np.array(self.one_hot, np.int32).T
-            parts.append((codes[:, columns] == values[None]) * take(gates.T, columns).T)
-        if self.table is not None:
-            columns, sizes = np.array(self.embedded, np.int32).T
-            own = codes[:, columns]
-            places = (own + (np.cumsum(sizes) - sizes - 1)[None]).clip(0)
-            rows = take(self.table.embedding[...], places.ravel()).reshape(*own.shape, -1)
-            own_gates = take(gates.T, columns).T if len(columns) < gates.shape[1] else gates
-            parts.append((rows * ((own > 0) * own_gates)[:, :, None]).reshape(len(codes), -1))
+    def _numbers(self, numbers: Any, gates: Gates) -> list[Any]:
+        widths, count = self.widths, self.widths.continuous
+        numbers = self._without(numbers, widths.numbers, widths.unseen_numbers)
+        continuous = self._scaled(numbers)
+        if count == widths.numbers:
+            numbers = continuous
+        elif count and (self.model.smooth_clip or self.standardiser is not None):
+            numbers = self.xp.concat([continuous, numbers[:, count:]], axis=1)
+        parts = [numbers if gates is None else numbers * gates[:, : widths.numbers]]
+        if self.numbers is not None:
+            embedded = self.numbers(continuous.T)
+            embedded = embedded if gates is None else embedded * gates.T[:count, None]
+            parts.append(embedded.reshape(count * self.model.number_embedding, -1).T)
         return parts
 
+    def _categories(self, codes: Any, gates: Gates, take: Callable[[Any, Any], Any]) -> list[Any]:
+        widths, parts = self.widths, []
+        columns = _categories(widths.categories, self.model.one_hot_limit)
+        codes = self._without(codes, len(widths.categories), widths.unseen_categories)
 
-def _zeroed(values: Array, columns: tuple[int, ...]) -> Array:
-    return jnp.where(np.isin(np.arange(values.shape[1]), columns)[None], 0, values)
+        def gated(flags: Any, own: np.ndarray) -> Any:
+            if gates is None:
+                return flags.astype(np.float32)
+            factors = gates[:, widths.numbers :]
+            if len(columns.one_hot):  # Otherwise `own` is every categorical column, in order.
+                factors = take(factors.T, own).T
+            return flags.astype(np.float32) * factors
+
+        if len(columns.one_hot):
+            parts.append(gated(codes[:, columns.one_hot] == columns.one_hot_codes, columns.one_hot))
+        if self.table is not None:
+            own = codes[:, columns.embedded] if len(columns.one_hot) else codes
+            count, size = len(columns.embedded), self.model.category_embedding
+            index = self.xp.maximum(own + columns.offsets, 0).reshape(-1)
+            rows = take(self.table.embedding[...], index).reshape(-1, count, size)
+            known = gated(own > 0, columns.embedded)  # A rare or unseen category gives zeros.
+            parts.append((rows * known[:, :, None]).reshape(-1, count * size))
+        return parts
+
+    def _without(self, values: Any, width: int, columns: tuple[int, ...]) -> Any:
+        """With zeros in these columns."""
+        if not columns:
+            return values
+        return self.xp.where(np.isin(np.arange(width), columns)[None], 0, values)

@@ -1,24 +1,16 @@
 """What the input stage can do to a number: standardise it, clip it and embed it."""
 
-from typing import Any, TypeVar
+from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
-from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
 from mlpx.data.privacy import blurred, outer_range
-from mlpx.nn.initialisers import Initialiser
-from mlpx.nn.layers import Layers, product
-
-Values = TypeVar("Values", Array, np.ndarray)
+from mlpx.nn.backends.numpy import Module
+from mlpx.nn.layers import Layers
 
 
-class Constant(nnx.Variable[Any]):
-    """An array that is fitted to the data at the start, and never changes."""
-
-
-def smooth_clip(x: Values, bound: float | None) -> Values:
+def smooth_clip(x: Any, bound: float | None) -> Any:
     return x / x.__array_namespace__().sqrt(1 + (x / bound) ** 2) if bound else x
 
 
@@ -34,48 +26,43 @@ def bin_edges(values: Float[np.ndarray, " rows"], bins: int) -> Float[np.ndarray
     return np.pad(distinct, (0, bins + 1 - len(distinct)), mode="edge")
 
 
-class Standardiser(nnx.Module):
+class Standardiser(Module):
     """Rescales numbers by their mean and standard deviation in the network's training rows.
 
-    Values beyond those rows' range count as its ends, so that a wild one does little harm.
+    Values beyond the range of those rows are clipped to it, so that an outlier does little harm.
     """
 
-    def __init__(self, count: int, initialiser: Initialiser) -> None:
-        sample = (
-            np.zeros((1, count)) if initialiser.sample is None else initialiser.sample[:, :count]
-        )
-        mean, spread = sample.mean(0, dtype=float), sample.std(0, dtype=float)
+    def __init__(self, count: int, layers: Layers) -> None:
+        given = layers.initialiser.sample
+        sample = np.zeros((1, 1)) if given is None else given[:, :count]
+        deviation = sample.std(0, dtype=float)
         low, high = np.transpose([outer_range(column) for column in np.sort(sample.T)])
-        self.low = Constant(initialiser.array((count,), lambda _: low))
-        self.high = Constant(initialiser.array((count,), lambda _: high))
-        self.mean = Constant(initialiser.array((count,), lambda _: mean))
-        self.factor = Constant(
-            initialiser.array((count,), lambda _: 1 / np.where(spread > 1e-6, spread, 1))
-        )
+        self.low, self.high = layers.constant((count,), low), layers.constant((count,), high)
+        self.mean = layers.constant((count,), sample.mean(0, dtype=float))
+        self.factor = layers.constant((count,), 1 / np.where(deviation > 1e-6, deviation, 1))
 
-    def __call__(self, x: Values) -> Values:
+    def __call__(self, x: Any) -> Any:
         return (x.clip(self.low[None], self.high[None]) - self.mean[None]) * self.factor[None]
 
 
-class NumberEmbedding(nnx.Module):
-    """Piecewise-linear: each number's own linear map of its position in each of its bins."""
+class NumberEmbedding(Module):
+    """A piecewise-linear embedding: a linear map of a number's position in each of its bins."""
 
     def __init__(self, count: int, sample: np.ndarray | None, layers: Layers) -> None:
-        model, initialiser, self.precision = layers.model, layers.initialiser, layers.precision
+        model, self.precision = layers.model, layers.precision
         shape, edges = (count, model.bins), np.zeros((1, model.bins + 1), np.float32)
         if sample is not None:
             edges = np.stack([bin_edges(column, model.bins) for column in sample.T])
         widths = np.diff(edges)
         slopes = np.divide(1, widths, out=np.zeros_like(widths), where=widths > 1e-12)
-        self.middle = Constant(initialiser.array(shape, lambda _: edges[:, :-1] + widths / 2))
-        self.slope = Constant(initialiser.array(shape, lambda _: slopes))
+        self.middle = layers.constant(shape, edges[:, :-1] + widths / 2)
+        self.slope = layers.constant(shape, slopes)
         # From zero: the network begins with the plain numbers, and adds detail as it is needed.
-        self.kernel = nnx.Param(initialiser.constant((*shape, model.number_embedding), 0))
+        self.kernel = layers.param((*shape, model.number_embedding), 0)
 
-    def __call__(
-        self, numbers: Float[Array, "numbers batch"]
-    ) -> Float[Array, "numbers size batch"]:
-        x = numbers[:, None]
-        positions = jnp.clip((x - self.middle[:, :, None]) * self.slope[:, :, None], -0.5, 0.5)
-        over_bins = ((1,), (1,)), ((0,), (0,))
-        return product(self.kernel[...], positions, over_bins, precision=self.precision)
+    def __call__(self, numbers: Float[Any, "numbers batch"]) -> Float[Any, "numbers size batch"]:
+        positions = numbers[:, None] - self.middle[:, :, None]
+        positions *= self.slope[:, :, None]
+        return self.xp.product_over_bins(
+            self.kernel[...], positions.clip(-0.5, 0.5), self.precision
+        )

@@ -1,9 +1,6 @@
-"""A network's variables as plain named arrays, which the engine carries and checkpoints hold."""
+"""A network's weights as plain named arrays."""
 
 from typing import Any, NamedTuple
-
-import jax
-from flax import nnx
 
 Arrays = dict[str, Any]  # By names such as hidden.0.dense.kernel; on the host or on a device.
 
@@ -13,37 +10,3 @@ class Weights(NamedTuple):
 
     params: Arrays
     batch_stats: Arrays  # With whatever else no gradient changes, such as the edges of bins.
-
-
-def named_variables(state: nnx.State) -> dict[str, nnx.Variable[Any]]:
-    """In the order of the state's leaves."""
-    found = jax.tree.leaves_with_path(state, is_leaf=lambda x: isinstance(x, nnx.Variable))
-    return {jax.tree_util.keystr(path, simple=True, separator="."): v for path, v in found}
-
-
-def weights_of(network: nnx.Module) -> Weights:
-    weights = Weights({}, {})
-    for name, variable in named_variables(nnx.state(network)).items():
-        arrays = weights.params if isinstance(variable, nnx.Param) else weights.batch_stats
-        arrays[name] = without_keys(variable.get_value())
-    return weights
-
-
-def named_arrays(tree: Any) -> Arrays:
-    """A tree's leaves by their paths, as in 0/params/output.bias."""
-    leaves = jax.tree.leaves_with_path(tree)
-    return {jax.tree_util.keystr(path, simple=True, separator="/"): leaf for path, leaf in leaves}
-
-
-def without_keys(tree: Any) -> Any:
-    """NumPy cannot hold JAX's random keys, so they travel as their bits."""
-    return jax.tree.map(lambda a: jax.random.key_data(a) if _is_key(a) else a, tree)
-
-
-def with_keys(tree: Any, like: Any) -> Any:
-    """Undo `without_keys`, given a tree of the same shape that has them."""
-    return jax.tree.map(lambda a, b: jax.random.wrap_key_data(a) if _is_key(b) else a, tree, like)
-
-
-def _is_key(array: Any) -> bool:
-    return jax.dtypes.issubdtype(getattr(array, "dtype", float), jax.dtypes.prng_key)

@@ -9,18 +9,18 @@ from matplotlib.ticker import PercentFormatter
 from mlpx.console import figure
 from mlpx.errors import quoted
 from mlpx.report.charts import BLUE, GREY, ORANGE, chart, label
-from mlpx.report.held_out import Insights, held_out
+from mlpx.report.insights import Insights
 from mlpx.report.sections import Section
 from mlpx.runs.describe import label_rows
-from mlpx.runs.folder import RunFolder
+from mlpx.runs.run import Run
 from mlpx.tasks.metrics import Answers, hits_by_threshold, score
 
 THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 MOST_POINTS = 1000
 
 
-def decision_sections(folder: RunFolder, insights: Insights) -> list[Section]:
-    record, held = folder.record(), held_out(folder)
+def decision_sections(run: Run, insights: Insights) -> list[Section]:
+    record, held = run.record, run.held_out()
     if held is None:
         return []
     if by_label := record.get("labels"):

@@ -3,13 +3,14 @@
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
+from mlpx.inference.partial_dependence import Curve
 from mlpx.report.charts import BLUE, chart, label
-from mlpx.report.held_out import Curve, Insights
+from mlpx.report.insights import Insights
 from mlpx.report.sections import Section
-from mlpx.runs.folder import RunFolder
+from mlpx.runs.run import Run
 
 
-def sections(folder: RunFolder, insights: Insights) -> list[Section]:
+def sections(run: Run, insights: Insights) -> list[Section]:
     if not insights.curves:
         return []
     note = (

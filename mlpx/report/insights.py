@@ -1,24 +1,19 @@
 """What a report can show only with a run's data: the weight of each column, and the images."""
 
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from mlpx.data.features import TableInputs
 from mlpx.data.rows import Rows
 from mlpx.data.store import Store
 from mlpx.errors import UsageError, listed
-from mlpx.inference.own_rows import OwnRows
-from mlpx.report.held_out import HeldOut, Insights, Picture, held_out
+from mlpx.inference.partial_dependence import Curve, leading_curves
+from mlpx.inference.predictor import Predictor
 from mlpx.report.images import image_shape
-from mlpx.runs.folder import RunFolder
 from mlpx.runs.records import TargetRecord
+from mlpx.runs.run import HeldOut, Run
 from mlpx.tasks.label_predictions import LabelAnswers
 from mlpx.tasks.metrics import Answers, score
-from mlpx.warnings import Oddities
-
-if TYPE_CHECKING:
-    from mlpx.inference.predictor import Predictor
 
 SHUFFLED_ROWS = 200_000  # In all, so that a wide table takes no longer than a narrow one.
 FEWEST_ROWS, MOST_ROWS, MOST_REPEATS = 200, 4000, 5
@@ -26,63 +21,80 @@ SAMPLES, MISTAKES = 100, 20
 CAPTIONED = 3  # Of a regression's targets, so many fit under an image.
 
 
-def insights(folder: RunFolder, trust_code: bool = False) -> Insights:
-    record = folder.record()
+@dataclass(frozen=True)
+class Picture:
+    """A held-out image, with its answer."""
+
+    pixels: np.ndarray  # From 0 to 1; height, width, and maybe colour.
+    truth: str
+    predicted: str
+    chance: float | None = None
+
+
+@dataclass(frozen=True)
+class Insights:
+    """What a page can show only with the model and the run's data."""
+
+    importance: dict[str, float] = field(default_factory=dict)
+    curves: list[Curve] = field(default_factory=list)
+    samples: list[Picture] = field(default_factory=list)
+    mistakes: list[Picture] = field(default_factory=list)
+    absent: str = ""  # Why there are none.
+
+
+def insights(run: Run, trust_code: bool = False) -> Insights:
+    record = run.record
     try:
-        held, shape = held_out(folder), image_shape(record)
+        held, shape = run.held_out(), image_shape(record)
         if held is None or not (record["columns"] or shape):
             return Insights()
-        source = OwnRows.open(folder, trust_code).source
-        rows = getattr(source, held.part) or source.rows
+        rows = run.load_trusted_data(trust_code).rows_of(held.part)
         if shape:
             return _pictures(rows, held, shape, record["target"])
-        return _reliance(folder, rows, held, trust_code)
+        return _reliance(run, rows, held, trust_code)
     except UsageError as error:
         return Insights(absent=" ".join(str(error).split()))
 
 
-def _reliance(folder: RunFolder, rows: Rows, held: HeldOut, trust_code: bool) -> Insights:
-    from mlpx.inference.partial_dependence import leading_curves
-    from mlpx.inference.predictor import Predictor
-    from mlpx.inference.reference import read_summary
+def _reliance(run: Run, rows: Rows, held: HeldOut, trust_code: bool) -> Insights:
 
     # Of a cross-fitted model, one fold's networks are tried on the rows that they never saw.
     fold = None if held.folds is None else int(held.folds[-1])
     index = held.rows if held.folds is None else held.rows[held.folds == fold]
-    predictor = Predictor.open(folder, trust_code, fold=fold)
+    predictor = Predictor.of(run, trust_code, fold=fold)
     if fold is not None and (models := predictor.encoder.text_models):
         from mlpx.data.text.fit import unseen  # It imports SciPy.
 
         rows = unseen(rows, index, models, predictor.task.target_kind == "numbers", Store())
     importance = _importance(predictor, rows, index)
-    if not (summary := read_summary(folder)):
+    if not (summary := run.summary):
         return Insights(importance)
-    delivered = predictor if fold is None else Predictor.open(folder, trust_code)
+    delivered = predictor if fold is None else Predictor.of(run, trust_code)
     some = np.sort(np.random.default_rng(0).permutation(index)[:FEWEST_ROWS])
-    inputs = delivered.encoder.features(rows, some, Oddities())
+    inputs = delivered.encoder.encode(rows, some)
     return Insights(importance, curves=leading_curves(delivered, summary, importance, inputs))
 
 
-def _importance(predictor: "Predictor", rows: Rows, index: np.ndarray) -> dict[str, float]:
+def _importance(predictor: Predictor, rows: Rows, index: np.ndarray) -> dict[str, float]:
     """How much worse the score gets when a column's values are dealt to other rows."""
     generator = np.random.default_rng(0)
-    inputs, task = predictor.encoder.inputs, predictor.task
-    assert isinstance(inputs, TableInputs)
-    each = max(SHUFFLED_ROWS // len(inputs.columns), FEWEST_ROWS)
+    names, task = predictor.encoder.column_names, predictor.task
+    of_numbers, of_codes = predictor.encoder.input_columns
+    each = max(SHUFFLED_ROWS // len(names), FEWEST_ROWS)
     index = np.sort(generator.permutation(index)[: min(each, MOST_ROWS)])
     index = np.tile(index, min(max(each // len(index), 1), MOST_REPEATS))
-    encoded = task.encode(predictor.encoder, rows, index, Oddities(), None)
+    encoded = task.encode(predictor.encoder, rows, index)
 
     def error(shuffled: str | None) -> float:
         order = generator.permutation(len(index))
         numbers, codes = encoded.numbers, encoded.codes
-        numbers = np.where([n.column == shuffled for n in inputs.numbers], numbers[order], numbers)
-        codes = np.where([c.column == shuffled for c in inputs.categories], codes[order], codes)
+        numbers = np.where([name == shuffled for name in of_numbers], numbers[order], numbers)
+        codes = np.where([name == shuffled for name in of_codes], codes[order], codes)
         answers = task.answers_for(predictor.estimates(numbers, codes), encoded)
         return score(answers, [task.ranking_metric])[task.ranking_metric] or 0.0
 
     unshuffled = error(None)
-    return {name: error(name) - unshuffled for name in sorted(inputs.columns)}
+    return {name: error(name) - unshuffled for name in sorted(names)}
 
 
 def _pictures(rows: Rows, held: HeldOut, shape: tuple[int, ...], target: TargetRecord) -> Insights:

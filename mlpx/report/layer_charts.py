@@ -12,13 +12,13 @@ from matplotlib.ticker import MaxNLocator
 
 from mlpx.errors import counted
 from mlpx.report.charts import BLUE, chart, label, log_scale
-from mlpx.report.held_out import Insights
 from mlpx.report.images import image_shape
+from mlpx.report.insights import Insights
 from mlpx.report.sections import Section
-from mlpx.runs import files, migrations
+from mlpx.runs import files
 from mlpx.runs.files import read_lines
-from mlpx.runs.folder import RunFolder
 from mlpx.runs.records import Line
+from mlpx.runs.run import Run
 
 FIGURES = {
     "weight_norm": "weight norm",
@@ -33,8 +33,8 @@ SHOWN_UNITS = 64
 FIRST_KERNELS = ("0/params/hidden.0.dense.kernel", "0/params/output.kernel")
 
 
-def layer_sections(folder: RunFolder, _: Insights) -> list[Section]:
-    return [*_step_sections(read_lines(folder.steps)), *_weight_sections(folder)]
+def layer_sections(run: Run, _: Insights) -> list[Section]:
+    return [*_step_sections(read_lines(run.folder.steps)), *_weight_sections(run)]
 
 
 def _step_sections(lines: list[Line]) -> list[Section]:
@@ -93,11 +93,11 @@ def _finish(axes: Axes, values: np.ndarray, name: str) -> None:
     axes.set(xlabel="step", ylabel=name)
 
 
-def _weight_sections(folder: RunFolder) -> list[Section]:
-    record = folder.record()
+def _weight_sections(run: Run) -> list[Section]:
+    record = run.record
     shape, arrays = image_shape(record), {}
     with suppress(files.DamagedError):  # A run may have no weights yet, or none any more.
-        arrays = migrations.checkpoint(files.read_arrays(folder.best)) if shape else {}
+        arrays = run.weights if shape else {}
     hidden = len(record["model"]["widths"]) > 2
     kernel = arrays.get(FIRST_KERNELS[not hidden])  # A block of the user's has neither.
     if not shape or kernel is None:

@@ -14,28 +14,29 @@ from mlpx.compare.table import Table, score_text, tables
 from mlpx.console import figure, for_shell
 from mlpx.errors import counted, listed, printable
 from mlpx.report import effect_charts, run_charts, sweep_charts
-from mlpx.report.charts import image_url, rendered, svg_url
+from mlpx.report.charts import chart, image_url, rendered, svg_url
 from mlpx.report.curves import has_curves, sweep_curves
 from mlpx.report.decision_charts import decision_sections
-from mlpx.report.held_out import HeldOut, Insights, held_out
+from mlpx.report.insights import Insights
 from mlpx.report.layer_charts import layer_sections
 from mlpx.report.sections import Section
 from mlpx.runs import describe as summary
-from mlpx.runs.folder import RunFolder, SweepFolder, as_yaml
+from mlpx.runs.folder import SweepFolder, as_yaml
 from mlpx.runs.records import RunRecord
+from mlpx.runs.run import HeldOut, Run
 from mlpx.tasks import TASKS
 
 Charts = list[tuple[str, str]]  # Titles and data URLs.
 # Each gives its sections of a run's page, or none if the run has nothing to show there.
-SECTIONS: tuple[Callable[[RunFolder, Insights], list[Section]], ...] = (
+SECTIONS: tuple[Callable[[Run, Insights], list[Section]], ...] = (
     effect_charts.sections,
     decision_sections,
     layer_sections,
 )
 
 
-def run_page(folder: RunFolder, insights: Insights) -> str:
-    record, history, held = folder.record(), folder.history(), held_out(folder)
+def run_page(run: Run, insights: Insights) -> str:
+    folder, record, history, held = run.folder, run.record, run.folder.history(), run.held_out()
     task, columns = TASKS[record["task"]], summary.score_columns(record)
     curves = [
         (name, run_charts.learning_curve(history, name, record["best_epoch"]))
@@ -69,7 +70,7 @@ def run_page(folder: RunFolder, insights: Insights) -> str:
         insights=insights,
         importance=importance,
         shown_columns=run_charts.SHOWN_COLUMNS,
-        sections=[section for make in SECTIONS for section in make(folder, insights)],
+        sections=[section for make in SECTIONS for section in make(run, insights)],
         facts=summary.facts(record),
         columns=summary.column_rows(record),
         layers=summary.layer_rows(record),
@@ -79,11 +80,12 @@ def run_page(folder: RunFolder, insights: Insights) -> str:
 
 
 def _answer_charts(held: HeldOut, record: RunRecord) -> Charts:
+    task, answers = TASKS[record["task"]], held.answers
     return [
-        (title, chart)
-        for title in TASKS[record["task"]].charts
-        for chart in run_charts.ANSWER_CHARTS[title](held.answers, record["target"])
-    ]
+        (title, url)
+        for title in task.charts
+        for url in run_charts.ANSWER_CHARTS[title](answers, record["target"])
+    ] + [(title, chart(draw)(answers)) for title, draw in task.own_charts.items()]
 
 
 def _class_scores(held: HeldOut, record: RunRecord) -> list[tuple[Any, ...]]:

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
 
 from mlpx.config.paths import is_inside, user_path
-from mlpx.config.schema import PATH_KEYS, Config
-from mlpx.config.settings import anchored, changed, flatten, from_tree, to_tree
+from mlpx.config.schema import Config
+from mlpx.config.settings import anchored, changed, flatten, from_tree, keys_of, to_tree
+from mlpx.config.stages import Stage
 from mlpx.console import typed
 from mlpx.errors import UsageError, printable
 from mlpx.runs import files, migrations
@@ -76,7 +77,7 @@ class Folder(Generic[Kind]):
 
     def data_paths(self) -> list[Path]:
         record = self.record()
-        given = (flatten(record["config"])[key] for key in PATH_KEYS)
+        given = (flatten(record["config"])[key] for key in keys_of(Stage.PATH))
         return [Path(record["directory"], user_path(path)) for path in given if path]
 
     def own_files(self) -> list[Path]:
@@ -211,10 +212,6 @@ class RunFolder(Folder[RunRecord]):
         if not path.exists() and (self.path / path.name).is_file():
             return changed(config, {"dataset.path": str(self.path / path.name)})
         return config
-
-    def read_encoder(self) -> dict[str, Any]:
-        with files.reading(self.encoder, KeyError, TypeError):
-            return migrations.encoder(files.read_json(self.encoder), self.record())
 
     def read_checkpoint(self, path: Path, shapes: Mapping[str, Any]) -> list["np.ndarray"]:
         """The arrays that `shapes` names, in its order. The file must hold just those."""

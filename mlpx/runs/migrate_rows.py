@@ -14,16 +14,17 @@ import numpy as np
 
 from mlpx.config.schema import Config, DatasetConfig
 from mlpx.console import for_shell
-from mlpx.data.dataset import Source
-from mlpx.data.encoder import Encoder
+from mlpx.data.dataset import Scheme, Source
+from mlpx.data.encoder.base import Encoder
+from mlpx.data.encoder.tables import TableEncoder
 from mlpx.data.hashing import is_among, matrix_hashes
 from mlpx.data.load import fingerprint_of, load_source, origins
 from mlpx.data.privacy import key_name, keyed
 from mlpx.data.rows import Rows
 from mlpx.data.schema import Layout
 from mlpx.data.split.duplicates import has_copies
-from mlpx.data.split.groups import Holdout, Scheme
-from mlpx.data.split.split import Partition, partition
+from mlpx.data.split.make import make_split
+from mlpx.data.split.split import Split
 from mlpx.data.split.times import with_finer_columns
 from mlpx.errors import UsageError
 from mlpx.runs import files
@@ -31,7 +32,6 @@ from mlpx.runs.folder import RunFolder
 from mlpx.runs.records import HELD_OUT
 from mlpx.tables.extent import Extent
 from mlpx.tasks import Task
-from mlpx.warnings import Oddities
 
 if TYPE_CHECKING:
     from mlpx.tables.sheet import Expected
@@ -46,12 +46,14 @@ def keyed_learnt(arrays: Arrays) -> Arrays:
     return arrays | hashes | {"key_name": key_name(), "unknown": np.array(0)}
 
 
-def old_layout(folder: RunFolder, dataset: DatasetConfig, encoder: Encoder, task: Task) -> Layout:
+def old_layout(
+    folder: RunFolder, dataset: DatasetConfig, encoder: TableEncoder, task: Task
+) -> Layout:
     """The run's layout, with the extent of each of its files."""
     from mlpx.tables.sheet import Expected  # It imports polars, which arrays never need.
 
     layout, said = encoder.layout, folder.record()["data"]["migrated"]
-    assert layout
+
     main, extra = origins(dataset)
     folder.check_data(fingerprint_of(main, extra))
     extents, suspects = {}, {}
@@ -71,25 +73,20 @@ def old_layout(folder: RunFolder, dataset: DatasetConfig, encoder: Encoder, task
     return replace(layout, extents=extents)
 
 
-def old_holdout(folder: RunFolder, source: Source) -> Holdout:
-    """The folder's sentence left out a date's time of day, and copies beside a group."""
-    scheme = Scheme(**folder.record()["data"]["scheme"])
-    assert source.layout or not (scheme.clock or scheme.group)
-    dates = [c.name for c in source.layout.features if c.kind == "date"] if source.layout else []
-    if not scheme.plain and scheme.clock and scheme.clock[0] in dates:
+def old_scheme(source: Source, scheme: Scheme) -> Scheme:
+    """The folder's sentence left out a date's time of day, and duplicates beside a group."""
+    if not scheme.plain and scheme.clock and scheme.clock[0] in source.date_columns:
         scheme = replace(scheme, clock=with_finer_columns(source, scheme.clock[0]))
     if not scheme.plain and scheme.group:
         scheme = replace(scheme, copies=has_copies(source.rows))
-    return Holdout.of(source, scheme)
+    return scheme
 
 
-def old_partition(
-    folder: RunFolder, source: Source, holdout: Holdout, task: Task, config: Config
-) -> Partition:
+def old_partition(folder: RunFolder, source: Source, task: Task, config: Config) -> Split:
     learnt, answers = _stored(folder)
     barred = {k.removeprefix("barred/"): v for k, v in learnt.items() if k.startswith("barred/")}
-    split = partition(source, holdout, task.strata, config, barred)
-    if not all(_checks(split, learnt, answers, folder.record()["rows"]["train"])):
+    split = make_split(source, task.strata, config, barred, barred.get("folds"))
+    if not all(_checks(split, source, learnt, answers, folder.record()["rows"]["train"])):
         raise UsageError(
             f"{folder.path} is of an earlier format, and its split cannot be rebuilt for sure.",
             "It still predicts. To train on from it: mlpx train "
@@ -98,18 +95,19 @@ def old_partition(
     return split
 
 
-def _checks(split: Partition, learnt: Arrays, answers: Arrays, trained: int) -> Iterator[bool]:
-    train, folds = split.parts["train"][1], split.folds
-    yield len(split.subset.index) == trained
-    held = {part: split.parts[part][1] for part in HELD_OUT}
+def _checks(
+    split: Split, source: Source, learnt: Arrays, answers: Arrays, trained: int
+) -> Iterator[bool]:
+    yield len(split.subset) == trained
+    held = {"validation": split.validation, "test": split.test}
     if learnt:
-        in_file = np.unpackbits(learnt["in_file"], count=split.source.rows.count)
+        in_file = np.unpackbits(learnt["in_file"], count=source.rows.count)
         yield int(learnt["file_rows"]) == len(in_file)
-        yield not any(in_file[held[p]].any() for p in HELD_OUT if not getattr(split.source, p))
-    if folds.validates:
-        held["validation"] = train[folds.held[folds.ranked]]
-    if folds.tested:
-        held["test"] = np.concatenate([train[folds.folds[n].held] for n in folds.tested])
+        yield not any(in_file[held[part]].any() for part in HELD_OUT if not getattr(source, part))
+    if split.validates:
+        held["validation"] = split.held[split.ranked]
+    if split.tested:
+        held["test"] = split.held_for_test
     yield all(np.array_equal(answers.get(f"{part}/row", rows), rows) for part, rows in held.items())
 
 
@@ -173,7 +171,7 @@ def _other_lines(
         )
     }
     labelled = rows.labelled()
-    found = task.truth([column[labelled] for column in rows.targets], Oddities())
+    found = task.truth([column[labelled] for column in rows.targets])
     targets = dict(zip(labelled.tolist(), found, strict=True))
     count = max(max(truths, default=-1) + 1, int(np.count_nonzero(~suspect)) * (not truths))
     trained, probes = np.zeros(count, bool), {}
@@ -183,7 +181,7 @@ def _other_lines(
             np.unpackbits(learnt["in_file"], count=count),
             dict(learnt["probes"].T.tolist()),
         )
-        hashes = matrix_hashes(*encoder.features(rows, np.arange(rows.count), Oddities()))
+        hashes = matrix_hashes(*encoder.encode(rows, np.arange(rows.count)))
         was_trained_on = is_among(hashes, learnt["hashes"])
 
     def fits(place: int, row: int) -> bool:

@@ -154,6 +154,8 @@ def encoder(stored: dict[str, Any], run: Mapping[str, Any]) -> dict[str, Any]:
         scheme = run["data"]["scheme"]
         layout["split_by"] = [name for name in (scheme["group"], *scheme["clock"]) if name]
         layout["literal"] = run["data"]["migrated"]["literal"]
+        for column in filter(None, [*layout["features"], *layout["targets"], layout["weight"]]):
+            column.setdefault("literal", True)
     return stored
 
 

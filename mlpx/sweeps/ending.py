@@ -2,7 +2,7 @@
 
 import hashlib
 
-from mlpx.compare.candidates import Run
+from mlpx.compare.candidates import Entry
 from mlpx.compare.formats import as_csv
 from mlpx.compare.ranking import Ranking, damage_notes, rank_sweep
 from mlpx.console import typed, warn
@@ -67,7 +67,7 @@ def check_trials(sweep: Sweep, rankings: list[Ranking]) -> None:
                 raise RunError(f"trial {run.name}: {shortfall}")
 
 
-def _failures(sweep: Sweep, rankings: list[Ranking]) -> list[Run]:
+def _failures(sweep: Sweep, rankings: list[Ranking]) -> list[Entry]:
     # A search is meant to try rates that are too high.
     lenient = "search" in sweep.record and not sweep.base.sweep.fail_fast
     return _with_status(rankings, ("failed",) if lenient else GONE_WRONG)
@@ -85,5 +85,5 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _with_status(rankings: list[Ranking], statuses: tuple[str, ...]) -> list[Run]:
+def _with_status(rankings: list[Ranking], statuses: tuple[str, ...]) -> list[Entry]:
     return [run for ranking in rankings for run in ranking.runs if run.status in statuses]

@@ -8,8 +8,8 @@ from mlpx.compare.run_finder import run_finder
 from mlpx.config.hydra.compose import Composer
 from mlpx.config.hydra.overrides import for_grammar
 from mlpx.config.hydra.rules import check_hydra
-from mlpx.config.schema import DEVICE_KEYS, SPLIT_KEYS
-from mlpx.config.settings import Flat, own_code, to_flat
+from mlpx.config.settings import Flat, keys_of, own_code, to_flat
+from mlpx.config.stages import Stage
 from mlpx.console import typed
 from mlpx.errors import UsageError, listed
 from mlpx.plugins import check_trust
@@ -26,7 +26,7 @@ SPENT = re.compile(r"\+*hydra\.(mode|sweep\.|sweeper\.|job\.config\.|output_subd
 def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool) -> list[Ranking]:
     """`changes` and `hydra` are the overrides that the resume was given."""
     record, path = sweep.record, sweep.folder.path
-    if changes.keys() & {"trainer.epochs", "trainer.max_steps", "trainer.patience"}:
+    if changes.keys() & keys_of(Stage.LENGTH):
         raise UsageError(
             "a sweep resumes with the trials that it had.",
             f"Extend one: mlpx resume {typed(sweep.folder.trial(0).path)} trainer.epochs=N",
@@ -36,7 +36,7 @@ def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool
     for number in range(len(record["trials"])):
         check_trust(path, own_code(sweep.config(number)), trust_code)
     record["changes"] = record.get("changes", {}) | changes
-    if changes.keys() & DEVICE_KEYS:
+    if changes.keys() & keys_of(Stage.DEVICE):
         sweep.moved = False  # Devices that were just asked for must be there.
     relaunched = any(each.startswith("hydra/launcher=") for each in hydra)
     stored = [each for each in record["hydra"] if not (relaunched and "launcher" in each)]
@@ -65,7 +65,7 @@ def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool
         vet=lambda paths: check_trust(path, risky_search_paths(paths), trust_code),
     )
     base = to_flat(sweep.base)
-    composer.defaults = {key: base[key] for key in (*SPLIT_KEYS, "model.tested_folds")}
+    composer.defaults = {key: base[key] for key in keys_of(Stage.SPLIT)}
     if composer.config(composer.first) != sweep.base:
         # The option files have changed since the search began, so it goes on from its own config.
         composer.base = sweep.base

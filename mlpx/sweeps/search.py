@@ -32,8 +32,7 @@ from mlpx.sweeps.space import search_space
 from mlpx.sweeps.sweep import Sweep
 from mlpx.tasks.metrics import badness
 from mlpx.training.events import Event, Refusal
-from mlpx.training.plan import Trial
-from mlpx.training.train import prepare
+from mlpx.training.experiment import Trial
 from mlpx.training.unused_settings import idle_keys, refuse_idle_settings
 from mlpx.training.watch import watch_sweep
 from mlpx.training.writer import RunWriter
@@ -71,7 +70,7 @@ def new_search(
     sweep.host = host
     host.will_use([composer.config(corner).trainer.device for corner in corners])
     search = Search(sweep, composer, trust_code=True)
-    data = prepare(composer.config(composer.over_folds(composer.first)[0]), sweep.cache).data
+    data = sweep.prepare(composer.config(composer.over_folds(composer.first)[0])).data
     untyped = {axis.key for axis in axes} - {axis.key for axis in composer.axes}
     refuse_idle_settings(_trainable(composer, corners, sweep), "search", untyped)
     if not data.rows["validation"]:
@@ -85,7 +84,7 @@ def _trainable(composer: Composer, points: list[Flat], sweep: Sweep) -> Iterator
     """Some ends of a range may not suit the data, and a search goes on without those."""
     for point in points:
         with suppress(UsageError):
-            yield prepare(composer.config(composer.over_folds(point)[0]), sweep.cache)
+            yield sweep.prepare(composer.config(composer.over_folds(point)[0]))
 
 
 def run_search(search: "Search") -> list[Ranking]:

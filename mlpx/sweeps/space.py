@@ -4,23 +4,14 @@ from collections.abc import Sequence
 
 from mlpx.config.hydra.compose import Composer
 from mlpx.config.hydra.overrides import Axis, parse_axis
-from mlpx.config.schema import PATH_KEYS, SPLIT_KEYS, USUAL_FRACTION, Config
-from mlpx.config.settings import Flat
+from mlpx.config.schema import USUAL_FRACTION, Config
+from mlpx.config.settings import Flat, keys_of
+from mlpx.config.stages import Stage
 from mlpx.errors import UsageError
 from mlpx.training.checks import check_names
-from mlpx.training.finetune.weights import SHAPING
 
 # Trials that differ in these are not scored on the same rows, or differ only by chance.
-UNSEARCHABLE = (
-    *SPLIT_KEYS,
-    *PATH_KEYS,
-    "seed",
-    "dataset",
-    "dataset.target",
-    "dataset.fold",
-    "dataset.loader",
-    "model.tested_folds",
-)
+UNSEARCHABLE = Stage.ORIGIN | Stage.PATH | Stage.SPLIT | Stage.REPEAT
 
 
 def search_space(composer: Composer) -> tuple[list[Axis], list[Flat]]:
@@ -31,7 +22,7 @@ def search_space(composer: Composer) -> tuple[list[Axis], list[Flat]]:
         if "optimizer.learning_rate" in fixed:  # A typed rate is the rate.
             fixed.add("model.rate_multiplier")
         if config.model.init_from:  # Its weights fit only one shape.
-            fixed |= {f"model.{key}" for key in SHAPING}
+            fixed |= set(keys_of(Stage.ARCHITECTURE))
         defaults = (parse_axis(text, sweep=True) for text in config.sweep.search)
         axes = [axis for axis in defaults if axis.key not in fixed]
     if not axes:
@@ -41,7 +32,7 @@ def search_space(composer: Composer) -> tuple[list[Axis], list[Flat]]:
         )
     corners = []
     for axis in axes:
-        if axis.key in UNSEARCHABLE:
+        if axis.key in ("dataset", "dataset.target", *keys_of(UNSEARCHABLE)):
             raise UsageError(
                 f"a search over {axis.key} would find luck, not a better model.",
                 "Sweep it with: mlpx train -m",

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mlpx.machine import cores
-from mlpx.training.plan import Trial
-from mlpx.training.prepare import prepared_key
+from mlpx.training.experiment import Trial
+from mlpx.training.training_data import prepared_key
 
 LARGEST_STACK = 256
 # A larger one is no quicker there, takes more memory, and goes on until its last trial stops.

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from queue import SimpleQueue
 
-from mlpx.config.schema import PATH_KEYS, Config
+from mlpx.config.schema import Config
 from mlpx.config.settings import (
     SETTINGS,
     Flat,
@@ -17,9 +17,11 @@ from mlpx.config.settings import (
     build,
     flatten,
     from_tree,
+    keys_of,
     to_flat,
     to_tree,
 )
+from mlpx.config.stages import Stage
 from mlpx.data.load import source_key
 from mlpx.errors import MlpxError, UsageError
 from mlpx.host import LIBRARY, Host
@@ -28,11 +30,13 @@ from mlpx.runs.files import DamagedError, WriteError
 from mlpx.runs.folder import RunFolder, SweepFolder, now
 from mlpx.runs.records import ENDED, DataRecord, SweepRecord, trial_settings
 from mlpx.sweeps.stacks import ALONE, in_batches, needs_of
-from mlpx.tracking import Tracking
+from mlpx.tracking.follower import Tracking, check_trackers
 from mlpx.training.cache import DataCache
+from mlpx.training.checks import check_memory
 from mlpx.training.events import Event, Refusal
-from mlpx.training.plan import Trial
-from mlpx.training.train import Pruner, prepare, train
+from mlpx.training.experiment import Trial
+from mlpx.training.fit import Pruner, fit
+from mlpx.training.train import build_experiment
 from mlpx.training.unused_settings import idle_keys
 from mlpx.training.watch import trial_label
 from mlpx.training.writer import RunWriter
@@ -125,7 +129,11 @@ class Sweep:
         self, config: Config, folder: RunFolder | None = None, elsewhere: bool = False
     ) -> Trial:
         like = self._guessed_earlier.get(_reading(config))
-        return prepare(config, self.cache, folder, moved=self.moved, elsewhere=elsewhere, like=like)
+        check_trackers(config)
+        trial = build_experiment(config, self.cache, folder, moved=self.moved, like=like)
+        if not elsewhere:  # A cluster's node has memory of its own.
+            check_memory(trial)
+        return trial
 
     @cached_property
     def _guessed_earlier(self) -> dict[str, RunFolder]:
@@ -161,7 +169,7 @@ class Sweep:
     def _check_data(self, number: int, data: DataRecord) -> None:
         """All the trials that were given one file must see the same bytes, wherever it now is."""
         given = flatten(self.record["config"]) | self.record["trials"][number]["changes"]
-        name = " ".join(str(given[key]) for key in ("dataset.name", *PATH_KEYS))
+        name = " ".join(str(given[key]) for key in ("dataset.name", *keys_of(Stage.PATH)))
         name += f" {given['dataset.loader']}" if given["dataset.loader"] else ""
         known = self.record.setdefault("fingerprints", {})
         if known.setdefault(name, data["fingerprint"]) != data["fingerprint"] and data["path"]:
@@ -208,13 +216,13 @@ class Sweep:
                 try:
                     trial = self.trial(number)
                     locks.enter_context(folder.locked())
-                    runs.append(RunWriter(trial, folder, watch, self.tracking, len(numbers)))
+                    runs.append(RunWriter(trial, folder, self.cache, watch, len(numbers)))
                 except (MlpxError, MemoryError) as error:
                     self.refused.append(number)
                     self.unwritable |= isinstance(error, WriteError)
                     yield Refusal(folder, str(error))
             if runs:
-                yield from train(runs, self.stop, threads=threads, prune=prune)
+                yield from self.tracking.follow(fit(runs, self.stop, threads=threads, prune=prune))
             self.unwritable |= any(isinstance(run.failure, WriteError) for run in runs)
 
 

@@ -1,14 +1,15 @@
-"""One class a task. No JAX: losses take JAX arrays in training, and NumPy arrays in scoring."""
+"""One class for each task. There is no JAX here: losses take JAX's arrays, and NumPy's too."""
 
+from mlpx.tasks import binary, multiclass, multilabel, quantile, regression
 from mlpx.tasks.base import Task
-from mlpx.tasks.binary import Binary
-from mlpx.tasks.multiclass import Multiclass
-from mlpx.tasks.multilabel import Multilabel
-from mlpx.tasks.regression import Regression
 
-__all__ = ["TASKS", "Binary", "Multiclass", "Multilabel", "Regression", "Task"]
+__all__ = ["TASKS", "Task"]
 
 # `task=auto` takes the first that suits the targets.
 TASKS: dict[str, type[Task]] = {
-    task.name: task for task in (Binary, Multiclass, Multilabel, Regression)
+    "binary": binary.Binary,
+    "multiclass": multiclass.Multiclass,
+    "multilabel": multilabel.Multilabel,
+    "regression": regression.Regression,
+    "quantile": quantile.Quantile,
 }

@@ -8,24 +8,25 @@ own units. A *decision* is all that lies between estimates and answers: calibrat
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from jaxtyping import Float, Shaped
 
 from mlpx.config.guess import Guess
-from mlpx.config.schema import DECISION_KEYS, TaskConfig
-from mlpx.config.settings import SETTINGS, Flat
+from mlpx.config.schema import TaskConfig
+from mlpx.config.settings import SETTINGS, Flat, keys_of
+from mlpx.config.stages import Stage
 from mlpx.data.dataset import Source
-from mlpx.data.encoder import Encoded, Encoder
+from mlpx.data.encoder.base import Encoded, Encoder
 from mlpx.data.rows import Rows, TargetKind, Values
 from mlpx.data.store import Store
 from mlpx.errors import UsageError, listed, nearest, quoted
-from mlpx.runs.records import Scores, TargetRecord
-from mlpx.tasks.calibration import FEWEST_FOR_THRESHOLD
-from mlpx.tasks.metrics import METRICS, Answers, defined, score
+from mlpx.runs.records import RunRecord, Scores, TargetRecord
+from mlpx.tasks.metrics import METRICS, Answers, defined, metric_key, score
 from mlpx.tasks.profile import TargetProfile
-from mlpx.warnings import MlpxWarning, Oddities
+from mlpx.warnings import MlpxWarning
 
 if TYPE_CHECKING:
     import polars as pl
@@ -37,9 +38,7 @@ ByMember = Float[Any, "members rows outputs"]
 Shares = Float[np.ndarray, " members"]
 PerRow = Float[Any, " rows"]
 Loss = Callable[[Any, Estimates, Targets], PerRow]  # Its first argument is the task.
-
-# These name classes or thresholds, so no preset holds them, and a task that has none refuses them.
-NEVER_PRESET = ("positive", "threshold", "costs", "class_weights")
+COMMON_SETTINGS = ("name", "output", "loss", "non_negative")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,15 +49,19 @@ class Task(ABC):
     target_kind: ClassVar[TargetKind]
     outputs: ClassVar[tuple[str, ...]]  # Its output layers. The first is the default.
     losses: ClassVar[Mapping[str, Loss]]  # Likewise.
-    unused_settings: ClassVar[tuple[str, ...]]  # Those under `task.` that have no effect on it.
+    settings: ClassVar[
+        tuple[str, ...]
+    ]  # Those under `task.` that it takes, beside COMMON_SETTINGS.
     metrics: ClassVar[tuple[str, ...]]
     headline_metrics: ClassVar[tuple[str, ...]]
     main_metric: ClassVar[str]  # Shown after every epoch.
     ranking_metric: ClassVar[str]
     order_metrics: ClassVar[tuple[str, ...]] = ()  # Those that no calibration can move.
     baseline_name: ClassVar[str]
-    charts: ClassVar[tuple[str, ...]]  # Of its answers, in a report.
-    answers_type: ClassVar[type[Answers]] = Answers
+    charts: ClassVar[tuple[str, ...]]  # The titles of the report's charts that suit it.
+    # Charts of its own, by title. Each draws the predictions on Matplotlib's axes.
+    own_charts: ClassVar[Mapping[str, Callable[[Any, Any], None]]] = MappingProxyType({})
+    has_intervals: ClassVar[bool] = True  # Whether `predict --interval` applies to it.
 
     config: TaskConfig
     names: list[str]  # Of the target columns.
@@ -90,25 +93,38 @@ class Task(ABC):
         return {name: name for name in cls.outputs}
 
     @classmethod
-    def fit(cls, source: Source, train: np.ndarray, config: TaskConfig) -> "Task":
+    def fit(cls, source: Source, train: np.ndarray, config: TaskConfig) -> Self:
         outputs = cls.outputs_for(config)
         if (output := config.output or next(iter(outputs))) not in outputs:
             raise UsageError(
                 f"task.output must be {' or '.join(outputs)} for this task and loss, not {output}."
             )
-        cls._check_settings({key: getattr(config, key) for key in NEVER_PRESET})
+        cls._check_settings(vars(config))
         task = cls(config=config, names=source.target_names, output=outputs[output])
         task = task._fitted(columns := [column[train] for column in source.rows.targets], source)
         weights = np.ones(len(train)) if source.rows.weights is None else source.rows.weights[train]
-        return replace(task, prior=task._prior(task.truth(columns, Oddities()), weights))._decided()
+        return replace(
+            task,
+            prior=task._prior(
+                task.truth(
+                    columns,
+                ),
+                weights,
+            ),
+        )
+
+    @classmethod
+    def unused_settings(cls) -> list[str]:
+        return [
+            f.name for f in fields(TaskConfig) if f.name not in (*COMMON_SETTINGS, *cls.settings)
+        ]
 
     @classmethod
     def _check_settings(cls, settings: Mapping[str, Any]) -> None:
-        given = [key for key, value in settings.items() if value is not None]
-        if unused := [key for key in given if key in cls.unused_settings]:
-            raise UsageError(f"task.{unused[0]} has no meaning for this task, which is {cls.name}.")
-        if "costs" in given and "threshold" in given:
-            raise UsageError("task.costs sets the threshold: give it or task.threshold, not both.")
+        """Settings that are unset by default name classes or thresholds, so no preset has them."""
+        for key in cls.unused_settings():
+            if settings.get(key) is not None and SETTINGS[f"task.{key}"].default is None:
+                raise UsageError(f"task.{key} has no meaning for this task, which is {cls.name}.")
 
     @abstractmethod
     def _fitted(self, columns: list[Values], source: Source) -> Self:
@@ -132,8 +148,13 @@ class Task(ABC):
         )
 
     @classmethod
+    def has_metric(cls, metric: str) -> bool:
+        return metric == "loss" or metric_key(metric) in cls.metrics
+
+    @classmethod
     def check_metric(cls, metric: str) -> None:
-        if metric not in (known := ("loss", *cls.metrics)):
+        if not cls.has_metric(metric):
+            known = ("loss", *cls.metrics)
             hint = "" if metric in METRICS else nearest(metric, known)
             raise UsageError(
                 f"there is no metric {quoted(metric)} for a {cls.name} task.{hint}",
@@ -143,8 +164,8 @@ class Task(ABC):
     def check_scored(self, metric: str) -> None:
         """Refuse also a metric that the task has only with other settings."""
         self.check_metric(metric)
-        if metric not in ("loss", *self.scored_metrics):
-            raise UsageError(f"the metric {metric} needs task.costs, as in: task.costs={{Yes:5}}")
+        if metric not in (known := ("loss", *self.scored_metrics)):
+            raise UsageError(f"this run has no metric {metric}.", f"Its metrics: {listed(known)}")
 
     # From targets to a loss
 
@@ -163,16 +184,16 @@ class Task(ABC):
         return np.zeros(self.width)
 
     def encode(
-        self, encoder: Encoder, rows: Rows, index: np.ndarray, odd: Oddities, store: Store | None
+        self, encoder: Encoder, rows: Rows, index: np.ndarray, store: Store | None = None
     ) -> Encoded:
         """The chosen rows as a network trains on them and is scored on them."""
         if len(rows.targets) != len(self.names):
             raise UsageError(f"the model has {len(self.names)} targets, not {len(rows.targets)}.")
-        truth = self.truth([column[index] for column in rows.targets], odd)
+        truth = self.truth([column[index] for column in rows.targets])
         sample = None if rows.weights is None else rows.weights[index] / encoder.mean_weight
         weights = self.loss_weights(truth, sample)
         return Encoded(
-            *encoder.features(rows, index, odd, store),
+            *encoder.encode(rows, index, store),
             self.targets(truth),
             None if weights is None else weights.astype(np.float32),
             truth,
@@ -181,7 +202,7 @@ class Task(ABC):
         )
 
     @abstractmethod
-    def truth(self, columns: list[Values], odd: Oddities) -> Truth: ...
+    def truth(self, columns: list[Values]) -> Truth: ...
 
     def targets(self, truth: Truth) -> Targets:
         return truth
@@ -230,41 +251,18 @@ class Task(ABC):
         return replace(self, **decision or {})
 
     def deciding(self, changes: Flat) -> Self:
-        """With the threshold or the costs that `changes` gives. Its other keys are passed over.
-
-        A threshold overrules the costs of training, which then serve only to score the answers.
-        """
-        keys = (key for key in DECISION_KEYS if key in changes)
-        asked = {key.removeprefix("task."): SETTINGS[key].check(changes[key]) for key in keys}
-        self._check_settings(asked)
-        if asked.get("costs") is not None:
-            asked["threshold"] = None
-        if (config := replace(self.config, **asked)) == self.config:
-            return self
-        task = replace(self, config=config)._decided()
-        if asked.get("threshold") == "auto" and not task.has_auto_threshold:
-            raise UsageError(
-                f"task.threshold=auto needs {FEWEST_FOR_THRESHOLD} validation rows of each class. "
-                "This run had fewer, is not finished, or is too old to hold such a threshold.",
-                "Give a number. To choose one, see the table of thresholds in: mlpx report RUN",
-            )
-        return task
-
-    def _decided(self) -> Self:
-        """With the costs and the threshold that follow from its settings and its calibration."""
+        """With the threshold or the costs that `changes` gives. Its other keys are ignored."""
+        self._check_settings(decision_settings(changes))
         return self
-
-    @property
-    def has_auto_threshold(self) -> bool:
-        return False
-
-    def redecided(self, answers: Answers) -> Answers:
-        """What this task would choose, given the probabilities of `answers`."""
-        return answers
 
     def stored_answers(self, answers: Answers) -> dict[str, np.ndarray]:
         """What a run keeps of its held-out answers, with a line for each row."""
         return answers.arrays
+
+    @classmethod
+    def from_stored(cls, arrays: Mapping[str, np.ndarray], record: RunRecord) -> Answers:
+        """The predictions whose arrays `stored_answers` gave."""
+        return Answers(arrays["truth"], arrays["predicted"], weights=arrays.get("weights"))
 
     @abstractmethod
     def answers(self, estimates: Estimates, truth: Truth | None = None) -> Answers: ...
@@ -281,12 +279,25 @@ class Task(ABC):
     def output_columns(self, answers: Answers) -> "pl.DataFrame":
         """What `mlpx predict` writes."""
 
+    @property
+    @abstractmethod
+    def value_columns(self) -> dict[str, str]:
+        """For each number that is predicted: what it is of, and its column in `mlpx predict`."""
+
+    @property
+    def main_value(self) -> int:
+        """Which of those `explain` takes by default."""
+        return 0
+
+    @abstractmethod
+    def onnx_outputs(self, graph: Any, estimates: Any) -> None:
+        """Declare the outputs of an ONNX graph, given the ensemble's outputs in float64."""
+
     # Scores, and words for people
 
     @property
     def scored_metrics(self) -> tuple[str, ...]:
-        has_costs = (self.decision or {}).get("costs")
-        return tuple(name for name in self.metrics if name != "cost" or has_costs)
+        return self.metrics
 
     def scores(
         self,
@@ -341,3 +352,9 @@ class Task(ABC):
 
     def setting_warnings(self, validation_rows: int) -> list[MlpxWarning]:
         return []
+
+
+def decision_settings(changes: Flat) -> dict[str, Any]:
+    """The threshold and the costs among these overrides, by their names in `TaskConfig`."""
+    keys = (key for key in keys_of(Stage.DECISION) if key in changes)
+    return {key.removeprefix("task."): SETTINGS[key].check(changes[key]) for key in keys}

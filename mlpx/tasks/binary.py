@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Int
 
 from mlpx.data.dataset import Source
-from mlpx.data.encoder import Encoded
+from mlpx.data.encoder.base import Encoded
 from mlpx.data.rows import Values
 from mlpx.errors import UsageError, quoted
 from mlpx.runs.records import TargetRecord
@@ -26,7 +26,7 @@ class Binary(Multiclass):
 
     name = "binary"
     outputs = ("sigmoid", "softmax", "sigmoids")
-    unused_settings = ("huber_delta",)
+    settings = (*Multiclass.settings, "positive", "threshold")
     order_metrics = ("roc_auc", "average_precision")
 
     positive: int = 1
@@ -80,7 +80,7 @@ class Binary(Multiclass):
 
     def choose(self, probabilities: Probabilities) -> Int[np.ndarray, " rows"]:
         chosen = probabilities[:, self.positive] >= self.threshold
-        return np.where(chosen, self.positive, 1 - self.positive)
+        return probabilities.__array_namespace__().where(chosen, self.positive, 1 - self.positive)
 
     @classmethod
     def describe(cls, target: TargetRecord) -> str:

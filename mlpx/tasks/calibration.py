@@ -1,5 +1,7 @@
 """Fits a classifier's probabilities and its threshold to held-out rows."""
 
+from typing import Any
+
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
@@ -77,6 +79,6 @@ def _fit(
     return fit
 
 
-def softmax(logits: np.ndarray, axis: int = 1) -> np.ndarray:
-    powers = np.exp(logits - logits.max(axis, keepdims=True))
+def softmax(logits: Any, axis: int = 1) -> Any:
+    powers = logits.__array_namespace__().exp(logits - logits.max(axis, keepdims=True))
     return powers / powers.sum(axis, keepdims=True)

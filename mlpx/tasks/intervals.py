@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Float, Int
 
-from mlpx.tasks.metrics import METRICS, Answers
+from mlpx.tasks.metrics import Answers, find_metric
 
 BLOCKS = 20
 TIME_BLOCKS = 8  # Fewer and longer, since errors that are near in time are alike.
@@ -42,7 +42,7 @@ def intervals(
         of_loss = 0 if losses.min() >= 0 else -np.inf, np.inf  # The user's own may be negative.
         draws = {"loss": (answers.mean(losses)[0], part.mean(losses[used]), of_loss)}
         for name in names:
-            draws[name] = answers.measure(name)[0], part.measure(name), METRICS[name].bounds
+            draws[name] = answers.measure(name)[0], part.measure(name), find_metric(name).bounds
         for name, (value, others, bounds) in draws.items():
             others = others[np.isfinite(others)]
             if np.isfinite(value) and len(others) > 1:
@@ -57,7 +57,7 @@ def widened(found: dict[str, list[float]], shifts: dict[str, float]) -> dict[str
     wider = {}
     for name, (low, high) in found.items():
         least, most = (
-            METRICS[name].bounds if name in METRICS else (-np.inf if low < 0 else 0, np.inf)
+            find_metric(name).bounds if name != "loss" else (-np.inf if low < 0 else 0, np.inf)
         )
         shift = shifts[name]
         wider[name] = [
@@ -69,6 +69,8 @@ def widened(found: dict[str, list[float]], shifts: dict[str, float]) -> dict[str
 
 def _support(answers: Answers, metric: str) -> float:
     """How many rows a share rests on. Precision's, for one, are those predicted to be positive."""
+    if answers.probabilities is None:
+        return np.inf
     classes = answers.predicted if metric == "precision" else answers.truth
     counts = (classes == 1).sum(0) if classes.ndim > 1 else np.bincount(classes[classes >= 0])
     if answers.positive is not None and classes.ndim == 1 and metric not in BOTH_CLASSES:

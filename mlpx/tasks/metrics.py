@@ -4,6 +4,7 @@ A true class of -1 is a label that training never saw: it counts as wrong. Each 
 value for each *draw*, a weighting of the rows, so that an interval's resamples cost one pass.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -35,7 +36,7 @@ class Answers:
     resamples: Float[np.ndarray, "draws rows"] | None = None  # By default, one draw of every row.
 
     @property
-    def arrays(self) -> dict[str, np.ndarray]:
+    def arrays(self) -> dict[str, Any]:
         """Those that have a line for each row."""
         names = "truth", "predicted", "probabilities", "weights"
         return {name: array for name in names if (array := getattr(self, name)) is not None}
@@ -50,7 +51,7 @@ class Answers:
         return replace(self, **taken)
 
     def measure(self, metric: str) -> PerDraw:
-        return METRICS[metric].formula(self)
+        return find_metric(metric).formula(self)
 
     def mean(self, values: Shaped[np.ndarray, "rows ..."]) -> Float[np.ndarray, "draws ..."]:
         return (np.einsum("dr,r...->...d", self.draws, values * 1.0) / self.draws.sum(1)).T
@@ -168,17 +169,15 @@ def _r2(answers: Answers) -> PerDraw:
 
 
 class Metric(NamedTuple):
-    """A formula, and the values that it can give. Those that have no top are errors."""
+    """A formula, and the values that it can give. Lower is better for those that have no top."""
 
-    formula: Callable[[Answers], PerDraw]
+    formula: Callable[..., PerDraw]
     bounds: tuple[float, float] = (0, 1)
-
-    @property
-    def lower_is_better(self) -> bool:
-        return self.bounds[1] == np.inf
+    ideal: float | None = None  # The best value, where that is neither the lowest nor the highest.
 
 
 ERROR = (0, np.inf)
+# A name that ends in _* takes a number there, which is its formula's second argument and its ideal.
 METRICS = {
     "cost": Metric(_cost, ERROR),
     "accuracy": Metric(lambda a: a.mean(a.truth == a.predicted)),
@@ -197,15 +196,29 @@ METRICS = {
 }
 
 
-def badness(metric: str, value: float | None) -> float:
-    """Orders a metric's values best first. An undefined one comes last."""
+def metric_key(name: str) -> str:
+    return re.sub(r"_(0\.\d+|[\d.]+e-\d+)$", "_*", name.replace("*", ""))
+
+
+def find_metric(name: str) -> Metric:
+    metric = METRICS[key := metric_key(name)]
+    if key == name:
+        return metric
+    number = float(name.rpartition("_")[2])
+    return Metric(lambda answers: metric.formula(answers, number), metric.bounds, number)
+
+
+def badness(name: str, value: float | None) -> float:
+    """A metric's value as a number for which lower is better. An undefined one is the worst."""
     if value is None or value != value:
         return float("inf")
-    return value if metric == "loss" or METRICS[metric].lower_is_better else -value
+    if name == "loss" or (metric := find_metric(name)).bounds == ERROR:
+        return value
+    return -value if metric.ideal is None else abs(value - metric.ideal)
 
 
 def check_metric(metric: str) -> None:
-    if metric not in (known := ("loss", *METRICS)):
+    if metric_key(metric) not in (known := ("loss", *METRICS)):
         raise UsageError(
             f"there is no metric {quoted(metric)}.{nearest(metric, known)}",
             f"The metrics: {listed(known)}",

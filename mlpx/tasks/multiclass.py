@@ -10,12 +10,13 @@ from jaxtyping import Float, Int
 
 from mlpx.config.schema import TaskConfig
 from mlpx.data.dataset import Source
-from mlpx.data.encoder import Encoded
+from mlpx.data.encoder.base import Encoded
 from mlpx.data.rows import MAX_CLASSES, Values, as_coded
 from mlpx.errors import UsageError, listed, quoted
 from mlpx.runs.records import TargetRecord
-from mlpx.tasks.base import ByMember, Estimates, PerRow, Shares, Targets, Task, Truth
+from mlpx.tasks.base import Estimates, PerRow, Targets, Truth
 from mlpx.tasks.calibration import calibrate, is_wanted, softmax
+from mlpx.tasks.decision import Classification
 from mlpx.tasks.labels import (
     class_costs,
     class_weights,
@@ -25,12 +26,12 @@ from mlpx.tasks.labels import (
 )
 from mlpx.tasks.metrics import SMALLEST_PROBABILITY, Answers
 from mlpx.tasks.profile import MOST_NUMBERED_CLASSES, TargetProfile
-from mlpx.warnings import MlpxWarning, Oddities, ScoreWarning, UnseenLabelWarning
+from mlpx.warnings import MlpxWarning, ScoreWarning, UnseenLabelWarning, add_warning
 
 if TYPE_CHECKING:
     import polars as pl
 
-Probabilities = Float[np.ndarray, "rows classes"]
+Probabilities = Float[Any, "rows classes"]
 
 
 def _one_hot(task: "Multiclass", estimates: Estimates, targets: Targets) -> Estimates:
@@ -54,20 +55,8 @@ def as_leanings(weights: np.ndarray) -> tuple[float, ...]:
     return tuple(np.log((weights / weights.max()).clip(min=1e-30)).tolist())
 
 
-def mean_probability(estimates: ByMember, shares: Shares | None) -> Estimates:
-    """The logarithm of the members' mean probabilities."""
-    if shares is not None:
-        estimates, shares = estimates[shares > 0], shares[shares > 0]
-    if len(estimates) == 1:
-        return estimates[0]
-    xp, top = estimates.__array_namespace__(), estimates.max(0)
-    powers = xp.exp(estimates - top[None])
-    mean = powers.mean(0) if shares is None else (powers * shares[:, None, None]).sum(0)
-    return top + xp.log(mean)
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Multiclass(Task):
+class Multiclass(Classification):
     """The network gives each class's log-probability. A truth of -1 is a label new to it.
 
     With a sigmoid for each class, the outputs need not sum to 1, so the answers divide by the sum.
@@ -77,22 +66,20 @@ class Multiclass(Task):
     target_kind = "labels"
     outputs: ClassVar[tuple[str, ...]] = ("softmax", "sigmoids")
     losses = MappingProxyType({"cross_entropy": _cross_entropy, "mse": _mse})
-    unused_settings: ClassVar[tuple[str, ...]] = ("positive", "threshold", "huber_delta")
+    settings: ClassVar[tuple[str, ...]] = (
+        "costs", "class_weights", "label_smoothing", "smooth_towards", "calibrate",
+    )  # fmt: skip
     metrics = (
         "cost", "accuracy", "balanced_accuracy", "precision", "recall", "f1",
         "log_loss", "roc_auc", "average_precision",
     )  # fmt: skip
     headline_metrics = ("accuracy", "f1", "roc_auc", "log_loss")
-    main_metric, ranking_metric = "accuracy", "log_loss"
-    baseline_name = "majority baseline"
     charts = ("confusion matrix", "ROC curve", "calibration")
 
     classes: list[str] = field(default_factory=list)  # As the user spells them, sorted.
     keys: list[str] = field(default_factory=list)  # What a label is matched by.
     counts: list[int] = field(default_factory=list)  # In the training rows.
-    text_labels: bool = False  # The file has types, and its labels are text, even "1".
     class_weights: list[float] | None = None
-    costs: list[float] | None = None  # Of missing each class.
     positive: int | None = None  # Only a binary task has these three.
     threshold: float | None = None
     auto_threshold: float | None = None  # The one with the best F1 on the validation rows.
@@ -165,13 +152,13 @@ class Multiclass(Task):
             return logs - np.log(counts.sum() - counts)
         return np.diff(logs) if self.output == "sigmoid" else logs - logs.mean()
 
-    def truth(self, columns: list[Values], odd: Oddities) -> Truth:
+    def truth(self, columns: list[Values]) -> Truth:
         labels, places = as_coded(columns[0]), {key: i for i, key in enumerate(self.keys)}
         truth = np.array([places.get(key, -1) for key in labels.keys], np.int32)[labels.codes]
         unseen = UnseenLabelWarning(
             "the label is none of the training classes, and counts as wrong"
         )
-        odd[unseen] += int((truth < 0).sum())
+        add_warning(unseen, int((truth < 0).sum()))
         return truth
 
     def loss_weights(self, truth: Truth, sample_weights: PerRow | None) -> PerRow | None:
@@ -197,12 +184,6 @@ class Multiclass(Task):
     def tally(self, estimates: Estimates, targets: Targets) -> Float[Any, "rows 1"]:
         chosen = (estimates + np.array([self.leanings], np.float32)).argmax(1)
         return (chosen == targets)[:, None].astype(np.float32)
-
-    def main_score(self, mean_tally: Float[np.ndarray, "1"]) -> float:
-        return float(mean_tally[0])
-
-    def combine(self, estimates: ByMember, shares: Shares | None = None) -> Estimates:
-        return mean_probability(estimates, shares)
 
     @property
     def calibrates(self) -> bool:
@@ -248,13 +229,6 @@ class Multiclass(Task):
     def choose(self, probabilities: Probabilities) -> Int[np.ndarray, " rows"]:
         return (probabilities * self.choice_weights).argmax(1)
 
-    def answers(self, estimates: Estimates, truth: Truth | None = None) -> Answers:
-        return self._answers(self.probabilities(estimates), np.empty(0) if truth is None else truth)
-
-    def redecided(self, answers: Answers) -> Answers:
-        chosen = self._answers(answers.probabilities.astype(np.float64), answers.truth)
-        return replace(chosen, weights=answers.weights)
-
     def _answers(self, probabilities: Probabilities, truth: Truth) -> Answers:
         chosen = self.choose(probabilities)
         return Answers(truth, chosen, probabilities, self.positive, costs=self.costs)
@@ -278,9 +252,19 @@ class Multiclass(Task):
     def output_columns(self, answers: Answers) -> "pl.DataFrame":
         import polars as pl
 
-        names = [f"probability_{label}" for label in self.classes]
+        names = list(self.value_columns.values())
         columns = pl.DataFrame(answers.probabilities, names, orient="row")
         return columns.insert_column(0, self.class_values()[answers.predicted])
+
+    @property
+    def value_columns(self) -> dict[str, str]:
+        return {label: f"probability_{label}" for label in self.classes}
+
+    def onnx_outputs(self, graph: Any, estimates: Any) -> None:
+        probabilities, labels = self.probabilities(estimates), self.class_values().to_numpy()
+        chosen = estimates.__array_namespace__().take(labels, self.choose(probabilities))
+        graph.output("prediction", chosen)
+        graph.output("probabilities", probabilities.astype(np.float32), len(labels))
 
     def row_losses(self, estimates: Estimates, rows: Encoded) -> PerRow:
         worst = 1.0 if self.config.loss == "mse" else -np.log(SMALLEST_PROBABILITY)

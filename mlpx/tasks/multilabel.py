@@ -10,30 +10,31 @@ from jaxtyping import Float, Int
 
 from mlpx.config.schema import TaskConfig
 from mlpx.data.dataset import Source
-from mlpx.data.encoder import Encoded
+from mlpx.data.encoder.base import Encoded
 from mlpx.data.rows import Values, as_coded
 from mlpx.data.yes_no import as_flags
 from mlpx.errors import UsageError, listed, quoted
 from mlpx.runs.records import Scores, TargetRecord
-from mlpx.tasks.base import ByMember, Estimates, PerRow, Shares, Targets, Task, Truth
+from mlpx.tasks.base import Estimates, PerRow, Targets, Truth
 from mlpx.tasks.calibration import FEWEST_FOR_THRESHOLD, best_threshold, calibrate, is_wanted
+from mlpx.tasks.decision import Classification
 from mlpx.tasks.label_predictions import OVER_ALL_LABELS, LabelAnswers
 from mlpx.tasks.labels import label_costs, smoothing_shares, typed_labels
 from mlpx.tasks.metrics import Answers, score
-from mlpx.tasks.multiclass import Multiclass, mean_probability
+from mlpx.tasks.multiclass import Multiclass
 from mlpx.tasks.profile import TargetProfile
-from mlpx.warnings import MlpxWarning, Oddities, ScoreWarning
+from mlpx.warnings import MlpxWarning, ScoreWarning
 
 if TYPE_CHECKING:
     import polars as pl
 
-Chances = Float[np.ndarray, "rows labels"]  # Of a yes.
+Chances = Float[Any, "rows labels"]  # Of a yes.
 ALMOST_CERTAIN = -1e-30  # A log-probability. Any nearer to 0, and a no would be impossible.
 
 
 def log_chance_of_no(estimates: Estimates) -> Estimates:
     xp = estimates.__array_namespace__()
-    return xp.log(-xp.expm1(estimates.clip(max=ALMOST_CERTAIN)))
+    return xp.log(-xp.expm1(xp.minimum(estimates, ALMOST_CERTAIN)))
 
 
 def _smoothed(task: "Multilabel", targets: Targets) -> Targets:
@@ -52,7 +53,7 @@ def _mse(task: "Multilabel", estimates: Estimates, targets: Targets) -> PerRow:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Multilabel(Task):
+class Multilabel(Classification):
     """The network gives each label's log-probability of a yes. A truth of -1 is a blank.
 
     Each list has an item for each label.
@@ -62,19 +63,16 @@ class Multilabel(Task):
     target_kind = "flags"
     outputs = ("sigmoids",)
     losses = MappingProxyType({"cross_entropy": _cross_entropy, "mse": _mse})
-    unused_settings = ("positive", "class_weights", "huber_delta")
+    settings = ("threshold", "costs", "label_smoothing", "smooth_towards", "calibrate")
     metrics = (*Multiclass.metrics, *OVER_ALL_LABELS)
     headline_metrics = ("f1", "micro_f1", "roc_auc", "log_loss")
-    main_metric, ranking_metric = "accuracy", "log_loss"
     order_metrics = ("roc_auc", "average_precision")
-    baseline_name = "majority baseline"
     charts = ("ROC curve of each label", "calibration of all labels")
     answers_type = LabelAnswers
 
     words: list[list[str]] = field(default_factory=list)  # No and yes, as the user spells them.
     counts: list[list[int]] = field(default_factory=list)  # Training rows with a no, and a yes.
-    text_labels: bool = False  # The file has types, and its labels are text, even "1".
-    costs: list[float] | None = None  # Of missing it. A false alarm costs 1.
+
     threshold: list[float] = field(default_factory=list)
     auto_threshold: list[float | None] | None = None  # With the best F1 on the validation rows.
     sharpness: list[float] | None = None  # Calibration multiplies the log-odds by this,
@@ -104,7 +102,7 @@ class Multilabel(Task):
         return {"sigmoid": "sigmoids", "sigmoids": "sigmoids"}
 
     def _fitted(self, columns: list[Values], source: Source) -> Self:
-        truth = self.truth(columns, Oddities())
+        truth = self.truth(columns)
         counts = np.column_stack([(truth == 0).sum(0), (truth == 1).sum(0)])
         for name, (no, yes) in zip(self.names, counts, strict=True):
             if not no and yes < len(truth):
@@ -138,7 +136,7 @@ class Multilabel(Task):
     def constant_outputs(self) -> Float[np.ndarray, " units"]:
         return np.log(self.shares / (1 - self.shares))
 
-    def truth(self, columns: list[Values], odd: Oddities) -> Truth:
+    def truth(self, columns: list[Values]) -> Truth:
         return np.column_stack(list(map(as_flags, self.names, columns)))
 
     def targets(self, truth: Truth) -> Targets:
@@ -159,12 +157,6 @@ class Multilabel(Task):
         right, blank = (estimates >= least) == targets, targets < 0
         mean = right.sum(1, keepdims=True) / (~blank).sum(1, keepdims=True).clip(min=1)
         return (right + blank * mean).astype(np.float32)
-
-    def main_score(self, mean_tally: Float[np.ndarray, " labels"]) -> float:
-        return float(mean_tally.mean())
-
-    def combine(self, estimates: ByMember, shares: Shares | None = None) -> Estimates:
-        return mean_probability(estimates, shares)
 
     def calibrated(self, estimates: Estimates, held_out: Encoded, train: Encoded) -> Self:
         """Each label is calibrated as a binary task is, on the rows where it is not blank."""
@@ -208,15 +200,9 @@ class Multilabel(Task):
         return {name: getattr(self, name) for name in names}
 
     def probabilities(self, estimates: Estimates) -> Chances:
-        odds = estimates - log_chance_of_no(estimates)
-        return np.exp(-np.logaddexp(0, -(odds * (self.sharpness or 1) + (self.offsets or 0))))
-
-    def answers(self, estimates: Estimates, truth: Truth | None = None) -> Answers:
-        return self._answers(self.probabilities(estimates), np.empty(0) if truth is None else truth)
-
-    def redecided(self, answers: Answers) -> Answers:
-        chosen = self._answers(answers.probabilities.astype(np.float64), answers.truth)
-        return replace(chosen, weights=answers.weights)
+        xp, logits = estimates.__array_namespace__(), estimates - log_chance_of_no(estimates)
+        logits = logits * (self.sharpness or 1) + (self.offsets or 0)
+        return 1 / (1 + xp.exp(xp.minimum(-logits, 700)))
 
     def _answers(self, chances: Chances, truth: Truth) -> Answers:
         chosen = (chances >= self.threshold).astype(np.int8)
@@ -242,8 +228,17 @@ class Multilabel(Task):
             typed_labels(f"prediction_{name}", words, self.text_labels)[column]
             for name, words, column in zip(self.names, self.words, answers.predicted.T, strict=True)
         ]
-        names = [f"probability_{name}" for name in self.names]
+        names = list(self.value_columns.values())
         return pl.DataFrame([*chosen, *pl.DataFrame(answers.probabilities, names, orient="row")])
+
+    @property
+    def value_columns(self) -> dict[str, str]:
+        return {name: f"probability_{name}" for name in self.names}
+
+    def onnx_outputs(self, graph: Any, estimates: Any) -> None:
+        probabilities = self.probabilities(estimates)
+        graph.output("prediction", probabilities >= self.threshold, self.width)
+        graph.output("probabilities", probabilities.astype(np.float32), self.width)
 
     def scores_by_label(self, answers: Answers) -> dict[str, Scores]:
         assert isinstance(answers, LabelAnswers)

@@ -1,8 +1,9 @@
 """Predicting one number, or several."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from jaxtyping import Float
@@ -13,10 +14,9 @@ from mlpx.data.dataset import Source
 from mlpx.data.guess.target import guess_floor
 from mlpx.data.rows import Coded, Values
 from mlpx.errors import UsageError
-from mlpx.tasks.base import ByMember, Estimates, PerRow, Shares, Targets, Task, Truth
+from mlpx.tasks.base import ByMember, Estimates, Loss, PerRow, Shares, Targets, Task, Truth
 from mlpx.tasks.metrics import Answers
 from mlpx.tasks.profile import TargetProfile
-from mlpx.warnings import Oddities
 
 if TYPE_CHECKING:
     import polars as pl
@@ -42,8 +42,8 @@ class Regression(Task):
 
     name = "regression"
     target_kind = "numbers"
-    outputs = ("identity", "softplus")
-    losses = MappingProxyType(
+    outputs: ClassVar[tuple[str, ...]] = ("identity", "softplus")
+    losses: ClassVar[Mapping[str, Loss]] = MappingProxyType(
         {
             "mse": lambda _, estimates, targets: ((estimates - targets) ** 2).mean(1),
             "mae": lambda _, estimates, targets: abs(estimates - targets).mean(1),
@@ -51,15 +51,12 @@ class Regression(Task):
             "poisson": _poisson,
         }
     )
-    unused_settings = (
-        "positive", "threshold", "costs", "class_weights",
-        "label_smoothing", "smooth_towards", "calibrate",
-    )  # fmt: skip
-    metrics = ("rmse", "mae", "r2")
-    headline_metrics = ("rmse", "r2", "mae")
+    settings: ClassVar[tuple[str, ...]] = ("huber_delta",)
+    metrics: ClassVar[tuple[str, ...]] = ("rmse", "mae", "r2")
+    headline_metrics: ClassVar[tuple[str, ...]] = ("rmse", "r2", "mae")
     main_metric = ranking_metric = "rmse"
     baseline_name = "mean baseline"
-    charts = ("predicted against true", "residuals")
+    charts: ClassVar[tuple[str, ...]] = ("predicted against true", "residuals")
 
     centre: list[float] = field(default_factory=list)
     unit: list[float] = field(default_factory=list)
@@ -110,7 +107,7 @@ class Regression(Task):
             raise UsageError("regression needs numbers, and these targets are labels.")
         return np.stack(numbers, axis=1)
 
-    def truth(self, columns: list[Values], odd: Oddities) -> Truth:
+    def truth(self, columns: list[Values]) -> Truth:
         return self.amounts(columns)
 
     def targets(self, truth: Truth) -> Targets:
@@ -125,9 +122,13 @@ class Regression(Task):
     def combine(self, estimates: ByMember, shares: Shares | None = None) -> Estimates:
         return estimates.mean(0) if shares is None else (estimates * shares[:, None, None]).sum(0)
 
+    def decode(self, estimates: Estimates) -> Any:
+        """Predictions in the user's units, from a NumPy array or an ONNX value."""
+        xp = estimates.__array_namespace__()
+        return xp.maximum(estimates * self.unit + self.centre, self.floors)
+
     def answers(self, estimates: Estimates, truth: Truth | None = None) -> Answers:
-        values = np.maximum(estimates * self.unit + self.centre, self.floors)
-        return Answers(np.empty(0) if truth is None else truth, values)
+        return Answers(np.empty(0) if truth is None else truth, self.decode(estimates))
 
     @property
     def floors(self) -> np.ndarray:
@@ -140,6 +141,15 @@ class Regression(Task):
     def output_columns(self, answers: Answers) -> "pl.DataFrame":
         import polars as pl
 
+        return pl.DataFrame(answers.predicted, list(self.value_columns.values()), orient="row")
+
+    @property
+    def value_columns(self) -> dict[str, str]:
         several = len(self.names) > 1
-        names = [f"prediction_{name}" if several else "prediction" for name in self.names]
-        return pl.DataFrame(answers.predicted, names, orient="row")
+        return {name: f"prediction_{name}" if several else "prediction" for name in self.names}
+
+    def onnx_outputs(self, graph: Any, estimates: Any) -> None:
+        if self.width > 1:
+            graph.output("prediction", self.decode(estimates), self.width)
+        else:
+            graph.output("prediction", self.decode(estimates).reshape(-1))

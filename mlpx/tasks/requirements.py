@@ -22,7 +22,9 @@ class Requirement:
 
     @classmethod
     def parse(cls, text: str) -> "Requirement":
-        match = re.fullmatch(r"\s*(\w+)\s*([<>]=?)\s*(-?(?:\d+\.?\d*|\.\d+)(?:e-?\d+)?)\s*", text)
+        match = re.fullmatch(
+            r"\s*([\w.]+)\s*([<>]=?)\s*(-?(?:\d+\.?\d*|\.\d+)(?:e-?\d+)?)\s*", text
+        )
         if not match:
             raise UsageError(
                 f"a requirement is a metric, a comparison and a number, not {quoted(text)}.",

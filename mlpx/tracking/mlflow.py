@@ -13,10 +13,11 @@ from typing import Any
 from mlpx.config.settings import Flat, flatten
 from mlpx.console import value_text
 from mlpx.errors import import_extra, printable
-from mlpx.report.held_out import Insights
+from mlpx.report.insights import Insights
 from mlpx.runs import files
 from mlpx.runs.folder import Folder, RunFolder, SweepFolder
 from mlpx.runs.records import Record, RunRecord
+from mlpx.runs.run import Run
 from mlpx.tracking.base import Curves, Point, Tracker, final_scores, settings_of
 
 SECONDS_BETWEEN_UPDATES = 5
@@ -81,8 +82,9 @@ class MLflow(Tracker):
         self._client.set_terminated(run.id, STATUSES.get(record["status"], "FAILED"))
         if record["status"] == "finished":
             # What needs the data and the model again can cost more than a trial's training did.
-            more = Insights() if self.sweep else insights(folder, trust_code=True)
-            self._log_file(run.id, folder.report.name, run_page(folder, more))
+            stored = Run.open(folder)
+            more = Insights() if self.sweep else insights(stored, trust_code=True)
+            self._log_file(run.id, folder.report.name, run_page(stored, more))
         self._client.set_tag(run.id, SENT, _ending(record))
 
     def catch_up(self, folder: RunFolder, record: RunRecord) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
-from mlpx.data.encoder import Encoded
+from mlpx.data.encoder.base import Encoded
 from mlpx.tasks import Task
 
 PICKS = 20

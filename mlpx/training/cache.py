@@ -1,9 +1,9 @@
-"""Lets the trials of a sweep share their data: it is loaded once, and encoded once a split."""
+"""What the trials of a sweep share, so that their data is loaded once and encoded once a split."""
 
 import threading
 from collections.abc import Callable
+from typing import Any, TypeVar
 
-from mlpx.config.guess import Guess
 from mlpx.config.schema import Config, DatasetConfig
 from mlpx.data.dataset import Source
 from mlpx.data.load import load_source, source_key
@@ -11,21 +11,26 @@ from mlpx.data.rows import TargetKind
 from mlpx.data.schema import Layout
 from mlpx.machine import memory_bytes
 from mlpx.tasks.choice import target_kind
-from mlpx.training.finetune.weights import Earlier
-from mlpx.training.prepare import Prepared, prepared_key
+from mlpx.training.training_data import Prepared, prepared_key
 
 SHARE_OF_MEMORY = 1 / 4
+Value = TypeVar("Value")
 
 
 class DataCache:
-    """The last source that was loaded, and as many encodings as fit in memory."""
+    """The dataset that was loaded last, and as many encodings of it as fit in memory."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._source: tuple[object, Source] | None = None
-        self._earlier: tuple[str, Earlier] | None = None
-        self._layout: tuple[object, tuple[Layout, list[Guess]]] | None = None
+        self._last: dict[str, tuple[object, Any]] = {}
         self._prepared: dict[object, Prepared] = {}
+
+    def last(self, name: str, key: object, make: Callable[[], Value]) -> Value:
+        """The value that is kept under this name. It is made anew if its key has changed."""
+        with self._lock:
+            if name not in self._last or self._last[name][0] != key:
+                self._last[name] = key, make()
+            return self._last[name][1]
 
     def source(self, config: Config, layout: Layout | None = None) -> Source:
         return self.load(config.dataset, target_kind(config.task.name), layout)
@@ -39,36 +44,16 @@ class DataCache:
     ) -> Source:
         """As `load_source`."""
         key = source_key(dataset), kind, layout
-        with self._lock:
-            if not self._source or self._source[0] != key:
-                self._source = key, load_source(dataset, kind, layout, check)
-            elif check:
-                check(self._source[1].fingerprint)
-            return self._source[1]
-
-    def earlier(self, name: str) -> Earlier:
-        """The run that `model.init_from` names."""
-        with self._lock:
-            if not self._earlier or self._earlier[0] != name:
-                self._earlier = name, Earlier.open(name)
-            return self._earlier[1]
-
-    def layout_like(self, earlier: Layout, config: Config) -> tuple[Layout, list[Guess]]:
-        """The layout by which a config's table gives an earlier run's features."""
-        from mlpx.training.finetune.schema import layout_like  # It imports polars.
-
-        key = source_key(config.dataset), config.task.name, earlier
-        with self._lock:
-            if not self._layout or self._layout[0] != key:
-                kind = target_kind(config.task.name)
-                self._layout = key, layout_like(earlier, config.dataset, kind)
-            return self._layout[1]
+        source = self.last("dataset", key, lambda: load_source(dataset, kind, layout, check))
+        if check:
+            check(source.fingerprint)
+        return source
 
     def forget_source(self) -> None:
-        self._source = None
+        self._last.pop("dataset", None)
 
     def prepared(self, config: Config, origin: object, encode: Callable[[], Prepared]) -> Prepared:
-        """`origin` tells apart the folders that decisions were taken from, if any were."""
+        """`origin` tells apart the folders that guesses were taken from, if any were."""
         key = prepared_key(config), origin
         with self._lock:
             if key not in self._prepared:

@@ -8,11 +8,12 @@ import jax
 import numpy as np
 
 from mlpx.engine.state import State, state_shapes
-from mlpx.nn.weights import Arrays, named_arrays
+from mlpx.nn.backends.flax_state import named_arrays
+from mlpx.nn.weights import Arrays
 from mlpx.runs import files
 from mlpx.runs.folder import RunFolder
 from mlpx.training.early_stopping import Progress, Stopping
-from mlpx.training.plan import Trial
+from mlpx.training.experiment import Trial
 
 
 def save_best(folder: RunFolder, progress: Progress) -> None:

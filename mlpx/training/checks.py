@@ -6,17 +6,15 @@ import numpy as np
 
 from mlpx.config.schema import Config
 from mlpx.config.variants import kind_configs
-from mlpx.data.dataset import Source
-from mlpx.data.leakage.overlap import check_overlap
 from mlpx.engine.check_plugins import try_own_parts
 from mlpx.engine.optimizers import Optimizer
 from mlpx.errors import UsageError
+from mlpx.machine import memory_bytes
 from mlpx.nn.architecture import Architecture
 from mlpx.nn.inputs import Widths
 from mlpx.tasks.metrics import check_metric, score
 from mlpx.tasks.requirements import Requirement
-from mlpx.tracking import check_trackers
-from mlpx.training.plan import Trial
+from mlpx.training.experiment import Trial
 
 
 def check_config(config: Config) -> None:
@@ -36,16 +34,7 @@ def check_names(config: Config) -> None:
         check_metric(metric)
 
 
-def check_source(source: Source, config: Config) -> None:
-    """Refuse rows that are too few for their folds, or whose scores would flatter."""
-    if (folds := config.dataset.folds or 0) > source.rows.count:
-        raise UsageError(
-            f"dataset.folds={folds} needs as many rows, and there are {source.rows.count:,}."
-        )
-    check_overlap(source)
-
-
-def check_trial(trial: Trial) -> None:
+def check_trial(trial: Trial, *, resumed: bool) -> None:
     config, data = trial.config, trial.data
     for metric in _metrics(config):
         data.task.check_scored(metric)
@@ -54,9 +43,11 @@ def check_trial(trial: Trial) -> None:
     calibrate = config.task.calibrate and "task.calibrate" in config.typed
     if not data.rows["validation"] and (config.task.threshold == "auto" or calibrate):
         raise UsageError("task.threshold=auto and task.calibrate need validation rows.")
-    check_trackers(config)
+
     for kind in trial.kinds:
         try_own_parts(kind.program, data.train.targets[:3])
+    if not resumed:
+        _check_new_trial(trial)
 
 
 def _metrics(config: Config) -> list[str]:
@@ -64,7 +55,7 @@ def _metrics(config: Config) -> list[str]:
     return [config.trainer.monitor, *required]
 
 
-def check_new_trial(trial: Trial) -> None:
+def _check_new_trial(trial: Trial) -> None:
     """Refuse settings that would be passed over in silence."""
     for optimizer in (kind.config.optimizer for kind in trial.kinds):
         if optimizer.name == "rprop" and (optimizer.schedule != "constant" or optimizer.warmup):
@@ -73,7 +64,7 @@ def check_new_trial(trial: Trial) -> None:
                 "Leave out optimizer.schedule and optimizer.warmup.",
             )
     task, metric = trial.data.task, trial.config.trainer.monitor
-    rows = trial.data.validation.take(trial.data.folds.ranked)
+    rows = trial.data.validation.take(trial.data.split.ranked)
     if metric == "loss" or not len(rows.truth):
         return
     any_answers = task.answers_for(np.full((len(rows.truth), task.estimate_width), -1.0), rows)
@@ -83,4 +74,22 @@ def check_new_trial(trial: Trial) -> None:
             f"trainer.monitor={metric} is undefined on the validation rows, as they lack a class "
             "or all have the same target. So it cannot pick the best epoch.",
             "Use trainer.monitor=loss, or hold out other rows.",
+        )
+
+
+def check_memory(trial: Trial) -> None:
+    needed, devices = trial.bytes_needed, trial.devices
+    if (outputs := trial.held_out_bytes) > memory_bytes() or 2 * outputs > needed > devices.memory:
+        raise UsageError(
+            f"scoring {trial.data.task.estimate_width:,} outputs for each held-out row takes about "
+            f"{outputs / 2**30:,.1f} GiB, which is more than is free here.",
+            "Hold out fewer rows with dataset.validation_fraction and dataset.test_fraction, or "
+            "choose a single network: model=mlp",
+        )
+    if needed > devices.memory:
+        raise UsageError(
+            f"the model has {trial.parameters:,} parameters, and training "
+            f"it in batches of {trial.plan['batch_size']:,} takes about {needed / 2**30:,.1f} GiB. "
+            f"The {devices.name} has {devices.memory / 2**30:,.1f} GiB.",
+            "Lower model.hidden, model.members or trainer.batch_size.",
         )

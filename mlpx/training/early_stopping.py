@@ -13,8 +13,8 @@ from mlpx.engine.loop import Epoch
 from mlpx.nn.weights import Weights
 from mlpx.runs.records import Ending, Plan, Scores
 from mlpx.tasks.metrics import badness
-from mlpx.training.plan import Kind, Trial
-from mlpx.training.prepare import Prepared
+from mlpx.training.experiment import Kind, Trial
+from mlpx.training.training_data import Prepared
 
 AUTO_PATIENCE = 0.15  # Of the planned epochs.
 DIVERGED_NORM = 1e7  # Inputs and targets are scaled, so no useful weights are this long.
@@ -50,7 +50,7 @@ class Stopping:
 
     @classmethod
     def start(cls, trial: Trial) -> "Stopping":
-        data, views = trial.data, 1 + len(trial.data.folds.nested)
+        data, views = trial.data, 1 + len(trial.data.split.nested)
         shape = views, len(data.validation.truth), data.task.estimate_width
         # A blend needs these of a kind that has stopped. A lone kind never outlasts its run.
         estimates = np.zeros(shape, np.float32) if trial.blends else None
@@ -99,7 +99,7 @@ class Progress:
     def add(self, epochs: dict[int, KindEpoch], plan: Plan, watched: Sequence[str]) -> Scores:
         """Take in an epoch of the kinds that trained. Give their scores as an even blend."""
         data, task = self.trial.data, self.trial.data.task
-        view = data.folds.ranking_view
+        view = data.split.ranking_view
         now = {place: _figures(epoch.networks, data) for place, epoch in epochs.items()}
         blended = [
             now.get(place) or (stopping.train, stopping.estimates[view])  # type: ignore[index]
@@ -109,7 +109,7 @@ class Progress:
         train, estimates = (np.stack(each, dtype=np.float64) for each in zip(*blended, strict=True))
         held: Scores = {}
         if len(data.validation.truth):
-            ranked, names = data.folds.ranked, (task.main_metric, *watched)
+            ranked, names = data.split.ranked, (task.main_metric, *watched)
             held = task.scores(
                 task.combine(estimates[:, ranked]), data.validation.take(ranked), names
             )
@@ -170,9 +170,9 @@ def _figures(networks: list[Epoch], data: Prepared) -> tuple[np.ndarray, np.ndar
     """
     sums = np.array([[network.totals.loss, *network.totals.tally] for network in networks])
     estimates = [network.validation for network in networks]
-    members, folds = len(networks) // len(data.folds.folds), data.folds
-    if (weights := data.train.sample_weights) is not None:
-        sums /= np.repeat([weights[fold.train].mean() for fold in folds.folds], members)[:, None]
+    members, folds = len(networks) // len(data.split.folds), data.split
+    if data.fold_mean_weights is not None:
+        sums /= np.repeat(data.fold_mean_weights, members)[:, None]
     groups = [estimates[start : start + members] for start in range(0, len(networks), members)]
     if not folds.validates:
         groups = [[each for fold in folds.delivered for each in groups[fold]]]
@@ -182,7 +182,7 @@ def _figures(networks: list[Epoch], data: Prepared) -> tuple[np.ndarray, np.ndar
 
 def _by_view(estimates: np.ndarray, data: Prepared, metric: str) -> Float[np.ndarray, " views"]:
     """Each view's badness: the mean of its folds', weighted as their rows are."""
-    spans = data.folds.spans if data.folds.validates else [slice(len(estimates))]
+    spans = data.split.spans if data.split.validates else [slice(len(estimates))]
     sizes, values = np.zeros((2, len(spans)))
     for fold, span in enumerate(spans):
         if len(own := estimates[span]):
@@ -190,7 +190,7 @@ def _by_view(estimates: np.ndarray, data: Prepared, metric: str) -> Float[np.nda
             value = badness(metric, data.task.scores(own, rows, [metric])[metric])
             size = len(own) if rows.sample_weights is None else rows.sample_weights.sum()
             sizes[fold], values[fold] = (size, value) if value < math.inf else (0, 0)
-    views = np.array([sizes * (np.arange(len(spans)) != left) for left in (-1, *data.folds.nested)])
+    views = np.array([sizes * (np.arange(len(spans)) != left) for left in (-1, *data.split.nested)])
     return np.array(
         [np.average(values, weights=view) if view.any() else math.inf for view in views]
     )

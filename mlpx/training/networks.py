@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from mlpx.data.encoder import Encoded
+from mlpx.data.encoder.base import Encoded
 from mlpx.engine.feed import Feed, Position
 from mlpx.engine.loop import train_epoch
 from mlpx.engine.placement import Mapper, Stacked, Threaded, compile_validation
@@ -16,7 +16,7 @@ from mlpx.engine.state import State, first_state, traced_of
 from mlpx.engine.step import Examples
 from mlpx.nn.weights import Weights
 from mlpx.training.early_stopping import KindEpoch
-from mlpx.training.plan import Trial
+from mlpx.training.experiment import Trial
 from mlpx.training.step_log import next_course
 from mlpx.training.writer import RunWriter
 
@@ -29,7 +29,7 @@ class _Kind:
 
     def __init__(self, place: int, runs: Sequence[RunWriter], feed: Feed, mapper: Mapper) -> None:
         first = runs[0].trial
-        kind, folds = first.kinds[place], len(first.data.folds.folds)
+        kind, folds = first.kinds[place], len(first.data.split.folds)
         self.size, self._runs, self._feed = folds * kind.config.model.members, runs, feed
         self._place = place
         self._folds = [n // kind.config.model.members for n in range(self.size)]
@@ -77,9 +77,11 @@ class _Kind:
     def _first_states(self, trial: Trial, place: int) -> list[State]:
         kind, data, states = trial.kinds[place], trial.data, []
         for number, fold in zip(self._numbers, self._folds, strict=True):
-            own, sample = data.folds.folds[fold].train, None
+            sample = None
             if kind.config.model.bins or kind.config.model.standardise:
-                sample = data.train.numbers[own[:: 1 + len(own) // SAMPLE_ROWS]]
+                own = data.split.folds[fold].train
+                sampled = data.split.subset.searchsorted(own[:: 1 + len(own) // SAMPLE_ROWS])
+                sample = data.train.numbers[sampled]
                 sample = sample / np.float32(255) if sample.dtype == np.uint8 else sample
             states.append(first_state(kind.program, kind.config, number, sample))
         return states
@@ -92,11 +94,11 @@ class Networks:
         self, runs: Sequence[RunWriter], threads: int, networks: Executor, kinds: Executor
     ) -> None:
         trial, plan = runs[0].trial, runs[0].plan
-        data, folds = trial.data, trial.data.folds
+        data, folds = trial.data, trial.data.split
         spans = folds.spans if folds.validates else [slice(None)]
         feed = Feed(
             _examples(data.train),
-            [fold.train for fold in folds.folds],
+            data.fold_positions(),
             [_examples(data.validation.take(span)) for span in spans],
             plan["batch_size"],
             plan["block_batches"],

@@ -1,129 +1,63 @@
 """What follows from a config once the data and the devices are known."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Collection
 
 from mlpx.config.schema import Config, TrainerConfig
 from mlpx.config.variants import kind_configs
 from mlpx.engine.devices import Devices, find_devices
 from mlpx.engine.feed import epoch_steps
-from mlpx.engine.forward import CHUNK_ROWS
 from mlpx.engine.state import Program
 from mlpx.errors import UsageError
-from mlpx.inference.variants import architecture_of
-from mlpx.machine import memory_bytes
+from mlpx.nn.architecture import architecture_of
 from mlpx.runs.records import Plan, RunRecord
-from mlpx.training.prepare import Prepared
+from mlpx.training.checks import check_trial
+from mlpx.training.experiment import Kind, Trial
+from mlpx.training.training_data import Prepared
 
 FEWEST_EPOCHS, MOST_EPOCHS = 10, 200
 BLOCK_BYTES = 2**25
 # Rows that take more of a device's memory come in blocks. A run that began with all its rows
 # there keeps them up to the second share, so that a similar machine gives the same result.
 ROWS_SHARE_OF_MEMORY, RESUMED_SHARE_OF_MEMORY = 1 / 3, 1 / 2
-# Weights, gradients, two optimizer moments, the best weights, and copies while saving.
-BYTES_PER_PARAMETER = 40
-BYTES_PER_ACTIVATION = 16
-# A network's order of rows: this epoch's, the next one's, the stack's copy, and its padding mask.
-BYTES_PER_ORDERED_ROW = 20
-# An output for a held-out row: in a view, with its copy while saving; and while it is scored.
-BYTES_PER_KEPT_OUTPUT, BYTES_PER_OUTPUT = 12, 32
 
 
-@dataclass(frozen=True)
-class Kind:
-    """One kind of network in a run. A plain model is a run with one."""
+def plan(
+    config: Config,
+    data: Prepared,
+    moved: bool = False,
+    names: Collection[str] | None = None,
+    *,
+    resumed: bool = False,
+) -> Trial:
+    """Find the devices, build the programs, and check that they can run.
 
-    name: str
-    config: Config
-    program: Program
-    networks: int  # Its members, times the folds.
-    without: tuple[str, ...] = ()  # If it cannot see these columns, it is scored and not blended.
-
-    @property
-    def parameters(self) -> int:
-        return self.networks * self.program.architecture.parameters()
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A run that is ready to train."""
-
-    config: Config
-    data: Prepared
-    devices: Devices
-    kinds: list[Kind]
-    plan: Plan
-
-    @property
-    def stacks(self) -> bool:
-        """Whether its networks train under vmap, and not in threads."""
-        placement = self.config.sweep.placement
-        return placement == "stacked" or (placement == "auto" and self.devices.platform != "cpu")
-
-    @property
-    def blends(self) -> bool:
-        """Whether its validation estimates come from several kinds or folds."""
-        return len(self.kinds) > 1 or self.data.folds.validates
-
-    @property
-    def networks(self) -> int:
-        return sum(kind.networks for kind in self.kinds)
-
-    @property
-    def parameters(self) -> int:
-        return sum(kind.parameters for kind in self.kinds)
-
-    def epoch_steps(self, plan: Plan) -> int:
-        rows, fold_rows = len(self.data.train.places), self.data.folds.epoch_rows
-        return epoch_steps(rows, fold_rows, plan["batch_size"], plan["block_batches"])
-
-    def scheduled_steps(self, plan: Plan, kind: int) -> int:
-        """The steps that a kind's schedule spans."""
-        steps = plan["kind_epochs"][kind] * self.epoch_steps(plan)
-        return min(plan.get("max_steps") or steps, steps)
-
-    @property
-    def held_out_bytes(self) -> int:
-        """For each kind's outputs on the held-out rows, which are kept for every view."""
-        data, views = self.data, (1 + len(self.data.folds.nested)) * self.blends
-        rows = max(len(data.validation.truth), len(data.test.truth))
-        each = len(self.kinds) * (views * BYTES_PER_KEPT_OUTPUT + BYTES_PER_OUTPUT)
-        return rows * data.task.estimate_width * (each + BYTES_PER_OUTPUT)
-
-    @property
-    def bytes_needed(self) -> int:
-        rows, activations = max(self.plan["batch_size"], CHUNK_ROWS // 4), 0
-        for kind in self.kinds:
-            architecture = kind.program.architecture
-            embedded = architecture.widths.continuous * architecture.model.bins
-            activations += kind.networks * (sum(architecture.layer_widths()) + embedded) * rows
-        ordered = (self.plan["block_batches"] or math.inf) * self.plan["batch_size"]
-        orders = self.networks * int(min(ordered, self.data.folds.epoch_rows))
-        return (
-            self.parameters * BYTES_PER_PARAMETER
-            + activations * BYTES_PER_ACTIVATION
-            + orders * BYTES_PER_ORDERED_ROW
-            + self.held_out_bytes * (self.devices.platform == "cpu")
-        )
-
-
-def plan_trial(config: Config, data: Prepared, *, moved: bool = False) -> Trial:
+    A run that may have `moved` takes the devices that it finds. `names` fixes the variants.
+    """
     devices = find_devices(config.trainer.device, config.trainer.devices, moved=moved)
-    kinds = _kinds(config, data)
-    return Trial(config, data, devices, kinds, _plan(config, kinds, data, devices))
+    kinds = _kinds(config, data, names)
+    trial = Trial(config, data, devices, kinds, _plan(config, kinds, data, devices))
+    check_trial(trial, resumed=resumed)
+    return trial
 
 
-def _kinds(config: Config, data: Prepared) -> list[Kind]:
+def _kinds(config: Config, data: Prepared, names: Collection[str] | None) -> list[Kind]:
     def kind(name: str, own: Config, without: tuple[str, ...] = ()) -> Kind:
-        architecture = architecture_of(own, data.encoder, data.task, without)
-        networks = own.model.members * len(data.folds.folds)
+        architecture = architecture_of(
+            own, data.encoder, data.task.width, data.task.output, without
+        )
+        networks = own.model.members * len(data.split.folds)
         return Kind(name, own, Program.of(own, architecture, data.task), networks, without)
 
     rows, configs = data.rows["train"], kind_configs(config).items()
     suited = [
         (name, own)
         for name, own in configs
-        if own.model.least_rows <= rows <= (own.model.most_rows or rows)
+        if (
+            name in names
+            if names
+            else own.model.least_rows <= rows <= (own.model.most_rows or rows)
+        )
     ]
     if not suited:
         raise UsageError(
@@ -136,7 +70,7 @@ def _kinds(config: Config, data: Prepared) -> list[Kind]:
 
 
 def _plan(config: Config, kinds: list[Kind], data: Prepared, devices: Devices) -> Plan:
-    trainer, rows = config.trainer, data.folds.epoch_rows
+    trainer, rows = config.trainer, data.split.epoch_rows
     if trainer.batch_size is None:
         batch = min(
             max(2 ** int(math.log2(rows / trainer.batches)), trainer.smallest_batch),
@@ -200,21 +134,3 @@ def extended_plan(before: RunRecord, trial: Trial, epochs_done: int, steps_done:
     if before["ended_by"] == "patience":
         plan["patience_from"] = epochs_done
     return plan
-
-
-def check_memory(trial: Trial) -> None:
-    needed, devices = trial.bytes_needed, trial.devices
-    if (outputs := trial.held_out_bytes) > memory_bytes() or 2 * outputs > needed > devices.memory:
-        raise UsageError(
-            f"scoring {trial.data.task.estimate_width:,} outputs for each held-out row takes about "
-            f"{outputs / 2**30:,.1f} GiB, which is more than is free here.",
-            "Hold out fewer rows with dataset.validation_fraction and dataset.test_fraction, or "
-            "choose a single network: model=mlp",
-        )
-    if needed > devices.memory:
-        raise UsageError(
-            f"the model has {trial.parameters:,} parameters, and training "
-            f"it in batches of {trial.plan['batch_size']:,} takes about {needed / 2**30:,.1f} GiB. "
-            f"The {devices.name} has {devices.memory / 2**30:,.1f} GiB.",
-            "Lower model.hidden, model.members or trainer.batch_size.",
-        )

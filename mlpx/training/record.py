@@ -14,8 +14,8 @@ from mlpx.config.settings import to_tree
 from mlpx.errors import RunError, counted
 from mlpx.runs.folder import RunFolder, now
 from mlpx.runs.records import KindRecord, ModelRecord, RunRecord
-from mlpx.training.plan import Trial
-from mlpx.training.prepare import Prepared
+from mlpx.training.experiment import Trial
+from mlpx.training.training_data import Prepared
 from mlpx.version import __version__
 from mlpx.warnings import MlpxWarning, ScoreWarning
 
@@ -30,7 +30,7 @@ def versions() -> dict[str, str]:
 
 def first_record(trial: Trial) -> RunRecord:
     data = trial.data
-    columns = data.encoder.layout.features if data.encoder.layout else []
+
     return {
         "status": "running",
         "error": None,
@@ -41,7 +41,7 @@ def first_record(trial: Trial) -> RunRecord:
         "seconds": 0.0,
         "rows": data.rows,
         "learnt_rows": data.learnt_rows,
-        "columns": {column.name: column.kind for column in columns},
+        "columns": data.encoder.column_types,
         "validation": {},
         "test": {},
         "interval": {},
@@ -82,7 +82,7 @@ def _model(trial: Trial) -> ModelRecord:
         )
         for kind in trial.kinds
     ]
-    folds = trial.data.folds
+    folds = trial.data.split
     return ModelRecord(
         widths=kinds[0]["widths"],
         parameters=trial.parameters,
@@ -95,7 +95,7 @@ def _model(trial: Trial) -> ModelRecord:
 def _warnings(config: Config, data: Prepared) -> list[MlpxWarning]:
     held = data.rows["validation"]
     warnings = data.task.setting_warnings(held)
-    if 0 < held < FEW_VALIDATION_ROWS and not (config.dataset.folds or data.folds.validates):
+    if 0 < held < FEW_VALIDATION_ROWS and not (config.dataset.folds or data.split.validates):
         warnings.append(
             ScoreWarning(
                 f"with {counted(held, 'validation row')}, the best epoch and the scores owe much "

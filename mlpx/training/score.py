@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlpx.data.encoder import Encoded
+from mlpx.data.encoder.base import Encoded
 from mlpx.engine.forward import estimates_of
 from mlpx.inference.conformal import error_arrays
 from mlpx.runs.records import HELD_OUT, RunRecord, Scores
@@ -17,7 +17,7 @@ from mlpx.tasks.metrics import Answers, badness
 from mlpx.tasks.metrics import score as measure
 from mlpx.training.blend import blend_shares
 from mlpx.training.early_stopping import Progress
-from mlpx.training.plan import Trial
+from mlpx.training.experiment import Trial
 from mlpx.warnings import MlpxWarning, ScoreWarning
 
 GAIN_ROWS = 2048
@@ -76,15 +76,15 @@ def score(
         rows, estimates, answers, _ = parts["test"]
         losses = task.row_losses(estimates, rows)
         record["interval"] = intervals(answers, losses, task.scored_metrics, *data.test_units)
-        if data.folds.tested and set(data.folds.tested) <= set(data.folds.delivered):
+        if data.split.tested and set(data.split.tested) <= set(data.split.delivered):
             gains = scorer.averaging_gains(blended, shares, task)
             record["interval"] = widened(record["interval"], gains)
-    fold_of = np.repeat(range(len(data.folds.folds)), [len(fold.held) for fold in data.folds.folds])
-    if data.folds.validates:
-        arrays["validation/fold"] = fold_of[data.folds.ranked]
-    if data.folds.tested:
-        arrays["test/fold"] = fold_of[np.isin(fold_of, data.folds.tested)]
-    arrays |= error_arrays(parts, data.record)
+    fold_of = np.repeat(range(len(data.split.folds)), [len(fold.held) for fold in data.split.folds])
+    if data.split.validates:
+        arrays["validation/fold"] = fold_of[data.split.ranked]
+    if data.split.tested:
+        arrays["test/fold"] = fold_of[np.isin(fold_of, data.split.tested)]
+    arrays |= error_arrays(parts, data.record) if task.has_intervals else {}
     for place in set(range(len(trial.kinds))) - set(blended):
         if "test" in (alone := scorer.held_out([place])[1]):
             record["test_without"] = measure(alone["test"].answers, task.scored_metrics)
@@ -99,7 +99,7 @@ class _Scorer:
 
     def held_out(self, kinds: list[int]) -> tuple[Fitted, dict[str, Scored]]:
         """What is delivered, and the scored parts that have rows."""
-        data, folds, rows = self.data, self.data.folds, self.data.validation
+        data, folds, rows = self.data, self.data.split, self.data.validation
         pooled = self._pooled(kinds, 0)
         delivered = self._fitted(pooled, rows)
         # A fold that tests has a stopping point, a blend and a decision that the others chose.
@@ -146,7 +146,7 @@ class _Scorer:
         kinds, shares = np.array(kinds)[shares > 0].tolist(), shares[shares > 0]
         each = [
             task.combine(self._estimates(kinds, [f], rows), shares)
-            for f in self.data.folds.delivered
+            for f in self.data.split.delivered
         ]
         together, *alone = (task.scores(e, rows) for e in (task.combine(np.stack(each)), *each))
         values = {
@@ -157,7 +157,7 @@ class _Scorer:
 
     def _parts(self, rows: Encoded) -> list[np.ndarray]:
         """The validation rows' places, by fold or else dealt out by class. No seed moves them."""
-        places, folds = np.arange(len(rows.truth)), self.data.folds
+        places, folds = np.arange(len(rows.truth)), self.data.split
         parts = [places[span] for span in folds.spans] if folds.validates else []
         if sum(len(part) > 0 for part in parts) < 2:
             order = np.lexsort(rows.truth.reshape(len(places), -1).T)
@@ -176,8 +176,8 @@ class _Scorer:
 
     def _pooled(self, kinds: list[int], view: int) -> np.ndarray:
         """Each kind's estimates for the validation rows, at its best epoch in this view."""
-        if not self.data.folds.validates:
-            return self._estimates(kinds, self.data.folds.delivered, self.data.validation)
+        if not self.data.split.validates:
+            return self._estimates(kinds, self.data.split.delivered, self.data.validation)
         kept = (self.stoppings[kind].estimates for kind in kinds)
         return np.stack([each[view] for each in kept if each is not None], dtype=np.float64)
 

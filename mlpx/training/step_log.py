@@ -11,7 +11,7 @@ from mlpx.runs import files
 from mlpx.runs.folder import RunFolder
 from mlpx.runs.records import Line, Plan
 from mlpx.training.early_stopping import KindEpoch, Progress
-from mlpx.training.plan import Trial
+from mlpx.training.experiment import Trial
 
 
 def next_course(progress: Progress, plan: Plan, kind: int) -> Course:
@@ -23,7 +23,7 @@ def next_course(progress: Progress, plan: Plan, kind: int) -> Course:
     if every := trainer.log_every:
         logged = steps[-steps.start % every :: every]
     elif trainer.diagnostics:  # Once an epoch, and not on a short batch, whose gradient is longer.
-        short = trial.data.folds.epoch_rows % plan["batch_size"] and end in steps[1:]
+        short = trial.data.split.epoch_rows % plan["batch_size"] and end in steps[1:]
         logged = steps[-2:-1] if short else steps[-1:]
     return Course(steps, np.array(logged, int))
 

@@ -5,31 +5,30 @@ from dataclasses import replace
 import numpy as np
 
 from mlpx.config.schema import Config
-from mlpx.data.encoder import Encoded, Encoder
-from mlpx.data.rows import Rows, Values, scorable
-from mlpx.data.split.folds import Fold, cross_folds
-from mlpx.data.split.split import Partition
+from mlpx.data.dataset import Source
+from mlpx.data.encoder.base import Encoded, Encoder
+from mlpx.data.rows import scorable
+from mlpx.data.split.folds import cross_folds
+from mlpx.data.split.split import Fold, Split
 from mlpx.data.statistics import sample_rows
 from mlpx.data.text.values import Texts
 from mlpx.errors import UsageError
 from mlpx.tasks import Task
-from mlpx.warnings import Oddities
 
 INNER_FOLDS = 5
 
 
 def with_text_scores(
-    split: Partition, task: Task, config: Config, stored: Encoder | None = None
-) -> Partition:
+    source: Source, split: Split, task: Task, config: Config, stored: Encoder | None = None
+) -> Source:
     """A `stored` encoder keeps its models. Only the rows that they learnt need other scores."""
-    source, rows = split.source, split.subset.rows
-    features = rows.features if isinstance(rows.features, dict) else {}
+    rows, features = source.training_rows, source.rows.columns
     columns = {name: values for name, values in features.items() if isinstance(values, Texts)}
     if not columns:
-        return split
+        return source
     from mlpx.data.text import fit as text_fit  # It imports SciPy.
 
-    index = scorable(rows, split.subset.index)
+    index = scorable(rows, split.subset)
     outcomes = text_fit.outcomes_of(rows, index, task.target_kind == "numbers")
     if stored:
         known = {model.column: model.fitted_to for model in stored.text_models}
@@ -37,11 +36,10 @@ def with_text_scores(
             n for n, v in columns.items() if known.get(n) == text_fit.digest(v, index, outcomes)
         )
         columns = {name: columns[name] for name in same}
-    folds, sample = _folds(split, index, config), index[sample_rows(len(index))]
+    folds, sample = _folds(source, split, index, config), index[sample_rows(len(index))]
     fitted = {n: text_fit.cross_fit(n, rows, index, folds, outcomes, source.store) for n in columns}
     if not stored:
-        assert source.layout
-        asked = {column.name for column in source.layout.features if column.asked}
+        asked = {column.name for column in source.features if column.asked}
         kept = {
             name: texts
             for name, texts in fitted.items()
@@ -49,48 +47,28 @@ def with_text_scores(
         }
         # With nothing else to learn from, the scores will show how little the text says.
         fitted = kept if kept or len(features) > len(columns) else fitted
-    return _with_columns(split, dict(fitted))
+    return replace(source, rows=source.rows.with_columns(fitted))
 
 
-def numbers_as_new(split: Partition, encoder: Encoder, train: Encoded) -> np.ndarray:
+def numbers_as_new(source: Source, encoder: Encoder, train: Encoded) -> np.ndarray:
     """The training rows' numbers as a later file would give them: by the text models themselves."""
     if not encoder.text_models:
         return train.numbers
-    rows = split.source.rows
-    assert isinstance(rows.features, dict)
-    texts = {n: replace(v, scores=None) for n, v in rows.features.items() if isinstance(v, Texts)}
-    rows = replace(rows, features=rows.features | texts)
-    return encoder.features(rows, train.places, Oddities(), split.source.store)[0]
+    columns = source.rows.columns.items()
+    texts = {name: replace(own, scores=None) for name, own in columns if isinstance(own, Texts)}
+    return encoder.encode(source.rows.with_columns(texts), train.places, source.store)[0]
 
 
-def _folds(split: Partition, index: np.ndarray, config: Config) -> list[Fold]:
-    """The networks' own folds, and further ones for the rows that those never hold.
+def _folds(source: Source, split: Split, index: np.ndarray, config: Config) -> list[Fold]:
+    """The networks' own folds, and further ones for the rows that those never hold out.
 
-    They are of row numbers. The further ones keep groups together too, and learn no held row.
+    The further ones keep groups together too, and train on no row that the networks hold out.
     """
-    every, learnt = split.parts["train"][1], split.subset.index
-    folds = [Fold(learnt[f.train], every[f.held]) for f in split.folds.folds if len(f.held)]
-    if not len(rest := np.setdiff1d(index, every[split.folds.held])):
+    folds = [fold for fold in split.folds if len(fold.held)]
+    if not len(rest := np.setdiff1d(index, split.held)):
         return folds
-    holdout, seed = split.holdout._replace(order=None), config.dataset.split_seed
     try:
-        inner = cross_folds(rest, holdout, None, INNER_FOLDS, 1 / INNER_FOLDS, seed)
+        given = INNER_FOLDS, 1 / INNER_FOLDS, config.dataset.split_seed
+        return folds + cross_folds(rest, source.groups, None, None, *given)
     except UsageError:  # One row or one group: there is nothing else to learn from.
         return [*folds, Fold(rest[:0], rest)]
-    return folds + [Fold(rest[fold.train], rest[fold.held]) for fold in inner]
-
-
-def _with_columns(split: Partition, columns: dict[str, Values]) -> Partition:
-    """The columns take the place of the training file's, wherever the partition has its rows."""
-    old, subset = split.source.rows, split.subset
-
-    def renewed(rows: Rows) -> Rows:
-        assert isinstance(rows.features, dict)
-        return replace(rows, features=rows.features | columns)
-
-    new = renewed(old)
-    return split._replace(
-        source=replace(split.source, rows=new),
-        parts={part: (new if r is old else r, index) for part, (r, index) in split.parts.items()},
-        subset=subset._replace(rows=new if subset.rows is old else renewed(subset.rows)),
-    )

@@ -1,145 +1,75 @@
-"""One run from top to bottom: load, split, encode, build, train, save, score."""
+"""One run from top to bottom: load, guess, split, encode, plan, and then `fit`."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Generator
 
 from mlpx.config.schema import Config
-from mlpx.data.split.split import partition
+from mlpx.data.split.make import make_split
+from mlpx.data.split.subsets import with_label_noise
 from mlpx.host import LIBRARY, Host
-from mlpx.inference.own_rows import OwnRows
-from mlpx.inference.predictor import with_loss
 from mlpx.machine import cores
 from mlpx.runs.folder import RunFolder
-from mlpx.runs.records import Line
-from mlpx.training import checks, resume
+from mlpx.runs.run import Run
 from mlpx.training.cache import DataCache
+from mlpx.training.checks import check_config, check_memory
 from mlpx.training.events import Event
-from mlpx.training.finetune import experiment as transfer
-from mlpx.training.guesses import Decisions, decide, recall
-from mlpx.training.networks import placed
-from mlpx.training.plan import Trial, check_memory, plan_trial
-from mlpx.training.prepare import Prepared, encode_parts, fit_features, fit_task
-from mlpx.training.score import score
+from mlpx.training.experiment import Trial
+from mlpx.training.finetune.experiment import finetuned_experiment
+from mlpx.training.fit import fit
+from mlpx.training.guesses import Guesses, make_guesses
+from mlpx.training.plan import plan
+from mlpx.training.prepare import encode_parts, fit_encoder, fit_task
+from mlpx.training.resume import resumed_experiment
 from mlpx.training.text import with_text_scores
+from mlpx.training.training_data import Prepared
 from mlpx.training.unused_settings import refuse_idle_settings
-from mlpx.training.writer import RunWriter, closing_on_error
-
-# Given a run and its newest epoch, says whether a search should give it up.
-Pruner = Callable[[RunWriter, Line], bool]
+from mlpx.training.writer import RunWriter
 
 
-def train_run(
-    config: Config,
-    folder: RunFolder,
-    cache: DataCache,
-    host: Host = LIBRARY,
-    *,
-    resumed: bool = False,
-) -> Iterator[Event]:
-    """Train one run in its folder, from the checkpoint there if it is `resumed`."""
+def train(
+    config: Config, folder: RunFolder, cache: DataCache, host: Host = LIBRARY, resume: bool = False
+) -> Generator[Event, None, None]:
+    """Train one run in its folder. With `resume`, it goes on from the checkpoint there."""
     host.will_use([config.trainer.device])
-    trial = prepare(config, cache, folder if resumed else None, moved=resumed)
-    if not resumed:
-        refuse_idle_settings([trial])
+    experiment = build_experiment(config, cache, folder if resume else None, moved=resume)
+    if not resume:
+        refuse_idle_settings([experiment])
+    check_memory(experiment)
     cache.forget_source()  # From here on, only the encoded rows need memory.
     with folder.locked(), host.stopping_on_signals(stop := threading.Event()):
-        if not resumed:
+        if not resume:
             folder.claim()
-        yield from train([RunWriter(trial, folder)], stop, threads=cores())
+        yield from fit([RunWriter(experiment, folder, cache)], stop, threads=cores())
 
 
-def prepare(
+def build_experiment(
     config: Config,
     cache: DataCache,
     folder: RunFolder | None = None,
     *,
     moved: bool = False,
-    elsewhere: bool = False,
     like: RunFolder | None = None,
 ) -> Trial:
-    """Whatever can be refused is refused here, before anything is written.
-
-    A run with a checkpoint in `folder` has all its data's decisions there. Another may take them
-    from a run that it is to be `like`.
-    """
-    checks.check_config(config)
-    kinds = None
-    begun = folder and folder.exists() and folder.last.exists()
-    if folder and begun:
-        digest = resume.stored_digest(folder)
-        data = cache.prepared(config, digest, lambda: resume.load_as_stored(folder, config, cache))
-        kinds = folder.record()["model"]["kinds"] if config.model.init_from else None
-    elif config.model.init_from:
-        (earlier := cache.earlier(config.model.init_from)).check_fit(config)
-        data = cache.prepared(config, None, lambda: transfer.load_like(earlier, config, cache))
-        kinds = earlier.record["model"]["kinds"]
-    else:
-        data = cache.prepared(
-            config, like, lambda: split_and_encode(_load(config, cache, like), config)
-        )
-    own = transfer.with_kinds(config, [kind["name"] for kind in kinds]) if kinds else config
-    trial = replace(plan_trial(own, data, moved=moved), config=config)  # Builds the programs.
-    if data.start:
-        transfer.check_start(trial, data.start)
-    checks.check_trial(trial)
-    if not begun:
-        checks.check_new_trial(trial)
-    if not elsewhere:  # A cluster's node has memory of its own.
-        check_memory(trial)
-    return trial
+    """Refuses whatever cannot run, before anything is written."""
+    check_config(config)
+    if folder and folder.exists() and folder.last.exists():
+        return resumed_experiment(Run.open(folder), config, cache, moved)
+    if config.model.init_from:
+        return finetuned_experiment(config, cache, moved)
+    data = cache.prepared(config, like, lambda: prepare(config, cache, like))
+    return plan(config, data, moved)
 
 
-def _load(config: Config, cache: DataCache, like: RunFolder | None) -> Decisions:
+def prepare(config: Config, cache: DataCache, like: RunFolder | None = None) -> Prepared:
+    """A sweep's trial may take its guesses from a trial that it is to be `like`."""
     if like:
-        return recall(OwnRows.read(like, config, cache.load))
-    checks.check_source(source := cache.source(config), config)
-    return decide(source, config)
-
-
-def split_and_encode(decisions: Decisions, config: Config) -> Prepared:
-    split = partition(decisions.source, decisions.holdout, decisions.task_type.strata, config)
-    task = fit_task(split, decisions.task_type, config)
-    split = with_text_scores(split, task, config)
-    encoder = fit_features(split, task, config)
-    return encode_parts(split, encoder, with_loss(task), decisions, config)
-
-
-def train(
-    runs: Sequence[RunWriter], stop: threading.Event, *, threads: int, prune: Pruner | None = None
-) -> Iterator[Event]:
-    """Train, save and score runs that share their data and program. Their folders are locked."""
-    yield from closing_on_error(runs, _train(runs, stop, threads, prune))
-
-
-def _train(
-    runs: Sequence[RunWriter], stop: threading.Event, threads: int, prune: Pruner | None
-) -> Iterator[Event]:
-    for run in runs:
-        with run.failing_alone():
-            run.begin()
-        yield run.event("started")
-    with placed(runs, threads) as networks:
-        # A run may have been saved just as it was given up.
-        saved = ((run, line) for run in runs if prune for line in run.folder.history()[-1:])
-        pruned = {run for run, line in saved if prune and run.running and prune(run, line)}
-        while runs := [run for run in runs if run.running]:
-            stopping = stop.is_set()
-            for run in runs:
-                ending = run.reason_to_end() or ("pruning" if run in pruned else None)
-                with run.failing_alone():
-                    if ending or stopping or run.save_is_due:
-                        run.save(networks.states(run))
-                    if ending:
-                        run.finish(ending, *score(run.trial, run.progress, run.record))
-                    elif stopping:
-                        run.end("interrupted")
-                if not run.running:
-                    yield run.event("ended")
-            for run, epochs, seconds in networks.train_epoch([run for run in runs if run.running]):
-                line = None
-                with run.failing_alone():
-                    line = run.add_epoch(epochs, seconds)
-                yield run.event("epoch", line)
-                if line and prune and prune(run, line):
-                    pruned.add(run)
+        run = Run.open(like)
+        source, guesses = run.load_data(config, cache.load), Guesses.of(run)
+    else:
+        source, guesses = make_guesses(cache.source(config), config)
+    split = make_split(source, guesses.task_type.strata, config)
+    source = with_label_noise(source, split, guesses.task_type.strata, config.dataset)
+    task = fit_task(guesses.task_type, source, split, config)
+    source = with_text_scores(source, split, task, config)
+    encoder = fit_encoder(source, split, task, config)
+    return encode_parts(source, split, encoder, task, guesses, config)

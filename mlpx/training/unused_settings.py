@@ -5,8 +5,9 @@ from pathlib import Path
 
 from mlpx.config.needs import Command, Situation
 from mlpx.config.unused import idle_settings, refuse_idle
+from mlpx.data.encoder.tables import TableEncoder
 from mlpx.engine.optimizers import unused_settings
-from mlpx.training.plan import Trial
+from mlpx.training.experiment import Trial
 
 
 def refuse_idle_settings(
@@ -25,14 +26,14 @@ def idle_keys(trial: Trial, command: Command) -> dict[str, str]:
 def situations(trial: Trial, command: Command) -> Iterator[Situation]:
     data, dataset, task = trial.data, trial.config.dataset, trial.data.task
     paths = data.record["path"], dataset.validation_path, dataset.test_path
-    of_task = {f"task.{name}": f"a {task.name} task" for name in task.unused_settings}
+    of_task = {f"task.{name}": f"a {task.name} task" for name in task.unused_settings()}
     for place, kind in enumerate(trial.kinds):
         optimizer, widths = kind.config.optimizer, kind.program.architecture.widths
         yield Situation(
             config=kind.config,
             command=command,
             files=tuple(Path(path) for path in paths if path),
-            table=data.encoder.layout is not None,
+            table=isinstance(data.encoder, TableEncoder),
             frame=data.record["frame"],
             own_parts=data.record["own_parts"],
             validates=bool(data.rows["validation"]),
@@ -40,7 +41,7 @@ def situations(trial: Trial, command: Command) -> Iterator[Situation]:
             categories=widths.categories,
             classifies=task.target_kind != "numbers",
             has_kinds=bool(trial.config.model.kinds),
-            draws_weights=not (data.start and data.start.keeps_head),
+            draws_weights=not data.keeps_head,
             steps=trial.scheduled_steps(trial.plan, place),
             not_taken=of_task | dict.fromkeys(unused_settings(optimizer), optimizer.name),
         )

@@ -13,12 +13,13 @@ from mlpx.runs import describe as summary
 from mlpx.runs import files
 from mlpx.runs.folder import RunFolder
 from mlpx.runs.records import Ending, Line, Plan, RunRecord, Status
-from mlpx.tracking import Tracking
 from mlpx.training import checkpoints
+from mlpx.training.cache import DataCache
 from mlpx.training.early_stopping import KindEpoch
 from mlpx.training.events import Event, Kind
-from mlpx.training.plan import Trial
-from mlpx.training.resume import restore
+from mlpx.training.experiment import Trial
+from mlpx.training.git import after_resume, git_state
+from mlpx.training.restore import restore
 from mlpx.training.step_log import add_steps
 
 SAVING_SHARE = 0.02  # Of the training time, however short the epochs are.
@@ -32,8 +33,8 @@ class RunWriter:
         self,
         trial: Trial,
         folder: RunFolder,
+        cache: DataCache,
         watch: Sequence[str] = (),
-        tracking: Tracking | None = None,
         stack: int = 0,
     ) -> None:
         """Take up what the locked folder holds. `watch` names more metrics for every epoch.
@@ -43,8 +44,10 @@ class RunWriter:
         self.trial, self.folder = trial, folder
         self.record, self.progress, self._restored, self._notes = restore(trial, folder)
         self._watched = [trial.config.trainer.monitor, *watch]
-        self._tracking = tracking or Tracking()  # A sweep's trials share one.
-        self.record["git"] = self._tracking.git(folder)
+        git = cache.last("git", None, git_state)
+        self.record["git"] = (
+            after_resume(folder.record().get("git"), git) if folder.exists() else git
+        )
         self._clock = time.perf_counter() - self.record["seconds"]
         self._saving_share = SAVING_SHARE / max(stack, 1)
         # A lone run saves its first epoch. Many a trial is over before a save is worth its time.
@@ -88,7 +91,6 @@ class RunWriter:
             self.folder.last.parent.mkdir(exist_ok=True)
         self.folder.add_to_log(*summary.opening(self.record), *self._notes)
         self.folder.keep_epochs(self.record["epochs"])
-        self._tracking.start(self.folder, self.record)
 
     def add_epoch(self, epochs: dict[int, KindEpoch], seconds: float) -> Line | None:
         """Score an epoch and note it. A run that has diverged ends here, with no line for it."""
@@ -112,7 +114,6 @@ class RunWriter:
         }
         self.folder.add_epoch(line)
         self.folder.add_to_log(summary.epoch_line(line, self.plan["epochs"]))
-        self._tracking.update(self.folder)
         return line
 
     def reason_to_end(self) -> Ending | None:
@@ -141,7 +142,6 @@ class RunWriter:
         self.record |= {"status": status, "error": error}
         self._write_record()
         self.folder.add_to_log(*summary.closing(self.record))
-        self._tracking.end(self.folder, self.record)
 
     @contextmanager
     def failing_alone(self) -> Iterator[None]:
@@ -176,16 +176,3 @@ class RunWriter:
     def _write_record(self) -> None:
         self.record["seconds"] = round(time.perf_counter() - self._clock, 3)
         self.folder.write_record(self.record)
-
-
-def closing_on_error(runs: Sequence[RunWriter], events: Iterator[Event]) -> Iterator[Event]:
-    """However training stops, no record is left saying that its run goes on."""
-    try:
-        yield from events
-    except Exception as error:
-        for run in (run for run in runs if run.running):
-            run.fail(error)
-            yield run.event("ended")
-    finally:
-        for run in (run for run in runs if run.running):
-            run.end("interrupted")

@@ -11,7 +11,7 @@ from mlpx.config.hydra.compose import Composer
 from mlpx.config.settings import SETTINGS
 from mlpx.config.unused import idle_settings
 from mlpx.training.cache import DataCache
-from mlpx.training.train import prepare
+from mlpx.training.train import build_experiment
 from mlpx.training.unused_settings import situations
 
 ARRAYS, TABLE = "dataset=random dataset.rows=60 model=mlp", "dataset=penguins model=mlp"
@@ -49,6 +49,7 @@ CONDITIONAL = [
     (ARRAYS, TABLE, "task.threshold=0.3"),
     (f"{ARRAYS} task.label_smoothing=0.1", ARRAYS, "task.smooth_towards=common"),
     (f"{NUMBERS} task.loss=huber", NUMBERS, "task.huber_delta=2"),
+    (f"{NUMBERS} task=quantile", NUMBERS, "task.quantiles=[0.2]"),
     (ARRAYS, FLAT, "model.block=gated model.activation=tanh model.dropout=0.1 model.norm=layer"),
     (ARRAYS, FLAT, "model.activation_l1=1 model.activation_l2=1"),
     (f"{ARRAYS} model.weight_init=normal", ARRAYS, "model.weight_stddev=0.05"),
@@ -94,7 +95,7 @@ def keys_of(values):
 
 @functools.cache
 def planned(where):
-    return prepare(config(*where.split()), DataCache())
+    return build_experiment(config(*where.split()), DataCache())
 
 
 def idle(where, values, command="run"):

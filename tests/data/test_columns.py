@@ -18,7 +18,7 @@ def column(cells, *overrides, name="c"):
 def test_markers_among_numbers_are_missing_and_get_a_flag():
     found, data = column([*map(str, X[:46]), "?", "n/a", "#DIV/0!", "  "])
     assert (found.kind, found.missing) == ("numeric", 16)
-    parts = [(n.column, n.part) for n in data.encoder.inputs.numbers]
+    parts = [(n.column, n.part) for n in data.encoder.numbers]
     flags = data.train.numbers[:, parts.index(("c", "missing"))]
     np.testing.assert_array_equal(flags, data.train.places % 50 >= 46)
     assert np.isfinite(data.train.numbers).all()
@@ -34,7 +34,7 @@ def test_markers_among_numbers_are_missing_and_get_a_flag():
     ],
 )
 def test_categories(cells, keys):
-    assert column(cells)[1].encoder.inputs.categories[0].keys == keys
+    assert column(cells)[1].encoder.categories[0].keys == keys
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_categories(cells, keys):
 )
 def test_useless_columns_are_ignored_with_the_way_to_keep_them(name, cells, reason, override):
     found, data = column(cells, name=name)
-    assert (found.kind, data.encoder.inputs.columns) == ("ignored", {"x"})
+    assert (found.kind, data.encoder.column_names) == ("ignored", ["x"])
     assert found.reason.startswith(reason)
     if override:
         assert override.split("=")[0] in data.guesses[0]["reason"]
@@ -91,13 +91,13 @@ def test_a_leak_draws_a_warning():
 def test_many_categories_take_bounded_memory():
     towns = np.arange(300_000) % 100_000
     data = prepared(*table(town=np.char.add("t", towns.astype(str)), y=towns % 2))
-    assert data.encoder.inputs.widths == (0, 0, (MOST_CATEGORIES,))
+    assert data.encoder.widths == (0, 0, (MOST_CATEGORIES,))
     assert data.train.codes.shape == (300_000, 1)
 
 
 def test_a_date_gives_a_trend_and_cycles():
     columns, amount = customers()
-    inputs = prepared(*table(**columns, y=amount)).encoder.inputs
+    inputs = prepared(*table(**columns, y=amount)).encoder
     parts = {n.part.split("_")[0] for n in inputs.numbers if n.column == "joined"}
     assert parts == {"value", "year", "week", "day"}
 

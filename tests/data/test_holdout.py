@@ -7,15 +7,16 @@ from made_up import trained
 from support import source, table
 
 from mlpx.config.schema import DatasetConfig
+from mlpx.data.dataset import Scheme
 from mlpx.data.guess.scheme import guess_scheme
-from mlpx.data.split.groups import Holdout, Scheme
+from mlpx.data.split.groups import with_scheme
 from mlpx.errors import UsageError
 
 SEEDS = range(6)
 
 
 def holdout_of(source, dataset):
-    return Holdout.of(*guess_scheme(source, dataset))
+    return with_scheme(*guess_scheme(source, dataset))
 
 
 def found(columns, **how):
@@ -90,7 +91,7 @@ def test_an_id_that_recurs_is_the_group_whatever_the_targets(name, who, ignored)
     source, scheme = read(columns, ignore=(name,) * ignored)
     assert scheme == Scheme(group=name)
     assert [(g.setting, g.value) for g in source.guesses] == [("dataset.group", name)]
-    assert len(set(zip(columns[name], Holdout.of(source, scheme).groups, strict=True))) == len(
+    assert len(set(zip(columns[name], with_scheme(source, scheme).groups, strict=True))) == len(
         set(who)
     )
 
@@ -119,7 +120,7 @@ def test_groups_that_only_the_numbers_suggest_draw_a_warning(spell):
 
 def test_rows_without_an_id_stand_alone():
     columns = panel(RANDOM, EVEN) | {"patient": np.where(EVEN < 10, "", names(EVEN))}
-    assert len(set(Holdout.of(*read(columns)).groups[:60])) == 60
+    assert len(set(with_scheme(*read(columns)).groups[:60])) == 60
 
 
 def walks(random, stores, days):
@@ -139,7 +140,7 @@ def test_series_are_held_out_by_time(stores, days, name, layout):
         rows = chosen.get(layout, rows[: len(rows) // 2])
         holdout = found(columns, rows=rows)
         assert holdout.scheme == Scheme(clock=[name])
-        assert (np.diff(columns[name][rows][np.argsort(holdout.order)]).astype(int) >= 0).all()
+        assert (np.diff(columns[name][rows][np.argsort(holdout.times)]).astype(int) >= 0).all()
 
 
 STEP, SHUFFLED = np.arange(600), RANDOM.permutation(600)
@@ -172,8 +173,8 @@ def test_a_date_a_year_or_a_period_that_counts_up_is_the_clock(columns, clock):
 
 
 def test_a_years_months_break_its_ties():
-    holdout = Holdout.of(*read(CLOCKS["a calendar"][0]))
-    assert list(np.argsort(holdout.order)) == list(np.argsort(SHUFFLED))
+    holdout = with_scheme(*read(CLOCKS["a calendar"][0]))
+    assert list(np.argsort(holdout.times)) == list(np.argsort(SHUFFLED))
 
 
 def test_an_id_wins_over_a_date_unless_both_are_typed():
@@ -194,9 +195,9 @@ def test_typed_splits_are_obeyed():
     table(g=names(EVEN), t=EVEN % 7, x=EVEN / 3, y=EVEN * 0.5)
     both = DatasetConfig(split="group", group="g", order_by="t")
     holdout = holdout_of(source("t.csv", "dataset.group=g", "dataset.order_by=t"), both)
-    assert (len(set(holdout.groups)), list(holdout.order)) == (120, list(EVEN % 7))
+    assert (len(set(holdout.groups)), list(holdout.times)) == (120, list(EVEN % 7))
     holdout = holdout_of(source("t.csv"), DatasetConfig(split="ordered"))
-    assert (holdout.groups, list(holdout.order)) == (None, list(range(720)))
+    assert (holdout.groups, list(holdout.times)) == (None, list(range(720)))
 
 
 @pytest.mark.parametrize("stores", [1, 4])

@@ -9,11 +9,11 @@ import pytest
 
 from mlpx.config.schema import Config, DatasetConfig
 from mlpx.data.columns.registry import KINDS
-from mlpx.data.encoder import Encoder, fit_encoder
+from mlpx.data.encoder.tables import TableEncoder
 from mlpx.data.load import load_source
 from mlpx.data.read.with_schema import labelled_rows, open_like
 from mlpx.data.rows import is_blank
-from mlpx.warnings import Oddities
+from mlpx.warnings import Warnings
 
 EXAMPLES = {
     "numeric": ["1.5", "-2", "30", "4.25"],
@@ -32,7 +32,7 @@ def fitted(kind, **settings):
     frame.write_csv("t.csv")
     config = Config(DatasetConfig(path="t.csv", target="y", **settings))
     source = load_source(config.dataset, "auto")
-    return frame, source, fit_encoder(source, ROWS, np.empty((40, 0)), config)
+    return frame, source, TableEncoder.fit(source, ROWS, "standard", lambda *_: "usual")
 
 
 def test_it_is_detected_and_can_be_asked_for(kind):
@@ -40,20 +40,21 @@ def test_it_is_detected_and_can_be_asked_for(kind):
     _, source, encoder = fitted(kind)
     assert [(c.kind, c.missing) for c in source.layout.features] == [(kind, 8)]
     np.testing.assert_array_equal(is_blank(source.rows.features["c"]), ROWS % 5 == 4)
-    assert fitted(kind, **{kind: ("c",)})[2].inputs == encoder.inputs
+    assert fitted(kind, **{kind: ("c",)})[2].to_json()["inputs"] == encoder.to_json()["inputs"]
 
 
 def test_its_inputs_are_finite_and_tell_its_values_apart(kind):
     _, source, encoder = fitted(kind)
-    inputs = np.hstack(encoder.features(source.rows, ROWS, odd := Oddities()))
+    with Warnings() as found:
+        inputs = np.hstack(encoder.encode(source.rows, ROWS))
     assert np.isfinite(inputs).all()
     assert len(np.unique(inputs, axis=0)) == 5
-    assert not +odd
+    assert not found.messages()
 
 
 def test_a_stored_encoder_reads_one_row_as_training_did(kind):
     frame, source, encoder = fitted(kind)
-    stored = Encoder.from_json(json.loads(json.dumps(encoder.to_json(), allow_nan=False)))
+    stored = TableEncoder.from_json(json.loads(json.dumps(encoder.to_json(), allow_nan=False)))
     assert stored == encoder
     for row in range(5):
         rows, _ = labelled_rows(
@@ -63,6 +64,6 @@ def test_a_stored_encoder_reads_one_row_as_training_did(kind):
             source.store,
         )
         np.testing.assert_array_equal(
-            np.hstack(stored.features(rows, ROWS[:1], Oddities())),
-            np.hstack(encoder.features(source.rows, ROWS[[row]], Oddities())),
+            np.hstack(stored.encode(rows, ROWS[:1])),
+            np.hstack(encoder.encode(source.rows, ROWS[[row]])),
         )

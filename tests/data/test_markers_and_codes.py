@@ -7,7 +7,6 @@ from support import config, refused
 
 from mlpx.config.hydra.overrides import parse_axis, spell
 from mlpx.errors import UsageError
-from mlpx.warnings import Oddities
 
 ROWS = 1000
 DRAW = np.random.default_rng(0)
@@ -91,10 +90,10 @@ def test_a_round_negative_target_is_missing_only_if_a_feature_has_the_same_code(
 def test_a_code_is_for_its_column_alone_and_its_flag_is_not_that_of_the_blanks():
     columns = {"c": among(AGES, 999, np.nan), "price": among(AGES * 20, 999)}
     read = trained(columns)
-    inputs = [(n.column, n.part) for n in read.encoder.inputs.numbers]
+    inputs = [(n.column, n.part) for n in read.encoder.numbers]
     assert inputs == [("c", "value"), ("price", "value"), ("c", "missing"), ("c", "flag 0")]
     rows = read.later(c=[999, None], price=[999, 999])[0]
-    code, blank = read.encoder.features(rows, np.arange(2), Oddities())[0].tolist()
+    code, blank = read.encoder.encode(rows, np.arange(2))[0].tolist()
     assert (code[0], code[2:], blank[2:]) == (blank[0], [0, 1], [1, 0])
     assert not trained(columns, find_markers=False).column.suspects
 

@@ -1,3 +1,4 @@
+from collections import namedtuple
 from itertools import combinations
 
 import numpy as np
@@ -10,12 +11,17 @@ from mlpx.config.schema import DatasetConfig
 from mlpx.data.split.holdout import split_rows
 
 SHARES = 0.15, 0.15
+Parts = namedtuple("Parts", "train validation test")
+
+
+def drawn(*given, **named):
+    return Parts(*split_rows(*given, **named))
 
 
 @given(st.lists(st.integers(1, 60), min_size=2, max_size=6), st.integers(0, 9))
 def test_a_stratified_split_is_a_partition_that_keeps_the_shares(sizes, seed):
     classes = np.repeat(np.arange(len(sizes) + 1), [*sizes, 30])
-    split = split_rows(len(classes), DatasetConfig(split_seed=seed), SHARES, classes=classes)
+    split = drawn(len(classes), DatasetConfig(split_seed=seed), SHARES, classes=classes)
     assert sorted(np.concatenate(split)) == list(range(len(classes)))
     assert set(classes[split.train]) == set(classes)
     shares = np.bincount(classes[split.test], minlength=len(sizes) + 1) - 0.15 * np.bincount(
@@ -29,9 +35,7 @@ def test_folds_share_the_test_rows_and_no_validation_row(split):
     groups = np.arange(200) % 23
     by = {"group": {"groups": groups}, "ordered": {"order": np.arange(200)}}.get(split, {})
     folds = [
-        split_rows(
-            200, DatasetConfig(split=split, folds=4, fold=n), SHARES, classes=groups % 2, **by
-        )
+        drawn(200, DatasetConfig(split=split, folds=4, fold=n), SHARES, classes=groups % 2, **by)
         for n in range(4)
     ]
     validated = np.concatenate([fold.validation for fold in folds])
@@ -48,24 +52,24 @@ def test_folds_share_the_test_rows_and_no_validation_row(split):
 @pytest.mark.parametrize("folds", [{}, {"folds": 3, "fold": 0}, {"folds": 3, "fold": 2}])
 def test_under_groups_and_time_parts_share_neither(folds):
     groups, times = np.divmod(np.arange(1200), 30)
-    split = split_rows(1200, DatasetConfig(**folds), SHARES, groups=groups, order=times)
+    split = drawn(1200, DatasetConfig(**folds), SHARES, groups=groups, order=times)
     for early, late in combinations(split, 2):
         assert times[early].max() < times[late].min()
         assert not set(groups[early]) & set(groups[late])
-    plain = split_rows(1200, DatasetConfig(), SHARES, groups=groups, order=times)
+    plain = drawn(1200, DatasetConfig(), SHARES, groups=groups, order=times)
     assert list(split.test) == list(plain.test)
 
 
 def test_a_split_that_was_found_keeps_times_together_and_classes_in_their_shares():
     groups = np.arange(700) // 7
-    by_time = split_rows(700, DatasetConfig(), (0.155, 0.155), order=groups)
+    by_time = drawn(700, DatasetConfig(), (0.155, 0.155), order=groups)
     assert sum(len(set(groups[part])) for part in by_time) == 100
     classes = (groups % 5 == 0).astype(int)
     for seed in range(5):
         dataset = DatasetConfig(split_seed=seed)
-        split = split_rows(700, dataset, SHARES, classes=classes, groups=groups)
+        split = drawn(700, dataset, SHARES, classes=classes, groups=groups)
         assert classes[split.test].mean() == pytest.approx(0.2, abs=0.07)
-    assert list(map(len, split_rows(700, dataset, (0, 0), groups=groups))) == [700, 0, 0]
+    assert list(map(len, drawn(700, dataset, (0, 0), groups=groups))) == [700, 0, 0]
 
 
 def test_the_seed_of_a_run_never_moves_the_split():
@@ -84,7 +88,7 @@ def test_ordered_and_grouped_rows():
     assert max(joined[data.validation.places]) <= min(joined[data.test.places])
     data, towns = prepared(*overrides, "dataset.group=town"), np.array(columns["town"])
     assert not set(towns[data.train.places]) & set(towns[data.test.places])
-    assert "town" not in data.encoder.inputs.columns
+    assert "town" not in data.encoder.column_names
     assert "cannot fill" in refused(
         "inspect",
         *table(g=["a", "b"] * 9, x=amount[:18], y=amount[18:36]),

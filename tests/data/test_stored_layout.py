@@ -8,11 +8,10 @@ import onnxruntime
 import pytest
 from made_up import plain, trained
 
-from mlpx.data.encoder import Encoder
+from mlpx.data.encoder.tables import TableEncoder
 from mlpx.data.load import load_source
-from mlpx.inference.onnx.encoder import encoded
 from mlpx.nn.backends.onnx_graph import Graph
-from mlpx.warnings import Oddities
+from mlpx.runs import migrations
 
 DRAW, ROWS = np.random.default_rng(0), np.arange(120)
 COLUMNS = {
@@ -62,7 +61,7 @@ def test_unused_columns_keep_their_categories_and_dates():
     assert list(read.source.ignored) == ["member", "visit", "person"]
     assert plain(read.source.ignored["person"])[2:4] == ["0", "1"]
     assert np.ptp(read.source.ignored["visit"]) == 86_400
-    assert read.encoder.category_columns == ["region", "member", "shop_code", "rooms"]
+    assert set(read.encoder.vocabularies) == {"region", "member", "shop_code", "rooms"}
     assert "person 1" not in str(read.encoder.to_json())
     assert list(read.later(**COLUMNS)[0].lines) == list(ROWS + 1)
 
@@ -71,7 +70,7 @@ def test_the_order_of_columns_changes_no_bit():
     inputs = []
     for names in (list(COLUMNS), DRAW.permutation(list(COLUMNS)).tolist()):
         read = trained({name: COLUMNS[name] for name in names}, **SETTINGS)
-        inputs.append(np.hstack(read.encoder.features(read.source.rows, ROWS, Oddities())))
+        inputs.append(np.hstack(read.encoder.encode(read.source.rows, ROWS)))
     np.testing.assert_array_equal(*inputs)
 
 
@@ -79,7 +78,10 @@ def as_format_1(encoder):
     stored = encoder.to_json()
     for key in ("features", "targets"):
         stored["layout"][key] = [{f: c[f] for f in FORMAT_1} for c in stored["layout"][key]]
-    return Encoder.from_json(stored)
+    del stored["layout"]["split_by"]
+    data = {"scheme": {"group": None, "clock": []}, "migrated": {"literal": False}}
+    record = {"config": {"task": {"threshold": None}}, "data": data}
+    return TableEncoder.from_json(migrations.encoder(stored, record))
 
 
 @pytest.mark.parametrize(
@@ -107,15 +109,15 @@ def test_a_layout_of_format_1_keeps_its_categories_and_labelled_rows():
     old = as_format_1(read.encoder)
     assert plain(load_source(read.dataset, "auto", old.layout).rows.targets[0]) == labels
     rows, _ = read.later(old, c=["North"], x=[1])
-    assert old.features(rows, ROWS[:1], Oddities())[1].tolist() == [[0]]
+    assert old.encode(rows, ROWS[:1])[1].tolist() == [[0]]
 
 
 def test_the_onnx_graph_encodes_as_prediction_does():
     read = trained(COLUMNS, **SETTINGS)
     encoder, graph = read.encoder, Graph(set(COLUMNS))
-    numbers, codes = encoded(graph, encoder, read.dataset.missing)
-    graph.output("numbers", numbers, ["rows", "numbers"])
-    graph.output("codes", codes, ["rows", "codes"])
+    numbers, codes = encoder.onnx_inputs(graph, read.dataset)
+    graph.output("numbers", numbers, encoder.widths[0])
+    graph.output("codes", codes, len(encoder.widths[2]))
     session = onnxruntime.InferenceSession(graph.model({}).SerializeToString())
     born = np.array(["9999-12-31", "1753-01-01", "0001-01-01", "1965-02-01"], "datetime64[us]")
     later = {
@@ -131,6 +133,6 @@ def test_the_onnx_graph_encodes_as_prediction_does():
     }
     rows, _ = read.later(**{n: list(v) if v.dtype == object else v for n, v in later.items()})
     feed = later | {name: later[name].astype(np.int64) / 1e6 for name in ("born", "wait")}
-    wanted = encoder.features(rows, ROWS[:4], Oddities())
+    wanted = encoder.encode(rows, ROWS[:4])
     for found, expected in zip(session.run(None, feed), wanted, strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-5)

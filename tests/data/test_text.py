@@ -11,12 +11,11 @@ from support import mlpx, prepared, refused, table, train
 
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.columns.text import LONGEST
-from mlpx.data.encoder import Encoder
+from mlpx.data.encoder.tables import TableEncoder
 from mlpx.data.read.with_schema import labelled_rows, open_like
 from mlpx.data.store import Store
 from mlpx.data.text import fit as text_fit
 from mlpx.data.text.ngrams import count_grams
-from mlpx.warnings import Oddities
 
 ROWS = 150
 X = np.random.default_rng(5).normal(size=ROWS).round(2)
@@ -40,7 +39,7 @@ def sentences(keys, script="latin", seed=0):
 
 
 def scores(data, part):
-    inputs, rows = data.encoder.inputs.numbers, getattr(data, part)
+    inputs, rows = data.encoder.numbers, getattr(data, part)
     return rows.numbers[:, [each.part.startswith("score") for each in inputs]], rows
 
 
@@ -114,7 +113,7 @@ def test_a_fold_s_scores_do_not_depend_on_its_targets(settings):
         data = prepared(*columns, "dataset.text=[c]", "task=regression", *settings)
         found, rows = scores(data, "test")
         last = slice(
-            -len(data.folds.folds[data.folds.tested[-1]].held) if data.folds.tested else 0, None
+            -len(data.split.folds[data.split.tested[-1]].held) if data.split.tested else 0, None
         )
         return found[last, 0], rows.places[last]
 
@@ -152,7 +151,7 @@ def test_a_large_table_is_learnt_in_blocks_from_the_disk(monkeypatch):
 
 def test_a_stored_encoder_reads_any_cell_alike_alone_and_among_others():
     data = prepared(*table(c=sentences(LEVELS), y=YES))
-    encoder = Encoder.from_json(json.loads(data.encoder_json))
+    encoder = TableEncoder.from_json(json.loads(data.encoder_json))
     long = "word " * LONGEST
 
     def numbers(cells):
@@ -163,7 +162,7 @@ def test_a_stored_encoder_reads_any_cell_alike_alone_and_among_others():
             encoder.layout,
             Store(),
         )
-        return encoder.features(rows, np.arange(len(cells)), Oddities())[0]
+        return encoder.encode(rows, np.arange(len(cells)))[0]
 
     together = numbers(
         cells := [*sentences([1], seed=1), None, " ", "🙂", "12", long, long + "more"]

@@ -67,7 +67,7 @@ def test_a_placeholder_date_is_missing(placeholder):
     read = trained(["2024-01-31", "1801-05-06", *[placeholder] * 6])
     assert read.values == seconds("2024-01-31", "1801-05-06", *[None] * 6)
     assert "counts as missing in 6 rows" in read.said
-    assert "missing" in [number.part for number in read.encoder.inputs.numbers]
+    assert "missing" in [number.part for number in read.encoder.numbers]
     assert read.reads([date.max, date.min, date(1753, 1, 1)]) == [None] * 3
 
 

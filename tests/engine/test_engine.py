@@ -16,12 +16,13 @@ from mlpx.engine.state import Program, first_state, traced_of
 from mlpx.engine.step import Examples, batch_loss
 from mlpx.nn.activations import ACTIVATIONS
 from mlpx.nn.architecture import Architecture
+from mlpx.nn.backends.flax import FLAX_BACKEND, flax_network
 from mlpx.nn.blocks import BLOCKS
 from mlpx.nn.dropout import dropout, fold_in
 from mlpx.nn.initialisers import Initialiser
 from mlpx.nn.inputs import Widths
-from mlpx.nn.layers import TrainingStep
 from mlpx.nn.numbers import bin_edges
+from mlpx.nn.training_step import TrainingStep
 from mlpx.tasks import TASKS
 
 GENERATOR = np.random.default_rng(0)
@@ -92,6 +93,11 @@ def poisson(z):
     return (AMOUNTS * np.log(AMOUNTS / mean) - AMOUNTS + mean).mean(1)
 
 
+def pinball(z):
+    errors, levels = AMOUNTS[:, :1] - z, np.array([0.2, 0.7])
+    return np.maximum(levels * errors, (levels - 1) * errors).mean(1)
+
+
 def binary(z):
     chance, truth = 1 / (1 + np.exp(-z[:, 0])), (CLASSES > 0) * 0.9 + 0.05
     return -truth * np.log(chance) - (1 - truth) * np.log(1 - chance)
@@ -123,6 +129,7 @@ LOSSES = {
     ("multilabel", "cross_entropy"): ([], LABELS, labels),
     ("multilabel", "mse"): ([], LABELS, lambda z: ((sigmoid(z) - LABELS) ** 2).mean(1)),
     ("regression", "mse"): ([], AMOUNTS, lambda z: ((z - AMOUNTS) ** 2).mean(1)),
+    ("quantile", "pinball"): (["task.quantiles=[0.2,0.7]"], AMOUNTS[:, :1], pinball),
     ("regression", "mae"): ([], AMOUNTS, lambda z: abs(z - AMOUNTS).mean(1)),
     ("regression", "poisson"): (["task.output=softplus"], AMOUNTS, poisson),
     ("regression", "huber"): (
@@ -317,7 +324,7 @@ def test_initialisers_have_their_variance(name):
 def test_mish_is_its_definition():
     x = np.linspace(-30, 90, 500, dtype=np.float32)
     np.testing.assert_allclose(
-        ACTIVATIONS["mish"](x), x * np.tanh(np.logaddexp(0, x)), rtol=1e-5, atol=1e-9
+        ACTIVATIONS["mish"](x, FLAX_BACKEND), x * np.tanh(np.logaddexp(0, x)), rtol=1e-5, atol=1e-9
     )
 
 
@@ -383,7 +390,9 @@ def test_blocks_are_their_formulas(name):
         else:
             x = dense if name == "dense" else dense * linear(f"{block}.value", x)
     expected = jax.nn.log_softmax(linear("output", x))
-    np.testing.assert_allclose(program.architecture.network(state.weights)(X), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        flax_network(program.architecture, state.weights)(X), expected, atol=1e-5
+    )
 
 
 def test_gates_and_the_input_stages_penalties():
@@ -404,7 +413,7 @@ def test_gates_and_the_input_stages_penalties():
     squared = 5 * (params["inputs.table.embedding"] ** 2).sum()
     assert held - free == pytest.approx(absolute / 7**0.5 + squared / 7, rel=1e-4)
     params["inputs.scale"][[0, 3]] = 0  # The first number, and the category.
-    network = program.architecture.network(state.weights._replace(params=params))
+    network = flax_network(program.architecture, state.weights._replace(params=params))
     moved = X + np.array([[1, 0, 0]], "f")
     np.testing.assert_array_equal(network(X, rows.codes), network(moved, rows.codes[::-1]))
 
@@ -475,7 +484,7 @@ def test_a_frozen_layer_counts_in_no_clipping_and_uses_its_running_statistics():
     after, totals = run(program, state, traced, rows, [range(7)])
     moves = [after.weights.params[name] - state.weights.params[name] for name in NAMES[2:]]
     assert np.sqrt(sum((m**2).sum() for m in moves)) == pytest.approx(0.05 * 0.01, rel=1e-3)
-    predicted = np.asarray(jax.jit(program.architecture.network(state.weights))(X))
+    predicted = np.asarray(jax.jit(flax_network(program.architecture, state.weights))(X))
     assert totals.loss == pytest.approx(-predicted[np.arange(7), CLASSES].sum(), rel=1e-5)
 
 

@@ -10,6 +10,7 @@ from mlpx import load
 from mlpx.inference.server.openapi import predict_operation
 from mlpx.report.insights import insights
 from mlpx.runs.folder import RunFolder
+from mlpx.runs.run import Run as StoredRun
 
 TINY = ("model=mlp", "model.hidden=[]", "trainer.epochs=1")
 PATTERN = "^a.*$"  # polars would take this name for a pattern.
@@ -64,7 +65,7 @@ def test_images_with_unknown_labels_are_all_scored_and_captioned():
     y[1::3, 2] = 0
     run = train(arrays(x=x, y=y), *TINY)
     assert load(run.path).evaluate((x, y))["rows"] == 60
-    found = insights(RunFolder(run.path))
+    found = insights(StoredRun.open(RunFolder(run.path)))
     assert any(", " in each.truth for each in found.samples)
     wrong = [each for each in found.samples if each.truth != each.predicted]
     assert len(found.mistakes) == len(wrong) > 0

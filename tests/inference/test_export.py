@@ -9,8 +9,7 @@ import polars as pl
 import pytest
 from support import KINDS, SMALL, arrays, customers, mlpx, options, table, train
 
-from mlpx.inference.onnx import network
-from mlpx.nn.activations import ACTIVATIONS, OUTPUTS
+from mlpx.nn.activations import ACTIVATIONS
 from mlpx.nn.blocks import BLOCKS
 
 TASKS = {
@@ -119,12 +118,6 @@ def test_arrays_are_one_input(kind):
 def test_a_column_may_share_an_outputs_name():
     x = np.linspace(0, 1, 50)
     check(train(*table(prediction=x, y=x > 0.5), *SMALL), Path("t.csv"), {"prediction (input)": x})
-
-
-def test_nothing_is_left_out():
-    assert network.ACTIVATIONS.keys() == ACTIVATIONS.keys()
-    assert network.BLOCKS.keys() == BLOCKS.keys()
-    assert network.OUTPUTS.keys() == OUTPUTS.keys()
 
 
 def test_a_telling_tail():

@@ -1,17 +1,20 @@
-"""The forward pass in NumPy is the Flax modules' own, for every built-in part."""
+"""The one forward pass gives the same outputs on the Flax, NumPy and ONNX back ends."""
 
 import jax
 import numpy as np
+import onnxruntime
 import pytest
 
 from mlpx.config.settings import SETTINGS, build
-from mlpx.inference import numpy_network
-from mlpx.inference.numpy_network import NumpyInputs, NumpyNetwork, in_chunks
 from mlpx.nn.activations import ACTIVATIONS, OUTPUTS
 from mlpx.nn.architecture import Architecture
+from mlpx.nn.backends.flax import FLAX_BACKEND, flax_network, weight_shapes
+from mlpx.nn.backends.flax_state import named_arrays
+from mlpx.nn.backends.numpy import NUMPY, load, padded, slots
+from mlpx.nn.backends.onnx import ONNX
+from mlpx.nn.backends.onnx_graph import Graph
 from mlpx.nn.blocks import BLOCKS
 from mlpx.nn.inputs import Widths
-from mlpx.nn.weights import named_arrays
 
 TABLE = (5, 3, (2, 40, 3, 35))  # Numbers, continuous ones, and the sizes of the categories.
 NORMS = SETTINGS["model.norm"].forms[0].__args__
@@ -23,7 +26,7 @@ def check(widths=TABLE, output="identity", pixels=False, **settings):
     outputs, generator = 1 if output == "sigmoid" else 3, np.random.default_rng(0)
     architecture = Architecture.of(config, Widths(*widths, outputs), output)
     weights = jax.tree.map(
-        lambda a: generator.normal(0, 0.5, a.shape).astype(np.float32), architecture.shapes()
+        lambda a: generator.normal(0, 0.5, a.shape).astype(np.float32), weight_shapes(architecture)
     )
     for name, array in weights.batch_stats.items():
         if name.endswith((".var", ".high", ".low")):
@@ -33,28 +36,41 @@ def check(widths=TABLE, output="identity", pixels=False, **settings):
     numbers = generator.integers(0, 256, numbers.shape, np.uint8) if pixels else numbers
     codes = generator.integers(0, np.array(widths[2], int) + 1, (21, len(widths[2])), np.int32)
 
-    network = NumpyNetwork(NumpyInputs(config.model, *widths), outputs, output)
-    assert dict(network.shapes()) == {name: array.shape for name, array in arrays.items()}
-    flax = jax.jit(lambda *inputs: architecture.network(weights).with_activations(*inputs))
+    network = architecture.build(NUMPY)
+    shapes = {name: getattr(module, field).shape for name, module, field in slots(network)}
+    assert shapes == {name: array.shape for name, array in arrays.items()}
+    load(network, arrays)
+    flax = jax.jit(lambda *inputs: flax_network(architecture, weights).with_activations(*inputs))
     estimates, hidden = flax(numbers, codes)
 
     def run(rows, layer):
-        values = network(arrays, in_chunks(numbers[rows]), in_chunks(codes[rows]), layer)
+        last, layers = network.with_activations(padded(numbers[rows]), padded(codes[rows]))
+        values = [last, *layers][layer]
         assert values.dtype == np.float32
-        return values.reshape(-1, values.shape[-1])[: len(rows)]
+        return values[: len(rows)]
 
     for layer, expected in enumerate([estimates, *hidden]):
         together = run(range(21), layer)
         np.testing.assert_allclose(together, expected, rtol=1e-4, atol=2e-5)
         np.testing.assert_array_equal(together, [run([row], layer)[0] for row in range(21)])
 
+    graph, given = Graph(()), {"numbers": NUMPY.as_floats(numbers), "codes": codes.astype(np.int64)}
+    inputs = [graph.input(name, a.dtype, ["rows", a.shape[1]]) for name, a in given.items()]
+    graph.output("out", load(architecture.build(ONNX), arrays)(*inputs), estimates.shape[1])
+    [exported] = onnxruntime.InferenceSession(graph.model({}).SerializeToString()).run(None, given)
+    np.testing.assert_allclose(exported, estimates, rtol=1e-4, atol=2e-5)
+
 
 @pytest.mark.parametrize("name", [name for name in ACTIVATIONS if name != "prelu"])
 def test_activations_also_far_from_zero(name):
     x = np.array([[-1e9, -200, -30, *np.linspace(-6, 6, 97), 30, 200, 1e9]], np.float32)
     with np.errstate(over="raise", invalid="raise", divide="raise"):
-        found = numpy_network.ACTIVATIONS[name](x)
-    np.testing.assert_allclose(found, jax.jit(ACTIVATIONS[name])(x), rtol=1e-5, atol=1e-6)
+        found = found = ACTIVATIONS[name](x, NUMPY)
+    in_jax = jax.jit(lambda values: ACTIVATIONS[name](values, FLAX_BACKEND))(x)
+    np.testing.assert_allclose(found, in_jax, rtol=1e-5, atol=1e-6)
+    known = {"gelu": lambda values: jax.nn.gelu(values, approximate=False)}
+    expected = jax.jit(known.get(name) or getattr(jax.nn, name))(x)
+    np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-6)
 
 
 def test_every_activation_in_a_network():
@@ -85,5 +101,5 @@ def test_the_input_stage(widths, settings):
 
 
 def test_pixels_through_a_layer_that_is_multiplied_in_parts(monkeypatch):
-    monkeypatch.setattr(numpy_network, "MOST_MULTIPLICATIONS", 1)
+    monkeypatch.setattr("mlpx.nn.backends.numpy.MOST_MULTIPLICATIONS", 1)
     check((9, 9, ()), pixels=True)

@@ -10,10 +10,10 @@ from support import churn, config
 from mlpx.engine.epoch import train_rows
 from mlpx.engine.state import Program, state_shapes, traced_of
 from mlpx.engine.step import Examples
-from mlpx.inference.variants import architecture_of
 from mlpx.nn import lookup
+from mlpx.nn.architecture import architecture_of
 from mlpx.training.cache import DataCache
-from mlpx.training.train import prepare
+from mlpx.training.train import build_experiment
 
 
 def gradient(table, places, weights):
@@ -48,9 +48,11 @@ def test_many_categories_make_no_large_array():
     ],
 )
 def test_a_step_for_a_gpu_has_no_scatter(model):
-    trial = prepare(config(*churn(), *model), DataCache())
+    trial = build_experiment(config(*churn(), *model), DataCache())
     own, data = trial.kinds[0].config, trial.data
-    architecture = architecture_of(own, data.encoder, data.task, without=("size", "plan"))
+    architecture = architecture_of(
+        own, data.encoder, data.task.width, data.task.output, without=("size", "plan")
+    )
     program = Program.of(own, architecture, data.task)
     step = jax.jit(partial(train_rows, program, None)).trace(
         state_shapes(program),

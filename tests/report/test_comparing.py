@@ -20,7 +20,7 @@ from mlpx.compare.candidates import runs_in
 from mlpx.compare.ranking import rank
 from mlpx.compare.table import tables
 from mlpx.config.settings import flatten, nest
-from mlpx.data.split.groups import Scheme
+from mlpx.data.dataset import Scheme
 from mlpx.report.curves import sweep_curves
 from mlpx.runs.find import folders_under
 

@@ -12,6 +12,7 @@ from support import RANDOM, SMALL, arrays, churn, customers, mlpx, table, train
 
 from mlpx.report.insights import insights
 from mlpx.runs.folder import RunFolder
+from mlpx.runs.run import Run as StoredRun
 
 HOSTILE = "<script>$\\x{$\x1b"
 
@@ -48,7 +49,7 @@ def test_a_tables_page_keeps_names_as_text():
         False,
     )
     assert "<script>$\\x{$\\x1b" in chart_texts(html)
-    importance = insights(RunFolder(run.path)).importance
+    importance = insights(StoredRun.open(RunFolder(run.path))).importance
     assert max(importance, key=importance.get) == HOSTILE
     assert set(importance) == set(columns) - {"id"}
 

@@ -46,7 +46,7 @@ def test_every_row_is_learnt_and_scored_in_turn():
     assert sum(kind["share"] for kind in result["model"]["kinds"]) == pytest.approx(1)
     for metric, (low, high) in result["interval"].items():
         assert low < result["test"][metric] < high
-    assert "learnt from 300 of these 300 rows" in mlpx("evaluate", run, "t.csv").err
+    assert "trained on 300 of these 300 rows" in mlpx("evaluate", run, "t.csv").err
     churn("new.csv", seed=1)
     assert "learnt from" not in mlpx("evaluate", run, "new.csv").err
     mlpx("report", run)
@@ -81,7 +81,7 @@ def test_a_folds_own_labels_choose_neither_its_epoch_nor_its_blend(monkeypatch):
 
     def with_fold_0_spoilt(*given, encode=steps.encode_parts):
         data = encode(*given)
-        data.validation.targets[data.folds.spans[0]] *= -5
+        data.validation.targets[data.split.spans[0]] *= -5
         return data
 
     monkeypatch.setattr(steps, "encode_parts", with_fold_0_spoilt)
@@ -236,7 +236,7 @@ def test_the_test_span_has_no_say_in_the_validation_score():
 def test_many_classes_make_a_table_large_and_what_cannot_fit_is_refused(monkeypatch):
     given = table(a=np.arange(4000) % 401 / 7, y=[f"k{n % 400}" for n in range(4000)])
     assert len(prepared(*given).validation.truth) == 800
-    monkeypatch.setattr("mlpx.training.plan.memory_bytes", lambda: 2**29)
+    monkeypatch.setattr("mlpx.training.checks.memory_bytes", lambda: 2**29)
     assert "scoring 400 outputs" in refused("train", *given, "model.folds=5")
 
 

@@ -62,14 +62,14 @@ def test_nothing_is_guessed_again(model, monkeypatch):
         raise AssertionError("a guess was made again")
 
     for name in (
-        "data.guess.rows._data_rows", "data.formats.delimited.read_heading",
-        "data.formats.delimited.find_separator", "data.table_reader.TableReader.infer",
-        "run.decisions.guess_scheme", "run.decisions.guess_outliers",
+        "data.guess.rows._data_rows", "tables.delimited.read_heading",
+        "tables.delimited.find_separator", "data.read.columns.TableReader.infer",
+        "training.guesses.guess_scheme", "training.guesses.guess_outliers",
     ):  # fmt: skip
         monkeypatch.setattr(f"mlpx.{name}", fail)
     train(f"model.init_from={run}", "trainer.epochs=1")
-    for name in ("split_source", "cross_folds"):
-        monkeypatch.setattr(f"mlpx.data.split.split.{name}", fail)
+    for name in ("hold_out", "cross_folds"):
+        monkeypatch.setattr(f"mlpx.data.split.make.{name}", fail)
     assert run.evaluate() == pytest.approx(before["test"] | {"rows": before["rows"]["test"]})
     mlpx("report", run)
     assert "How the answer moves" in (run.path / "report.html").read_text()
@@ -159,8 +159,8 @@ def test_extrapolation_and_merging_by_case_can_be_switched_off():
         guess["setting"] for guess in prepared(*given).guesses
     }
     plain = prepared(*given, "dataset.extrapolate=false", "dataset.merge_case=false")
-    assert (plain.guesses, plain.encoder.inputs.numbers[0].trend) == ([], False)
-    assert plain.encoder.inputs.categories[0].keys == ["North", "north", "south"]
+    assert (plain.guesses, plain.encoder.numbers[0].trend) == ([], False)
+    assert plain.encoder.categories[0].keys == ["North", "north", "south"]
 
 
 def test_the_baseline_after_init_from_is_this_datas_mean():

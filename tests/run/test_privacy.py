@@ -63,10 +63,10 @@ def test_under_another_key_rows_are_known_from_the_data_or_there_is_a_warning(
     run = train(*table(**{name: cells[:200] for name, cells in columns.items()}), *SMALL)
     later = table("all.csv", **columns)[0], f"model.init_from={run}"
     monkeypatch.setenv("MLPX_CACHE", "another machine")
-    assert "learnt from 140 of these 300" in mlpx("evaluate", run, "all.csv").err
-    assert "has learnt 140 of these rows" in mlpx("inspect", *later).out
+    assert "trained on 140 of these 300" in mlpx("evaluate", run, "all.csv").err
+    assert "has trained on 140 of these rows" in mlpx("inspect", *later).out
     Path("t.csv").rename("moved.csv")
-    assert "learnt from 140 of these 200" in mlpx("evaluate", run, "moved.csv").err
+    assert "trained on 140 of these 200" in mlpx("evaluate", run, "moved.csv").err
     assert "140 rows that" in mlpx("inspect", *later).err
 
 

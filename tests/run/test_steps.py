@@ -8,9 +8,10 @@ import pytest
 from safetensors.numpy import load_file
 from support import RANDOM, Run, arrays, mlpx, refused, stopped_at_write, train
 
-from mlpx.report.held_out import Insights
+from mlpx.report.insights import Insights
 from mlpx.report.layer_charts import layer_sections
 from mlpx.runs.folder import RunFolder
+from mlpx.runs.run import Run as StoredRun
 
 # 255 training rows: seven full batches and one of 31.
 PLAIN = (*(each for each in RANDOM if "epochs" not in each), "trainer.batch_size=32")
@@ -105,7 +106,7 @@ def test_the_log_shows_how_a_run_diverged():
     run = train(*COSINE, *WATCHED, "trainer.max_steps=9", "optimizer.learning_rate=1e30", code=1)
     first, *_, last = steps(run)
     assert (first["loss"] < 2, last["loss"]) == (True, None)
-    assert layer_sections(RunFolder(run.path), Insights())
+    assert layer_sections(StoredRun.open(RunFolder(run.path)), Insights())
 
 
 @pytest.mark.parametrize("shape", [(4, 5), (3, 4, 5)])
@@ -114,6 +115,6 @@ def test_the_report_plots_the_layers_and_an_images_weights(shape):
     data = arrays(x=generator.random((60, *shape)), y=np.arange(60) % 3)
     watched = ["trainer.diagnostics=true"] * (len(shape) == 2)
     run = train(data, "model.hidden=[6]", "trainer.epochs=2", *watched)
-    sections = layer_sections(RunFolder(run.path), Insights())
+    sections = layer_sections(StoredRun.open(RunFolder(run.path)), Insights())
     expected = [("Steps", 2), ("Layers", 5)] * len(watched) + [("The first layer's weights", 1)]
     assert [(section.title, len(section.charts)) for section in sections] == expected

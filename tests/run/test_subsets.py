@@ -30,8 +30,8 @@ def test_subsets_are_nested_and_leave_held_out_rows_alone(model, y):
                 np.testing.assert_array_equal(
                     *(getattr(getattr(each, part), field) for each in (data, whole))
                 )
-        for fold, span in zip(data.folds.folds, data.folds.spans, strict=True):
-            assert not set(data.train.places[fold.train]) & set(data.validation.places[span])
+        for fold, span in zip(data.split.folds, data.split.spans, strict=True):
+            assert not set(fold.train) & set(data.validation.places[span])
 
 
 def test_a_subset_has_every_class_and_the_encoder_knows_only_its_rows():
@@ -109,7 +109,7 @@ def test_such_a_run_is_scored_on_true_labels_and_resumes(model):
     right = np.mean(stored["test/predicted"] == clean.truth)
     assert run.result["test"]["accuracy"] == pytest.approx(right)
     assert run.evaluate()["accuracy"] == pytest.approx(right)
-    assert "learnt from 80 of these 300 rows" in mlpx("evaluate", run, "t.csv").err
+    assert "trained on 80 of these 300 rows" in mlpx("evaluate", run, "t.csv").err
     shorter = train(*given, "trainer.epochs=2")
     mlpx("resume", shorter, "trainer.epochs=4")
     assert shorter.bits == run.bits

@@ -17,8 +17,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 
 from mlpx.runs.folder import RunFolder, SweepFolder
-from mlpx.tracking import Tracking
+from mlpx.tracking.follower import Tracking
 from mlpx.tracking.mlflow import MLflow
+from mlpx.training.events import Event
 from mlpx.training.git import git_state
 
 SWEEP = ("train", "-m", *RANDOM, "hydra.sweep.dir=s")
@@ -57,7 +58,7 @@ def test_only_changed_files_and_new_code_are_dirty(commit, monkeypatch):
 
 def test_a_sweep_asks_git_once_and_a_resume_keeps_the_commit(commit, monkeypatch):
     asked = []
-    monkeypatch.setattr("mlpx.tracking.git_state", lambda: asked.append(1) or git_state())
+    monkeypatch.setattr("mlpx.training.writer.git_state", lambda: asked.append(1) or git_state())
     mlpx(*SWEEP, "seed=0,1")
     first, second = Run(Path("s/0")), Run(Path("s/1"))
     assert (len(asked), second.result["git"]) == (1, {"commit": commit, "dirty": False})
@@ -85,9 +86,10 @@ def test_tensorboard_gets_settings_steps_and_scores_once():
 def test_tensorboard_keeps_no_file_open():
     record = train(*RANDOM, "trainer.tensorboard=true").result
     tracking, before = Tracking(SweepFolder(Path())), psutil.Process().num_fds()
+    events = tracking.follow(Event("started", RunFolder(Path(str(n))), record) for n in range(40))
     for number in range(40):
         Path(str(number)).mkdir()
-        tracking.start(RunFolder(Path(str(number))), record)
+        next(events)
     assert len(list(Path().glob("[0-9]*/tensorboard/events*"))) == 40
     assert psutil.Process().num_fds() <= before
 

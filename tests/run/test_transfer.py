@@ -28,8 +28,7 @@ from mlpx.config.hydra.compose import Composer
 from mlpx.config.variants import kind_configs
 from mlpx.sweeps.space import search_space
 from mlpx.training import cache
-from mlpx.training.finetune.experiment import starting_states
-from mlpx.training.train import prepare
+from mlpx.training.train import build_experiment
 
 STILL = "optimizer.learning_rate=0"
 KINDS = "model.kinds={few:{model:{most_rows:250}},many:{model:{least_rows:251,bins:4}}}"
@@ -90,9 +89,9 @@ def test_it_starts_from_the_weights_and_the_encoder(runs):
 def test_other_classes_or_another_task_get_a_new_head(runs, labels, why):
     columns = month(1)
     given = *table(**columns | {"y": labels(columns["x"])}), *SMALL, after(runs[0])
-    trial = prepare(config(*given), cache.DataCache())
+    trial = build_experiment(config(*given), cache.DataCache())
     assert f"with a new head, as {why}" in trial.data.record["notes"][0]
-    [[state]] = starting_states(trial, trial.data.start)
+    [[state]] = trial.initial_states()
     for name, array in state.weights.params.items():
         assert np.array_equal(runs[0].weights[f"0/params/{name}"], array) == ("output" not in name)
     assert "layer 2 is a new head" in refused("train", *given, "model.freeze=[2]")
@@ -104,8 +103,11 @@ def test_a_regression_keeps_its_head_unless_the_scale_has_changed():
     near, far = (
         prepared(arrays(x=x + 0.1, y=x[:, 0] + shift), *SMALL, after(first)) for shift in (0.5, 50)
     )
-    assert (near.start.keeps_head, far.start.keeps_head) == (True, False)
-    assert near.task.centre == near.start.earlier.task.centre
+    assert (near.keeps_head, far.keeps_head) == (True, False)
+    assert (
+        near.task.centre
+        == json.loads((first.path / "encoder.json").read_text())["targets"]["centre"]
+    )
     assert far.task.centre[0] == pytest.approx(50, abs=0.5)
     assert "rows of shape (3,)" in refused("train", *RANDOM, after(first))
     assert "trained on arrays" in refused("train", *table(**month(1)), *SMALL, after(first))
@@ -126,7 +128,7 @@ def test_last_months_rows_are_never_scored_and_the_earlier_run_may_go(runs, plac
     unlearnt = {*range(100), *(row + 100 for row in held(runs[0]) if not place)}
     assert held(run) <= unlearnt
     assert len(held(run)) == (100 if place else 56)
-    assert f"has learnt {400 - len(unlearnt)} of these rows" in run.err
+    assert f"has trained on {400 - len(unlearnt)} of these rows" in run.err
     assert run.result["learnt_rows"] == run.result["rows"]["train"]
     assert run.evaluate()["accuracy"] == pytest.approx(run.result["test"]["accuracy"])
     assert len(run.predict("t.csv")) == 400
@@ -147,7 +149,7 @@ def test_on_the_same_file_the_same_rows_are_held_out(runs):
     plain = prepared(*given, *SMALL, after(runs[0]))
     assert {*plain.test.places, *plain.validation.places} == held(runs[0])
     crossed = prepared(*given, *CROSSED, KINDS, after(runs[1]))
-    assert (len(crossed.test.places), crossed.start.folds) == (300, [0, 1, 2])
+    assert (len(crossed.test.places), crossed.start_folds) == (300, [0, 1, 2])
     moved = "dataset.split_seed=1"
     assert set(prepared(*given, *SMALL, after(runs[0]), moved).test.places) < held(runs[0])
     assert "leaves 0 rows" in refused("train", *given, *CROSSED, KINDS, after(runs[1]), moved)

@@ -10,7 +10,7 @@ from support import RANDOM, config, mlpx, refused
 from mlpx.sweeps.stacks import Needs, in_batches, needs_of
 from mlpx.training import checkpoints, networks
 from mlpx.training.cache import DataCache
-from mlpx.training.train import prepare
+from mlpx.training.train import build_experiment
 
 SWEEP = ("train", "-m", "hydra.sweep.dir=s", *RANDOM, "trainer.device=cpu")
 
@@ -34,7 +34,9 @@ def test_the_trials_at_once_fit_in_the_limit_on_open_files(monkeypatch):
         return needs.stack * needs.workers
 
     monkeypatch.setattr("mlpx.sweeps.stacks.cores", lambda: 2)
-    trial = prepare(config(*RANDOM, "sweep.placement=stacked", "sweep.workers=256"), DataCache())
+    trial = build_experiment(
+        config(*RANDOM, "sweep.placement=stacked", "sweep.workers=256"), DataCache()
+    )
     assert (at_once(256), at_once(1024)) == (80, 256)
 
 

@@ -17,6 +17,7 @@ TARGETS = {
     "multiclass": {"y": np.digitize(X, [-1, 0, 1])},
     "multilabel": {"y": X > 0, "z": abs(X) > 1},
     "regression": {"y": X * 50 + 7},
+    "quantile": {"y": X * 50 + 7},
 }
 
 
@@ -24,7 +25,8 @@ TARGETS = {
 def data(request):
     targets = TARGETS[request.param]
     path, _ = table(x=X, **targets)
-    data = prepared(path, f"dataset.target=[{','.join(targets)}]", "model=mlp")
+    asked = ["task=quantile"] if request.param == "quantile" else []  # No guess gives that one.
+    data = prepared(path, f"dataset.target=[{','.join(targets)}]", "model=mlp", *asked)
     assert data.task.name == request.param
     return data
 
@@ -33,7 +35,9 @@ def perfect(data):
     targets, width = data.test.targets, data.task.estimate_width
     if data.task.name == "multilabel":
         return np.log(targets.astype(float).clip(1e-9, 1 - 1e-9))
-    return np.log(np.eye(width)[targets] + 1e-9) if targets.ndim == 1 else targets.astype(float)
+    if targets.ndim == 1:
+        return np.log(np.eye(width)[targets] + 1e-9)
+    return np.broadcast_to(targets, (len(targets), width)).astype(float)
 
 
 def test_it_names_only_what_exists(data):
@@ -41,7 +45,7 @@ def test_it_names_only_what_exists(data):
     assert {task.main_metric, task.ranking_metric, *task.headline_metrics} <= set(task.metrics)
     assert set(task.metrics) <= METRICS.keys()
     assert set(task.outputs) <= OUTPUTS.keys()
-    assert set(task.unused_settings) <= vars(task.config).keys()
+    assert set(task.settings) <= vars(task.config).keys()
     assert set(task.charts) <= ANSWER_CHARTS.keys()
 
 

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from mlpx.tasks import Binary, Regression
+from mlpx.tasks.binary import Binary
 from mlpx.tasks.calibration import best_threshold
 from mlpx.tasks.intervals import intervals, widened
 from mlpx.tasks.metrics import Answers, score
+from mlpx.tasks.regression import Regression
 
 
 def classes(generator, rows):

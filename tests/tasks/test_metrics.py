@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from mlpx.tasks import Binary
+from mlpx.tasks.binary import Binary
 from mlpx.tasks.calibration import calibrate, softmax
 from mlpx.tasks.metrics import Answers, badness, score
 

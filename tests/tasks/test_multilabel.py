@@ -7,9 +7,9 @@ import pytest
 from sklearn import metrics as sk
 from support import KINDS, SMALL, arrays, mlpx, prepared, refused, table, train
 
-from mlpx.tasks import Multilabel
 from mlpx.tasks.label_predictions import LabelAnswers
 from mlpx.tasks.metrics import score
+from mlpx.tasks.multilabel import Multilabel
 
 ROWS = 600
 X = np.random.default_rng(0).normal(size=(ROWS, 3)).round(3)

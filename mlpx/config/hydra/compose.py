@@ -24,12 +24,6 @@ from mlpx.config.hydra.overrides import (
     is_for_hydra,
     parse_axis,
 )
-from mlpx.config.hydra.precedence import (
-    keys_over_kinds,
-    overruled_options,
-    stated_keys,
-    with_exact_budget,
-)
 from mlpx.config.implied import implied_options, implied_values, suiting_optimizer
 from mlpx.config.init_from import FindRun, inherited_settings, with_recipes
 from mlpx.config.schema import GROUPS, Config
@@ -41,10 +35,12 @@ from mlpx.config.settings import (
     build,
     find_setting,
     holder_of,
+    keys_of,
     merged,
     own_code,
     to_flat,
 )
+from mlpx.config.stages import Stage
 from mlpx.config.variants import kind_configs, yielding_to
 from mlpx.errors import UsageError, listed
 from mlpx.plugins import check_trust
@@ -116,21 +112,20 @@ class Composer:
         """The config of a run, or of the trial with this number."""
         overrides = {key: value for key, value in overrides.items() if key not in self.in_base}
         if self.base and not overrides.keys() & GROUPS:
-            files, choices, is_composed = escaped(to_flat(self.base)), self.base.choices, False
+            files, choices, over_kinds = escaped(to_flat(self.base)), self.base.choices, set()
         else:
-            composed, is_composed = self.composed(overrides), True
-            files = with_exact_budget(self.groups, composed) | self._changed_before(overrides)
-            choices = composed.choices
-            _check_files(self.groups, composed, overrides)
-            self.notes |= dict.fromkeys(overruled_options(self.groups, composed, overrides))
+            composed = self.composed(overrides)
+            files = composed.with_exact_budget() | self._changed_before(overrides)
+            choices, over_kinds = composed.choices, composed.keys_over_kinds
+            _check_files(composed, overrides)
+            self.notes |= dict.fromkeys(composed.overruled_options(overrides))
         values = _values(files, overrides)
-        implied = implied_values(files, values) | self._for_optimizer(files, values, choices)
+        implied = implied_values(files, values) | self._for_optimizer(files, values, over_kinds)
         flat = self._filled_in(files | self.defaults | implied | values, overrides, number)
         if self._find_run and flat.get("model.init_from") and not self._inherits_start(overrides):
             flat["model.init_from"] = str(self._find_run(flat["model.init_from"])[0])
         if flat.get("model.kinds"):
-            chosen = keys_over_kinds(self.groups, files, choices) if is_composed else ()
-            flat = yielding_to(flat, {*values, *implied, *chosen})
+            flat = yielding_to(flat, {*values, *implied, *over_kinds})
         earlier = set(self.base.typed if self.base else ())
         config = build(flat, choices, sorted(earlier | (values.keys() & SETTINGS.keys())))
         kind_configs(config)  # Checks them.
@@ -140,17 +135,17 @@ class Composer:
         """With the dataset and the model that follow from the data, if nothing chooses them."""
         picked = self._picked(overrides)
         chosen, settings = {group: option for group, option in picked.items() if option}, overrides
+        stated = set(overrides)
         if self.groups.primary or chosen.keys() & {"dataset", "experiment"}:
             so_far = self.groups.compose(picked)
             chosen, settings = so_far.choices, so_far.settings | overrides
+            stated |= so_far.stated_keys
         implied, start = implied_options(settings, chosen), settings.get("model.init_from")
         if self.base or not (self._find_run and start) or "${" in str(start):
             return self.groups.compose(picked, implied)
 
         path, earlier = self._find_run(str(start))
-        taken = inherited_settings(
-            earlier, settings, chosen, stated_keys(self.groups, chosen) | overrides.keys()
-        )
+        taken = inherited_settings(earlier, settings, chosen, stated)
         code = (each for each in own_code(earlier) if each.partition("=")[0] in taken)
         check_trust(path, code, self._trust_code)
         if "model" in implied:  # Its option brings the recipe that suits its network.
@@ -247,12 +242,12 @@ class Composer:
             return {group: option for group, option in picked.items() if group in there}
         return picked
 
-    def _for_optimizer(self, files: Flat, values: Flat, choices: dict[str, str]) -> Flat:
+    def _for_optimizer(self, files: Flat, values: Flat, over_kinds: set[str]) -> Flat:
         """Settings that suit the algorithm, except those given beside its name or after it."""
         name = values.get("optimizer.name", written := files.get("optimizer.name"))
         if not (suiting := suiting_optimizer(name)) or name != written:
             return suiting
-        chosen = files.keys() if self.base else keys_over_kinds(self.groups, files, choices)
+        chosen = files.keys() if self.base else over_kinds
         stated = chosen if "optimizer.name" in chosen else files
         return {key: value for key, value in suiting.items() if key not in stated}
 
@@ -284,8 +279,9 @@ class Composer:
         return escaped({key: value for key, value in kept.items() if value != before[key]})
 
 
-def parse_values(arguments: Sequence[str], allowed: Sequence[str], command: str) -> Flat:
-    """The overrides of a command that may change only a few settings."""
+def parse_values(arguments: Sequence[str], stages: Stage, command: str) -> Flat:
+    """The overrides of a command that may change only the settings of these stages."""
+    allowed = keys_of(stages)
     if hydras := next(filter(is_for_hydra, arguments), None):
         raise UsageError(f"{hydras} has no effect on {command} here.")
     axes = [parse_axis(argument, sweep=False) for argument in arguments]
@@ -306,7 +302,7 @@ def _combinations(axes: Sequence[Axis]) -> list[Flat]:
     return [dict(zip(keys, p, strict=True)) for p in itertools.islice(product, MAX_TRIALS + 1)]
 
 
-def _check_files(groups: Groups, composed: Composed, overrides: Flat) -> None:
+def _check_files(composed: Composed, overrides: Flat) -> None:
     """In a file too, a key that is no setting is a typo unless some `${...}` refers to it."""
     for key, value in composed.settings.items():
         try:
@@ -317,7 +313,7 @@ def _check_files(groups: Groups, composed: Composed, overrides: Flat) -> None:
             elif key not in overrides and "${" not in str(value) and value != MISSING:
                 SETTINGS[key].check(value)
         except UsageError as error:
-            file = groups.file_with(key, value, composed.choices)
+            file = (layer := composed.origin(key)) and layer.file
             raise UsageError(f"{file}: {error}" if file else str(error)) from None
 
 

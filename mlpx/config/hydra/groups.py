@@ -4,10 +4,10 @@ import pickle
 import re
 import secrets
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import yaml
 from hydra import version
@@ -24,8 +24,9 @@ from omegaconf.errors import OmegaConfBaseException
 
 from mlpx import conf  # type: ignore[attr-defined]
 from mlpx.config.hydra.overrides import parse_axis
+from mlpx.config.layers import Layer, Layered
 from mlpx.config.schema import GROUPS
-from mlpx.config.settings import Flat, Tree, flatten
+from mlpx.config.settings import Tree, flatten
 from mlpx.console import for_shell
 from mlpx.errors import UsageError, install_hint, listed, nearest, quoted
 
@@ -48,12 +49,29 @@ def hydra_restored() -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Composed:
+class Composed(Layered):
     """What Hydra made of one choice of options."""
 
     node: DictConfig
-    settings: Flat
-    choices: dict[str, str]
+
+
+class RecordingLoader(ConfigLoaderImpl):
+    """Hydra's loader, which also records each file that it merges."""
+
+    layers: list[Layer]
+
+    def compose(self, name: str | None, overrides: Sequence[str]) -> tuple[DictConfig, list[Layer]]:
+        self.layers = []
+        return self.load_configuration(name, list(overrides), RunMode.RUN), self.layers[:]
+
+    def _load_single_config(self, default: Any, repo: Any) -> Any:
+        loaded, name = super()._load_single_config(default, repo), default.config_path
+        if not name.startswith("hydra/") and hasattr(self, "layers"):
+            tree = cast(Tree, OmegaConf.to_container(loaded.config))
+            file = Path(loaded.path.removeprefix("file://"), f"{name.removesuffix('.yaml')}.yaml")
+            own = file if loaded.provider in ("user", "searchpath") else None
+            self.layers.append(Layer(name, flatten(tree), own))
+        return loaded
 
 
 class Groups:
@@ -73,7 +91,6 @@ class Groups:
         self.config_dir, self.hydra_overrides = config_dir, tuple(hydra_overrides)
         self.primary = self._find_primary(primary.removesuffix(".yaml")) if primary else None
         self._composed: dict[tuple[str | None, ...], Composed] = {}
-        self._written: dict[str, Flat] = {}
 
         version.setbase("1.3")
         setup_globals()
@@ -83,13 +100,13 @@ class Groups:
         before = SearchPathQuery(provider="main" if self.primary else "schema")
         for folder in self._folders:
             search_path.prepend("user", f"file://{folder}", before)
-        self.loader = ConfigLoaderImpl(search_path)
+        self.loader = RecordingLoader(search_path)
         if further := self._search_path():
             if vet:
                 vet(further)
             for path in further:
                 search_path.prepend("searchpath", path, SearchPathQuery(provider="schema"))
-            self.loader = ConfigLoaderImpl(search_path)
+            self.loader = RecordingLoader(search_path)
 
     @property
     def is_customised(self) -> bool:
@@ -104,49 +121,21 @@ class Groups:
             picked = {**picked, **implied}
             return self._load(picked, "config", *_arguments(picked), *self.hydra_overrides)
         composed = self._with_primary(picked)
-        below: Flat = {}
-        for group, option in implied.items():
-            below |= self.alone(group, option)
-        return Composed(composed.node, below | composed.settings, composed.choices | dict(implied))
-
-    def alone(self, group: str, option: str) -> Flat:
-        """What one option says by itself."""
-        return self._load({group: option}, None, *_arguments({group: option}, [group])).settings
-
-    def written_in(self, name: str) -> Flat:
-        """What one file says, such as model/mlp, without those in its defaults list."""
-        if name not in self._written:  # Every trial of a sweep asks.
-            self._written[name] = self._read(name)
-        return self._written[name]
-
-    def _read(self, name: str) -> Flat:
-        with _explaining():
-            found = self.loader.repository.load_config(name)
-        if not found:
-            return {}
-        tree, group = cast(Tree, OmegaConf.to_container(found.config)), name.partition("/")[0]
-        is_global = "/" not in name or found.header["package"] == "_global_"
-        return flatten(tree if is_global else {group: tree})
+        for group, option in reversed(list(implied.items())):
+            below = self._load({group: option}, None, *_arguments({group: option}, [group]))
+            composed = replace(
+                composed,
+                settings=below.settings | composed.settings,
+                choices=composed.choices | {group: option},
+                layers=below.layers + composed.layers,
+            )
+        return composed
 
     def exists(self, group: str, option: str) -> bool:
         return self.loader.repository.config_exists(f"{group}/{option}")
 
     def own_file(self, group: str, name: str) -> Path | None:
         return next((f for folder in self._folders if (f := folder / group / name).is_file()), None)
-
-    def file_with(self, key: str, value: object, choices: Mapping[str, str]) -> Path | None:
-        """The user's file that gives a key this value. Those that were chosen come first."""
-        chosen = {self.primary, *(f"{group}/{option}" for group, option in choices.items())}
-        files = {
-            file.relative_to(folder).with_suffix("").as_posix(): file
-            for folder in self._folders
-            for file in folder.rglob("*.yaml")
-        }
-        for name in sorted(files, key=lambda name: name not in chosen):
-            with suppress(UsageError):
-                if self.written_in(name).get(key, ...) == value:
-                    return files[name]
-        return None
 
     def _find_primary(self, name: str) -> str | None:
         if self.own_file("", f"{name}.yaml"):
@@ -191,31 +180,31 @@ class Groups:
                 if option:
                     self._check_exists(group, option)
             with _explaining():
-                node = self._node(name, arguments)
+                node, layers = self._node(name, arguments)
             chosen = node.hydra.runtime.choices
             choices = {group: chosen[group] for group in GROUPS if chosen.get(group)}
             for group, option in choices.items():
                 self._check_clash(group, option)
             ours = OmegaConf.masked_copy(node, [str(key) for key in node if key != "hydra"])
             settings = flatten(cast(Tree, OmegaConf.to_container(ours)))
-            self._composed[name, *arguments] = Composed(node, settings, choices)
+            self._composed[name, *arguments] = Composed(
+                settings, choices, tuple(layers), self.primary, node
+            )
         return self._composed[name, *arguments]
 
-    def _node(self, name: str | None, arguments: tuple[str, ...]) -> DictConfig:
+    def _node(self, name: str | None, arguments: tuple[str, ...]) -> tuple[DictConfig, list[Layer]]:
         """mlpx's own files never change, so a program that trains often composes them once."""
         if self.is_customised:
-            return self.loader.load_configuration(name, list(arguments), RunMode.RUN)
+            return self.loader.compose(name, arguments)
         options = [each for each in arguments if each not in self.hydra_overrides]
         if (key := (name, *options)) not in _BUILT_IN_NODES:
-            _BUILT_IN_NODES[key] = pickle.dumps(
-                self.loader.load_configuration(name, options, RunMode.RUN)
-            )
-        node = pickle.loads(_BUILT_IN_NODES[key])  # Far quicker than a deep copy.
+            _BUILT_IN_NODES[key] = pickle.dumps(self.loader.compose(name, options))
+        node, layers = pickle.loads(_BUILT_IN_NODES[key])  # Far quicker than a deep copy.
         node.hydra.runtime.cwd = str(Path.cwd())
         for folder in (parse_axis(each, sweep=False) for each in self.hydra_overrides):
             OmegaConf.update(node, folder.key, folder.values[0])
             node.hydra.overrides.hydra.append(folder.line)
-        return node
+        return node, layers
 
     def _check_exists(self, group: str, option: str) -> None:
         if self.exists(group, option):

@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mlpx.data.columns.cells import Cells
-from mlpx.data.rows import Values
+from mlpx.data.rows import EXACT_LIMIT, Values, number_key
 from mlpx.data.schema import Column, Input, Kind, Treatment
-from mlpx.warnings import Oddities
+from mlpx.errors import UsageError
 
 
 class ColumnKind(ABC):
@@ -17,7 +17,8 @@ class ColumnKind(ABC):
 
     name: ClassVar[Kind]  # Also the key under `dataset` that asks for it.
     can_be_target: ClassVar[bool] = True
-    why_no_inputs: ClassVar[str] = "no value that varies and recurs in training"
+    why_no_inputs: ClassVar[str] = "constant in the training rows"
+    usual_convention: ClassVar[str | None] = None  # For a row from Python, if training showed none.
 
     @abstractmethod
     def detect(self, cells: Cells, strict: bool) -> tuple[Column, Values] | None:
@@ -40,5 +41,26 @@ class ColumnKind(ABC):
         """The network's inputs from this column, given its values in the training rows."""
 
     @abstractmethod
-    def encode(self, column: Column, fitted: Any, values: Any, odd: Oddities) -> np.ndarray:
+    def encode(self, column: Column, fitted: Any, values: Any) -> np.ndarray:
         """One of those inputs, for each of the values."""
+
+    def cell_of_number(self, number: Any) -> str | float:
+        """The cell that an int or a float from Python or JSON stands for."""
+        is_exact = isinstance(number, float | np.floating) and abs(float(number)) < EXACT_LIMIT
+        return number_key(float(str(number))) if is_exact else str(number)
+
+    def parse_one(self, column: Column, cell: Any) -> float | None:
+        """The number that `parse` would give for a plain cell, without polars. Else None."""
+        return None
+
+    @abstractmethod
+    def json_schema(self, fitted: Any) -> dict[str, Any]:
+        """The types, the description and an example of a cell, given the column's main input."""
+
+    def onnx_input(self, graph: Any, column: Column, missing: tuple[str, ...]) -> Any:
+        """Declare the column as an input of an ONNX graph. `missing` is from dataset.missing."""
+        raise UsageError(f"mlpx cannot write a column of the type {self.name} as ONNX.")
+
+    def onnx_encode(self, column: Column, fitted: Any, x: Any, missing: tuple[str, ...]) -> Any:
+        """As `encode`, for what `onnx_input` gave. The encoder scales all the numbers at once."""
+        raise NotImplementedError

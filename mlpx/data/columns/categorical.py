@@ -1,13 +1,18 @@
 """Columns of categories."""
 
+import re
+import unicodedata
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from mlpx.data.columns.base import ColumnKind
 from mlpx.data.columns.category_text import (
+    TRUTH_WORDS,
     category_keys,
     folded,
     matched,
@@ -17,8 +22,8 @@ from mlpx.data.columns.category_text import (
 from mlpx.data.columns.cells import Cells
 from mlpx.data.rows import Coded
 from mlpx.data.schema import CategoryInput, Column, Input, Treatment
-from mlpx.errors import counted, quoted
-from mlpx.warnings import Oddities, ShiftWarning
+from mlpx.errors import counted, listed, quoted
+from mlpx.warnings import ShiftWarning, add_warning
 
 FEW_VALUES = 20  # So few whole numbers beside text, as in 0, 1, 2, 3+, are categories.
 SLIP = 0.1  # Text in fewer of the cells than this looks like a slip rather than a category.
@@ -45,7 +50,7 @@ class Categorical(ColumnKind):
         return column, values
 
     def infer(self, cells: Cells) -> tuple[Column, Coded]:
-        column = Column(cells.name, self.name, literal=False)
+        column = Column(cells.name, self.name)
         return self.merging(column, cells, _coded(cells), cased=True)
 
     def merging(
@@ -71,9 +76,7 @@ class Categorical(ColumnKind):
         vocabulary = sorted(keys[code] for code in commonest)
         return [CategoryInput(column.name, vocabulary)] if vocabulary and distinct > 1 else []
 
-    def encode(
-        self, column: Column, fitted: CategoryInput, values: Coded, odd: Oddities
-    ) -> np.ndarray:
+    def encode(self, column: Column, fitted: CategoryInput, values: Coded) -> np.ndarray:
         known = fitted.codes
         if (
             len(values) == len(values.keys) == 1
@@ -88,8 +91,32 @@ class Categorical(ColumnKind):
         table[used] = [known.get(key, 0) for key in keys]
         codes = table[values.codes + 1]
         unseen = f"{quoted(column.name)} has a category that was unseen or rare in training"
-        odd[ShiftWarning(unseen)] += int((codes == 0).sum())
+        add_warning(ShiftWarning(unseen), int((codes == 0).sum()))
         return codes
+
+    def json_schema(self, fitted: CategoryInput) -> dict[str, Any]:
+        keys = list(filter(None, fitted.keys))
+        about = f"A category: {listed(map(quoted, keys), 10)}" if keys else "A category"
+        return {
+            "type": ["string", "number", "boolean"],
+            "description": about,
+            "examples": keys[:1] or [""],
+        }
+
+    def onnx_input(self, graph: Any, column: Column, missing: tuple[str, ...]) -> Any:
+        return graph.column(column.name, object)
+
+    def onnx_encode(
+        self, column: Column, fitted: CategoryInput, x: Any, missing: tuple[str, ...]
+    ) -> Any:
+        """ONNX has no portable way to fold letter case, so the graph lists the usual spellings."""
+        known, others = fitted.codes, [] if column.literal else [*column.variants, *TRUTH_WORDS]
+        spelt = sorted({each for key in (*known, *others) for each in _spellings(key, column)})
+        keys = category_keys(pl.Series(spelt, dtype=pl.String)).to_list()
+        keys = keys if column.literal else matched(keys, fitted.keys, column.cased)
+        codes = {each: known[key] for each, key in zip(spelt, keys, strict=True) if key in known}
+        codes |= {each: known.get(BLANK, 0) for key in missing for each in _spellings(key, column)}
+        return x.codes_of(codes)
 
 
 def _coded(cells: Cells) -> Coded:
@@ -118,3 +145,15 @@ def _resolved(column: Column, cells: Cells, values: Coded) -> Coded:
     if column.labels:
         return renamed(values, matched(values.keys, column.labels, column.cased))
     return values
+
+
+def _spellings(key: str, column: Column) -> Iterator[str]:
+    """The usual ones among those that the table reader takes for this category."""
+    any_case = key in ("true", "false") or not (column.literal or column.cased)
+    cases = key.lower(), key.upper(), key.title(), key.capitalize()
+    for each in (key, *cases) if any_case else (key,):
+        yield from (each, unicodedata.normalize("NFD", each))
+    if re.fullmatch(r"-?\d+", key):
+        yield from (f"{key}.0", f"{key}.00", f"{key},0")
+    if re.fullmatch(r"-?\d+\.\d\d?", key):
+        yield key.replace(".", ",")

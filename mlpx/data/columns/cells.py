@@ -11,7 +11,7 @@ import polars as pl
 from mlpx.config.schema import DatasetConfig
 from mlpx.errors import UsageError, listed, nearest, quoted
 from mlpx.tables.sheet import Sheet, folded
-from mlpx.warnings import MlpxWarning, Oddities, describe_oddities
+from mlpx.warnings import MlpxWarning, Warnings
 
 SAMPLE_CELLS, HEAD_CELLS, CONSULTED_COLUMNS = 500, 1000, 100
 
@@ -32,7 +32,7 @@ class FileContext:
 
         `names` are the training file's, by which the settings name columns.
         """
-        self.sheet, self.dataset, self.odd = sheet, dataset, Oddities()
+        self.sheet, self.dataset, self.collector = sheet, dataset, Warnings()
         self.heads = [
             in_use[name].head(HEAD_CELLS).str.strip_chars().replace("", None)
             for name in sorted(in_use)[:CONSULTED_COLUMNS]
@@ -42,16 +42,15 @@ class FileContext:
         self.missing_words: set[str] = set()  # Those that its numbers and dates have, such as NA.
         self.conventions: dict[str, str] = {}  # By column.
         self.shown: dict[str, set[str]] = {}  # By setting, the conventions that `heads` show.
-        self.uncounted: list[MlpxWarning] = []
 
     @property
     def warnings(self) -> list[MlpxWarning]:
-        return sorted(self.uncounted + describe_oddities(self.odd), key=str)
+        return sorted(self.collector.messages(), key=str)
 
     def quiet(self) -> "FileContext":
         """A copy whose warnings reach nobody."""
         twin = copy.copy(self)
-        twin.odd, twin.uncounted, twin.missing_words = Oddities(), [], set()
+        twin.collector, twin.missing_words = Warnings(), set()
         return twin
 
 

@@ -128,4 +128,4 @@ class DateOrders(Conventions):
 
     def note_change(self, column: Column, cells: Cells, chosen: str) -> None:
         now = f"{quoted(column.name)} is read as {chosen}, as its cells demand"
-        cells.file.uncounted.append(ShiftWarning(f"{now}; in training it was {column.convention}."))
+        cells.file.collector.add(ShiftWarning(f"{now}; in training it was {column.convention}."))

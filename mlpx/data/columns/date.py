@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 from functools import partial
 from itertools import product
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,13 +18,16 @@ from mlpx.data.columns.date_text import US_ZONES, date_readings, typed_seconds, 
 from mlpx.data.columns.readings import CERTAIN, Readings
 from mlpx.data.columns.scalar import Scalar
 from mlpx.data.rows import Values
-from mlpx.data.schema import Column
+from mlpx.data.schema import Column, NumberInput
 from mlpx.errors import UsageError, quoted
 from mlpx.warnings import ReadingWarning
 
 DAY = 86_400
 PERIODS = {"year": 365.2425 * DAY, "week": 7 * DAY, "day": DAY}
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+# These centuries have none of the placeholders for "no date".
+_PLAIN = re.compile(r"(19|20)\d\d-\d\d-\d\d([ T][0-2]\d:\d\d(:\d\d)?)?", re.ASCII)
+_DIGITS_OF_A_TIME = re.compile(r"(19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d")
 
 
 def _days(*dates: str) -> list[float]:
@@ -34,9 +39,16 @@ FIRST_DAY, LAST_DAY = _days("1000-01-02", "2999-12-30")
 PLACEHOLDERS = _days("1601-01-01", "1677-09-21", "1753-01-01", "2262-04-11")
 
 
-def _wave(period: str, function: np.ufunc, seconds: np.ndarray) -> np.ndarray:
-    time = seconds if period == "day" else np.floor(seconds / DAY) * DAY
-    return function(2 * np.pi * (time % PERIODS[period]) / PERIODS[period])
+def _wave(period: str, function: str, seconds: Any) -> Any:
+    xp = seconds.__array_namespace__()
+    time = seconds if period == "day" else xp.floor(seconds / DAY) * DAY
+    return getattr(xp, function)(2 * np.pi * (time % PERIODS[period]) / PERIODS[period])
+
+
+def _is_placeholder(seconds: Any) -> Any:
+    xp = seconds.__array_namespace__()
+    days = xp.floor(seconds / DAY)
+    return (days < FIRST_DAY) | (days > LAST_DAY) | xp.isin(days, PLACEHOLDERS)
 
 
 class Date(Scalar):
@@ -44,8 +56,9 @@ class Date(Scalar):
 
     name, noun, conventions, can_be_target = "date", "date", DateOrders(), False
     parts = dict(Scalar.parts) | {
-        f"{p}_{f.__name__}": partial(_wave, p, f) for p, f in product(PERIODS, (np.sin, np.cos))
+        f"{p}_{f}": partial(_wave, p, f) for p, f in product(PERIODS, ("sin", "cos"))
     }
+    usual_convention = "iso"  # No date fits it, so only those that have one reading pass.
 
     def detect(self, cells: Cells, strict: bool) -> tuple[Column, Values] | None:
         return self.infer(cells) if is_timestamp(cells.raw) else super().detect(cells, strict)
@@ -84,12 +97,34 @@ class Date(Scalar):
         if column.literal:
             return values
         _check_zones(column, cells, zones_of(readings.text))
-        days = np.floor(values / DAY)
-        values[(days < FIRST_DAY) | (days > LAST_DAY) | np.isin(days, PLACEHOLDERS)] = np.nan
+        values[_is_placeholder(values)] = np.nan
         what = f"{quoted(column.name)} has a placeholder such as 9999-12-31, and counts as missing"
-        cells.file.odd[ReadingWarning(what)] += int((readings.readable & np.isnan(values)).sum())
+        blanked = int((readings.readable & np.isnan(values)).sum())
+        cells.file.collector.add(ReadingWarning(what), blanked)
         values[np.isin(values, column.markers)] = np.nan
         return values
+
+    def is_missing(self, column: Column, values: Any, missing: tuple[str, ...]) -> Any:
+        coded = super().is_missing(column, values, missing)
+        return coded if column.literal else coded | _is_placeholder(values)
+
+    def cell_of_number(self, number: Any) -> str | float:
+        if isinstance(number, int | float) and _is_epoch_time(number):
+            return str(datetime(1970, 1, 1) + timedelta(milliseconds=number))
+        return super().cell_of_number(number)
+
+    def parse_one(self, column: Column, cell: Any) -> float | None:
+        with suppress(ValueError):
+            if _PLAIN.fullmatch(cell):
+                return datetime.fromisoformat(cell).replace(tzinfo=UTC).timestamp()
+        return None
+
+    def json_schema(self, fitted: NumberInput) -> dict[str, Any]:
+        example = self.spell(fitted.scale.fill) if fitted.part == "value" else "2024-01-31"
+        if fitted.part == "value" and 0 <= fitted.scale.fill < DAY:  # A time of day.
+            example = str(timedelta(seconds=round(fitted.scale.fill)))
+        about = "A date or a time, such as 2024-01-31T14:30:00Z"
+        return {"type": ["string"], "description": about, "examples": [example]}
 
     def advice(self, stray: str) -> str:
         if re.match(r"-?P\d*[DT]", stray):
@@ -151,3 +186,11 @@ def _check_zones(column: Column, cells: Cells, zones: pl.Series) -> None:
             "Write its offset instead, such as -06:00 or +05:30. To train without the column, "
             "name it in dataset.ignore.",
         )
+
+
+def _is_epoch_time(number: float) -> bool:
+    """Whether it is milliseconds since 1970, as pandas writes, and not seconds or 202401311430."""
+    if not abs(number) < 1e13:
+        return False
+    plausible = abs(number) >= 1e10 and not _DIGITS_OF_A_TIME.fullmatch(f"{number:.0f}")
+    return plausible or number % 86_400_000 == 0

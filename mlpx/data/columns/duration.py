@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,7 @@ from mlpx.data.columns.cells import Cells
 from mlpx.data.columns.readings import CERTAIN, Readings
 from mlpx.data.columns.scalar import Scalar
 from mlpx.data.rows import Values
-from mlpx.data.schema import Column
+from mlpx.data.schema import Column, NumberInput
 
 HOUR, DAY = 3600, 86_400
 MINUTES_FIRST = "m:ss"  # The convention under which 36:15 is minutes and seconds.
@@ -92,6 +93,10 @@ class Duration(Scalar):
     def notes(self, column: Column) -> Iterator[str]:
         if column.convention == MINUTES_FIRST:
             yield "minutes and seconds"
+
+    def json_schema(self, fitted: NumberInput) -> dict[str, Any]:
+        about = "A length of time, such as 1h 30m or PT90M"
+        return {"type": ["string"], "description": about, "examples": ["1h 30m"]}
 
 
 def _clock(cell: pl.Expr, minutes_first: bool) -> pl.Expr:

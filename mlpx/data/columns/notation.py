@@ -59,7 +59,7 @@ def apply_notation(column: Column, cells: Cells, readings: Readings, values: np.
     if readings.bare is not None:
         limits = readings.text.filter(readings.readable).str.contains(LIMIT).sum()
         at_limit = f"{name} gives a limit, with < or >, and is read as that limit"
-        cells.file.odd[ReadingWarning(at_limit)] += int(limits)
+        cells.file.collector.add(ReadingWarning(at_limit), int(limits))
         if column.units is not None:
             written = _units(readings)
             unmarked = written.is_null().to_numpy()
@@ -101,7 +101,7 @@ def _check_units(column: Column, cells: Cells, written: pl.Series, values: np.nd
             )
         how = "is read as hundredths" if unit == "%" else "is dropped"
         changed = ShiftWarning(f"{name} has a {unit}, unlike in training, which {how}")
-        cells.file.odd[changed] += int(rows.sum())
+        cells.file.collector.add(changed, int(rows.sum()))
 
 
 def _units(readings: Readings) -> pl.Series:

@@ -1,7 +1,9 @@
 """Columns of numbers."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,17 +23,19 @@ from mlpx.data.columns.number_text import (
 from mlpx.data.columns.readings import CERTAIN, Readings
 from mlpx.data.columns.scalar import FRACTION, Scalar
 from mlpx.data.rows import LARGEST_NUMBER, Values
-from mlpx.data.schema import Column
+from mlpx.data.schema import Column, NumberInput
 from mlpx.errors import quoted
 from mlpx.warnings import ReadingWarning
 
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
+_PLAIN = re.compile(r"-?\d{1,15}(\.\d{1,20})?", re.ASCII)
 
 
 class Numeric(Scalar):
     """The network gets the scaled value and, if training had blanks, a flag for them."""
 
     name, noun, conventions = "numeric", "number", DecimalMarks()
+    usual_convention = "."
 
     def detect(self, cells: Cells, strict: bool) -> tuple[Column, Values] | None:
         if is_timestamp(cells.raw) or cells.raw.dtype == pl.Boolean or are_compact_dates(cells):
@@ -89,16 +93,36 @@ class Numeric(Scalar):
         values = super().resolve(column, cells, readings)
         absurd = np.abs(values) >= LARGEST_NUMBER
         what = f"{quoted(column.name)} is infinite or beyond 1e100, and counts as missing"
-        cells.file.odd[ReadingWarning(what)] += int(np.count_nonzero(absurd))
-        values[absurd] = np.nan
-        for marker in marker_numbers(cells.missing):
-            values[values == marker] = np.nan
-        spelt_nan = next(
-            iter(readings.values.values())
-        ).is_nan()  # The cast takes "nan" as a number.
+        cells.file.collector.add(ReadingWarning(what), int(np.count_nonzero(absurd)))
+        values[self.is_missing(column, values, cells.missing)] = np.nan
+        spelt_nan = next(iter(readings.values.values())).is_nan()  # The cast reads "nan".
         if readings.text.dtype == pl.String and spelt_nan.any():
             cells.file.missing_words.update(readings.text.filter(spelt_nan).unique())
         return values
+
+    def is_missing(self, column: Column, values: Any, missing: tuple[str, ...]) -> Any:
+        codes = (*column.markers, *marker_numbers(missing))
+        return values.__array_namespace__().isin(values, codes) | (abs(values) >= LARGEST_NUMBER)
+
+    def cell_of_number(self, number: Any) -> str | float:
+        too_large = isinstance(number, int) and abs(number) >= 1e300
+        return str(number) if too_large else float(number)
+
+    def parse_one(self, column: Column, cell: Any) -> float | None:
+        if column.units == ("%",):
+            return None
+        if isinstance(cell, str):
+            return float(cell) if column.convention != "," and _PLAIN.fullmatch(cell) else None
+        return cell if abs(cell) < LARGEST_NUMBER else None
+
+    def json_schema(self, fitted: NumberInput) -> dict[str, Any]:
+        about, example, scale = "A number", 0.0, fitted.scale
+        if fitted.part == "value":
+            about, example = (
+                f"A number; in training from {scale.low:g} to {scale.high:g}",
+                scale.fill,
+            )
+        return {"type": ["number", "string"], "description": about, "examples": [example]}
 
     def notes(self, column: Column) -> Iterator[str]:
         if column.convention == ",":

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from types import MappingProxyType
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -19,7 +19,7 @@ from mlpx.data.rows import Values, number_key
 from mlpx.data.scaling import BOUND, Scale, apply_scales
 from mlpx.data.schema import Column, Input, NumberInput, Treatment
 from mlpx.errors import UsageError, counted, quoted
-from mlpx.warnings import Oddities, ShiftWarning
+from mlpx.warnings import ShiftWarning, add_warning
 
 FRACTION = r"[.,]\d*[1-9]"
 FLAG = "flag "  # With a suspected code's place among them, this names its input.
@@ -30,12 +30,12 @@ class Scalar(ColumnKind):
 
     noun: ClassVar[str]  # What one cell is.
     conventions: ClassVar[Conventions | None] = None
-    # The inputs that a column can give, by name.
-    parts: ClassVar[Mapping[str, Callable[[np.ndarray], np.ndarray]]] = MappingProxyType(
+    # The inputs that a column can give, by name. Each takes a NumPy array or an ONNX value.
+    parts: ClassVar[Mapping[str, Callable[[Any], Any]]] = MappingProxyType(
         {
             "value": lambda values: values,
             "tail": lambda values: values,  # The value again, for a model that clips the first.
-            "missing": lambda values: np.isnan(values).astype(np.float64),
+            "missing": lambda values: values.__array_namespace__().isnan(values).astype(float),
         }
     )
 
@@ -47,7 +47,7 @@ class Scalar(ColumnKind):
 
     def draft(self, cells: Cells) -> Column:
         """The column, with as much as must be known before its cells are read."""
-        return Column(cells.name, self.name, literal=False)
+        return Column(cells.name, self.name)
 
     def complete(self, column: Column, cells: Cells, readings: Readings) -> tuple[Column, Values]:
         """The draft with all that its cells show, and their values."""
@@ -131,9 +131,7 @@ class Scalar(ColumnKind):
                 inputs.append(NumberInput(column.name, part, scale, trend))
         return inputs
 
-    def encode(
-        self, column: Column, fitted: NumberInput, values: np.ndarray, odd: Oddities
-    ) -> np.ndarray:
+    def encode(self, column: Column, fitted: NumberInput, values: np.ndarray) -> np.ndarray:
         scale = fitted.scale
         plain = len(values) == 1 and fitted.part == "value" and not column.suspects
         if plain and scale.low <= values[0] <= scale.high:
@@ -143,10 +141,23 @@ class Scalar(ColumnKind):
         values = self._part(column, fitted.part, values)
         if fitted.part == "value":
             far = ShiftWarning(f"{quoted(column.name)} is far from the training range")
-            odd[far] += fitted.scale.count_far(values)
+            add_warning(far, fitted.scale.count_far(values))
         return apply_scales(values, [fitted.scale])
 
-    def _part(self, column: Column, part: str, values: np.ndarray) -> np.ndarray:
+    def onnx_input(self, graph: Any, column: Column, missing: tuple[str, ...]) -> Any:
+        x = graph.column(column.name, np.float64)
+        return x.__array_namespace__().where(self.is_missing(column, x, missing), np.nan, x)
+
+    def is_missing(self, column: Column, values: Any, missing: tuple[str, ...]) -> Any:
+        """Flags the values that stand for a blank, in a NumPy array or an ONNX value."""
+        return values.__array_namespace__().isin(values, column.markers)
+
+    def onnx_encode(
+        self, column: Column, fitted: NumberInput, x: Any, missing: tuple[str, ...]
+    ) -> Any:
+        return self._part(column, fitted.part, x)
+
+    def _part(self, column: Column, part: str, values: Any) -> Any:
         """A suspected code sets its own flag, and not that of the blanks."""
         if part.startswith(FLAG):
             return (values == column.suspects[int(part.removeprefix(FLAG))]).astype(np.float64)

@@ -65,7 +65,7 @@ def yes_no_column(cells: Cells, *, asked: bool) -> tuple[Column, Coded] | None:
     glimpse = category_keys(cells.sample).str.to_lowercase()
     if not asked and not glimpse.is_in([*PAIR_OF, *blanks]).all():
         return None
-    column = Column(cells.name, Categorical.name, literal=False, missing_words=blanks)
+    column = Column(cells.name, Categorical.name, missing_words=blanks)
     values = Categorical().parse(column, cells)
     if others := [code for code, key in enumerate(values.keys) if key.lower() not in PAIR_OF]:
         if asked:

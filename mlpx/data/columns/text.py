@@ -1,5 +1,7 @@
 """Columns of free text."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -9,8 +11,8 @@ from mlpx.data.columns.cells import Cells
 from mlpx.data.scaling import Scale, apply_scales
 from mlpx.data.schema import Column, Input, NumberInput, Treatment
 from mlpx.data.text.values import Texts, texts_of
-from mlpx.errors import quoted
-from mlpx.warnings import Oddities, ShiftWarning
+from mlpx.errors import UsageError, quoted
+from mlpx.warnings import ShiftWarning, add_warning
 
 FEWEST_WORDS, PHRASE, SENTENCE = 3, 4, 8  # Words in a cell.
 LONGEST = 20_000  # Characters. The rest of a cell is not read.
@@ -41,7 +43,7 @@ class Text(ColumnKind):
     def column(self, name: str, values: Texts, asked: bool) -> Column:
         cut = values.sizes.max() == LONGEST
         note = f"only the first {LONGEST:,} characters of a cell" if cut else ""
-        return Column(name, self.name, literal=False, note=note, asked=asked)
+        return Column(name, self.name, note=note, asked=asked)
 
     def parse(self, column: Column, cells: Cells) -> Texts:
         return texts_of(readable(cells))
@@ -55,15 +57,22 @@ class Text(ColumnKind):
         numbers = [NumberInput(column.name, part, s) for part, s in scales.items() if s.factor]
         return [*numbers, values.model] if numbers else []
 
-    def encode(
-        self, column: Column, fitted: NumberInput, values: Texts, odd: Oddities
-    ) -> np.ndarray:
+    def encode(self, column: Column, fitted: NumberInput, values: Texts) -> np.ndarray:
         if fitted.part == "length" and not column.missing:
             blank = ShiftWarning(f"{quoted(column.name)} is missing, unlike in training,")
-            odd[blank] += int((values.codes < 0).sum())
+            add_warning(blank, int((values.codes < 0).sum()))
         # A length or a score beyond those of training counts as the nearest there.
         scale = fitted.scale
         return apply_scales(_part(values, fitted.part).clip(scale.low, scale.high), [scale])
+
+    def json_schema(self, fitted: NumberInput) -> dict[str, Any]:
+        return {"type": ["string"], "description": "Free text", "examples": ["some text"]}
+
+    def onnx_input(self, graph: Any, column: Column, missing: tuple[str, ...]) -> Any:
+        raise UsageError(
+            f"ONNX cannot hold the free text in {quoted(column.name)}: it cannot hash n-grams.",
+            f"Train again with dataset.ignore=[{column.name}], or use it through mlpx serve.",
+        )
 
 
 def readable(cells: Cells) -> pl.Series:

@@ -10,9 +10,8 @@ import numpy as np
 from mlpx.config.guess import Guess
 from mlpx.config.schema import Config
 from mlpx.data.dataset import Source
-from mlpx.data.features import ArrayInputs, TableInputs
 from mlpx.data.scaling import Scale, apply_scales
-from mlpx.data.schema import Column, Treatment
+from mlpx.data.schema import Column, NumberInput, Treatment
 from mlpx.data.statistics import ranks
 from mlpx.errors import listed
 
@@ -36,9 +35,8 @@ def treatments(
     if not config.dataset.extrapolate:
         return lambda column, values: "usual"
     order, clip = None, config.model.smooth_clip
-    if source.order is not None or config.dataset.split == "ordered":
-        keys = train if source.order is None else np.asarray(source.order[train])
-        order = np.argsort(keys, kind="stable")
+    if source.times is not None:
+        order = np.argsort(source.times[train], kind="stable")
     straight = straight_columns(source, train, targets) if clip and targets.size else set()
 
     def treatment(column: Column, values: np.ndarray) -> Treatment:
@@ -52,8 +50,7 @@ def treatments(
     return treatment
 
 
-def extrapolation_guesses(inputs: TableInputs | ArrayInputs) -> list[Guess]:
-    numbers = inputs.numbers if isinstance(inputs, TableInputs) else []
+def extrapolation_guesses(numbers: list[NumberInput]) -> list[Guess]:
     found = {
         "followed in a straight line": [number.column for number in numbers if number.trend],
         "followed into a long tail": [number.column for number in numbers if number.part == "tail"],
@@ -78,9 +75,8 @@ def is_trend(values: np.ndarray, targets: np.ndarray) -> bool:
 
 def straight_columns(source: Source, train: np.ndarray, targets: np.ndarray) -> set[str]:
     """The columns that a target follows closely, and in a straight line, in a linear regression."""
-    assert source.layout
     sample, columns = slice(None, None, 1 + len(train) // LINE_ROWS), source.every_column
-    numeric = {c.name: c for c in source.layout.features if c.kind in ("numeric", "duration")}
+    numeric = {c.name: c for c in source.features if c.kind in ("numeric", "duration")}
     names = sorted(numeric)
     if not 0 < len(names) <= min(len(train) / 10, LINE_COLUMNS):
         return set()

@@ -62,13 +62,12 @@ def guess_group(source: Source) -> Guess | None:
 
 def unnamed_groups(source: Source) -> list[MlpxWarning]:
     """Warns of a feature whose many small sets of rows have alike targets, as individuals do."""
-    assert source.layout and isinstance(source.rows.features, dict)
     sample = labelled_among(source.rows, sample_rows(source.rows.count))
     if len(sample) < 2 * FEWEST_UNNAMED:
         return []
     targets, found = outcomes(source.rows, sample), []
-    for column in (c for c in source.layout.features if c.kind in ("numeric", "categorical")):
-        values = source.rows.features[column.name][sample]
+    for column in (c for c in source.features if c.kind in ("numeric", "categorical")):
+        values = source.rows.columns[column.name][sample]
         if not could_be_codes(values):
             continue
         codes = dense_codes(as_numbers(values))

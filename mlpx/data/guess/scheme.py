@@ -4,11 +4,10 @@ from dataclasses import replace
 
 from mlpx.config.guess import Guess
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.dataset import Source
+from mlpx.data.dataset import Scheme, Source
 from mlpx.data.guess.groups import guess_group, unnamed_groups
 from mlpx.data.guess.time_column import check_file_order, guess_clock
 from mlpx.data.split.duplicates import has_copies
-from mlpx.data.split.groups import Scheme
 from mlpx.data.split.times import with_finer_columns
 
 FEWEST_ROWS = 20

@@ -32,9 +32,7 @@ MOST_UNITS = 20  # Columns that are tried as the unit of a panel.
 
 def guess_clock(source: Source) -> Guess | None:
     """A date, a year or a period that counts up. Of several: the plainest name, then the finest."""
-    assert source.layout
-    dates = {column.name for column in source.layout.features if column.kind == "date"}
-    coarsest, found = calendar_columns(source)[:1], []
+    dates, coarsest, found = source.date_columns, calendar_columns(source)[:1], []
     for name, values in source.every_column.items():
         words = spaced_name(name)
         if isinstance(values, Coded) or ATTRIBUTE.search(words):
@@ -59,7 +57,7 @@ def guess_clock(source: Source) -> Guess | None:
 
 def check_file_order(source: Source) -> None:
     """Refuse to hold out the end of a file whose end is its oldest part."""
-    guess = guess_clock(source) if source.layout else None
+    guess = guess_clock(source)
     if guess and direction(times_of(source, with_finer_columns(source, guess.value))) < 0:
         raise UsageError(
             f"{source.name} has its newest rows first, by {quoted(guess.value)}, so "

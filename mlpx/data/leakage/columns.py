@@ -39,13 +39,12 @@ def giveaways(source: Source, train_rows: np.ndarray, truth: np.ndarray) -> list
 
     `truth` has a class number, or a row of amounts or of labels, for each of `train_rows`.
     """
-    features = source.rows.features
-    if not source.layout or not isinstance(features, dict) or len(train_rows) < FEWEST_ROWS:
+    features = source.rows.columns
+    if not source.layout or len(train_rows) < FEWEST_ROWS:
         return []
     sample = sample_rows(len(train_rows))
     rows, truth = train_rows[sample], truth[sample]
-    dates = {column.name for column in source.layout.features if column.kind == "date"}
-    dates.update(source.layout.split_by or ())
+    dates = {*source.date_columns, *(source.layout.split_by or ())}
     if truth.ndim == 1:
         return [name for name, values in features.items() if _tells_classes(values[rows], truth)]
     if truth.dtype.kind == "i":  # Several yes/no labels, with -1 for a blank.

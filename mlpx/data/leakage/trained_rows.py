@@ -9,9 +9,6 @@ from mlpx.data.leakage.overlap import matches_beyond_chance
 from mlpx.data.privacy import key_name, keyed
 
 PROBES = 1000
-# How an earlier run limits a split. For "train" (the main file), "validation" and "test": the
-# places of rows that must not be held out. For "folds": the fold that holds each row, or -1.
-Barred = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)

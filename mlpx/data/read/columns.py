@@ -125,7 +125,7 @@ class TableReader:
                 continue
             values = unused_values(cells := self.cells(place), ids=ids)
             if isinstance(values, Coded):
-                values = guess_case(Column(name, "categorical", literal=False), values, cells)[1]
+                values = guess_case(Column(name, "categorical"), values, cells)[1]
             if values is not None:
                 found[name] = self._stored(values)
         return found
@@ -195,7 +195,7 @@ class TableReader:
                 self._unique.add(place)
             if reason:
                 del self.values[name]
-                return None if reason == "empty" and unnamed else column.ignored(reason)
+                return None if unnamed and column.missing == len(values) else column.ignored(reason)
             if guess := guess_codes(column, values):
                 self._guesses[place].append(guess)
                 return self._keep(

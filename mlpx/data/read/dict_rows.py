@@ -8,8 +8,8 @@ hundred times as long as the network does for one row.
 import math
 import re
 from bisect import bisect
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import UTC, date, datetime, time, timedelta
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -20,23 +20,16 @@ import polars as pl
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.columns.cells import Cells, FileContext, missing_by_column
 from mlpx.data.columns.number_text import marker_numbers
-from mlpx.data.columns.registry import parse
-from mlpx.data.encoder import Encoder
-from mlpx.data.features import ArrayInputs
-from mlpx.data.read.with_schema import used_features
-from mlpx.data.rows import EXACT_LIMIT, LARGEST_NUMBER, Coded, Rows, Values, number_key
+from mlpx.data.columns.registry import KINDS, parse
+from mlpx.data.columns.scalar import Scalar
+from mlpx.data.encoder.tables import TableEncoder
+from mlpx.data.rows import LARGEST_NUMBER, Coded, Rows, Values
 from mlpx.data.schema import Column
 from mlpx.errors import UsageError, counted, nearest, quoted
 from mlpx.tables.sheet import Sheet, folded
-from mlpx.warnings import MlpxWarning
+from mlpx.warnings import add_warnings
 
 Cell = str | float | None  # Only a numeric column has floats.
-PLAIN_NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,20})?", re.ASCII)
-# These centuries have none of the placeholders for "no date".
-PLAIN_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d([ T][0-2]\d:\d\d(:\d\d)?)?", re.ASCII)
-DIGITS_OF_A_TIME = re.compile(r"(19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d")
-# If training showed no convention. No date fits "iso", so only those with one reading pass.
-USUAL_CONVENTION = {"numeric": ".", "date": "iso"}
 
 
 class RowError(UsageError):
@@ -48,13 +41,12 @@ class RowError(UsageError):
 
 
 class RowReader:
-    """Reads rows for one trained encoder. It keeps nothing from one call to the next."""
+    """Reads rows for one table model. It keeps nothing from one call to the next."""
 
-    def __init__(self, encoder: Encoder, dataset: DatasetConfig) -> None:
-        self._inputs, self._layout, self._dataset = encoder.inputs, encoder.layout, dataset
-        self.columns = used_features(encoder.layout) if encoder.layout else []
-        names = encoder.layout.names if encoder.layout else []
-        self._missing = missing_by_column(dataset.missing, names)
+    def __init__(self, encoder: TableEncoder, dataset: DatasetConfig) -> None:
+        self._layout, self._dataset = encoder.layout, dataset
+        self.columns = encoder.layout.used_features
+        self._missing = missing_by_column(dataset.missing, encoder.layout.names)
         parts = (folded(column.name).split(".") for column in self.columns)
         self._nests = {".".join(each[:end]) for each in parts for end in range(1, len(each))}
         self._markers = {
@@ -62,23 +54,17 @@ class RowReader:
             for column in self.columns
         }
         self._known = {
-            each.column: set(each.keys) - {"", *self._missing[each.column]}
-            for each in getattr(encoder.inputs, "categories", ())
+            name: set(keys) - {"", *self._missing[name]}
+            for name, keys in encoder.vocabularies.items()
         }
 
-    def read(self, rows: Sequence[Any], warnings: list[MlpxWarning]) -> Rows:
-        if not len(rows):
-            raise UsageError("the data has no rows.")
-        lines = np.arange(1, len(rows) + 1)
-        if isinstance(self._inputs, ArrayInputs):
-            arrays = [_array(row, n, self._inputs.shape) for n, row in enumerate(rows, start=1)]
-            return Rows(len(rows), np.array(arrays), lines=lines)
+    def read(self, rows: Sequence[Any]) -> Rows:
         by_row = [self._cells(row, n) for n, row in enumerate(rows, start=1)]
         features = {}
         for column, cells in zip(self.columns, zip(*by_row, strict=True), strict=True):
             values = self._plain(column, cells)
-            features[column.name] = self._any(column, cells, warnings) if values is None else values
-        return Rows(len(rows), features, lines=lines)
+            features[column.name] = self._any(column, cells) if values is None else values
+        return Rows(len(rows), features, lines=np.arange(1, len(rows) + 1))
 
     def read_if_plain(self, row: Mapping[Any, Any]) -> Rows | None:
         """A table's one row, if a file's reader could not take any of its cells otherwise."""
@@ -101,7 +87,6 @@ class RowReader:
             if (value := row.get(name := column.name, ...)) is ...:
                 alike = alike or dict(_flattened(row, self._nests))
                 if (value := alike.get(folded(name), ...)) is ...:
-                    assert self._layout
                     others = [str(key) for key in row if key not in self._layout.names]
                     raise RowError(
                         f"row {number} has no column {quoted(name)}.{nearest(name, others[:1000])}",
@@ -122,7 +107,6 @@ class RowReader:
         return cells
 
     def _by_position(self, row: Sequence[Any], number: int) -> dict[str, Any]:
-        assert self._layout
         targets = [column.name for column in self._layout.targets]
         without = [name for name in self._layout.names if name not in targets]
         for names in (without, self._layout.names):
@@ -136,30 +120,31 @@ class RowReader:
 
     def _plain(self, column: Column, cells: Sequence[Cell]) -> Values | None:
         """What `parse` would give, if every cell is plain."""
-        if column.kind == "categorical":
-            known = self._known[column.name]
+        if (known := self._known.get(column.name)) is not None:
             if not all(cell is None or cell in known for cell in cells):
                 return None
             keys: dict[Any, int] = {}
             codes = [-1 if cell is None else keys.setdefault(cell, len(keys)) for cell in cells]
             return Coded(np.array(codes, np.int32), list(keys))
-        read, missing = _PLAIN.get(column.kind), self._missing[column.name]
-        commas = column.convention == "," and any(isinstance(cell, str) for cell in cells)
-        if not read or commas or column.units == ("%",):
+        kind, missing = KINDS[column.kind], self._missing[column.name]
+        if not isinstance(kind, Scalar):
             return None
-        numbers = [math.nan if c is None else None if c in missing else read(c) for c in cells]
+        numbers = [
+            math.nan if cell is None else None if cell in missing else kind.parse_one(column, cell)
+            for cell in cells
+        ]
         plain = None not in numbers and self._markers[column.name].isdisjoint(numbers)
         return np.array(numbers) if plain else None
 
-    def _any(self, column: Column, cells: Sequence[Cell], warnings: list[MlpxWarning]) -> Values:
+    def _any(self, column: Column, cells: Sequence[Cell]) -> Values:
         """Numbers are read apart from text, for a decimal mark is a matter of text alone."""
         typed = np.array([isinstance(cell, float) for cell in cells])
         if not typed.any():
-            return self._parsed(column, cells, np.arange(len(cells)), pl.String, warnings)
+            return self._parsed(column, cells, np.arange(len(cells)), pl.String)
         values = np.empty(len(cells))
         for chosen, dtype in ((typed, pl.Float64), (~typed, pl.String)):
             if len(places := np.flatnonzero(chosen)):
-                values[places] = np.asarray(self._parsed(column, cells, places, dtype, warnings))
+                values[places] = np.asarray(self._parsed(column, cells, places, dtype))
         return values
 
     def _parsed(
@@ -168,12 +153,11 @@ class RowReader:
         cells: Sequence[Cell],
         places: np.ndarray,
         dtype: Any,
-        warnings: list[MlpxWarning],
     ) -> Values:
         raw = pl.Series([cells[place] for place in places], dtype=dtype)
         sheet = Sheet(Path("the data"), [column.name], iter(()), typed=True)
         file = FileContext(sheet, self._dataset, {}, list(self._missing))
-        if convention := column.convention or USUAL_CONVENTION.get(column.kind):
+        if convention := column.convention or KINDS[column.kind].usual_convention:
             file.conventions[column.name] = convention
 
         def first(count: int) -> Values | UsageError:
@@ -183,7 +167,7 @@ class RowReader:
                 return error
 
         if not isinstance(values := first(len(raw)), UsageError):
-            warnings += file.warnings
+            add_warnings(file.warnings)
             return values
         counts = range(1, len(raw) + 1)
         good = bisect(counts, False, key=lambda count: isinstance(first(count), UsageError))
@@ -199,25 +183,15 @@ class RowReader:
 
 
 def _cell(value: Any, column: Column) -> Any:
-    """A Python value as a `Cell`, or ... if it is no single value."""
+    """A Python value as a `Cell`, or ... if it is not a single value."""
     if isinstance(value, str) or value is None:
         return value
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
-    if column.kind == "date" and isinstance(value, int | float) and _is_epoch_time(value):
-        return str(datetime(1970, 1, 1) + timedelta(milliseconds=value))
-    if isinstance(value, float | np.floating):
-        if value != value:
-            return None
-        if column.kind == "numeric":
-            return float(value)
-        return number_key(float(str(value))) if abs(float(value)) < EXACT_LIMIT else str(value)
     if isinstance(value, np.timedelta64):  # NumPy counts these among its integers.
         return _cell(value.astype("m8[us]").item(), column)
-    if isinstance(value, int | np.integer):
-        return float(value) if column.kind == "numeric" and abs(int(value)) < 1e300 else str(value)
-    if isinstance(value, Decimal):
-        return _cell(float(value), column) if column.kind == "numeric" else str(value)
+    if isinstance(value, float | int | np.floating | np.integer | Decimal):
+        return None if value != value else KINDS[column.kind].cell_of_number(value)
     if type(value).__name__ in ("NAType", "NaTType"):  # The blanks of pandas.
         return None
     if isinstance(value, date | time | timedelta | np.datetime64):
@@ -225,31 +199,10 @@ def _cell(value: Any, column: Column) -> Any:
     return ...
 
 
-def _is_epoch_time(number: float) -> bool:
-    """Whether it is milliseconds since 1970, as pandas writes, and not seconds or 202401311430."""
-    if not abs(number) < 1e13:
-        return False
-    plausible = abs(number) >= 1e10 and not DIGITS_OF_A_TIME.fullmatch(f"{number:.0f}")
-    return plausible or number % 86_400_000 == 0
-
-
-def _plain_number(cell: Any) -> float | None:
-    if isinstance(cell, str):
-        return float(cell) if PLAIN_NUMBER.fullmatch(cell) else None
-    return cell if abs(cell) < LARGEST_NUMBER else None
-
-
-def _plain_date(cell: Any) -> float | None:
-    if not PLAIN_DATE.fullmatch(cell):
-        return None
-    try:
-        return datetime.fromisoformat(cell).replace(tzinfo=UTC).timestamp()
-    except ValueError:
-        return None
-
-
-# By a column's kind. Each gives a plain cell's value, and None for any other.
-_PLAIN: dict[str, Callable[[Any], float | None]] = {"numeric": _plain_number, "date": _plain_date}
+def array_rows_of(rows: Sequence[Any], shape: list[int]) -> Rows:
+    """Rows that are given as lists of numbers, for a model of arrays."""
+    arrays = [_array(row, number, shape) for number, row in enumerate(rows, start=1)]
+    return Rows(len(rows), np.array(arrays), lines=np.arange(1, len(rows) + 1))
 
 
 def _flattened(

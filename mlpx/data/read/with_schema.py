@@ -21,7 +21,7 @@ from mlpx.errors import UsageError, counted, quoted
 from mlpx.tables.extent import Extent
 from mlpx.tables.frames import Given
 from mlpx.tables.sheet import Expected, Sheet
-from mlpx.warnings import MlpxWarning, ReadingWarning
+from mlpx.warnings import MlpxWarning, ReadingWarning, add_warning, add_warnings
 
 
 def open_like(
@@ -60,15 +60,11 @@ def match_columns(sheet: Sheet, layout: Layout, columns: list[Column]) -> list[t
     )
 
 
-def used_features(layout: Layout) -> list[Column]:
-    return [column for column in layout.features if column.kind != "ignored"]
-
-
 def unlabelled_batches(
-    sheet: Sheet, dataset: DatasetConfig, layout: Layout, warnings: list[MlpxWarning]
+    sheet: Sheet, dataset: DatasetConfig, layout: Layout
 ) -> Iterator[tuple[Rows, pl.DataFrame]]:
-    """The features of each batch, with its cells. After the last, `warnings` is added to."""
-    matched, file = match_columns(sheet, layout, used_features(layout)), None
+    """The features of each batch, with its cells. The file's warnings come after the last."""
+    matched, file = match_columns(sheet, layout, layout.used_features), None
     for cells, lines in sheet.batches:
         if len(lines):
             file = file or _context(sheet, dataset, layout, matched, cells)
@@ -76,11 +72,11 @@ def unlabelled_batches(
                 c.name: parse(c, Cells(c.name, cells.to_series(p), lines, file)) for c, p in matched
             }
             yield Rows(len(lines), features, lines=lines), cells
-    warnings += [*left_out_warnings(sheet), *sheet.warnings, *(file.warnings if file else ())]
+    add_warnings([*left_out_warnings(sheet), *sheet.warnings, *(file.warnings if file else ())])
     # Without a header, a line that was taken for a title may have been a broken row.
     if sheet.title_lines and not sheet.header:
         skipped = counted(sheet.title_lines, sheet.line_word)
-        warnings.append(ReadingWarning(f"{sheet.path}: skipped {skipped} above the table."))
+        add_warning(ReadingWarning(f"{sheet.path}: skipped {skipped} above the table."))
 
 
 def labelled_rows(
@@ -92,7 +88,7 @@ def labelled_rows(
     classes: bool = False,
 ) -> tuple[Rows, list[MlpxWarning]]:
     """A whole file with its targets, and the warnings about it."""
-    features = used_features(layout)
+    features = layout.used_features
     weight = layout.weight
     weighted = [weight] if weight and sheet.place_of(weight.name) is not None else []
     matched = match_columns(sheet, layout, [*features, *layout.targets, *weighted])

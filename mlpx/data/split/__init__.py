@@ -1,1 +1,1 @@
-"""Which rows train, validate and test. Start at split.py."""
+"""Which rows train, validate and test. `make_split` in make.py gives a `Split`."""

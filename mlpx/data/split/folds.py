@@ -1,11 +1,10 @@
 """Cuts rows into folds, each with rows to train on and rows that are held from it."""
 
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
-from mlpx.data.split.groups import Holdout
+from mlpx.data.split.split import Fold
 from mlpx.data.statistics import dense_codes
 from mlpx.errors import UsageError, counted
 
@@ -14,41 +13,36 @@ from mlpx.errors import UsageError, counted
 LATE_SHARE = 1 / 4
 
 
-class Fold(NamedTuple):
-    """Rising positions among the rows that were cut."""
-
-    train: np.ndarray
-    held: np.ndarray
-
-
 def cross_folds(
     rows: np.ndarray,
-    holdout: Holdout,
+    groups: np.ndarray | None,
+    times: np.ndarray | None,
     classes: np.ndarray | None,
     count: int,
     share: float,
     seed: int,
 ) -> list[Fold]:
-    """Up to `count` folds, which hold about `share` of `rows` each, and no row twice.
+    """Up to `count` folds, which each hold out about `share` of `rows`, and no row twice.
 
-    Under an order they chain forward, oldest first, and each trains only on what came before.
+    `groups` and `times` are of the whole file, and `classes` of `rows`. With times, the folds are
+    forward-chained: each trains only on rows that come before those that it holds out.
     """
     generator = np.random.default_rng(seed)
-    groups = None if holdout.groups is None else dense_codes(holdout.groups[rows])
+    groups = None if groups is None else dense_codes(groups[rows])
     if len(rows) < 2:
         folds = []
-    elif holdout.order is None:
+    elif times is None:
         units = np.arange(len(rows)) if groups is None else groups
         folds = _dealt(units, classes, count, share, generator)
     else:
-        folds = _chained(holdout.order[rows], groups, count, share, generator)
+        folds = _chained(times[rows], groups, count, share, generator)
     if not (folds := [fold for fold in folds if len(fold.train) and len(fold.held)]):
         within = "" if groups is None else f" in {counted(len(np.unique(groups)), 'group')}"
         raise UsageError(
             f"{counted(len(rows), 'row')}{within} cannot be cut into training and held-out rows.",
             "Bring more, or split the rows otherwise with dataset.split",
         )
-    return folds
+    return [Fold(rows[fold.train], rows[fold.held]) for fold in folds]
 
 
 def group_classes(groups: np.ndarray, classes: np.ndarray | None) -> np.ndarray:

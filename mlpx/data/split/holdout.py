@@ -1,76 +1,50 @@
 """Decides which rows train, validate and test. The seed of a run never moves them."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
 
-from mlpx.config.schema import DatasetConfig
+from mlpx.config.schema import Config, DatasetConfig
 from mlpx.data.dataset import Source
-from mlpx.data.leakage.trained_rows import Barred
-from mlpx.data.rows import Rows, Values
 from mlpx.data.split.folds import (
-    Fold,
     apart_in_groups,
     between_times,
-    cross_folds,
     group_classes,
     spread_queue,
 )
-from mlpx.data.split.groups import Holdout
+from mlpx.data.split.subsets import Strata
 from mlpx.data.statistics import dense_codes
 from mlpx.errors import UsageError, counted
 
-
-class Split(NamedTuple):
-    """Row numbers, by part."""
-
-    train: np.ndarray
-    validation: np.ndarray
-    test: np.ndarray
+ThreeParts = tuple[np.ndarray, np.ndarray, np.ndarray]  # Training, validation and test rows.
 
 
-__all__ = ["Fold", "Parts", "Split", "cross_folds", "split_rows", "split_source"]
-
-Parts = dict[str, tuple[Rows, np.ndarray]]  # Each part's file, and its rows' places there.
-
-
-def split_source(
-    source: Source,
-    dataset: DatasetConfig,
-    holdout: Holdout,
-    strata: Callable[[list[Values]], np.ndarray | None],
-    fractions: tuple[float, float],
-    barred: Barred | None = None,
-) -> Parts:
-    """`strata` takes the targets, and gives the codes whose shares each part should keep.
-
-    `fractions` are the shares of validation and test rows. A part with its own file takes none.
-    Rows that are `barred` are in no held-out part, and those of the main file all train.
-    """
-    rows, labelled, barred = source.rows, source.rows.labelled(), barred or {}
-    always_train = np.intersect1d(labelled, barred["train"]) if "train" in barred else None
-    if always_train is not None:
-        labelled = np.setdiff1d(labelled, always_train)
-    if not len(labelled):
+def hold_out(
+    source: Source, strata: Strata, config: Config, excluded: Mapping[str, np.ndarray]
+) -> ThreeParts:
+    """A part with its own file takes no rows from the main one. `excluded` is from `make_split`."""
+    rows, labelled = source.rows, source.rows.labelled()
+    free = np.setdiff1d(labelled, excluded["train"]) if "train" in excluded else labelled
+    if not len(free):
         raise UsageError(f"{source.name} has no row to split.")
-    split = split_rows(
-        len(labelled),
-        dataset,
-        (fractions[0] * (source.validation is None), fractions[1] * (source.test is None)),
-        classes=strata([column[labelled] for column in rows.targets]),
-        groups=None if holdout.groups is None else holdout.groups[labelled],
-        order=None if holdout.order is None else holdout.order[labelled],
-        plain=holdout.scheme.plain,
+    shares = config.fractions
+    drawn = split_rows(
+        len(free),
+        config.dataset,
+        (shares[0] * (source.validation is None), shares[1] * (source.test is None)),
+        classes=strata([column[free] for column in rows.targets]),
+        groups=None if source.groups is None else source.groups[free],
+        order=None if source.times is None else source.times[free],
+        plain=source.scheme.plain,
     )
-    parts = {part: (rows, labelled[index]) for part, index in split._asdict().items()}
-    if always_train is not None:
-        parts["train"] = rows, np.union1d(parts["train"][1], always_train)
-    for part, own in (("validation", source.validation), ("test", source.test)):
-        if own:
-            index = own.labelled()
-            parts[part] = own, np.setdiff1d(index, barred[part]) if part in barred else index
-    return parts
+    train, validation, test = (free[part] for part in drawn)
+    if "train" in excluded:
+        train = np.union1d(train, np.intersect1d(labelled, excluded["train"]))
+    if source.validation:
+        validation = np.setdiff1d(source.validation.labelled(), excluded.get("validation", []))
+    if source.test:
+        test = np.setdiff1d(source.test.labelled(), excluded.get("test", []))
+    return train, validation, test
 
 
 def split_rows(
@@ -82,7 +56,7 @@ def split_rows(
     groups: np.ndarray | None = None,
     order: np.ndarray | None = None,
     plain: bool = False,
-) -> Split:
+) -> ThreeParts:
     """See `Scheme.plain`. The migration of formats 1 and 2 needs the rows that this gives."""
     shares = fractions[0] * (not dataset.folds), fractions[1]
     validation, test = (max(1, round(count * share)) if share else 0 for share in shares)
@@ -98,8 +72,8 @@ def split_rows(
         split = _by_group(groups, None if plain else classes, validation, test, dataset, generator)
     else:
         split = _stratified(count, classes, validation, test, dataset, generator)
-    no_validation = (validation or dataset.folds) and not len(split.validation)
-    if len(split.train) < 2 or no_validation or (test and not len(split.test)):
+    no_validation = (validation or dataset.folds) and not len(split[1])
+    if len(split[0]) < 2 or no_validation or (test and not len(split[2])):
         what = counted(count, "row") if groups is None else counted(groups.max() + 1, "group")
         structured = groups is not None or order is not None
         raise UsageError(
@@ -108,7 +82,7 @@ def split_rows(
             "Bring more, or hold fewer out: dataset.test_fraction=0 dataset.validation_fraction=0",
             "Or split at random: dataset.split=random" if found and structured else None,
         )
-    return Split(*map(np.sort, split))
+    return np.sort(split[0]), np.sort(split[1]), np.sort(split[2])
 
 
 def _stratified(
@@ -118,26 +92,26 @@ def _stratified(
     test: int,
     dataset: DatasetConfig,
     generator: np.random.Generator,
-) -> Split:
+) -> ThreeParts:
     """Classes keep their shares, and each has a row in training."""
     queue = generator.permutation(count) if classes is None else spread_queue(classes, generator)
     spare = count if classes is None else count - int(np.count_nonzero(np.bincount(classes)))
     test = min(test, spare)
     if not dataset.folds:
         held = min(test + validation, spare)
-        return Split(queue[held:], queue[test:held], queue[:test])
+        return (queue[held:], queue[test:held], queue[:test])
     rest = queue[test:]
     if classes is not None:
         rest = rest[np.argsort(classes[rest], kind="stable")]
     chosen = np.arange(len(rest)) % dataset.folds == (dataset.fold or 0)
     if classes is not None:
         chosen &= np.bincount(classes[rest])[classes[rest]] > 1
-    return Split(rest[~chosen], rest[chosen], queue[:test])
+    return (rest[~chosen], rest[chosen], queue[:test])
 
 
 def _ordered(
     times: np.ndarray, validation: int, test: int, dataset: DatasetConfig, *, whole_times: bool
-) -> Split:
+) -> ThreeParts:
     """The last rows are held out. A fold trains on all that comes before its validation rows."""
     order = np.argsort(times, kind="stable")
 
@@ -149,15 +123,15 @@ def _ordered(
     if dataset.folds:
         start, stop = (end * ((dataset.fold or 0) + i) // (dataset.folds + 1) for i in (1, 2))
     start, stop = cut(start, end), cut(stop, end)
-    return Split(order[:start], order[start:stop], order[end:])
+    return (order[:start], order[start:stop], order[end:])
 
 
-def _apart(by_time: Split, groups: np.ndarray, generator: np.random.Generator) -> Split:
+def _apart(by_time: ThreeParts, groups: np.ndarray, generator: np.random.Generator) -> ThreeParts:
     """Thin a split by time until no group is in two parts. Every fold has the same test rows."""
-    untested = np.delete(np.arange(len(groups)), by_time.test)
-    kept, test = apart_in_groups(groups, untested, by_time.test, generator)
-    early, late = (part[np.isin(part, kept)] for part in (by_time.train, by_time.validation))
-    return Split(*apart_in_groups(groups, early, late, generator), test)
+    untested = np.delete(np.arange(len(groups)), by_time[2])
+    kept, test = apart_in_groups(groups, untested, by_time[2], generator)
+    early, late = (part[np.isin(part, kept)] for part in by_time[:2])
+    return (*apart_in_groups(groups, early, late, generator), test)
 
 
 def _by_group(
@@ -167,7 +141,7 @@ def _by_group(
     test: int,
     dataset: DatasetConfig,
     generator: np.random.Generator,
-) -> Split:
+) -> ThreeParts:
     """`member` is each row's group, counted from 0 without gaps."""
     sizes = np.bincount(member)
     if classes is None:
@@ -186,4 +160,5 @@ def _by_group(
     else:
         held = cut(test + validation, tested, 1) if validation else tested
         chosen = (place >= tested) & (place < held)
-    return Split(*map(np.flatnonzero, ((place >= tested) & ~chosen, chosen, place < tested)))
+    train = (place >= tested) & ~chosen
+    return np.flatnonzero(train), np.flatnonzero(chosen), np.flatnonzero(place < tested)

@@ -31,9 +31,8 @@ def calendar_columns(source: Source) -> list[str]:
 
 def with_finer_columns(source: Source, name: str) -> list[str]:
     """This column, and those that break its ties: a year's month and day, or a date's hour."""
-    assert source.layout
     columns, calendar = source.every_column, calendar_columns(source)
-    dates = [c.name for c in source.layout.features if c.kind == "date"]
+    dates = source.date_columns
     if name not in dates:
         return calendar if name in calendar[:1] else [name]
     # A time of day alone is read as one on 1 January 1970.

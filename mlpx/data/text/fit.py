@@ -12,7 +12,6 @@ import numpy as np
 from scipy import sparse, special
 
 from mlpx.data.rows import Coded, Rows, is_blank
-from mlpx.data.split.folds import Fold
 from mlpx.data.statistics import dense_codes, ranks, sample_rows
 from mlpx.data.store import Store
 from mlpx.data.text.model import TextModel, Vocabulary, chunks, packed
@@ -59,20 +58,19 @@ def cross_fit(
     name: str,
     rows: Rows,
     index: np.ndarray,
-    folds: Sequence[Fold],
+    folds: Sequence[tuple[np.ndarray, np.ndarray]],
     outcomes: Outcomes,
     store: Store,
 ) -> Texts:
     """The column with a model of the rows in `index`, and with scores for each fold's held rows.
 
-    The folds are of row numbers, and train on rows in `index`.
+    Each fold is the numbers of its training rows, which are in `index`, and of its held-out rows.
     """
-    assert isinstance(rows.features, dict)
-    texts = rows.features[name]
+    texts = rows.columns[name]
     assert isinstance(texts, Texts)
     width, blocks = outcomes(index[:1]).shape[1], _blocks(texts, index)
     vocabulary = _vocabulary(texts[blocks[0]], MOST_WEIGHTS // width)
-    members = [_mask(own, rows.count) for own in (index, *(fold.train for fold in folds))]
+    members = [_mask(own, rows.count) for own in (index, *(train for train, _ in folds))]
     ridges = [_Ridge(vocabulary.size, width) for _ in members]
     for block in blocks:
         x, y = _matrix(texts[block], vocabulary), outcomes(block)
@@ -82,8 +80,8 @@ def cross_fit(
 
     scores = store.empty((rows.count, width), np.float32)
     scores[:] = np.nan
-    for fold, ridge in zip(folds, ridges[1:], strict=True):
-        for block in _blocks(texts, fold.held):
+    for (_, held), ridge in zip(folds, ridges[1:], strict=True):
+        for block in _blocks(texts, held):
             scores[block] = _matrix(texts[block], vocabulary) @ ridge.weights
     idf, weights = packed(vocabulary.idf), packed(ridges[0].weights)
     typical = packed(_typical(scores[index[sample_rows(len(index))]]))
@@ -95,15 +93,14 @@ def unseen(
     rows: Rows, held: np.ndarray, models: Sequence[TextModel], amounts: bool, store: Store
 ) -> Rows:
     """A run's own rows, in which the `held` ones have text scores that never saw them."""
-    assert isinstance(rows.features, dict)
     outcomes = outcomes_of(rows, labelled := rows.labelled(), amounts)
     if outcomes(held[:1]).shape[1] != models[0].width:
         raise UsageError("the text cannot be scored anew, as training lacked some of the classes.")
-    fold = Fold(np.setdiff1d(labelled, held), held)
+    train = np.setdiff1d(labelled, held)
     texts = {
-        m.column: cross_fit(m.column, rows, fold.train, [fold], outcomes, store) for m in models
+        m.column: cross_fit(m.column, rows, train, [(train, held)], outcomes, store) for m in models
     }
-    return replace(rows, features=rows.features | texts)
+    return rows.with_columns(texts)
 
 
 def tells_target(texts: Texts, outcomes: np.ndarray) -> bool:

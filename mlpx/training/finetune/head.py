@@ -12,6 +12,7 @@ from mlpx.tasks.base import Task
 from mlpx.tasks.multiclass import Multiclass
 from mlpx.tasks.profile import TargetProfile
 from mlpx.tasks.regression import Regression
+from mlpx.training.prepare import with_positive
 
 # Classes may be absent by chance if they had under this share, or so few rows were to be expected.
 RARE_SHARE, RARE_ROWS = 0.05, 5
@@ -49,20 +50,13 @@ def fit_like(earlier: Task, source: Source, train: np.ndarray, config: TaskConfi
     return task
 
 
-def with_positive(config: TaskConfig, like: Task) -> TaskConfig:
-    """With that task's positive class, if it has one and the settings name none."""
-    classes, positive = like.record["classes"], like.record["positive"]
-    if positive is None or config.positive is not None:
-        return config
-    return replace(config, positive=classes[positive])
-
-
 def why_unlike(earlier: Task, task: Task) -> str:
     """Empty if `fit_like` could give what it was asked for."""
     if task.output != earlier.output:
         return f"the output was {earlier.output}"
-    if task.record["classes"] != earlier.record["classes"]:
-        return f"the classes were {listed(earlier.record['classes'], 10)}"
+    if list(task.value_columns) != list(earlier.value_columns):
+        what = "classes" if earlier.record["classes"] else "outputs"
+        return f"the {what} were {listed(earlier.value_columns, 10)}"
     if isinstance(task, Regression) and isinstance(earlier, Regression):
         return "" if _is_near(task, earlier) else "the targets were on another scale"
     return ""

@@ -77,8 +77,7 @@ def layout_like(
 
 def with_findings(layout: Layout, rows: Rows) -> Layout:
     """With the blanks that these rows have, and any labels that are new."""
-    assert isinstance(rows.features, dict)
-    values = rows.features | {c.name: v for c, v in zip(layout.targets, rows.targets, strict=True)}
+    values = rows.columns | {c.name: v for c, v in zip(layout.targets, rows.targets, strict=True)}
 
     def found(column: Column) -> Column:
         if (own := values.get(column.name)) is None:

@@ -1,0 +1,128 @@
+"""The encoder: it turns rows into a network's inputs, and is stored with the run as JSON."""
+
+from abc import ABC, abstractmethod
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlpx.config.schema import DatasetConfig
+from mlpx.data.rows import Features, Rows
+from mlpx.data.schema import Column
+from mlpx.data.store import Store
+from mlpx.data.text.model import TextModel
+from mlpx.warnings import Warnings, add_warning
+
+
+class Encoded(NamedTuple):
+    """Labelled rows, ready for a network."""
+
+    numbers: np.ndarray
+    codes: np.ndarray
+    targets: np.ndarray  # Classes by number, or scaled.
+    weights: np.ndarray | None  # Sample weights times class weights.
+    truth: np.ndarray  # Classes by number, or in the user's units.
+    places: np.ndarray  # In their file, from 0.
+    sample_weights: np.ndarray | None = None  # Over their mean in training. Scores go by these.
+
+    def take(self, rows: np.ndarray | slice) -> "Encoded":
+        arrays: list[Any] = [None if array is None else array[rows] for array in self]
+        return Encoded(*arrays)
+
+    @property
+    def feature_bytes(self) -> int:
+        return self.numbers.nbytes + self.codes.nbytes
+
+
+BLOCK_CELLS = 2**20
+
+
+class Encoder(ABC):
+    """Turns features into scaled numbers and category codes, as fitted to the training rows."""
+
+    mean_weight: float  # Of the training rows. Sample weights are divided by it.
+
+    @property
+    @abstractmethod
+    def widths(self) -> tuple[int, int, tuple[int, ...]]:
+        """How many numbers there are, how many are continuous, and each vocabulary's size."""
+
+    @property
+    @abstractmethod
+    def column_names(self) -> list[str]:
+        """The columns that the model uses, in the training file's order."""
+
+    @property
+    @abstractmethod
+    def input_columns(self) -> tuple[list[str], list[str]]:
+        """The column that each of the numbers comes from, and each of the codes."""
+
+    @property
+    def columns(self) -> list[Column]:
+        """A table's feature columns, including the ignored ones."""
+        return []
+
+    @property
+    def column_types(self) -> dict[str, str]:
+        return {column.name: column.kind for column in self.columns}
+
+    @property
+    def vocabularies(self) -> dict[str, list[str]]:
+        """The categories of each categorical column. Category i has the code i + 1."""
+        return {}
+
+    @property
+    def text_models(self) -> list[TextModel]:
+        return []
+
+    def encode(
+        self, rows: Rows, index: np.ndarray, store: Store | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers and the codes of the rows in `index`."""
+        count, _, categories = self.widths
+        step = max(BLOCK_CELLS // max(count + len(categories), 1), 1024)
+        if 0 < len(index) <= step and not store:  # One block needs no second pass, and no threads.
+            numbers, codes = self._encode_block(rows, index)
+            return np.ascontiguousarray(numbers), np.ascontiguousarray(codes)
+
+        empty = store.empty if store else np.empty
+        numbers = np.empty((0, count), np.float32)
+        codes = empty((len(index), len(categories)), np.int32)
+        if len(index):
+            with Warnings():  # One row shows the type: pixels stay bytes.
+                numbers = empty((len(index), count), self._encode_block(rows, index[:1])[0].dtype)
+
+        def fill(start: int) -> Warnings:
+            block = slice(start, start + step)
+            with Warnings() as found:
+                numbers[block], codes[block] = self._encode_block(rows, index[block])
+            return found
+
+        starts = range(0, len(index), step)
+        with ThreadPoolExecutor(store.threads if store else 1) as pool:
+            for found in (pool.map if len(starts) > 1 else map)(fill, starts):
+                for warning, affected in found.counts.items():
+                    add_warning(warning, affected)
+        return numbers, codes
+
+    @abstractmethod
+    def _encode_block(self, rows: Rows, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+
+    @abstractmethod
+    def measure(self, rows: Rows, index: np.ndarray, codes: np.ndarray) -> dict[str, np.ndarray]:
+        """One float for each cell of these rows, for the summary. NaN is a blank."""
+
+    @abstractmethod
+    def from_measures(self, measured: dict[str, np.ndarray]) -> Features:
+        """Features that `measure` would turn into these values."""
+
+    @abstractmethod
+    def onnx_inputs(self, graph: Any, dataset: DatasetConfig) -> tuple[Any, Any]:
+        """Declare a graph's inputs, and give their numbers and codes. Either may be None."""
+
+    @abstractmethod
+    def json_schema(self) -> dict[str, Any]:
+        """The JSON Schema of one row of a request, with an example."""
+
+    @abstractmethod
+    def to_json(self) -> dict[str, Any]: ...

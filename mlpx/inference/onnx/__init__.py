@@ -1,1 +1,0 @@
-"""A whole model as one ONNX graph: preprocessing, networks and decoding."""

@@ -1,0 +1,177 @@
+"""What a back end provides, and NumPy's: it predicts without JAX or a compiler.
+
+A back end is an array namespace, called `xp` by convention. It has NumPy's functions, a few
+operations that NumPy lacks, and the layers that hold parameters.
+"""
+
+import functools
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import numpy as np
+
+# BLAS sums in an order that depends on a matrix's shape. So every product is of this many rows,
+# and a row gets the same bits alone as among a million. With 16, OpenBLAS would cut a chunk into
+# 12 rows and 4, and sum the two parts differently.
+CHUNK_ROWS = 8
+# OpenBLAS shares a larger product among threads. For so few rows they gain nothing, and on a busy
+# machine they wait for each other twenty times as long as the product takes.
+MOST_MULTIPLICATIONS = 2**18
+NORM_EPSILON = 1e-5
+
+Class = TypeVar("Class", bound=type)
+
+
+class Module:
+    """A part of a network. `Backend.bind` gives the subclass that runs on one back end."""
+
+    xp: ClassVar["Backend"]
+
+
+class Slot(NamedTuple):
+    """Stands for an array in a network whose weights have not been loaded."""
+
+    group: str  # As in `Weights`: params or batch_stats.
+    shape: tuple[int, ...]
+
+
+class Backend:
+    """NumPy's back end, and the base of the others. Its rows come in multiples of CHUNK_ROWS."""
+
+    namespace: Any = np
+
+    def __getattr__(self, name: str) -> Any:
+        setattr(self, name, found := getattr(self.namespace, name))
+        return found
+
+    # Operations
+
+    def relu(self, x: Any) -> Any:
+        return np.maximum(x, 0)
+
+    def sigmoid(self, x: Any) -> Any:
+        return 1 / (1 + np.exp(-np.maximum(x, -80)))
+
+    def softplus(self, x: Any) -> Any:
+        return np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))
+
+    def erf(self, x: Any) -> Any:
+        """Abramowitz and Stegun's formula 7.1.26, which is good to 1.5e-7."""
+        z = np.minimum(abs(x), 9)
+        t, series = 1 / (1 + 0.3275911 * z), np.zeros_like(x)
+        for coefficient in (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592):
+            series = (series + coefficient) * t
+        return np.copysign(1 - series * np.exp(-z * z), x)
+
+    def log_softmax(self, x: Any) -> Any:
+        x = x - x.max(-1, keepdims=True)
+        return x - np.log(np.exp(x).sum(-1, keepdims=True))
+
+    def as_floats(self, numbers: Any) -> Any:
+        """The encoder keeps pixels as bytes, to save memory."""
+        return numbers * np.float32(1 / 255) if numbers.dtype == np.uint8 else numbers
+
+    def take_rows(self, table: Any, index: Any) -> Any:
+        return table.take(index, axis=0)
+
+    def product(self, x: Any, kernel: Any) -> Any:
+        """x @ kernel, by so few of the kernel's columns at a time that BLAS keeps to one thread."""
+        chunks = np.ascontiguousarray(x).reshape(-1, CHUNK_ROWS, len(kernel))
+        step = max(MOST_MULTIPLICATIONS // (CHUNK_ROWS * len(kernel)) // 16 * 16, 4)
+        y = np.empty((len(chunks), CHUNK_ROWS, kernel.shape[1]), np.float32)
+        for start in range(0, kernel.shape[1], step):
+            np.matmul(chunks, kernel[:, start : start + step], out=y[..., start : start + step])
+        return y.reshape(len(x), kernel.shape[1])
+
+    def product_over_bins(self, kernel: Any, positions: Any, precision: str) -> Any:
+        """From [numbers, bins, size] and [numbers, bins, batch] to [numbers, size, batch]."""
+        count, bins, size = kernel.shape
+        chunks = np.ascontiguousarray(positions).reshape(count, bins, -1, CHUNK_ROWS)
+        y = np.empty((count, size, chunks.shape[2], CHUNK_ROWS), np.float32)
+        np.matmul(kernel.swapaxes(1, 2)[:, None], chunks.swapaxes(1, 2), out=y.swapaxes(1, 2))
+        return y.reshape(count, size, -1)
+
+    def normalise(self, norm: Any, x: Any, step: Any) -> Any:
+        return norm(x)
+
+    # Modules and their arrays. Here the arrays are only slots, until `load` fills them.
+
+    def bind(self, module: Class) -> Class:
+        return bound_class(module, self, ())
+
+    def param(self, array: Any) -> Any:
+        return Slot("params", array.shape)
+
+    def constant(self, array: Any) -> Any:
+        """An array that no gradient changes."""
+        return Slot("batch_stats", array.shape)
+
+    def module_list(self, modules: Iterable[Any]) -> Any:
+        return list(modules)
+
+    def linear(self, kernel: Any, bias: Any, precision: str) -> Any:
+        return self.bind(Linear)(self.param(kernel), None if bias is None else self.param(bias))
+
+    def norm(self, kind: str, width: int) -> Any:
+        return self.bind(Norm)(kind, (width,))
+
+    def embedding(self, table: Any) -> Any:
+        module: Any = Module()
+        module.embedding = self.param(table)
+        return module
+
+
+NUMPY = Backend()
+
+
+@functools.cache
+def bound_class(module: Any, xp: Backend, bases: tuple[type, ...]) -> Any:
+    return type(module.__name__, (module, *bases), {"xp": xp, "__module__": module.__module__})
+
+
+class Linear(Module):
+    def __init__(self, kernel: Any, bias: Any) -> None:
+        self.kernel, self.bias = kernel, bias
+
+    def __call__(self, x: Any) -> Any:
+        y = self.xp.product(x, self.kernel)
+        if self.bias is not None:
+            y += self.bias
+        return y
+
+
+class Norm(Module):
+    """Layer norm, or batch norm by its running statistics."""
+
+    def __init__(self, kind: str, shape: tuple[int]) -> None:
+        self.scale = self.bias = Slot("params", shape)
+        self.mean = self.var = Slot("batch_stats", shape) if kind == "batch" else None
+
+    def __call__(self: Any, x: Any) -> Any:
+        if self.mean is not None:
+            return (x - self.mean) * (self.scale / np.sqrt(self.var + NORM_EPSILON)) + self.bias
+        x = x - x.mean(-1, keepdims=True)
+        deviation = self.xp.sqrt((x**2).mean(-1, keepdims=True) + NORM_EPSILON)
+        return x / deviation * self.scale + self.bias
+
+
+def slots(module: Any, path: str = "") -> Iterator[tuple[str, Module, str]]:
+    """Each array's name in a checkpoint, with the module and the attribute that take it."""
+    for name, child in enumerate(module) if isinstance(module, list) else vars(module).items():
+        if isinstance(child, Slot):
+            yield f"{child.group}/{path}{name}", module, str(name)
+        elif isinstance(child, Module | list):
+            yield from slots(child, f"{path}{name}.")
+
+
+def load(network: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    for name, module, attribute in list(slots(network)):
+        setattr(module, attribute, arrays[name])
+    return network
+
+
+def padded(rows: np.ndarray) -> np.ndarray:
+    """Filled up with zeros to a multiple of CHUNK_ROWS."""
+    filled = np.zeros((len(rows) + -len(rows) % CHUNK_ROWS, rows.shape[1]), rows.dtype)
+    filled[: len(rows)] = rows
+    return filled

@@ -1,0 +1,150 @@
+"""A run as its folder holds it. Everything that reads a run opens it here."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlpx.config.schema import Config, DatasetConfig
+from mlpx.config.settings import SETTINGS, Flat, changed, from_tree, keys_of, own_code
+from mlpx.config.stages import Stage
+from mlpx.data.dataset import Scheme, Source
+from mlpx.data.encoder.arrays import ArrayEncoder
+from mlpx.data.encoder.base import Encoder
+from mlpx.data.encoder.tables import TableEncoder
+from mlpx.data.load import load_source
+from mlpx.data.split.groups import with_scheme
+from mlpx.data.split.split import Split
+from mlpx.data.summary import Summary
+from mlpx.plugins import check_trust
+from mlpx.runs import files, migrations
+from mlpx.runs.folder import RunFolder
+from mlpx.runs.migrate_rows import old_layout, old_partition, old_scheme
+from mlpx.runs.records import Part
+from mlpx.runs.rescore import arrays_of_part, rescore
+from mlpx.tasks import TASKS, Task
+from mlpx.tasks.base import decision_settings
+from mlpx.tasks.decision import Classification
+from mlpx.tasks.metrics import Answers
+
+
+class HeldOut(NamedTuple):
+    """The predictions that a run stored for its test rows or its validation rows."""
+
+    part: Part
+    rows: np.ndarray  # Their numbers in their file.
+    answers: Answers
+    folds: np.ndarray | None  # If they are training rows, the fold that held each out.
+
+
+class Run:
+    """Each file is read when it is first needed. Opening a run imports none of the user's code."""
+
+    def __init__(self, folder: RunFolder, overrides: Flat) -> None:
+        self.folder, self.record, self._overrides = folder, folder.record(), overrides
+
+    @classmethod
+    def open(cls, folder: RunFolder, overrides: Flat | None = None) -> "Run":
+        """The `overrides` may say how to read new files, or give another threshold or other costs.
+
+        The record and the stored predictions then follow the new decision. Nothing is written.
+        """
+        run = cls(folder, overrides or {})
+        if decision_settings(overrides or {}):
+            before, run.task = run.task.decision, run.task.deciding(overrides or {})
+            if isinstance(run.task, Classification) and run.task.decision != before:
+                rescore(run.record, run.predictions, run.task)
+        return run
+
+    @cached_property
+    def config(self) -> Config:
+        return from_tree(self.record["config"])
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        stored = self._encoder_json
+        with files.reading(self.folder.encoder, KeyError, TypeError):
+            return (TableEncoder if stored["layout"] else ArrayEncoder).from_json(stored)
+
+    @cached_property
+    def training_task(self) -> Task:
+        """The task as it was fitted to the training targets, before any calibration."""
+        with files.reading(self.folder.encoder, KeyError, TypeError):
+            stored = self._encoder_json["targets"]
+            return TASKS[stored["task"]].from_json(stored, self.config.task)
+
+    @cached_property
+    def task(self) -> Task:
+        return self.training_task.with_decision(self.record["decision"])
+
+    @cached_property
+    def weights(self) -> dict[str, np.ndarray]:
+        """Those of the final model, by names such as 0/params/output.bias."""
+        return migrations.checkpoint(files.read_arrays(self.folder.best))
+
+    @cached_property
+    def predictions(self) -> dict[str, np.ndarray]:
+        file = self.folder.predictions
+        return files.read_arrays(file) if file.exists() else {}
+
+    @cached_property
+    def summary(self) -> Summary | None:
+        if not self.folder.summary.exists():
+            return None
+        with files.reading(self.folder.summary, KeyError, TypeError):
+            return Summary.from_json(files.read_json(self.folder.summary))
+
+    @property
+    def reading(self) -> DatasetConfig:
+        """The settings for a new file. What can be detected in each file is detected afresh."""
+        forgotten: Flat = {key: None for key, own in SETTINGS.items() if own.marks.get("detected")}
+        if self.config.dataset.separator in (",", ";", "|", "tab"):
+            forgotten["dataset.separator"] = None
+        given = {
+            key: value
+            for key, value in self._overrides.items()
+            if key not in keys_of(Stage.DECISION)
+        }
+        return changed(self.config, forgotten | given).dataset
+
+    def held_out(self) -> HeldOut | None:
+        """A finished run's predictions for its test rows or, without any, its validation rows."""
+        record = self.record
+        part: Part = "test" if record["test"] else "validation"
+        if record["status"] != "finished" or not record[part] or not self.predictions:
+            return None
+        arrays = arrays_of_part(self.predictions, part)
+        answers = TASKS[record["task"]].from_stored(arrays, record)
+        return HeldOut(part, arrays["row"], answers, arrays.get("fold"))
+
+    def load_data(self, config: Config, load: Callable[..., Source] = load_source) -> Source:
+        """Read the run's own data as it was read for training. Nothing is guessed again.
+
+        `config` says where the data is now. `load` has the arguments of `load_source`.
+        """
+        data, encoder, task, layout = self.record["data"], self.encoder, self.training_task, None
+        if isinstance(encoder, TableEncoder) and not (layout := encoder.layout).extents:
+            layout = old_layout(self.folder, config.dataset, encoder, task)
+            self.encoder = replace(encoder, layout=layout)
+        source = load(config.dataset, task.target_kind, layout, self.folder.check_data)
+        source, scheme = source.without_outliers(data["outlier_lines"]), Scheme(**data["scheme"])
+        return with_scheme(source, old_scheme(source, scheme) if "migrated" in data else scheme)
+
+    def load_trusted_data(self, trust_code: bool) -> Source:
+        config = self.folder.trained_config()
+        check_trust(self.folder.path, own_code(config, ["dataset.loader"]), trust_code)
+        return self.load_data(config)
+
+    def split(self, source: Source) -> Split:
+        """`source` is what `load_data` gave."""
+        if not self.folder.split.exists() and "migrated" in self.record["data"]:
+            return old_partition(self.folder, source, self.training_task, self.config)
+        with files.reading(self.folder.split, KeyError, IndexError):
+            return Split.from_arrays(files.read_arrays(self.folder.split))
+
+    @cached_property
+    def _encoder_json(self) -> dict[str, Any]:
+        with files.reading(self.folder.encoder, KeyError, TypeError):
+            return migrations.encoder(files.read_json(self.folder.encoder), self.record)
