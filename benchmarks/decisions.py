@@ -29,18 +29,18 @@ def measure(folder, task, overrides, run):
     timed(MLPX, "train", *data, *overrides, f"hydra.run.dir={run}")
     model, file = mlpx.load(run), folder / "test.csv.gz"
     with warnings.catch_warnings(action="ignore"):
-        answers = model.predict(file, interval=LEVEL)
+        predictions = model.predict(file, interval=LEVEL)
         drifted = sum(column["drifted"] for column in model.drift(file))
     truth = pl.read_csv(file, infer_schema=False)["target"]
     if task != "regression":
-        sets = answers["classes"].str.split("|")
+        sets = predictions["classes"].str.split("|")
         covered = [label in each for label, each in zip(truth, sets.to_list(), strict=True)]
         return float(np.mean(covered)), "-", sets.list.len().mean(), drifted
-    covered = pl.select(truth.cast(float).is_between(answers["lower"], answers["upper"]))
-    thirds = np.array_split(covered.to_numpy()[answers["prediction"].arg_sort()], 3)
-    held = Run.open(RunFolder(run)).held_out().answers
+    covered = pl.select(truth.cast(float).is_between(predictions["lower"], predictions["upper"]))
+    thirds = np.array_split(covered.to_numpy()[predictions["prediction"].arg_sort()], 3)
+    held = Run.open(RunFolder(run)).held_out().predictions
     one_width = 2 * np.quantile(abs(held.truth - held.predicted), LEVEL)
-    width = (answers["upper"] - answers["lower"]).mean() / one_width
+    width = (predictions["upper"] - predictions["lower"]).mean() / one_width
     return covered.to_numpy().mean(), min(third.mean() for third in thirds), width, drifted
 
 

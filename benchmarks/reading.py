@@ -23,7 +23,7 @@ from mlpx.training.cache import DataCache
 from mlpx.training.train import prepare
 start = time.perf_counter()
 config = Config(DatasetConfig(path=sys.argv[1], target="y"))
-build_experiment(config, DataCache())
+prepare(config, DataCache())
 print(time.perf_counter() - start)
 """
 

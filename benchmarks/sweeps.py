@@ -32,10 +32,10 @@ def per_core(command):
     """Share the seeds among processes that have a core each."""
     cores = sorted(os.sched_getaffinity(0))[:SEEDS]
 
-    def share(place):
-        seeds = range(place, SEEDS, len(cores))
+    def share(position):
+        seeds = range(position, SEEDS, len(cores))
         return timed(
-            "taskset", "-c", cores[place], *command, "--seeds", *seeds, OMP_NUM_THREADS="1"
+            "taskset", "-c", cores[position], *command, "--seeds", *seeds, OMP_NUM_THREADS="1"
         )
 
     started = time.perf_counter()

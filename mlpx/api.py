@@ -1,4 +1,4 @@
-"""Training from Python. It gives what the command line gives, and sets nothing process-wide."""
+"""The Python API for training. It matches the command line, but changes no process-wide state."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -13,14 +13,14 @@ from mlpx.config.hydra.groups import hydra_restored
 from mlpx.config.hydra.jobs import Jobs, output_folder
 from mlpx.config.hydra.overrides import is_for_hydra
 from mlpx.config.stages import Stage
-from mlpx.console import tell
-from mlpx.data.in_memory import as_training_data, is_table_pair, kept, with_targets
+from mlpx.console import print_note
+from mlpx.data.in_memory import as_training_data, cached_data, is_table_pair, with_targets
 from mlpx.errors import UsageError
 from mlpx.inference.model import Model, load
+from mlpx.records import RunRecord
 from mlpx.runs import describe as summary
 from mlpx.runs.find import find_folder
 from mlpx.runs.folder import RunFolder, SweepFolder
-from mlpx.runs.records import RunRecord
 from mlpx.sweeps.ending import check_trials
 from mlpx.sweeps.grid import new_grid, run_grid
 from mlpx.sweeps.resume import resume_sweep
@@ -50,13 +50,13 @@ class SweepResult:
 def train(*overrides: str, data: Any = None, trust_code: bool = False) -> Model:
     """Train as `mlpx train` does, with one string for each override.
 
-    `data` stands for `dataset.path`: a frame, features and targets `(x, y)`, or a path. The first
-    two are kept in the cache folder, so that the run can be resumed and repeated here.
-    `trust_code` is for code that the run in `model.init_from` names.
+    `data` replaces `dataset.path`. It is a data frame, a pair `(x, y)` of features and targets, or
+    a path. Frames and pairs are saved in the cache folder, so that the run can be resumed and
+    repeated on this machine. `trust_code` allows the code that the run in `model.init_from` names.
     """
     with _composed(overrides, data, "run", trust_code) as (composer, path):
         folder, config = RunFolder(path), composer.config(composer.first)
-        tell(*(f"note     {note}" for note in composer.notes))
+        print_note(*(f"note     {note}" for note in composer.notes))
         record = Jobs(composer, path).run(
             lambda: watch_run(tracked_training(config, folder, DataCache()))
         )
@@ -90,16 +90,16 @@ def resume(run: str | Path, *overrides: str, trust_code: bool = False) -> Model 
 
 def _finished(folder: RunFolder, record: RunRecord, trust_code: bool) -> Model:
     check_finished(folder, record)
-    tell(*summary.closing(record))
+    print_note(*summary.closing(record))
     check_requirements(record["config"]["trainer"]["require"], record["test"])
     return Model(folder, trust_code)
 
 
 @contextmanager
 def _composed(
-    overrides: Sequence[str], data: Any, kind: Literal["run", "sweep"], trust_code: bool
+    overrides: Sequence[str], data: Any, command: Literal["run", "sweep"], trust_code: bool
 ) -> Iterator[tuple[Composer, Path]]:
-    """The overrides with the data among them, and the free folder of their run or sweep."""
+    """Compose the overrides and the data, and yield the composer with an unused output folder."""
     if not all(isinstance(each, str) for each in overrides):
         raise UsageError('give a string for each override, and the data by name: "a=b", data=...')
     if data is not None and any(each.startswith("dataset.path=") for each in overrides):
@@ -114,12 +114,12 @@ def _composed(
         given = as_training_data(data)
     with hydra_restored(), ExitStack() as stack:
         composer = Composer(
-            overrides, sweep=kind == "sweep", find_run=run_finder(), trust_code=trust_code
+            overrides, sweep=command == "sweep", find_run=run_finder(), trust_code=trust_code
         )
         if given is not None:
-            path = given if isinstance(given, Path) else stack.enter_context(kept(given))
+            path = given if isinstance(given, Path) else stack.enter_context(cached_data(given))
             composer.fix("dataset.path", str(path))
         if targets:
             composer.fix("dataset.target", targets if len(targets) > 1 else targets[0])
-        RunFolder(folder := output_folder(composer, kind)).check_free()
+        RunFolder(folder := output_folder(composer, command)).check_free()
         yield composer, folder

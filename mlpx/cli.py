@@ -1,4 +1,4 @@
-"""Picks a command, imports only that one, and turns errors into exit codes."""
+"""The entry point: it imports the chosen command alone, and turns errors into exit codes."""
 
 import _thread
 import gc
@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from types import FrameType
 
-from mlpx.console import tell
+from mlpx.console import print_note
 from mlpx.errors import INTERRUPTED, MlpxError, UsageError, listed, nearest, quoted
 from mlpx.version import __version__
 
@@ -23,10 +23,10 @@ COMMANDS = {
     "resume": "continue a run or a sweep",
     "inspect": "show how the data is read and split, and the model's layers",
     "evaluate": "score a run on its test rows, or on a file",
-    "predict": "write a run's answers for a file",
-    "explain": "show how much each column moves each row's answer",
+    "predict": "write a run's predictions for a file",
+    "explain": "show how much each column adds to each row's prediction",
     "drift": "show how a file differs from the training rows",
-    "serve": "answer requests over HTTP",
+    "serve": "serve predictions over HTTP",
     "compare": "rank runs and sweeps",
     "report": "write an HTML page about a run or a sweep",
     "export": "write a run's model as ONNX",
@@ -42,22 +42,22 @@ commands:
 examples:
   mlpx train model=mnist_mlp optimizer=adam
   mlpx train dataset.path=churn.csv dataset.target=Churn
-  mlpx predict latest new.csv -o answers.csv
+  mlpx predict latest new.csv -o predictions.csv
 
 `mlpx COMMAND --help` says more. For tab completion: eval "$(mlpx -sc install=bash)"\
 """
 
-_waits = iter(range(200, 0, -1))  # An import that hangs can be stopped after ten seconds.
+_waits = iter(range(200, 0, -1))  # Ctrl-C waits for an import up to 200 times, or ten seconds.
 
 
 def main(arguments: Sequence[str]) -> int:
     try:
         return _dispatch(list(arguments))
     except MlpxError as error:
-        tell(*f"error: {error}".split("\n"))
+        print_note(*f"error: {error}".split("\n"))
         return error.exit_code
     except KeyboardInterrupt:
-        tell("interrupted")
+        print_note("interrupted")
         return INTERRUPTED
 
 
@@ -83,7 +83,7 @@ def _dispatch(arguments: list[str]) -> int:
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
-    """An exception in the middle of JAX's import is swallowed or aborts, so the signal waits."""
+    """Raise KeyboardInterrupt, but not during an import: JAX's would swallow it or abort."""
     files = (each.f_code.co_filename for each, _ in traceback.walk_stack(frame))
     if not any("importlib._bootstrap" in name for name in files) or not next(_waits, 0):
         raise KeyboardInterrupt
@@ -94,7 +94,8 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 def run() -> None:
     """The `mlpx` program."""
-    # Importing JAX makes a million lasting objects, which the collector would walk again and again.
+    # Importing JAX creates a million long-lived objects. Collect less often, to avoid rescanning
+    # them.
     gc.set_threshold(200_000, 20, 20)
     sys.stderr = sys.stderr or io.StringIO()
     if sys.stdout is None:
@@ -107,8 +108,9 @@ def run() -> None:
         code = main(sys.argv[1:])
         sys.stdout.flush()
     except OSError as error:
-        if not isinstance(error, BrokenPipeError):  # That is only `mlpx predict ... | head`.
-            tell(f"error: {error}")
+        # A broken pipe is normal, as in `mlpx predict ... | head`.
+        if not isinstance(error, BrokenPipeError):
+            print_note(f"error: {error}")
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 1
     gc.freeze()

@@ -11,18 +11,18 @@ from typing import Any
 from mlpx.errors import printable
 
 
-def say(*lines: str) -> None:
-    """Results go to stdout."""
+def print_result(*lines: str) -> None:
+    """Print results to stdout."""
     print("".join(printable(line) + "\n" for line in lines), end="", flush=True)
 
 
-def tell(*lines: str) -> None:
-    """Progress and notes go to stderr."""
+def print_note(*lines: str) -> None:
+    """Print progress and notes to stderr."""
     print("".join(printable(line) + "\n" for line in lines), end="", file=sys.stderr, flush=True)
 
 
 def warn(warnings: Iterable[object]) -> None:
-    tell(*(f"warning: {warning}" for warning in warnings))
+    print_note(*(f"warning: {warning}" for warning in warnings))
 
 
 def figure(value: float | None) -> str:
@@ -34,28 +34,28 @@ def figure(value: float | None) -> str:
 
 
 def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
-    """A table whose first `left` columns are flush left, and the others flush right."""
+    """Format a table. The first `left` columns are aligned left, and the others right."""
     from rich.cells import cell_len
 
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
 
-    def padded(place: int, cell: str) -> str:
-        space = " " * (widths[place] - cell_len(cell))
-        return cell + space if place < left else space + cell
+    def padded(position: int, cell: str) -> str:
+        space = " " * (widths[position] - cell_len(cell))
+        return cell + space if position < left else space + cell
 
     return ["  ".join(padded(*each) for each in enumerate(row)).rstrip() for row in cells]
 
 
 def for_shell(word: str) -> str:
-    """As it must be typed. Of Windows's two shells, only PowerShell knows single quotes."""
+    """Quote a word for the shell. On Windows prefer double quotes, as cmd has no single ones."""
     if sys.platform == "win32" and not re.search(r"""["$%!`]|\\$""", word):
         return word if re.fullmatch(r"[\w.:/\\=-]+", word) else f'"{word}"'
     return shlex.quote(word)
 
 
 def typed(path: Path | str) -> str:
-    """A path as it must be typed, so that it is taken neither for a flag nor for `latest`."""
+    """Quote a path for a command, so that it is not mistaken for a flag or for `latest`."""
     return for_shell(
         f"./{path}" if str(path).startswith("-") or str(path) == "latest" else str(path)
     )

@@ -11,7 +11,7 @@ YAML_BOOLEANS = {"true": ("yes", "on"), "false": ("no", "off")}
 
 
 class MlpxError(Exception):
-    """Its first line says what was found and where; the others say what to type instead."""
+    """An error for the user. Its first line says what is wrong, and the others what to do."""
 
     exit_code = 1
 
@@ -30,7 +30,7 @@ class RunError(MlpxError):
 
 
 def printable(text: str) -> str:
-    """Spell out control codes, so that a user's text cannot steer the terminal."""
+    """Escape control codes, so that a user's text cannot control the terminal."""
     if text.isprintable():
         return text
     steering = ("Cc", "Cs", "Zl", "Zp")
@@ -38,7 +38,7 @@ def printable(text: str) -> str:
 
 
 def quoted(text: object) -> str:
-    """A user's text, shortened and with its control codes spelt out."""
+    """Quote a user's text for a message, shortened and with control codes escaped."""
     short = str(text) if len(str(text)) <= 80 else f"{str(text)[:77]}..."
     if short.isprintable():
         return f'"{short}"'
@@ -56,7 +56,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def nearest(word: str, options: Iterable[str]) -> str:
-    """A sentence that offers the closest spelling, or nothing if none is close."""
+    """Return a sentence that suggests the closest option, or "" if none is close."""
     folded = {option.casefold(): option for option in options}
     for meant in (folded[w] for w in YAML_BOOLEANS.get(word, ()) if w in folded):
         return f' YAML reads {meant} as {word}, so put it in quotes: "{meant}".'

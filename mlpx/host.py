@@ -1,4 +1,4 @@
-"""What a run may ask of the process that it is in."""
+"""The process-wide actions that a run may need, such as handling signals."""
 
 import threading
 from collections.abc import Collection
@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 
 class Host:
-    """Somebody else's program, which mlpx leaves alone. The command line has a subclass."""
+    """The host when mlpx is used as a library: it changes nothing. The CLI has a subclass."""
 
     def stopping_on_signals(self, stop: threading.Event) -> AbstractContextManager[object]:
         return nullcontext()
@@ -15,7 +15,7 @@ class Host:
         pass
 
     def will_use(self, devices: Collection[str]) -> None:
-        """`devices` has every `trainer.device` of the work that is to come."""
+        """Announce every `trainer.device` that the coming runs ask for."""
 
 
 LIBRARY = Host()

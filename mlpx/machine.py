@@ -1,4 +1,4 @@
-"""What this process may use of its machine: cores, memory and a folder for caches."""
+"""The resources that this process may use: cores, memory and a cache folder."""
 
 import math
 import os
@@ -8,12 +8,12 @@ from pathlib import Path, PurePosixPath
 
 from platformdirs import user_cache_path
 
-# Linux says here what limits a container or a cluster job has.
-OWN_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# Linux lists the limits of a container or a cluster job in these places.
+PROCESS_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def cores() -> int:
-    """Those that this process may run on, or fewer under a quota of processor time."""
+    """Count the cores that this process may run on, capped by any CPU quota."""
     limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()]
     for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
         limits += [math.ceil(quota / period) for quota, period in _cgroup_limits(*files)]
@@ -29,20 +29,20 @@ def memory_bytes() -> int:
 
 
 def _cgroup_limits(*names: str) -> Iterator[list[int]]:
-    """The numbers in these files, for each of this process's cgroups, and for those above them.
+    """Yield the numbers in these files, for each cgroup of this process and its ancestors.
 
-    In version 1 each controller has a tree of its own. In version 2 they share one.
+    In cgroups version 1 each controller has its own tree. In version 2 they share one.
     """
     lines = []
     with suppress(OSError):
-        lines = OWN_CGROUPS.read_text("utf-8", "surrogateescape").splitlines()
+        lines = PROCESS_CGROUPS.read_text("utf-8", "surrogateescape").splitlines()
     for line in lines:
         _, controllers, group = line.split(":", 2)
         if controllers and names[0].partition(".")[0] not in controllers.split(","):
             continue
-        own = PurePosixPath(group.lstrip("/"))
-        for folder in (CGROUPS / controllers / each for each in (own, *own.parents)):
-            with suppress(OSError, ValueError):  # No limit is "max", or -1, or no file.
+        cgroup = PurePosixPath(group.lstrip("/"))
+        for folder in (CGROUPS / controllers / each for each in (cgroup, *cgroup.parents)):
+            with suppress(OSError, ValueError):  # An unlimited cgroup has "max", -1 or no file.
                 numbers = [int(n) for name in names for n in (folder / name).read_bytes().split()]
                 if min(numbers) > 0:
                     yield numbers

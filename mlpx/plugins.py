@@ -1,4 +1,4 @@
-"""Finds a part by its name in a registry, or imports the user's own by its dotted path."""
+"""Finds a part, such as a block or a loss, in a registry or by the user's dotted path."""
 
 import importlib
 import inspect
@@ -11,7 +11,7 @@ from typing import Any
 
 from mlpx.errors import MlpxError, RunError, UsageError, listed, nearest, quoted
 
-# How each setting's part is called. Such a setting takes a dotted path.
+# The settings that accept a dotted path, and the signature that each expects.
 FORMS = {
     "dataset.loader": "loader()",
     "model.activation": "activation(x)",
@@ -27,7 +27,7 @@ def is_dotted(name: str | None) -> bool:
 
 
 def find_part(key: str, name: str, registry: Mapping[str, Any]) -> Any:
-    """The part that the setting `key` names."""
+    """Return the part that the setting `key` names."""
     if name in registry:
         return registry[name]
     if is_dotted(name):
@@ -40,7 +40,7 @@ def find_part(key: str, name: str, registry: Mapping[str, Any]) -> Any:
 
 
 def check_trust(folder: Path, code: Iterable[str], trusted: bool) -> None:
-    """Refuse to go on if settings that were read from `folder` would run this code."""
+    """Refuse to import code that a run folder names, unless the user trusts it."""
     if not trusted and (names := list(dict.fromkeys(code))):
         raise UsageError(
             f"{folder} names code that is not part of mlpx: {listed(names)}.",
@@ -55,7 +55,7 @@ def call_part(key: str, name: str, part: Callable[..., Any], /, *given: Any, **n
     except TypeError as error:
         raise wrong_form(key, name, str(error)) from None
     except ValueError:
-        pass  # Functions written in C do not tell their signatures.
+        pass  # Functions written in C have no signature to inspect.
     with running(key, name):
         return part(*given, **named)
 
@@ -66,7 +66,7 @@ def wrong_form(key: str, name: str, reason: str) -> UsageError:
 
 @contextmanager
 def running(key: str, name: str) -> Iterator[None]:
-    """While the user's code runs, it can import from the working folder, and its errors show."""
+    """Run the user's code with the working folder importable, and report its traceback on error."""
     sys.path.insert(0, folder := str(Path.cwd()))
     try:
         yield
@@ -91,7 +91,7 @@ def _imported(key: str, path: str) -> Callable[..., Any]:
             module = importlib.import_module(module_name)
         except ModuleNotFoundError as error:
             if not f"{module_name}.".startswith(f"{error.name}."):
-                raise  # The module is there, and lacks something that it imports.
+                raise  # The module exists, but one of its own imports is missing.
             raise UsageError(
                 f"{key}={path}: there is no module {quoted(module_name)} in {Path.cwd()} or "
                 "among the installed packages."

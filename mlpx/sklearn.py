@@ -18,7 +18,7 @@ from mlpx.config.hydra.groups import hydra_restored
 from mlpx.config.hydra.overrides import is_for_hydra
 from mlpx.console import warn
 from mlpx.data.columns.category_text import category_keys, folded
-from mlpx.data.columns.registry import KINDS
+from mlpx.data.columns.registry import COLUMN_TYPES
 from mlpx.data.in_memory import free_name
 from mlpx.data.rows import number_key
 from mlpx.errors import RunError, UsageError, install_hint
@@ -54,10 +54,11 @@ SETTINGS = {
 SET_BY_FIT = {"dataset", "task", "task.name"} | {
     f"dataset.{key}" for key in ("path", "loader", "target", "weight")
 }
-COLUMN_KINDS = [f"dataset.{key}=" for key in (*KINDS, "ignore", "group", "order_by")]
-BYTES_PER_DENSE_CELL = 32  # The array, the frame, the columns as read, and the network's inputs.
+COLUMN_TYPE_SETTINGS = [f"dataset.{key}=" for key in (*COLUMN_TYPES, "ignore", "group", "order_by")]
+# It covers the array, the frame, the parsed columns and the network's inputs.
+BYTES_PER_DENSE_CELL = 32
 
-_composing = threading.Lock()  # Hydra keeps its state in globals, and a search may fit in threads.
+_composing = threading.Lock()  # Hydra has global state, and a search may fit in several threads.
 
 
 class ParameterError(UsageError, ValueError):
@@ -65,7 +66,7 @@ class ParameterError(UsageError, ValueError):
 
 
 class _Estimator(BaseEstimator):
-    """What the classifier and the regressor share. A parameter of None leaves the model's own."""
+    """The base of the classifier and the regressor. A parameter of None keeps the default."""
 
     def __init__(
         self,
@@ -105,7 +106,7 @@ class _Estimator(BaseEstimator):
         return hasattr(self, "model_")
 
     def _table(self, X: Any, *, fitting: bool) -> pl.DataFrame:
-        """X with training's names: its own if it had any, or else column_1, column_2 and so on."""
+        """Convert X to a frame with the names seen in `fit`, or column_1 and so on."""
         if is_frame(X):
             table = as_given(X)
             assert isinstance(table, pl.DataFrame)
@@ -123,7 +124,7 @@ class _Estimator(BaseEstimator):
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         if hasattr(y, "iloc") and not y.isna().any(axis=None):
-            y = y.astype(object).infer_objects()  # Else pandas' Int64 would become floats.
+            y = y.astype(object).infer_objects()  # Otherwise pandas' Int64 would become floats.
         return check_array(y, ensure_2d=False, dtype=dtype, input_name="y", estimator=self)
 
     def _train(self, X: Any, targets: list[pl.Series], task: str, sample_weight: Any) -> None:
@@ -131,9 +132,9 @@ class _Estimator(BaseEstimator):
         check_consistent_length(table, targets[0])
         if len(table) == 1:
             raise ValueError("X has 1 sample, which is too few to train on.")
-        # scikit-learn's own tools do the testing.
+        # Hold out no test rows: scikit-learn's own tools do the testing.
         defaults: dict[str, Any] = {"dataset.test_fraction": 0.0}
-        if not is_frame(X) and not any(key in str(self.overrides) for key in COLUMN_KINDS):
+        if not is_frame(X) and not any(key in str(self.overrides) for key in COLUMN_TYPE_SETTINGS):
             # An array has no dates: even a column of numbers such as 20240131 is a number.
             defaults["dataset.numeric"] = [c.name for c in table if c.dtype.is_numeric()]
         names = [free_name(column.name, table.columns) for column in targets]
@@ -154,7 +155,7 @@ class _Estimator(BaseEstimator):
                 raise ParameterError(str(error).replace(str(path), "X")) from None
 
     def _run(self, fixed: dict[str, Any], defaults: dict[str, Any], folder: RunFolder) -> Model:
-        # These import JAX, which an estimator that was unpickled to predict never needs.
+        # These modules import JAX, which an unpickled estimator does not need in order to predict.
         from mlpx.compare.run_finder import run_finder
         from mlpx.tracking.follower import tracked_training
         from mlpx.training.cache import DataCache
@@ -181,29 +182,29 @@ class _Estimator(BaseEstimator):
         for each in overrides:
             key = each.partition("=")[0].lstrip("+~")
             if key in SET_BY_FIT or is_for_hydra(each):
-                raise UsageError(f"overrides cannot set {key}, for fit does that.")
+                raise UsageError(f"overrides cannot set {key}, because fit does that.")
             if key in given:
                 name = {value: name for name, value in SETTINGS.items()}.get(key, "random_state")
                 raise UsageError(f"give {key} either in overrides or as {name}, not both.")
         return overrides
 
     def _settings(self) -> dict[str, Any]:
-        """A search gives its values as NumPy's, which `tolist` makes Python's."""
+        """Return the parameters as settings, with a search's NumPy values converted."""
         values = {key: getattr(self, name) for name, key in SETTINGS.items()}
         values["seed"] = self.random_state
         if self.random_state is not None and not isinstance(self.random_state, Integral):
             values["seed"] = check_random_state(self.random_state).randint(2**31 - 1)
         return {key: np.asarray(v).tolist() for key, v in values.items() if v is not None}
 
-    def _answers(self, X: Any) -> pl.DataFrame:
+    def _predictions(self, X: Any) -> pl.DataFrame:
         check_is_fitted(self)
         try:
-            answers, doubts = self.model_.answers(self._table(X, fitting=False))
+            predictions, warnings = self.model_.answers(self._table(X, fitting=False))
         except UsageError as error:
             raise ParameterError(str(error)) from None
         if self.verbose:
-            warn(doubts)
-        return answers
+            warn(warnings)
+        return predictions
 
 
 class Classifier(ClassifierMixin, _Estimator):
@@ -220,7 +221,7 @@ class Classifier(ClassifierMixin, _Estimator):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self.__dict__.pop("model_", None)  # If this fit fails, the old model must not answer.
+        self.__dict__.pop("model_", None)  # If this fit fails, the old model must not predict.
         names = _column_names(y)
         y = self._checked_targets(y, None)
         check_classification_targets(y)
@@ -228,7 +229,7 @@ class Classifier(ClassifierMixin, _Estimator):
         if self._several:
             if not np.isin(y, (0, 1)).all():
                 raise ValueError("a y with several columns must hold only 0 and 1.")
-            # Were they numbered, scikit-learn's scorers would take two labels for two classes.
+            # With numbered labels, scikit-learn's scorers would mistake two labels for two classes.
             self.classes_, self._dtype = np.tile([0, 1], (y.shape[1], 1)), y.dtype
             self._train(X, _columns(y.astype(np.int8), names), "multilabel", sample_weight)
             return self
@@ -242,21 +243,23 @@ class Classifier(ClassifierMixin, _Estimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """By the model's own decision, so a threshold or costs in `overrides` count."""
-        answers = self._answers(X)
+        """Predict by the model's decision rule, with any threshold or costs in `overrides`."""
+        predictions = self._predictions(X)
         if self._several:
-            return answers[:, : len(self.classes_)].to_numpy().astype(self._dtype)
-        chosen = answers["prediction"].cast(pl.String).cast(pl.Enum(self._labels))
+            return predictions[:, : len(self.classes_)].to_numpy().astype(self._dtype)
+        chosen = predictions["prediction"].cast(pl.String).cast(pl.Enum(self._labels))
         return self.classes_[chosen.to_physical().to_numpy()]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        answers = self._answers(X)
+        predictions = self._predictions(X)
         if self._several:
-            return answers[:, len(self.classes_) :].to_numpy(writable=True)
+            return predictions[:, len(self.classes_) :].to_numpy(writable=True)
         # A class may be missing from the training rows, if the split is by group or by time.
-        none = np.zeros(len(answers))
+        none = np.zeros(len(predictions))
         names = (f"probability_{label}" for label in self._labels)
-        return np.stack([answers[n].to_numpy() if n in answers else none for n in names], axis=1)
+        return np.stack(
+            [predictions[n].to_numpy() if n in predictions else none for n in names], axis=1
+        )
 
 
 class Regressor(RegressorMixin, _Estimator):
@@ -272,7 +275,7 @@ class Regressor(RegressorMixin, _Estimator):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self.__dict__.pop("model_", None)  # If this fit fails, the old model must not answer.
+        self.__dict__.pop("model_", None)  # If this fit fails, the old model must not predict.
         names = _column_names(y)
         y = self._checked_targets(y, np.float64)
         self._flat = y.ndim == 1
@@ -280,7 +283,7 @@ class Regressor(RegressorMixin, _Estimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        values = self._answers(X).to_numpy(writable=True)
+        values = self._predictions(X).to_numpy(writable=True)
         return values[:, 0] if self._flat else values
 
 
@@ -296,7 +299,7 @@ def _dense(X: Any) -> Any:
 
 
 def _spelt(classes: np.ndarray) -> list[str]:
-    """The classes by name, for settings such as task.costs; by number if mlpx might merge some."""
+    """Name the classes for settings such as task.costs, or number them if names could be merged."""
     names = [number_key(c) if isinstance(c, float) else str(c) for c in classes.tolist()]
     names = ["false", "true"] if names == ["False", "True"] else names
     text = pl.Series(names, dtype=pl.String)

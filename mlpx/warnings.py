@@ -23,7 +23,7 @@ class ShiftWarning(MlpxWarning):
 
 
 class UnseenLabelWarning(MlpxWarning):
-    """A label is none of the training classes."""
+    """A label is not among the training classes."""
 
 
 class ScoreWarning(MlpxWarning):
@@ -38,7 +38,7 @@ class Warnings:
     """
 
     def __init__(self, counts: dict[MlpxWarning, int] | None = None) -> None:
-        self.counts = counts or {}  # The rows that each applies to, or 0 if it is not about rows.
+        self.counts = counts or {}  # The number of rows that each warning affects, or 0.
 
     def __enter__(self) -> "Warnings":
         self._token = _active.set(self)
@@ -48,7 +48,7 @@ class Warnings:
         _active.reset(self._token)
 
     def add(self, warning: MlpxWarning, rows: int | None = None) -> None:
-        """With `rows`, the text is a clause that `messages` completes with the total count."""
+        """Add a warning. With `rows`, `messages` ends its text with the total of rows."""
         if rows != 0:
             self.counts[warning] = self.counts.get(warning, 0) + int(rows or 0)
 

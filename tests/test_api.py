@@ -11,7 +11,9 @@ import pandas as pd
 import polars as pl
 import pytest
 from flax import nnx
-from support import RANDOM, SMALL, Run, arrays, blocks, churn, train
+from helpers.commands import RANDOM, SMALL, Run, train
+from helpers.repository import blocks
+from helpers.sample_data import arrays, churn
 
 import mlpx
 from mlpx.cli import main
@@ -71,7 +73,7 @@ def test_predictions_have_the_targets_type_and_a_moved_run_finds_its_data(labels
 
 
 @pytest.mark.parametrize("members", [1, 2])
-def test_the_network_is_a_flax_module_that_gives_the_answers(members):
+def test_the_network_is_a_flax_module_that_gives_the_predictions(members):
     model = mlpx.train(
         *churn(), *SMALL, "model.norm=batch", f"model.members={members}", "task.calibrate=false"
     )
@@ -167,7 +169,7 @@ assert "jax" not in sys.modules
 """
 
 
-def test_a_pickled_model_answers_without_its_folder_and_without_jax():
+def test_a_pickled_model_predicts_without_its_folder_and_without_jax():
     model = mlpx.load(train(*churn(), *SMALL).path, "task.threshold=0.1")
     model.evaluate()  # Puts the weights on a device.
     Path("model.pickle").write_bytes(pickle.dumps(model))

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ROOT, blocks, mlpx, table
+from helpers.commands import mlpx
+from helpers.repository import ROOT, blocks
+from helpers.sample_data import table
 
 from mlpx.config.settings import SETTINGS
 from mlpx.engine.schedules import SCHEDULES
@@ -66,7 +68,7 @@ def test_the_list_of_settings_is_current():
 @pytest.mark.usefixtures("_files")
 def test_the_readmes_commands(monkeypatch):
     monkeypatch.setattr(
-        "mlpx.training.plan.MOST_EPOCHS", 10
+        "mlpx.training.plan.MAX_EPOCHS", 10
     )  # The commands matter here, not the model.
     lines = [line for block in blocks("README.md", "sh") for line in block.splitlines()]
     for line in lines:

@@ -20,13 +20,13 @@ def main(folder, task):
     kind, folds = (
         (CatBoostRegressor, KFold) if regression else (CatBoostClassifier, StratifiedKFold)
     )
-    answers = []
+    predictions = []
     for rest, held in folds(5, shuffle=True, random_state=0).split(train, y):
         model = kind(verbose=False, allow_writing_files=False, cat_features=categorical)
         stopping = {"eval_set": (train.iloc[held], y.iloc[held]), "early_stopping_rounds": 100}
         model.fit(train.iloc[rest], y.iloc[rest], **stopping)
-        answers.append(model.predict(test) if regression else model.predict_proba(test))
-    mean = np.mean(answers, 0)
+        predictions.append(model.predict(test) if regression else model.predict_proba(test))
+    mean = np.mean(predictions, 0)
     loss = (
         root_mean_squared_error(truth, mean)
         if regression

@@ -1,5 +1,5 @@
 # @package _global_
-# The default for tables: tabular_fast with more kinds, more folds and longer schedules.
+# The default for tables: tabular_fast with more variants, more folds and longer schedules.
 defaults:
   - tabular_fast
 

@@ -1,6 +1,6 @@
 # @package _global_
-# The quickest of three budgets for one method: unlike networks, cross-fitted and blended.
-# docs/tabular.md says what each kind is for.
+# The quickest of three budgets for one method: several variants, cross-validated and blended.
+# docs/tabular.md says what each variant is for.
 model:
   folds: 3
   few_folds_above: 10000

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from mlpx.config.stages import Stage
-from mlpx.console import tell, typed, warn
+from mlpx.console import print_note, typed, warn
 from mlpx.errors import UsageError, nearest
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ class CommandLine(argparse.ArgumentParser):
     """The arguments of one command."""
 
     def __init__(self, name: str, doc: str | None) -> None:
-        """`doc` is the command's docstring: what it does, and after a blank line its examples."""
+        """`doc` is the command's docstring: what it does, a blank line, and its examples."""
         about, _, examples = (doc or "").partition("\n\n")
         super().__init__(
             f"mlpx {name}",
@@ -44,7 +44,7 @@ class CommandLine(argparse.ArgumentParser):
         self.add_argument("--force", action="store_true", help="let -o replace a file of yours")
 
     def takes_file(self, *, optional: bool = False) -> None:
-        """A file of rows, and after it the settings by which to read it."""
+        """Add a file of rows, followed by the settings by which to read it."""
         count = "?" if optional else None
         self.add_argument("file", nargs=count, type=Path, metavar="FILE", help="a table or arrays")
         self.add_argument(
@@ -80,7 +80,7 @@ class CommandLine(argparse.ArgumentParser):
 def composer_of(
     options: argparse.Namespace, *, sweep: bool | None, base: "Config | None" = None
 ) -> "Composer":
-    """For a command that `takes_overrides`."""
+    """Build the composer for a command that `takes_overrides`."""
     from mlpx.compare.run_finder import run_finder
     from mlpx.config.hydra.compose import Composer
 
@@ -105,7 +105,7 @@ def chosen_folder(name: str) -> "RunFolder | SweepFolder":
 
     folder = find_folder(name, warn)
     if name == "latest":
-        tell(f"latest is {folder.path}")
+        print_note(f"latest is {folder.path}")
     return folder
 
 
@@ -116,7 +116,7 @@ def chosen_run(name: str, *, trained: bool = True) -> "RunFolder":
     folder = chosen_folder(name)
     if isinstance(folder, SweepFolder):
         folder = best_run(folder)
-        tell(f"the sweep's best run is {folder.path}")
+        print_note(f"the sweep's best run is {folder.path}")
     status = folder.record()["status"]
     if trained and status == "diverged" and folder.best.exists():
         warn(["the run diverged, so these are its best weights from before that."])
@@ -127,9 +127,9 @@ def chosen_run(name: str, *, trained: bool = True) -> "RunFolder":
 
 
 def reading_changes(arguments: Sequence[str], command: str) -> "Flat":
-    """Settings on how to read a new file, and on how to decide a class."""
+    """Parse the settings for reading a new file, and for the decision rule."""
     if not arguments:
-        return {}  # Without importing Hydra.
+        return {}  # This avoids importing Hydra.
     from mlpx.config.hydra.compose import parse_values
 
     return parse_values(arguments, Stage.READING | Stage.DECISION, command)
@@ -139,6 +139,6 @@ def check_output(path: Path, folder: "RunFolder | SweepFolder", *inputs: Path) -
     """Refuse an output that would replace what the command reads."""
     if not path.parent.is_dir() or path.is_dir():
         raise UsageError(f"the output must be a file in a folder that exists, unlike {path}.")
-    for each in (*inputs, *folder.data_paths(), *folder.own_files()):
+    for each in (*inputs, *folder.data_paths(), *folder.stored_files()):
         if path.exists() and each.exists() and path.samefile(each):
             raise UsageError(f"the output would overwrite {each}.", "Choose another name.")

@@ -31,7 +31,7 @@ def main(arguments: Sequence[str]) -> None:
     from mlpx.compare.paper_tables import as_latex, as_markdown
     from mlpx.compare.ranking import damage_notes, rank
     from mlpx.compare.where import matching
-    from mlpx.console import say, warn
+    from mlpx.console import print_result, warn
     from mlpx.runs.find import OUTPUTS, folders_under
     from mlpx.runs.folder import SweepFolder
 
@@ -65,7 +65,7 @@ def main(arguments: Sequence[str]) -> None:
         text = "\n".join([*map(printable, lines(rankings)), ""]) if lines else as_csv(rankings)
         sys.stdout.buffer.write(text.encode(errors="replace"))  # UTF-8, whatever the locale's is.
     else:
-        say(*as_text(rankings))
+        print_result(*as_text(rankings))
 
 
 def add_where(parser: CommandLine) -> None:

@@ -22,11 +22,11 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--json", action="store_true", help="list column, drifted and reason")
     options = parser.read(arguments)
     folder, changes = chosen_run(options.run), reading_changes(options.overrides, "drift")
-    if idle := [key for key in keys_of(Stage.DECISION) if key in changes]:
-        raise UsageError(f"{idle[0]} has no effect on drift, which looks at the columns alone.")
+    if unused := [key for key in keys_of(Stage.DECISION) if key in changes]:
+        raise UsageError(f"{unused[0]} has no effect on drift, which looks at the columns alone.")
 
     from mlpx.commands.process import set_up_jax
-    from mlpx.console import aligned, say, warn
+    from mlpx.console import aligned, print_result, warn
     from mlpx.inference.predict import drift_in
     from mlpx.inference.predictor import Predictor
     from mlpx.runs.run import Run
@@ -40,6 +40,6 @@ def main(arguments: Sequence[str]) -> int:
     if options.json:
         print(json.dumps([finding.to_json() for finding in findings]))
     else:
-        say(f"{len(drifted) or 'none'} of {counted(len(findings), 'column')} drifted")
-        say(*aligned([(finding.column, finding.reason) for finding in drifted], left=2))
+        print_result(f"{len(drifted) or 'none'} of {counted(len(findings), 'column')} drifted")
+        print_result(*aligned([(finding.column, finding.reason) for finding in drifted], left=2))
     return int(bool(drifted))

@@ -18,7 +18,7 @@ from mlpx.config.stages import Stage
 from mlpx.console import for_shell
 from mlpx.errors import UsageError
 
-MOST_CLASSES_SHOWN = 30
+MAX_CLASSES_SHOWN = 30
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -44,9 +44,9 @@ def main(arguments: Sequence[str]) -> None:
     if is_setting(str(options.file)):  # No file was given.
         options.file, options.overrides = None, [options.file.as_posix(), *options.overrides]
 
-    from mlpx.commands.process import OwnProcess, set_up_jax
+    from mlpx.commands.process import MainProcess, set_up_jax
     from mlpx.commands.sketches import confusion_lines
-    from mlpx.console import aligned, say, warn
+    from mlpx.console import aligned, print_result, warn
     from mlpx.runs import describe as summary
     from mlpx.runs.run import Run
     from mlpx.tasks import TASKS
@@ -55,10 +55,10 @@ def main(arguments: Sequence[str]) -> None:
 
     folder, changes = chosen_run(options.run), reading_changes(options.overrides, "evaluate")
     if not options.file and (
-        idle := [key for key in changes if key not in keys_of(Stage.DECISION)]
+        unused := [key for key in changes if key not in keys_of(Stage.DECISION)]
     ):
         raise UsageError(
-            f"{idle[0]} says how to read a file, and none is given.",
+            f"{unused[0]} says how to read a file, and none is given.",
             f"Name it first: mlpx evaluate {for_shell(options.run)} FILE "
             + for_shell(options.overrides[0]),
         )
@@ -66,7 +66,7 @@ def main(arguments: Sequence[str]) -> None:
     for metric in metrics:
         TASKS[folder.record()["task"]].check_metric(metric)
     set_up_jax()
-    OwnProcess().will_use([folder.record()["config"]["trainer"]["device"]])
+    MainProcess().will_use([folder.record()["config"]["trainer"]["device"]])
     from mlpx.inference.evaluate import evaluate
     from mlpx.inference.predictor import Predictor
 
@@ -77,25 +77,25 @@ def main(arguments: Sequence[str]) -> None:
     with Warnings() as found:
         result = evaluate(run, predictor, options.file, options.trust_code)
     warn(found.messages())
-    rows, classes = len(result.answers.truth), task.record["classes"]
-    by_label = task.scores_by_label(result.answers)
+    rows, classes = len(result.predictions.truth), task.record["classes"]
+    by_label = task.scores_by_label(result.predictions)
     if options.json:
         print(
             json.dumps({**result.scores, "rows": rows} | ({"labels": by_label} if by_label else {}))
         )
     else:
         baseline_name = summary.baseline_name(run.record | {"decision": task.decision})
-        weighted = ", weighted" * (result.answers.weights is not None)
+        weighted = ", weighted" * (result.predictions.weights is not None)
         columns = {f"{rows:,} rows{weighted}": result.scores, baseline_name: result.baseline}
-        say(*summary.cost_lines(result.scores, result.baseline))
-        say(*aligned(summary.score_rows(columns)), *summary.label_lines(by_label))
-        if 0 < len(classes) <= MOST_CLASSES_SHOWN:
-            say("", *confusion_lines(result.answers.confusion().tolist(), classes))
+        print_result(*summary.cost_lines(result.scores, result.baseline))
+        print_result(*aligned(summary.score_rows(columns)), *summary.label_lines(by_label))
+        if 0 < len(classes) <= MAX_CLASSES_SHOWN:
+            print_result("", *confusion_lines(result.predictions.confusion().tolist(), classes))
     check_requirements(options.require, result.scores)
 
 
 def _one_flag_each(arguments: Sequence[str]) -> list[str]:
-    """--require takes the conditions that follow it, and leaves a run or a file after them."""
+    """Repeat --require for each condition that follows it, but not for a run or a file."""
     found: list[str] = []
     for each in arguments:
         another = found[-2:-1] == ["--require"] and re.match(r"[\w.]+\s*[<>]", each)

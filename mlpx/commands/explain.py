@@ -1,9 +1,9 @@
-"""Write the reasons for a run's answers: what each column adds to the baseline, in each row.
+"""Explain a run's predictions by Shapley values: what each column adds to the baseline.
 
 examples:
   mlpx explain latest new.csv -o reasons.xlsx --keep customerID
   mlpx explain latest new.csv --class Yes
-  mlpx explain latest new.csv --column tenure      how the mean answer moves with one column
+  mlpx explain latest new.csv --column tenure      the partial dependence on one column
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from mlpx.errors import UsageError
 def main(arguments: Sequence[str]) -> None:
     parser = TableCommandLine("explain", __doc__)
     parser.add_argument(
-        "--column", metavar="NAME", help="give the mean answer for each value of this column"
+        "--column", metavar="NAME", help="give the mean prediction at each of its values"
     )
     parser.add_argument(
         "--class",
@@ -31,7 +31,7 @@ def main(arguments: Sequence[str]) -> None:
     folder, changes = chosen_run(options.run), reading_changes(options.overrides, "explain")
     check_table_output(options, folder)
 
-    from mlpx.commands.process import OwnProcess, set_up_jax
+    from mlpx.commands.process import MainProcess, set_up_jax
     from mlpx.console import warn
     from mlpx.inference.explain import explanations
     from mlpx.inference.explained import Explained
@@ -41,7 +41,7 @@ def main(arguments: Sequence[str]) -> None:
     from mlpx.warnings import Warnings
 
     set_up_jax()
-    OwnProcess().will_use([folder.record()["config"]["trainer"]["device"]])
+    MainProcess().will_use([folder.record()["config"]["trainer"]["device"]])
     predictor = Predictor.of(Run.open(folder, changes), options.trust_code)
     explained = Explained.choose(predictor.task, options.class_name, options.target)
     with Warnings() as found:

@@ -31,7 +31,7 @@ def main(arguments: Sequence[str]) -> None:
     import_extra("onnx", "onnx")
 
     from mlpx.config.hydra.compose import parse_values
-    from mlpx.console import say
+    from mlpx.console import print_result
     from mlpx.inference.export_onnx import onnx_model
     from mlpx.runs.outputs import output
     from mlpx.runs.run import Run
@@ -39,7 +39,7 @@ def main(arguments: Sequence[str]) -> None:
     model = onnx_model(Run.open(folder, parse_values(options.overrides, Stage.DECISION, "export")))
     with output(options.output, force=options.force) as draft:
         draft.write_bytes(model.SerializeToString())
-    say(
+    print_result(
         f"wrote    {options.output}",
         f"inputs   {listed(each.name for each in model.graph.input)}",
         f"outputs  {listed(each.name for each in model.graph.output)}",
@@ -48,7 +48,7 @@ def main(arguments: Sequence[str]) -> None:
 
 
 def _values_held(metadata: dict[str, str]) -> str:
-    """What somebody who gets the file can read of the training data."""
+    """Describe what someone who gets the file can learn about the training data."""
     names = json.loads(metadata["categories_of"])
     names += json.loads(metadata["targets"]) if json.loads(metadata["classes"]) else []
     spelt = f"the values of {listed(names, len(names))}, and " if names else ""

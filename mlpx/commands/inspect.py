@@ -18,8 +18,8 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--json", action="store_true", help="print the columns and the guesses")
     options = parser.read(arguments)
 
-    from mlpx.commands.process import OwnProcess, preloaded
-    from mlpx.console import say, tell, warn
+    from mlpx.commands.process import MainProcess, preloaded
+    from mlpx.console import print_note, print_result, warn
     from mlpx.runs import describe as summary
 
     composer = composer_of(options, sweep=False)
@@ -27,19 +27,19 @@ def main(arguments: Sequence[str]) -> None:
     from mlpx.training.checks import check_memory
     from mlpx.training.record import first_record
     from mlpx.training.train import build_experiment
-    from mlpx.training.unused_settings import refuse_idle_settings
+    from mlpx.training.unused_settings import refuse_unused_settings
 
-    OwnProcess().will_use([config.trainer.device])
-    refuse_idle_settings([trial := build_experiment(config, cache)])
-    check_memory(trial)
-    record = first_record(trial)
-    tell(*(f"note     {note}" for note in composer.notes))
+    MainProcess().will_use([config.trainer.device])
+    refuse_unused_settings([experiment := build_experiment(config, cache)])
+    check_memory(experiment)
+    record = first_record(experiment)
+    print_note(*(f"note     {note}" for note in composer.notes))
     if options.json:
         scheme = record["data"]["scheme"]
-        found = {"rows": len(trial.data.learnt_before.in_file), "columns": record["columns"]}
+        found = {"rows": len(experiment.data.trained_before.in_file), "columns": record["columns"]}
         found |= {"task": record["task"], "group": scheme["group"]}
         found |= {"order_by": next(iter(scheme["clock"]), None), "guesses": record["guesses"]}
         print(json.dumps(found))
     else:
-        say(*summary.opening(record, every_column=True), "", *summary.layer_lines(record))
+        print_result(*summary.opening(record, every_column=True), "", *summary.layer_lines(record))
     warn(record["warnings"])

@@ -1,11 +1,11 @@
-"""Write a run's answers for a file: one row for each of its rows, in order.
+"""Write a run's predictions for a file: one row for each of its rows, in order.
 
 examples:
   mlpx predict latest new.csv
-  mlpx predict outputs/my_run new.xlsx -o answers.xlsx --keep customerID
+  mlpx predict outputs/my_run new.xlsx -o predictions.xlsx --keep customerID
   mlpx predict latest new.csv --interval 0.9
   mlpx predict latest new.csv 'task.costs={Yes:5,No:1}'
-  mlpx predict latest digits.npz -o answers.parquet
+  mlpx predict latest digits.npz -o predictions.parquet
 """
 
 from collections.abc import Sequence

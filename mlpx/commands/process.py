@@ -21,14 +21,14 @@ CACHE_BYTES = 2**28
 CACHE_TROUBLE = r"Error (reading|writing) persistent compilation cache entry for '(\w+)'"
 
 
-class OwnProcess(Host):
-    """The `mlpx` program."""
+class MainProcess(Host):
+    """The host when mlpx is the program, which may change process-wide state."""
 
     def set_up_jax(self) -> None:
         set_up_jax()
 
     def will_use(self, devices: Collection[str]) -> None:
-        """JAX would start every back end, and take most of a GPU's memory, even for CPU work."""
+        """Limit JAX to the CPU if possible. It would otherwise take most of a GPU's memory."""
         if set(devices) == {"cpu"}:
             import jax
 
@@ -61,7 +61,7 @@ def preloaded(config: "Config | None") -> "DataCache":
     cache = DataCache()
     # A user's loader may need JAX, and an earlier run decides how the data is read.
     if config and not (config.dataset.loader or config.model.init_from):
-        cache.source(config)
+        cache.dataset(config)
     set_up_jax()
     return cache
 
@@ -71,12 +71,12 @@ def set_up_jax() -> None:
     import flax.nnx  # noqa: F401
     import jax
 
-    # Each epoch is waited for anyway, and handing it to another thread costs a small one a tenth.
+    # Each epoch is awaited anyway, and asynchronous dispatch adds a tenth to a small one.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     folder = cache_folder("compiled")
     if jax.config.values["jax_compilation_cache_dir"]:  # The user has a cache of their own.
         return
-    with suppress(OSError):  # A home that cannot be written costs only the time to compile.
+    with suppress(OSError):  # If the cache cannot be written, the only cost is the time to compile.
         folder.mkdir(parents=True, exist_ok=True)
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
@@ -85,14 +85,15 @@ def set_up_jax() -> None:
 
 
 def _heal_cache(folder: Path) -> None:
-    """JAX only warns of a damaged entry, and never replaces it. Once it is gone, JAX does."""
+    """Delete damaged cache entries. JAX only warns about one, and never replaces it."""
     show = warnings.showwarning
 
     def heal(message: Warning | str, *details: Any, **more: Any) -> None:
         trouble = re.match(CACHE_TROUBLE, str(message))
         if not trouble:
             return show(message, *details, **more)
-        if "Timeout" in str(message):  # Another process has the lock. Each program would wait anew.
+        # Another process holds the lock, and each compilation would wait for it.
+        if "Timeout" in str(message):
             import jax
             from jax.experimental.compilation_cache.compilation_cache import reset_cache
 

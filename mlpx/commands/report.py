@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from mlpx.runs.folder import RunFolder, SweepFolder
 
 PAGES, FIGURES = ("html", "htm"), ("svg", "pdf")
-MOST_TABLES = 12  # In one figure.
+MAX_TABLES = 12  # The most rankings in one figure.
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -43,13 +43,13 @@ def main(arguments: Sequence[str]) -> None:
     )
     options = parser.read(arguments)
 
-    from mlpx.console import say
+    from mlpx.console import print_result
     from mlpx.runs.folder import RunFolder
     from mlpx.runs.outputs import output
 
     folder = chosen_folder(options.run)
     path = options.output or folder.report
-    if (kind := path.suffix.lower()[1:]) not in (*PAGES, *FIGURES):
+    if (file_type := path.suffix.lower()[1:]) not in (*PAGES, *FIGURES):
         raise UsageError(f"the output's name must end in .html, .svg or .pdf, unlike {path}.")
     if options.where and isinstance(folder, RunFolder):
         raise UsageError(f"--where chooses among a sweep's trials, and {folder.path} is one run.")
@@ -61,13 +61,17 @@ def main(arguments: Sequence[str]) -> None:
         from mlpx.config.hydra.compose import parse_values
 
         changes = parse_values(options.overrides, Stage.DECISION, "report")
-        if not isinstance(folder, RunFolder) or kind not in PAGES:
+        if not isinstance(folder, RunFolder) or file_type not in PAGES:
             raise UsageError(f"{min(changes)} is for the page of one run.")
 
-    content = _page(folder, options, changes) if kind in PAGES else _figure(folder, options, kind)
+    content = (
+        _page(folder, options, changes)
+        if file_type in PAGES
+        else _figure(folder, options, file_type)
+    )
     with output(path, force=options.force) as draft:
         draft.write_bytes(content)
-    say(str(path))
+    print_result(str(path))
 
 
 def _page(folder: "RunFolder | SweepFolder", options: Namespace, changes: Flat | None) -> bytes:
@@ -86,7 +90,7 @@ def _page(folder: "RunFolder | SweepFolder", options: Namespace, changes: Flat |
     return run_page(run, insights(run, options.trust_code)).encode(errors="replace")
 
 
-def _figure(folder: "RunFolder | SweepFolder", options: Namespace, kind: str) -> bytes:
+def _figure(folder: "RunFolder | SweepFolder", options: Namespace, file_type: str) -> bytes:
     from mlpx.compare.ranking import rank_sweep
     from mlpx.compare.table import tables
     from mlpx.report.charts import rendered
@@ -98,13 +102,13 @@ def _figure(folder: "RunFolder | SweepFolder", options: Namespace, kind: str) ->
         record, history = folder.record(), folder.history()
         if not history:
             raise no_curves
-        return rendered(lambda figure: run_curves(figure, record, history), kind, paper=True)
+        return rendered(lambda figure: run_curves(figure, record, history), file_type, paper=True)
     drawn = list(filter(has_curves, tables(rank_sweep(folder, options.where))))
     if not drawn:
         raise no_curves
-    if len(drawn) > MOST_TABLES:
+    if len(drawn) > MAX_TABLES:
         raise UsageError(
-            f"{folder.path} spans {len(drawn)} data sets or splits; a figure holds {MOST_TABLES}.",
+            f"{folder.path} spans {len(drawn)} data sets or splits; a figure holds {MAX_TABLES}.",
             "Choose some with --where, or write a page.",
         )
-    return rendered(lambda figure: sweep_curves(figure, drawn), kind, paper=True)
+    return rendered(lambda figure: sweep_curves(figure, drawn), file_type, paper=True)

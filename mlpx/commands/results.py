@@ -1,15 +1,15 @@
-"""Prints how a run or a sweep has ended, and gives the exit code."""
+"""Prints how a run or a sweep has ended, and returns the exit code."""
 
 from typing import TYPE_CHECKING
 
 from mlpx.commands.sketches import loss_curves
 from mlpx.compare.formats import as_text
 from mlpx.compare.ranking import Ranking
-from mlpx.console import say, tell, typed
+from mlpx.console import print_note, print_result, typed
 from mlpx.errors import INTERRUPTED
+from mlpx.records import RunRecord
 from mlpx.runs import describe as summary
 from mlpx.runs.folder import RunFolder
-from mlpx.runs.records import RunRecord
 from mlpx.tasks.requirements import check_requirements
 from mlpx.training.record import check_finished
 
@@ -20,17 +20,21 @@ SHOWN_CANDIDATES = 20
 
 
 def show_run(folder: RunFolder, record: RunRecord | None) -> int:
-    """With no `record`, the run had ended before this command."""
+    """Show a run's result. `record` is None if the run had ended before this command."""
     path = typed(folder.path)
     if record is None:
         record = folder.record()
-        tell(f"{folder.path} has already {record['status']}.")
+        print_note(f"{folder.path} has already {record['status']}.")
     if record["status"] == "interrupted":
-        tell(summary.outcome(record), f"next     mlpx resume {path}")
+        print_note(summary.outcome(record), f"next     mlpx resume {path}")
         return INTERRUPTED
     check_finished(folder, record)
-    say(*loss_curves(folder.history()), *summary.closing(record), f"folder   {folder.path}")
-    say(f"next     mlpx {f'predict {path} FILE' if record['columns'] else f'report {path}'}")
+    print_result(
+        *loss_curves(folder.history()), *summary.closing(record), f"folder   {folder.path}"
+    )
+    print_result(
+        f"next     mlpx {f'predict {path} FILE' if record['columns'] else f'report {path}'}"
+    )
     check_requirements(record["config"]["trainer"]["require"], record["test"])
     return 0
 
@@ -40,13 +44,13 @@ def show_sweep(sweep: "Sweep", rankings: list[Ranking]) -> int:
     from mlpx.sweeps.search import winning_command
 
     path = typed(sweep.folder.path)
-    say(*as_text(rankings, SHOWN_CANDIDATES))
-    say(f"folder   {sweep.folder.path}")
+    print_result(*as_text(rankings, SHOWN_CANDIDATES))
+    print_result(f"folder   {sweep.folder.path}")
     if was_interrupted(sweep, rankings):
-        tell(f"interrupted; to go on: mlpx resume {path}")
+        print_note(f"interrupted; to go on: mlpx resume {path}")
         return INTERRUPTED
     if "search" in sweep.record and (winner := rankings[0].candidates[0]).scored:
-        say("This trains the winner again:", winning_command(sweep, winner.runs[0].number))
+        print_result("This trains the winner again:", winning_command(sweep, winner.runs[0].number))
     check_trials(sweep, rankings)
-    tell(f"next     mlpx report {path}")
+    print_note(f"next     mlpx report {path}")
     return 0

@@ -21,7 +21,7 @@ def main(arguments: Sequence[str]) -> int:
     )
     options = parser.read(arguments)
 
-    from mlpx.commands.process import OwnProcess, set_up_jax
+    from mlpx.commands.process import MainProcess, set_up_jax
 
     folder = chosen_folder(options.run)
     set_up_jax()
@@ -38,15 +38,15 @@ def main(arguments: Sequence[str]) -> int:
 
     if isinstance(folder, RunFolder):
         changes = parse_values(options.overrides, Stage.RESUMABLE, "resume")
-        config = resumed_config(folder, changes, options.trust_code, OwnProcess())
+        config = resumed_config(folder, changes, options.trust_code, MainProcess())
         if not config:
             Tracking().catch_up(folder)
             return show_run(folder, None)
-        events = tracked_training(config, folder, DataCache(), OwnProcess(), resume=True)
+        events = tracked_training(config, folder, DataCache(), MainProcess(), resume=True)
         return show_run(folder, watch_run(events))
     hydra = [each for each in options.overrides if is_for_hydra(each)]
     changes = parse_values(
         [o for o in options.overrides if o not in hydra], Stage.RESUMABLE, "resume"
     )
-    sweep = Sweep.open(folder.path, OwnProcess())
+    sweep = Sweep.open(folder.path, MainProcess())
     return show_sweep(sweep, resume_sweep(sweep, changes, hydra, options.trust_code))

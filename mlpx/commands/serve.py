@@ -1,4 +1,4 @@
-"""Answer over HTTP: POST /predict takes a JSON list of rows, and gives a list of answers.
+"""Serve a run over HTTP: POST /predict takes a JSON list of rows, and returns their predictions.
 
 examples:
   mlpx serve latest
@@ -15,7 +15,7 @@ from collections.abc import Sequence
 
 from mlpx.commands.arguments import CommandLine, chosen_run
 from mlpx.config.stages import Stage
-from mlpx.console import tell, warn
+from mlpx.console import print_note, warn
 from mlpx.errors import UsageError, import_extra, quoted
 
 
@@ -53,7 +53,7 @@ def main(arguments: Sequence[str]) -> None:
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         if not (is_local := ipaddress.ip_address(host).is_loopback):
             warn([f"whoever can reach {url} can use the model: there is no password or TLS."])
-        tell(f"serving {folder.path} at {url}", f"its columns: {url}/docs", "Ctrl-C stops it")
+        print_note(f"serving {folder.path} at {url}", f"its columns: {url}/docs", "Ctrl-C stops it")
         # With no file left to open, asyncio logs thousands of tracebacks until a client is dropped.
         logging.getLogger("asyncio").addFilter(lambda line: "system resource" not in str(line.msg))
         config = uvicorn.Config(
@@ -66,7 +66,7 @@ def main(arguments: Sequence[str]) -> None:
 
 
 def _listening(host: str, port: int) -> socket.socket:
-    """uvicorn would open the socket too, but on failure it logs a line and ends the process."""
+    """Open the socket. uvicorn would too, but on failure it logs a line and ends the process."""
     if not 0 <= port < 2**16:
         raise UsageError(f"--port must be from 0 to 65535, not {port}.")
     if not host:  # An unset shell variable must not open the server to the network.
@@ -74,7 +74,7 @@ def _listening(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)
-    except (OSError, TypeError) as error:  # The second is for a name that cannot be encoded.
+    except (OSError, TypeError) as error:  # TypeError is for a host name that cannot be encoded.
         number = getattr(error, "errno", None) or 0
         if number == errno.EADDRINUSE:
             raise UsageError(
@@ -86,6 +86,6 @@ def _listening(host: str, port: int) -> socket.socket:
             f"cannot listen on port {port} of {quoted(host)}: {reason}.",
             "--host must be an address of this machine, and --port above 1023 for most users.",
         ) from None
-    # Else each answer on a kept connection waits 40 ms for the client's acknowledgement.
+    # Otherwise each response on a kept connection waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

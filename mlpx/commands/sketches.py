@@ -5,14 +5,14 @@ import shutil
 from collections.abc import Callable, Sequence
 
 from mlpx.console import aligned, figure
-from mlpx.runs.records import Line
+from mlpx.records import LogRecord
 
 LEVELS = "▁▂▃▄▅▆▇█"
 CURVE_WIDTH = 48
 
 
-def loss_curves(history: Sequence[Line]) -> list[str]:
-    """A line of bars for each loss, on one scale, which is logarithmic unless it reaches 0."""
+def loss_curves(history: Sequence[LogRecord]) -> list[str]:
+    """Draw a sparkline for each loss, on one scale, which is logarithmic unless it reaches 0."""
     step = math.ceil(len(history) / CURVE_WIDTH) or 1
     curves = {name: [line[name] for line in history] for name in ("train_loss", "validation_loss")}
     curves = {
@@ -35,7 +35,7 @@ def loss_curves(history: Sequence[Line]) -> list[str]:
 
 
 def confusion_lines(counts: Sequence[Sequence[int]], classes: Sequence[str]) -> list[str]:
-    """True classes down, predicted ones across; nothing if that is wider than the terminal."""
+    """Draw true classes down and predicted ones across, unless that is wider than the terminal."""
     rows = [[label, *map(str, row)] for label, row in zip(classes, counts, strict=True)]
     lines = aligned([["true \\ predicted", *classes], *rows])
     return lines if max(map(len, lines)) <= shutil.get_terminal_size((100, 24)).columns else []

@@ -1,4 +1,4 @@
-"""What the commands share that write a table: its arguments, and where it goes."""
+"""The arguments and the output of the commands that write a table."""
 
 import argparse
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mlpx.commands.arguments import CommandLine, check_output
-from mlpx.console import say, tell
+from mlpx.console import print_note, print_result
 from mlpx.errors import UsageError, counted
 
 if TYPE_CHECKING:
@@ -47,12 +47,12 @@ class TableCommandLine(CommandLine):
 
 
 def is_setting(argument: str) -> bool:
-    """Rather than the name of a column or of a file."""
+    """Return whether an argument is a setting, rather than the name of a column or of a file."""
     return bool(re.match(r"(dataset|task)\.[\w.]+=", argument))
 
 
 def check_table_output(options: argparse.Namespace, folder: "RunFolder") -> None:
-    """Refuse an output before the work is done, where it is sure to be refused after."""
+    """Refuse an output now, if it is sure to be refused once the work is done."""
     from mlpx.runs.outputs import is_replaceable
     from mlpx.tables.writers import check_writable
 
@@ -60,16 +60,16 @@ def check_table_output(options: argparse.Namespace, folder: "RunFolder") -> None
         return
     check_output(path, folder, options.file)
     check_writable(path)
-    # A table of answers may turn out to be just what is written again, and then nothing is lost.
-    if not (options.force or is_replaceable(path) or _holds_answers(path)):
+    # A table of predictions may turn out to equal the new output, and then nothing is lost.
+    if not (options.force or is_replaceable(path) or _holds_predictions(path)):
         raise UsageError(
             f"{path} exists, and is not as mlpx wrote it.",
             "Choose another name, or add --force to replace it.",
         )
 
 
-def _holds_answers(path: Path) -> bool:
-    """Whether a table has a column that is named as `predict` or a task would name it."""
+def _holds_predictions(path: Path) -> bool:
+    """Return whether a table has a column that is named as `predict` would name it."""
     from mlpx.config.schema import DatasetConfig
     from mlpx.tables.readers import open_table
     from mlpx.tables.sheet import Expected
@@ -90,9 +90,9 @@ def write_frames(frames: Iterable["pl.DataFrame"], options: argparse.Namespace) 
         with output(options.output, force=options.force) as draft:
             guarded = write_table(frames, options.output, draft)
         as_text = f"; {counted(guarded, 'cell')} that a spreadsheet would run got a ' in front"
-        tell(f"wrote {options.output}{as_text if guarded else ''}")
+        print_note(f"wrote {options.output}{as_text if guarded else ''}")
     elif sys.stdout.isatty():
         for number, frame in enumerate(frames):
-            say(*frame.write_csv(include_header=not number).split("\n")[:-1])
+            print_result(*frame.write_csv(include_header=not number).split("\n")[:-1])
     else:
         write_csv(frames, sys.stdout.buffer)

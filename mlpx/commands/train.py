@@ -20,8 +20,8 @@ from mlpx.errors import UsageError
 if TYPE_CHECKING:
     from mlpx.config.hydra.compose import Composer
     from mlpx.config.needs import Command
+    from mlpx.records import RunRecord
     from mlpx.runs.folder import RunFolder
-    from mlpx.runs.records import RunRecord
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -70,36 +70,36 @@ def main(arguments: Sequence[str]) -> int:
         check_trust(base.path, composer.inherited_code(), options.trust_code)
     if options.metric and not composer.sweep:
         raise UsageError("--metric is for sweeps.", "Add -m")
-    kind: Command = "sweep" if composer.sweep else "run"
-    path = output_folder(composer, kind)
-    if options.resume and path != output_folder(composer, kind):
-        raise UsageError("--resume needs a folder to look in.", f"Add hydra.{kind}.dir=FOLDER")
+    command: Command = "sweep" if composer.sweep else "run"
+    path = output_folder(composer, command)
+    if options.resume and path != output_folder(composer, command):
+        raise UsageError("--resume needs a folder to look in.", f"Add hydra.{command}.dir=FOLDER")
     return (
         _sweep(composer, path, options) if composer.sweep else _run(composer, path, options, base)
     )
 
 
 def _run(composer: "Composer", path: Path, options: Namespace, base: "RunFolder | None") -> int:
-    from mlpx.commands.process import OwnProcess, preloaded
+    from mlpx.commands.process import MainProcess, preloaded
     from mlpx.config.hydra.jobs import Jobs
-    from mlpx.console import tell
+    from mlpx.console import print_note
     from mlpx.runs.folder import RunFolder
 
     folder, config = RunFolder(path), composer.config(composer.first)
     if not (resumed := options.resume and folder.exists()):
         folder.check_free()
-    tell(*(f"note     {note}" for note in composer.notes))
+    print_note(*(f"note     {note}" for note in composer.notes))
 
     def train() -> "RunRecord | None":
         cache = preloaded(None if resumed else config)
 
         from mlpx.tracking.follower import tracked_training
-        from mlpx.training.resume import goes_on
+        from mlpx.training.resume import has_more_to_train
         from mlpx.training.watch import watch_run
 
-        if resumed and not goes_on(folder, config):
+        if resumed and not has_more_to_train(folder, config):
             return None
-        return watch_run(tracked_training(config, folder, cache, OwnProcess(), resumed), base)
+        return watch_run(tracked_training(config, folder, cache, MainProcess(), resumed), base)
 
     record = Jobs(composer, path).run(train)
 
@@ -109,14 +109,14 @@ def _run(composer: "Composer", path: Path, options: Namespace, base: "RunFolder 
 
 
 def _sweep(composer: "Composer", path: Path, options: Namespace) -> int:
-    from mlpx.commands.process import OwnProcess, preloaded
+    from mlpx.commands.process import MainProcess, preloaded
 
     cache = preloaded(None if options.resume else composer.config(composer.first))
     from mlpx.commands.results import show_sweep
     from mlpx.sweeps.grid import new_grid, run_grid
 
     sweep = new_grid(composer, path, options.metric, resume=options.resume)
-    sweep.cache, sweep.host = cache, OwnProcess()
+    sweep.cache, sweep.host = cache, MainProcess()
     return show_sweep(sweep, run_grid(sweep, composer))
 
 

@@ -25,7 +25,7 @@ def main(arguments: Sequence[str]) -> int:
     if any(limit is not None and not 0 < limit <= 1e9 for limit in (options.trials, options.time)):
         raise UsageError("--trials and --time must be above 0, and at most 1,000,000,000.")
 
-    from mlpx.commands.process import OwnProcess, set_up_jax
+    from mlpx.commands.process import MainProcess, set_up_jax
 
     set_up_jax()
     from mlpx.commands.results import show_sweep
@@ -33,6 +33,6 @@ def main(arguments: Sequence[str]) -> int:
 
     trials = options.trials or (None if options.time else DEFAULT_TRIALS)
     search = new_search(
-        composer_of(options, sweep=True), OwnProcess(), options.metric, trials, options.time
+        composer_of(options, sweep=True), MainProcess(), options.metric, trials, options.time
     )
     return show_sweep(search.sweep, run_search(search))

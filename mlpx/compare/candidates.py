@@ -1,4 +1,4 @@
-"""What a ranking is made of: runs, and the candidates that gather the repeats of one setting."""
+"""The entries of a ranking: runs, and candidates, which gather the repeats of one config."""
 
 import math
 from collections.abc import Collection, Iterator
@@ -9,8 +9,8 @@ from typing import Any
 
 from mlpx.config.settings import DEFAULTS, Flat, flatten, keys_of
 from mlpx.config.stages import Stage
+from mlpx.records import Part, RunRecord, trial_settings
 from mlpx.runs.folder import RunFolder, SweepFolder
-from mlpx.runs.records import Part, RunRecord, trial_settings
 
 # A candidate takes the first of these that any of its runs has.
 STATUSES = (
@@ -37,7 +37,7 @@ class Entry:
     record: RunRecord | None = None  # None for a sweep's trial that has not started.
     damage: str | None = None
     sweep: Path | None = None
-    number: int = 0  # Among its sweep's trials.
+    number: int = 0  # Its number among its sweep's trials.
 
     @classmethod
     def of(cls, folder: RunFolder, record: RunRecord, sweep: Path | None = None) -> "Entry":
@@ -48,7 +48,7 @@ class Entry:
 
     @property
     def name(self) -> str:
-        """A trial's folder within its sweep's."""
+        """The run's path, or a trial's folder within its sweep's."""
         return str(self.path.relative_to(self.sweep) if self.sweep else self.path)
 
     @property
@@ -65,7 +65,7 @@ class Entry:
 
     @property
     def automatic(self) -> Flat:
-        """What became of the settings that mlpx can choose, as far as that is known yet."""
+        """The values that mlpx chose for automatic settings, as far as they are known yet."""
         if self.record is None:
             return {}
         plan, decision = self.record["plan"], self.record["decision"]
@@ -82,11 +82,11 @@ class Candidate:
     """One choice of settings, with its repeats over seeds, splits and folds."""
 
     runs: list[Entry] = field(default_factory=list)
-    _places: dict[tuple[Any, ...], int] = field(default_factory=dict)
+    _positions: dict[tuple[Any, ...], int] = field(default_factory=dict)
 
     def add(self, run: Entry) -> None:
-        """The same seeds and fold give the same result, so only the furthest such run counts."""
-        twin = self._places.setdefault(run.repeat, len(self.runs))
+        """Add a run. Of runs with equal seeds and folds, only the most complete counts."""
+        twin = self._positions.setdefault(run.repeat, len(self.runs))
         if twin == len(self.runs):
             self.runs.append(run)
         elif STATUSES.index(run.status) > STATUSES.index(self.runs[twin].status):
@@ -94,7 +94,7 @@ class Candidate:
 
     @property
     def planned(self) -> int:
-        """Folds differ in how hard they are, so a candidate is complete only with all of them."""
+        """The number of runs that it needs. Folds differ in difficulty, so all of them count."""
         seeds = {(run.settings["seed"], run.settings["dataset.split_seed"]) for run in self.runs}
         return len(seeds) * (self.runs[0].settings["dataset.folds"] or 1)
 
@@ -111,7 +111,7 @@ class Candidate:
 
     @cached_property
     def automatic(self) -> Flat:
-        """A list stands where the repeats differ, as folds of unlike sizes can."""
+        """The automatic settings' values, with a list where the repeats differ."""
         found: dict[str, set[Any]] = {}
         for run in self.runs:
             for key, value in run.automatic.items():
@@ -120,7 +120,7 @@ class Candidate:
         return {key: sorted(each) if len(each) > 1 else min(each) for key, each in found.items()}
 
     def score(self, part: Part, metric: str) -> tuple[float | None, float | None]:
-        """The mean over the finished runs, and its sample standard deviation."""
+        """Return the mean over the finished runs, and the sample standard deviation."""
         values = [v for record in self.scored if (v := record[part].get(metric)) is not None]
         if not values or len(values) < len(self.scored):
             return None, None
@@ -144,9 +144,9 @@ def runs_in(folder: RunFolder | SweepFolder) -> Iterator[Entry]:
         return
     sweep = folder.record()
     for number, trial in enumerate(sweep["trials"]):
-        own, record = folder.trial(number), folder.trial_record(number)
+        trial_folder, record = folder.trial(number), folder.trial_record(number)
         if record:
-            yield Entry.of(own, record, folder.path)
+            yield Entry.of(trial_folder, record, folder.path)
         else:
             given = DEFAULTS | trial_settings(sweep, number), trial["choices"], trial["overrides"]
-            yield Entry(own.path, *given, None, own.damage(), folder.path, number)
+            yield Entry(trial_folder.path, *given, None, trial_folder.damage(), folder.path, number)

@@ -15,7 +15,7 @@ NOTE_WIDTH = 100
 
 
 def as_text(rankings: Sequence[Ranking], most: int | None = None) -> list[str]:
-    """The first `most` candidates of each ranking."""
+    """Format the first `most` candidates of each ranking."""
     lines: list[str] = []
     for table in tables(rankings):
         rows = [["", "run", *table.header]]
@@ -37,7 +37,7 @@ def as_text(rankings: Sequence[Ranking], most: int | None = None) -> list[str]:
 
 
 def as_json(rankings: Sequence[Ranking]) -> list[dict[str, Any]]:
-    """Settings with the same `group` share their data and split, and are in order within it."""
+    """List the candidates. Those in one `group` share their data and split, and are in order."""
     _, differences = differences_across(rankings)
     return [
         {

@@ -14,13 +14,13 @@ from mlpx.config.settings import Flat, keys_of
 from mlpx.config.stages import Stage
 from mlpx.console import typed
 from mlpx.errors import UsageError, listed
+from mlpx.records import HELD_OUT, RunRecord
 from mlpx.runs.find import find_folder
 from mlpx.runs.folder import RunFolder, SweepFolder
-from mlpx.runs.records import HELD_OUT, RunRecord
 from mlpx.tasks import TASKS
-from mlpx.tasks.metrics import badness, check_metric
+from mlpx.tasks.metrics import as_loss, check_metric
 
-# Runs that differ only in these share a candidate. The data's fingerprint speaks for the paths.
+# Runs that differ only in these share a candidate. Data is compared by fingerprint, not path.
 SHARED = set(keys_of(Stage.REPEAT | Stage.INCIDENTAL | Stage.PATH))
 
 
@@ -28,7 +28,7 @@ SHARED = set(keys_of(Stage.REPEAT | Stage.INCIDENTAL | Stage.PATH))
 class Ranking:
     """Candidates on the same data under the same splitting scheme, best first."""
 
-    record: RunRecord | None  # Of any run that has started.
+    record: RunRecord | None  # The record of any run that has started.
     metric: str
     candidates: list[Candidate]
 
@@ -42,9 +42,9 @@ class Ranking:
 
 
 def rank(runs: Iterable[Entry], metric: str | None = None) -> list[Ranking]:
-    """A ranking for each data set and splitting scheme, the one with the most runs first."""
+    """Return a ranking for each dataset and splitting scheme, the one with the most runs first."""
     runs = list(runs)
-    # A trial that has not started is taken to see the data that its started neighbours saw.
+    # Assume that a trial that has not started will see the data that its neighbours saw.
     known = {_data_settings(run): _data_seen(run, run.record) for run in runs if run.record}
     tables: dict[tuple[str, str], dict[str, Candidate]] = {}
     for run in runs:
@@ -70,7 +70,7 @@ def rank_sweep(sweep: SweepFolder, conditions: Sequence[str] = ()) -> list[Ranki
 
 def damage_notes(rankings: Iterable[Ranking]) -> list[str]:
     return [
-        f"{run.damage} To train a trial anew, delete {typed(run.path)}, then resume its sweep."
+        f"{run.damage} To train a trial again, delete {typed(run.path)}, then resume its sweep."
         for ranking in rankings
         for run in ranking.runs
         if run.damage
@@ -78,7 +78,7 @@ def damage_notes(rankings: Iterable[Ranking]) -> list[str]:
 
 
 def best_run(sweep: SweepFolder) -> RunFolder:
-    """The first finished trial of a sweep's best candidate."""
+    """Return the first finished trial of a sweep's best candidate."""
     rankings = rank_sweep(sweep)
     if len(rankings) > 1:
         raise UsageError(
@@ -101,13 +101,13 @@ def best_run(sweep: SweepFolder) -> RunFolder:
 
 
 def named_run(name: str | Path) -> RunFolder:
-    """A run's folder, a sweep's best run, or `latest`."""
+    """Find a run by its folder, by its sweep's folder if it is the best, or as `latest`."""
     folder = find_folder(name)
     return best_run(folder) if isinstance(folder, SweepFolder) else folder
 
 
 def _scheme(settings: Flat) -> str:
-    """Equal for settings that hold out rows of the same data in the same way."""
+    """Return a key that is equal for settings that split the same data in the same way."""
     fractions = [settings[f"dataset.{part}_fraction"] for part in HELD_OUT]
     crossed = settings["model.folds"] and not settings["dataset.folds"]
     default = (
@@ -127,15 +127,15 @@ def _data_settings(run: Entry) -> str:
 
 def _data_seen(run: Entry, record: RunRecord) -> str:
     data, target, settings = record["data"], record["target"], run.settings
-    positive = target["classes"] and target["positive"]  # It is what precision and recall are of.
-    # dataset.split_seed also draws the `random` data set, and its draws are repeats all the same.
+    positive = target["classes"] and target["positive"]  # Precision and recall depend on it.
+    # dataset.split_seed also draws the `random` dataset, whose draws still count as repeats.
     drawn = data["name"] == "random" and not data["path"]
     rows = (
         [settings[key] for key in keys_of(Stage.GENERATOR | Stage.PATH)]
         if drawn
         else data["fingerprint"]
     )
-    # A run that starts from another's weights is not scored on rows that the other has learnt.
+    # A fine-tuned run is not scored on rows that the earlier run trained on.
     given = {part: record["rows"][part] for part in data["own_parts"]}
     earlier = data["scheme"]["new_rows_only"] and settings["model.init_from"]
     held = given, earlier, data["rows"], data["scheme"], data["weight"]
@@ -150,7 +150,7 @@ def _ranked(candidates: list[Candidate], metric: str | None) -> Ranking:
     chosen = metric if metric and task.has_metric(metric) else task.ranking_metric
 
     def order(candidate: Candidate) -> tuple[bool, bool, float]:
-        score = badness(chosen, candidate.score("validation", chosen)[0])
+        score = as_loss(chosen, candidate.score("validation", chosen)[0])
         return not candidate.scored, candidate.status not in ("finished", "no weights"), score
 
     return Ranking(record, chosen, sorted(candidates, key=order))

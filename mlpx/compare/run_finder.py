@@ -9,7 +9,7 @@ from mlpx.errors import UsageError
 
 
 def run_finder() -> FindRun:
-    """For one command, in which `latest` must stay the same run."""
+    """Return a finder for one command, within which `latest` must stay the same run."""
 
     @functools.cache
     def find(name: str) -> tuple[Path, Config]:

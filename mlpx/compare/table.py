@@ -12,12 +12,13 @@ from mlpx.config.stages import Stage
 from mlpx.console import assignments, figure, value_text
 from mlpx.data.dataset import Scheme
 from mlpx.errors import listed
-from mlpx.runs.records import Part, RunRecord
+from mlpx.records import Part, RunRecord
 from mlpx.tasks import TASKS
 
-FEW_FOLLOWERS = 2  # Up to so many settings that came with an option get columns; more get notes.
-MANY_FOLLOWERS = 6  # Above so many, the notes leave out the defaults.
-MOST_IN_TITLE = 3  # Of the settings that tell a table from the others.
+# Up to this many settings that came with an option get columns. More go in the notes.
+FEW_FOLLOWERS = 2
+MANY_FOLLOWERS = 6  # With more than this, the notes leave out the defaults.
+MAX_IN_TITLE = 3  # The most settings to name in a table's title.
 IN_THE_TITLE = tuple(
     f"dataset.{key}" for key in ("name", "path", "loader", "target", "split_seed", "folds")
 )
@@ -26,18 +27,18 @@ FINGERPRINT = "data.fingerprint"
 
 @dataclass(frozen=True)
 class Row:
-    """A candidate's line."""
+    """A candidate's row in a table."""
 
-    place: str  # A dash if it has no score to be ranked by.
+    place: str  # Its rank, or a dash if it has no score.
     candidate: Candidate
     settings: list[str]
-    scores: list[tuple[float | None, float | None]]  # Means and spreads.
+    scores: list[tuple[float | None, float | None]]  # Means and standard deviations.
     runs: str
 
 
 @dataclass(frozen=True)
 class Table:
-    """One ranking. Whatever setting differs is among the `keys` or in the `notes`."""
+    """One ranking. Every setting that differs is among the `keys` or in the `notes`."""
 
     ranking: Ranking
     data: str
@@ -49,7 +50,7 @@ class Table:
     def title(self) -> str:
         record = self.ranking.record
         if record and not record["rows"]["validation"]:
-            return f"{self.data}: not ranked, for want of validation rows"
+            return f"{self.data}: not ranked, as there are no validation rows"
         return f"{self.data}: ranked by validation {self.ranking.metric}" if record else self.data
 
     @property
@@ -75,37 +76,40 @@ def tables(rankings: Sequence[Ranking]) -> list[Table]:
     overall, values = differences_across(rankings)
     laid_out = []
     for ranking, (first, *_) in zip(rankings, values, strict=True):
-        own, data = ranking.differences, _data(ranking)
-        # What is the same throughout this table, and differs in another.
-        apart = [key for key in first if key not in (*overall.followers, *own.values[0])]
+        differences, data = ranking.differences, _data(ranking)
+        # The settings that are constant in this table, and differ in another.
+        apart = [key for key in first if key not in (*overall.followers, *differences.values[0])]
         apart = [key for key in apart if not (ranking.record and key in IN_THE_TITLE)]
         context = {key: first[key] for key in apart if first[key] is not None}
-        keys, notes = _columns_and_notes(own)
-        if len(context) > MOST_IN_TITLE:
+        keys, notes = _columns_and_notes(differences)
+        if len(context) > MAX_IN_TITLE:
             notes.insert(0, f"This table has {assignments(context)}")
         elif context:
             data = f"{data}, with {assignments(context)}"
-        if "dataset.split_seed" in own.values[0]:
+        if "dataset.split_seed" in differences.values[0]:
             notes.append("These settings were not all scored on the same splits.")
         laid_out.append(Table(ranking, data, keys, _shown_scores(ranking), notes))
     return laid_out
 
 
 def differences_across(rankings: Sequence[Ranking]) -> tuple[Differences, list[list[Flat]]]:
-    """Among the candidates of all the rankings together, and each ranking's rows of them."""
+    """Return the differences over all rankings together, and each ranking's rows of them."""
     candidates = [candidate for ranking in rankings for candidate in ranking.candidates]
     overall = rankings[0].differences
     if len(rankings) > 1:
         overall = find_differences(candidates, same_data=False)
     rows = iter(overall.values)
     values = [list(islice(rows, len(ranking.candidates))) for ranking in rankings]
-    # A file that has changed between runs has nothing but its content to tell it by.
+    # A file that has changed between runs can be told apart only by its fingerprint.
     contents: dict[str, set[str]] = {}
     for record in (r.record for r in rankings if r.record and r.record["data"]["name"] != "random"):
         contents.setdefault(_files(record), set()).add(record["data"]["fingerprint"])
-    for ranking, own in zip(rankings, values, strict=True):
+    for ranking, ranking_rows in zip(rankings, values, strict=True):
         if ranking.record and len(contents.get(_files(ranking.record), ())) > 1:
-            own[:] = [row | {FINGERPRINT: ranking.record["data"]["fingerprint"][:8]} for row in own]
+            ranking_rows[:] = [
+                row | {FINGERPRINT: ranking.record["data"]["fingerprint"][:8]}
+                for row in ranking_rows
+            ]
     return overall, values
 
 
@@ -113,7 +117,8 @@ def score_text(mean: float | None, spread: float | None, plus_minus: str = "±")
     text = figure(mean)
     if spread is None:
         return text
-    digits = ".2g" if "e" in text else f",.{len(text.partition('.')[2])}f"  # As many as the mean.
+    # Use as many decimals as the mean has.
+    digits = ".2g" if "e" in text else f",.{len(text.partition('.')[2])}f"
     return f"{text} {plus_minus} {spread:{digits}}"
 
 
@@ -136,16 +141,18 @@ def _columns_and_notes(differences: Differences) -> tuple[list[str], list[str]]:
 
 
 def _notes(values: list[Flat], followers: dict[str, tuple[str, ...]]) -> list[str]:
-    """A line for each option, with the settings that came with it."""
+    """Return a note for each option, with the settings that came with it."""
     brief = len(followers) > MANY_FOLLOWERS
     brought: dict[str, Flat] = {}
     for key, groups in followers.items():
         for row in values:
-            # A kind's own settings have no default: null stands for those that it leaves alone.
+            # A variant's own settings have no default: null means that it leaves them alone.
             if row[key] != DEFAULTS.get(key) or (key in DEFAULTS and not brief):
                 options = assignments({group: row[group] for group in groups})
                 brought.setdefault(options, {})[key] = row[key]
-    notes = [f"{options} has {assignments(own)}" for options, own in sorted(brought.items())]
+    notes = [
+        f"{options} has {assignments(settings)}" for options, settings in sorted(brought.items())
+    ]
     return notes + ["Where one of these is not named, it has its default."] * brief
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def matching(runs: Sequence[Entry], conditions: Sequence[str]) -> list[Entry]:
-    """The runs that meet every condition. One that no run meets is taken for a typo."""
+    """Return the runs that meet every condition. One that no run meets is treated as a typo."""
     kept = list(runs)
     for condition in conditions:
         paths = {run.path for run in _meeting(runs, condition)}
@@ -42,7 +42,8 @@ def _meeting(runs: Sequence[Entry], condition: str) -> list[Entry]:
                 value == run.settings[key]
                 or user_path(value).resolve() == user_path(path).resolve()
             )
-        if key == "model.init_from" and value and run.settings[key]:  # It is stored in full.
+        # It is stored as an absolute path.
+        if key == "model.init_from" and value and run.settings[key]:
             return user_path(value).resolve() == user_path(run.settings[key]).resolve()
         return value in _values(run, key)
 
@@ -81,7 +82,7 @@ def _as_recorded(key: str, value: Any) -> Any:
 
 
 def _values(run: Entry, key: str) -> list[Any]:
-    """What the run was given for a key, and what became of that."""
+    """Return the value that the run was given for a key, and the value that it used."""
     if key.startswith(f"{OPTIONS}."):
         return [(run.settings[OPTIONS] or {}).get(key.removeprefix(f"{OPTIONS}."))]
     if key in ("task", "task.name") and run.record:

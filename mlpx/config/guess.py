@@ -5,11 +5,11 @@ from typing import Any, NamedTuple, TypedDict
 
 from mlpx.errors import listed
 
-MOST_NAMED = 5
+MAX_NAMED = 5
 
 
 class GuessRecord(TypedDict):
-    """A guess as result.json and `inspect --json` give it."""
+    """A guess as it appears in result.json and in `inspect --json`."""
 
     setting: str
     value: Any
@@ -17,17 +17,17 @@ class GuessRecord(TypedDict):
 
 
 class Guess(NamedTuple):
-    """It is made once, when a run starts, and is then stored with the run."""
+    """A guess is made once, when a run starts, and is then stored with the run."""
 
     setting: str
     value: Any
     reason: str
-    overrule: str  # What to type for the other reading.
-    about: str = ""  # The column or the lines that the reason holds for, unless it names them.
+    overrule: str  # What to type to choose the other reading.
+    about: str = ""  # The column or the lines that it concerns, unless the reason names them.
 
 
 def guess_records(guesses: Iterable[Guess]) -> list[GuessRecord]:
-    """One record for each setting. Guesses about several columns or files are joined."""
+    """Return one record for each setting, joining guesses about several columns or files."""
     by_setting: dict[str, list[Guess]] = {}
     for guess in guesses:
         by_setting.setdefault(guess.setting, []).append(guess)
@@ -37,7 +37,7 @@ def guess_records(guesses: Iterable[Guess]) -> list[GuessRecord]:
         if isinstance(value, list):
             value = [item for guess in alike for item in guess.value]
         for reason in dict.fromkeys(guess.reason for guess in alike):
-            about = listed((g.about for g in alike if g.reason == reason and g.about), MOST_NAMED)
+            about = listed((g.about for g in alike if g.reason == reason and g.about), MAX_NAMED)
             reasons.append(f"{reason}: {about}" if about else reason)
         overrule = " or ".join(dict.fromkeys(guess.overrule for guess in alike))
         reason = f"{'; '.join(reasons)} ({overrule} overrules)"

@@ -1,4 +1,4 @@
-"""What follows from other settings, unless the user says otherwise."""
+"""The defaults that follow from other settings."""
 
 from collections.abc import Mapping
 
@@ -6,12 +6,12 @@ from mlpx.config.paths import holds_arrays, user_path
 from mlpx.config.settings import Flat
 
 ONE_RATE = dict.fromkeys(("model.embedding_rate", "model.category_rate", "model.scale_rate"), 1.0)
-# These find their own step size, and take the learning rate as a factor on it. Decay goes by the
-# rate too, and would wipe the weights.
+# These optimizers find their own step size, and take the learning rate as a factor on it. Weight
+# decay scales with the rate too, and would wipe out the weights.
 SELF_TUNING = ONE_RATE | {"model.rate_multiplier": 1.0, "optimizer.learning_rate": 1.0}
 SELF_TUNING |= {"optimizer.weight_decay": 0.0, "optimizer.warmup": 0.0}
 UNSCHEDULED = {"optimizer.schedule": "constant", "optimizer.warmup": 0.0}
-# What an algorithm needs in place of the settings that a model chose for Adam.
+# What each optimizer needs in place of the settings that a model chose for Adam.
 FOR_OPTIMIZER: dict[str, Mapping[str, object]] = {
     **dict.fromkeys(("adadelta", "dadapt_adamw", "dog", "dowg", "lars", "prodigy"), SELF_TUNING),
     "acprop": ONE_RATE,
@@ -20,7 +20,7 @@ FOR_OPTIMIZER: dict[str, Mapping[str, object]] = {
 
 
 def implied_options(settings: Flat, chosen: dict[str, str]) -> dict[str, str]:
-    """The dataset and the model that follow from the data, for the groups not yet `chosen`."""
+    """Return the dataset and the model that the data implies, for groups not yet `chosen`."""
     path, implied = settings.get("dataset.path"), {}
     if "dataset" not in chosen:
         has_rows = path or settings.get("dataset.loader") or settings.get("dataset.name")
@@ -40,7 +40,7 @@ def _default_model(dataset: str | None, path: str | None, target: object) -> str
 
 
 def implied_values(files: Flat, typed: Flat) -> Flat:
-    """What must follow from some values if they are to mean what they say."""
+    """Return the values that typed settings imply, so that those have their full effect."""
     implied: Flat = {}
     if "model.folds" in typed:
         implied["model.few_folds_above"] = None

@@ -1,4 +1,4 @@
-"""What a run that starts from another's weights takes from that run's settings."""
+"""The settings that a fine-tuned run inherits from the earlier run."""
 
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -7,13 +7,13 @@ from mlpx.config.schema import Config
 from mlpx.config.settings import SETTINGS, Flat, keys_of, merged, to_flat
 from mlpx.config.stages import Stage
 
-FindRun = Callable[[str], tuple[Path, Config]]  # From what `model.init_from` says.
+FindRun = Callable[[str], tuple[Path, Config]]  # Takes the value of `model.init_from`.
 
 
 def inherited_settings(
     earlier: Config, settings: Flat, chosen: Collection[str], stated: Collection[str]
 ) -> Flat:
-    """Its network and, unless other data or another target is named, its dataset and its task.
+    """Inherit the model and, unless other data or a new target is named, the dataset and task.
 
     `chosen` are the groups that have an option, and `stated` the keys that have a value.
     """
@@ -34,15 +34,21 @@ def inherited_settings(
 
 
 def with_recipes(taken: Flat, files: Flat) -> Flat:
-    """Give each inherited kind the optimizer and the length that the files have for it.
+    """Give each inherited variant the optimizer and the length that the files have for it.
 
-    Typing a rate, say, had taken the kinds' own rates away, and that held for one training only.
+    A rate that was typed for the earlier run replaced the variants' own rates for that run only.
     """
-    kinds, own = taken.get("model.kinds"), files.get("model.kinds")
-    if not (kinds and isinstance(own, dict)):
+    variants, variant_trees = taken.get("model.kinds"), files.get("model.kinds")
+    if not (variants and isinstance(variant_trees, dict)):
         return taken
 
     def recipe(name: str) -> Flat:
-        return {section: tree for section, tree in own.get(name, {}).items() if section != "model"}
+        return {
+            section: tree
+            for section, tree in variant_trees.get(name, {}).items()
+            if section != "model"
+        }
 
-    return taken | {"model.kinds": {name: merged(recipe(name), kinds[name]) for name in kinds}}
+    return taken | {
+        "model.kinds": {name: merged(recipe(name), variants[name]) for name in variants}
+    }

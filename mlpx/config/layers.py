@@ -14,11 +14,11 @@ class Layer(NamedTuple):
 
     name: str  # Such as model/mlp.
     settings: Flat
-    file: Path | None = None  # If it is one of the user's.
+    file: Path | None = None  # Set if it is the user's file.
 
     @property
     def group(self) -> str:
-        """Empty for a primary config."""
+        """The config group, or "" for a primary config."""
         return self.name.rpartition("/")[0].partition("/")[0]
 
 
@@ -37,11 +37,11 @@ class Layered:
         }
 
     def written_for(self, group: str) -> Flat:
-        """What a group's option says, with the files that it includes."""
+        """Return the settings in a group's option, and in the files that it includes."""
         return self.written_in(*(layer.name for layer in self.layers if layer.group == group))
 
     def origin(self, key: str) -> Layer | None:
-        """The layer that has the last word on a key."""
+        """Return the last layer that sets a key."""
         return next((layer for layer in reversed(self.layers) if key in layer.settings), None)
 
     @property
@@ -50,7 +50,7 @@ class Layered:
         return set(self.written_in(self.primary, f"experiment/{self.choices.get('experiment')}"))
 
     @property
-    def keys_over_kinds(self) -> set[str]:
+    def keys_over_variants(self) -> set[str]:
         """The keys that apply to every variant of a model, whatever the variant itself says."""
         keys = self.stated_keys
         if self.choices.get("optimizer", "auto") != "auto":
@@ -62,7 +62,7 @@ class Layered:
         return keys
 
     def with_exact_budget(self) -> Flat:
-        """The settings, in which a model's early stopping yields to a later file's step budget."""
+        """Return the settings. A later file's `max_steps` turns off the model's early stopping."""
         settings, model, key = self.settings, self.written_for("model"), "trainer.patience"
         if not settings.get("trainer.max_steps") or key in self.stated_keys:
             return settings
@@ -71,7 +71,7 @@ class Layered:
         return settings | {key: None}
 
     def overruled_options(self, overrides: Flat) -> Iterator[str]:
-        """A note on each typed option that loses values to a later file. Its name must not lose."""
+        """Yield a note on each typed option that a later file overrules. Its name may not be."""
         if "experiment" in self.choices:
             winner = f"experiment={self.choices['experiment']}"
         elif self.primary:
@@ -79,10 +79,10 @@ class Layered:
         else:
             return
         for group in sorted(overrides.keys() & self.choices.keys() - {"experiment"}):
-            option, own = f"{group}={self.choices[group]}", f"{group}/{self.choices[group]}"
+            option, layer_name = f"{group}={self.choices[group]}", f"{group}/{self.choices[group]}"
             lost = [
                 key
-                for key, value in self.written_in(own).items()
+                for key, value in self.written_in(layer_name).items()
                 if key.startswith(f"{group}.") and key not in overrides
                 if self.settings.get(key) != value
             ]

@@ -14,21 +14,24 @@ WORKBOOKS = ("xlsx", "xlsm", "xls", "xlsb", "ods")
 
 @dataclass(frozen=True)
 class Situation:
-    """One kind of network in one run, once its data has been read."""
+    """One variant of one run, once its data has been read."""
 
-    config: Any  # A `Config`. The schema imports this module.
+    config: Any  # A `Config`, which cannot be imported, as the schema imports this module.
     files: tuple[Path, ...]
     table: bool
-    frame: bool  # The table came from Python.
+    frame: bool  # Whether the table is a data frame from Python.
     own_parts: Collection[str]  # The held-out parts that came with the data.
     validates: bool
     numbers: int  # How many of the inputs are continuous.
     categories: tuple[int, ...]  # The size of each categorical input.
     classifies: bool
-    has_kinds: bool  # Its own `config` is that of one kind, and so has none.
-    draws_weights: bool  # Whether any layer starts afresh, and not from an earlier run.
-    steps: int  # The most that it may take.
-    not_taken: dict[str, str]  # The keys that the task or the optimizer does not take, and which.
+    # Whether the run has variants. `config` is one variant's, and so lists none.
+    has_variants: bool
+    # Whether any layer is initialised at random, rather than from an earlier run.
+    draws_weights: bool
+    steps: int  # The most steps that it may take.
+    # Each key that the task or the optimizer does not take, mapped to which of the two.
+    not_taken: dict[str, str]
     command: Command
 
 
@@ -75,7 +78,7 @@ def _learns_a_hidden_layer(run: Situation) -> bool:
 
 
 def _has_momentum(run: Situation) -> bool:
-    """An optimizer that takes no `optimizer.momentum`, such as Adam, has one of its own."""
+    """Return whether there is momentum. An optimizer without that setting has its own."""
     optimizer = run.config.optimizer
     given = optimizer.momentum or (optimizer.options or {}).get("momentum")
     return bool(given) or "optimizer.momentum" in run.not_taken
@@ -116,20 +119,20 @@ BUILT_IN_LOSS = Need("a built-in task.loss", lambda run: not is_dotted(run.confi
 SMOOTHING = Need("task.label_smoothing above 0", lambda run: run.config.task.label_smoothing)
 
 HIDDEN = Need("a hidden layer", lambda run: run.config.model.hidden)
-LEARNT_HIDDEN = Need("a hidden layer that is not frozen", _learns_a_hidden_layer)
+UNFROZEN_HIDDEN = Need("a hidden layer that is not frozen", _learns_a_hidden_layer)
 NEW_WEIGHTS = Need(
-    "a layer that starts afresh, and all come from model.init_from", lambda run: run.draws_weights
+    "a newly initialised layer, and all come from model.init_from", lambda run: run.draws_weights
 )
 BUILT_IN_BLOCK = Need("a built-in model.block", lambda run: not is_dotted(run.config.model.block))
 NORMAL_WEIGHTS = Need("model.weight_init=normal", lambda r: r.config.model.weight_init == "normal")
 BIASES = Need("model.bias=true", lambda run: run.config.model.bias)
 NORMAL_BIASES = Need("model.bias_init=normal", lambda run: run.config.model.bias_init == "normal")
-KINDS = Need("model.kinds", lambda run: run.has_kinds)
+VARIANTS = Need("model.kinds", lambda run: run.has_variants)
 FOLDS = Need("model.folds", lambda run: run.config.model.folds)
 NUMBERS = Need("a continuous feature", lambda run: run.numbers)
 BINS = Need("model.bins, and a continuous feature", _has_bins)
 SCALES = Need("model.input_scale", lambda run: run.config.model.input_scale)
-LEARNT_INPUTS = Need("layer 1 not to be frozen", lambda run: 1 not in run.config.model.freeze)
+UNFROZEN_INPUTS = Need("layer 1 not to be frozen", lambda run: 1 not in run.config.model.freeze)
 CATEGORIES = Need("a categorical feature", lambda run: run.categories)
 EMBEDDED = Need("a feature with more categories than model.one_hot_limit", _embeds_categories)
 EMBEDDINGS = Need(

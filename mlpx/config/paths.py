@@ -1,4 +1,4 @@
-"""What a dataset's path holds, as far as its name and its folder's listing tell."""
+"""What a dataset's path holds, judged by its name and by its folder's listing."""
 
 import os
 import re
@@ -13,7 +13,7 @@ def user_path(text: str | Path) -> Path:
 
 
 def is_inside(relative: str) -> bool:
-    """Whether a path leads below the folder that it starts from."""
+    """Return whether a relative path stays below the folder that it starts from."""
     path = Path(relative)
     return bool(path.parts) and not path.anchor and ".." not in path.parts
 
@@ -29,12 +29,12 @@ def holds_arrays(path: Path) -> bool:
 
 
 def table_format(path: Path) -> str:
-    """The ending without its dot; "parquet" for every name that Parquet goes by."""
+    """Return the file's suffix without its dot, or "parquet" for any Parquet table."""
     return "parquet" if path.is_dir() or ending(path) in PARQUET_ENDINGS else ending(path)[1:]
 
 
 def parquet_parts(folder: Path) -> list[Path]:
-    """The files of a partitioned table, in an order that puts month=2 before month=10."""
+    """Return the files of a partitioned table, sorted so that month=2 comes before month=10."""
 
     def order(file: Path) -> tuple[str, Path]:
         return re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.as_posix()), file
@@ -43,8 +43,8 @@ def parquet_parts(folder: Path) -> list[Path]:
 
 
 def _parquet_files(folder: Path) -> Iterator[Path]:
-    """Those in the folder, and in folders below it that are named KEY=VALUE."""
-    for file in folder.glob("[!._]*"):  # Writers keep their own notes under such names.
+    """Yield the Parquet files in a folder, and in its subfolders that are named KEY=VALUE."""
+    for file in folder.glob("[!._]*"):  # Writers keep metadata in files that start with . or _.
         if file.is_dir() and "=" in file.name:
             yield from _parquet_files(file)
         elif file.suffix.lower() in PARQUET_ENDINGS and file.is_file():

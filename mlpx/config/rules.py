@@ -4,7 +4,7 @@ from mlpx.config.paths import holds_arrays, user_path
 from mlpx.config.schema import Config, DatasetConfig, ModelConfig
 from mlpx.errors import UsageError, quoted
 
-MOST_ITEMS = {"hidden": 1000, "kinds": 100}
+MAX_ITEMS = {"hidden": 1000, "kinds": 100}
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -39,7 +39,7 @@ def _check_reading(dataset: DatasetConfig) -> None:
 
 
 def _check_split(dataset: DatasetConfig, fractions: tuple[float, float]) -> None:
-    # Arrays may bring test rows of their own, which only loading them shows.
+    # Arrays may bring their own test rows, which is only known once they are loaded.
     path = dataset.path
     table = not holds_arrays(user_path(path)) if path else bool(dataset.target)
     both_drawn = table and not (dataset.validation_path or dataset.test_path or dataset.folds)
@@ -61,7 +61,7 @@ def _check_split(dataset: DatasetConfig, fractions: tuple[float, float]) -> None
 
 
 def _check_model(model: ModelConfig) -> None:
-    for key, most in MOST_ITEMS.items():
+    for key, most in MAX_ITEMS.items():
         if (count := len(getattr(model, key) or ())) > most:
             raise UsageError(f"model.{key} can have {most:,} items, not {count:,}.")
     for name, value in (("activation", model.activation), ("dropout", model.dropout)):

@@ -6,8 +6,8 @@ from typing import Any, Literal, NewType
 from mlpx.config import needs
 from mlpx.config.stages import Stage
 
-# A name in one of the registries, which lie above this package and check it. Most such settings
-# also take a dotted path to the user's own code.
+# A name in a registry. The registries are in higher packages, which check the name. Most such
+# settings also take a dotted path to the user's own code.
 Name = NewType("Name", str)
 Initialiser = Literal[
     "glorot_uniform", "glorot_normal", "he_uniform", "he_normal",
@@ -20,16 +20,18 @@ Scaling = Literal["auto", "standard", "minmax", "symmetric", "robust", "pixels",
 def setting(
     default: Any, meaning: str, *conditions: needs.Need, stage: Stage = Stage.TRAINING, **marks: Any
 ) -> Any:
-    """A field of the schema, with the `stage` of a run that it affects.
+    """Declare a setting, with the `stage` of a run that it affects.
 
     Unless all its `conditions` hold it has no effect, and typing it is refused: see unused.py.
-    The other marks are:
 
-    - `least`, `above`, `below` and `most` bound its numbers.
-    - `traced=True` passes it to the compiled program as an argument, so trials that differ only in
-      such settings share one program. With `traced="if used"`, zero compiles the feature away.
-    - `inherited=False` keeps it from passing to a run that fine-tunes this one.
-    - `detected=True` has it detected afresh in each file that is predicted.
+    `least`, `above`, `below` and `most` bound its numbers.
+
+    `traced=True` passes it to the compiled program as an argument, so trials that differ only in
+    such settings share one program. With `traced="if used"`, zero compiles the feature away.
+
+    `inherited=False` keeps it from passing to a run that fine-tunes this one.
+
+    `detected=True` has it detected again in each file that is predicted.
     """
     metadata = {"meaning": meaning, "needs": conditions, "stage": stage, **marks}
     return field(default=default, metadata=metadata)
@@ -198,7 +200,7 @@ class DatasetConfig:
         (), "Columns to read as dates or times", needs.TABLE, stage=Stage.COLUMNS
     )
     duration: tuple[str, ...] = setting(
-        (), "Columns to read as lengths of time", needs.TABLE, stage=Stage.COLUMNS
+        (), "Columns to read as durations", needs.TABLE, stage=Stage.COLUMNS
     )
     text: tuple[str, ...] = setting(
         (), "Columns to read as free text", needs.TABLE, stage=Stage.COLUMNS
@@ -378,7 +380,7 @@ class TaskConfig:
 
 @dataclass(frozen=True)
 class ModelConfig:
-    """The network, its starting weights and its regularisation."""
+    """The network, its initialisation and its regularisation."""
 
     hidden: tuple[int, ...] = setting(
         (128, 128),
@@ -445,10 +447,10 @@ class ModelConfig:
     bias_l1: float = setting(0.0, "L1 penalty on the biases", needs.BIASES, least=0)
     bias_l2: float = setting(0.0, "L2 penalty on the biases", needs.BIASES, least=0)
     activation_l1: float = setting(
-        0.0, "L1 penalty on each row's activations", needs.HIDDEN, needs.LEARNT_HIDDEN, least=0
+        0.0, "L1 penalty on each row's activations", needs.HIDDEN, needs.UNFROZEN_HIDDEN, least=0
     )
     activation_l2: float = setting(
-        0.0, "L2 penalty on each row's activations", needs.HIDDEN, needs.LEARNT_HIDDEN, least=0
+        0.0, "L2 penalty on each row's activations", needs.HIDDEN, needs.UNFROZEN_HIDDEN, least=0
     )
     max_norm: float | None = setting(
         None, "Upper limit on the norm of each unit's incoming weights", above=0
@@ -473,14 +475,14 @@ class ModelConfig:
     least_rows: int = setting(
         0,
         "For a variant: skip it if there are fewer training rows than this",
-        needs.KINDS,
+        needs.VARIANTS,
         least=0,
         most=10**12,
     )
     most_rows: int | None = setting(
         None,
         "For a variant: skip it if there are more training rows than this",
-        needs.KINDS,
+        needs.VARIANTS,
         least=1,
         most=10**12,
     )
@@ -540,7 +542,7 @@ class ModelConfig:
         0.0,
         "L1 penalty on the input scales, divided by the square root of the row count",
         needs.SCALES,
-        needs.LEARNT_INPUTS,
+        needs.UNFROZEN_INPUTS,
         least=0,
         traced=True,
     )
@@ -548,7 +550,7 @@ class ModelConfig:
         0.0,
         "L1 penalty on the number embeddings, divided by the square root of the row count",
         needs.BINS,
-        needs.LEARNT_INPUTS,
+        needs.UNFROZEN_INPUTS,
         least=0,
         traced=True,
     )
@@ -556,7 +558,7 @@ class ModelConfig:
         0.0,
         "L2 penalty on the category embeddings, divided by the row count",
         needs.EMBEDDED,
-        needs.LEARNT_INPUTS,
+        needs.UNFROZEN_INPUTS,
         least=0,
         traced=True,
     )
@@ -575,7 +577,7 @@ class ModelConfig:
         1.0,
         "Multiplies the embeddings' learning rate",
         needs.EMBEDDINGS,
-        needs.LEARNT_INPUTS,
+        needs.UNFROZEN_INPUTS,
         least=0,
         traced=True,
     )
@@ -583,7 +585,7 @@ class ModelConfig:
         None,
         "Takes the place of `embedding_rate` for the category embeddings",
         needs.EMBEDDED,
-        needs.LEARNT_INPUTS,
+        needs.UNFROZEN_INPUTS,
         least=0,
         traced=True,
     )
@@ -591,7 +593,7 @@ class ModelConfig:
         1.0,
         "Multiplies the input scale's learning rate",
         needs.SCALES,
-        needs.LEARNT_INPUTS,
+        needs.UNFROZEN_INPUTS,
         least=0,
         traced=True,
     )
@@ -789,10 +791,11 @@ class Config:
     tags: tuple[str, ...] = setting(
         (), "Labels by which `compare --where` finds runs", stage=Stage.BOOKKEEPING
     )
-    # Records, not settings: the option chosen from each group, and the keys that were typed.
+    # These are not settings. They record each group's option, and the keys that were typed.
     choices: dict[str, str] = field(default_factory=dict)
     typed: tuple[str, ...] = field(default=(), compare=False)
-    inherited: tuple[str, ...] = field(default=(), compare=False)  # Typed for an earlier run only.
+    # Keys that were typed only for an earlier run.
+    inherited: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def fractions(self) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""Between a `Config` and its flat form, a dict from dotted keys to plain values."""
+"""Converts between a `Config` and its flat form, a dict from dotted keys to plain values."""
 
 import functools
 import math
@@ -34,7 +34,7 @@ NOUNS = {
     Name: "a name",
 }
 LISTS = {int: "a list of whole numbers", float: "a list of numbers"}
-# What other tools call a setting, which no likeness of spelling would find.
+# Other tools' names for settings, which are too different for a spelling suggestion.
 OTHER_NAMES = {"lr": "learning_rate", "wd": "weight_decay", "layers": "hidden", "sep": "separator"}
 
 
@@ -66,8 +66,9 @@ class Setting:
         return f"{forms} ({' and '.join(bounds)})" if bounds else forms
 
     def check(self, value: Any) -> Any:
-        """The value in this setting's own type."""
-        if type(value) is type(self.default) and value == self.default:  # As most are.
+        """Validate a value, and convert it to this setting's type."""
+        # Most values are the default.
+        if type(value) is type(self.default) and value == self.default:
             return value
         for form in self.forms:
             try:
@@ -109,7 +110,7 @@ def _parts(form: Any) -> tuple[Any, tuple[Any, ...]]:
 
 
 def _is_plain(value: object) -> bool:
-    """Whether JSON can hold it."""
+    """Return whether JSON can hold a value."""
     if isinstance(value, list | dict):
         return all(map(_is_plain, value.values() if isinstance(value, dict) else value))
     return math.isfinite(value) if isinstance(value, float) else isinstance(value, str | int | None)
@@ -145,12 +146,12 @@ SECTIONS: dict[str, Any] = {f.name: f.type for f in fields(Config) if is_datacla
 
 @functools.cache
 def keys_of(stages: Stage) -> tuple[str, ...]:
-    """The settings that affect any of these stages."""
+    """Return the settings that affect any of these stages."""
     return tuple(key for key, setting in SETTINGS.items() if setting.marks["stage"] & stages)
 
 
 def values_of(config: Config, stages: Stage) -> str:
-    """Equal for configs that agree in every setting of these stages."""
+    """Return a key that is equal for configs that agree in every setting of these stages."""
     return repr(attrgetter(*keys_of(stages))(config))
 
 
@@ -177,7 +178,7 @@ def find_setting(key: str) -> Setting:
 
 
 def holder_of(key: str) -> str | None:
-    """The setting that the key names or leads into: optimizer.options.b1, model.hidden.0."""
+    """Return the setting that a key names or lies in, as for model.hidden.0."""
     holder = ".".join(key.split(".")[:2])
     if key in SETTINGS or holder not in SETTINGS:
         return key if key in SETTINGS else None
@@ -193,7 +194,7 @@ def merged(old: Any, new: Any) -> Any:
 
 
 def flatten(tree: Tree) -> Flat:
-    """The settings in a nested config, as YAML holds it."""
+    """Flatten a nested config, as YAML holds it, to dotted keys."""
     flat = {}
     for name, node in tree.items():
         if name in ("choices", "typed"):
@@ -250,8 +251,8 @@ def changed(config: Config, changes: Flat) -> Config:
     return replace(new, inherited=config.inherited)
 
 
-def own_code(config: Config, keys: Iterable[str] = FORMS) -> list[str]:
-    """Those of these settings that name the user's own code, as `key=dotted.path`."""
+def user_code(config: Config, keys: Iterable[str] = FORMS) -> list[str]:
+    """Return those of these settings that name the user's own code, as `key=dotted.path`."""
     flats = [to_flat(config), *map(flatten, (config.model.kinds or {}).values())]
     values = [(key, flat[key]) for flat in flats for key in keys if key in flat]
     names = ((k, n) for k, value in values for n in (value if isinstance(value, list) else [value]))
@@ -259,7 +260,7 @@ def own_code(config: Config, keys: Iterable[str] = FORMS) -> list[str]:
 
 
 def anchored(config: Config, directory: str | Path) -> Config:
-    """Make paths that were typed in `directory` work from here."""
+    """Make paths that were typed in `directory` work from the current folder."""
     if Path(directory) == Path.cwd():
         return config
     flat = to_flat(config)
@@ -268,7 +269,7 @@ def anchored(config: Config, directory: str | Path) -> Config:
 
 
 def untraced(section: Section) -> Section:
-    """The section without its traced numbers: what a compiled program may depend on."""
+    """Blank a section's traced numbers, which leaves what a compiled program may depend on."""
     blanks: dict[str, Any] = {}
     for field in fields(section):  # type: ignore[arg-type]
         value = getattr(section, field.name)

@@ -7,7 +7,7 @@ from enum import Flag, auto
 
 
 class Stage(Flag):
-    """In the order in which a run goes through them."""
+    """The stages, in the order in which a run goes through them."""
 
     ORIGIN = auto()  # Which dataset it is, if not a file.
     PATH = auto()  # Where its files are.

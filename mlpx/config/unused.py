@@ -1,4 +1,4 @@
-"""The one rule on settings without effect: one that was typed must act on some network."""
+"""Refuses typed settings that have no effect on any network."""
 
 from collections.abc import Collection, Iterable
 
@@ -7,31 +7,33 @@ from mlpx.config.settings import SETTINGS, Setting, to_flat
 from mlpx.errors import UsageError
 
 
-def refuse_idle(situations: Iterable[Situation], excused: Collection[str] = ()) -> None:
-    """It takes no more of the situations than it must, as each may cost a reading of its data."""
-    idle: dict[str, str] | None = None
+def refuse_unused(situations: Iterable[Situation], excused: Collection[str] = ()) -> None:
+    """Refuse unused settings. It stops at the first proof of use, as a situation may load data."""
+    unused: dict[str, str] | None = None
     for situation in situations:
-        own = {key: why for key, why in idle_settings(situation).items() if key not in excused}
-        idle = own if idle is None else {key: why for key, why in idle.items() if key in own}
-        if not idle:
+        found = {key: why for key, why in unused_settings(situation).items() if key not in excused}
+        unused = (
+            found if unused is None else {key: why for key, why in unused.items() if key in found}
+        )
+        if not unused:
             return
-    if idle:
-        raise UsageError(*(f"{key} has no effect: {why}." for key, why in idle.items()))
+    if unused:
+        raise UsageError(*(f"{key} has no effect: {why}." for key, why in unused.items()))
 
 
-def idle_settings(situation: Situation) -> dict[str, str]:
-    """The keys that were typed and do nothing here, with the reasons."""
+def unused_settings(situation: Situation) -> dict[str, str]:
+    """Return the keys that were typed and have no effect here, with the reasons."""
     config = situation.config
     flat, typed = to_flat(config), (key for key in config.typed if key not in config.inherited)
     reasons = {
-        key: _why_idle(SETTINGS[key], situation)
+        key: _why_unused(SETTINGS[key], situation)
         for key in typed
         if not _is_off(SETTINGS[key], flat[key])
     }
     return {key: why for key, why in reasons.items() if why}
 
 
-def _why_idle(setting: Setting, situation: Situation) -> str | None:
+def _why_unused(setting: Setting, situation: Situation) -> str | None:
     if part := situation.not_taken.get(setting.key):
         return f"{part} takes no such setting"
     unmet = (need for need in setting.marks.get("needs", ()) if not need.is_met(situation))
@@ -39,5 +41,5 @@ def _why_idle(setting: Setting, situation: Situation) -> str | None:
 
 
 def _is_off(setting: Setting, value: object) -> bool:
-    """Whoever turns off what is off anyway gets just what they typed."""
+    """Return whether a value turns its feature off. That is always allowed."""
     return value is None or (setting.default is not None and not setting.default and not value)

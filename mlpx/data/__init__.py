@@ -1,1 +1,1 @@
-"""From files to encoded rows. No JAX."""
+"""From files to encoded rows: loading, typing, splitting and encoding. It needs no JAX."""

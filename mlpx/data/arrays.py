@@ -11,9 +11,9 @@ def array_rows(name: object, x: np.ndarray, y: np.ndarray | None, numbers_only: 
         raise UsageError(f"{name}: x must hold rows of numbers, not {x.dtype} of shape {x.shape}.")
     bound = LARGEST_NUMBER
     if x.dtype.kind == "f" and not -bound < float(x.min()) <= float(x.max()) < bound:
-        place = np.argwhere(~(np.abs(x, dtype=np.float64) < bound))[0]
+        position = np.argwhere(~(np.abs(x, dtype=np.float64) < bound))[0]
         raise UsageError(
-            f"{name}: x{place.tolist()} is {x[tuple(place)]}, and arrays must be finite.",
+            f"{name}: x{position.tolist()} is {x[tuple(position)]}, and arrays must be finite.",
             "Fill such values in, or give the data as a table, where they count as missing.",
         )
     if y is not None and (
@@ -51,7 +51,7 @@ def _targets(name: object, y: np.ndarray, numbers_only: bool) -> list[Values]:
 
 
 def array_spellings(y: np.ndarray) -> dict[str, str]:
-    """Labels that came as 1.0 are given back as 1.0."""
+    """Record the labels' spellings, so that a label that came as 1.0 is predicted as 1.0."""
     if y.dtype.kind != "f" or y.size != len(y) or len(labels := np.unique(y)) > MAX_CLASSES:
         return {}
     return {number_key(label): str(label) for label in labels}

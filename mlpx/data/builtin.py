@@ -1,4 +1,4 @@
-"""The datasets that mlpx brings or fetches."""
+"""The built-in datasets: bundled, downloaded or random."""
 
 import gzip
 import hashlib
@@ -35,7 +35,7 @@ def builtin_path(name: str) -> Path:
 
 
 def download(url: str, checksums: dict[str, str], folder: Path) -> Path:
-    """Fetch the files that `folder` lacks, or holds damaged."""
+    """Download the files that are missing from `folder`, or are damaged."""
     for name, checksum in checksums.items():
         file = folder / name
         if _checksum(file) == checksum:
@@ -69,16 +69,18 @@ def _checksum(file: Path) -> str | None:
         return None
 
 
-def random_arrays(dataset: DatasetConfig) -> dict[str, Pair]:
-    """Uniform features. Learnable targets are a fixed random function of them."""
-    rows, outputs = dataset.rows + dataset.test_rows, max(dataset.classes, 1)
-    if (size := 8 * rows * (dataset.features + outputs)) > memory_bytes() / 3:
+def random_arrays(settings: DatasetConfig) -> dict[str, Pair]:
+    """Draw uniform features. Learnable targets are a fixed random function of them."""
+    rows, outputs = settings.rows + settings.test_rows, max(settings.classes, 1)
+    if (size := 8 * rows * (settings.features + outputs)) > memory_bytes() / 3:
         raise UsageError(f"{rows:,} random rows take {size / 2**30:,.1f} GiB, too much for memory.")
-    generator = np.random.default_rng(dataset.split_seed)
-    directions = generator.normal(size=(dataset.features, outputs))
+    generator = np.random.default_rng(settings.split_seed)
+    directions = generator.normal(size=(settings.features, outputs))
     directions *= 12**0.5 / np.linalg.norm(directions, axis=0)  # Gives each score variance 1.
-    x, noise = generator.random((rows, dataset.features)), generator.normal(size=(rows, outputs))
-    scores = (x - 0.5) @ directions if dataset.labels == "learnable" else noise
-    y = scores.argmax(1) if dataset.classes else (scores + np.sin(scores) / 2 + noise / 10)[:, 0]
-    parts: dict[str, Pair] = {"train": (x[: dataset.rows], y[: dataset.rows])}
-    return parts | ({"test": (x[dataset.rows :], y[dataset.rows :])} if dataset.test_rows else {})
+    x, noise = generator.random((rows, settings.features)), generator.normal(size=(rows, outputs))
+    scores = (x - 0.5) @ directions if settings.labels == "learnable" else noise
+    y = scores.argmax(1) if settings.classes else (scores + np.sin(scores) / 2 + noise / 10)[:, 0]
+    parts: dict[str, Pair] = {"train": (x[: settings.rows], y[: settings.rows])}
+    return parts | (
+        {"test": (x[settings.rows :], y[settings.rows :])} if settings.test_rows else {}
+    )

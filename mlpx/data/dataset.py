@@ -6,7 +6,7 @@ import numpy as np
 
 from mlpx.config.guess import Guess
 from mlpx.data.rows import Coded, Rows, Values
-from mlpx.data.schema import Column, Layout
+from mlpx.data.schema import Column, Schema
 from mlpx.data.store import Store
 from mlpx.errors import quoted
 from mlpx.warnings import MlpxWarning
@@ -14,14 +14,15 @@ from mlpx.warnings import MlpxWarning
 
 @dataclass(frozen=True)
 class Scheme:
-    """How rows are held out, as it was typed or guessed. By default that is at random."""
+    """The splitting scheme, as typed or guessed. The default is a random split."""
 
     group: str | None = None
     clock: list[str] = field(default_factory=list)  # The time column, and any that break its ties.
     file_order: bool = False
-    copies: bool = False  # Duplicates of a row stay on one side.
+    copies: bool = False  # Duplicates of a row stay in the same part.
     new_rows_only: bool = False  # Rows that `model.init_from` has trained on are never held out.
-    # Cuts may part equal times, groups are drawn whatever their classes, and blanks are one group.
+    # The split of migrated runs: cuts may separate equal times, groups are not stratified, and rows
+    # without an ID form one group.
     plain: bool = False
 
     def __str__(self) -> str:
@@ -29,13 +30,13 @@ class Scheme:
             f"by {quoted(self.group)}": self.group,
             f"in order of {quoted(', '.join(self.clock))}": self.clock,
             "in order of the file": self.file_order,
-            "with copies of a row kept together": self.copies and not self.group,
+            "with duplicate rows kept together": self.copies and not self.group,
         }
         return " and ".join(clause for clause, holds in clauses.items() if holds)
 
 
 @dataclass(frozen=True)
-class Source:
+class Dataset:
     """The rows of the main file, and of any separate validation and test files."""
 
     name: str
@@ -44,30 +45,31 @@ class Source:
     validation: Rows | None = None
     test: Rows | None = None
     spellings: dict[str, str] = field(default_factory=dict)  # Each label as the file spells it.
-    path: str | None = None  # Absolute.
+    path: str | None = None  # An absolute path.
     fingerprint: str = ""
     guesses: list[Guess] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[MlpxWarning] = field(default_factory=list)
 
     # Only a table has these.
-    layout: Layout | None = None
-    text_labels: bool = False  # The file has types, and its labels are text, even "1".
+    schema: Schema | None = None
+    text_labels: bool = False  # The file is typed and stores its labels as text, even "1".
     group_column: Coded | None = None  # The values of dataset.group.
     order_column: np.ndarray | None = None  # The values of dataset.order_by.
-    ignored: dict[str, Values] = field(default_factory=dict)  # IDs and dates that are no features.
-    line_word: str = "row"  # What the file's `Rows.lines` count.
-    frame: bool = False  # It came from Python.
+    ignored: dict[str, Values] = field(default_factory=dict)  # IDs and dates that are not features.
+    line_word: str = "row"  # What messages call an entry of `Rows.lines`: "row" or "line".
+    frame: bool = False  # Whether it is a data frame from Python.
 
     # These are set while a run is prepared.
-    outlier_lines: list[int] = field(default_factory=list)  # Their targets have been blanked.
+    # The lines whose targets were left out as outliers.
+    outlier_lines: list[int] = field(default_factory=list)
     scheme: Scheme = field(default_factory=Scheme)
-    groups: np.ndarray | None = None  # A code for each row. Rows with one code stay on one side.
+    groups: np.ndarray | None = None  # Each row's group. A group stays in one part.
     times: np.ndarray | None = None  # A time for each row. The latest rows are held out.
-    noisy_targets: list[Values] | None = None  # Under dataset.label_noise.
+    noisy_targets: list[Values] | None = None  # The targets after dataset.label_noise.
 
     def rows_of(self, part: str) -> Rows:
-        """The file that holds the validation or the test rows."""
+        """Return the rows of the file that holds the validation or the test part."""
         return getattr(self, part) or self.rows
 
     @property
@@ -77,11 +79,11 @@ class Source:
 
     @property
     def features(self) -> list[Column]:
-        return self.layout.features if self.layout else []
+        return self.schema.features if self.schema else []
 
     @property
     def date_columns(self) -> list[str]:
-        return [column.name for column in self.features if column.kind == "date"]
+        return [column.name for column in self.features if column.type == "date"]
 
     @property
     def every_column(self) -> dict[str, Values]:
@@ -94,16 +96,17 @@ class Source:
 
     @property
     def target_names(self) -> list[str]:
-        if self.layout:
-            return [column.name for column in self.layout.targets]
+        if self.schema:
+            return [column.name for column in self.schema.targets]
         count = len(self.rows.targets)
         return ["y"] if count == 1 else [f"y{n}" for n in range(count)]
 
-    def without_outliers(self, lines: list[int]) -> "Source":
+    def without_outliers(self, lines: list[int]) -> "Dataset":
         if not lines:
             return self
         gone = np.isin(self.lines, lines)
         targets: list[Values] = [
-            self.store.keep(np.where(gone, np.nan, np.asarray(own))) for own in self.rows.targets
+            self.store.keep(np.where(gone, np.nan, np.asarray(target)))
+            for target in self.rows.targets
         ]
         return replace(self, rows=replace(self.rows, targets=targets), outlier_lines=lines)

@@ -11,13 +11,13 @@ BLOCK_CELLS = 2**17
 
 
 def named_columns(rows: Rows) -> dict[str, Values]:
-    """A table's features and targets, under names that cannot clash."""
+    """Return a table's features and targets, under names that cannot clash."""
     features = {f"feature {name}": values for name, values in rows.columns.items()}
     return features | {f"target {n}": values for n, values in enumerate(rows.targets)}
 
 
 def cell_hashes(values: Values, name: str = "") -> np.ndarray:
-    """All blanks hash alike. Equal cells hash differently in columns of different names."""
+    """Hash each cell with its column's name. All missing values have the same hash."""
     numbers = (values.codes if isinstance(values, Coded) else values).astype(np.float64)
     numbers += 0.0  # Turns -0.0 into 0.0.
     numbers[np.isnan(numbers)] = np.inf
@@ -25,7 +25,7 @@ def cell_hashes(values: Values, name: str = "") -> np.ndarray:
 
 
 def table_hashes(columns: Mapping[str, Values]) -> np.ndarray:
-    """The sum of each row's cell hashes, so the order of the columns does not matter."""
+    """Sum each row's cell hashes, so that the order of the columns does not matter."""
     total = np.zeros(len(next(iter(columns.values()))), np.uint64)
     for start in range(0, len(total), BLOCK_CELLS):
         block = slice(start, start + BLOCK_CELLS)
@@ -35,7 +35,7 @@ def table_hashes(columns: Mapping[str, Values]) -> np.ndarray:
 
 
 def matrix_hashes(*matrices: np.ndarray) -> np.ndarray:
-    """A hash for each row of arrays that stand side by side. It is quick on wide rows."""
+    """Hash each row of arrays that are side by side. This is quick on wide rows."""
     total = np.zeros(len(matrices[0]), np.uint64)
     for matrix in filter(np.size, matrices):
         step = 1 + BLOCK_CELLS // matrix[0].size
@@ -48,7 +48,7 @@ def matrix_hashes(*matrices: np.ndarray) -> np.ndarray:
 
 
 def row_hashes(rows: Rows) -> np.ndarray:
-    """Of each row's features and targets."""
+    """Hash each row's features and targets."""
     if isinstance(rows.features, dict):
         return table_hashes(named_columns(rows))
     targets = {str(n): values for n, values in enumerate(rows.targets)}
@@ -61,7 +61,7 @@ def is_among(hashes: np.ndarray, ordered: np.ndarray) -> np.ndarray:
 
 
 def _words(block: np.ndarray) -> np.ndarray:
-    """Each row as 32-bit words. Bytes are packed four to a word, and other numbers take two."""
+    """View each row as 32-bit words: four bytes to a word, or two words to a number."""
     block = block.reshape(len(block), -1)
     if block.dtype == np.uint8:
         block = np.pad(block, ((0, 0), (0, -block.shape[1] % 4)))
@@ -71,7 +71,7 @@ def _words(block: np.ndarray) -> np.ndarray:
 
 
 def mixed(words: np.ndarray) -> np.ndarray:
-    """SplitMix64's last step: every bit of a word changes about half of the bits of its hash."""
+    """Apply SplitMix64's finaliser, by which each input bit flips about half of the output bits."""
     words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     words = (words ^ (words >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return words ^ (words >> np.uint64(31))

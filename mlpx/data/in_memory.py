@@ -26,8 +26,8 @@ from mlpx.tables.frames import (
 
 
 @contextmanager
-def kept(data: pl.DataFrame | tuple[np.ndarray, np.ndarray]) -> Iterator[Path]:
-    """Equal data is kept once. A new file is removed again if the run is refused."""
+def cached_data(data: pl.DataFrame | tuple[np.ndarray, np.ndarray]) -> Iterator[Path]:
+    """Save data in the cache, by its content. A new file is removed if the run is refused."""
     content, name = io.BytesIO(), "data.npz" if isinstance(data, tuple) else "data.parquet"
     if isinstance(data, tuple):
         np.savez(content, x=data[0], y=data[1])
@@ -60,7 +60,7 @@ def as_pair(data: tuple[Any, ...]) -> tuple[np.ndarray, np.ndarray]:
     x, y = map(np.asarray, data)
     if x.dtype == object:
         raise UsageError("x must hold numbers. For mixed columns, give a frame.")
-    if y.dtype == object:  # As pandas gives text; None and NaN are blanks.
+    if y.dtype == object:  # pandas gives text as objects, with None or NaN for missing.
         y = np.array(["" if label is None or label != label else str(label) for label in y])
     return x, y
 
@@ -70,7 +70,7 @@ def is_table_pair(data: object) -> bool:
 
 
 def with_targets(x: Any, y: Any, names: Sequence[str] = ()) -> tuple[pl.DataFrame, list[str]]:
-    """One table of a frame and its targets, and their names: `names`, or y's own, or else y."""
+    """Join a frame and its targets. The targets are named by `names`, by y's own names, or "y"."""
     features, targets = as_given(x), _target_columns(y)
     assert isinstance(features, pl.DataFrame)
     if len(targets[0]) != len(features):
@@ -96,12 +96,16 @@ def with_targets(x: Any, y: Any, names: Sequence[str] = ()) -> tuple[pl.DataFram
 
 
 def _in_order(targets: list[pl.Series], names: Sequence[str]) -> list[pl.Series]:
-    """A column that has a target's name is that target. The others fill the rest, in order."""
+    """Order the columns by the targets' names. Those with other names fill the gaps in order."""
     others = list(targets)
 
     def take(name: str) -> pl.Series | None:
-        own = [column.name.strip().casefold() for column in others]
-        return others.pop(own.index(name.casefold())) if name.casefold() in own else None
+        names_of_others = [column.name.strip().casefold() for column in others]
+        return (
+            others.pop(names_of_others.index(name.casefold()))
+            if name.casefold() in names_of_others
+            else None
+        )
 
     named = [take(name) for name in names]
     return [others.pop(0) if column is None else column for column in named]
@@ -115,7 +119,7 @@ def free_name(name: str, taken: Sequence[str]) -> str:
 
 
 def _target_columns(y: Any) -> list[pl.Series]:
-    """Those that have no name get an empty one."""
+    """Convert targets to columns. A column without a name gets an empty one."""
     if isinstance(y, pl.Series):
         return [y]
     if is_frame(y) and isinstance(frame := as_given(y), pl.DataFrame) and frame.width:

@@ -12,37 +12,37 @@ import numpy as np
 
 from mlpx.machine import cache_folder
 
-CROWD = 5  # A value that so many rows share is no single row's.
+CROWD = 5  # A value that this many rows share does not identify a row.
 KEY_BYTES = 32
 UNITS = (86_400, 1)  # Dates without times stay so, and whole numbers stay whole.
 
 
-def blurred(rising: np.ndarray) -> np.ndarray:
-    """Microaggregation: a rare value becomes the mean of a block of five or more neighbours."""
-    counts = np.unique(rising, return_counts=True)[1]
-    blocks = np.arange(len(rising)) * max(len(rising) // CROWD, 1) // max(len(rising), 1)
-    means = np.bincount(blocks, rising) / np.bincount(blocks)
-    if unit := _unit(rising):
+def microaggregated(ascending: np.ndarray) -> np.ndarray:
+    """Microaggregate sorted values: a rare one becomes the mean of five or more neighbours."""
+    counts = np.unique(ascending, return_counts=True)[1]
+    blocks = np.arange(len(ascending)) * max(len(ascending) // CROWD, 1) // max(len(ascending), 1)
+    means = np.bincount(blocks, ascending) / np.bincount(blocks)
+    if unit := _unit(ascending):
         means = (means / unit).round() * unit
-    return np.sort(np.where(np.repeat(counts >= CROWD, counts), rising, means[blocks]))
+    return np.sort(np.where(np.repeat(counts >= CROWD, counts), ascending, means[blocks]))
 
 
-def outer_range(rising: np.ndarray) -> tuple[float, float]:
-    """The least and the greatest value, each rounded outwards unless it is a common one."""
-    low, high, near = float(rising[0]), float(rising[-1]), min(CROWD, len(rising))
+def outer_range(ascending: np.ndarray) -> tuple[float, float]:
+    """Return the minimum and the maximum, each rounded outwards unless it is a common value."""
+    low, high, near = float(ascending[0]), float(ascending[-1]), min(CROWD, len(ascending))
     if low == high:
         return low, high
-    unit = _unit(np.append(rising[:: 1 + len(rising) // 100], high)) or 0
+    unit = _unit(np.append(ascending[:: 1 + len(ascending) // 100], high)) or 0
     step = 10.0 ** math.floor(math.log10(max((high - low) / (unit or 1) / 20, 1e-300)))
     step = max(step, 1) * unit or step
     return (
-        low if rising[near - 1] == low else min(math.floor(low / step) * step, low),
-        high if rising[-near] == high else max(math.ceil(high / step) * step, high),
+        low if ascending[near - 1] == low else min(math.floor(low / step) * step, low),
+        high if ascending[-near] == high else max(math.ceil(high / step) * step, high),
     )
 
 
 def keyed(hashes: np.ndarray) -> np.ndarray:
-    """Without the key, nobody can test a candidate row against these."""
+    """Hash again with the user's secret key, so that nobody else can test for a row."""
     key, content = _key(cache_folder("key")), hashes.astype("<u8").tobytes()
     digests = bytearray()
     for start in range(0, len(content), 8):
@@ -51,7 +51,7 @@ def keyed(hashes: np.ndarray) -> np.ndarray:
 
 
 def key_name() -> np.ndarray:
-    """It tells one key from another, and gives nothing of either away."""
+    """Return a digest that identifies the key without revealing it."""
     return np.frombuffer(hashlib.sha256(_key(cache_folder("key"))).digest()[:8], np.uint8)
 
 
@@ -61,7 +61,7 @@ def _unit(values: np.ndarray) -> int | None:
 
 @cache
 def _key(file: Path) -> bytes:
-    """The user's secret, made at its first use. If it cannot be kept, it lasts for this process."""
+    """Return the user's secret, made at its first use. If it cannot be saved, it is temporary."""
     new = secrets.token_bytes(KEY_BYTES)
     with suppress(OSError):  # Of several processes that start at once, one writes it.
         file.parent.mkdir(parents=True, exist_ok=True)

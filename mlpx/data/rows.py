@@ -8,15 +8,15 @@ import numpy as np
 
 from mlpx.data.store import Store
 
-# How a target's cells are read. With "auto", their own look decides. "flags" are yes/no.
-TargetKind = Literal["auto", "numbers", "labels", "flags"]
-LARGEST_NUMBER = 1e100  # Beyond this a value is taken for an error, like inf.
+# How a target's cells are read. "auto" infers it from the cells, and "flags" are yes/no labels.
+TargetType = Literal["auto", "numbers", "labels", "flags"]
+LARGEST_NUMBER = 1e100  # A larger value is treated as an error, as inf is.
 EXACT_LIMIT = 2**53  # Beyond this, float64 merges whole numbers.
 
 
 @dataclass(frozen=True)
 class Coded:
-    """A column of categories: each row's place in `keys`, or -1 for a blank."""
+    """A categorical column: each row's index into `keys`, or -1 for missing."""
 
     codes: np.ndarray
     keys: list[str]
@@ -27,11 +27,11 @@ class Coded:
     def __getitem__(self, rows: np.ndarray | slice) -> "Coded":
         return Coded(self.codes[rows], self.keys)
 
-    def kept(self, store: Store) -> "Coded":
+    def stored_in(self, store: Store) -> "Coded":
         return Coded(store.keep(self.codes), self.keys)
 
 
-# Numbers are float64 with NaN for missing; so are durations, in seconds, and dates, since 1970.
+# Numbers are float64, with NaN for missing. So are durations and dates, in seconds.
 Values = np.ndarray | Coded
 Features = dict[str, Values] | np.ndarray  # A table's columns by name, or an array of rows.
 
@@ -41,12 +41,12 @@ def is_blank(values: Values) -> np.ndarray:
 
 
 def number_key(number: float) -> str:
-    """The one spelling of a number that is a category."""
+    """Return the canonical spelling of a number that is a category."""
     return str(int(number)) if float(number).is_integer() else repr(float(number))
 
 
 def as_coded(values: Values) -> Coded:
-    """Labels without blanks, coded by just the keys that they use."""
+    """Code labels that have no missing values, by just the keys that they use."""
     if isinstance(values, Coded):
         used = np.bincount(values.codes, minlength=len(values.keys)) > 0
         keys = [key for key, occurs in zip(values.keys, used, strict=True) if occurs]
@@ -63,7 +63,7 @@ class Rows:
     features: dict[str, Values] | np.ndarray
     targets: list[Values] = field(default_factory=list)
     weights: np.ndarray | None = None
-    lines: np.ndarray | None = None  # Where each row is in its table, from 1.
+    lines: np.ndarray | None = None  # Each row's line in its file, from 1.
 
     @property
     def columns(self) -> dict[str, Values]:
@@ -74,14 +74,14 @@ class Rows:
         return replace(self, features={**self.columns, **columns})
 
     def labelled(self) -> np.ndarray:
-        """The rows with all their targets or, of several yes/no labels, with any."""
+        """Return the rows that have all their targets or, of several labels, any."""
         known = [~is_blank(target) for target in self.targets]
         flags = len(known) > 1 and isinstance(self.targets[0], Coded)
         return np.flatnonzero((np.any if flags else np.all)(known, axis=0))
 
 
 def scorable(rows: Rows, index: np.ndarray) -> np.ndarray:
-    """Rows of weight 0 count in no score, and in nothing that is fitted."""
+    """Drop the rows of weight 0, which count in no score and in nothing that is fitted."""
     return index if rows.weights is None else index[rows.weights[index] > 0]
 
 

@@ -1,4 +1,4 @@
-"""Scales numbers by what the training rows show, in 64 bits."""
+"""Scales numbers by statistics of the training rows, in float64."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,14 +8,14 @@ import numpy as np
 
 from mlpx.data.privacy import CROWD, outer_range
 
-# No training value lies further out than this many "standard" deviations: a rare flag would.
+# Standard scaling keeps training values within this bound, which a rare indicator would pass.
 FURTHEST_STANDARD = 20
 # No scaled value is larger than this, so that no input can overflow the network.
 BOUND = 1e9
-FAR = 0.3  # A value this many training ranges outside the training range draws a warning.
+FAR = 0.3  # A value this many training ranges outside the training range causes a warning.
 
 
-class Spread(NamedTuple):
+class SortedValues(NamedTuple):
     """A column's values, sorted."""
 
     values: np.ndarray
@@ -27,7 +27,7 @@ class Spread(NamedTuple):
 
     @property
     def median(self) -> float:
-        """Where it would be one row's own value, the mean of that and its two neighbours."""
+        """The median. If that is a single row's value, the mean of it and its two neighbours."""
         middle = self.values[len(self.values) // 2 - 1 :][:3]
         alone = len(self.values) % 2 and middle[0] < middle[1] < middle[2]
         return float(middle.mean()) if alone else self.quantile(0.5)
@@ -41,18 +41,18 @@ class Spread(NamedTuple):
         return float(self.values[-1])
 
 
-def _standard(spread: Spread) -> tuple[float, float]:
-    mean, (low, high) = float(spread.values.mean()), outer_range(spread.values)
-    return mean, max(float(spread.values.std()), max(high - mean, mean - low) / FURTHEST_STANDARD)
+def _standard(column: SortedValues) -> tuple[float, float]:
+    mean, (low, high) = float(column.values.mean()), outer_range(column.values)
+    return mean, max(float(column.values.std()), max(high - mean, mean - low) / FURTHEST_STANDARD)
 
 
-def _robust(spread: Spread) -> tuple[float, float]:
-    low, high = outer_range(spread.values)
-    return spread.median, spread.quantile(0.75) - spread.quantile(0.25) or (high - low) / 2
+def _robust(column: SortedValues) -> tuple[float, float]:
+    low, high = outer_range(column.values)
+    return column.median, column.quantile(0.75) - column.quantile(0.25) or (high - low) / 2
 
 
-# Each gives the centre and the unit of values that are not all equal.
-SCALINGS: dict[str, Callable[[Spread], tuple[float, float]]] = {
+# Each returns the centre and the unit of values that are not all equal.
+SCALINGS: dict[str, Callable[[SortedValues], tuple[float, float]]] = {
     "standard": _standard,
     "minmax": lambda s: (s.low, s.high - s.low),
     "symmetric": lambda s: ((s.low + s.high) / 2, (s.high - s.low) / 2),
@@ -64,31 +64,31 @@ SCALINGS: dict[str, Callable[[Spread], tuple[float, float]]] = {
 
 @dataclass(frozen=True)
 class Scale:
-    """A number becomes (x - centre) * factor. A factor of 0 silences a constant."""
+    """A number becomes (x - centre) * factor. A constant has a factor of 0."""
 
     centre: float
     factor: float
-    fill: float  # The median, which stands in for a missing value.
+    fill: float  # The median, which is imputed for a missing value.
     low: float  # With `high`, the training range, rounded outwards.
     high: float
-    continuous: bool  # It has more than two values.
+    continuous: bool  # Whether it has more than two values.
 
     @classmethod
     def fit(cls, values: np.ndarray, scaling: str) -> "Scale":
-        spread = Spread(np.sort(values[~np.isnan(values)].astype(np.float64, copy=False)))
-        if not len(spread.values) or spread.low == spread.high:
-            value = spread.low if len(spread.values) else 0.0
+        column = SortedValues(np.sort(values[~np.isnan(values)].astype(np.float64, copy=False)))
+        if not len(column.values) or column.low == column.high:
+            value = column.low if len(column.values) else 0.0
             return cls(value, 0.0, value, value, value, False)
-        (low, high), usual = outer_range(spread.values), spread.values == spread.median
-        if len(usual) - usual.sum() < CROWD <= usual.sum():  # A mean would give those few away.
-            ends = np.where(spread.values < spread.median, low, high)
-            spread = Spread(np.where(usual, spread.values, ends))
-        centre, unit = SCALINGS[scaling](spread)
+        (low, high), usual = outer_range(column.values), column.values == column.median
+        if len(usual) - usual.sum() < CROWD <= usual.sum():  # A mean would reveal those few values.
+            ends = np.where(column.values < column.median, low, high)
+            column = SortedValues(np.where(usual, column.values, ends))
+        centre, unit = SCALINGS[scaling](column)
         continuous = bool(
-            spread.values[spread.values.searchsorted(spread.low, "right")] < spread.high
+            column.values[column.values.searchsorted(column.low, "right")] < column.high
         )
         factor = 1 / max(unit, 1e-150)
-        return cls(centre, factor, spread.median, low, high, continuous)
+        return cls(centre, factor, column.median, low, high, continuous)
 
     def count_far(self, values: np.ndarray) -> int:
         margin = FAR * (self.high - self.low)
@@ -96,7 +96,7 @@ class Scale:
 
 
 def apply_scales(values: Any, scales: list[Scale]) -> Any:
-    """Fill and scale a NumPy array, or a value in an ONNX graph."""
+    """Impute and scale a NumPy array, or a value in an ONNX graph."""
     xp = values.__array_namespace__()
     centre, factor, fill = np.array([(s.centre, s.factor, s.fill) for s in scales]).reshape(-1, 3).T
     scaled = xp.where(xp.isnan(values), fill, values)

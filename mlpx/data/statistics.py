@@ -1,4 +1,4 @@
-"""The small statistics by which a table's structure is judged."""
+"""Small statistical helpers for examining a table's structure."""
 
 import math
 import re
@@ -9,13 +9,13 @@ import numpy as np
 from mlpx.data.rows import Coded, Rows, Values
 
 SAMPLE_ROWS = 20_000
-MOST_CLASSES = 8  # Only the commonest classes are looked at.
+MAX_CLASSES = 8  # Only the most common classes are examined.
 
 
 def sample_rows(count: int) -> np.ndarray:
-    """Rising row numbers: all of a small table, and a fixed random few of a large one.
+    """Return sorted row numbers: all of a small table, or a fixed random sample of a large one.
 
-    The sample grows as the root of the table, so that it goes on holding pairs of related rows.
+    The sample grows as the square root of the rows, so that it still holds pairs of related rows.
     """
     size = max(SAMPLE_ROWS, 20 * math.isqrt(count))
     if count <= size:
@@ -28,7 +28,7 @@ def labelled_among(rows: Rows, sample: np.ndarray) -> np.ndarray:
 
 
 def as_numbers(values: Values) -> np.ndarray:
-    """Categories by their codes. A blank is NaN."""
+    """Convert categories to their codes, with NaN for missing."""
     return np.where(values.codes < 0, np.nan, values.codes) if isinstance(values, Coded) else values
 
 
@@ -37,23 +37,23 @@ def could_be_codes(values: Values) -> bool:
 
 
 def dense_codes(values: np.ndarray) -> np.ndarray:
-    """Each value's place among the distinct ones. NaNs share the last."""
+    """Return each value's index among the distinct values. NaNs share the last index."""
     return np.unique(values, return_inverse=True)[1]
 
 
 def ranks(values: np.ndarray) -> np.ndarray:
-    """Equal values share the middle of their places."""
-    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (counts.cumsum() - counts / 2)[places]
+    """Rank the values. Ties share their mean rank."""
+    _, positions, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - counts / 2)[positions]
 
 
 def outcomes(rows: Rows, sample: np.ndarray) -> np.ndarray:
-    """The targets as centred columns that no outlier sways: ranks, or a flag for each class."""
+    """Return the targets as centred, robust columns: ranks, or an indicator for each class."""
     columns = []
-    for target in rows.targets[:MOST_CLASSES]:
+    for target in rows.targets[:MAX_CLASSES]:
         if isinstance(values := target[sample], Coded):
             counts = np.bincount(values.codes[values.codes >= 0], minlength=1)
-            commonest = np.argsort(-counts, kind="stable")[:MOST_CLASSES]
+            commonest = np.argsort(-counts, kind="stable")[:MAX_CLASSES]
             columns += [values.codes == code for code in commonest]
         else:
             columns.append(ranks(values) / len(sample))
@@ -62,11 +62,11 @@ def outcomes(rows: Rows, sample: np.ndarray) -> np.ndarray:
 
 
 def group_means(codes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """A row for each of the dense `codes`."""
+    """Return the column means of each group. `codes` number the groups without gaps."""
     sums = np.column_stack([np.bincount(codes, column) for column in matrix.T])
     return sums / np.bincount(codes)[:, None]
 
 
 def spaced_name(name: str) -> str:
-    """The words of a name: "patientID", "Patient id" and "patient_id" all give "patient id"."""
+    """Split a name into words: "patientID", "Patient id" and "patient_id" give "patient id"."""
     return " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))

@@ -18,19 +18,19 @@ CELLS_SHARE_OF_MEMORY = 1 / 6
 
 
 class Store:
-    """Where one source's arrays are kept."""
+    """Where one dataset's arrays are kept."""
 
     def __init__(self, memory_gb: float | None = None) -> None:
         self.memory = int(memory_gb * 2**30) if memory_gb else memory_bytes()
         self.on_disk = False
 
     def expect(self, size: int) -> None:
-        """Turn to the disk for good if cells of this many bytes are too much for memory."""
+        """Switch to the disk for good, if cells of this many bytes are too much for memory."""
         self.on_disk = self.on_disk or size > self.memory * CELLS_SHARE_OF_MEMORY
 
     @property
     def threads(self) -> int:
-        """How many columns or blocks to work on at once, each with its copies."""
+        """How many columns or blocks to process at once. Each needs memory for its copies."""
         return 1 if self.on_disk else min(cores(), 4)
 
     def scratch(self, size: int = 0) -> IO[bytes]:
@@ -39,7 +39,8 @@ class Store:
             folder.mkdir(parents=True, exist_ok=True)
             file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
             if size and hasattr(os, "posix_fallocate"):
-                # Claimed now, a full disk is an error. Met through a map, it would be a crash.
+                # Allocate now: a full disk is then an error, where through a memory map it is a
+                # crash.
                 os.posix_fallocate(file.fileno(), 0, size)
         except OSError as error:
             raise self.no_room(error) from None

@@ -12,7 +12,7 @@ PAIR_OF = {word: pair for pair in TRUTH_PAIRS for word in pair}
 
 
 def as_flags(name: str, values: Values) -> np.ndarray:
-    """1 for yes, 0 for no and -1 for a blank."""
+    """Convert a label to 1 for yes, 0 for no and -1 for missing."""
     if not isinstance(values, Coded):
         distinct = np.unique(values[~np.isnan(values)])
         codes = np.where(np.isnan(values), -1, distinct.searchsorted(values))
@@ -33,7 +33,7 @@ def not_yes_or_no(cell: str) -> UsageError:
 
 
 def is_multi_hot(y: np.ndarray) -> bool:
-    """Whether an array has columns of 0 and 1, and is not just one class a row, one-hot."""
+    """Return whether an array has columns of 0 and 1 that are not just one-hot classes."""
     if y.ndim != 2 or y.shape[1] < 2 or y.dtype.kind not in "biuf":
         return False
     blank = np.isnan(y)
@@ -41,7 +41,7 @@ def is_multi_hot(y: np.ndarray) -> bool:
 
 
 def with_yes_no_targets(rows: Rows, booleans: bool) -> Rows:
-    """`rows` are of arrays, whose targets were read as numbers."""
+    """Convert the targets of array rows, which were read as numbers, to yes/no labels."""
     words = ["false", "true"] if booleans else ["0", "1"]
-    flags = (as_flags(f"y{place}", column) for place, column in enumerate(rows.targets))
+    flags = (as_flags(f"y{position}", column) for position, column in enumerate(rows.targets))
     return replace(rows, targets=[Coded(each.astype(np.int32), words) for each in flags])

@@ -1,4 +1,4 @@
-"""Calls each part that mlpx did not write once, on shapes alone, so that its faults show early."""
+"""Calls each of the user's parts once on abstract shapes, to report mistakes before training."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,33 +10,35 @@ import optax
 from flax import nnx
 
 from mlpx.engine.optimizers import Optimizer, needs_more
-from mlpx.engine.schedules import OwnSchedule
+from mlpx.engine.schedules import UserSchedule
 from mlpx.engine.state import Program
 from mlpx.errors import UsageError
 from mlpx.nn.architecture import Architecture
-from mlpx.nn.backends.flax import weight_shapes
+from mlpx.nn.flax_network import weight_shapes
 from mlpx.nn.weights import Arrays
 from mlpx.plugins import call_part, is_dotted, running, wrong_form
 
 ROWS = 3
 
 
-def try_own_parts(program: Program, targets: np.ndarray) -> None:
-    """`targets` are those of a few training rows."""
+def check_user_parts(program: Program, targets: np.ndarray) -> None:
+    """Check the user's parts. `targets` are those of a few training rows."""
     architecture, optimizer, task = program.architecture, program.optimizer, program.task
     model, widths = architecture.model, architecture.layer_widths()
     names = model.per_layer(model.activation)
-    for place, (name, activation) in enumerate(zip(names, architecture.activations, strict=True)):
-        inputs, width = widths[place : place + 2]
+    for position, (name, activation) in enumerate(
+        zip(names, architecture.activations, strict=True)
+    ):
+        inputs, width = widths[position : position + 2]
         if is_dotted(name):
             _expect("model.activation", name, activation, (ROWS, width), _floats(ROWS, width))
         if is_dotted(model.block):
             _try_block(architecture, inputs, width)
-    if task.own_loss:
-        estimates = _floats(len(targets), task.estimate_width)
-        loss = task.own_loss.function  # type: ignore[attr-defined]
-        _expect("task.loss", str(task.config.loss), loss, (len(targets),), estimates, targets)
-    if isinstance(schedule := optimizer.schedule, OwnSchedule):
+    if task.user_loss:
+        outputs = _floats(len(targets), task.output_width)
+        loss = task.user_loss.function  # type: ignore[attr-defined]
+        _expect("task.loss", str(task.config.loss), loss, (len(targets),), outputs, targets)
+    if isinstance(schedule := optimizer.schedule, UserSchedule):
         name = optimizer.config.schedule
         _expect("optimizer.schedule", name, schedule.function, (), _floats(), _floats())
     if optimizer.algorithm is not optax.adam or optimizer.options:

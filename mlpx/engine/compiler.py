@@ -11,7 +11,7 @@ from mlpx.engine.xla_options import Options
 
 
 class Compiled:
-    """A function's executables, by the shapes of its arguments."""
+    """A jitted function with a cache of its executables, keyed by the arguments' shapes."""
 
     def __init__(self, jitted: Any, options: Options) -> None:
         self._jitted, self._options = jitted, dict(options)
@@ -19,7 +19,7 @@ class Compiled:
         self._executables: dict[Hashable, Any] = {}
 
     def __call__(self, shapes: Hashable, *arguments: Any) -> Any:
-        """`shapes` stands for whatever about the arguments may differ between calls."""
+        """Call the function. The key `shapes` must differ whenever a recompilation is needed."""
         if shapes not in self._executables:
             with self._lock:
                 if shapes not in self._executables:
@@ -27,7 +27,7 @@ class Compiled:
         return self._executables[shapes](*arguments)
 
     def _compile(self, lowered: Any) -> Any:
-        """XLA's options come and go between versions. One that it refuses is left out."""
+        """Compile, and drop any option that this version of XLA rejects."""
         while True:
             try:
                 return lowered.compile(self._options)
@@ -49,7 +49,7 @@ def compiled(
     stacked: tuple[int | None, ...] | None = None,
     donate: bool = False,
 ) -> Compiled:
-    """`function` with its first arguments fixed, and mapped over the `stacked` axes if given."""
+    """Compile `function` with its leading `constants` bound, under vmap if `stacked` has axes."""
     with _lock:
         return _compiled(function, constants, sharding, options, stacked, donate)
 

@@ -25,7 +25,8 @@ class Devices:
     """The devices that share a run's batches."""
 
     all: tuple[Any, ...]
-    failure: str = field(default="", compare=False)  # If they stand in for some that did not start.
+    # JAX's error, if these replace devices that failed to start.
+    failure: str = field(default="", compare=False)
 
     @property
     def platform(self) -> str:
@@ -42,7 +43,7 @@ class Devices:
 
     @property
     def memory(self) -> int:
-        """An accelerator's bytes. A CPU has the machine's."""
+        """The bytes of memory on the first device. For a CPU, that is the machine's memory."""
         return (self.all[0].memory_stats() or {}).get("bytes_limit") or memory_bytes()
 
     @property
@@ -60,22 +61,24 @@ class Devices:
         return NamedSharding(Mesh(np.array(self.all), ("rows",)), PartitionSpec(*axes))
 
 
-def find_devices(kind: str = "auto", count: int = 1, *, moved: bool = False) -> Devices:
-    """If the run may have `moved` to another machine, other devices give way to those here."""
-    found, reason = _devices_of(kind)
+def find_devices(platform: str = "auto", count: int = 1, *, moved: bool = False) -> Devices:
+    """Find the devices. With `moved`, fall back on this machine's devices if those are missing."""
+    found, reason = _devices_of(platform)
     failure = ""
-    if reason and (kind == "auto" or not ABSENT.search(reason)):
+    if reason and (platform == "auto" or not ABSENT.search(reason)):
         failure = f"JAX could not start its devices: {reason}"
     if reason and moved:
         found = _devices_of("auto")[0] or _devices_of("cpu")[0]
     if not found and failure:
-        raise UsageError(failure, ON_CPU if kind != "cpu" else None)
+        raise UsageError(failure, ON_CPU if platform != "cpu" else None)
     if not found:
         raise UsageError(
-            f"trainer.device={kind}, but JAX finds no {kind.upper()} here.",
+            f"trainer.device={platform}, but JAX finds no {platform.upper()} here.",
             f"JAX says: {reason}",
-            install_hint(EXTRAS[kind]) if kind in EXTRAS else "Check JAX_PLATFORMS.",
-            "For an older NVIDIA driver or card, the extra is cuda12." if kind == "gpu" else None,
+            install_hint(EXTRAS[platform]) if platform in EXTRAS else "Check JAX_PLATFORMS.",
+            "For an older NVIDIA driver or card, the extra is cuda12."
+            if platform == "gpu"
+            else None,
             "Or train on what there is: trainer.device=auto",
         )
     if len(found) < count and not moved:
@@ -86,27 +89,27 @@ def find_devices(kind: str = "auto", count: int = 1, *, moved: bool = False) -> 
     return Devices(tuple(found[:count]), failure)
 
 
-def _devices_of(kind: str) -> tuple[list[Any], str]:
-    """The devices, or else JAX's reason."""
-    if (reason := _start_back_ends()) and kind != "cpu":
+def _devices_of(platform: str) -> tuple[list[Any], str]:
+    """Return the devices of a platform, or else JAX's reason for having none."""
+    if (reason := _start_back_ends()) and platform != "cpu":
         return [], reason
     try:
-        return jax.local_devices(backend=None if kind == "auto" else kind), ""
+        return jax.local_devices(backend=None if platform == "auto" else platform), ""
     except (RuntimeError, AssertionError) as error:
         if reason:
             return [], reason
-        # Of "gpu", JAX says only that there is none. Of "cuda", it also says why.
-        closer = _devices_of("cuda")[1] if kind == "gpu" else ""
+        # Asked for "gpu", JAX says only that there is none. Asked for "cuda", it says why.
+        closer = _devices_of("cuda")[1] if platform == "gpu" else ""
         return [], closer if closer and not ABSENT.search(closer) else str(error)
 
 
 @functools.cache
 def _start_back_ends() -> str:
-    """JAX's reason, if one fails. It gives that once, and then acts as if the CPU were all."""
+    """Start JAX and return any error. JAX reports it only once, and then falls back on the CPU."""
     failures: list[str] = []
 
     def note(record: logging.LogRecord) -> bool:
-        """Of a plugin that cannot start, such as CUDA's, JAX only logs the error."""
+        """Catch the error of a plugin that cannot start, such as CUDA's, which JAX only logs."""
         if failed := "plugin configuration error" in str(record.msg) and record.exc_info:
             failures.append(f"{failed[1]} ({''.join(map(str, record.args or ())) or 'a plugin'})")
         return not failed

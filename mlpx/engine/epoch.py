@@ -1,4 +1,4 @@
-"""The one engine: a scan over an epoch's batches."""
+"""The compiled training epoch: a scan over its batches."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +11,7 @@ from jax import lax
 from jax.sharding import NamedSharding
 from jaxtyping import Array, Bool, Float, Int
 
-from mlpx.engine.diagnostics import SAMPLE_ROWS, LayerFigures, Sample, layer_figures
+from mlpx.engine.diagnostics import SAMPLE_ROWS, LayerStatistics, Sample, layer_statistics
 from mlpx.engine.schedules import rate_shares
 from mlpx.engine.state import Program, State, Traced
 from mlpx.engine.step import Examples, Update, update
@@ -21,61 +21,62 @@ from mlpx.nn.training_step import TrainingStep
 from mlpx.nn.weights import Arrays, Weights
 
 
-class Lines(NamedTuple):
-    """Which lines of an order are taken, and which are diagnosed.
+class StepSelection(NamedTuple):
+    """Which of the epoch's batches run, and which are diagnosed.
 
-    A stack shares all but `own`. Under vmap, a choice for each network would run both its branches.
+    Stacked networks share all but `taken_by_network`, because under vmap a condition for each
+    network would run both branches.
     """
 
-    taken: Int[Any, ""] | None = None  # The first so many, where a budget may end the epoch.
-    own: Int[Any, ""] | None = None  # In a stack, a network may have fewer steps left than that.
+    taken: Int[Any, ""] | None = None  # How many batches run, if `max_steps` may end the epoch.
+    taken_by_network: Int[Any, ""] | None = None  # A stacked network may have fewer steps left.
     diagnosed: Bool[Any, " steps"] | None = None
 
 
-ALL_LINES = Lines()
+ALL_STEPS = StepSelection()
 
 
 class StepLog(NamedTuple):
-    """Figures for single steps."""
+    """The values that are logged for each step."""
 
     loss: Float[Any, " steps"]  # The mean over the step's batch.
     learning_rate: Float[Any, " steps"]
-    layers: LayerFigures | None
+    layers: LayerStatistics | None
 
 
 class Totals(NamedTuple):
-    """What a pass over training rows reports."""
+    """The totals of a pass over training rows."""
 
     loss: Float[Any, ""]  # Summed over the rows.
-    tally: Float[Any, " tallies"]  # Likewise; see Task.tally.
+    metric_terms: Float[Any, " terms"]  # Summed over the rows; see `Task.metric_terms`.
     learning_rate: Float[Any, ""]  # At the last step.
-    weight_norm: Float[Any, ""]  # Of all the parameters, which shows divergence.
+    weight_norm: Float[Any, ""]  # The norm of all parameters, which reveals divergence.
     log: StepLog | None
 
 
-class _Carried(NamedTuple):
-    """What each step hands to the next."""
+class _Carry(NamedTuple):
+    """The scan's carry."""
 
     weights: Weights
     optimizer: Any
     average: Arrays
     losses: Float[Array, " batch"]
-    tally: Float[Array, "batch tallies"]
+    metric_terms: Float[Array, "batch terms"]
     log: StepLog | None
 
 
-class _Line(NamedTuple):
-    """What one step is given."""
+class _Batch(NamedTuple):
+    """The inputs of one step."""
 
     chosen: Any  # Row numbers.
     mask: Any
     rate: Any
     key: Any
-    averaging_rate: Any
-    place: Any  # In the order, if there is a log.
+    ema_rate: Any
+    position: Any  # The step's position in the epoch, if there is a log.
 
 
-_Step = Callable[[_Carried, _Line], _Carried]
+_Step = Callable[[_Carry, _Batch], _Carry]
 
 
 def train_rows(
@@ -85,84 +86,98 @@ def train_rows(
     traced: Traced,
     rows: Examples,
     order: Int[Array, "steps batch"],
-    lines: Lines = ALL_LINES,
+    selection: StepSelection = ALL_STEPS,
 ) -> tuple[State, Totals]:
-    """Take a step for each line of `order`, which holds row numbers, and -1 as padding."""
+    """Take a step for each batch in `order`, which holds row numbers, with -1 as padding."""
     architecture, optimizer = program.architecture, program.optimizer
     steps = state.step + jnp.arange(len(order), dtype=jnp.int32)
     counts = steps.astype(jnp.float32)
     shares = rate_shares(optimizer.schedule, optimizer.config, counts, traced.steps)
     rates, keys = traced.rates.learning_rate * shares, fold_in(traced.dropout_key, steps)
-    # The average's span grows to its full length, so that it soon forgets the first weights.
-    averaging_rates = 1 / jnp.clip(optimizer.config.averaging * traced.steps, 1, 1 + counts / 4)
-    # Padding counts in no loss, but a user's batch norm sees it. So it is the first batch's rows.
+    # The EMA's span grows to its full length, so that it soon forgets the initial weights.
+    ema_rates = 1 / jnp.clip(optimizer.config.averaging * traced.steps, 1, 1 + counts / 4)
+    # Padding adds no loss, but a user's batch norm sees it, so fill it from the first batch.
     masks, chosen = (order >= 0).astype(jnp.float32), jnp.where(order < 0, order[:1], order)
     batch_size = (order[0] >= 0).sum()
 
-    def updated(carried: _Carried, line: _Line) -> Update:
-        chosen, mask = line.chosen, line.mask
+    def updated(carry: _Carry, batch: _Batch) -> Update:
+        chosen, mask = batch.chosen, batch.mask
         if by_row:
             chosen, mask = lax.with_sharding_constraint((chosen, mask), by_row)
-        step = TrainingStep(mask, batch_size, traced.dropout_rates, line.key)
-        now = traced._replace(rates=traced.rates._replace(learning_rate=line.rate))
-        return update(program, carried.weights, carried.optimizer, _take(rows, chosen), step, now)
+        step = TrainingStep(mask, batch_size, traced.dropout_rates, batch.key)
+        now = traced._replace(rates=traced.rates._replace(learning_rate=batch.rate))
+        return update(program, carry.weights, carry.optimizer, _take(rows, chosen), step, now)
 
-    def take_step(carried: _Carried, line: _Line) -> _Carried:
-        done, log, average = updated(carried, line), carried.log, carried.average
+    def take_step(carry: _Carry, batch: _Batch) -> _Carry:
+        done, log, average = updated(carry, batch), carry.log, carry.average
         if log:
-            loss = done.losses.sum() / jnp.maximum(line.mask.sum(), 1)
-            log = log._replace(loss=_with_line(log.loss, loss, line.place))
+            loss = done.losses.sum() / jnp.maximum(batch.mask.sum(), 1)
+            log = log._replace(loss=_with_row(log.loss, loss, batch.position))
         if average:
             newest = unfrozen(done.weights.params, architecture.model)
-            average = optax.incremental_update(newest, average, line.averaging_rate)
-        sums = carried.losses + done.losses, carried.tally + done.tally
-        return _Carried(done.weights, done.optimizer, average, *sums, log)
+            average = optax.incremental_update(newest, average, batch.ema_rate)
+        sums = carry.losses + done.losses, carry.metric_terms + done.metric_terms
+        return _Carry(done.weights, done.optimizer, average, *sums, log)
 
-    def diagnose(carried: _Carried, line: _Line) -> _Carried:
-        """Work a step out once more. Reading the real one's gradients could change its bits."""
-        assert carried.log
-        done, first = updated(carried, line), order.reshape(-1)[:SAMPLE_ROWS]
+    def diagnose(carry: _Carry, batch: _Batch) -> _Carry:
+        """Compute a step again for diagnostics, so that the real step keeps its bits."""
+        assert carry.log
+        done, first = updated(carry, batch), order.reshape(-1)[:SAMPLE_ROWS]
         sample = Sample(*_take(rows, first)[:2], first >= 0)
-        figures = layer_figures(architecture, carried.weights, done.weights, done.gradients, sample)
-        layers = jax.tree.map(partial(_with_line, place=line.place), carried.log.layers, figures)
-        return carried._replace(log=carried.log._replace(layers=layers))
+        figures = layer_statistics(
+            architecture, carry.weights, done.weights, done.gradients, sample
+        )
+        layers = jax.tree.map(
+            partial(_with_row, position=batch.position), carry.log.layers, figures
+        )
+        return carry._replace(log=carry.log._replace(layers=layers))
 
-    # Sums are kept for each place in the batch, which saves two reductions in every step.
-    places, tallies = order.shape[1], (rows.targets.shape[1:] or (1,))[0]
+    # Keep a sum for each position in the batch, which saves two reductions in every step.
+    positions, terms = order.shape[1], (rows.targets.shape[1:] or (1,))[0]
     log = _blank_log(program, rates) if program.logs else None
-    sums = jnp.zeros(places, jnp.float32), jnp.zeros((places, tallies), jnp.float32)
-    start = _Carried(*state[:3], *sums, log)
-    given = _Line(chosen, masks, rates, keys, averaging_rates, log and jnp.arange(len(order)))
-    end = _repeat(take_step, diagnose, start, given, lines)
-    taken = next(count for count in (lines.own, lines.taken, len(order)) if count is not None)
+    sums = jnp.zeros(positions, jnp.float32), jnp.zeros((positions, terms), jnp.float32)
+    start = _Carry(*state[:3], *sums, log)
+    batches = _Batch(chosen, masks, rates, keys, ema_rates, log and jnp.arange(len(order)))
+    end = _repeat(take_step, diagnose, start, batches, selection)
+    taken = next(
+        count
+        for count in (selection.taken_by_network, selection.taken, len(order))
+        if count is not None
+    )
     norm = optax.tree.norm(end.weights.params)
-    totals = Totals(end.losses.sum(), end.tally.sum(0), rates[taken - 1], norm, end.log)
+    totals = Totals(end.losses.sum(), end.metric_terms.sum(0), rates[taken - 1], norm, end.log)
     return State(end.weights, end.optimizer, end.average, state.step + taken), totals
 
 
-def _repeat(step: _Step, diagnose: _Step, start: _Carried, given: _Line, lines: Lines) -> _Carried:
-    """A scan over `given`, which may end early, and may pause to diagnose a line."""
-    if lines.taken is None and lines.diagnosed is None:
-        return lax.scan(lambda carried, line: (step(carried, line), None), start, given)[0]
-    end = len(given.rate) if lines.taken is None else lines.taken
-    own, marked = lines.own, lines.diagnosed
+def _repeat(
+    step: _Step, diagnose: _Step, start: _Carry, batches: _Batch, selection: StepSelection
+) -> _Carry:
+    """Scan over `batches`. The scan may end early, and may pause to diagnose a step."""
+    if selection.taken is None and selection.diagnosed is None:
+        return lax.scan(lambda carry, batch: (step(carry, batch), None), start, batches)[0]
+    end = len(batches.rate) if selection.taken is None else selection.taken
+    taken_by_network, marked = selection.taken_by_network, selection.diagnosed
 
-    def line(n: Array) -> _Line:
-        return jax.tree.map(lambda array: array[n], given)
+    def batch(n: Array) -> _Batch:
+        return jax.tree.map(lambda array: array[n], batches)
 
-    def one(n: Array, before: _Carried) -> _Carried:
-        after = step(before, line(n))
-        return after if own is None else jax.tree.map(partial(jnp.where, n < own), after, before)
+    def one(n: Array, before: _Carry) -> _Carry:
+        after = step(before, batch(n))
+        return (
+            after
+            if taken_by_network is None
+            else jax.tree.map(partial(jnp.where, n < taken_by_network), after, before)
+        )
 
     if marked is None:
         return lax.fori_loop(0, end, one, start)
 
     # A branch in every step would make XLA copy the weights in every step.
-    def to_next_mark(at: tuple[Array, _Carried]) -> tuple[Array, _Carried]:
-        (n, carried), places = at, jnp.arange(len(marked), dtype=jnp.int32)
-        carried = lax.cond(marked[n], diagnose, lambda same, _: same, carried, line(n))
-        stop = jnp.minimum(jnp.where(marked & (places > n), places, end).min(), end)
-        return stop, lax.fori_loop(n, stop, one, carried)
+    def to_next_mark(at: tuple[Array, _Carry]) -> tuple[Array, _Carry]:
+        (n, carry), positions = at, jnp.arange(len(marked), dtype=jnp.int32)
+        carry = lax.cond(marked[n], diagnose, lambda same, _: same, carry, batch(n))
+        stop = jnp.minimum(jnp.where(marked & (positions > n), positions, end).min(), end)
+        return stop, lax.fori_loop(n, stop, one, carry)
 
     return lax.while_loop(lambda at: at[0] < end, to_next_mark, (jnp.int32(0), start))[1]
 
@@ -171,11 +186,11 @@ def _take(rows: Examples, chosen: Int[Array, " batch"]) -> Examples:
     return jax.tree.map(lambda column: column.take(chosen, axis=0, mode="clip"), rows)
 
 
-def _with_line(table: Array, line: Array, place: Array) -> Array:
-    return lax.dynamic_update_index_in_dim(table, line.astype(table.dtype), place, 0)
+def _with_row(table: Array, batch: Array, position: Array) -> Array:
+    return lax.dynamic_update_index_in_dim(table, batch.astype(table.dtype), position, 0)
 
 
 def _blank_log(program: Program, rates: Float[Array, " steps"]) -> StepLog:
     blank = jnp.zeros((len(rates), len(program.architecture.model.hidden) + 1), jnp.float32)
-    layers = LayerFigures(*[blank] * len(LayerFigures._fields)) if program.diagnoses else None
+    layers = LayerStatistics(*[blank] * len(LayerStatistics._fields)) if program.diagnoses else None
     return StepLog(jnp.zeros_like(rates), rates, layers)

@@ -1,4 +1,4 @@
-"""Brings rows to the device, and decides their order in each epoch."""
+"""Moves rows to the device, and shuffles them for each epoch."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,24 +15,24 @@ from mlpx.engine.state import BLOCKS, SHUFFLE, generator
 from mlpx.engine.step import Examples
 
 
-class Position(NamedTuple):
-    """All that a network's order of rows depends on."""
+class ShuffleKey(NamedTuple):
+    """Everything that determines a network's order of rows in an epoch."""
 
     seed: int
     network: int
     fold: int
-    epoch: int  # From 1.
+    epoch: int  # Counted from 1.
 
 
 class Block(NamedTuple):
     """Training rows that are on the device together."""
 
     rows: Examples
-    folds: list[np.ndarray]  # For each fold, the places in `rows` that it trains on.
+    folds: list[np.ndarray]  # Each fold's training rows, as positions in `rows`.
 
 
 def epoch_steps(rows: int, fold_rows: int, batch_size: int, block_batches: int | None) -> int:
-    """How many steps a feed of so many `rows` gives its largest fold, and so every fold."""
+    """Count an epoch's steps. Every fold takes as many as the largest fold."""
     size = block_batches * batch_size if block_batches else rows
     full, rest = divmod(rows, size)
     each, last = (math.ceil(_fold_part(n, fold_rows / rows) / batch_size) for n in (size, rest))
@@ -56,12 +56,12 @@ class Feed:
         devices: Devices,
         shuffler: Executor | None = None,
     ) -> None:
-        """`folds` has each fold's rows of `train`. `validation` is for each fold, or for all.
+        """`folds` has each fold's positions in `train`. `validation` is per fold, or shared.
 
-        A `shuffler` draws the next epoch's orders while the device trains on this one's.
+        A `shuffler` draws the next epoch's orders while the device trains on the current ones.
         """
         self._shuffler = None if block_batches else shuffler
-        self._coming: dict[Position, Future[np.ndarray]] = {}
+        self._coming: dict[ShuffleKey, Future[np.ndarray]] = {}
         self.batch_size, self.devices = batch_size, devices
         self.shares_validation = len(validation) == 1
         self._train, self._validation, self._block_batches = train, validation, block_batches
@@ -75,16 +75,16 @@ class Feed:
             self._chunks = devices.put([list(chunks(v.numbers, v.codes)) for v in validation])
 
     def validation(self, fold: int) -> tuple[Iterable[tuple[Any, Any]], int]:
-        """A fold's validation rows in chunks, and how many they are."""
-        rows = self._validation[place := 0 if self.shares_validation else fold]
-        pieces = chunks(rows.numbers, rows.codes) if self._block_batches else self._chunks[place]
+        """Return a fold's validation rows in chunks, and their number."""
+        rows = self._validation[position := 0 if self.shares_validation else fold]
+        pieces = chunks(rows.numbers, rows.codes) if self._block_batches else self._chunks[position]
         return pieces, len(rows.numbers)
 
     def blocks(self, seed: int, epoch: int) -> Iterator[Block]:
         if not self._block_batches:
             yield self._resident
             return
-        # A block gathers short runs of rows from all over the data, so a sorted file is mixed too.
+        # A block gathers short stretches of rows from all over the data, to shuffle a sorted file.
         full, rest = divmod(len(self._train.numbers), self.batch_size)
         runs = generator(seed, BLOCKS, epoch).permutation(full)
         runs = np.append(runs, full) if rest else runs
@@ -96,8 +96,10 @@ class Feed:
                 yield ready
             yield coming.result()
 
-    def orders(self, block: Block, number: int, positions: Sequence[Position]) -> list[np.ndarray]:
-        """Trials with one seed have one order, which is drawn once."""
+    def orders(
+        self, block: Block, number: int, positions: Sequence[ShuffleKey]
+    ) -> list[np.ndarray]:
+        """Return each network's order of rows. Networks with equal seeds share one draw."""
         distinct = dict.fromkeys(positions)
         if not self._shuffler:
             drawn = {at: self._order(block, number, at) for at in distinct}
@@ -108,20 +110,20 @@ class Feed:
         drawn = {at: self._coming.pop(at).result() for at in distinct}
         return [drawn[at] for at in positions]
 
-    def _order(self, block: Block, number: int, at: Position) -> Int[np.ndarray, "steps batch"]:
-        """A line of row numbers for each step, padded with -1 to suit the batch and the devices.
+    def _order(self, block: Block, number: int, at: ShuffleKey) -> Int[np.ndarray, "steps batch"]:
+        """Draw a batch of row numbers for each step, padded with -1 to fit the batch and devices.
 
-        Every fold takes as many rows as the largest, so that they have one compiled program.
+        Every fold takes as many rows as the largest, so that all share one compiled program.
         """
-        rows, own = _fold_part(len(block.rows.numbers), self._share), block.folds[at.fold]
+        rows, fold_rows = _fold_part(len(block.rows.numbers), self._share), block.folds[at.fold]
         steps, count = math.ceil(rows / self.batch_size), len(self.devices.all)
         order = np.full(steps * self.batch_size, -1, np.int32)
-        if len(own):
+        if len(fold_rows):
             shuffle = generator(at.seed, SHUFFLE, at.network, at.epoch, number)
-            own = shuffle.permutation(own)
-            order[:rows] = own if len(own) == rows else np.resize(own, rows)
-        lines, spare = order.reshape(steps, self.batch_size), -self.batch_size % count
-        return np.pad(lines, ((0, 0), (0, spare)), constant_values=-1) if spare else lines
+            fold_rows = shuffle.permutation(fold_rows)
+            order[:rows] = fold_rows if len(fold_rows) == rows else np.resize(fold_rows, rows)
+        batches, spare = order.reshape(steps, self.batch_size), -self.batch_size % count
+        return np.pad(batches, ((0, 0), (0, spare)), constant_values=-1) if spare else batches
 
     def _read(self, runs: np.ndarray) -> Block:
         starts = np.sort(runs) * self.batch_size

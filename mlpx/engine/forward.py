@@ -1,6 +1,6 @@
-"""Runs networks over any number of rows, in chunks of one size.
+"""Runs networks over any number of rows, in chunks of a fixed size.
 
-One size means one compiled program, and a row's answer that does not depend on its neighbours.
+A fixed size needs one compiled program, and makes a row's output independent of the other rows.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,9 +13,9 @@ from mlpx.engine.compiler import compiled
 from mlpx.engine.devices import Devices
 from mlpx.engine.xla_options import usual_options
 from mlpx.nn.architecture import Architecture
-from mlpx.nn.backends.flax import flax_network
+from mlpx.nn.flax_network import flax_network
 from mlpx.nn.inputs import Codes, Numbers
-from mlpx.nn.network import Estimates
+from mlpx.nn.network import Outputs
 from mlpx.nn.weights import Weights
 
 CHUNK_ROWS = 512
@@ -31,29 +31,29 @@ def chunks(numbers: np.ndarray, codes: np.ndarray) -> Iterator[tuple[np.ndarray,
         yield piece(numbers, start), piece(codes, start)
 
 
-def estimate_rows(
+def output_rows(
     architecture: Architecture, layer: int, weights: Weights, numbers: Numbers, codes: Codes
-) -> Estimates:
-    estimates, activations = flax_network(architecture, weights).with_activations(numbers, codes)
-    return activations[layer - 1] if layer else estimates
+) -> Outputs:
+    outputs, activations = flax_network(architecture, weights).with_activations(numbers, codes)
+    return activations[layer - 1] if layer else outputs
 
 
 class ForwardPass:
-    """The compiled way from a network's weights and some rows to its estimates."""
+    """A compiled forward pass, from a network's weights and some rows to its outputs."""
 
     def __init__(
         self, architecture: Architecture, devices: Devices, stack: int = 0, layer: int = 0
     ) -> None:
-        """With `stack`, the weights and the estimates have a first axis of so many networks.
+        """With `stack`, the weights and the outputs have a leading axis of that many networks.
 
-        With `layer`, it gives the values of that hidden layer, from 1, in place of the estimates.
+        With `layer`, counted from 1, it returns that hidden layer's activations instead.
         """
         axes = (0, None, None) if stack else None
-        # However a model was trained, its answers are computed in full precision.
+        # Always predict in full precision, whatever the training precision was.
         constants = (replace(architecture, precision="float32"), layer)
         options = usual_options(devices.platform)
-        self._run = compiled(estimate_rows, constants, devices.everywhere, options, stacked=axes)
-        self._stack, self._width = stack, architecture.estimate_width
+        self._run = compiled(output_rows, constants, devices.everywhere, options, stacked=axes)
+        self._stack, self._width = stack, architecture.output_width
 
     def __call__(
         self, weights: Weights, pieces: Iterable[tuple[Numbers, Codes]], rows: int
@@ -64,7 +64,7 @@ class ForwardPass:
         return np.concatenate(parts, axis=-2)[..., :rows, :]
 
 
-def estimates_of(
+def outputs_of(
     architecture: Architecture,
     networks: Sequence[Weights],
     numbers: np.ndarray,

@@ -1,4 +1,4 @@
-"""Makes one Optax transformation of the optimizer's settings."""
+"""Builds one Optax transformation from the optimizer's settings."""
 
 import functools
 import inspect
@@ -22,7 +22,7 @@ from mlpx.plugins import find_part, is_dotted
 Algorithm = Callable[..., optax.GradientTransformation]
 Scalar = Float[Any, ""]
 
-# The settings that stand for an algorithm's arguments.
+# From mlpx's settings to Optax's argument names.
 ARGUMENTS = {
     "beta1": "b1",
     "beta2": "b2",
@@ -30,9 +30,9 @@ ARGUMENTS = {
     "momentum": "momentum",
     "nesterov": "nesterov",
 }
-# These need the loss, a line search, each row's gradient, or other weights to predict with.
+# These need the loss, a line search, per-row gradients, or separate weights for prediction.
 NEED_MORE = ("lbfgs", "polyak", "momo", "sophia", "schedule_free", "sam", "lookahead", "dpsgd")
-ZERO_STATE = ("adam", "adamw", "sgd", "rmsprop", "lion")  # Their first state is all zeros.
+ZERO_STATE = ("adam", "adamw", "sgd", "rmsprop", "lion")  # Their initial state is all zeros.
 
 
 @functools.wraps(optax.rmsprop)
@@ -55,16 +55,16 @@ ALGORITHMS: dict[str, Algorithm] = {
 
 
 class Rates(NamedTuple):
-    """The numbers that may differ between steps, or between networks of one compiled program."""
+    """The rates that may differ between steps, or between networks of one compiled program."""
 
     learning_rate: Scalar
     weight_decay: Scalar
-    input_factors: Float[Any, "3"]  # On the rates of INPUT_PARAMS.
+    input_factors: Float[Any, "3"]  # Factors on the learning rates of INPUT_PARAMS.
 
 
 @dataclass(frozen=True)
 class Optimizer:
-    """Clipping, the algorithm, weight decay and the input stage's own rates, in that order.
+    """Applies gradient clipping, the algorithm, weight decay and the input stage's rate factors.
 
     The rates are arguments, as with `optax.inject_hyperparams`.
     """
@@ -92,7 +92,7 @@ class Optimizer:
 
     def transformation(self, rates: Rates) -> optax.GradientTransformation:
         clip, factors = self.config.clip_norm, zip(INPUT_PARAMS, rates.input_factors, strict=True)
-        # Decay is decoupled, and only of matrices: not of biases, scales or slopes.
+        # Weight decay is decoupled, and applies to matrices but not to biases, scales or slopes.
         decay, matrices = -rates.learning_rate * rates.weight_decay, _mask(".kernel", ".embedding")
         return optax.chain(
             optax.clip_by_global_norm(clip) if clip else optax.identity(),
@@ -108,7 +108,7 @@ class Optimizer:
         self, params: Arrays, gradients: Arrays, state: optax.OptState, rates: Rates
     ) -> tuple[Arrays, optax.OptState]:
         transformation = self.transformation(rates)
-        if not self.starts_at_zero:  # It may hold random keys.
+        if not self.starts_at_zero:  # The state may hold random keys.
             state = with_keys(state, jax.eval_shape(transformation.init, params))
         updates, state = transformation.update(gradients, state, params)
         return optax.apply_updates(params, updates), without_keys(state)
@@ -127,20 +127,20 @@ def needs_more(name: str) -> UsageError:
     )
 
 
-def unused_settings(config: OptimizerConfig) -> list[str]:
+def unused_optimizer_settings(config: OptimizerConfig) -> list[str]:
     used = _arguments(config.name, find_algorithm(config.name))
     return [f"optimizer.{key}" for key in ARGUMENTS if key not in used]
 
 
 def _arguments(name: str, algorithm: Algorithm) -> dict[str, str]:
-    """The settings that an algorithm takes, and its own words for them."""
+    """Map the settings that an algorithm takes to its argument names."""
     known = ARGUMENTS | ({"beta2": "decay"} if name == "rmsprop" else {})
     takes = inspect.signature(algorithm).parameters
     return {key: argument for key, argument in known.items() if argument in takes}
 
 
 def _options(config: Config, algorithm: Algorithm) -> dict[str, Any]:
-    """An algorithm keeps its own default for every setting that was left at mlpx's."""
+    """Return the algorithm's arguments. A setting left at its default keeps the algorithm's own."""
     settings, name, given = config.optimizer, config.optimizer.name, config.optimizer.options or {}
     takes = dict(list(inspect.signature(algorithm).parameters.items())[1:])
     arguments, options = _arguments(name, algorithm), {}
@@ -151,11 +151,11 @@ def _options(config: Config, algorithm: Algorithm) -> dict[str, Any]:
         if typed or value != getattr(OptimizerConfig(), key) or argument == "decay":
             options[argument] = value
     if options.get("momentum") == 0 and takes["momentum"].default is None:
-        del options["momentum"]  # Which saves a state of zeros.
-    # optimizer.weight_decay is the same for every algorithm, so Optax's own defaults give way.
+        del options["momentum"]  # This avoids a state of zeros.
+    # optimizer.weight_decay applies to every algorithm, so turn off Optax's default decay.
     if not is_dotted(name) and "weight_decay" in takes and takes["weight_decay"].default:
         options["weight_decay"] = 0.0
-    if name == "acprop":  # It divides by the last step's variance, which is 0 for an idle unit.
+    if name == "acprop":  # It divides by the previous step's variance, which is 0 for a dead unit.
         options.setdefault("eps", 1e-3)
     open_ended = any(each.kind is each.VAR_KEYWORD for each in takes.values())
     for option in () if open_ended else given.keys() - takes.keys():

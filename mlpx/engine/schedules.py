@@ -11,7 +11,7 @@ from mlpx.config.schema import OptimizerConfig
 from mlpx.plugins import find_part
 
 Scalar = Float[Array, ""]
-# The share of the peak rate, from the steps taken and the steps planned after the warm-up.
+# Returns the share of the peak rate, given the step and the total, both after the warm-up.
 Schedule = Callable[[Scalar, Scalar, OptimizerConfig], Scalar]
 
 SCHEDULES: dict[str, Schedule] = {
@@ -22,8 +22,8 @@ SCHEDULES: dict[str, Schedule] = {
 
 
 @dataclass(frozen=True)
-class OwnSchedule:
-    """A schedule of the user's, which takes no settings."""
+class UserSchedule:
+    """Wraps a user's schedule, which takes no settings."""
 
     function: Callable[[Scalar, Scalar], Scalar]
 
@@ -32,7 +32,7 @@ class OwnSchedule:
 
 
 def find_schedule(name: str) -> Schedule:
-    return SCHEDULES.get(name) or OwnSchedule(find_part("optimizer.schedule", name, SCHEDULES))
+    return SCHEDULES.get(name) or UserSchedule(find_part("optimizer.schedule", name, SCHEDULES))
 
 
 def rate_shares(

@@ -1,4 +1,4 @@
-"""What one network in training consists of, and how it starts."""
+"""The training state of one network, and how it is initialised."""
 
 import functools
 from collections.abc import Hashable
@@ -12,7 +12,7 @@ from jaxtyping import Float, Int, UInt32
 from mlpx.config.schema import Config
 from mlpx.engine.optimizers import Optimizer, Rates
 from mlpx.nn.architecture import Architecture
-from mlpx.nn.backends.flax import initial_weights, weight_shapes
+from mlpx.nn.flax_network import initial_weights, weight_shapes
 from mlpx.nn.initialisers import Initialiser
 from mlpx.nn.numbering import unfrozen
 from mlpx.nn.weights import Arrays, Weights
@@ -24,14 +24,15 @@ WEIGHTS, SHUFFLE, DROPOUT, BLOCKS, FLAX = range(5)
 
 @dataclass(frozen=True)
 class Program:
-    """All that is compiled into training. Trials with equal programs share the compiled code."""
+    """Everything that is static in compiled training. Equal programs share their compiled code."""
 
     architecture: Architecture
     optimizer: Optimizer
-    task: Task = field(compare=False)  # Only its loss is compiled, for which `loss_key` stands.
+    # Only its loss is compiled, so `loss_key` is compared instead.
+    task: Task = field(compare=False)
     loss_key: Hashable
-    has_budget: bool  # Whether it may stop in mid-epoch.
-    logs: bool  # Whether it keeps figures for single steps.
+    has_budget: bool  # Whether `max_steps` may end it in the middle of an epoch.
+    logs: bool  # Whether it logs single steps.
     diagnoses: bool
 
     @classmethod
@@ -49,30 +50,30 @@ class Program:
 
 
 class State(NamedTuple):
-    """All that training changes."""
+    """Everything that a training step changes."""
 
     weights: Weights
     optimizer: Any
-    average: Arrays  # Of the unfrozen parameters; empty without optimizer.averaging.
+    average: Arrays  # The EMA of the unfrozen parameters. It is empty without optimizer.averaging.
     step: Int[Any, ""]
 
     @property
-    def delivered(self) -> Weights:
+    def final_weights(self) -> Weights:
         return Weights(self.weights.params | self.average, self.weights.batch_stats)
 
 
 class Traced(NamedTuple):
-    """The settings that reach the program as arguments."""
+    """The settings that are traced arguments, so that changing them needs no recompilation."""
 
-    rates: Rates  # With the schedule's peak.
+    rates: Rates  # These hold the schedule's peak learning rate.
     input_penalties: Float[Any, "3"]
-    dropout_rates: Float[Any, " places"]
+    dropout_rates: Float[Any, " positions"]
     dropout_key: UInt32[Any, ""]
-    steps: Float[Any, ""]  # Planned, in all.
+    steps: Float[Any, ""]  # The total number of planned steps.
 
 
-def generator(seed: int, stream: int, *place: int) -> np.random.Generator:
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, *place)))
+def generator(seed: int, stream: int, *position: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, *position)))
 
 
 def rates_of(config: Config) -> Rates:
@@ -86,7 +87,7 @@ def rates_of(config: Config) -> Rates:
 
 
 def traced_of(config: Config, member: int, steps: int, rows: int) -> Traced:
-    """The more training `rows` there are, the less the input stage needs holding back."""
+    """Collect the traced settings. The input stage's penalties weaken as `rows` grows."""
     model = config.model
     penalties = model.scale_l1 / rows**0.5, model.bins_l1 / rows**0.5, model.category_l2 / rows
     return Traced(
@@ -109,9 +110,9 @@ def first_state(
 
 
 def state_with(program: Program, config: Config, weights: Weights) -> State:
-    """The state before the first step, from these weights."""
+    """Return the state before the first step, with these weights."""
     optimizer, params = program.optimizer, unfrozen(weights.params, config.model)
-    if optimizer.starts_at_zero:  # Then there is nothing to compile.
+    if optimizer.starts_at_zero:  # Zeros need no compilation.
         begun = jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), state_shapes(program).optimizer)
     else:
         begun = _optimizer_state(optimizer, params, rates_of(config))

@@ -6,8 +6,8 @@ import jax
 from jaxtyping import Array, Float, Int, Shaped
 
 from mlpx.engine.state import Program, Traced
-from mlpx.nn.backends.flax import flax_network
 from mlpx.nn.backends.flax_state import weights_of
+from mlpx.nn.flax_network import flax_network
 from mlpx.nn.numbering import unfrozen
 from mlpx.nn.regularisers import constrain, input_penalty, penalty
 from mlpx.nn.training_step import TrainingStep
@@ -20,18 +20,19 @@ class Examples(NamedTuple):
     numbers: Shaped[Any, "rows numbers"]
     codes: Int[Any, "rows categories"]
     targets: Shaped[Any, "rows ..."]
-    weights: Float[Any, " rows"] | None  # In the loss: sample weights times class weights.
+    # The weights in the loss: sample weights times class weights.
+    weights: Float[Any, " rows"] | None
     sample_weights: Float[Any, " rows"] | None = None
 
 
 class Update(NamedTuple):
-    """What one step gives."""
+    """The result of one step."""
 
     weights: Weights
     optimizer: Any
     gradients: Arrays
     losses: Float[Array, " batch"]
-    tally: Float[Array, "batch tallies"]
+    metric_terms: Float[Array, "batch terms"]
 
 
 def batch_loss(
@@ -41,18 +42,18 @@ def batch_loss(
     batch: Examples,
     step: TrainingStep,
     input_penalties: Float[Array, "3"],
-) -> tuple[Float[Array, ""], tuple[Arrays, Float[Array, " batch"], Float[Array, "batch tallies"]]]:
-    """What a step minimises; also the new batch statistics, and each row's loss and tally."""
+) -> tuple[Float[Array, ""], tuple[Arrays, Float[Array, " batch"], Float[Array, "batch terms"]]]:
+    """Return the objective, with the new batch statistics and each row's loss and metric terms."""
     network = flax_network(program.architecture, Weights(params, batch_stats), training=True)
-    estimates, activations = network.with_activations(batch.numbers, batch.codes, step)
+    outputs, activations = network.with_activations(batch.numbers, batch.codes, step)
     weights = step.mask if batch.weights is None else step.mask * batch.weights
-    losses = program.task.loss(estimates, batch.targets) * weights
+    losses = program.task.loss(outputs, batch.targets) * weights
     counted = step.mask if batch.sample_weights is None else step.mask * batch.sample_weights
-    tally = program.task.tally(estimates, batch.targets) * counted[:, None]
+    metric_terms = program.task.metric_terms(outputs, batch.targets) * counted[:, None]
     total = losses.sum() / step.rows
     total += penalty(program.architecture.model, params, activations, step.mask / step.rows)
     total += input_penalty(params, input_penalties)
-    return total, (weights_of(network).batch_stats, losses, tally)
+    return total, (weights_of(network).batch_stats, losses, metric_terms)
 
 
 def update(
@@ -63,7 +64,7 @@ def update(
     step: TrainingStep,
     traced: Traced,
 ) -> Update:
-    """One step, at the rates in `traced`. Frozen layers reach neither optimizer nor constraints."""
+    """Take one optimizer step. Frozen layers skip both the optimizer and the constraints."""
     model = program.architecture.model
 
     def loss(params: Arrays) -> Any:
@@ -71,7 +72,7 @@ def update(
         return batch_loss(weights.params | params, weights.batch_stats, *given)
 
     params = unfrozen(weights.params, model)
-    gradients, (batch_stats, losses, tally) = jax.grad(loss, has_aux=True)(params)
+    gradients, (batch_stats, losses, metric_terms) = jax.grad(loss, has_aux=True)(params)
     params, optimizer_state = program.optimizer.step(
         params, gradients, optimizer_state, traced.rates
     )
@@ -79,4 +80,4 @@ def update(
         weights.params | constrain(model, params),
         weights.batch_stats | unfrozen(batch_stats, model),
     )
-    return Update(weights, optimizer_state, gradients, losses, tally)
+    return Update(weights, optimizer_state, gradients, losses, metric_terms)

@@ -11,18 +11,18 @@ from mlpx.tasks import Task
 
 
 @dataclass(frozen=True)
-class OwnLoss:
-    """A loss of the user's. It always gets JAX arrays, though scoring has NumPy's."""
+class UserLoss:
+    """Wraps a user's loss, so that it gets JAX arrays even when scoring passes NumPy's."""
 
     function: Callable[[Any, Any], Any]
 
-    def __call__(self, estimates: Any, targets: Any) -> Any:
+    def __call__(self, outputs: Any, targets: Any) -> Any:
 
-        return self.function(jnp.asarray(estimates), jnp.asarray(targets))
+        return self.function(jnp.asarray(outputs), jnp.asarray(targets))
 
 
 def with_loss(task: Task) -> Task:
-    """The task, with the user's own loss imported if its settings name one."""
+    """Return the task with the user's loss imported, if its settings name one."""
     if task.config.loss is None or task.config.loss in task.losses:
         return task
-    return replace(task, own_loss=OwnLoss(find_part("task.loss", task.config.loss, task.losses)))
+    return replace(task, user_loss=UserLoss(find_part("task.loss", task.config.loss, task.losses)))

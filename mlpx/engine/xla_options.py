@@ -1,12 +1,12 @@
-"""Which of XLA's options make a program quick, by its device and its size.
+"""Chooses XLA's compiler options for a program, by its device and its size.
 
-They follow from a trial's own settings, so a trial has the same bits alone as in a sweep.
+They depend only on a trial's own settings, so it gives the same bits alone as in a sweep.
 """
 
 import platform
 
 from mlpx.nn.architecture import Architecture
-from mlpx.nn.backends.flax import count_parameters
+from mlpx.nn.flax_network import count_parameters
 
 Options = tuple[tuple[str, object], ...]
 
@@ -21,7 +21,7 @@ EIGEN_PRODUCTS: Options = (("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUS
 
 SMALL_STEP = 2_000_000  # A network's parameters times its batch's rows.
 NARROW_LAYER = 256
-EIGEN_FEWEST_ROWS = 64
+EIGEN_MIN_ROWS = 64
 
 
 def usual_options(device: str) -> Options:
@@ -34,13 +34,13 @@ def training_options(device: str, architecture: Architecture, batch_size: int) -
         return usual
     small = count_parameters(architecture) * batch_size < SMALL_STEP
     narrow = max(model.hidden, default=0) <= NARROW_LAYER
-    # XLA shares each loop among the cores. That costs more than a short loop takes, and an
-    # ensemble's members have a better use for them.
+    # XLA parallelises each loop over the cores. That costs more than a short loop takes, and an
+    # ensemble uses the cores better by training its members side by side.
     if small or (narrow and (model.members > 1 or model.folds)):
         return usual + SERIAL_LOOPS
     # On x86, Eigen is up to a tenth quicker than XLA's default, YNNPACK, for narrow layers. It is
     # much slower for wide ones, for few rows, and for the embeddings' many small products.
-    suits_eigen = narrow and batch_size >= EIGEN_FEWEST_ROWS and not model.bins
+    suits_eigen = narrow and batch_size >= EIGEN_MIN_ROWS and not model.bins
     if suits_eigen and platform.machine() == "x86_64":
         return usual + EIGEN_PRODUCTS
     return usual

@@ -1,1 +1,1 @@
-"""What a trained run can do. It needs nothing of training or resuming."""
+"""Using a trained run: predicting, evaluating, explaining, serving and exporting."""

@@ -1,4 +1,4 @@
-"""Background rows for Shapley values: made-up rows that are drawn from the run's summary."""
+"""Background rows for Shapley values, which are synthesised from the run's summary."""
 
 import numpy as np
 
@@ -11,13 +11,13 @@ from mlpx.warnings import Warnings
 
 
 def input_owners(encoder: Encoder, names: list[str]) -> Inputs:
-    """For each of the network's numbers, and of its codes, its column's index in `names`."""
-    places = {name: place for place, name in enumerate(names)}
-    numbers, codes = (np.array([places[n] for n in each], int) for each in encoder.input_columns)
+    """Return the index in `names` of the column that each number, and each code, comes from."""
+    positions = {name: position for position, name in enumerate(names)}
+    numbers, codes = (np.array([positions[n] for n in each], int) for each in encoder.input_columns)
     return numbers, codes
 
 
-def typical_rows(encoder: Encoder, summary: Summary) -> Inputs:
+def background_rows(encoder: Encoder, summary: Summary) -> Inputs:
     if summary.median_row:
         return encoded(encoder, np.tile(np.array(summary.median_row, float), (len(LEVELS), 1)))
     typical = {column.name: np.array(column.typical, float) for column in summary.columns}
@@ -26,5 +26,5 @@ def typical_rows(encoder: Encoder, summary: Summary) -> Inputs:
 
 def encoded(encoder: Encoder, features: Features) -> Inputs:
     count = len(features if isinstance(features, np.ndarray) else next(iter(features.values())))
-    with Warnings():  # The rows are made up, so their warnings would only mislead.
+    with Warnings():  # The rows are synthetic, so their warnings would only mislead.
         return encoder.encode(Rows(count, features), np.arange(count))

@@ -1,4 +1,4 @@
-"""Learns where a regression's errors are large, from its answers and its inputs.
+"""Predicts the size of a regression's errors, from its predictions and its inputs.
 
 It is a small gamma regression with a log link, fitted to the errors on held-out rows.
 """
@@ -9,22 +9,22 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from mlpx.data.privacy import blurred
+from mlpx.data.privacy import microaggregated
 
-ANSWER_PIECES, NUMBER_PIECES, MOST_CODES = 8, 4, 8
-MOST_TERMS = 40
-SURE = 3.0  # An input counts if it follows the errors by so many standard errors.
+PREDICTION_PIECES, NUMBER_PIECES, MAX_CODES = 8, 4, 8
+MAX_TERMS = 40
+SURE = 3.0  # An input is used if its correlation with the errors exceeds this many standard errors.
 RIDGE, STEPS = 30.0, 6
-LARGEST_MISS = 4  # An error counts as at most so much above its expected size, so none rules.
+LARGEST_MISS = 4  # Clip an error's excess over its expected size to this, so that none dominates.
 
-Inputs = Float[np.ndarray, "rows inputs"]  # The answer, the network's numbers, and its codes.
-# Each has an input's place, a start and an end. It rises from 0 to 1 between the two or, if they
-# are equal, is 1 for just that code.
+Inputs = Float[np.ndarray, "rows inputs"]  # The prediction, the network's numbers, and its codes.
+# Each term has an input's index, a start and an end. It rises from 0 to 1 between the two or, if
+# they are equal, is 1 for just that code.
 Terms = Float[np.ndarray, "terms 3"]
 
 
-class Spread(NamedTuple):
-    """The size of error to expect for a row, up to a factor."""
+class ErrorScale(NamedTuple):
+    """The expected size of a row's error, up to a factor."""
 
     terms: Terms
     weights: Float[np.ndarray, " terms"]
@@ -33,11 +33,13 @@ class Spread(NamedTuple):
         return np.exp((_values(self.terms, inputs) * self.weights).sum(1))
 
 
-def fit_spread(inputs: Inputs, codes: int, errors: np.ndarray) -> tuple[Spread, np.ndarray]:
-    """With each row's spread as if the fit had left it out. The last inputs are `codes`."""
+def fit_error_scale(
+    inputs: Inputs, codes: int, errors: np.ndarray
+) -> tuple[ErrorScale, np.ndarray]:
+    """Fit the scale, and return it with each row's leave-one-out value. `codes` inputs are last."""
     sizes = np.abs(errors).clip(max=np.sort(np.abs(errors))[len(errors) * 99 // 100])
     sizes = sizes / (sizes.mean() or 1) + 1e-3
-    terms = _telling(_candidates(inputs, codes), inputs, sizes)
+    terms = _significant_terms(_candidates(inputs, codes), inputs, sizes)
     values = _values(terms, inputs)
     centre = values.mean(0)
     design = np.column_stack([values - centre, np.ones(len(values))])
@@ -48,35 +50,35 @@ def fit_spread(inputs: Inputs, codes: int, errors: np.ndarray) -> tuple[Spread, 
         weights += inverse @ (design.T @ misses - penalty @ weights)
     leverage = ((design @ inverse) * design).sum(1).clip(max=0.9)
     left_out = values @ weights[:-1] - misses * leverage / (1 - leverage)
-    return Spread(terms, weights[:-1]), np.exp(left_out)
+    return ErrorScale(terms, weights[:-1]), np.exp(left_out)
 
 
 def _candidates(inputs: Inputs, codes: int) -> Terms:
     terms, rising = [], np.sort(inputs[:: 1 + len(inputs) // 1000].T)
-    for place, values in enumerate(rising):
-        if place >= len(rising) - codes:
+    for position, values in enumerate(rising):
+        if position >= len(rising) - codes:
             counts = np.bincount(values.astype(int))
-            terms += [(place, code, code) for code in np.argsort(-counts)[:MOST_CODES]]
+            terms += [(position, code, code) for code in np.argsort(-counts)[:MAX_CODES]]
             continue
-        levels = np.linspace(0.01, 0.99, (NUMBER_PIECES if place else ANSWER_PIECES) + 1)
-        edges = sorted(set(blurred(values)[(levels * len(values)).astype(int)].tolist()))
-        terms += [(place, *pair) for pair in pairwise(edges)]
+        levels = np.linspace(0.01, 0.99, (NUMBER_PIECES if position else PREDICTION_PIECES) + 1)
+        edges = sorted(set(microaggregated(values)[(levels * len(values)).astype(int)].tolist()))
+        terms += [(position, *pair) for pair in pairwise(edges)]
     return np.array(terms, float).reshape(-1, 3)
 
 
-def _telling(terms: Terms, inputs: Inputs, sizes: np.ndarray) -> Terms:
-    """The answer's terms, and those others that follow the errors most surely."""
+def _significant_terms(terms: Terms, inputs: Inputs, sizes: np.ndarray) -> Terms:
+    """Keep the prediction's terms, and the others that correlate most with the errors."""
     values = _values(terms.astype(np.float32), inputs.astype(np.float32))
     values -= values.mean(0)
     centred = (sizes - sizes.mean()).astype(np.float32)
     noise = np.sqrt(np.einsum("rt,rt->t", values, values)) * centred.std()
     sureness = np.where(terms[:, 0] == 0, np.inf, abs(centred @ values) / (noise + 1e-9))
-    best = np.argsort(-sureness, kind="stable")[:MOST_TERMS]
+    best = np.argsort(-sureness, kind="stable")[:MAX_TERMS]
     return terms[best[sureness[best] > SURE]]
 
 
 def _values(terms: Terms, inputs: Inputs) -> Float[np.ndarray, "rows terms"]:
-    places, start, end = terms.T
-    values, is_code = inputs[:, places.astype(int)] - start, start == end
+    positions, start, end = terms.T
+    values, is_code = inputs[:, positions.astype(int)] - start, start == end
     values /= np.where(is_code, 1, end - start)
     return np.where(is_code, values == 0, values.clip(0, 1))

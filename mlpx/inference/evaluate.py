@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mlpx.config.paths import holds_arrays
-from mlpx.config.settings import own_code
+from mlpx.config.settings import user_code
 from mlpx.data.arrays import array_rows
 from mlpx.data.encoder.base import Encoded
 from mlpx.data.encoder.tables import TableEncoder
@@ -15,14 +15,14 @@ from mlpx.data.store import Store
 from mlpx.data.yes_no import with_yes_no_targets
 from mlpx.engine.user_loss import with_loss
 from mlpx.errors import UsageError, counted
-from mlpx.inference.drift import FEWEST_UNASKED, Watch
+from mlpx.inference.drift import MIN_MONITORED_ROWS, DriftMonitor
 from mlpx.inference.predictor import Predictor
 from mlpx.plugins import check_trust
-from mlpx.runs.records import Scores
+from mlpx.records import Scores
 from mlpx.runs.run import Run
-from mlpx.runs.trained_rows import learnt_rows
+from mlpx.runs.trained_rows import trained_rows_of
 from mlpx.tables.arrays import Pair
-from mlpx.tasks.metrics import Answers
+from mlpx.tasks.metrics import Predictions
 from mlpx.warnings import (
     ReadingWarning,
     ScoreWarning,
@@ -41,7 +41,7 @@ class Evaluation:
 
     scores: Scores
     baseline: Scores
-    answers: Answers
+    predictions: Predictions
 
 
 def evaluate(
@@ -50,22 +50,22 @@ def evaluate(
     """Score what is `given` or, if that is None, the run's test rows."""
     path, record, task = run.folder.path, run.record, predictor.task
     if given is None and "test" in record["data"]["cross_fitted"]:
-        # The final model has trained on these rows, so it gives the predictions that it stored.
+        # The final model has trained on these rows, so use the stored out-of-fold predictions.
         if not (held := run.held_out()):
             raise UsageError(
                 f"{path} has no test score until it has finished, and stored its predictions.",
                 "Resume it, or give a file: mlpx evaluate RUN FILE",
             )
-        return Evaluation(record["test"], record["baseline"]["test"], held.answers)
-    check_trust(path, own_code(predictor.config, ["task.loss"]), trust_code)
+        return Evaluation(record["test"], record["baseline"]["test"], held.predictions)
+    check_trust(path, user_code(predictor.config, ["task.loss"]), trust_code)
     if given is None:
         if not record["rows"]["test"]:
             raise UsageError(f"{path} has no test rows.", "Give a file: mlpx evaluate RUN FILE")
         with Warnings():  # Training has warned of these rows already.
-            source = run.load_trusted_data(trust_code)
+            dataset = run.load_trusted_data(trust_code)
             unsplit = not run.folder.split.exists() and run.predictions
-            index = run.predictions["test/row"] if unsplit else run.split(source).test
-            return _score(predictor, task.encode(predictor.encoder, source.rows_of("test"), index))
+            index = run.predictions["test/row"] if unsplit else run.split(dataset).test
+            return _score(predictor, task.encode(predictor.encoder, dataset.rows_of("test"), index))
 
     rows = _read(predictor, given)
     blank = ReadingWarning("the target is missing, and the row is left out,")
@@ -73,7 +73,7 @@ def evaluate(
     if not len(index := scorable(rows, labelled)):
         raise UsageError("every row has a weight of 0, so there is nothing to score.")
     encoded = task.encode(predictor.encoder, rows, index)
-    trained = learnt_rows(run, trust_code, str(given) if isinstance(given, Path) else None)
+    trained = trained_rows_of(run, trust_code, str(given) if isinstance(given, Path) else None)
     if seen := int(trained.recognise(encoded.numbers, encoded.codes).sum()):
         add_warning(
             ScoreWarning(
@@ -81,42 +81,42 @@ def evaluate(
                 "scores are too good. Without a file, evaluate gives its scores on unseen rows."
             )
         )
-    if len(index) >= FEWEST_UNASKED and predictor.summary:
-        watch = Watch(predictor.encoder, predictor.summary)
-        watch.add(rows, index, encoded.codes)
-        add_warnings(watch.warnings())
+    if len(index) >= MIN_MONITORED_ROWS and predictor.summary:
+        monitor = DriftMonitor(predictor.encoder, predictor.summary)
+        monitor.add(rows, index, encoded.codes)
+        add_warnings(monitor.warnings())
     return _score(predictor, encoded)
 
 
 def _read(predictor: Predictor, given: "Given | Pair") -> Rows:
-    encoder, dataset = predictor.encoder, predictor.reading
-    layout = encoder.layout if isinstance(encoder, TableEncoder) else None
-    classes = predictor.task.target_kind == "labels"
+    encoder, settings = predictor.encoder, predictor.reading
+    schema = encoder.schema if isinstance(encoder, TableEncoder) else None
+    classes = predictor.task.target_type == "labels"
     name = given if isinstance(given, Path) else "the data"
     if isinstance(given, Path) and holds_arrays(given):
         given = held_out_pair(given)
 
-    if layout and not isinstance(given, tuple):
+    if schema and not isinstance(given, tuple):
         from mlpx.data.read.with_schema import labelled_rows, left_out_warnings, open_like
 
-        sheet, store = open_like(given, dataset, layout), Store(dataset.memory_gb)
-        rows, warnings = labelled_rows(sheet, dataset, layout, store, classes=classes)
+        sheet, store = open_like(given, settings, schema), Store(settings.memory_gb)
+        rows, warnings = labelled_rows(sheet, settings, schema, store, classes=classes)
         add_warnings(left_out_warnings(sheet) + warnings)
-    elif isinstance(given, tuple) and not layout:
+    elif isinstance(given, tuple) and not schema:
         rows = array_rows(name, *given, numbers_only=not classes)
-        if predictor.task.target_kind == "flags":
+        if predictor.task.target_type == "flags":
             rows = with_yes_no_targets(rows, booleans=False)
         if not rows.targets or not len(rows.labelled()):
             raise UsageError(f"{name} holds no targets (y) to score against.")
     else:
-        kind = "a table" if layout else "arrays x and y"
-        raise UsageError(f"the model was trained on {kind}, and {name} is not of that kind.")
+        expected = "a table" if schema else "arrays x and y"
+        raise UsageError(f"the model was trained on {expected}, and {name} is of another form.")
     return rows
 
 
 def _score(predictor: Predictor, rows: Encoded) -> Evaluation:
 
-    task, estimates = with_loss(predictor.task), predictor.estimates(rows.numbers, rows.codes)
-    answers = task.answers_for(estimates, rows)
-    scores = task.scores(estimates, rows, answers=answers)
-    return Evaluation(scores, task.baseline(answers), answers)
+    task, outputs = with_loss(predictor.task), predictor.outputs(rows.numbers, rows.codes)
+    predictions = task.predictions_for(outputs, rows)
+    scores = task.scores(outputs, rows, predictions=predictions)
+    return Evaluation(scores, task.baseline(predictions), predictions)

@@ -1,4 +1,4 @@
-"""The reasons for each row's answer, as tables, batch by batch."""
+"""Explains each row's prediction by Shapley values, batch by batch."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,18 +6,18 @@ import numpy as np
 import polars as pl
 
 from mlpx.data.rows import Rows
-from mlpx.inference.background import input_owners, typical_rows
+from mlpx.inference.background import background_rows, input_owners
 from mlpx.inference.explained import Explained
 from mlpx.inference.new_rows import beside, encoded_batches
 from mlpx.inference.predictor import Predictor
-from mlpx.inference.shapley import Game, Inputs
+from mlpx.inference.shapley import Inputs, Shapley
 from mlpx.nn.backends.numpy import NUMPY
 from mlpx.tables.frames import Given
 from mlpx.tasks import Task
-from mlpx.tasks.metrics import Answers
+from mlpx.tasks.metrics import Predictions
 
-ANSWER_CELLS = 2**22
-FEWEST_COMPILED = 10_000  # Fewer rows are answered before the compiler would be done.
+OUTPUT_CELLS = 2**22
+MIN_COMPILED = 10_000  # NumPy predicts fewer rows before the compiler would be done.
 
 
 def explanations(
@@ -26,64 +26,67 @@ def explanations(
     given: Given | Rows,
     keep: Sequence[str] = (),
 ) -> Iterator[pl.DataFrame]:
-    """One row for each row of data, in order."""
+    """Yield tables with one row for each row of data, in order."""
     encoder, task, summary = predictor.encoder, predictor.task, predictor.needed_summary("explain")
     names = encoder.column_names
-    by_name = sorted(names)  # So that the order of the training file's columns changes nothing.
-    game = Game(typical_rows(encoder, summary), input_owners(encoder, by_name), len(names))
-    typical = explained.values(task.answers(predictor.row_estimates(*game.background)))
+    # Sort, so that the order of the training file's columns changes nothing.
+    by_name = sorted(names)
+    shapley = Shapley(background_rows(encoder, summary), input_owners(encoder, by_name), len(names))
+    typical = explained.values(task.predictions(predictor.row_outputs(*shapley.background)))
     baselines = typical.mean(0)
-    step = min(game.rows_at_once, max(ANSWER_CELLS // task.width, 1))
+    step = min(shapley.rows_at_once, max(OUTPUT_CELLS // task.width, 1))
     batches = encoded_batches(predictor, given, step, keep, watch_drift=True)
     for numbers, codes, kept in batches:
-        answers = task.answers(predictor.row_estimates(numbers, codes))
-        places = explained.places(answers)
-        ends = explained.values(answers)[np.arange(len(places)), places]
+        predictions = task.predictions(predictor.row_outputs(numbers, codes))
+        positions = explained.positions(predictions)
+        ends = explained.values(predictions)[np.arange(len(positions)), positions]
 
-        def answering(inputs: Inputs, rows: np.ndarray, places: np.ndarray = places) -> np.ndarray:
-            return _values_at(predictor, explained, inputs, places[rows])
+        def predict(
+            inputs: Inputs, rows: np.ndarray, positions: np.ndarray = positions
+        ) -> np.ndarray:
+            return _values_at(predictor, explained, inputs, positions[rows])
 
-        effects = game.effects(
-            (NUMPY.as_floats(numbers), codes), answering, typical.T[places], ends
+        effects = shapley.effects(
+            (NUMPY.as_floats(numbers), codes), predict, typical.T[positions], ends
         )
-        named = pl.Series(explained.names).gather(places)
+        named = pl.Series(explained.names).gather(positions)
         if explained.are_classes:
-            columns = [_decision(task, answers, places), named.alias("class")]
+            columns = [_decision(task, predictions, positions), named.alias("class")]
             columns.append(pl.Series("probability", ends))
         else:
             columns = [named.alias("target")] * (len(explained.names) > 1)
             columns.append(pl.Series("prediction", ends))
-        columns.append(pl.Series("baseline", baselines[places]))
+        columns.append(pl.Series("baseline", baselines[positions]))
         of = dict(zip(by_name, effects.T, strict=True))
         columns += [pl.Series(f"effect_{name}", of[name]) for name in names]
         yield beside(kept, pl.DataFrame(columns))
 
 
-def _decision(task: Task, answers: Answers, places: np.ndarray) -> pl.Series:
-    """What `predict` gives: the class or, of several labels, its yes or no to the explained one."""
-    decisions = task.output_columns(answers)[:, : len(task.names)]
+def _decision(task: Task, predictions: Predictions, positions: np.ndarray) -> pl.Series:
+    """Return the predicted class or, with several labels, the yes or no for the explained one."""
+    decisions = task.output_columns(predictions)[:, : len(task.names)]
     if decisions.width == 1:
         return decisions.to_series().alias("prediction")
     if len(set(decisions.dtypes)) > 1:
         decisions = decisions.cast(pl.String)
     in_turn = pl.concat(decisions.get_columns()).alias("prediction")
-    return in_turn.gather(places * len(places) + np.arange(len(places)))
+    return in_turn.gather(positions * len(positions) + np.arange(len(positions)))
 
 
 def values_of(predictor: Predictor, explained: Explained, inputs: Inputs) -> Iterator[np.ndarray]:
-    """All the numbers that can be explained, for so many rows at a time as fit in memory."""
-    rows, width = len(inputs[0]), predictor.task.estimate_width * len(predictor.shares)
-    run = predictor.estimates if rows >= FEWEST_COMPILED else predictor.row_estimates
-    for start in range(0, rows, step := max(ANSWER_CELLS // width, 1)):
-        estimates = run(*(each[start : start + step] for each in inputs))
-        yield explained.values(predictor.task.answers(estimates))
+    """Yield all the numbers that can be explained, for as many rows at a time as fit in memory."""
+    rows, width = len(inputs[0]), predictor.task.output_width * len(predictor.shares)
+    run = predictor.outputs if rows >= MIN_COMPILED else predictor.row_outputs
+    for start in range(0, rows, step := max(OUTPUT_CELLS // width, 1)):
+        outputs = run(*(each[start : start + step] for each in inputs))
+        yield explained.values(predictor.task.predictions(outputs))
 
 
 def _values_at(
-    predictor: Predictor, explained: Explained, inputs: Inputs, places: np.ndarray
+    predictor: Predictor, explained: Explained, inputs: Inputs, positions: np.ndarray
 ) -> np.ndarray:
-    chosen, done = np.empty(len(places)), 0
+    chosen, done = np.empty(len(positions)), 0
     for values in values_of(predictor, explained, inputs):
         part = slice(done, done := done + len(values))
-        chosen[part] = values[np.arange(len(values)), places[part]]
+        chosen[part] = values[np.arange(len(values)), positions[part]]
     return chosen

@@ -1,4 +1,4 @@
-"""Which of a model's numbers is explained: a target's answer, or a class's probability."""
+"""Chooses which number to explain: a target's prediction, or a class's probability."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from jaxtyping import Float
 
 from mlpx.errors import UsageError, listed, nearest, quoted
 from mlpx.tasks import Task
-from mlpx.tasks.metrics import Answers
+from mlpx.tasks.metrics import Predictions
 
 
 @dataclass(frozen=True)
@@ -24,45 +24,49 @@ class Explained:
     def choose(
         cls, task: Task, class_name: object = None, target: str | None = None
     ) -> "Explained":
-        are_classes = task.target_kind != "numbers"
+        are_classes = task.target_type != "numbers"
         names, asked = list(task.value_columns), None
         if class_name is not None and not are_classes:
             several = "To choose one of its targets, use --target." if len(names) > 1 else None
             raise UsageError("--class is for a classifier, and this model gives numbers.", several)
         if target is not None:
             targets = task.names if are_classes or [str(target)] == task.names else names
-            place = _place(str(target), targets, "target")
-            asked = place if len(targets) > 1 else None
+            position = _position(str(target), targets, "target")
+            asked = position if len(targets) > 1 else None
         if class_name is not None:
-            if asked not in (None, place := _place(str(class_name), names, "class")):
+            if asked not in (None, position := _position(str(class_name), names, "class")):
                 raise UsageError("--class and --target name different labels. Give only one.")
-            asked = place
+            asked = position
         return cls(names, are_classes, asked, task.record["positive"], task.main_value)
 
     @property
     def fixed(self) -> int | None:
-        """The one that is explained for every row, if there is one."""
+        """The position that is explained for every row, if there is one."""
         return self.positive if self.asked is None else self.asked
 
-    def values(self, answers: Answers) -> Float[np.ndarray, "rows names"]:
-        return answers.probabilities if self.are_classes else answers.predicted
+    def values(self, predictions: Predictions) -> Float[np.ndarray, "rows names"]:
+        return predictions.probabilities if self.are_classes else predictions.predicted
 
-    def places(self, answers: Answers) -> np.ndarray:
-        """By default a row's predicted class, its likeliest label, or the first target."""
+    def positions(self, predictions: Predictions) -> np.ndarray:
+        """Return what to explain in each row: by default its predicted class, or the main value."""
         if self.fixed is not None or not self.are_classes:
             return np.full(
-                len(answers.predicted), self.default if self.fixed is None else self.fixed
+                len(predictions.predicted), self.default if self.fixed is None else self.fixed
             )
-        return answers.predicted if answers.predicted.ndim == 1 else answers.probabilities.argmax(1)
+        return (
+            predictions.predicted
+            if predictions.predicted.ndim == 1
+            else predictions.probabilities.argmax(1)
+        )
 
 
-def _place(name: str, names: list[str], noun: str) -> int:
-    for places in (
-        [place for place, each in enumerate(names) if each == name],
-        [place for place, each in enumerate(names) if each.casefold() == name.casefold()],
+def _position(name: str, names: list[str], noun: str) -> int:
+    for positions in (
+        [position for position, each in enumerate(names) if each == name],
+        [position for position, each in enumerate(names) if each.casefold() == name.casefold()],
     ):
-        if len(places) == 1:
-            return places[0]
+        if len(positions) == 1:
+            return positions[0]
     raise UsageError(
         f"the model has no {noun} {quoted(name)}.{nearest(name, names)}", f"It has: {listed(names)}"
     )

@@ -1,4 +1,4 @@
-"""A trained run in Python: it takes a program's frames, arrays and dicts, and answers in frames."""
+"""A trained run in Python. It takes frames, arrays and dicts, and returns frames."""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -16,7 +16,7 @@ from mlpx.data.read.dict_rows import RowReader, array_rows_of
 from mlpx.data.rows import Rows
 from mlpx.errors import UsageError
 from mlpx.inference.new_rows import encoded_batches
-from mlpx.inference.predict import ANSWER_CELLS, drift_in, network_inputs, predict_batches
+from mlpx.inference.predict import OUTPUT_CELLS, drift_in, network_inputs, predict_batches
 from mlpx.inference.predictor import Predictor
 from mlpx.runs.folder import RunFolder
 from mlpx.runs.run import Run
@@ -24,14 +24,14 @@ from mlpx.tables.frames import Given, as_given, is_pandas
 from mlpx.warnings import MlpxWarning, ScoreWarning, Warnings
 
 if TYPE_CHECKING:
-    from mlpx.nn.backends.flax import Ensemble
+    from mlpx.nn.flax_network import Ensemble
     from mlpx.nn.network import Network
 
 
 class Model:
-    """A trained run. `path` is its folder, and `result` what its result.json holds.
+    """A trained run. `path` is its folder, and `result` is the content of its result.json.
 
-    It pickles, and only `evaluate` needs the folder after that.
+    It can be pickled. After that, only `evaluate` needs the folder.
     """
 
     def __init__(
@@ -53,34 +53,36 @@ class Model:
 
     @property
     def network(self) -> "Network | Ensemble":
-        """A copy of the trained Flax NNX module. Call it on what `encode` gives."""
+        """A copy of the trained Flax NNX module. Call it on the result of `encode`."""
         return self.predictor.network()
 
     def encode(self, data: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The network's inputs for these rows: scaled numbers, and category codes."""
+        """Return the network's inputs for these rows: scaled numbers, and category codes."""
         return network_inputs(self.predictor, self._given(data))
 
     def features(self, data: Any, layer: int | None = None) -> np.ndarray:
-        """A hidden layer's values for each row. Layers count from 1, and the default is the last.
+        """Return a hidden layer's activations. Layers count from 1, and the default is the last.
 
-        An ensemble gives those of all its networks, side by side.
+        An ensemble returns those of all its networks, side by side.
         """
         with Warnings() as found:
-            batches = encoded_batches(self.predictor, self._given(data), ANSWER_CELLS)
-            values = np.concatenate([self.predictor.features(*own[:2], layer) for own in batches])
+            batches = encoded_batches(self.predictor, self._given(data), OUTPUT_CELLS)
+            values = np.concatenate(
+                [self.predictor.features(*batch[:2], layer) for batch in batches]
+            )
         _warn(found.messages())
         return values
 
     def predict(self, data: Any, *, interval: float | None = None) -> Any:
-        """The columns of `mlpx predict`: in a pandas frame for one, else in a polars frame."""
-        answers, doubts = self.answers(data, interval=interval)
-        _warn(doubts)
-        return _as_pandas(answers, data.index) if is_pandas(data) else answers
+        """Return the columns of `mlpx predict`, in pandas if given that, else in polars."""
+        predictions, warnings = self.answers(data, interval=interval)
+        _warn(warnings)
+        return _as_pandas(predictions, data.index) if is_pandas(data) else predictions
 
     def answers(
         self, data: Any, *, interval: float | None = None
     ) -> tuple[pl.DataFrame, list[MlpxWarning]]:
-        """What `predict` gives, always in a polars frame, and the warnings that it would raise."""
+        """Return the predictions as a polars frame, and the warnings that `predict` would raise."""
         with Warnings() as found:
             first, *others = predict_batches(self.predictor, self._given(data), interval=interval)
         return self._with_booleans(
@@ -95,7 +97,7 @@ class Model:
         class_name: Any = None,
         target: str | None = None,
     ) -> Any:
-        """The columns of `mlpx explain`, in a frame like that of `predict`."""
+        """Return the columns of `mlpx explain`, in a frame like that of `predict`."""
         from mlpx.inference.explain import explanations
         from mlpx.inference.explained import Explained
         from mlpx.inference.partial_dependence import dependence
@@ -113,14 +115,14 @@ class Model:
         return _as_pandas(frame, data.index if column is None else None)
 
     def drift(self, data: Any) -> list[dict[str, Any]]:
-        """What `mlpx drift --json` prints: how each column differs from the training rows."""
+        """Return how each column differs from training, as `mlpx drift --json` does."""
         with Warnings() as found:
             findings = drift_in(self.predictor, self._given(data))
         _warn(found.messages())
         return [finding.to_json() for finding in findings]
 
     def evaluate(self, data: Any = None) -> dict[str, Any]:
-        """What `mlpx evaluate --json` prints: for the test rows, a table, or `(x, y)`."""
+        """Return what `mlpx evaluate --json` prints, for the test rows, a table, or `(x, y)`."""
         from mlpx.inference.evaluate import evaluate
 
         folder, task = RunFolder(self.path), self.predictor.task
@@ -139,18 +141,18 @@ class Model:
             run = Run.open(folder, self._changes)
             result = evaluate(run, self.predictor, data, self._trust_code)
         _warn(found.messages())
-        labels = task.scores_by_label(result.answers)
-        scores = {**result.scores, "rows": len(result.answers.truth)}
+        labels = task.scores_by_label(result.predictions)
+        scores = {**result.scores, "rows": len(result.predictions.truth)}
         return scores | {"labels": labels} if labels else scores
 
-    def _with_booleans(self, answers: pl.DataFrame) -> pl.DataFrame:
-        """Classes that a file spells as Python does, False and True, become Python's."""
+    def _with_booleans(self, predictions: pl.DataFrame) -> pl.DataFrame:
+        """Convert the classes "False" and "True" to Python's booleans."""
         if self.result["target"]["classes"] == ["False", "True"]:
-            answers.replace_column(0, answers.to_series() == "True")
-        return answers
+            predictions.replace_column(0, predictions.to_series() == "True")
+        return predictions
 
     def _given(self, data: Any) -> Given | Rows:
-        """Dicts and lists are read here. So is a frame's one row, if it is plain, for speed."""
+        """Read dicts and lists here, and for speed a frame with one plain row."""
         if hasattr(data, "iloc") and data.ndim == 1:  # A row of a pandas frame.
             data = data.to_dict() if self._reader else [data.tolist()]
         if isinstance(data, Mapping | list):
@@ -192,6 +194,6 @@ def _as_pandas(frame: pl.DataFrame, index: Any) -> Any:
     return pd.DataFrame({column.name: column.to_numpy() for column in frame}, index)
 
 
-def _warn(doubts: Sequence[MlpxWarning]) -> None:
-    for doubt in doubts:
-        warnings.warn(doubt, stacklevel=3)
+def _warn(found_warnings: Sequence[MlpxWarning]) -> None:
+    for warning in found_warnings:
+        warnings.warn(warning, stacklevel=3)

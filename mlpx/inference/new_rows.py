@@ -14,9 +14,9 @@ from mlpx.data.encoder.tables import TableEncoder
 from mlpx.data.load import held_out_pair
 from mlpx.data.read.with_schema import open_like, unlabelled_batches
 from mlpx.data.rows import Rows
-from mlpx.data.schema import Column, Layout
+from mlpx.data.schema import Column, Schema
 from mlpx.errors import UsageError, quoted
-from mlpx.inference.drift import FEWEST_UNASKED, Watch
+from mlpx.inference.drift import MIN_MONITORED_ROWS, DriftMonitor
 from mlpx.inference.predictor import Predictor
 from mlpx.tables.frames import Given
 from mlpx.warnings import add_warnings
@@ -30,19 +30,19 @@ def encoded_batches(
     *,
     watch_drift: bool = False,
 ) -> Iterator[tuple[np.ndarray, np.ndarray, pl.DataFrame | None]]:
-    """The numbers, the codes and the columns to `keep`, of at most `step` rows at a time."""
-    watch, summary = None, predictor.summary if watch_drift else None
+    """Yield the numbers, the codes and the columns to `keep`, at most `step` rows at a time."""
+    monitor, summary = None, predictor.summary if watch_drift else None
     for rows, kept in batches(predictor, given, keep):
-        if summary and not watch and rows.count >= FEWEST_UNASKED:
-            watch = Watch(predictor.encoder, summary)
+        if summary and not monitor and rows.count >= MIN_MONITORED_ROWS:
+            monitor = DriftMonitor(predictor.encoder, summary)
         for start in range(0, rows.count, step):
             index = np.arange(start, min(start + step, rows.count))
             numbers, codes = predictor.encoder.encode(rows, index)
-            if watch:
-                watch.add(rows, index, codes)
+            if monitor:
+                monitor.add(rows, index, codes)
             yield numbers, codes, None if kept is None else kept[start : start + step]
-    if watch:
-        add_warnings(watch.warnings())
+    if monitor:
+        add_warnings(monitor.warnings())
 
 
 def beside(kept: pl.DataFrame | None, output: pl.DataFrame) -> pl.DataFrame:
@@ -58,7 +58,7 @@ def batches(
     given: Given | Rows,
     keep: Sequence[str] = (),
 ) -> Iterator[tuple[Rows, pl.DataFrame | None]]:
-    """Rows as they are read, with their columns to `keep`. Data without rows is refused."""
+    """Yield rows as they are read, with their columns to `keep`. Data without rows is refused."""
     count = 0
     read = [(given, None)] if isinstance(given, Rows) else _read(predictor, given, keep)
     for rows, kept in read:
@@ -74,24 +74,24 @@ def _read(
     given: Given,
     keep: Sequence[str],
 ) -> Iterator[tuple[Rows, pl.DataFrame | None]]:
-    encoder, dataset = predictor.encoder, predictor.reading
-    layout = encoder.layout if isinstance(encoder, TableEncoder) else None
+    encoder, settings = predictor.encoder, predictor.reading
+    schema = encoder.schema if isinstance(encoder, TableEncoder) else None
     name = given if isinstance(given, Path) else "the data"
     if isinstance(given, Path) and holds_arrays(given):
         given = held_out_pair(given)[0]
     if isinstance(given, np.ndarray):
         if keep:
             raise UsageError("--keep names columns of a table, and arrays have none.")
-        if layout is None:
+        if schema is None:
             yield array_rows(name, given, None, False), None
             return
-    sheet = open_like(given, dataset, layout or _numbers([]))
-    places = list(dict.fromkeys(sheet.find(column) for column in keep))
-    for rows, cells in unlabelled_batches(sheet, dataset, layout or _numbers(sheet.names)):
-        if layout is None:
+    sheet = open_like(given, settings, schema or _numbers([]))
+    positions = list(dict.fromkeys(sheet.find(column) for column in keep))
+    for rows, cells in unlabelled_batches(sheet, settings, schema or _numbers(sheet.names)):
+        if schema is None:
             matrix = np.stack([np.asarray(values) for values in rows.columns.values()], axis=1)
             rows = replace(array_rows(name, matrix, None, False), lines=rows.lines)
-        kept = [_kept(cells.to_series(p).alias(sheet.names[p])) for p in places]
+        kept = [_kept(cells.to_series(p).alias(sheet.names[p])) for p in positions]
         yield rows, pl.DataFrame(kept) if kept else None
 
 
@@ -103,6 +103,6 @@ def _kept(cells: pl.Series) -> pl.Series:
     return cells.dt.to_string() if cells.dtype == pl.Duration else cells
 
 
-def _numbers(names: list[str]) -> Layout:
-    """A model of arrays takes a table as so many numbers, in the table's order."""
-    return Layout(names, False, None, [Column(name, "numeric") for name in names], [])
+def _numbers(names: list[str]) -> Schema:
+    """Return the schema by which a model of arrays reads a table: all numbers, in order."""
+    return Schema(names, False, None, [Column(name, "numeric") for name in names], [])

@@ -1,4 +1,4 @@
-"""How the mean answer moves with one column: every row is given each of its values in turn."""
+"""Partial dependence: the mean prediction when every row is given each value of one column."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -23,17 +23,17 @@ from mlpx.nn.backends.numpy import NUMPY
 from mlpx.tables.frames import Given
 from mlpx.tables.sheet import folded
 
-MOST_ROWS = 2000  # Of more rows, a random sample is taken.
-MOST_CATEGORIES, MOST_CURVES, MOST_LINES = 20, 6, 6
+MAX_ROWS = 2000  # More rows are sampled at random.
+MAX_CATEGORIES, MAX_CURVES, MAX_LINES = 20, 6, 6
 
 
 @dataclass(frozen=True)
 class Curve:
-    """How the mean answer moves with one column."""
+    """One column's partial dependence curve."""
 
     column: str
     values: list[Any]  # Numbers, dates or text.
-    answer: str  # What the means are of.
+    axis_label: str  # The label of the means' axis.
     means: dict[str, np.ndarray]  # By class or by target.
 
 
@@ -43,16 +43,16 @@ def dependence(
     given: Given | Rows,
     name: str,
 ) -> pl.DataFrame:
-    """A row for each value of the column, with the mean answers beside it."""
+    """Return a row for each value of the column, with the mean predictions."""
     summary = predictor.needed_summary("explain")
     column = _find(predictor.encoder, summary, name)
-    batches = encoded_batches(predictor, given, MOST_ROWS, watch_drift=True)
+    batches = encoded_batches(predictor, given, MAX_ROWS, watch_drift=True)
     generator = np.random.default_rng(0)
     sample: list[np.ndarray] = []  # A reservoir sample: numbers, codes and random keys.
     for numbers, codes, _ in batches:
         new = [numbers, codes, generator.random(len(codes))]
         sample = [np.concatenate(pair) for pair in zip(sample, new, strict=True)] if sample else new
-        sample = [each[np.argsort(sample[2])[:MOST_ROWS]] for each in sample]
+        sample = [each[np.argsort(sample[2])[:MAX_ROWS]] for each in sample]
     values, means = _curve(predictor, explained, summary, column, (sample[0], sample[1]))
     titles = list(predictor.task.value_columns.values())
     shown = range(len(titles)) if explained.fixed is None else [explained.fixed]
@@ -63,17 +63,17 @@ def dependence(
 def leading_curves(
     predictor: Predictor, summary: Summary, importance: dict[str, float], rows: Inputs
 ) -> list[Curve]:
-    """The report's curves. Only among categories can a blank be drawn."""
+    """Return the curves of the most important columns. Missing is drawn only among categories."""
     explained, curves = Explained.choose(predictor.task), []
     columns = [
         each for each in summary.columns if each.form != "text" and importance[each.name] > 0
     ]
     columns = [each for each in columns if any(each.counts[:-1])]
-    for column in sorted(columns, key=lambda each: -importance[each.name])[:MOST_CURVES]:
+    for column in sorted(columns, key=lambda each: -importance[each.name])[:MAX_CURVES]:
         values, means = _curve(predictor, explained, summary, column, rows)
         if column.form == "categories":
             values = values.fill_null("(blank)")
-        elif values.dtype == pl.String:  # Lengths of time, and times of day.
+        elif values.dtype == pl.String:  # Durations and times of day.
             values = pl.Series(_grid(column) / 3600, nan_to_null=True)
             column = replace(column, name=f"{column.name}, in hours")
         means, names = means[values.is_not_null().to_numpy()], explained.names
@@ -81,11 +81,11 @@ def leading_curves(
             # Targets have different units, so they share no chart.
             shown = [explained.default if explained.fixed is None else explained.fixed]
         else:
-            shown = sorted(np.argsort(-np.ptp(means, axis=0))[:MOST_LINES].tolist())
-        answer = "mean probability" if explained.are_classes else "mean prediction"
-        answer += f" of {names[shown[0]]}" if len(shown) == 1 else ""
-        lines = {names[place]: means[:, place] for place in shown}
-        curves.append(Curve(column.name, values.drop_nulls().to_list(), answer, lines))
+            shown = sorted(np.argsort(-np.ptp(means, axis=0))[:MAX_LINES].tolist())
+        axis_label = "mean probability" if explained.are_classes else "mean prediction"
+        axis_label += f" of {names[shown[0]]}" if len(shown) == 1 else ""
+        lines = {names[position]: means[:, position] for position in shown}
+        curves.append(Curve(column.name, values.drop_nulls().to_list(), axis_label, lines))
     return curves
 
 
@@ -96,14 +96,14 @@ def _curve(
     column: ColumnSummary,
     rows: Inputs,
 ) -> tuple[pl.Series, Float[np.ndarray, "values names"]]:
-    """The column's values in the user's units, and for each the mean answers of these rows."""
+    """Return the column's values in the user's units, and the mean predictions at each."""
     encoder, grid = predictor.encoder, _grid(column)
     given, typical = grid[:, None], np.array(column.typical, float)
     if encoder.column_types.get(column.name) == "date" and (period := cycle_of(typical)):
-        # A date stands for its whole week, or one weekday's level would pass for a trend.
+        # Average each date over its week, or one weekday's level would look like a trend.
         given = in_phase(given, typical[None, ~np.isnan(typical)], period)
     count, phases = len(rows[0]), given.shape[1]
-    repeats = phases if count < 10 * phases else 1  # Each of a few rows gets every phase.
+    repeats = phases if count < 10 * phases else 1  # With few rows, each gets every phase.
     rows = rows[0].repeat(repeats, 0), rows[1].repeat(repeats, 0)
     blanks = {each.name: np.full(given.size, np.nan) for each in summary.columns}
     points = encoded(encoder, encoder.from_measures(blanks | {column.name: given.ravel()}))
@@ -111,37 +111,39 @@ def _curve(
     names = encoder.column_names
     numbers, codes = (
         np.where(
-            owners == names.index(column.name), new[chosen], NUMPY.as_floats(own)[None]
+            owners == names.index(column.name), new[chosen], NUMPY.as_floats(inputs)[None]
         ).reshape(chosen.size, -1 if len(owners) else 0)
-        for owners, new, own in zip(input_owners(encoder, names), points, rows, strict=True)
+        for owners, new, inputs in zip(input_owners(encoder, names), points, rows, strict=True)
     )
     values = np.concatenate([*values_of(predictor, explained, (numbers, codes))])
     return _in_units(encoder, column, grid), values.reshape(len(grid), len(rows[0]), -1).mean(1)
 
 
 def _grid(column: ColumnSummary) -> np.ndarray:
-    """The commonest categories, or the training quantiles. Blanks come last."""
+    """Return the most common categories, or the training quantiles. Missing comes last."""
     counts = np.array(column.counts)
     if column.form == "categories":
-        commonest = np.argsort(-counts[1:-1], kind="stable")[:MOST_CATEGORIES] + 1
+        commonest = np.argsort(-counts[1:-1], kind="stable")[:MAX_CATEGORIES] + 1
         values = sorted(code for code in commonest if counts[code])
     elif column.form == "clock":
         values = sorted({*column.marks[1:3], *(v for v in column.typical if v is not None)})
-    else:  # The lowest and the highest may be far from all others, unless they are common.
+    else:  # Skip the minimum and the maximum, which may be outliers, unless they are common.
         low, high = (counts[end] > TAIL * counts.sum() for end in (1, -3))
         values = column.marks[0 if low else 1 : None if high else -1] or column.marks
     return np.array(values + [np.nan] * bool(counts[-1]), float)
 
 
 def _in_units(encoder: Encoder, column: ColumnSummary, grid: np.ndarray) -> pl.Series:
-    values, kind = pl.Series(grid, nan_to_null=True), encoder.column_types.get(column.name)
+    values, type_name = pl.Series(grid, nan_to_null=True), encoder.column_types.get(column.name)
     if column.form == "categories":
         return pl.Series(encoder.vocabularies[column.name]).gather(values.cast(pl.Int64) - 1)
-    if kind == "date" and column.form == "clock":
+    if type_name == "date" and column.form == "clock":
         times = (values * 1e6).cast(pl.Int64).cast(pl.Datetime("us"))
         return times.dt.date() if (values % DAY == 0).all() else times
-    if kind in ("date", "duration"):
-        return pl.Series([None if v is None else spell(v, kind) for v in values], dtype=pl.String)
+    if type_name in ("date", "duration"):
+        return pl.Series(
+            [None if v is None else spell(v, type_name) for v in values], dtype=pl.String
+        )
     whole = ((values == values.round()) & (values.abs() < 2**53)).all()
     return values.cast(pl.Int64) if whole else values
 

@@ -7,14 +7,14 @@ import polars as pl
 
 from mlpx.data.rows import Rows
 from mlpx.inference.conformal import check_level
-from mlpx.inference.drift import Finding, Watch
+from mlpx.inference.drift import DriftMonitor, Finding
 from mlpx.inference.new_rows import batches, beside, encoded_batches
 from mlpx.inference.predictor import Predictor
 from mlpx.nn.backends.numpy import NUMPY
 from mlpx.tables.frames import Given
 from mlpx.warnings import Warnings
 
-ANSWER_CELLS = 2**21
+OUTPUT_CELLS = 2**21
 
 
 def predict_batches(
@@ -23,30 +23,30 @@ def predict_batches(
     keep: Sequence[str] = (),
     interval: float | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """One row for each row of data, in order. It warns of strong drift."""
+    """Yield tables with one row for each row of data, in order, and warn of strong drift."""
     task = predictor.task
     if interval is not None:
         level, errors = check_level(interval), predictor.needed_errors()
         limits = errors.limits(level, task)
-    step = max(ANSWER_CELLS // task.width, 1)
+    step = max(OUTPUT_CELLS // task.width, 1)
     for numbers, codes, kept in encoded_batches(predictor, given, step, keep, watch_drift=True):
-        answers = task.answers(predictor.row_estimates(numbers, codes))
-        output = task.output_columns(answers)
+        predictions = task.predictions(predictor.row_outputs(numbers, codes))
+        output = task.output_columns(predictions)
         if interval is not None:
-            output = output.hstack(errors.columns(limits, task, answers, numbers, codes))
+            output = output.hstack(errors.columns(limits, task, predictions, numbers, codes))
         yield beside(kept, output)
 
 
 def network_inputs(predictor: Predictor, given: Given | Rows) -> tuple[np.ndarray, np.ndarray]:
-    numbers, codes, _ = zip(*encoded_batches(predictor, given, ANSWER_CELLS), strict=True)
+    numbers, codes, _ = zip(*encoded_batches(predictor, given, OUTPUT_CELLS), strict=True)
     return NUMPY.as_floats(np.concatenate(numbers)), np.concatenate(codes)
 
 
 def drift_in(predictor: Predictor, given: Given | Rows) -> list[Finding]:
-    """How each of the model's columns compares with its training values."""
-    watch = Watch(predictor.encoder, predictor.needed_summary("drift"))
+    """Compare each of the model's columns with its training values."""
+    monitor = DriftMonitor(predictor.encoder, predictor.needed_summary("drift"))
     for rows, _ in batches(predictor, given):
         with Warnings():  # The findings say the same, and more.
             codes = predictor.encoder.encode(rows, index := np.arange(rows.count))[1]
-        watch.add(rows, index, codes)
-    return watch.findings()
+        monitor.add(rows, index, codes)
+    return monitor.findings()

@@ -1,4 +1,4 @@
-"""A trained model: encoder, networks and task. It is the only way from raw rows to answers."""
+"""A trained model: encoder, networks and task. Every prediction goes through it."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,41 +10,41 @@ import numpy as np
 from jaxtyping import Float
 
 from mlpx.config.schema import Config, DatasetConfig
-from mlpx.config.settings import own_code
-from mlpx.config.variants import kind_configs
+from mlpx.config.settings import user_code
+from mlpx.config.variants import variant_configs
 from mlpx.console import typed
 from mlpx.data.encoder.base import Encoder
 from mlpx.data.summary import Summary
 from mlpx.errors import UsageError, counted
-from mlpx.inference.conformal import Errors
-from mlpx.inference.variants import NETWORK_CODE, ByNetwork, TrainedKind
+from mlpx.inference.conformal import ConformalScores
+from mlpx.inference.variants import NETWORK_CODE, ByNetwork, TrainedVariant
 from mlpx.machine import cores
 from mlpx.plugins import check_trust
 from mlpx.runs.folder import RunFolder
 from mlpx.runs.run import Run
 from mlpx.tasks import Task
-from mlpx.tasks.base import Estimates
+from mlpx.tasks.base import Outputs
 
 if TYPE_CHECKING:
-    from mlpx.nn.backends.flax import Ensemble
+    from mlpx.nn.flax_network import Ensemble
     from mlpx.nn.network import Network
 
-BLOCK_ROWS = 512  # So many rows' values stay in the processor's cache.
+BLOCK_ROWS = 512  # This many rows' activations fit in the processor's cache.
 
 
 @dataclass(frozen=True)
 class Predictor:
-    """What a run delivers. It pickles, and needs its folder no more."""
+    """A run's final model. It can be pickled, and does not need its folder."""
 
     config: Config
     encoder: Encoder
     task: Task
-    kinds: list[TrainedKind]
+    variants: list[TrainedVariant]
     reading: DatasetConfig  # The settings by which new files are read.
     path: Path
     finished: bool
-    summary: Summary | None  # Of the training rows.
-    errors: Errors | None  # On held-out rows, for conformal intervals.
+    summary: Summary | None  # The summary of the training rows.
+    errors: ConformalScores | None  # The errors on held-out rows, for conformal intervals.
 
     @classmethod
     def of(
@@ -55,36 +55,48 @@ class Predictor:
         fold: int | None = None,
         before_jax: Callable[[], None] = lambda: None,
     ) -> "Predictor":
-        """With `fold`, it has only the networks that never saw that fold's rows.
+        """Load a run's model. With `fold`, load only the networks that held out that fold.
 
         `before_jax` is called if predicting needs JAX, as it does when a part is the user's own.
         """
         folder, record, model = run.folder, run.record, run.record["model"]
         if record["status"] == "diverged" and not folder.best.exists():
             raise UsageError(f"{folder.path} has no model: {record['error']}")
-        if parts := own_code(run.config, NETWORK_CODE):
+        if parts := user_code(run.config, NETWORK_CODE):
             check_trust(folder.path, parts, trust_code)
             before_jax()
-        encoder, task, configs = run.encoder, run.task, kind_configs(run.config)
+        encoder, task, configs = run.encoder, run.task, variant_configs(run.config)
         if not folder.best.exists():
             raise UsageError(f"{folder.best} is missing, so the run has no trained weights.")
-        kinds = [
-            TrainedKind(kind["name"], configs[kind["name"]], encoder, task, kind["share"], [])
-            for kind in model["kinds"]
+        variants = [
+            TrainedVariant(
+                variant["name"], configs[variant["name"]], encoder, task, variant["share"], []
+            )
+            for variant in model["kinds"]
         ]
         folds = model["delivered_folds"] if fold is None else [fold]
-        _read_networks(folder, kinds, model["folds"], folds)
+        _read_networks(folder, variants, model["folds"], folds)
         finished = record["status"] == "finished"
-        errors = Errors.from_arrays(run.predictions) if finished else None
-        parts_of_model = run.config, encoder, task, [kind for kind in kinds if kind.share]
-        return cls(*parts_of_model, run.reading, folder.path, finished, run.summary, errors)
+        errors = ConformalScores.from_arrays(run.predictions) if finished else None
+        blended = [variant for variant in variants if variant.share]
+        return cls(
+            run.config,
+            encoder,
+            task,
+            blended,
+            run.reading,
+            folder.path,
+            finished,
+            run.summary,
+            errors,
+        )
 
     def needed_summary(self, purpose: str) -> Summary:
         if self.summary is None:
             raise self._lacks(f"summary of its training rows, which {purpose} needs")
         return self.summary
 
-    def needed_errors(self) -> Errors:
+    def needed_errors(self) -> ConformalScores:
         if not self.task.has_intervals:
             raise UsageError(f"task={self.task.name} gives its own bounds, and takes no interval.")
         if not self.finished:
@@ -104,29 +116,29 @@ class Predictor:
 
     @property
     def shares(self) -> np.ndarray:
-        """Of each network in turn."""
-        return np.array([k.share / len(k.arrays) for k in self.kinds for _ in k.arrays])
+        """Each network's weight in the ensemble."""
+        return np.array([k.share / len(k.arrays) for k in self.variants for _ in k.arrays])
 
     def network(self) -> "Network | Ensemble":
-        from mlpx.nn.backends.flax import Ensemble
+        from mlpx.nn.flax_network import Ensemble
 
-        networks = [module for kind in self.kinds for module in kind.modules()]
+        networks = [module for variant in self.variants for module in variant.modules()]
         shares = self.shares.tolist()
         return networks[0] if len(networks) == 1 else Ensemble(networks, shares, self.task.combine)
 
-    def row_estimates(self, numbers: np.ndarray, codes: np.ndarray) -> Estimates:
-        """Without compiling, and with the same bits for a row whatever its neighbours."""
-        return _by_block(lambda *b: self._blend([k.run(*b) for k in self.kinds]), numbers, codes)
+    def row_outputs(self, numbers: np.ndarray, codes: np.ndarray) -> Outputs:
+        """Compute outputs without compiling. A row gets the same bits alone as in any batch."""
+        return _by_block(lambda *b: self._blend([k.run(*b) for k in self.variants]), numbers, codes)
 
-    def estimates(self, numbers: np.ndarray, codes: np.ndarray) -> Estimates:
-        """By the compiled pass that scored the run, which is the quicker for very many rows."""
-        return self._blend([kind.run_compiled(numbers, codes) for kind in self.kinds])
+    def outputs(self, numbers: np.ndarray, codes: np.ndarray) -> Outputs:
+        """Compute outputs with JAX's compiled pass, which is quicker for very many rows."""
+        return self._blend([variant.run_compiled(numbers, codes) for variant in self.variants])
 
     def features(
         self, numbers: np.ndarray, codes: np.ndarray, layer: int | None = None
     ) -> Float[np.ndarray, "rows units"]:
-        """A hidden layer's values, by default the last's. An ensemble's stand side by side."""
-        depths = [len(kind.config.model.hidden) for kind in self.kinds]
+        """Return a hidden layer's activations, for all networks side by side."""
+        depths = [len(variant.config.model.hidden) for variant in self.variants]
         if not min(depths):
             raise UsageError("the model has a network with no hidden layer, so it has no features.")
         if layer is not None and layer not in range(1, min(depths) + 1):
@@ -137,21 +149,24 @@ class Predictor:
             )
 
         def side_by_side(numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
-            kinds = zip(self.kinds, depths, strict=True)
-            each = [one for k, last in kinds for one in k.run(numbers, codes, int(layer or last))]
+            variants = zip(self.variants, depths, strict=True)
+            each = [
+                one for k, last in variants for one in k.run(numbers, codes, int(layer or last))
+            ]
             return np.concatenate(each, axis=1, dtype=np.float32)
 
         return _by_block(side_by_side, numbers, codes)
 
-    def _blend(self, kinds: list[ByNetwork]) -> Estimates:
-        if kinds[0][0].size == 1:  # NumPy would sum a lone number's networks in another order.
-            return self._blend([networks.repeat(2, axis=1) for networks in kinds])[:1]
-        each = np.array([self.task.combine(networks) for networks in kinds])
-        return self.task.combine(each, np.array([kind.share for kind in self.kinds]))
+    def _blend(self, variants: list[ByNetwork]) -> Outputs:
+        # For a single number, NumPy would sum the networks in a different order.
+        if variants[0][0].size == 1:
+            return self._blend([networks.repeat(2, axis=1) for networks in variants])[:1]
+        each = np.array([self.task.combine(networks) for networks in variants])
+        return self.task.combine(each, np.array([variant.share for variant in self.variants]))
 
 
 def _by_block(run: Callable[..., np.ndarray], numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """`run` on a block of rows at a time, on every core."""
+    """Call `run` on blocks of rows, on every core."""
     if len(numbers) <= BLOCK_ROWS:
         return run(numbers, codes)
     cuts = range(BLOCK_ROWS, len(numbers), BLOCK_ROWS)
@@ -160,14 +175,14 @@ def _by_block(run: Callable[..., np.ndarray], numbers: np.ndarray, codes: np.nda
 
 
 def _read_networks(
-    folder: RunFolder, kinds: list[TrainedKind], folds: int, delivered: list[int]
+    folder: RunFolder, variants: list[TrainedVariant], folds: int, final_folds: list[int]
 ) -> None:
-    """Fill the kinds' arrays. A checkpoint numbers its networks by kind, fold and member."""
+    """Load the variants' arrays. A checkpoint numbers its networks by variant, fold and member."""
     networks = [
-        (kind, fold, shapes)
-        for kind, shapes in ((kind, kind.shapes()) for kind in kinds)
+        (variant, fold, shapes)
+        for variant, shapes in ((variant, variant.shapes()) for variant in variants)
         for fold in range(folds)
-        for _ in range(kind.config.model.members)
+        for _ in range(variant.config.model.members)
     ]
     needed = {
         f"{n}/{name}": np.broadcast_to(0, shape)
@@ -175,6 +190,6 @@ def _read_networks(
         for name, shape in shapes.items()
     }
     stored = dict(zip(needed, folder.read_checkpoint(folder.best, needed), strict=True))
-    for n, (kind, fold, shapes) in enumerate(networks):
-        if fold in delivered:
-            kind.arrays.append({name: stored[f"{n}/{name}"] for name in shapes})
+    for n, (variant, fold, shapes) in enumerate(networks):
+        if fold in final_folds:
+            variant.arrays.append({name: stored[f"{n}/{name}"] for name in shapes})

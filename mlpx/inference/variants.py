@@ -1,4 +1,4 @@
-"""The trained networks of one kind, and the two ways to run them: in NumPy, and compiled by JAX.
+"""The trained networks of one variant, and two ways to run them: in NumPy, or compiled by JAX.
 
 JAX takes a second to import, so only what needs it imports it.
 """
@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float
 
 from mlpx.config.schema import Config
-from mlpx.config.settings import own_code
+from mlpx.config.settings import user_code
 from mlpx.data.encoder.base import Encoder
 from mlpx.nn.architecture import Architecture, architecture_of
 from mlpx.nn.backends.numpy import NUMPY, Backend, load, padded, slots
@@ -23,24 +23,26 @@ if TYPE_CHECKING:
     from mlpx.engine.devices import Devices
 
 
-NETWORK_CODE = ("model.block", "model.activation")  # The only parts that answers depend on.
+# The only user's parts that predictions depend on.
+NETWORK_CODE = ("model.block", "model.activation")
 
 ByNetwork = Float[np.ndarray, "networks rows width"]
 
 
 @dataclass(frozen=True, eq=False)
-class TrainedKind:
-    """The delivered networks of one kind, and how much their mean counts."""
+class TrainedVariant:
+    """The final networks of one variant, and its weight in the blend."""
 
     name: str
     config: Config
     encoder: Encoder
     task: Task
     share: float
-    arrays: list[dict[str, np.ndarray]]  # Each network's, by names such as params/output.bias.
+    # Each network's arrays, by names such as params/output.bias.
+    arrays: list[dict[str, np.ndarray]]
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle leaves out what is cached, which may lie on a device."""
+        """Leave cached values out of a pickle, as they may be on a device."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
@@ -63,20 +65,20 @@ class TrainedKind:
 
     @cached_property
     def has_user_code(self) -> bool:
-        return bool(own_code(self.config, NETWORK_CODE))
+        return bool(user_code(self.config, NETWORK_CODE))
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        """Of the arrays that each network must have."""
+        """Return the shapes of the arrays that each network must have."""
         if not self.has_user_code:
             found = slots(self.architecture.build(NUMPY))
             return {name: getattr(module, field).shape for name, module, field in found}
-        from mlpx.nn.backends.flax import weight_shapes
         from mlpx.nn.backends.flax_state import named_arrays
+        from mlpx.nn.flax_network import weight_shapes
 
         return {name: a.shape for name, a in named_arrays(weight_shapes(self.architecture)).items()}
 
     def on(self, xp: Backend) -> list[Network]:
-        """Its networks on the NumPy or the ONNX back end."""
+        """Return its networks on the NumPy or the ONNX back end."""
         return [load(self.architecture.build(xp), arrays) for arrays in self.arrays]
 
     @cached_property
@@ -84,7 +86,7 @@ class TrainedKind:
         return self.on(NUMPY)
 
     def run(self, numbers: np.ndarray, codes: np.ndarray, layer: int = 0) -> ByNetwork:
-        """The outputs, or a hidden `layer`'s values. In NumPy, unless a part is the user's."""
+        """Return the outputs, or a hidden `layer`'s activations. Only a user's part needs JAX."""
         if self.has_user_code:
             return self.run_compiled(numbers, codes, layer)
         inputs = padded(numbers), padded(codes)
@@ -93,15 +95,15 @@ class TrainedKind:
         return np.array(each, float)[:, : len(numbers)]
 
     def run_compiled(self, numbers: np.ndarray, codes: np.ndarray, layer: int = 0) -> ByNetwork:
-        from mlpx.engine.forward import estimates_of
+        from mlpx.engine.forward import outputs_of
 
-        return estimates_of(self.architecture, self._placed, numbers, codes, self._devices, layer)
+        return outputs_of(self.architecture, self._placed, numbers, codes, self._devices, layer)
 
     def modules(self) -> list[Any]:
-        """New Flax modules, so that changing one changes no answer."""
+        """Return new Flax modules, so that changing one changes no prediction."""
         import jax
 
-        from mlpx.nn.backends.flax import flax_network
+        from mlpx.nn.flax_network import flax_network
 
         architecture = replace(self.architecture, precision="float32")
         return [flax_network(architecture, jax.device_put(weights)) for weights in self.networks]

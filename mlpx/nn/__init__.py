@@ -1,1 +1,1 @@
-"""The network, as Flax NNX modules."""
+"""The network. Its forward pass is written once, and runs on the back ends in `backends`."""

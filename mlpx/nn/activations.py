@@ -23,7 +23,7 @@ def elu(x: Values, xp: Backend, alpha: float = 1.0) -> Values:
 
 
 def mish(x: Values, xp: Backend) -> Values:
-    """x * tanh(softplus(x)), with one exponential in place of three costly functions."""
+    """Compute x * tanh(softplus(x)) with one exponential in place of three costly functions."""
     e = xp.exp(xp.minimum(x, 20))
     n = e * (e + 2)
     return x * (n / (n + 2))
@@ -49,7 +49,7 @@ class PReLU(Module):
         return leaky_relu(x, self.xp, self.slope[None])
 
 
-# A class has parameters, and is made anew for each layer.
+# An entry that is a class has parameters, and is instantiated for each layer.
 ACTIVATIONS: dict[str, Function | type[Module]] = {
     "relu": lambda x, xp: xp.relu(x),
     "leaky_relu": leaky_relu,
@@ -66,7 +66,7 @@ ACTIVATIONS: dict[str, Function | type[Module]] = {
     "identity": lambda x, xp: x,
 }
 
-# What follows the last linear layer. For classes, each gives log-probabilities.
+# The output activations. For classification, each gives log-probabilities.
 OUTPUTS: dict[str, Function] = {
     "identity": lambda z, xp: z,
     "softplus": lambda z, xp: xp.softplus(z),

@@ -1,4 +1,4 @@
-"""A network without its weights: all that decides its shapes and its computation."""
+"""A network's architecture: everything but its weights."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ from mlpx.plugins import find_part
 
 @dataclass(frozen=True)
 class Architecture:
-    """It holds the parts and not their names, so a reloaded module of the user's is a new one."""
+    """It holds parts, not their names, so a reloaded module gives a new architecture."""
 
     model: ModelConfig
     widths: Widths
@@ -36,7 +36,7 @@ class Architecture:
         names = model.per_layer(model.activation)
         activations = tuple(find_part("model.activation", name, ACTIVATIONS) for name in names)
         block = find_part("model.block", model.block, BLOCKS)
-        # Kinds with gates share one compiled program, whether or not they close any.
+        # Variants with column gates share one compiled program, whatever their column dropout.
         closes = bool(model.column_dropout) or model.input_scale == "column"
         compiled = replace(untraced(model), least_rows=0, most_rows=None, column_dropout=closes)
         return cls(compiled, widths, output, config.trainer.precision, block, activations)
@@ -48,8 +48,8 @@ class Architecture:
         return xp.bind(Network)(self.widths, self.block, self.activations, self.output, layers)
 
     @property
-    def estimate_width(self) -> int:
-        """One sigmoid gives the log-probabilities of two classes."""
+    def output_width(self) -> int:
+        """The width of the outputs. A single sigmoid gives the log-probabilities of two classes."""
         return 2 if self.output == "sigmoid" else self.widths.outputs
 
     def layer_widths(self) -> list[int]:
@@ -59,7 +59,9 @@ class Architecture:
 def architecture_of(
     config: Config, encoder: Encoder, width: int, output: str, without: Collection[str] = ()
 ) -> Architecture:
-    """The network sees nothing of the columns in `without`."""
+    """Build the architecture for an encoder. The columns in `without` are hidden from it."""
     inputs = encoder.input_columns if without else ((), ())
-    unseen = (tuple(n for n, column in enumerate(own) if column in without) for own in inputs)
+    unseen = (
+        tuple(n for n, column in enumerate(columns) if column in without) for columns in inputs
+    )
     return Architecture.of(config, Widths(*encoder.widths, width, *unseen), output)

@@ -1,4 +1,4 @@
-"""What a hidden layer can be. Each block is written once, for every back end."""
+"""The hidden blocks. Each is written once, for every back end."""
 
 from collections.abc import Callable
 from typing import Any
@@ -51,7 +51,7 @@ class Gated(Dense):
 
 
 class UserBlock(Module):
-    """Holds a block of the user's, which is an NNX module and so runs only on Flax."""
+    """Wraps a user's block, which is an NNX module and so runs only on Flax."""
 
     def __init__(self, make: Callable[..., Any], inputs: int, width: int, layers: Layers) -> None:
         self.block = make(inputs, width, rngs=layers.rngs)

@@ -1,7 +1,7 @@
 """Dropout from a counter-based hash, which costs a fraction of `jax.random.bernoulli`.
 
-A mask is a function of the key, the step, the layer and each value's place in the batch.
-`nnx.Dropout` would not serve: it compiles its rate in, so each rate of a sweep would compile anew.
+A mask is a function of the key, the step, the layer and each value's position in the batch.
+`nnx.Dropout` has a static rate, so each rate in a sweep would need a recompilation.
 """
 
 import jax.numpy as jnp

@@ -1,4 +1,4 @@
-"""Starting weights. NumPy draws them: that compiles nothing and is the same on every device."""
+"""Weight initialisation. NumPy draws the weights: that needs no compiler, and suits any device."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-# The variance of a weight, from its layer's inputs and outputs.
+# The variance of a weight, given its layer's fan-in and fan-out.
 VARIANCES: dict[str, Callable[[int, int], float]] = {
     "glorot": lambda fan_in, fan_out: 2 / (fan_in + fan_out),
     "he": lambda fan_in, _: 2 / fan_in,
@@ -17,10 +17,10 @@ VARIANCES: dict[str, Callable[[int, int], float]] = {
 
 @dataclass(frozen=True)
 class Initialiser:
-    """Draws a network's arrays. With no generator it gives `zeros`, which take no memory."""
+    """Draws a network's arrays. Without a generator it returns `zeros`, which take no memory."""
 
     generator: np.random.Generator | None = None
-    sample: Float[np.ndarray, "rows numbers"] | None = None  # Some of the training rows.
+    sample: Float[np.ndarray, "rows numbers"] | None = None  # A sample of the training rows.
     output_bias: Float[np.ndarray, " outputs"] | float = 0.0  # For `bias_init=prior`.
     zeros: Callable[..., Any] = lambda shape, dtype: np.broadcast_to(dtype(0), shape)
 

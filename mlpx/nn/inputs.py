@@ -1,4 +1,4 @@
-"""A network's first stage: from scaled numbers and category codes to one vector a row."""
+"""A network's input stage: it turns scaled numbers and category codes into one vector a row."""
 
 import functools
 from collections.abc import Callable
@@ -16,22 +16,22 @@ from mlpx.nn.numbers import NumberEmbedding, Standardiser, smooth_clip
 
 Numbers = Shaped[Any, "batch numbers"]  # Scaled, or pixels as bytes.
 Codes = Int[Any, "batch categories"]
-Gates = Any  # A factor for all that each column gives the network, or None if they are all 1.
+Gates = Any  # A factor on each column's inputs, or None if all factors are 1.
 
 
 @dataclass(frozen=True)
 class Widths:
-    """What the data decides about a network."""
+    """The sizes of a network's inputs and outputs, which the data determines."""
 
     numbers: int
-    continuous: int  # The first so many numbers may be clipped and embedded.
-    categories: tuple[int, ...]  # A column's codes run from 1 to this; 0 is rare or unseen.
+    continuous: int  # This many leading numbers may be clipped and embedded.
+    categories: tuple[int, ...]  # Each column's highest code. Code 0 is a rare or unseen category.
     outputs: int
     unseen_numbers: tuple[int, ...] = ()  # These inputs are set to 0.
     unseen_categories: tuple[int, ...] = ()
 
     def joined(self, model: ModelConfig) -> int:
-        """The width of the vector that the input stage gives."""
+        """Return the width of the input stage's output."""
         each = (
             n if n <= model.one_hot_limit else model.category_embedding for n in self.categories
         )
@@ -43,10 +43,10 @@ class Widths:
 class _Categories(NamedTuple):
     """Which categorical columns are one-hot encoded, and which are embedded."""
 
-    one_hot: np.ndarray  # For each one-hot input, its column,
-    one_hot_codes: np.ndarray  # and the code for which it is 1.
-    embedded: np.ndarray  # The columns that are embedded,
-    offsets: np.ndarray  # and what turns their codes into rows of the table that they share.
+    one_hot: np.ndarray  # The column of each one-hot input.
+    one_hot_codes: np.ndarray  # The code for which each one-hot input is 1.
+    embedded: np.ndarray  # The columns that are embedded.
+    offsets: np.ndarray  # What to add to a column's codes to index the shared embedding table.
     table_rows: int
 
 
@@ -57,9 +57,9 @@ def _categories(sizes: tuple[int, ...], limit: int) -> _Categories:
     ]
     columns, codes = np.array(pairs, np.int32).reshape(-1, 2).T
     embedded = np.flatnonzero(np.array(sizes) > limit).astype(np.int32)
-    own = np.array(sizes, np.int32)[embedded]
-    offsets = own.cumsum(dtype=np.int32) - own - 1
-    return _Categories(columns, codes[None], embedded, offsets[None], int(own.sum()))
+    selected = np.array(sizes, np.int32)[embedded]
+    offsets = selected.cumsum(dtype=np.int32) - selected - 1
+    return _Categories(columns, codes[None], embedded, offsets[None], int(selected.sum()))
 
 
 class Inputs(Module):
@@ -78,10 +78,8 @@ class Inputs(Module):
         table = initialiser.array(shape, lambda generator: generator.normal(0, 0.05, shape))
         self.table = xp.embedding(table) if shape[0] else None
 
-        self.gated, self.columns = (
-            model.input_scale == "column",
-            widths.numbers + len(widths.categories),
-        )
+        self.gated = model.input_scale == "column"
+        self.columns = widths.numbers + len(widths.categories)
         scales = self.columns if self.gated else widths.joined(model)
         self.scale = layers.param((scales,), 1) if model.input_scale else None
 
@@ -124,27 +122,27 @@ class Inputs(Module):
         columns = _categories(widths.categories, self.model.one_hot_limit)
         codes = self._without(codes, len(widths.categories), widths.unseen_categories)
 
-        def gated(flags: Any, own: np.ndarray) -> Any:
+        def gated(flags: Any, selected: np.ndarray) -> Any:
             if gates is None:
                 return flags.astype(np.float32)
             factors = gates[:, widths.numbers :]
-            if len(columns.one_hot):  # Otherwise `own` is every categorical column, in order.
-                factors = take(factors.T, own).T
+            if len(columns.one_hot):  # Otherwise `selected` is every categorical column, in order.
+                factors = take(factors.T, selected).T
             return flags.astype(np.float32) * factors
 
         if len(columns.one_hot):
             parts.append(gated(codes[:, columns.one_hot] == columns.one_hot_codes, columns.one_hot))
         if self.table is not None:
-            own = codes[:, columns.embedded] if len(columns.one_hot) else codes
+            selected = codes[:, columns.embedded] if len(columns.one_hot) else codes
             count, size = len(columns.embedded), self.model.category_embedding
-            index = self.xp.maximum(own + columns.offsets, 0).reshape(-1)
+            index = self.xp.maximum(selected + columns.offsets, 0).reshape(-1)
             rows = take(self.table.embedding[...], index).reshape(-1, count, size)
-            known = gated(own > 0, columns.embedded)  # A rare or unseen category gives zeros.
+            known = gated(selected > 0, columns.embedded)  # A rare or unseen category gives zeros.
             parts.append((rows * known[:, :, None]).reshape(-1, count * size))
         return parts
 
     def _without(self, values: Any, width: int, columns: tuple[int, ...]) -> Any:
-        """With zeros in these columns."""
+        """Set these columns to zero."""
         if not columns:
             return values
         return self.xp.where(np.isin(np.arange(width), columns)[None], 0, values)

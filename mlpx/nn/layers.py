@@ -1,4 +1,4 @@
-"""Makes the layers of one network on one back end, as the model's settings ask."""
+"""Creates a network's layers on one back end, following the model's settings."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,13 +13,13 @@ from mlpx.nn.initialisers import Initialiser
 
 @dataclass(frozen=True)
 class Layers:
-    """What every module is given when it is built."""
+    """The layer factory that every module receives when it is built."""
 
     xp: Backend
     model: ModelConfig
     precision: str
     initialiser: Initialiser
-    rngs: Any = None  # Flax's random streams, for a block of the user's.
+    rngs: Any = None  # Flax's random streams, for a user's block.
 
     def linear(self, inputs: int, outputs: int, *, last: bool = False) -> Any:
         model, fans = self.model, (inputs, outputs)
@@ -33,7 +33,7 @@ class Layers:
         return None if self.model.norm == "none" else self.xp.norm(self.model.norm, width)
 
     def activation(self, entry: Any, width: int) -> Any:
-        """`entry` is from `ACTIVATIONS`, or is the user's own."""
+        """Create an activation from an entry of `ACTIVATIONS`, or from the user's own."""
         if entry not in ACTIVATIONS.values():
             return entry(width) if isinstance(entry, type) else entry
         if isinstance(entry, type):

@@ -12,7 +12,7 @@ from mlpx.nn.blocks import BLOCKS, Step, UserBlock
 from mlpx.nn.inputs import Codes, Inputs, Numbers, Widths
 from mlpx.nn.layers import Layers
 
-Estimates = Float[Any, "batch outputs"]
+Outputs = Float[Any, "batch outputs"]
 Activations = list[Float[Any, "batch _width"]]
 
 
@@ -33,13 +33,13 @@ class Network(Module):
         self.output, self.output_name = layers.linear(sizes[-1], widths.outputs, last=True), output
         self.has_dropout = tuple(map(bool, layers.model.dropout_rates))
 
-    def __call__(self, numbers: Numbers, codes: Codes | None = None) -> Estimates:
-        """Log-probabilities or scaled targets. `codes` is needed only if there are categories."""
+    def __call__(self, numbers: Numbers, codes: Codes | None = None) -> Outputs:
+        """Return log-probabilities or scaled targets. `codes` is needed only with categories."""
         return self.with_activations(numbers, codes)[0]
 
     def with_activations(
         self, numbers: Numbers, codes: Codes | None, step: Step = None
-    ) -> tuple[Estimates, Activations]:
+    ) -> tuple[Outputs, Activations]:
         x, activations = self.inputs(numbers, codes, step), []
         x = step.dropout(x, 0) if step and self.has_dropout[0] else x
         for layer, block in enumerate(self.hidden, start=1):

@@ -1,6 +1,6 @@
-"""Which layer each array belongs to. Layers are numbered from 1, and the output layer is the last.
+"""Maps arrays to layers. Layers are numbered from 1, and the output layer is the last.
 
-The input stage's embeddings and scales are part of layer 1, as what it gives depends on them.
+The input stage's embeddings and scales belong to layer 1, since its output depends on them.
 """
 
 from mlpx.config.schema import ModelConfig
@@ -9,14 +9,14 @@ from mlpx.nn.weights import Arrays
 
 
 def layer_of(name: str, model: ModelConfig) -> int:
-    part, place, *_ = name.split(".")
+    part, position, *_ = name.split(".")
     if part == "hidden":
-        return int(place) + 1
+        return int(position) + 1
     return 1 if part == "inputs" else len(model.hidden) + 1
 
 
 def unfrozen(arrays: Arrays, model: ModelConfig) -> Arrays:
-    """Those that training may change."""
+    """Return the arrays of the layers that are not frozen."""
     return {name: a for name, a in arrays.items() if layer_of(name, model) not in model.freeze}
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from mlpx.data.privacy import blurred, outer_range
+from mlpx.data.privacy import microaggregated, outer_range
 from mlpx.nn.backends.numpy import Module
 from mlpx.nn.layers import Layers
 
@@ -15,8 +15,10 @@ def smooth_clip(x: Any, bound: float | None) -> Any:
 
 
 def bin_edges(values: Float[np.ndarray, " rows"], bins: int) -> Float[np.ndarray, " edges"]:
-    """Quantiles in which a common value, such as zero, uses up at most one bin."""
-    distinct, counts = np.unique(blurred(np.sort(values)).astype(values.dtype), return_counts=True)
+    """Return quantile bin edges, where a common value such as zero uses up at most one bin."""
+    distinct, counts = np.unique(
+        microaggregated(np.sort(values)).astype(values.dtype), return_counts=True
+    )
     mass = counts
     for _ in range(8):
         mass = np.minimum(counts, max(1, mass.sum() / bins))
@@ -57,7 +59,8 @@ class NumberEmbedding(Module):
         slopes = np.divide(1, widths, out=np.zeros_like(widths), where=widths > 1e-12)
         self.middle = layers.constant(shape, edges[:, :-1] + widths / 2)
         self.slope = layers.constant(shape, slopes)
-        # From zero: the network begins with the plain numbers, and adds detail as it is needed.
+        # Start at zero, so that the network begins with the plain numbers and adds detail as
+        # needed.
         self.kernel = layers.param((*shape, model.number_embedding), 0)
 
     def __call__(self, numbers: Float[Any, "numbers batch"]) -> Float[Any, "numbers size batch"]:

@@ -29,7 +29,7 @@ def penalty(
     total = jnp.zeros((), jnp.float32)
     for l1, l2, arrays, weight in terms:
         for array in arrays:
-            # Unlike jnp.abs, this has no slope at zero, so a zero bias stays put.
+            # Unlike jnp.abs, this has a zero gradient at zero, so a zero bias stays zero.
             total += l1 * (array * jnp.sign(array) * weight).sum() if l1 else 0
             total += l2 * (array**2 * weight).sum() if l2 else 0
     return total

@@ -11,33 +11,34 @@ from mlpx.nn.lookup import lookup
 
 
 class TrainingStep(NamedTuple):
-    """The engine gives one to the network for each batch. Prediction gives none."""
+    """One batch's training context, which the engine passes to the network."""
 
     mask: Float[Array, " batch"]  # 1 for a row, 0 for padding.
     batch_size: Int[Array, ""]  # Rows in a full batch.
-    dropout_rates: Float[Array, " places"]  # The inputs', each layer's, and last the columns'.
+    # For the inputs, for each hidden layer, and last for whole columns.
+    dropout_rates: Float[Array, " positions"]
     key: UInt32[Array, ""]
 
     @property
     def rows(self) -> Float[Array, ""]:
-        """At least 1, though a fold may have no rows in a small block."""
+        """The number of real rows, but at least 1: a fold may have none in a block."""
         return jnp.maximum(self.mask.sum(), 1)
 
     def dropout(self, x: Array, layer: int) -> Array:
-        """Layer 0 is the input stage."""
+        """Apply a layer's dropout. Layer 0 is the input stage."""
         return dropout(x, self.dropout_rates[layer], fold_in(self.key, layer))
 
     def kept_columns(self, count: int) -> Float[Array, "batch columns"]:
-        """Unlike dropout, this does not rescale the rest: a dropped column is a missing value."""
+        """Draw the column dropout mask. It is not rescaled, as it imitates missing values."""
         key = fold_in(self.key, len(self.dropout_rates))
         return kept((len(self.mask), count), self.dropout_rates[-1], key).astype(jnp.float32)
 
     def take_rows(self, table: Array, index: Array) -> Array:
-        """Its gradient is quick on a GPU. It has no forward-mode one, so only training uses it."""
+        """Look up embeddings with a gradient that is quick on a GPU. It has no forward mode."""
         return lookup(table, index)
 
     def batch_norm(self, norm: Any, x: Array) -> Array:
-        """As Flax's, except that a short batch counts for less in the running statistics.
+        """Apply Flax's batch norm, but give a short batch less weight in the running statistics.
 
         An epoch's last batch may be a single row, which would pull the running variance towards 0.
         """

@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
-Arrays = dict[str, Any]  # By names such as hidden.0.dense.kernel; on the host or on a device.
+Arrays = dict[str, Any]  # Keyed by names such as hidden.0.dense.kernel, on the host or on a device.
 
 
 class Weights(NamedTuple):
     """All the arrays of one network."""
 
     params: Arrays
-    batch_stats: Arrays  # With whatever else no gradient changes, such as the edges of bins.
+    batch_stats: Arrays  # Also any other array that no gradient changes, such as bin edges.

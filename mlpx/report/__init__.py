@@ -1,1 +1,1 @@
-"""What people read: the terminal, rankings and HTML. Reads run folders only."""
+"""HTML reports and figures, made from run folders."""

@@ -47,7 +47,7 @@ def label(text: object, most: int = 24) -> str:
 
 
 def chart(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Arguments, str]:
-    """Make a function that draws on axes give the drawing's data URL."""
+    """Turn a function that draws on axes into one that returns the chart's data URL."""
 
     @functools.wraps(draw)
     def drawn(*arguments: Arguments.args, **named: Arguments.kwargs) -> str:
@@ -56,14 +56,18 @@ def chart(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Argume
     return drawn
 
 
-def rendered(draw: Callable[[Figure], None], kind: str = "svg", *, paper: bool = False) -> bytes:
-    """The file of a figure. With no date in it, equal figures give equal files."""
+def rendered(
+    draw: Callable[[Figure], None], file_type: str = "svg", *, paper: bool = False
+) -> bytes:
+    """Render a figure. The file has no date in it, so equal figures give equal files."""
     content, style = io.BytesIO(), STYLE | (FOR_PAPER if paper else {})
     with mpl.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         figure = Figure((5, 3.4), dpi=144, layout="constrained")
         draw(figure)
-        figure.savefig(content, format=kind, metadata={DATES[kind]: None, "Creator": None})
+        figure.savefig(
+            content, format=file_type, metadata={DATES[file_type]: None, "Creator": None}
+        )
     return content.getvalue()
 
 
@@ -87,5 +91,5 @@ def image_url(pixels: np.ndarray) -> str:
     return _data_url("image/png", content.getvalue())
 
 
-def _data_url(kind: str, content: bytes) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+def _data_url(file_type: str, content: bytes) -> str:
+    return f"data:{file_type};base64,{base64.b64encode(content).decode()}"

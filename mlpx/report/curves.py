@@ -15,13 +15,13 @@ from mlpx.compare.candidates import Candidate
 from mlpx.compare.table import Table
 from mlpx.config.settings import Flat
 from mlpx.console import value_text
+from mlpx.records import LogRecord, RunRecord
 from mlpx.report.charts import GREY, label
 from mlpx.runs.files import DamagedError
 from mlpx.runs.folder import RunFolder
-from mlpx.runs.records import Line, RunRecord
 from mlpx.tasks import TASKS
 
-WIDTH = 6.75  # Inches: the text of a two-column paper.
+WIDTH = 6.75  # In inches: the text width of a two-column paper.
 ROW_HEIGHT, LEGEND_LINE = 1.75, 0.17
 # Okabe and Ito's colours suit colour-blind readers, and the dashes suit print in grey.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c6d31")
@@ -30,33 +30,33 @@ STYLES: list[dict[str, Any]] = [
     {"color": c, "linestyle": DASHES[n % len(DASHES)]} for n, c in enumerate(COLOURS)
 ]
 UNNAMED = {"color": GREY, "linewidth": 0.5, "alpha": 0.6, "zorder": 1}
-MOST_PANELS, MOST_IN_ONE_PANEL, MOST_DRAWN = 4, 5, 100
-LEGEND_CHARACTERS = 105  # What fits on a line.
+MAX_PANELS, MAX_IN_ONE_PANEL, MAX_DRAWN = 4, 5, 100
+LEGEND_CHARACTERS = 105  # The characters that fit on a line.
 
 
 class Series(NamedTuple):
     """A setting's runs, and where they are drawn."""
 
     panel: str
-    name: str | None  # None for one of many that the legend leaves out.
-    histories: list[list[Line]]
+    name: str | None  # None if the legend leaves it out.
+    histories: list[list[LogRecord]]
 
 
-def run_curves(figure: Figure, record: RunRecord, history: list[Line]) -> None:
+def run_curves(figure: Figure, record: RunRecord, history: list[LogRecord]) -> None:
     figure.set_size_inches(WIDTH, 2.5)
     metrics, parts = ("loss", TASKS[record["task"]].main_metric), ("train", "validation")
     for axes, metric in zip(figure.subplots(1, 2), metrics, strict=True):
         for part, style in zip(parts, STYLES, strict=False):
             _draw(axes, [history], f"{part}_{metric}", style | {"label": part})
         if best := record["best_epoch"]:
-            axes.axvline(best, color=GREY, linewidth=0.8, label=f"delivered: epoch {best}")
+            axes.axvline(best, color=GREY, linewidth=0.8, label=f"final weights: epoch {best}")
         _finish(axes, metric)
         axes.set(xlabel="epoch", ylabel=metric)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
 
 
 def sweep_curves(figure: Figure, tables: Sequence[Table]) -> None:
-    """The tables must have curves. Where there are several, each gets its part and its title."""
+    """Draw the curves of tables that have some. With several, each gets a titled subfigure."""
     plots = [_Plot(table) for table in tables]
     heights = [plot.height + 0.3 * (len(plots) > 1) for plot in plots]
     figure.set_size_inches(WIDTH, sum(heights))
@@ -68,11 +68,11 @@ def sweep_curves(figure: Figure, tables: Sequence[Table]) -> None:
 
 
 def has_curves(table: Table) -> bool:
-    return any(_histories(candidate) for candidate in table.ranking.candidates[:MOST_DRAWN])
+    return any(_histories(candidate) for candidate in table.ranking.candidates[:MAX_DRAWN])
 
 
 class _Plot:
-    """One ranking's curves. A grid of settings gets a column of panels for each of one's values."""
+    """One ranking's curves. A grid gets a column of panels for each value of one setting."""
 
     def __init__(self, table: Table) -> None:
         record = table.ranking.record
@@ -122,7 +122,7 @@ class _Plot:
         )
 
     def _caption(self) -> str:
-        """What the bands are, and how many runs have a short curve, or none."""
+        """Say what the bands are, and how many runs have a short curve or none."""
         counts = sorted({len(each.histories) for each in self.series})
         runs = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
         remarks = [f"mean and range of {runs} runs"] * (counts[-1] > 1)
@@ -132,13 +132,13 @@ class _Plot:
 
 
 def _series(table: Table) -> tuple[list[Series], str]:
-    """In the order of the panels and of the legend, and what the legend's entries are of."""
+    """Return the series in the order of the panels and the legend, and the legend's title."""
     differences = table.ranking.differences
-    drawn = zip(table.ranking.candidates[:MOST_DRAWN], differences.values, strict=False)
+    drawn = zip(table.ranking.candidates[:MAX_DRAWN], differences.values, strict=False)
     found = [(values, runs) for candidate, values in drawn if (runs := _histories(candidate))]
     rows = [values for values, _ in found]
     chosen = {*differences.groups, *(key for run in table.ranking.runs for key in run.typed)}
-    keys = _telling(rows, differences.leading, chosen)
+    keys = _distinguishing_keys(rows, differences.leading, chosen)
     panel_key = _panel_key(rows, keys)
     keys = [key for key in keys if key != panel_key]
     series = [
@@ -148,29 +148,29 @@ def _series(table: Table) -> tuple[list[Series], str]:
     title = _short(keys[0]) if len(keys) == 1 else ""
     if not panel_key and len(series) > len(STYLES):
         best = [each._replace(name=f"#{n}: {each.name}") for n, each in enumerate(series, 1)]
-        rest = [each._replace(name=None) for each in series[MOST_IN_ONE_PANEL:]]
-        title = f"{title or 'settings'}: the best {MOST_IN_ONE_PANEL}, with the next in grey"
-        return best[:MOST_IN_ONE_PANEL] + rest, title
+        rest = [each._replace(name=None) for each in series[MAX_IN_ONE_PANEL:]]
+        title = f"{title or 'settings'}: the best {MAX_IN_ONE_PANEL}, with the next in grey"
+        return best[:MAX_IN_ONE_PANEL] + rest, title
     return sorted(series, key=lambda s: (_in_order(s.panel), _in_order(s.name or ""))), title
 
 
-def _telling(rows: list[Flat], keys: list[str], chosen: set[str]) -> list[str]:
-    """Without what was not `chosen` and adds nothing, as a batch size that follows the rows."""
+def _distinguishing_keys(rows: list[Flat], keys: list[str], chosen: set[str]) -> list[str]:
+    """Drop redundant keys that were not `chosen`, such as a batch size that follows the rows."""
 
-    def kinds(some: list[str]) -> int:
+    def distinct(some: list[str]) -> int:
         return len({repr([row[key] for key in some]) for row in rows})
 
     for key in [key for key in reversed(keys) if key not in chosen]:
-        if kinds(fewer := [each for each in keys if each != key]) == kinds(keys):
+        if distinct(fewer := [each for each in keys if each != key]) == distinct(keys):
             keys = fewer
     return keys
 
 
 def _panel_key(rows: list[Flat], keys: list[str]) -> str | None:
-    """The first key with few values, if that leaves few enough curves to tell apart."""
-    for key in keys if len(keys) > 1 and len(rows) > MOST_IN_ONE_PANEL else ():
+    """Return the first key with few values, if that leaves few enough curves in each panel."""
+    for key in keys if len(keys) > 1 and len(rows) > MAX_IN_ONE_PANEL else ():
         others = {repr([row[each] for each in keys if each != key]) for row in rows}
-        if len({repr(row[key]) for row in rows}) <= MOST_PANELS and len(others) <= len(STYLES):
+        if len({repr(row[key]) for row in rows}) <= MAX_PANELS and len(others) <= len(STYLES):
             return key
     return None
 
@@ -186,7 +186,7 @@ def _named(values: Flat, keys: list[str], most: int) -> str:
 
 
 def _shortened(text: str, most: int) -> str:
-    """Paths and lists differ at their ends, so the middle goes."""
+    """Shorten text in its middle, since paths and lists differ at their ends."""
     text = label(text, len(text) * 10)
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2) :]}"
 
@@ -197,7 +197,7 @@ def _short(key: str) -> str:
 
 
 def _in_order(text: str) -> list[tuple[float, str]]:
-    """A key by which 0.0003 comes after 1e-05, and [64] before [128]."""
+    """Return a sort key by which 0.0003 comes after 1e-05, and [64] before [128]."""
 
     def ranked(word: str) -> tuple[float, str]:
         with suppress(ValueError):
@@ -207,7 +207,7 @@ def _in_order(text: str) -> list[tuple[float, str]]:
     return [ranked(word) for word in text.translate(str.maketrans("[],", "   ")).split()]
 
 
-def _histories(candidate: Candidate) -> list[list[Line]]:
+def _histories(candidate: Candidate) -> list[list[LogRecord]]:
     found = []
     for run in candidate.runs:
         with suppress(DamagedError):
@@ -215,8 +215,8 @@ def _histories(candidate: Candidate) -> list[list[Line]]:
     return list(filter(None, found))
 
 
-def _draw(axes: Axes, histories: list[list[Line]], metric: str, style: dict[str, Any]) -> None:
-    """The mean ends with the shortest run, as the others alone would make it jump."""
+def _draw(axes: Axes, histories: list[list[LogRecord]], metric: str, style: dict[str, Any]) -> None:
+    """Draw the mean and the range. The mean ends with the shortest run, to avoid a jump."""
     curves = [np.array([line.get(metric) for line in each], float) for each in histories]
     shared = min(map(len, curves))
     epochs, together = np.arange(1, shared + 1), np.stack([curve[:shared] for curve in curves])
@@ -233,7 +233,7 @@ def _draw(axes: Axes, histories: list[list[Line]], metric: str, style: dict[str,
 
 
 def _finish(axes: Axes, metric: str) -> None:
-    """Errors that span a factor of ten get a logarithmic axis, which shared axes follow."""
+    """Finish the axes. Errors that span a factor of ten get a logarithmic axis."""
     shared = axes.get_shared_y_axes().get_siblings(axes)
     limits = np.array([each.dataLim.intervaly for each in shared if each.lines] or [[0, 0]])
     low, high = limits[:, 0].min(), limits[:, 1].max()

@@ -13,10 +13,10 @@ from mlpx.report.insights import Insights
 from mlpx.report.sections import Section
 from mlpx.runs.describe import label_rows
 from mlpx.runs.run import Run
-from mlpx.tasks.metrics import Answers, hits_by_threshold, score
+from mlpx.tasks.metrics import Predictions, hits_by_threshold, score
 
 THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-MOST_POINTS = 1000
+MAX_POINTS = 1000
 
 
 def decision_sections(run: Run, insights: Insights) -> list[Section]:
@@ -26,41 +26,43 @@ def decision_sections(run: Run, insights: Insights) -> list[Section]:
     if by_label := record.get("labels"):
         note = f"On the {held.part} rows where the label is not blank."
         return [Section("Scores for each label", note, table=label_rows(by_label))]
-    answers, classes = held.answers, record["target"]["classes"]
-    if answers.positive is None:
-        if not answers.costs:
+    predictions, classes = held.predictions, record["target"]["classes"]
+    if predictions.positive is None:
+        if not predictions.costs:
             return []
-        dearest = int(np.argmax(answers.costs))
+        costliest = int(np.argmax(predictions.costs))
         note = f"On the {held.part} rows, for the class that costs most to miss."
-        return [Section("Finding the dearest class", note, _gains(answers, dearest, classes))]
+        return [
+            Section("Finding the costliest class", note, _gains(predictions, costliest, classes))
+        ]
     threshold = (record["decision"] or {}).get("threshold", 0.5)
-    charts = _gains(answers, answers.positive, classes)
-    if answers.costs:
-        charts.append(("cost by threshold", cost_curve(answers, threshold)))
+    charts = _gains(predictions, predictions.positive, classes)
+    if predictions.costs:
+        charts.append(("cost by threshold", cost_curve(predictions, threshold)))
     note = (
         f"On the {held.part} rows. A row is flagged when its probability of "
-        f"{quoted(classes[answers.positive])} reaches the threshold. To use another, give "
+        f"{quoted(classes[predictions.positive])} reaches the threshold. To use another, give "
         "task.threshold or task.costs to predict, evaluate or export."
     )
-    return [Section("Choosing a threshold", note, charts, threshold_rows(answers, threshold))]
+    return [Section("Choosing a threshold", note, charts, threshold_rows(predictions, threshold))]
 
 
-def threshold_rows(answers: Answers, in_use: float) -> list[list[str]]:
-    """The line of the threshold in use has the run's own answers, and so its own scores."""
-    positive = answers.positive
+def threshold_rows(predictions: Predictions, in_use: float) -> list[list[str]]:
+    """Tabulate scores by threshold. The one in use shows the run's own predictions."""
+    positive = predictions.positive
     assert positive is not None
-    names = ["precision", "recall", "f1", "accuracy"] + ["cost"] * bool(answers.costs)
-    truth, chances = answers.truth == positive, answers.probabilities[:, positive]
+    names = ["precision", "recall", "f1", "accuracy"] + ["cost"] * bool(predictions.costs)
+    truth, probabilities = predictions.truth == positive, predictions.probabilities[:, positive]
     table = [["threshold", "flagged", "found", "false alarms", "missed", *names]]
     for threshold in sorted({*THRESHOLDS, in_use}):
         used = threshold == in_use
-        flagged = answers.predicted == positive if used else chances >= threshold
-        chosen = replace(answers, predicted=np.where(flagged, positive, 1 - positive))
+        flagged = predictions.predicted == positive if used else probabilities >= threshold
+        chosen = replace(predictions, predicted=np.where(flagged, positive, 1 - positive))
         counts = (flagged & truth).sum(), (flagged & ~truth).sum(), (truth & ~flagged).sum()
         table.append(
             [
                 f"{threshold:.3g}{' (in use)' if used else ''}",
-                f"{answers.mean(flagged)[0]:.1%}",
+                f"{predictions.mean(flagged)[0]:.1%}",
                 *(f"{count:,}" for count in counts),
                 *map(figure, score(chosen, names).values()),
             ]
@@ -68,40 +70,49 @@ def threshold_rows(answers: Answers, in_use: float) -> list[list[str]]:
     return table
 
 
-def _gains(answers: Answers, wanted: int, classes: list[str]) -> list[tuple[str, str]]:
-    if not (answers.truth == wanted).any():
+def _gains(predictions: Predictions, wanted: int, classes: list[str]) -> list[tuple[str, str]]:
+    if not (predictions.truth == wanted).any():
         return []
-    return [("gains curve", gains(answers, wanted, classes[wanted]))]
+    return [("gains curve", gains(predictions, wanted, classes[wanted]))]
 
 
 @chart
-def gains(axes: Axes, answers: Answers, wanted: int, name: str) -> None:
-    truth, chosen = answers.truth == wanted, answers.predicted == wanted
-    _, true, false = hits_by_threshold(truth, answers.probabilities[:, wanted], answers.draws[0])
-    share, taken, found = answers.mean(np.column_stack([truth, chosen, truth & chosen]))[0]
-    step = 1 + len(true) // MOST_POINTS
+def gains(axes: Axes, predictions: Predictions, wanted: int, name: str) -> None:
+    truth, chosen = predictions.truth == wanted, predictions.predicted == wanted
+    _, true, false = hits_by_threshold(
+        truth, predictions.probabilities[:, wanted], predictions.draws[0]
+    )
+    share, taken, found = predictions.mean(np.column_stack([truth, chosen, truth & chosen]))[0]
+    step = 1 + len(true) // MAX_POINTS
     x, y = (np.r_[0, hits[::step] / hits[-1], 1] for hits in (true + false, true))
     axes.plot(x, y, color=BLUE, label="the model")
     axes.plot([0, share, 1], [0, 1, 1], ":", color=GREY, linewidth=1, label="perfect")
     axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1, label="at random")
     axes.plot(taken, found / share, "o", color=ORANGE, label="the decision in use")
-    axes.set(xlabel="rows taken, likeliest first", ylabel=f"{quoted(label(name))} rows found")
+    axes.set(
+        xlabel="rows selected, highest probability first",
+        ylabel=f"{quoted(label(name))} rows found",
+    )
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
     axes.legend(loc="lower right")
 
 
 @chart
-def cost_curve(axes: Axes, answers: Answers, in_use: float) -> None:
-    positive, costs = answers.positive, answers.costs
+def cost_curve(axes: Axes, predictions: Predictions, in_use: float) -> None:
+    positive, costs = predictions.positive, predictions.costs
     assert positive is not None and costs
-    truth, chances = answers.truth == positive, answers.probabilities[:, positive]
-    levels, true, false = hits_by_threshold(truth, chances, answers.draws[0] / answers.draws.sum())
+    truth, probabilities = predictions.truth == positive, predictions.probabilities[:, positive]
+    levels, true, false = hits_by_threshold(
+        truth, probabilities, predictions.draws[0] / predictions.draws.sum()
+    )
     each = (true[-1] - true) * costs[positive] + false * costs[1 - positive]
-    step = 1 + len(levels) // MOST_POINTS
+    step = 1 + len(levels) // MAX_POINTS
     constant = min(true[-1] * costs[positive], false[-1] * costs[1 - positive])
     axes.plot(levels[::step], each[::step], color=BLUE, label="the model")
-    axes.axhline(constant, color=GREY, linestyle="--", linewidth=1, label="best constant answer")
+    axes.axhline(
+        constant, color=GREY, linestyle="--", linewidth=1, label="best constant prediction"
+    )
     axes.axvline(in_use, color=ORANGE, linewidth=1, label="the threshold in use")
     axes.set(xlabel="threshold", ylabel="cost a row", xlim=(0, 1), ylim=(0, None))
     axes.legend()

@@ -1,4 +1,4 @@
-"""The part of a run's page that shows how the answer moves with each leading column."""
+"""The part of a run's page that shows the partial dependence on each important column."""
 
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
@@ -14,11 +14,11 @@ def sections(run: Run, insights: Insights) -> list[Section]:
     if not insights.curves:
         return []
     note = (
-        "The mean answer for held-out rows, when all are given one value in a column and keep "
+        "The mean prediction for held-out rows, when all are given one value in a column and keep "
         "their others. It shows what the model does, which need not be cause and effect."
     )
     charts = [(label(each.column, 60), dependence(each)) for each in insights.curves]
-    return [Section("How the answer moves with the leading columns", note, charts)]
+    return [Section("Partial dependence on the most important columns", note, charts)]
 
 
 @chart
@@ -26,16 +26,16 @@ def dependence(axes: Axes, curve: Curve) -> None:
     names, lines = list(curve.means), []
     several = len(names) > 1
     if isinstance(curve.values[0], str):
-        places = range(len(curve.values))
+        positions = range(len(curve.values))
         for means in curve.means.values():
-            lines += axes.plot(means, places, "o", color=None if several else BLUE)
-        axes.set_yticks(places, [label(value) for value in curve.values])
-        axes.set(xlabel=label(curve.answer, 60), ylabel=label(curve.column, 44))
-        axes.set_ylim(len(places) - 0.5, -0.5)
+            lines += axes.plot(means, positions, "o", color=None if several else BLUE)
+        axes.set_yticks(positions, [label(value) for value in curve.values])
+        axes.set(xlabel=label(curve.axis_label, 60), ylabel=label(curve.column, 44))
+        axes.set_ylim(len(positions) - 0.5, -0.5)
     else:
         for means in curve.means.values():
             lines += axes.plot(curve.values, means, ".-", color=None if several else BLUE)
-        axes.set(xlabel=label(curve.column, 60), ylabel=label(curve.answer, 44))
+        axes.set(xlabel=label(curve.column, 60), ylabel=label(curve.axis_label, 44))
         if not isinstance(curve.values[0], int | float):
             axes.xaxis.set_major_locator(locator := AutoDateLocator())
             axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))

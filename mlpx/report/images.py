@@ -2,11 +2,11 @@
 
 import math
 
-from mlpx.runs.records import RunRecord
+from mlpx.records import RunRecord
 
 
 def image_shape(record: RunRecord) -> tuple[int, ...] | None:
-    """Height and width, with any three colours first or last. A long square number is a square."""
+    """Return the image shape, with any three colours first or last. Flat squares count too."""
     shape = tuple(n for n in record["data"]["shape"] or () if n > 1)
     if len(shape) == 1 and shape[0] >= 784 and math.isqrt(shape[0]) ** 2 == shape[0]:
         return (math.isqrt(shape[0]),) * 2

@@ -11,13 +11,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from mlpx.errors import counted
+from mlpx.records import LogRecord
 from mlpx.report.charts import BLUE, chart, label, log_scale
 from mlpx.report.images import image_shape
 from mlpx.report.insights import Insights
 from mlpx.report.sections import Section
 from mlpx.runs import files
 from mlpx.runs.files import read_lines
-from mlpx.runs.records import Line
 from mlpx.runs.run import Run
 
 FIGURES = {
@@ -27,7 +27,7 @@ FIGURES = {
     "activation_std": "standard deviation of activations",
     "dead_share": "share of dead units",
 }
-MOST_POINTS = 1000
+MAX_POINTS = 1000
 NAMED_LAYERS = 8
 SHOWN_UNITS = 64
 FIRST_KERNELS = ("0/params/hidden.0.dense.kernel", "0/params/output.kernel")
@@ -37,35 +37,35 @@ def layer_sections(run: Run, _: Insights) -> list[Section]:
     return [*_step_sections(read_lines(run.folder.steps)), *_weight_sections(run)]
 
 
-def _step_sections(lines: list[Line]) -> list[Section]:
+def _step_sections(lines: list[LogRecord]) -> list[Section]:
     if not lines:
         return []
-    lines = lines[:: -(1 + (len(lines) - 1) // MOST_POINTS)][::-1]  # The last line is kept.
+    lines = lines[:: -(1 + (len(lines) - 1) // MAX_POINTS)][::-1]  # The last line is kept.
     curves = [(name, step_curve(lines, name)) for name in ("loss", "learning_rate")]
     sections = [Section("Steps", "The loss is that of the step's batch.", curves)]
-    kinds: dict[str, dict[int, list[Line]]] = {}
+    variants: dict[str, dict[int, list[LogRecord]]] = {}
     for line in lines:
         for layer in line.get("layers", ()):
-            layers = kinds.setdefault(layer.get("kind", ""), {})
+            layers = variants.setdefault(layer.get("kind", ""), {})
             layers.setdefault(layer["layer"], []).append(layer | {"step": line["step"]})
     note = "The last layer is the output layer. A dead unit gives the same value for every row."
-    for kind, layers in kinds.items():
+    for variant, layers in variants.items():
         charts = [
             (title, layer_curves(layers, name))
             for name, title in FIGURES.items()
-            if any(line[name] is not None for own in layers.values() for line in own)
+            if any(line[name] is not None for records in layers.values() for line in records)
         ]
-        sections.append(Section(f"Layers of {kind}" if kind else "Layers", note, charts))
+        sections.append(Section(f"Layers of {variant}" if variant else "Layers", note, charts))
     return sections
 
 
 @chart
-def step_curve(axes: Axes, lines: Sequence[Line], name: str) -> None:
+def step_curve(axes: Axes, lines: Sequence[LogRecord], name: str) -> None:
     _finish(axes, _plot(axes, lines, name, BLUE, name), name)
 
 
 @chart
-def layer_curves(axes: Axes, layers: dict[int, list[Line]], name: str) -> None:
+def layer_curves(axes: Axes, layers: dict[int, list[LogRecord]], name: str) -> None:
     colours = colormaps["viridis"](np.linspace(0, 0.85, len(layers)))
     named = {*range(1, len(layers), 1 + len(layers) // NAMED_LAYERS), len(layers)}
     values = [
@@ -78,7 +78,9 @@ def layer_curves(axes: Axes, layers: dict[int, list[Line]], name: str) -> None:
     axes.legend(ncols=1 + (len(named) > 4))
 
 
-def _plot(axes: Axes, lines: Sequence[Line], name: str, colour: object, text: str) -> np.ndarray:
+def _plot(
+    axes: Axes, lines: Sequence[LogRecord], name: str, colour: object, text: str
+) -> np.ndarray:
     values = np.array([line[name] for line in lines], float)
     if np.isfinite(values).any():
         steps, marker = [line["step"] for line in lines], "." * (len(lines) < 30)
@@ -96,10 +98,11 @@ def _finish(axes: Axes, values: np.ndarray, name: str) -> None:
 def _weight_sections(run: Run) -> list[Section]:
     record = run.record
     shape, arrays = image_shape(record), {}
-    with suppress(files.DamagedError):  # A run may have no weights yet, or none any more.
+    # A run may have no weights yet, or they may have been deleted.
+    with suppress(files.DamagedError):
         arrays = run.weights if shape else {}
     hidden = len(record["model"]["widths"]) > 2
-    kernel = arrays.get(FIRST_KERNELS[not hidden])  # A block of the user's has neither.
+    kernel = arrays.get(FIRST_KERNELS[not hidden])  # A user's block has neither kernel.
     if not shape or kernel is None:
         return []
     # A row's own numbers come first among the layer's inputs, before any embeddings of them.

@@ -13,6 +13,7 @@ from mlpx.compare.ranking import damage_notes, rank_sweep
 from mlpx.compare.table import Table, score_text, tables
 from mlpx.console import figure, for_shell
 from mlpx.errors import counted, listed, printable
+from mlpx.records import RunRecord
 from mlpx.report import effect_charts, run_charts, sweep_charts
 from mlpx.report.charts import chart, image_url, rendered, svg_url
 from mlpx.report.curves import has_curves, sweep_curves
@@ -22,12 +23,11 @@ from mlpx.report.layer_charts import layer_sections
 from mlpx.report.sections import Section
 from mlpx.runs import describe as summary
 from mlpx.runs.folder import SweepFolder, as_yaml
-from mlpx.runs.records import RunRecord
 from mlpx.runs.run import HeldOut, Run
 from mlpx.tasks import TASKS
 
 Charts = list[tuple[str, str]]  # Titles and data URLs.
-# Each gives its sections of a run's page, or none if the run has nothing to show there.
+# Each returns its sections of a run's page, or [] if the run has nothing to show there.
 SECTIONS: tuple[Callable[[Run, Insights], list[Section]], ...] = (
     effect_charts.sections,
     decision_sections,
@@ -62,10 +62,10 @@ def run_page(run: Run, insights: Insights) -> str:
         parts=list(columns),
         scores=summary.score_rows(columns, record["interval"]),
         # Without its scores, the line would only repeat a warning.
-        giveaways=summary.giveaway_lines(record) if record["test_without"] else [],
+        leaks=summary.leak_lines(record) if record["test_without"] else [],
         curves=curves,
         held=held,
-        answer_charts=_answer_charts(held, record) if held else [],
+        prediction_charts=_prediction_charts(held, record) if held else [],
         class_scores=_class_scores(held, record) if held and record["target"]["classes"] else [],
         insights=insights,
         importance=importance,
@@ -79,21 +79,21 @@ def run_page(run: Run, insights: Insights) -> str:
     )
 
 
-def _answer_charts(held: HeldOut, record: RunRecord) -> Charts:
-    task, answers = TASKS[record["task"]], held.answers
+def _prediction_charts(held: HeldOut, record: RunRecord) -> Charts:
+    task, predictions = TASKS[record["task"]], held.predictions
     return [
         (title, url)
         for title in task.charts
-        for url in run_charts.ANSWER_CHARTS[title](answers, record["target"])
-    ] + [(title, chart(draw)(answers)) for title, draw in task.own_charts.items()]
+        for url in run_charts.PREDICTION_CHARTS[title](predictions, record["target"])
+    ] + [(title, chart(draw)(predictions)) for title, draw in task.custom_charts.items()]
 
 
 def _class_scores(held: HeldOut, record: RunRecord) -> list[tuple[Any, ...]]:
-    found, predicted, present = (counts[0, :-1] for counts in held.answers.counts)
+    found, predicted, present = (counts[0, :-1] for counts in held.predictions.counts)
     with np.errstate(all="ignore"):
         ratios = found / predicted, found / present, 2 * found / (predicted + present)
     scores = ([None if np.isnan(value) else float(value) for value in each] for each in ratios)
-    rows = held.answers.confusion().sum(1).tolist()
+    rows = held.predictions.confusion().sum(1).tolist()
     return list(zip(record["target"]["classes"], rows, *scores, strict=True))
 
 

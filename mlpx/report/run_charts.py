@@ -7,13 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 
+from mlpx.records import LogRecord, TargetRecord
 from mlpx.report.charts import BLUE, GREY, ORANGE, chart, label, log_scale
-from mlpx.runs.records import Line, TargetRecord
-from mlpx.tasks.metrics import Answers, hits_by_threshold
+from mlpx.tasks.metrics import Predictions, hits_by_threshold
 
-MOST_TARGETS = 6
-MOST_POINTS = 3000
-MOST_CURVES = 100
+MAX_TARGETS = 6
+MAX_POINTS = 3000
+MAX_CURVES = 100
 NAMED_CURVES = 10
 NUMBERED_CLASSES = 15
 NAMED_CLASSES = 30
@@ -21,7 +21,7 @@ SHOWN_COLUMNS = 25
 
 
 @chart
-def learning_curve(axes: Axes, history: Sequence[Line], metric: str, best: int | None) -> None:
+def learning_curve(axes: Axes, history: Sequence[LogRecord], metric: str, best: int | None) -> None:
     epochs = [line["epoch"] for line in history]
     parts = {"train": BLUE, "validation": ORANGE}
     curves = np.array([[line[f"{part}_{metric}"] for line in history] for part in parts], float)
@@ -30,7 +30,7 @@ def learning_curve(axes: Axes, history: Sequence[Line], metric: str, best: int |
             axes.plot(epochs, values, color=colour, label=part, marker="." * (len(epochs) < 30))
     if best:
         axes.axvline(
-            best, color=GREY, linestyle="--", linewidth=1, label=f"delivered: epoch {best}"
+            best, color=GREY, linestyle="--", linewidth=1, label=f"final weights: epoch {best}"
         )
     if metric != "accuracy":
         log_scale(axes, "y", curves)
@@ -64,11 +64,11 @@ def confusion(axes: Axes, counts: np.ndarray, classes: Sequence[str]) -> None:
 
 @chart
 def roc(axes: Axes, curves: Sequence[tuple[str, np.ndarray, np.ndarray, np.ndarray]]) -> None:
-    """Each curve has a name, and for each row: whether it is positive, that chance, its weight."""
+    """Draw ROC curves. Each has a name, and the rows' truths, probabilities and weights."""
     lines, names = [], []
-    for name, truth, chances, weights in curves[:MOST_CURVES]:
+    for name, truth, probabilities, weights in curves[:MAX_CURVES]:
         if truth.any() and not truth.all():
-            _, true, false = hits_by_threshold(truth, chances, weights)
+            _, true, false = hits_by_threshold(truth, probabilities, weights)
             x, y = (
                 np.r_[0, hits[:: 1 + len(hits) // 1000] / hits[-1], 1] for hits in (false, true)
             )
@@ -81,59 +81,77 @@ def roc(axes: Axes, curves: Sequence[tuple[str, np.ndarray, np.ndarray, np.ndarr
         axes.legend(lines, names, loc="lower right", ncols=1 + (len(lines) > 5))
 
 
-def _class_roc(answers: Answers, target: TargetRecord) -> list[str]:
+def _class_roc(predictions: Predictions, target: TargetRecord) -> list[str]:
     classes = target["classes"]
-    shown = range(len(classes))[:MOST_CURVES] if answers.positive is None else [answers.positive]
+    shown = (
+        range(len(classes))[:MAX_CURVES] if predictions.positive is None else [predictions.positive]
+    )
     return [
         roc(
             [
-                (classes[n], answers.truth == n, answers.probabilities[:, n], answers.draws[0])
+                (
+                    classes[n],
+                    predictions.truth == n,
+                    predictions.probabilities[:, n],
+                    predictions.draws[0],
+                )
                 for n in shown
             ]
         )
     ]
 
 
-def _label_roc(answers: Answers, target: TargetRecord) -> list[str]:
-    columns = zip(target["names"], answers.truth.T, answers.probabilities.T, strict=True)
+def _label_roc(predictions: Predictions, target: TargetRecord) -> list[str]:
+    columns = zip(target["names"], predictions.truth.T, predictions.probabilities.T, strict=True)
     return [
         roc(
             [
-                (name, own[own >= 0] > 0, chances[own >= 0], answers.draws[0, own >= 0])
-                for name, own, chances in columns
+                (
+                    name,
+                    truth[truth >= 0] > 0,
+                    probabilities[truth >= 0],
+                    predictions.draws[0, truth >= 0],
+                )
+                for name, truth, probabilities in columns
             ]
         )
     ]
 
 
-def _class_calibration(answers: Answers, target: TargetRecord) -> list[str]:
-    if answers.positive is None:
-        chosen, what = answers.predicted, "the predicted class"
+def _class_calibration(predictions: Predictions, target: TargetRecord) -> list[str]:
+    if predictions.positive is None:
+        chosen, what = predictions.predicted, "the predicted class"
     else:
-        chosen, what = np.full(len(answers.truth), answers.positive), "the positive class"
-    chances = answers.probabilities[np.arange(len(chosen)), chosen]
-    return [calibration(chances, answers.truth == chosen, answers.draws[0], what)]
+        chosen, what = np.full(len(predictions.truth), predictions.positive), "the positive class"
+    probabilities = predictions.probabilities[np.arange(len(chosen)), chosen]
+    return [calibration(probabilities, predictions.truth == chosen, predictions.draws[0], what)]
 
 
-def _label_calibration(answers: Answers, target: TargetRecord) -> list[str]:
-    known = answers.truth >= 0
-    weights = answers.draws[0, np.nonzero(known)[0]]
-    return [calibration(answers.probabilities[known], answers.truth[known] > 0, weights, "a label")]
+def _label_calibration(predictions: Predictions, target: TargetRecord) -> list[str]:
+    known = predictions.truth >= 0
+    weights = predictions.draws[0, np.nonzero(known)[0]]
+    return [
+        calibration(
+            predictions.probabilities[known], predictions.truth[known] > 0, weights, "a label"
+        )
+    ]
 
 
 @chart
 def calibration(
-    axes: Axes, chances: np.ndarray, right: np.ndarray, weights: np.ndarray, what: str
+    axes: Axes, probabilities: np.ndarray, right: np.ndarray, weights: np.ndarray, what: str
 ) -> None:
-    bins = np.minimum(chances * 10, 9).astype(int)
+    bins = np.minimum(probabilities * 10, 9).astype(int)
     sizes = np.bincount(bins, weights)
-    said, seen = (
+    mean_probability, seen = (
         np.bincount(bins, values * weights)[sizes > 0] / sizes[sizes > 0]
-        for values in (chances, right)
+        for values in (probabilities, right)
     )
     axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
-    axes.plot(said, seen, color=BLUE, linewidth=1)
-    axes.scatter(said, seen, 8 + 120 * np.sqrt(sizes[sizes > 0] / sizes.sum()), color=BLUE)
+    axes.plot(mean_probability, seen, color=BLUE, linewidth=1)
+    axes.scatter(
+        mean_probability, seen, 8 + 120 * np.sqrt(sizes[sizes > 0] / sizes.sum()), color=BLUE
+    )
     axes.set(
         xlabel=f"probability of {what} (larger dots hold more rows)", ylabel="share that were of it"
     )
@@ -154,7 +172,7 @@ def residuals(axes: Axes, truth: np.ndarray, predicted: np.ndarray, name: str) -
 
 
 def _scatter(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
-    step, few = 1 + len(x) // MOST_POINTS, len(x) < 300
+    step, few = 1 + len(x) // MAX_POINTS, len(x) < 300
     axes.scatter(
         x[::step],
         y[::step],
@@ -176,19 +194,21 @@ def importance(axes: Axes, losses: dict[str, float], metric: str) -> None:
     axes.grid(False, axis="y")
 
 
-AnswerCharts = Callable[[Answers, TargetRecord], list[str]]
+PredictionCharts = Callable[[Predictions, TargetRecord], list[str]]
 
 
-def _for_each_target(draw: Callable[[np.ndarray, np.ndarray, str], str]) -> AnswerCharts:
-    return lambda answers, target: [
-        draw(answers.truth[:, place], answers.predicted[:, place], name)
-        for place, name in enumerate(target["names"][:MOST_TARGETS])
+def _for_each_target(draw: Callable[[np.ndarray, np.ndarray, str], str]) -> PredictionCharts:
+    return lambda predictions, target: [
+        draw(predictions.truth[:, position], predictions.predicted[:, position], name)
+        for position, name in enumerate(target["names"][:MAX_TARGETS])
     ]
 
 
 # By title. A task names the ones that suit it.
-ANSWER_CHARTS: dict[str, AnswerCharts] = {
-    "confusion matrix": lambda answers, target: [confusion(answers.confusion(), target["classes"])],
+PREDICTION_CHARTS: dict[str, PredictionCharts] = {
+    "confusion matrix": lambda predictions, target: [
+        confusion(predictions.confusion(), target["classes"])
+    ],
     "ROC curve": _class_roc,
     "calibration": _class_calibration,
     "ROC curve of each label": _label_roc,

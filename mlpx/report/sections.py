@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Section:
-    """A heading, and under it whichever of the rest are given."""
+    """A heading, with an optional note, charts and table."""
 
     title: str
     note: str = ""

@@ -14,7 +14,7 @@ from mlpx.report.charts import BLUE, ORANGE, chart, label, log_scale
 def score_against(
     axes: Axes, key: str, values: Sequence[Any], scores: Sequence[float], metric: str
 ) -> None:
-    """A dot for each setting. They come best first."""
+    """Draw a dot for each candidate. They are given best first."""
     if all(type(value) in (int, float) for value in values):
         x = np.array(values, float)
         log_scale(axes, "x", x)

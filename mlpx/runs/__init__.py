@@ -1,1 +1,1 @@
-"""The folders that runs and sweeps leave behind. No JAX."""
+"""The folders that runs and sweeps write. This package needs no JAX."""

@@ -1,4 +1,4 @@
-"""The lines with which a run opens and closes, made from its record."""
+"""The text that `train` prints before and after a run, made from its record."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -6,21 +6,20 @@ from itertools import pairwise
 
 from mlpx.config.schema import Config
 from mlpx.config.settings import Tree, from_tree
-from mlpx.config.variants import kind_configs
+from mlpx.config.variants import variant_configs
 from mlpx.console import aligned, figure
 from mlpx.errors import counted, listed, quoted
 from mlpx.plugins import is_dotted
-from mlpx.runs.records import HELD_OUT, KindRecord, Line, RunRecord, Scores
+from mlpx.records import HELD_OUT, LogRecord, RunRecord, Scores, VariantRecord
 from mlpx.tasks import TASKS
 
 LISTED_COLUMNS = 40
 LABEL_METRICS = ("cost", "precision", "recall", "f1", "roc_auc", "log_loss")
-BEST_CONSTANT = "best constant answer"
-CROSSED = {"validation": "validate", "test": "are scored"}
+BEST_CONSTANT = "best constant prediction"
 
 
 def facts(record: RunRecord) -> dict[str, str]:
-    """What was decided, by topic."""
+    """Return a line about each topic of a run."""
     return {
         "data": _data(record),
         "split": _split(record),
@@ -36,16 +35,21 @@ def opening(record: RunRecord, *, every_column: bool = False) -> list[str]:
     shown = columns
     if len(columns) > LISTED_COLUMNS and not every_column:
         shown = [row for row in columns if row[2] or row[3]][:LISTED_COLUMNS]
-    table = aligned([[name, kind, _joined(", ", *more)] for name, kind, *more in shown], 3)
+    table = aligned(
+        [[name, type_name, _joined(", ", *more)] for name, type_name, *more in shown], 3
+    )
     if len(shown) < len(columns):
-        kinds = (f"{count:,} {kind}" for kind, count in Counter(record["columns"].values()).items())
-        table.append(f"in all {', '.join(kinds)}; mlpx inspect lists every column")
+        counts = (
+            f"{count:,} {type_name}"
+            for type_name, count in Counter(record["columns"].values()).items()
+        )
+        table.append(f"in all {', '.join(counts)}; mlpx inspect lists every column")
     details = (" " * 9 + line for line in record["data"]["notes"] + table)
     return [lines[0], *details, *guess_lines(record), *lines[1:]]
 
 
 def rows_lines(record: RunRecord) -> list[str]:
-    """Those of the opening lines that say which rows a run has."""
+    """Return those of the opening lines that say which rows a run has."""
     notes = (" " * 9 + note for note in record["data"]["notes"])
     return [f"data     {_data(record)}", *notes, *guess_lines(record), f"split    {_split(record)}"]
 
@@ -58,11 +62,16 @@ def guess_lines(record: RunRecord) -> list[str]:
 
 
 def column_rows(record: RunRecord) -> list[tuple[str, str, str, str]]:
-    """Each column's name and kind, why it is ignored, and how much of it is missing."""
+    """Return each column's name and type, why it is ignored, and how many values it lacks."""
     missing, ignored = record["data"]["missing"], record["data"]["ignored"]
     return [
-        (name, kind, ignored.get(name, ""), f"{missing[name]:,} missing" if name in missing else "")
-        for name, kind in record["columns"].items()
+        (
+            name,
+            type_name,
+            ignored.get(name, ""),
+            f"{missing[name]:,} missing" if name in missing else "",
+        )
+        for name, type_name in record["columns"].items()
     ]
 
 
@@ -82,20 +91,27 @@ def _data(record: RunRecord) -> str:
 
 
 def _split(record: RunRecord) -> str:
-    dataset, data, rows = record["config"]["dataset"], record["data"], record["rows"]
-    own, crossed = data["own_parts"], data["cross_fitted"]
-    at_random = "at random, by class" if record["target"]["counts"] else "at random"
-    drawn = [part for part in HELD_OUT if rows[part] and part not in own]
+    settings, data, rows = record["config"]["dataset"], record["data"], record["rows"]
+    given, in_folds = data["own_parts"], data["cross_fitted"]
+    at_random = "at random, stratified by class" if record["target"]["counts"] else "at random"
+    drawn = [part for part in HELD_OUT if rows[part] and part not in given]
     details = _joined(
         "; ",
         (data["split"] or at_random) if drawn else "",
-        f"{' and '.join(own)} rows as given" if own else "",
-        f"fold {dataset['fold']} of {dataset['folds']}" if dataset["folds"] else "",
+        f"{' and '.join(given)} rows as given" if given else "",
+        f"fold {settings['fold']} of {settings['folds']}" if settings["folds"] else "",
     )
-    sizes = ", ".join(f"{count:,} {part}" for part, count in rows.items() if part not in crossed)
-    if crossed:
-        which = "rows" if dataset.get("train_rows") else "of the training rows"
-        sizes += f"; {rows[crossed[-1]]:,} {which} {CROSSED[crossed[-1]]} in folds"
+    counts = {part: count for part, count in rows.items() if part not in in_folds}
+    sizes = ", ".join(f"{count:,} {part}" for part, count in counts.items())
+    if in_folds:
+        sizes = counted(rows["train"], "row") if len(counts) == 1 else sizes
+        # In a split by time, the final networks train on every row and hold none out.
+        folds = record["model"]["folds"]
+        sizes += (
+            f", {folds - len(record['model']['delivered_folds']) or folds}-fold cross-validation"
+        )
+        if (scored := rows[in_folds[-1]]) != rows["train"]:
+            sizes += f" that scores {counted(scored, 'row')}"
     return f"{sizes} ({details})" if details else sizes
 
 
@@ -106,8 +122,8 @@ def _task(record: RunRecord) -> str:
 
 
 def _model(record: RunRecord) -> str:
-    model, kinds = record["model"], _kinds(record)
-    settings = kinds[0][1].model
+    model, variants = record["model"], _variants(record)
+    settings = variants[0][1].model
     activations = (
         "/".join(settings.activation)
         if isinstance(settings.activation, tuple)
@@ -121,7 +137,9 @@ def _model(record: RunRecord) -> str:
     )
     return f"{record['config']['choices'].get('model', 'mlp')}: " + _joined(
         ", ",
-        shape if len(kinds) == 1 else f"{len(kinds)} kinds ({listed(k['name'] for k, _ in kinds)})",
+        shape
+        if len(variants) == 1
+        else f"{len(variants)} variants ({listed(k['name'] for k, _ in variants)})",
         f"{model['folds']} {'folds' if record['data']['cross_fitted'] else 'repeats'}"
         * (model["folds"] > 1),
         f"{settings.members} members" if settings.members > 1 else "",
@@ -130,11 +148,13 @@ def _model(record: RunRecord) -> str:
     )
 
 
-def _kinds(record: RunRecord) -> list[tuple[KindRecord, Config]]:
-    """Those that may be blended."""
-    configs = kind_configs(from_tree(record["config"]))
+def _variants(record: RunRecord) -> list[tuple[VariantRecord, Config]]:
+    """Return the variants that may be blended, with their configs."""
+    configs = variant_configs(from_tree(record["config"]))
     return [
-        (kind, configs[kind["name"]]) for kind in record["model"]["kinds"] if not kind["without"]
+        (variant, configs[variant["name"]])
+        for variant in record["model"]["kinds"]
+        if not variant["without"]
     ]
 
 
@@ -143,7 +163,7 @@ def _joined(separator: str, *parts: str) -> str:
 
 
 def _training(record: RunRecord) -> str:
-    plan, configs = record["plan"], [config for _, config in _kinds(record)]
+    plan, configs = record["plan"], [config for _, config in _variants(record)]
     rates = sorted({c.optimizer.learning_rate * c.model.rate_multiplier for c in configs})
     span = " to ".join(dict.fromkeys(f"{rate:.3g}" for rate in (rates[0], rates[-1])))
     names, schedules = (
@@ -162,16 +182,16 @@ def layer_lines(record: RunRecord) -> list[str]:
 
 
 def layer_rows(record: RunRecord) -> list[list[str]]:
-    rows, kinds = [], _kinds(record)
-    for kind, config in kinds:
-        model, prefix = config.model, f"{kind['name']}: " * (len(kinds) > 1)
+    rows, variants = [], _variants(record)
+    for variant, config in variants:
+        model, prefix = config.model, f"{variant['name']}: " * (len(variants) > 1)
         activations = model.per_layer("-" if is_dotted(model.block) else model.activation)
         hidden = zip(activations, model.per_layer(model.dropout), strict=True)
         layers = [
             (f"hidden {n}", name, str(rate)) for n, (name, rate) in enumerate(hidden, start=1)
         ]
         layers.append(("output", record["target"]["output"], "-"))
-        for (name, *details), sizes in zip(layers, pairwise(kind["widths"]), strict=True):
+        for (name, *details), sizes in zip(layers, pairwise(variant["widths"]), strict=True):
             rows.append([prefix + name, *(f"{size:,}" for size in sizes), *details])
     return rows
 
@@ -185,20 +205,20 @@ def extension(optimizer: Tree, epochs: int) -> str:
     return f"the {optimizer['schedule']} schedule simply goes on to epoch {epochs}"
 
 
-def epoch_scores(line: Line) -> str:
+def epoch_scores(line: LogRecord) -> str:
     shown = (name for name in line if name.startswith(("train_", "validation_")))
     return "  ".join(f"{name} {figure(line[name])}" for name in shown if line[name] is not None)
 
 
-def epoch_line(line: Line, epochs: int) -> str:
-    place = f"{line['epoch']:>{len(str(epochs))}}/{epochs}"
-    return f"epoch {place}  {epoch_scores(line)}  {line['seconds']:.2f}s"
+def epoch_line(line: LogRecord, epochs: int) -> str:
+    position = f"{line['epoch']:>{len(str(epochs))}}/{epochs}"
+    return f"epoch {position}  {epoch_scores(line)}  {line['seconds']:.2f}s"
 
 
 def score_rows(
     columns: Mapping[str, Scores], intervals: Mapping[str, list[float]] | None = None
 ) -> list[list[str]]:
-    """The `intervals` are those of the last column but one."""
+    """Lay out scores as a table. The `intervals` belong to the second-to-last column."""
     names = sorted(next(iter(columns.values()), {}), key=lambda name: name != "cost")
     rows = [[name, *(figure(scores.get(name)) for scores in columns.values())] for name in names]
     table = [["", *columns], *rows] if rows else []
@@ -221,7 +241,7 @@ def baseline_name(record: RunRecord) -> str:
 
 
 def headline_metrics(record: RunRecord) -> tuple[str, ...]:
-    """A decision that trades accuracy for something else is not headed by its accuracy."""
+    """Return the metrics to show first. Accuracy is not one if the decision rule trades it away."""
     decision, usual = record["decision"] or {}, TASKS[record["task"]].headline_metrics
     if decision.get("costs"):
         return "cost", "recall", "precision", "roc_auc"
@@ -248,7 +268,7 @@ def cost_lines(scores: Scores, baseline: Scores) -> list[str]:
 
 
 def label_rows(by_label: Mapping[str, Scores]) -> list[list[str]]:
-    """A table of each label's scores, or nothing if there are no labels."""
+    """Lay out each label's scores as a table, or return [] if there are no labels."""
     if not by_label:
         return []
     names = [name for name in LABEL_METRICS if name in next(iter(by_label.values()))]
@@ -275,11 +295,14 @@ def outcome(record: RunRecord) -> str:
         return text
     early = {"patience": " (stopped early)", "pruning": " (pruned)"}.get(record["ended_by"] or "")
     text += early or ""
-    if len(kinds := [kind for kind in record["model"]["kinds"] if not kind["without"]]) == 1:
+    variants = [variant for variant in record["model"]["kinds"] if not variant["without"]]
+    if len(variants) == 1:
         text += f"; the weights are from epoch {record['best_epoch']}"
     else:
         blend = (
-            f"{k['share']:.0%} {k['name']} (epoch {k['best_epoch']})" for k in kinds if k["share"]
+            f"{k['share']:.0%} {k['name']} (epoch {k['best_epoch']})"
+            for k in variants
+            if k["share"]
         )
         text += f"; the blend is {listed(blend)}"
     if (thresholds := _thresholds(record)) <= {0.5}:
@@ -295,14 +318,14 @@ def closing(record: RunRecord) -> list[str]:
     costs = cost_lines(*list(columns.values())[-2:]) if columns else []
     table = aligned(score_rows(columns, record["interval"]))
     labels = label_lines(record.get("labels", {}))
-    return [outcome(record), *costs, *table, *labels, *giveaway_lines(record), *error]
+    return [outcome(record), *costs, *table, *labels, *leak_lines(record), *error]
 
 
-def giveaway_lines(record: RunRecord) -> list[str]:
+def leak_lines(record: RunRecord) -> list[str]:
     if not (names := listed(map(quoted, record["data"]["giveaways"]))) or not record["test"]:
         return []
     shown = (m for m in headline_metrics(record) if m in record["test_without"])
     scores = listed(f"{metric} {figure(record['test_without'][metric])}" for metric in shown)
     without = f"Without it, the test scores are about: {scores}." if scores else ""
     advice = "If it will not be known when you predict, name it in dataset.ignore."
-    return [_joined(" ", f"{names} gives the answer away.", without, advice)]
+    return [_joined(" ", f"{names} leaks the target.", without, advice)]

@@ -1,4 +1,4 @@
-"""Reads and writes whole files, so that a kill leaves the old one or the new one."""
+"""Reads files, and writes them atomically, so that a kill leaves the old file or the new one."""
 
 import hashlib
 import json
@@ -21,15 +21,15 @@ WRITER_SECONDS, READER_SECONDS, PAUSE_SECONDS = 10, 0.2, 0.02
 
 
 class WriteError(RunError):
-    """The machine would not take a file, as when its disk is full."""
+    """A file could not be written, as when the disk is full."""
 
 
 class DamagedError(UsageError):
-    """One of a folder's files is gone, or is not what was written."""
+    """One of a folder's files is missing or damaged."""
 
 
-def _patiently(action: Callable[[], Result], seconds: float) -> Result:
-    """On Windows, a file cannot be replaced while it is open, nor opened while it is replaced."""
+def _retrying(action: Callable[[], Result], seconds: float) -> Result:
+    """Retry an action. On Windows, an open file cannot be replaced, nor opened during that."""
     for _ in range(round(seconds / PAUSE_SECONDS)):
         with suppress(PermissionError):
             return action()
@@ -49,19 +49,19 @@ def writing(path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path, *, shared: bool = True) -> Iterator[Path]:
-    """Give a draft to write, which then takes the file's place, or on failure is removed.
+    """Yield a temporary path to write, which then replaces the file, or on failure is removed.
 
-    Under a folder's lock a draft need not be `shared`, and one that a kill left is reused.
+    Under a folder's lock its name need not be unique, so a leftover from a kill is reused.
     """
     target = Path(os.path.realpath(path))  # A symbolic link stays, and its file is replaced.
     draft = target.with_name(f".{target.name}{f'.{os.getpid()}' if shared else ''}.part")
     try:
         with writing(path):
-            if target.exists():  # Its permissions hold before the draft has any content.
+            if target.exists():  # Copy the permissions before the draft has any content.
                 draft.touch()
                 shutil.copymode(target, draft)
             yield draft
-            _patiently(lambda: draft.replace(target), WRITER_SECONDS)
+            _retrying(lambda: draft.replace(target), WRITER_SECONDS)
     except BaseException:
         with suppress(OSError):
             draft.unlink()
@@ -89,7 +89,7 @@ def write_arrays(path: Path, arrays: Mapping[str, "np.ndarray"], *, durable: boo
     import numpy as np
     from safetensors.numpy import save
 
-    # safetensors would save a transposed array's memory as it lies, and so scramble it.
+    # safetensors would save a transposed array's raw memory, and so scramble it.
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     write_bytes(path, save(arrays, {"sha256": _checksum(arrays)}), durable=durable)
 
@@ -115,7 +115,7 @@ def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
 
 def read_json(path: Path) -> Any:
     with reading(path):
-        return json.loads(_patiently(path.read_bytes, READER_SECONDS))
+        return json.loads(_retrying(path.read_bytes, READER_SECONDS))
 
 
 def read_lines(path: Path) -> list[dict[str, Any]]:
@@ -124,7 +124,7 @@ def read_lines(path: Path) -> list[dict[str, Any]]:
 
 
 def parsed_lines(texts: list[bytes]) -> list[dict[str, Any]]:
-    """Of a log of epochs or steps. A damaged line costs only a point of a curve."""
+    """Parse a log of epochs or steps, and skip any damaged line."""
     lines = []
     for text in texts:
         with suppress(ValueError):
@@ -133,7 +133,7 @@ def parsed_lines(texts: list[bytes]) -> list[dict[str, Any]]:
 
 
 def keep_lines(path: Path, epochs: int) -> None:
-    """Forget the lines of later epochs."""
+    """Drop the lines of later epochs."""
     if path.exists():
         kept = (json.dumps(line) + "\n" for line in read_lines(path) if line["epoch"] <= epochs)
         write_bytes(path, "".join(kept).encode())
@@ -144,9 +144,9 @@ def read_arrays(path: Path) -> dict[str, "np.ndarray"]:
     from safetensors.numpy import load
 
     with reading(path, SafetensorError, KeyError):
-        arrays = load(content := _patiently(path.read_bytes, READER_SECONDS))
+        arrays = load(content := _retrying(path.read_bytes, READER_SECONDS))
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-        # Files of format 1 have no checksum.
+        # The checksum is optional.
         if "__metadata__" in header and header["__metadata__"]["sha256"] != _checksum(arrays):
             raise ValueError("its content does not match its checksum.")
         return arrays

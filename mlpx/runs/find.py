@@ -12,7 +12,7 @@ OUTPUTS = Path("outputs")
 
 
 def folders_under(path: Path) -> Iterator[RunFolder | SweepFolder]:
-    """The run or sweep at `path`, or else all those below it."""
+    """Yield the run or sweep at `path`, or else all those below it."""
     for folder in (RunFolder(path), SweepFolder(path)):
         if folder.exists():
             yield folder

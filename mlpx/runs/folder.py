@@ -15,15 +15,15 @@ from mlpx.config.settings import anchored, changed, flatten, from_tree, keys_of,
 from mlpx.config.stages import Stage
 from mlpx.console import typed
 from mlpx.errors import UsageError, printable
+from mlpx.records import LogRecord, Record, RunRecord, SweepRecord
 from mlpx.runs import files, migrations
 from mlpx.runs.migrations import FORMAT
-from mlpx.runs.records import Line, Record, RunRecord, SweepRecord
 from mlpx.runs.untrusted import check_no_links
 
 if TYPE_CHECKING:
     import numpy as np
 
-Kind = TypeVar("Kind", bound=Record)
+StoredRecord = TypeVar("StoredRecord", bound=Record)
 
 
 class ForeignError(files.DamagedError):
@@ -42,8 +42,8 @@ def as_yaml(tree: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Folder(Generic[Kind]):
-    """What the folders of runs and of sweeps share."""
+class Folder(Generic[StoredRecord]):
+    """The base of a run's folder and a sweep's."""
 
     path: Path
     RECORD: ClassVar[str]
@@ -56,7 +56,7 @@ class Folder(Generic[Kind]):
     def exists(self) -> bool:
         return (self.path / self.RECORD).is_file()
 
-    def record(self) -> Kind:
+    def record(self) -> StoredRecord:
         file = self.path / self.RECORD
         record = files.read_json(file)
         if not isinstance(record, dict) or not {"format", "started", "config"} <= record.keys():
@@ -70,9 +70,9 @@ class Folder(Generic[Kind]):
             record = migrations.record(record)
             if absent := self.KEYS - record.keys():
                 raise ValueError(f"it has no {min(absent)}.")
-        return cast(Kind, record)
+        return cast(StoredRecord, record)
 
-    def write_record(self, record: Kind) -> None:
+    def write_record(self, record: StoredRecord) -> None:
         files.write_json(self.path / self.RECORD, {"format": FORMAT, **record}, self.INDENT)
 
     def data_paths(self) -> list[Path]:
@@ -80,42 +80,50 @@ class Folder(Generic[Kind]):
         given = (flatten(record["config"])[key] for key in keys_of(Stage.PATH))
         return [Path(record["directory"], user_path(path)) for path in given if path]
 
-    def own_files(self) -> list[Path]:
+    def stored_files(self) -> list[Path]:
         run = RunFolder(self.path)
-        own = run.config, run.metrics, run.encoder, run.best, run.last, run.log, run.predictions
-        return [self.path / self.RECORD, *own, run.steps, run.summary, run.learnt, run.split]
+        names = run.config, run.metrics, run.encoder, run.best, run.last, run.log, run.predictions
+        return [
+            self.path / self.RECORD,
+            *names,
+            run.steps,
+            run.summary,
+            run.trained_rows,
+            run.split,
+        ]
 
     def check_no_links(self) -> None:
         run, sweep = RunFolder(self.path), SweepFolder(self.path)
-        own = *run.own_files(), run.tensorboard, self.report, sweep.ranking
-        names = [path.relative_to(self.path) for path in own]
+        paths = *run.stored_files(), run.tensorboard, self.report, sweep.ranking
+        names = [path.relative_to(self.path) for path in paths]
         names += map(Path, [sweep.RECORD, *getattr(self, "subdirs", ())])
         check_no_links(self.path, {name.parts[0].lower() for name in names})
 
     def check_free(self) -> None:
         if RunFolder(self.path).is_false_start():
             return
-        for kind, name in (("run", RunFolder.RECORD), ("sweep", SweepFolder.RECORD)):
+        for noun, name in (("run", RunFolder.RECORD), ("sweep", SweepFolder.RECORD)):
             if (self.path / name).exists():
                 raise UsageError(
-                    f"{self.path} already holds a {kind}.",
+                    f"{self.path} already holds a {noun}.",
                     f"Choose another folder, or continue it: mlpx resume {typed(self.path)}",
                 )
-        for file in (*self.own_files(), SweepFolder(self.path).ranking):
+        for file in (*self.stored_files(), SweepFolder(self.path).ranking):
             if file.is_file() or file.is_symlink():
                 raise UsageError(f"a run would overwrite {file}.", "Choose another folder.")
 
     def claim(self) -> None:
-        """Call this with the lock held, before a new run or sweep writes here."""
+        """Claim the locked folder for a new run or sweep."""
         self.check_free()
-        if (run := RunFolder(self.path)).exists():  # A false start. Its record goes last.
+        # Clear a false start, and delete its record last.
+        if (run := RunFolder(self.path)).exists():
             with files.writing(self.path):
-                for file in filter(Path.is_file, (self.mlflow_id, *reversed(run.own_files()))):
+                for file in filter(Path.is_file, (self.mlflow_id, *reversed(run.stored_files()))):
                     file.unlink()
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Make the folder if need be, and hold its lock, which ends with the process."""
+        """Create the folder if need be, and hold its lock. The lock ends with the process."""
         from filelock import FileLock, Timeout
 
         lock = FileLock(self.path / ".lock", timeout=0, thread_local=False)
@@ -137,7 +145,7 @@ class Folder(Generic[Kind]):
 class RunFolder(Folder[RunRecord]):
     """One run's files."""
 
-    number: int = field(default=0, compare=False)  # Among its sweep's trials.
+    number: int = field(default=0, compare=False)  # Its number among its sweep's trials.
     temporary: bool = field(default=False, compare=False)  # It is deleted once its model is read.
 
     RECORD, INDENT = "result.json", 2
@@ -149,7 +157,7 @@ class RunFolder(Folder[RunRecord]):
     summary = property(lambda self: self.path / "summary.json")
     encoder = property(lambda self: self.path / "encoder.json")
     predictions = property(lambda self: self.path / "predictions.safetensors")
-    learnt = property(lambda self: self.path / "learnt_rows.safetensors")
+    trained_rows = property(lambda self: self.path / "learnt_rows.safetensors")
     split = property(lambda self: self.path / "split.safetensors")
     log = property(lambda self: self.path / "train.log")
     best = property(lambda self: self.path / "checkpoints" / "best.safetensors")
@@ -157,7 +165,7 @@ class RunFolder(Folder[RunRecord]):
     tensorboard = property(lambda self: self.path / "tensorboard")
 
     def is_false_start(self) -> bool:
-        """Whether the run failed or was killed before it saved anything, so none can be lost."""
+        """Return whether the run failed or was killed before it saved anything."""
         with suppress(UsageError):
             stopped = self.record()["status"] in ("failed", "running")
             return stopped and not (
@@ -166,7 +174,7 @@ class RunFolder(Folder[RunRecord]):
         return False
 
     def keep_copy(self, name: str) -> Path:
-        """Copy the run into a folder inside its own, where it is a run too."""
+        """Copy the run into a subfolder, which is a run too."""
         copy, draft = RunFolder(self.path / name), self.path / ".copy.part"
         while copy.path.exists():
             if not copy.damage() and copy.exists() and copy.record() == self.record():
@@ -175,7 +183,7 @@ class RunFolder(Folder[RunRecord]):
         with files.writing(copy.path):
             shutil.rmtree(draft, ignore_errors=True)
             (draft / self.best.parent.name).mkdir(parents=True)
-            for file in filter(Path.exists, self.own_files()):
+            for file in filter(Path.exists, self.stored_files()):
                 shutil.copyfile(file, draft / file.relative_to(self.path))
             return draft.rename(copy.path)
 
@@ -192,7 +200,7 @@ class RunFolder(Folder[RunRecord]):
         return self._located(from_tree(self.record()["config"]))
 
     def edited_config(self) -> Config:
-        """config.yaml as it is now, which the user may have changed since training."""
+        """Read config.yaml as it is now, since the user may have changed it after training."""
         import yaml
 
         if not self.config.exists():
@@ -205,16 +213,16 @@ class RunFolder(Folder[RunRecord]):
         return self._located(from_tree(migrations.config(tree, written)))
 
     def _located(self, config: Config) -> Config:
-        """With paths that work from here."""
+        """Return the config with paths that work from the current folder."""
         config = anchored(config, self.record()["directory"])
-        # In format 1, data that came from Python lies in the run's folder, and moves with it.
+        # Data that lies in the run's folder moves with it.
         path = Path(config.dataset.path or ".")
         if not path.exists() and (self.path / path.name).is_file():
             return changed(config, {"dataset.path": str(self.path / path.name)})
         return config
 
     def read_checkpoint(self, path: Path, shapes: Mapping[str, Any]) -> list["np.ndarray"]:
-        """The arrays that `shapes` names, in its order. The file must hold just those."""
+        """Return the arrays that `shapes` names, in its order. The file must hold exactly those."""
         stored = migrations.checkpoint(files.read_arrays(path))
         for name in sorted(stored.keys() | shapes.keys()):
             has = stored[name].shape if name in stored else "absent"
@@ -235,11 +243,11 @@ class RunFolder(Folder[RunRecord]):
                 f"Put the old data back, or train on the new: mlpx train --from {typed(self.path)}",
             )
 
-    def history(self) -> list[Line]:
+    def history(self) -> list[LogRecord]:
         return files.read_lines(self.metrics)
 
     def damage(self) -> str | None:
-        """What is wrong with a folder that has a record, as far as a glance shows."""
+        """Return what a quick check finds wrong with a folder that has a record, or None."""
         try:
             lost = (
                 self.exists() and self.record()["status"] == "finished" and not self.best.exists()
@@ -248,14 +256,14 @@ class RunFolder(Folder[RunRecord]):
             return str(error)
         return f"{self.best} is missing." if lost else None
 
-    def add_epoch(self, line: Line) -> None:
+    def add_epoch(self, line: LogRecord) -> None:
         files.append_line(self.metrics, json.dumps(line, allow_nan=False))
 
     def add_to_log(self, *lines: str) -> None:
         files.append_line(self.log, "\n".join(map(printable, lines)))
 
     def keep_epochs(self, count: int) -> None:
-        """Later ones will be trained again."""
+        """Drop the logs of later epochs, which will be trained again."""
         files.keep_lines(self.metrics, count)
         files.keep_lines(self.steps, count)
 
@@ -285,7 +293,7 @@ class SweepFolder(Folder[SweepRecord]):
         )
 
     def trial_record(self, number: int) -> RunRecord | None:
-        """None for a trial that has not started, or whose record is damaged."""
+        """Return a trial's record, or None if it has not started or the record is damaged."""
         with suppress(files.DamagedError):
             return self.trial(number).record()
         return None

@@ -1,8 +1,8 @@
 """Rebuilds the left-out lines and the split of a run of format 1 or 2, which stored neither.
 
-Such a folder names the first ten lines of each kind that it left out, and holds hashes of the rows
-that it trained on, and the targets of those that it held out. Its split was drawn by a seed, so it
-is drawn again under the scheme that the folder names, and checked against all that it holds.
+Such a folder names the first ten lines that it left out for each reason. It holds hashes of its
+training rows, and the targets of its held-out rows. Its split came from a seed, so the split is
+drawn again under the scheme that the folder names, and checked against all of these.
 """
 
 from collections.abc import Iterator
@@ -14,22 +14,22 @@ import numpy as np
 
 from mlpx.config.schema import Config, DatasetConfig
 from mlpx.console import for_shell
-from mlpx.data.dataset import Scheme, Source
+from mlpx.data.dataset import Dataset, Scheme
 from mlpx.data.encoder.base import Encoder
 from mlpx.data.encoder.tables import TableEncoder
 from mlpx.data.hashing import is_among, matrix_hashes
-from mlpx.data.load import fingerprint_of, load_source, origins
+from mlpx.data.load import fingerprint_of, load_dataset, origins
 from mlpx.data.privacy import key_name, keyed
 from mlpx.data.rows import Rows
-from mlpx.data.schema import Layout
+from mlpx.data.schema import Schema
 from mlpx.data.split.duplicates import has_copies
 from mlpx.data.split.make import make_split
 from mlpx.data.split.split import Split
 from mlpx.data.split.times import with_finer_columns
 from mlpx.errors import UsageError
+from mlpx.records import HELD_OUT
 from mlpx.runs import files
 from mlpx.runs.folder import RunFolder
-from mlpx.runs.records import HELD_OUT
 from mlpx.tables.extent import Extent
 from mlpx.tasks import Task
 
@@ -39,54 +39,60 @@ if TYPE_CHECKING:
 Arrays = dict[str, np.ndarray]
 
 
-def keyed_learnt(arrays: Arrays) -> Arrays:
-    """learnt_rows.safetensors of format 2, whose hashes had no key."""
+def keyed_trained_rows(arrays: Arrays) -> Arrays:
+    """Add the user's key to format 2's learnt_rows.safetensors, whose hashes had none."""
     probes = np.stack([arrays["probes"][0], keyed(arrays["probes"][1])])
     hashes = {"hashes": np.sort(keyed(arrays["hashes"])), "probes": probes}
     return arrays | hashes | {"key_name": key_name(), "unknown": np.array(0)}
 
 
-def old_layout(
-    folder: RunFolder, dataset: DatasetConfig, encoder: TableEncoder, task: Task
-) -> Layout:
-    """The run's layout, with the extent of each of its files."""
+def old_schema(
+    folder: RunFolder, settings: DatasetConfig, encoder: TableEncoder, task: Task
+) -> Schema:
+    """Return the run's schema, with the extent of each of its files."""
     from mlpx.tables.sheet import Expected  # It imports polars, which arrays never need.
 
-    layout, said = encoder.layout, folder.record()["data"]["migrated"]
+    schema, migrated = encoder.schema, folder.record()["data"]["migrated"]
 
-    main, extra = origins(dataset)
+    main, extra = origins(settings)
     folder.check_data(fingerprint_of(main, extra))
-    extents, suspects = {}, {}
+    extents, candidates = {}, {}
     for part, given in {"train": main, **extra}.items():
-        known = Expected(task.names) if part == "train" else Expected(layout.names, layout.header)
-        lines, complete = said["lines"].get(part, []), part not in said["incomplete"]
-        extents[part], suspects[part] = _extent(
-            given, dataset, known._replace(literal=layout.literal), layout, lines, complete
+        known = Expected(task.names) if part == "train" else Expected(schema.names, schema.header)
+        lines, complete = migrated["lines"].get(part, []), part not in migrated["incomplete"]
+        extents[part], candidates[part] = _extent(
+            given, settings, known._replace(literal=schema.literal), schema, lines, complete
         )
-    if not said["incomplete"]:
-        return replace(layout, extents=extents)
-    source = load_source(dataset, task.target_kind, replace(layout, extents=extents))
-    for part in said["incomplete"]:
-        rows: Any = source.rows if part == "train" else getattr(source, part)
-        more = _other_lines(folder, part, rows, encoder, task, np.isin(rows.lines, suspects[part]))
+    if not migrated["incomplete"]:
+        return replace(schema, extents=extents)
+    dataset = load_dataset(settings, task.target_type, replace(schema, extents=extents))
+    for part in migrated["incomplete"]:
+        rows: Any = dataset.rows if part == "train" else getattr(dataset, part)
+        more = _other_lines(
+            folder, part, rows, encoder, task, np.isin(rows.lines, candidates[part])
+        )
         extents[part] = replace(extents[part], left_out=sorted([*extents[part].left_out, *more]))
-    return replace(layout, extents=extents)
+    return replace(schema, extents=extents)
 
 
-def old_scheme(source: Source, scheme: Scheme) -> Scheme:
-    """The folder's sentence left out a date's time of day, and duplicates beside a group."""
-    if not scheme.plain and scheme.clock and scheme.clock[0] in source.date_columns:
-        scheme = replace(scheme, clock=with_finer_columns(source, scheme.clock[0]))
+def old_scheme(dataset: Dataset, scheme: Scheme) -> Scheme:
+    """Complete a scheme whose description left out a date's time of day, or duplicates."""
+    if not scheme.plain and scheme.clock and scheme.clock[0] in dataset.date_columns:
+        scheme = replace(scheme, clock=with_finer_columns(dataset, scheme.clock[0]))
     if not scheme.plain and scheme.group:
-        scheme = replace(scheme, copies=has_copies(source.rows))
+        scheme = replace(scheme, copies=has_copies(dataset.rows))
     return scheme
 
 
-def old_partition(folder: RunFolder, source: Source, task: Task, config: Config) -> Split:
-    learnt, answers = _stored(folder)
-    barred = {k.removeprefix("barred/"): v for k, v in learnt.items() if k.startswith("barred/")}
-    split = make_split(source, task.strata, config, barred, barred.get("folds"))
-    if not all(_checks(split, source, learnt, answers, folder.record()["rows"]["train"])):
+def old_split(folder: RunFolder, dataset: Dataset, task: Task, config: Config) -> Split:
+    trained_rows, predictions = _stored(folder)
+    excluded = {
+        k.removeprefix("barred/"): v for k, v in trained_rows.items() if k.startswith("barred/")
+    }
+    split = make_split(dataset, task.strata, config, excluded, excluded.get("folds"))
+    if not all(
+        _checks(split, dataset, trained_rows, predictions, folder.record()["rows"]["train"])
+    ):
         raise UsageError(
             f"{folder.path} is of an earlier format, and its split cannot be rebuilt for sure.",
             "It still predicts. To train on from it: mlpx train "
@@ -96,60 +102,62 @@ def old_partition(folder: RunFolder, source: Source, task: Task, config: Config)
 
 
 def _checks(
-    split: Split, source: Source, learnt: Arrays, answers: Arrays, trained: int
+    split: Split, dataset: Dataset, trained_rows: Arrays, predictions: Arrays, trained: int
 ) -> Iterator[bool]:
     yield len(split.subset) == trained
     held = {"validation": split.validation, "test": split.test}
-    if learnt:
-        in_file = np.unpackbits(learnt["in_file"], count=source.rows.count)
-        yield int(learnt["file_rows"]) == len(in_file)
-        yield not any(in_file[held[part]].any() for part in HELD_OUT if not getattr(source, part))
+    if trained_rows:
+        in_file = np.unpackbits(trained_rows["in_file"], count=dataset.rows.count)
+        yield int(trained_rows["file_rows"]) == len(in_file)
+        yield not any(in_file[held[part]].any() for part in HELD_OUT if not getattr(dataset, part))
     if split.validates:
         held["validation"] = split.held[split.ranked]
     if split.tested:
         held["test"] = split.held_for_test
-    yield all(np.array_equal(answers.get(f"{part}/row", rows), rows) for part, rows in held.items())
+    yield all(
+        np.array_equal(predictions.get(f"{part}/row", rows), rows) for part, rows in held.items()
+    )
 
 
 def _stored(folder: RunFolder) -> tuple[Arrays, Arrays]:
-    learnt, answers = (
+    trained_rows, predictions = (
         files.read_arrays(file) if file.exists() else {}
-        for file in (folder.learnt, folder.predictions)
+        for file in (folder.trained_rows, folder.predictions)
     )
-    return learnt, answers
+    return trained_rows, predictions
 
 
 def _extent(
     given: Any,
-    dataset: DatasetConfig,
+    settings: DatasetConfig,
     expected: "Expected",
-    layout: Layout,
+    schema: Schema,
     lines: list[int],
     complete: bool,
 ) -> tuple[Extent, list[int]]:
-    """A file's extent and, unless the `lines` are complete, those that look like no data.
+    """Return a file's extent and, unless `lines` is complete, the lines that may not be data.
 
     A line with a stray cell, or of the wrong length, is left out too: it would have been refused.
     """
     from mlpx.data.columns.cells import Cells, FileContext
-    from mlpx.data.columns.registry import KINDS
+    from mlpx.data.columns.registry import COLUMN_TYPES
     from mlpx.data.columns.scalar import Scalar
     from mlpx.data.guess.rows import open_rows
     from mlpx.tables.readers import open_table
 
-    sheet = open_table(given, replace(dataset, units_rows=0), expected)
+    sheet = open_table(given, replace(settings, units_rows=0), expected)
     if complete:
         return replace(sheet.extent, left_out=sorted(lines)), []
-    file, left_out = FileContext(sheet, dataset, {}, layout.names), set(lines)
-    for cells, own in sheet.batches:
-        for column in (each.restored() for each in (*layout.features, *layout.targets)):
-            kind, place = KINDS.get(column.kind), sheet.place_of(column.name)
-            if isinstance(kind, Scalar) and place is not None:
-                stray = kind.read(
-                    column, Cells(column.name, cells.to_series(place), own, file)
+    file, left_out = FileContext(sheet, settings, {}, schema.names), set(lines)
+    for cells, lines_of_batch in sheet.batches:
+        for column in (each.restored() for each in (*schema.features, *schema.targets)):
+            column_type, position = COLUMN_TYPES.get(column.type), sheet.position_of(column.name)
+            if isinstance(column_type, Scalar) and position is not None:
+                stray = column_type.read(
+                    column, Cells(column.name, cells.to_series(position), lines_of_batch, file)
                 ).stray
-                left_out.update(own[stray].tolist())
-    today = open_rows(given, replace(dataset, totals="labelled"), expected)
+                left_out.update(lines_of_batch[stray].tolist())
+    today = open_rows(given, replace(settings, totals="labelled"), expected)
     with suppress(UsageError):
         for _ in today.batches:
             pass
@@ -157,39 +165,41 @@ def _extent(
 
 
 def _other_lines(
-    folder: RunFolder, part: str, rows: Rows, encoder: Encoder, task: Task, suspect: np.ndarray
+    folder: RunFolder, part: str, rows: Rows, encoder: Encoder, task: Task, candidates: np.ndarray
 ) -> list[int]:
-    """The lines to leave out, so that each row stands where the run's hashes and targets put it."""
+    """Find the lines to leave out, so that each row is where the run's hashes and targets say."""
     assert rows.lines is not None
-    (learnt, answers), own = _stored(folder), folder.record()["data"]["own_parts"]
-    parts = [each for each in HELD_OUT if (each == part if each in own else part == "train")]
+    (trained_rows, predictions), given_parts = _stored(folder), folder.record()["data"]["own_parts"]
+    parts = [
+        each for each in HELD_OUT if (each == part if each in given_parts else part == "train")
+    ]
     truths = {
-        place: truth
-        for each in (each for each in parts if f"{each}/row" in answers)
-        for place, truth in zip(
-            answers[f"{each}/row"].tolist(), answers[f"{each}/truth"], strict=True
+        position: truth
+        for each in (each for each in parts if f"{each}/row" in predictions)
+        for position, truth in zip(
+            predictions[f"{each}/row"].tolist(), predictions[f"{each}/truth"], strict=True
         )
     }
     labelled = rows.labelled()
     found = task.truth([column[labelled] for column in rows.targets])
     targets = dict(zip(labelled.tolist(), found, strict=True))
-    count = max(max(truths, default=-1) + 1, int(np.count_nonzero(~suspect)) * (not truths))
+    count = max(max(truths, default=-1) + 1, int(np.count_nonzero(~candidates)) * (not truths))
     trained, probes = np.zeros(count, bool), {}
     if part == "train":
-        count = int(learnt["file_rows"])
+        count = int(trained_rows["file_rows"])
         trained, probes = (
-            np.unpackbits(learnt["in_file"], count=count),
-            dict(learnt["probes"].T.tolist()),
+            np.unpackbits(trained_rows["in_file"], count=count),
+            dict(trained_rows["probes"].T.tolist()),
         )
         hashes = matrix_hashes(*encoder.encode(rows, np.arange(rows.count)))
-        was_trained_on = is_among(hashes, learnt["hashes"])
+        was_trained_on = is_among(hashes, trained_rows["hashes"])
 
-    def fits(place: int, row: int) -> bool:
-        if place in truths and not np.array_equal(truths[place], targets.get(row, ())):
+    def fits(position: int, row: int) -> bool:
+        if position in truths and not np.array_equal(truths[position], targets.get(row, ())):
             return False
-        if trained[place]:
-            return bool(was_trained_on[row] and probes.get(place, hashes[row]) == hashes[row])
-        return place in truths or not suspect[row] or row - place == rows.count - count
+        if trained[position]:
+            return bool(was_trained_on[row] and probes.get(position, hashes[row]) == hashes[row])
+        return position in truths or not candidates[row] or row - position == rows.count - count
 
     kept: list[int] = []
     for row in range(rows.count):

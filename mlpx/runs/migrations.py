@@ -1,7 +1,7 @@
-"""Reads the files of earlier formats as today's. The files themselves stay as they are.
+"""Reads the files of earlier formats as the current one. The files themselves are not changed.
 
-Formats 1 and 2 told their guesses only in sentences, which are parsed here and nowhere else. They
-stored no split: `inference/migrate_rows.py` rebuilds that, as it needs the data.
+Formats 1 and 2 recorded their guesses only in sentences, which are parsed here and nowhere else.
+They stored no split: migrate_rows.py rebuilds that, as it needs the data.
 """
 
 import re
@@ -29,7 +29,7 @@ ONE_ANSWER = "the model only ever predicts"
 NOT_OF_DATA = re.compile(
     rf"{ONE_ANSWER}|by \w+, the model|task\.threshold|with(out)? [\d, ]*validation|the run |nothing"
 )
-# From the names of format 1's arrays.
+# Maps format 1's array names to the current ones.
 RENAMED = {
     r"/learnt/": "/params/",
     r"/fixed/": "/batch_stats/",
@@ -42,7 +42,7 @@ RENAMED = {
 
 
 def record(stored: dict[str, Any]) -> dict[str, Any]:
-    """result.json or sweep.json."""
+    """Migrate the content of result.json or sweep.json."""
     if stored["format"] == FORMAT:
         return stored
     written = stored["format"]
@@ -53,31 +53,31 @@ def record(stored: dict[str, Any]) -> dict[str, Any]:
             axis["interval"]["integer"] = axis["interval"].pop("whole")
     if "model" in stored:
         if written == 1:
-            _as_one_kind(stored)
+            _as_one_variant(stored)
         _with_decisions(stored)
     return stored | {"format": FORMAT, "config": config(stored["config"], written)}
 
 
-def _as_one_kind(run: dict[str, Any]) -> None:
-    kind = {"name": "", "widths": run["model"]["widths"], "best_epoch": run["best_epoch"]}
-    kinds = [kind | {"share": 1.0, "without": []}]
+def _as_one_variant(run: dict[str, Any]) -> None:
+    variant = {"name": "", "widths": run["model"]["widths"], "best_epoch": run["best_epoch"]}
+    kinds = [variant | {"share": 1.0, "without": []}]
     run["model"] |= {"kinds": kinds, "folds": 1, "delivered_folds": [0]}
     run["plan"]["kind_epochs"] = [run["plan"]["epochs"]]
     run |= {"learnt_rows": run["rows"]["train"], "interval": {}, "test_without": {}}
     run["data"] |= {"rows": sum(run["rows"].values()), "cross_fitted": [], "giveaways": []}
-    dataset = run["config"]["dataset"]
-    order = quoted(dataset["order_by"]) if dataset["order_by"] else "the file"
-    split = {"ordered": f"in order of {order}", "group": f"by {quoted(dataset['group'])}"}
-    run["data"]["split"] = split.get(dataset["split"], "")
+    settings = run["config"]["dataset"]
+    order = quoted(settings["order_by"]) if settings["order_by"] else "the file"
+    split = {"ordered": f"in order of {order}", "group": f"by {quoted(settings['group'])}"}
+    run["data"]["split"] = split.get(settings["split"], "")
 
 
 def _with_decisions(run: dict[str, Any]) -> None:
-    """`data.migrated` gets the lines that the warnings name, and the files where they omit some."""
-    data, dataset, warnings = run["data"], run["config"]["dataset"], run["warnings"]
+    """Turn a run's sentences into fields. `data.migrated` gets the lines that its warnings name."""
+    data, settings, warnings = run["data"], run["config"]["dataset"], run["warnings"]
     lines: dict[str, list[int]] = {}
     incomplete, guesses = [], []
     for found in filter(None, map(LEFT_OUT.match, warnings)):
-        part = _part(found["file"], dataset)
+        part = _part(found["file"], settings)
         lines.setdefault(part, []).extend(map(int, (found["line"] or found["lines"]).split(",")))
         incomplete += [part] if found["more"] else []
         if "totals" in found["what"]:
@@ -86,34 +86,37 @@ def _with_decisions(run: dict[str, Any]) -> None:
             )
     far = " ".join(found[1] for found in map(OUTLIERS.match, warnings) if found)
     data["outlier_lines"] = sorted({int(n) for n in re.findall(r"\((?:line|row) (\d+)\)", far)})
-    data["scheme"] = scheme = _scheme(data["split"], dataset, list(run["columns"]))
+    data["scheme"] = scheme = _scheme(data["split"], settings, list(run["columns"]))
     for setting, column in (
         ("group", scheme["group"]),
         ("order_by", next(iter(scheme["clock"]), "")),
     ):
-        if column and not dataset[setting]:
+        if column and not settings[setting]:
             reason = f"the rows were held out by {quoted(column)}"
             guesses.append(Guess(f"dataset.{setting}", column, reason, "dataset.split=random"))
     data["split"] = data["split"].replace("; dataset.split=random overrules", "")
     data["warnings"] = [text for text in warnings if not NOT_OF_DATA.match(text)]
     data |= {"weight": None, "frame": False, "guessed_by": run["versions"]["mlpx"]}
-    literal = dataset.get("totals", "last") == "last"
+    literal = settings.get("totals", "last") == "last"
     data["migrated"] = {"lines": lines, "incomplete": incomplete, "literal": literal}
     run["guesses"] = guess_records(guesses)
     run["decision_warnings"] = [text for text in warnings if text.startswith(ONE_ANSWER)]
 
 
-def _part(file: str, dataset: Tree) -> str:
-    """By the file's whole path or, as it may have been moved since, by its name."""
-    paths = {"train": dataset["path"], **{p: dataset[f"{p}_path"] for p in ("validation", "test")}}
+def _part(file: str, settings: Tree) -> str:
+    """Find a file's part by its whole path or, as it may have been moved, by its name."""
+    paths = {
+        "train": settings["path"],
+        **{p: settings[f"{p}_path"] for p in ("validation", "test")},
+    }
     known = {part: Path(path) for part, path in paths.items() if path}
     alike = [part for part, path in known.items() if path.name == Path(file).name]
     return next((part for part in alike if known[part] == Path(file)), [*alike, "train"][0])
 
 
-def _scheme(sentence: str, dataset: Tree, columns: list[str]) -> dict[str, Any]:
-    group, clock = dataset["group"], [dataset["order_by"]] if dataset["order_by"] else []
-    if dataset["split"] == "auto":
+def _scheme(sentence: str, settings: Tree, columns: list[str]) -> dict[str, Any]:
+    group, clock = settings["group"], [settings["order_by"]] if settings["order_by"] else []
+    if settings["split"] == "auto":
         group = next((name for name in columns if f"by {quoted(name)}, as its" in sentence), None)
         clock = [name for name in columns if f"in order of {quoted(name)}, as the" in sentence]
         if not clock and (several := re.search(r'in order of "(.*)", as the rows', sentence)):
@@ -121,15 +124,15 @@ def _scheme(sentence: str, dataset: Tree, columns: list[str]) -> dict[str, Any]:
     return {
         "group": group,
         "clock": clock,
-        "file_order": dataset["split"] == "ordered" and not clock,
+        "file_order": settings["split"] == "ordered" and not clock,
         "copies": sentence.startswith("with copies"),
         "new_rows_only": sentence.endswith("new to the earlier run"),
-        "plain": dataset["split"] in ("group", "ordered"),
+        "plain": settings["split"] in ("group", "ordered"),
     }
 
 
 def config(tree: Tree, written: int) -> Tree:
-    """A config of the format that it was `written` in, with the settings that it lacks."""
+    """Migrate a config from the format that it was `written` in, and add the settings it lacks."""
     if written == FORMAT:
         return tree
     flat = (FORMAT_1 if written == 1 else {}) | flatten(tree)
@@ -138,29 +141,29 @@ def config(tree: Tree, written: int) -> Tree:
 
 def _settings(flat: Flat, written: int, typed: Container[str]) -> Flat:
     changes: Flat = {"dataset.totals": "anywhere"} if flat.get("dataset.totals") == "last" else {}
-    if written == 1 and flat.get("task.loss") == "mse":  # That stood for every task's own loss.
+    if written == 1 and flat.get("task.loss") == "mse":  # That meant each task's default loss.
         changes["task.loss"] = None
     for key in ("dataset.find_markers", "dataset.find_slips"):
-        if flat.get(key) and key not in typed:  # That was the default, and nobody's answer.
+        if flat.get(key) and key not in typed:  # That was the default, not the user's choice.
             changes[key] = None
     return flat | changes
 
 
 def encoder(stored: dict[str, Any], run: Mapping[str, Any]) -> dict[str, Any]:
-    """`run` is the migrated record."""
+    """Migrate the content of encoder.json. `run` is the migrated record."""
     if isinstance(threshold := run["config"]["task"]["threshold"], float):
         stored["targets"].setdefault("threshold", threshold)
-    if (layout := stored["layout"]) and "split_by" not in layout:
+    if (schema := stored["layout"]) and "split_by" not in schema:
         scheme = run["data"]["scheme"]
-        layout["split_by"] = [name for name in (scheme["group"], *scheme["clock"]) if name]
-        layout["literal"] = run["data"]["migrated"]["literal"]
-        for column in filter(None, [*layout["features"], *layout["targets"], layout["weight"]]):
+        schema["split_by"] = [name for name in (scheme["group"], *scheme["clock"]) if name]
+        schema["literal"] = run["data"]["migrated"]["literal"]
+        for column in filter(None, [*schema["features"], *schema["targets"], schema["weight"]]):
             column.setdefault("literal", True)
     return stored
 
 
 def checkpoint(arrays: dict[str, "np.ndarray"]) -> dict[str, "np.ndarray"]:
-    """It goes by the names, since a resume that was killed may leave files of both formats."""
+    """Migrate a checkpoint by its array names, as a killed resume may leave both formats."""
     arrays = _renamed(arrays) if any("/learnt/" in name for name in arrays) else arrays
     # Before format 3, the best epoch's loss was not kept. By default it is the monitored score.
     losses = {n.replace("/best_badness", "/best_loss"): array for n, array in arrays.items()}
@@ -170,7 +173,7 @@ def checkpoint(arrays: dict[str, "np.ndarray"]) -> dict[str, "np.ndarray"]:
 def _renamed(arrays: dict[str, "np.ndarray"]) -> dict[str, "np.ndarray"]:
     renamed = {}
     for name, array in arrays.items():
-        # RMSprop's momentum is now of steps down the slope, and was of steps up it.
+        # Format 1 stored RMSprop's momentum with the opposite sign.
         flipped = "/optimizer/1/1/trace/" in name
         for old, new in RENAMED.items():
             name = re.sub(old, new, name)

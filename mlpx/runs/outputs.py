@@ -10,19 +10,19 @@ from mlpx.machine import cache_folder
 from mlpx.runs.files import reading, replacing
 
 HEAD_BYTES = 4096
-# Pages and models carry a mark near their start. Tables have no room for one, and people edit
-# them, so the digest of each that mlpx writes is kept in the cache folder.
+# Pages and models have a signature near their start. Tables have no room for one, and people edit
+# them, so the digest of each table that mlpx writes is kept in the cache folder.
 MARKS: dict[str, Callable[[bytes], bool]] = {
     ".html": lambda head: (
         head.startswith(b"<!doctype html>") and " · mlpx</title>".encode() in head
     ),
-    ".onnx": lambda head: head[2:8] == b"\x12\x04mlpx",  # The name of its producer.
+    ".onnx": lambda head: head[2:8] == b"\x12\x04mlpx",  # The producer's name.
 }
 MARKS[".htm"] = MARKS[".html"]
 
 
 def is_replaceable(path: Path) -> bool:
-    """Whether nothing would be lost with this file."""
+    """Return whether nothing would be lost by replacing this file."""
     if not path.exists():
         return True
     if not path.is_file():
@@ -35,7 +35,7 @@ def is_replaceable(path: Path) -> bool:
 
 @contextmanager
 def output(path: Path, *, force: bool = False) -> Iterator[Path]:
-    """Give a draft to write. It replaces another's file only by `force`, or with the same bytes."""
+    """Yield a draft to write. It replaces a user's file only with `force`, or if it is equal."""
     if path.suffix.lower() in MARKS and not (force or is_replaceable(path)):
         raise _not_ours(path)
     with replacing(path) as draft:
@@ -44,7 +44,7 @@ def output(path: Path, *, force: bool = False) -> Iterator[Path]:
         if not (force or is_replaceable(path) or (path.is_file() and receipt == _receipt(path))):
             raise _not_ours(path)
         if path.suffix.lower() not in MARKS:
-            with suppress(OSError):  # Without a cache, only the next replacement needs --force.
+            with suppress(OSError):  # Without a cache, the next replacement just needs --force.
                 receipt.parent.mkdir(parents=True, exist_ok=True)
                 receipt.touch()
 

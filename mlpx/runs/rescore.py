@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlpx.runs.records import HELD_OUT, RunRecord
+from mlpx.records import HELD_OUT, RunRecord
 from mlpx.tasks.decision import Classification
 from mlpx.tasks.metrics import score
 
-# These come from the probabilities alone, so no decision changes them.
+# These depend only on the probabilities, so no decision rule changes them.
 UNCHANGED = ("loss", "log_loss", "roc_auc", "average_precision")
 
 
@@ -18,7 +18,7 @@ def arrays_of_part(arrays: dict[str, np.ndarray], part: str) -> dict[str, np.nda
 
 
 def rescore(record: RunRecord, arrays: dict[str, np.ndarray], task: Classification) -> None:
-    """Change the record and the stored predictions, in memory, to follow the task's decision."""
+    """Update the record and the stored predictions, in memory, to the task's decision rule."""
     record["decision"] = task.decision
     # An interval needs the rows' groups and times, which a folder does not hold.
     record["interval"] = {k: v for k, v in record["interval"].items() if k in UNCHANGED}
@@ -26,13 +26,17 @@ def rescore(record: RunRecord, arrays: dict[str, np.ndarray], task: Classificati
     record["warnings"] = [w for w in record["warnings"] if w not in record["decision_warnings"]]
     for part in (part for part in HELD_OUT if record[part]):
         scores = {name: record[part][name] for name in UNCHANGED}
-        if own := arrays_of_part(arrays, part):
-            answers = task.redecided(task.from_stored(own, record))
-            if task.config.threshold == "auto":  # Each row by a threshold that other rows chose.
-                answers = replace(answers, predicted=own.get("predicted_auto", own["predicted"]))
-            arrays[f"{part}/predicted"] = answers.predicted
-            scores = {"loss": None} | score(answers, task.scored_metrics) | scores
-            record["baseline"][part] = task.baseline(answers)
-            if by_label := task.scores_by_label(answers):
+        if part_arrays := arrays_of_part(arrays, part):
+            predictions = task.redecided(task.from_stored(part_arrays, record))
+            # Each row uses a threshold that was chosen on other rows.
+            if task.config.threshold == "auto":
+                predictions = replace(
+                    predictions,
+                    predicted=part_arrays.get("predicted_auto", part_arrays["predicted"]),
+                )
+            arrays[f"{part}/predicted"] = predictions.predicted
+            scores = {"loss": None} | score(predictions, task.scored_metrics) | scores
+            record["baseline"][part] = task.baseline(predictions)
+            if by_label := task.scores_by_label(predictions):
                 record["labels"] = by_label
         record[part] = scores

@@ -8,26 +8,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlpx.config.schema import Config, DatasetConfig
-from mlpx.config.settings import SETTINGS, Flat, changed, from_tree, keys_of, own_code
+from mlpx.config.settings import SETTINGS, Flat, changed, from_tree, keys_of, user_code
 from mlpx.config.stages import Stage
-from mlpx.data.dataset import Scheme, Source
+from mlpx.data.dataset import Dataset, Scheme
 from mlpx.data.encoder.arrays import ArrayEncoder
 from mlpx.data.encoder.base import Encoder
 from mlpx.data.encoder.tables import TableEncoder
-from mlpx.data.load import load_source
+from mlpx.data.load import load_dataset
 from mlpx.data.split.groups import with_scheme
 from mlpx.data.split.split import Split
 from mlpx.data.summary import Summary
 from mlpx.plugins import check_trust
+from mlpx.records import Part
 from mlpx.runs import files, migrations
 from mlpx.runs.folder import RunFolder
-from mlpx.runs.migrate_rows import old_layout, old_partition, old_scheme
-from mlpx.runs.records import Part
+from mlpx.runs.migrate_rows import old_schema, old_scheme, old_split
 from mlpx.runs.rescore import arrays_of_part, rescore
 from mlpx.tasks import TASKS, Task
 from mlpx.tasks.base import decision_settings
 from mlpx.tasks.decision import Classification
-from mlpx.tasks.metrics import Answers
+from mlpx.tasks.metrics import Predictions
 
 
 class HeldOut(NamedTuple):
@@ -35,21 +35,21 @@ class HeldOut(NamedTuple):
 
     part: Part
     rows: np.ndarray  # Their numbers in their file.
-    answers: Answers
-    folds: np.ndarray | None  # If they are training rows, the fold that held each out.
+    predictions: Predictions
+    folds: np.ndarray | None  # If they are training rows, the fold that held out each.
 
 
 class Run:
-    """Each file is read when it is first needed. Opening a run imports none of the user's code."""
+    """A stored run. Each file is read when first needed, and no user's code is imported."""
 
     def __init__(self, folder: RunFolder, overrides: Flat) -> None:
         self.folder, self.record, self._overrides = folder, folder.record(), overrides
 
     @classmethod
     def open(cls, folder: RunFolder, overrides: Flat | None = None) -> "Run":
-        """The `overrides` may say how to read new files, or give another threshold or other costs.
+        """Open a run. `overrides` may say how to read new files, or give a threshold or costs.
 
-        The record and the stored predictions then follow the new decision. Nothing is written.
+        The record and the stored predictions then follow the new decision rule. Nothing is written.
         """
         run = cls(folder, overrides or {})
         if decision_settings(overrides or {}):
@@ -81,7 +81,7 @@ class Run:
 
     @cached_property
     def weights(self) -> dict[str, np.ndarray]:
-        """Those of the final model, by names such as 0/params/output.bias."""
+        """The final model's weights, by names such as 0/params/output.bias."""
         return migrations.checkpoint(files.read_arrays(self.folder.best))
 
     @cached_property
@@ -98,8 +98,10 @@ class Run:
 
     @property
     def reading(self) -> DatasetConfig:
-        """The settings for a new file. What can be detected in each file is detected afresh."""
-        forgotten: Flat = {key: None for key, own in SETTINGS.items() if own.marks.get("detected")}
+        """The settings for reading a new file. Those that can be detected are detected again."""
+        forgotten: Flat = {
+            key: None for key, setting in SETTINGS.items() if setting.marks.get("detected")
+        }
         if self.config.dataset.separator in (",", ";", "|", "tab"):
             forgotten["dataset.separator"] = None
         given = {
@@ -110,37 +112,37 @@ class Run:
         return changed(self.config, forgotten | given).dataset
 
     def held_out(self) -> HeldOut | None:
-        """A finished run's predictions for its test rows or, without any, its validation rows."""
+        """Return a finished run's predictions for its test rows, or else its validation rows."""
         record = self.record
         part: Part = "test" if record["test"] else "validation"
         if record["status"] != "finished" or not record[part] or not self.predictions:
             return None
         arrays = arrays_of_part(self.predictions, part)
-        answers = TASKS[record["task"]].from_stored(arrays, record)
-        return HeldOut(part, arrays["row"], answers, arrays.get("fold"))
+        predictions = TASKS[record["task"]].from_stored(arrays, record)
+        return HeldOut(part, arrays["row"], predictions, arrays.get("fold"))
 
-    def load_data(self, config: Config, load: Callable[..., Source] = load_source) -> Source:
+    def load_data(self, config: Config, load: Callable[..., Dataset] = load_dataset) -> Dataset:
         """Read the run's own data as it was read for training. Nothing is guessed again.
 
-        `config` says where the data is now. `load` has the arguments of `load_source`.
+        `config` says where the data is now. `load` has the arguments of `load_dataset`.
         """
-        data, encoder, task, layout = self.record["data"], self.encoder, self.training_task, None
-        if isinstance(encoder, TableEncoder) and not (layout := encoder.layout).extents:
-            layout = old_layout(self.folder, config.dataset, encoder, task)
-            self.encoder = replace(encoder, layout=layout)
-        source = load(config.dataset, task.target_kind, layout, self.folder.check_data)
-        source, scheme = source.without_outliers(data["outlier_lines"]), Scheme(**data["scheme"])
-        return with_scheme(source, old_scheme(source, scheme) if "migrated" in data else scheme)
+        data, encoder, task, schema = self.record["data"], self.encoder, self.training_task, None
+        if isinstance(encoder, TableEncoder) and not (schema := encoder.schema).extents:
+            schema = old_schema(self.folder, config.dataset, encoder, task)
+            self.encoder = replace(encoder, schema=schema)
+        dataset = load(config.dataset, task.target_type, schema, self.folder.check_data)
+        dataset, scheme = dataset.without_outliers(data["outlier_lines"]), Scheme(**data["scheme"])
+        return with_scheme(dataset, old_scheme(dataset, scheme) if "migrated" in data else scheme)
 
-    def load_trusted_data(self, trust_code: bool) -> Source:
+    def load_trusted_data(self, trust_code: bool) -> Dataset:
         config = self.folder.trained_config()
-        check_trust(self.folder.path, own_code(config, ["dataset.loader"]), trust_code)
+        check_trust(self.folder.path, user_code(config, ["dataset.loader"]), trust_code)
         return self.load_data(config)
 
-    def split(self, source: Source) -> Split:
-        """`source` is what `load_data` gave."""
+    def split(self, dataset: Dataset) -> Split:
+        """Return the stored split. `dataset` is the result of `load_data`."""
         if not self.folder.split.exists() and "migrated" in self.record["data"]:
-            return old_partition(self.folder, source, self.training_task, self.config)
+            return old_split(self.folder, dataset, self.training_task, self.config)
         with files.reading(self.folder.split, KeyError, IndexError):
             return Split.from_arrays(files.read_arrays(self.folder.split))
 

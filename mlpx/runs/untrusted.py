@@ -1,4 +1,4 @@
-"""A folder may have come from anyone. This says what it may not make mlpx do unasked."""
+"""The checks on a folder that may have come from anyone: links, and overrides that run code."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -21,7 +21,7 @@ _HARMLESS_SEARCH_PATH = re.compile(r"file://[^$]*")  # Hydra imports a pkg://, a
 
 
 def risky_overrides(arguments: Iterable[str]) -> list[str]:
-    """Those of Hydra's stored overrides that are more than a launcher's name and resources."""
+    """Return the stored Hydra overrides that do more than name a launcher and its resources."""
     for_hydra = (each for each in arguments if each.lstrip("+~").startswith("hydra"))
     return [each for each in for_hydra if not _HARMLESS_OVERRIDE.fullmatch(each)]
 
@@ -30,11 +30,11 @@ def risky_search_paths(paths: Iterable[str]) -> list[str]:
     return [f"hydra.searchpath={p}" for p in paths if not _HARMLESS_SEARCH_PATH.fullmatch(p)]
 
 
-def check_no_links(folder: Path, own_names: Collection[str]) -> None:
+def check_no_links(folder: Path, stored_names: Collection[str]) -> None:
     """Refuse to write into a folder where that could follow a link out of it."""
     entries = folder.iterdir() if folder.is_dir() else ()
     for entry in entries:
-        if entry.name.lower() in own_names or _WRITTEN.fullmatch(entry.name.lower()):
+        if entry.name.lower() in stored_names or _WRITTEN.fullmatch(entry.name.lower()):
             for link in _links(entry):
                 raise UsageError(
                     f"{link} is a link, so writing there could change a file elsewhere.",

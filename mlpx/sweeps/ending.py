@@ -7,8 +7,8 @@ from mlpx.compare.formats import as_csv
 from mlpx.compare.ranking import Ranking, damage_notes, rank_sweep
 from mlpx.console import typed, warn
 from mlpx.errors import RunError, counted, listed
+from mlpx.records import GONE_WRONG
 from mlpx.runs import files
-from mlpx.runs.records import GONE_WRONG
 from mlpx.sweeps.sweep import Sweep
 from mlpx.tasks.requirements import Requirement
 
@@ -20,7 +20,7 @@ def save_ranking(sweep: Sweep) -> list[Ranking]:
     file, content = sweep.folder.ranking, as_csv(rankings).encode(errors="replace")
     with files.reading(file):
         found = file.read_bytes() if file.exists() else content
-    # A sweep of format 1 has no digest of its ranking.
+    # Without a stored digest, recognise mlpx's ranking by its header.
     written = sweep.record.get(
         "ranking_digest", found.startswith(b"group,path,") and _digest(found)
     )
@@ -51,7 +51,7 @@ def check_trials(sweep: Sweep, rankings: list[Ranking]) -> None:
         raise RunError(
             f"{counted(len(sweep.refused), 'trial')} could not start: "
             f"{listed(sorted(sweep.refused))}. The reasons are above.",
-            f"If a trial's folder is damaged, delete it to train it anew. Then: mlpx resume {path}",
+            f"To train a damaged trial again, delete its folder. Then: mlpx resume {path}",
         )
     if bad := sorted(_failures(sweep, rankings), key=lambda run: run.number):
         count, names = counted(len(bad), "trial"), listed(run.name for run in bad)
@@ -74,7 +74,7 @@ def _failures(sweep: Sweep, rankings: list[Ranking]) -> list[Entry]:
 
 
 def _status(sweep: Sweep, rankings: list[Ranking]) -> str:
-    """In the words of a run's record."""
+    """Return the sweep's status, in the terms of a run's record."""
     if was_interrupted(sweep, rankings):
         return "interrupted"
     unfinished = _with_status(rankings, (*UNFINISHED, "damaged"))

@@ -7,22 +7,22 @@ from mlpx.config.hydra.compose import Composer
 from mlpx.config.hydra.jobs import trial_folders
 from mlpx.config.hydra.rules import launches_here
 from mlpx.config.settings import changed
-from mlpx.console import tell
+from mlpx.console import print_note
 from mlpx.errors import UsageError, counted, listed
 from mlpx.sweeps.ending import save_ranking
 from mlpx.sweeps.launchers import launch_trials
-from mlpx.sweeps.space import score_alike
+from mlpx.sweeps.space import share_split
 from mlpx.sweeps.sweep import Sweep
 from mlpx.training.resume import check_same_config
-from mlpx.training.unused_settings import refuse_idle_settings
+from mlpx.training.unused_settings import refuse_unused_settings
 from mlpx.training.watch import watch_sweep
 
 
 def new_grid(composer: Composer, path: Path, metric: str | None, *, resume: bool = False) -> Sweep:
-    """With `resume`, the sweep that the folder holds, if it is the same."""
+    """Create a grid. With `resume`, return the sweep that the folder holds, if it is the same."""
     points = composer.grid()
     configs = [composer.config(point, number) for number, point in enumerate(points)]
-    score_alike(composer, configs)
+    share_split(composer, configs)
     configs = (
         [changed(each, composer.defaults) for each in configs] if composer.defaults else configs
     )
@@ -48,15 +48,16 @@ def run_grid(sweep: Sweep, composer: Composer) -> list[Ranking]:
     """Check every trial that has not ended, train them, and rank them all."""
     numbers, total = sweep.unfinished(), len(sweep.record["trials"])
     sweep.elsewhere = not launches_here(composer)
-    sweep.moved |= sweep.elsewhere  # A cluster may have devices that this one lacks.
+    sweep.moved |= sweep.elsewhere  # A cluster may have devices that this machine lacks.
     batches, workers = sweep.batches(numbers) if numbers else ([], 0)
     notes = []
     if not sweep.resumed:
         inherited = composer.config(composer.first).inherited
-        refuse_idle_settings(map(sweep.trial, numbers), "sweep", inherited)
+        refuse_unused_settings(map(sweep.trial, numbers), "sweep", inherited)
         notes = [
-            f"{key} has no effect on trial{'s' * (len(idle) > 1)} {listed(sorted(idle), 8)}: {why}"
-            for (key, why), idle in sweep.idle.items()
+            f"{key} has no effect on trial{'s' * (len(unused) > 1)} "
+            f"{listed(sorted(unused), 8)}: {why}"
+            for (key, why), unused in sweep.unused.items()
             if key not in inherited
         ]
         if metric := sweep.record["metric"]:
@@ -71,8 +72,10 @@ def run_grid(sweep: Sweep, composer: Composer) -> list[Ranking]:
         if not sweep.resumed:
             sweep.folder.claim()
         sweep.folder.write_record(sweep.record)
-        tell(f"sweep    {sweep.folder.path}: {counted(len(numbers), 'trial')} to train, of {total}")
-        tell(*(f"note     {note}" for note in (*composer.notes, *notes)))
+        print_note(
+            f"sweep    {sweep.folder.path}: {counted(len(numbers), 'trial')} to train, of {total}"
+        )
+        print_note(*(f"note     {note}" for note in (*composer.notes, *notes)))
         if numbers:
             launch_trials(sweep, composer, numbers, train_here)
         return save_ranking(sweep)

@@ -13,20 +13,21 @@ from mlpx.config.hydra.compose import Composer
 from mlpx.config.hydra.jobs import Job, Jobs
 from mlpx.config.hydra.rules import launches_here
 from mlpx.config.hydra.tools import launch
-from mlpx.console import tell
+from mlpx.console import print_note
 from mlpx.host import Host
-from mlpx.runs.records import ENDED, GONE_WRONG, RunRecord
+from mlpx.records import ENDED, GONE_WRONG, RunRecord
 from mlpx.sweeps.sweep import Sweep
 from mlpx.training.watch import trial_line, watch_sweep
 
 POLL_SECONDS = 1
-FIRST_LINES, LAST_LINES = 4, 12  # Of a launcher's error, whose cause is at the end of a job's log.
+# The lines to show of a launcher's error, whose cause is at the end of a job's log.
+FIRST_LINES, LAST_LINES = 4, 12
 
 
 def launch_trials(
     sweep: Sweep, composer: Composer, numbers: list[int], train_here: Callable[[list[int]], None]
 ) -> None:
-    """`train_here` trains some of the trials side by side, in this process."""
+    """Launch the trials. `train_here` trains some of them side by side, in this process."""
     folder, hydra = sweep.folder, Jobs(composer, sweep.folder.path)
     jobs = {
         n: hydra.trial(
@@ -53,7 +54,7 @@ def launch_trials(
 
 
 def _train_job(host: Host, path: Path, jobs: dict[int, Job], number: int) -> None:
-    """What a job of another launcher does. After a pre-emption it is simply run again."""
+    """Train one trial as another launcher's job. After a pre-emption it is simply run again."""
 
     def train() -> RunRecord | None:
         host.set_up_jax()
@@ -69,7 +70,7 @@ def _train_job(host: Host, path: Path, jobs: dict[int, Job], number: int) -> Non
 
 @contextmanager
 def _watching_jobs(sweep: Sweep, numbers: list[int]) -> Iterator[None]:
-    """While another launcher waits for its jobs, show each trial as its folder says it ends."""
+    """While another launcher waits for its jobs, show each trial when its folder says it ended."""
     over = threading.Event()
     seen = {number: sweep.folder.trial_record(number) for number in numbers}
 
@@ -80,7 +81,7 @@ def _watching_jobs(sweep: Sweep, numbers: list[int]) -> Iterator[None]:
             for number in list(seen):
                 record = sweep.folder.trial_record(number)
                 if record and record != seen[number] and record["status"] in (*ENDED, "failed"):
-                    tell(trial_line(sweep.record, number, record))
+                    print_note(trial_line(sweep.record, number, record))
                     del seen[number]
 
     watcher = threading.Thread(target=watch)
@@ -90,10 +91,10 @@ def _watching_jobs(sweep: Sweep, numbers: list[int]) -> Iterator[None]:
     except Exception as error:
         if not numbers:
             raise
-        # Such as a job that the cluster refused or killed. The folders show what is left to do.
+        # The cluster may have refused or killed a job. The folders show what is left to do.
         lines = f"error: the launcher reports {type(error).__name__}: {error}".strip().splitlines()
         lines[FIRST_LINES:-LAST_LINES] = ["..."] * (len(lines) > FIRST_LINES + LAST_LINES)
-        tell(*lines)
+        print_note(*lines)
         for job in _submitted(error):
             job.wait()
     finally:
@@ -102,7 +103,7 @@ def _watching_jobs(sweep: Sweep, numbers: list[int]) -> Iterator[None]:
 
 
 def _submitted(error: Exception) -> list[Any]:
-    """submitit's launcher raises at the first job that fails, and keeps the others to itself."""
+    """Find submitit's jobs. Its launcher raises at the first failure, and does not return them."""
     frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
     found = (
         f.f_locals.get("jobs", []) for f in frames if "submitit_launcher" in f.f_code.co_filename

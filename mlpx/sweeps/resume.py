@@ -8,23 +8,23 @@ from mlpx.compare.run_finder import run_finder
 from mlpx.config.hydra.compose import Composer
 from mlpx.config.hydra.overrides import for_grammar
 from mlpx.config.hydra.rules import check_hydra
-from mlpx.config.settings import Flat, keys_of, own_code, to_flat
+from mlpx.config.settings import Flat, keys_of, to_flat, user_code
 from mlpx.config.stages import Stage
 from mlpx.console import typed
 from mlpx.errors import UsageError, listed
 from mlpx.plugins import check_trust
-from mlpx.runs.records import ENDED
+from mlpx.records import ENDED
 from mlpx.runs.untrusted import risky_overrides, risky_search_paths
 from mlpx.sweeps.grid import run_grid
 from mlpx.sweeps.search import Search, run_search
 from mlpx.sweeps.sweep import Sweep
 
-# These have done their work: the sweep's record has its folders and its trials.
+# These overrides have had their effect: the sweep's record has its folders and its trials.
 SPENT = re.compile(r"\+*hydra\.(mode|sweep\.|sweeper\.|job\.config\.|output_subdir)")
 
 
 def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool) -> list[Ranking]:
-    """`changes` and `hydra` are the overrides that the resume was given."""
+    """Resume a sweep. `changes` and `hydra` are the overrides that the resume was given."""
     record, path = sweep.record, sweep.folder.path
     if changes.keys() & keys_of(Stage.LENGTH):
         raise UsageError(
@@ -34,7 +34,7 @@ def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool
     if swept := changes.keys() & set(record["varied"]):
         raise UsageError(f"the sweep is over {listed(swept)}, so a resume cannot set it.")
     for number in range(len(record["trials"])):
-        check_trust(path, own_code(sweep.config(number)), trust_code)
+        check_trust(path, user_code(sweep.config(number)), trust_code)
     record["changes"] = record.get("changes", {}) | changes
     if changes.keys() & keys_of(Stage.DEVICE):
         sweep.moved = False  # Devices that were just asked for must be there.
@@ -54,7 +54,7 @@ def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool
         check_hydra(composer, "sweep")
         return run_grid(sweep, composer)
     folder = Path(record["search"]["config_dir"] or Path(record["directory"], "conf"))
-    start = sweep.base.model.init_from  # As it was found: `latest` is another run by now.
+    start = sweep.base.model.init_from  # Use the stored path, since `latest` is another run by now.
     composer = Composer(
         [*arguments, *[f"model.init_from={for_grammar(start)}"] * bool(start)],
         sweep=True,

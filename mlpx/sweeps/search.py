@@ -19,34 +19,34 @@ from mlpx.config.hydra.compose import Composer
 from mlpx.config.hydra.jobs import output_folder
 from mlpx.config.hydra.overrides import Axis, Interval, spell
 from mlpx.config.hydra.rules import launches_here
-from mlpx.config.settings import Flat, anchored, own_code
-from mlpx.console import tell, typed, warn
+from mlpx.config.settings import Flat, anchored, user_code
+from mlpx.console import print_note, typed, warn
 from mlpx.errors import RunError, UsageError, import_extra
 from mlpx.host import Host
 from mlpx.machine import cores
 from mlpx.plugins import check_trust
+from mlpx.records import ENDED, LogRecord, Proposal, SearchRecord
 from mlpx.runs.files import DamagedError
-from mlpx.runs.records import ENDED, Line, Proposal, SearchRecord
 from mlpx.sweeps.ending import save_ranking
 from mlpx.sweeps.space import search_space
 from mlpx.sweeps.sweep import Sweep
-from mlpx.tasks.metrics import badness
+from mlpx.tasks.metrics import as_loss
 from mlpx.training.events import Event, Refusal
-from mlpx.training.experiment import Trial
-from mlpx.training.unused_settings import idle_keys, refuse_idle_settings
+from mlpx.training.experiment import Experiment
+from mlpx.training.unused_settings import refuse_unused_settings, unused_keys
 from mlpx.training.watch import watch_sweep
 from mlpx.training.writer import RunWriter
 
-RANDOM_TRIALS = 8  # Before the sampler starts to model the scores.
-CHECKS = 10  # Times in a trial at which it may be pruned.
+RANDOM_TRIALS = 8  # The random trials before the sampler starts to model the scores.
+CHECKS = 10  # How many times a trial is checked for pruning.
 UNPRUNED_CHECKS = 3
-MOST_DRAWS = 2000  # If so many random proposals have all been tried before, none is left.
+MAX_DRAWS = 2000  # If this many random proposals have all been tried before, none is left.
 
 
 def new_search(
     composer: Composer, host: Host, metric: str | None, trials: int | None, seconds: float | None
 ) -> "Search":
-    """Refuses a search whose first trial could not train, before it has a folder."""
+    """Create a search. One whose first trial could not train is refused before it has a folder."""
     if not launches_here(composer):
         raise UsageError("a search runs on this machine, so it takes no hydra/launcher.")
     (axes, corners), base = search_space(composer), composer.config(composer.first)
@@ -72,7 +72,7 @@ def new_search(
     search = Search(sweep, composer, trust_code=True)
     data = sweep.prepare(composer.config(composer.over_folds(composer.first)[0])).data
     untyped = {axis.key for axis in axes} - {axis.key for axis in composer.axes}
-    refuse_idle_settings(_trainable(composer, corners, sweep), "search", untyped)
+    refuse_unused_settings(_trainable(composer, corners, sweep), "search", untyped)
     if not data.rows["validation"]:
         raise UsageError("a search compares trials on validation rows, and there are none.")
     sweep.record["metric"] = metric or data.task.ranking_metric
@@ -80,8 +80,8 @@ def new_search(
     return search
 
 
-def _trainable(composer: Composer, points: list[Flat], sweep: Sweep) -> Iterator[Trial]:
-    """Some ends of a range may not suit the data, and a search goes on without those."""
+def _trainable(composer: Composer, points: list[Flat], sweep: Sweep) -> Iterator[Experiment]:
+    """Yield the experiments that can train. Some ends of a range may not suit the data."""
     for point in points:
         with suppress(UsageError):
             yield sweep.prepare(composer.config(composer.over_folds(point)[0]))
@@ -93,8 +93,8 @@ def run_search(search: "Search") -> list[Ranking]:
     with sweep.folder.locked(), sweep.host.stopping_on_signals(sweep.stop):
         if not sweep.resumed:
             sweep.folder.claim()
-        tell(f"search   {sweep.folder.path}")
-        tell(*(f"note     {note}" for note in search.composer.notes))
+        print_note(f"search   {sweep.folder.path}")
+        print_note(*(f"note     {note}" for note in search.composer.notes))
         done = len(sweep.record["trials"]) - len(sweep.unfinished())
         watch_sweep(search.run(), sweep.record, done, total)
         warn(f"a proposal was not trained: {why}" for why in dict.fromkeys(search.refusals))
@@ -115,7 +115,7 @@ def winning_command(sweep: Sweep, number: int) -> str:
     if overrides.get("model.init_from") == "latest":  # By now, that is this search.
         overrides["model.init_from"] = sweep.config(number).model.init_from
     with suppress(UsageError):  # The data of a search that had ended may be gone.
-        for key in idle_keys(sweep.trial(number), "sweep" if "-m" in words else "run"):
+        for key in unused_keys(sweep.trial(number), "sweep" if "-m" in words else "run"):
             overrides.pop(key, None)
     return " ".join([*words, *map(spell, overrides, overrides.values())])
 
@@ -126,7 +126,7 @@ def _axis(stored: dict[str, Any]) -> Axis:
 
 
 class Search:
-    """A proposal is one of Optuna's trials: one run, or one for each fold."""
+    """A search in progress. A proposal is one of Optuna's trials: one run, or one for each fold."""
 
     def __init__(self, sweep: Sweep, composer: Composer, *, trust_code: bool) -> None:
         self.optuna = import_extra("optuna", "tune")
@@ -172,7 +172,7 @@ class Search:
                 yield from sweep.run(batches, workers, self._prune)
             record["seconds"] = time.monotonic() - began
             sweep.folder.write_record(sweep.record)
-            # Scoring a trial that the machine has failed would send the search another way.
+            # Scoring a trial that failed because of the machine would mislead the search.
             if sweep.stop.is_set() or sweep.unwritable or set(numbers) & set(sweep.refused):
                 return
             for proposal, trial in zip(proposals, trials, strict=True):
@@ -221,24 +221,24 @@ class Search:
         return trials
 
     def _untried(self, trial: Any, seed: int) -> Any:
-        """The trial or, as the same settings would give the same score, a random new one."""
+        """Return the trial or, if its settings have been tried, a random new one."""
         tried = {repr(self._overrides(each["parameters"])) for each in self.record["proposals"]}
         if repr(self._overrides(trial.params)) not in tried:
             return trial
         self.study.tell(trial, state=self.optuna.trial.TrialState.FAIL)  # Samplers ignore it.
         draw = self.optuna.samplers.RandomSampler(seed).sample_independent
-        for _ in range(MOST_DRAWS):
+        for _ in range(MAX_DRAWS):
             drawn = {key: draw(self.study, trial, key, d) for key, d in self.distributions.items()}
             if repr(self._overrides(drawn)) not in tried:
                 return self._recall({"parameters": drawn, "runs": []})
         return None
 
     def _add(self, parameters: Flat) -> list[int]:
-        """The runs for a proposal: none, if its values do not go together."""
+        """Add the runs for a proposal, or none if its values do not go together."""
         try:
             points = self.composer.over_folds(self.composer.first | self._overrides(parameters))
             configs = [self.composer.config(point) for point in points]
-            check_trust(self.sweep.folder.path, own_code(configs[0]), self._trust_code)
+            check_trust(self.sweep.folder.path, user_code(configs[0]), self._trust_code)
             first = anchored(configs[0], self.sweep.record["directory"])
             self.sweep.prepare(first)
         except UsageError as error:
@@ -247,12 +247,12 @@ class Search:
         return self.sweep.add(configs, points)
 
     def _distribution(self, axis: Axis) -> Any:
-        kinds, span = self.optuna.distributions, axis.interval
-        if span is None:  # By place, since a choice may be a list.
-            return kinds.CategoricalDistribution(list(range(len(axis.values))))
+        distributions, span = self.optuna.distributions, axis.interval
+        if span is None:  # Choose by index, since a choice may be a list.
+            return distributions.CategoricalDistribution(list(range(len(axis.values))))
         if span.integer:
-            return kinds.IntDistribution(int(span.low), int(span.high), log=span.log)
-        return kinds.FloatDistribution(span.low, span.high, log=span.log)
+            return distributions.IntDistribution(int(span.low), int(span.high), log=span.log)
+        return distributions.FloatDistribution(span.low, span.high, log=span.log)
 
     def _overrides(self, parameters: Flat) -> Flat:
         def value(axis: Axis) -> Any:
@@ -264,20 +264,20 @@ class Search:
 
         return {axis.key: value(axis) for axis in self.axes}
 
-    def _prune(self, run: RunWriter, line: Line) -> bool:
+    def _prune(self, run: RunWriter, line: LogRecord) -> bool:
         trial = self._asked.get(run.folder.number)
-        if trial is None or run.trial.config.dataset.folds:
+        if trial is None or run.experiment.config.dataset.folds:
             return False
         return self._report(trial, line, run.plan["epochs"]) and trial.should_prune()
 
-    def _report(self, trial: Any, line: Line, epochs: int) -> bool:
-        """Tell Optuna of an epoch if it completes another tenth of the trial."""
+    def _report(self, trial: Any, line: LogRecord, epochs: int) -> bool:
+        """Report an epoch to Optuna if it completes another tenth of the trial."""
         check = line["epoch"] * CHECKS // epochs
         if check == (line["epoch"] - 1) * CHECKS // epochs:
             return False
         if (trial.number, check) not in self._reported:
             self._reported.add((trial.number, check))
-            trial.report(badness(self.metric, line[f"validation_{self.metric}"]), check)
+            trial.report(as_loss(self.metric, line[f"validation_{self.metric}"]), check)
         return True
 
     def _tell(self, proposal: Proposal, trial: Any) -> None:
@@ -286,5 +286,5 @@ class Search:
             self.study.tell(trial, state=self.optuna.trial.TrialState.PRUNED)
             return
         # A trial with no score is infinitely bad, which steers the sampler away from it.
-        scores = [badness(self.metric, each["validation"].get(self.metric)) for each in records]
+        scores = [as_loss(self.metric, each["validation"].get(self.metric)) for each in records]
         self.study.tell(trial, fmean(scores) if scores else math.inf)

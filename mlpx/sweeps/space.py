@@ -1,4 +1,4 @@
-"""What the trials of a search range over, and what those of any sweep must share."""
+"""A search's space, and the split that the trials of any sweep must share."""
 
 from collections.abc import Sequence
 
@@ -15,13 +15,13 @@ UNSEARCHABLE = Stage.ORIGIN | Stage.PATH | Stage.SPLIT | Stage.REPEAT
 
 
 def search_space(composer: Composer) -> tuple[list[Axis], list[Flat]]:
-    """The ranges that were typed or else the model's own, and the overrides at their ends."""
+    """Return the typed ranges, or else the model's own, and the overrides at their ends."""
     axes = [axis for axis in composer.axes if axis.varies]
     if not axes:
         fixed, config = {axis.key for axis in composer.axes}, composer.config(composer.first)
-        if "optimizer.learning_rate" in fixed:  # A typed rate is the rate.
+        if "optimizer.learning_rate" in fixed:  # A typed rate must not be scaled.
             fixed.add("model.rate_multiplier")
-        if config.model.init_from:  # Its weights fit only one shape.
+        if config.model.init_from:  # The earlier weights fit only one architecture.
             fixed |= set(keys_of(Stage.ARCHITECTURE))
         defaults = (parse_axis(text, sweep=True) for text in config.sweep.search)
         axes = [axis for axis in defaults if axis.key not in fixed]
@@ -45,15 +45,15 @@ def search_space(composer: Composer) -> tuple[list[Axis], list[Flat]]:
     configs = [composer.config(corner) for corner in corners]
     for config in configs:
         check_names(config)
-    score_alike(composer, configs)
+    share_split(composer, configs)
     return axes, corners
 
 
-def score_alike(composer: Composer, configs: Sequence[Config]) -> None:
-    """Have trials ranked on the same rows as each other, and tested on others.
+def share_split(composer: Composer, configs: Sequence[Config]) -> None:
+    """Make all trials rank on the same rows, and test on others.
 
-    Cross-fitted trials keep their last fold for the test. If some have other folds or none, all
-    set the usual shares of rows aside.
+    Cross-validated trials keep their last fold for the test. If trials differ in their folds, all
+    of them hold out the usual shares of rows.
     """
     typed, folds = {axis.key for axis in composer.axes}, {each.model.folds for each in configs}
     if len(folds) > 1:

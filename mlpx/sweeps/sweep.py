@@ -22,22 +22,22 @@ from mlpx.config.settings import (
     to_tree,
 )
 from mlpx.config.stages import Stage
-from mlpx.data.load import source_key
+from mlpx.data.load import dataset_key
 from mlpx.errors import MlpxError, UsageError
 from mlpx.host import LIBRARY, Host
 from mlpx.machine import cores
+from mlpx.records import ENDED, DataRecord, SweepRecord, trial_settings
 from mlpx.runs.files import DamagedError, WriteError
 from mlpx.runs.folder import RunFolder, SweepFolder, now
-from mlpx.runs.records import ENDED, DataRecord, SweepRecord, trial_settings
 from mlpx.sweeps.stacks import ALONE, in_batches, needs_of
 from mlpx.tracking.follower import Tracking, check_trackers
 from mlpx.training.cache import DataCache
 from mlpx.training.checks import check_memory
 from mlpx.training.events import Event, Refusal
-from mlpx.training.experiment import Trial
+from mlpx.training.experiment import Experiment
 from mlpx.training.fit import Pruner, fit
 from mlpx.training.train import build_experiment
-from mlpx.training.unused_settings import idle_keys
+from mlpx.training.unused_settings import unused_keys
 from mlpx.training.watch import trial_label
 from mlpx.training.writer import RunWriter
 from mlpx.version import __version__
@@ -53,12 +53,12 @@ class Sweep:
     host: Host = LIBRARY
     stop: threading.Event = field(default_factory=threading.Event)
     refused: list[int] = field(default_factory=list)  # Trials that could not start.
-    unwritable: bool = False  # Whether a trial has failed because the machine refused a file.
-    # For a typed key and a reason, the trials that were checked and in which it has no effect.
-    idle: dict[tuple[str, str], set[int]] = field(default_factory=dict)
+    unwritable: bool = False  # Whether a trial has failed because a file could not be written.
+    # For each typed key and reason, the checked trials on which it has no effect.
+    unused: dict[tuple[str, str], set[int]] = field(default_factory=dict)
     resumed: bool = False
-    moved: bool = False  # Whether this may be another machine than the one that was meant.
-    elsewhere: bool = False  # Whether another launcher trains the trials, on machines of its own.
+    moved: bool = False  # Whether this may be a different machine from the one that it started on.
+    elsewhere: bool = False  # Whether another launcher trains the trials, on other machines.
 
     def __post_init__(self) -> None:
         self.tracking = Tracking(self.folder)
@@ -89,7 +89,7 @@ class Sweep:
         return from_tree(self.record["config"])
 
     def add(self, configs: Sequence[Config], overrides: Sequence[Flat]) -> list[int]:
-        """Each trial is stored as its differences from the sweep's config."""
+        """Add trials, each stored as its differences from the sweep's config."""
         base, trials = to_flat(self.base), self.record["trials"]
         for config, typed in zip(configs, overrides, strict=True):
             changes = {key: value for key, value in to_flat(config).items() if value != base[key]}
@@ -103,14 +103,9 @@ class Sweep:
         return anchored(config, self.record["directory"])
 
     def status(self, number: int) -> str:
-        record = self.folder.trial_record(number)
-        return (
-            record["status"]
-            if record
-            else "damaged"
-            if self.folder.trial(number).exists()
-            else "missing"
-        )
+        if record := self.folder.trial_record(number):
+            return record["status"]
+        return "damaged" if self.folder.trial(number).exists() else "missing"
 
     def statuses(self) -> list[str]:
         return [self.status(number) for number in range(len(self.record["trials"]))]
@@ -122,22 +117,22 @@ class Sweep:
             if status not in (*ENDED, "damaged")
         ]
 
-    def trial(self, number: int) -> Trial:
+    def trial(self, number: int) -> Experiment:
         return self.prepare(self.config(number), self.folder.trial(number), self.elsewhere)
 
     def prepare(
         self, config: Config, folder: RunFolder | None = None, elsewhere: bool = False
-    ) -> Trial:
+    ) -> Experiment:
         like = self._guessed_earlier.get(_reading(config))
         check_trackers(config)
-        trial = build_experiment(config, self.cache, folder, moved=self.moved, like=like)
+        experiment = build_experiment(config, self.cache, folder, moved=self.moved, like=like)
         if not elsewhere:  # A cluster's node has memory of its own.
-            check_memory(trial)
-        return trial
+            check_memory(experiment)
+        return experiment
 
     @cached_property
     def _guessed_earlier(self) -> dict[str, RunFolder]:
-        """Another version of mlpx may guess otherwise, so new trials take its trials' guesses."""
+        """The trials whose guesses new trials reuse, if another version of mlpx made them."""
         if self.record.get("version") == __version__:
             return {}
         trials = map(self.folder.trial, range(len(self.record["trials"])))
@@ -145,29 +140,29 @@ class Sweep:
         return {_reading(self.config(each.number)): each for each in saved}
 
     def batches(self, numbers: Sequence[int]) -> tuple[list[list[int]], int]:
-        """Check the trials. Give those that train together, and how many batches run at once."""
+        """Check the trials. Return their batches, and how many batches run at once."""
         every = range(len(self.record["trials"]))
         self.host.will_use({trial_settings(self.record, n)["trainer.device"] for n in every})
         needs = dict.fromkeys(numbers, ALONE)
         for number in numbers:
-            # Not kept for training: together the trials might hold more data than memory does.
-            # A damaged one is refused when its turn comes, and the rest go on.
+            # The experiments are not kept, as together they might not fit in memory. A damaged
+            # trial is refused when its turn comes, and the rest continue.
             with suppress(DamagedError):
                 needs[number] = needs_of(self._checked(number))
         return in_batches(needs)
 
-    def _checked(self, number: int) -> Trial:
+    def _checked(self, number: int) -> Experiment:
         try:
-            trial = self.trial(number)
+            experiment = self.trial(number)
         except UsageError as error:
             raise type(error)(f"{trial_label(self.record, number)}: {error}") from None
-        self._check_data(number, trial.data.record)
-        for key_and_reason in idle_keys(trial, "sweep").items():
-            self.idle.setdefault(key_and_reason, set()).add(number)
-        return trial
+        self._check_data(number, experiment.data.record)
+        for key_and_reason in unused_keys(experiment, "sweep").items():
+            self.unused.setdefault(key_and_reason, set()).add(number)
+        return experiment
 
     def _check_data(self, number: int, data: DataRecord) -> None:
-        """All the trials that were given one file must see the same bytes, wherever it now is."""
+        """Check that all trials that were given one file see the same bytes, wherever it now is."""
         given = flatten(self.record["config"]) | self.record["trials"][number]["changes"]
         name = " ".join(str(given[key]) for key in ("dataset.name", *keys_of(Stage.PATH)))
         name += f" {given['dataset.loader']}" if given["dataset.loader"] else ""
@@ -227,4 +222,4 @@ class Sweep:
 
 
 def _reading(config: Config) -> str:
-    return repr((source_key(config.dataset), config.task.name))
+    return repr((dataset_key(config.dataset), config.task.name))

@@ -24,19 +24,19 @@ _FIELD = re.compile(rf"(?:^|,)\s*+((?:\d++\s++)?(?:{_QUOTED})|[^,]*+)")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 
-def open_arff(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
+def open_arff(path: Path, settings: DatasetConfig, expected: Expected) -> Sheet:
     if expected.literal:
-        return open_delimited(path, dataset, expected)
-    lines = _lines(path, dataset.encoding)
+        return open_delimited(path, settings, expected)
+    lines = _lines(path, settings.encoding)
     names: list[str] = []
-    kinds: list[str] = []
+    types: list[str] = []
     for number, line in lines:
         if line.lower().startswith("@data") and names:
-            return Sheet(path, names, _batches(path, lines, kinds), line_word="line")
+            return Sheet(path, names, _batches(path, lines, types), line_word="line")
         attribute = _ATTRIBUTE.match(line)
         if attribute and not attribute[2].lower().startswith("relational"):
             names.append(_text(attribute[1]) or "?")
-            kinds.append(attribute[2])
+            types.append(attribute[2])
             check_columns(path, len(names))
         elif not line.lower().startswith("@relation"):
             raise UsageError(
@@ -46,20 +46,23 @@ def open_arff(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
 
 
 def _lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
-    """Those that are neither blank nor comments, with their numbers."""
+    """Yield the lines that are neither blank nor comments, with their numbers."""
     with open_text(path, encoding) as file:
         for number, line in enumerate(iter(lambda: read_line(path, file), ""), start=1):
             if (bare := line.removeprefix("\ufeff").strip()) and not bare.startswith("%"):
                 yield number, bare
 
 
-def _batches(path: Path, lines: Iterator[tuple[int, str]], kinds: list[str]) -> Iterator[Batch]:
-    # A sparse row leaves out its zeros, and of declared labels the first counts as zero.
-    labels = [kind[1:].partition("}")[0] if kind.startswith("{") else None for kind in kinds]
-    zeros = ["0" if own is None else _text(_fields(own)[0]) for own in labels]
-    declared = [str(place) for place, own in enumerate(labels) if own is not None]
-    schema = dict.fromkeys(map(str, range(len(kinds))), pl.String)
-    while some := dict(islice(lines, batch_rows(4 * len(kinds)))):
+def _batches(path: Path, lines: Iterator[tuple[int, str]], types: list[str]) -> Iterator[Batch]:
+    # A sparse row leaves out its zeros. For a nominal attribute, the first label counts as zero.
+    labels = [
+        declaration[1:].partition("}")[0] if declaration.startswith("{") else None
+        for declaration in types
+    ]
+    zeros = ["0" if nominal is None else _text(_fields(nominal)[0]) for nominal in labels]
+    declared = [str(position) for position, nominal in enumerate(labels) if nominal is not None]
+    schema = dict.fromkeys(map(str, range(len(types))), pl.String)
+    while some := dict(islice(lines, batch_rows(4 * len(types)))):
         rows = [_row(f"{path}, line {number}", line, zeros) for number, line in some.items()]
         cells = pl.DataFrame(rows, schema, orient="row")
         yield Batch(cells.cast(dict.fromkeys(declared, pl.Categorical)), np.array(list(some)))

@@ -21,7 +21,7 @@ Pair = tuple[np.ndarray, np.ndarray | None]
 
 
 def idx_files(folder: Path) -> dict[str, Path]:
-    """A folder's IDX files, under the names that an .npz file would give them."""
+    """Return a folder's IDX files, under the names that an .npz file would give them."""
     found: dict[str, Path] = {}
     for file in sorted(folder.iterdir()):
         name = file.name.lower()
@@ -47,7 +47,7 @@ def read_idx(path: Path) -> np.ndarray:
 
 
 def read_arrays(path: Path, *, trusted: bool = False) -> dict[str, Pair]:
-    """The features and targets, if any, of each part that `path` holds."""
+    """Return the features and any targets of each part that `path` holds."""
     check_exists(path)
     files = idx_files(path) if path.is_dir() else {"x": path}
     for file in () if trusted else files.values():

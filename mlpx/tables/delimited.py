@@ -25,47 +25,47 @@ from mlpx.tables.dialect import (
     records,
     without_comments,
 )
-from mlpx.tables.header import HEAD_ROWS, is_figure
+from mlpx.tables.header import HEAD_ROWS, looks_numeric
 from mlpx.tables.headings import read_heading
 from mlpx.tables.limits import check_columns
 from mlpx.tables.sheet import Batch, Expected, Sheet, without_empty_rows
 from mlpx.tables.text import blocks, open_text, read_line
 
 QUOTE, NEWLINE = b'"\n'
-MAX_MISFITS = 1000  # More lines of the wrong length than this, in one block, are not all notes.
+MAX_MISFITS = 1000  # A block with more lines of the wrong length than this cannot just have notes.
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """How the rows of one file are split, and which of its lines did not split so."""
+    """How one file's rows are split into cells, and which of its lines do not fit."""
 
     path: Path
     separator: str
     width: int  # Columns in the table.
-    # Fields that a row may have, as the header may lack a last separator. None allows any.
+    # The allowed numbers of fields, as the header may lack a last separator. None allows any.
     lengths: tuple[int, ...] | None
     literal: bool
     misfits: dict[int, UsageError] = field(default_factory=dict)
 
 
-def open_delimited(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
-    skipped, literal = dataset.skip_rows or 0, expected.literal
+def open_delimited(path: Path, settings: DatasetConfig, expected: Expected) -> Sheet:
+    skipped, literal = settings.skip_rows or 0, expected.literal
     if (extent := expected.extent) and extent.separator:
         dialect = Dialect(path, extent.separator, len(extent.names), None, literal)
-        batches = _batches(dialect, dataset.encoding, extent.first_line - 1)
+        batches = _batches(dialect, settings.encoding, extent.first_line - 1)
         return Sheet(path, extent.names, batches, extent.header, extent.separator, line_word="line")
-    head = _first_lines(path, dataset.encoding, skipped)
-    separator = find_separator(head, expected, dataset)
-    head = head if literal else without_comments(head, separator, expected, dataset)
+    head = _first_lines(path, settings.encoding, skipped)
+    separator = find_separator(head, expected, settings)
+    head = head if literal else without_comments(head, separator, expected, settings)
     found = list(records(head, separator, tabs=not literal))
     if not found:
         raise UsageError(f"{path} is empty.")
     rows = [record.cells for record in found]
     check_columns(path, max(map(len, rows)))
-    short = None if literal else header_before_row_names(found, head, expected, dataset)
+    short = None if literal else header_before_row_names(found, head, expected, settings)
     if short is not None:
         rows[short] = ["", *rows[short]]
-    heading = read_heading(rows, expected, dataset)
+    heading = read_heading(rows, expected, settings)
     lengths = {len(heading.names)}
     if heading.header and (body := rows[heading.body :]):
         usual = Counter(map(len, body)).most_common(1)[0][0]
@@ -75,11 +75,11 @@ def open_delimited(path: Path, dataset: DatasetConfig, expected: Expected) -> Sh
     above = found[heading.start].before
     notes = [] if short is None else ["took column_1 for row names, as the header is one short"]
     done = skipped + (found[heading.body - 1].after if heading.header else above)
-    batches = _batches(dialect, dataset.encoding, done)
+    batches = _batches(dialect, settings.encoding, done)
     sheet = Sheet(path, heading.names, batches, heading.header, separator, notes, "line")
     sheet.misfits, sheet.first_line = dialect.misfits, done + 1
     sheet.title_lines = skipped + above if heading.start else 0
-    heading.tell(sheet, rows, [skipped + record.before + 1 for record in found])
+    heading.describe_in(sheet, rows, [skipped + record.before + 1 for record in found])
     return sheet
 
 
@@ -106,9 +106,7 @@ def _batches(dialect: Dialect, encoding: str, done: int) -> Iterator[Batch]:
                 batch = Batch(cells, np.arange(done + 1, done + count + 1))
             else:
                 more = iter(lambda: read_line(path, file), "")
-                batch, count = _read_with_care(
-                    chain(io.StringIO(block), more), count, done, dialect
-                )
+                batch, count = _read_with_csv(chain(io.StringIO(block), more), count, done, dialect)
             done += count
             yield without_empty_rows(batch)
 
@@ -118,13 +116,14 @@ def _count(content: bytes, byte: int) -> int:
 
 
 def _read_regular(content: bytes, rows: int, dialect: Dialect) -> pl.DataFrame | None:
-    """The cells, if each line is one whole row, with quotes only around whole cells."""
+    """Parse with polars if each line is one whole row, with quotes only around whole cells."""
     separators = _count_separators(content, ord(dialect.separator))
     spaced = dialect.separator == " "
     if spaced or dialect.width == 1 or separators != rows * (dialect.width - 1):
         return None
-    # polars pads a short row. But the total is right, so another would be long, which it refuses.
-    # The line before them keeps it from taking cells that start with "x^" for compressed data.
+    # polars pads a short row. But the separators add up, so another row would be long, which it
+    # refuses. The dummy first line keeps it from taking cells that start with "x^" for compressed
+    # data.
     try:
         cells = pl.read_csv(
             b"-\n" + content,
@@ -139,7 +138,7 @@ def _read_regular(content: bytes, rows: int, dialect: Dialect) -> pl.DataFrame |
 
 
 def _count_separators(content: bytes, separator: int) -> int | None:
-    """Those outside quotes; None if a quote is inside a cell, or spans lines."""
+    """Count separators outside quotes, or None if a quote is inside a cell or spans lines."""
     if QUOTE not in content:
         return _count(content, separator)
     data = np.frombuffer(content, np.uint8)
@@ -152,10 +151,10 @@ def _count_separators(content: bytes, separator: int) -> int | None:
     return int(np.count_nonzero(quotes.searchsorted(marks) % 2 == 0))
 
 
-def _read_with_care(
+def _read_with_csv(
     lines: Iterable[str], count: int, done: int, dialect: Dialect
 ) -> tuple[Batch, int]:
-    """Read `count` lines, and more if a cell runs past them. Also give how many were read."""
+    """Parse `count` lines with `csv`, or more if a cell runs on. Also return how many were read."""
     taken: list[str] = []
 
     def watched() -> Iterator[str]:
@@ -183,7 +182,7 @@ def _read_with_care(
                 f"{where} has {counted(len(row), 'field')}, but the table has "
                 f"{counted(dialect.width, 'column')}.",
                 f"The line: {taken[0].strip()[:100]}",
-                "Mend the line; a cell that holds the separator needs quotes around it.",
+                "Correct the line; a cell that holds the separator needs quotes around it.",
             )
             if len(dialect.misfits) > MAX_MISFITS or not any(map(str.strip, row[: dialect.width])):
                 raise next(iter(dialect.misfits.values()))
@@ -194,13 +193,13 @@ def _read_with_care(
 
 
 def _swallows_rows(lines: list[str], row: list[str], dialect: Dialect) -> bool:
-    """Whether a quote is never closed, or makes one cell of lines that are each a whole row."""
+    """Return whether a quote is never closed, or joins lines that are each a whole row."""
     unclosed = bool(row) and row[-1].endswith("\n") and "".join(lines).count('"') % 2 == 1
     if unclosed or len(lines) == 1:
         return unclosed
     # Swallowed rows all have numbers in the same fields. The lines of an address do not.
     shapes = {
-        tuple(is_figure(cell.strip('" \n')) for cell in line.split(dialect.separator))
+        tuple(looks_numeric(cell.strip('" \n')) for cell in line.split(dialect.separator))
         for line in lines
     }
     alike = len(shapes) == 1 and len(shape := shapes.pop()) == dialect.width > 1

@@ -1,4 +1,4 @@
-"""Finds from its first lines how a text file is laid out: separator, comments and row names."""
+"""Detects a text file's dialect from its first lines: separator, comments and row names."""
 
 import importlib.util
 import re
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from mlpx.config.rules import SEPARATOR_NAMES
 from mlpx.config.schema import DatasetConfig
-from mlpx.tables.header import is_figure, is_value, locate
+from mlpx.tables.header import is_value, locate, looks_numeric
 from mlpx.tables.limits import MAX_LINE_CHARACTERS
 from mlpx.tables.sheet import Expected, folded
 
@@ -16,8 +16,8 @@ SEPARATORS = "\t;|,"  # On a tie the comma loses: 1,5;2,5 is two numbers.
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
-def _own_csv_module() -> Any:
-    """A second instance of the parser behind `csv`, whose limit on a field is ours alone."""
+def _private_csv_module() -> Any:
+    """Load a private copy of the `csv` parser, so that our field limit stays ours."""
     spec = importlib.util.find_spec("_csv")
     assert spec and spec.loader
     module = importlib.util.module_from_spec(spec)
@@ -26,19 +26,19 @@ def _own_csv_module() -> Any:
     return module
 
 
-csv = _own_csv_module()
+csv = _private_csv_module()
 
 
 class Record(NamedTuple):
     """A row that is not blank, and the lines that it takes."""
 
-    before: int  # How many lines lie above it.
-    after: int  # How many lie above the next row.
+    before: int  # The number of lines above it.
+    after: int  # The number of lines above the next row.
     cells: list[str]
 
 
 def evenly_spaced(line: str, tabs: bool) -> str:
-    """A line of aligned columns, ready to be split at spaces."""
+    """Prepare a line of aligned columns to be split at spaces."""
     return (line.replace("\t", " ") if tabs else line).rstrip(" \n") + "\n"
 
 
@@ -52,8 +52,8 @@ def records(lines: Sequence[str], separator: str, tabs: bool = True) -> Iterator
         before = reader.line_num
 
 
-def find_separator(lines: list[str], expected: Expected, dataset: DatasetConfig) -> str:
-    if given := dataset.separator:
+def find_separator(lines: list[str], expected: Expected, settings: DatasetConfig) -> str:
+    if given := settings.separator:
         return SEPARATOR_NAMES.get(given, given)
     fits = {separator: _agreeing_rows(lines, separator) for separator in SEPARATORS}
     best = max(fits, key=fits.__getitem__)
@@ -63,19 +63,20 @@ def find_separator(lines: list[str], expected: Expected, dataset: DatasetConfig)
 
 
 def _agreeing_rows(lines: list[str], separator: str) -> int:
-    """How many rows have the commonest number of fields, if that is two or more."""
+    """Count the rows that have the most common number of fields, if that is two or more."""
     lengths = Counter(len(record.cells) for record in records(lines, separator))
     lengths.pop(1, None)
     return max(lengths.values(), default=0)
 
 
 def _is_aligned(lines: list[str], rival: str, rival_fit: int, expected: Expected) -> bool:
-    """Whether white space separates the columns, and is not just part of the cells."""
+    """Return whether white space separates the columns, and is not just part of the cells."""
     filled = [line for line in lines if line.strip() and not line.startswith("#")]
     if rival != "\t" and rival_fit > len(filled) / 2:
         return False
     names = {folded(name) for name in expected.names if not name.isdecimal()}
-    if any(folded(line).strip('"') in names for line in filled):  # The header of a lone column.
+    # It is the header of a single column.
+    if any(folded(line).strip('"') in names for line in filled):
         return False
     rows = [record.cells for record in records(filled, " ")]
     width, fit = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)
@@ -92,7 +93,7 @@ def _is_aligned(lines: list[str], rival: str, rival_fit: int, expected: Expected
 
 
 def without_comments(
-    lines: list[str], separator: str, expected: Expected, dataset: DatasetConfig
+    lines: list[str], separator: str, expected: Expected, settings: DatasetConfig
 ) -> list[str]:
     """Blank the "#" lines above rows of numbers, but keep the last as the header if it is one.
 
@@ -105,7 +106,7 @@ def without_comments(
     bare = lines[count - 1].removeprefix("#").lstrip(" ")
     names = next(records([bare], separator), Record(0, 0, [""])).cells
     known = {folded(name) for name in expected.names}
-    numbers = all(is_figure(c.strip()) for c in first.cells if is_value(c.strip(), dataset))
+    numbers = all(looks_numeric(c.strip()) for c in first.cells if is_value(c.strip(), settings))
     if len(names) != len(first.cells) or not names[0] or _NUMBER.fullmatch(names[0]):
         cells = next(records(lines[count - 1 : count], separator)).cells
         comment = numbers and len(cells) != len(first.cells)
@@ -118,26 +119,28 @@ def without_comments(
 
 
 def header_before_row_names(
-    found: list[Record], lines: list[str], expected: Expected, dataset: DatasetConfig
+    found: list[Record], lines: list[str], expected: Expected, settings: DatasetConfig
 ) -> int | None:
-    """The place of a header that is one field short, as R writes it when rows have names."""
+    """Find a header that is one field short, as R writes it when rows have names."""
     usual = Counter(len(record.cells) for record in reversed(found)).most_common(1)[0][0]
     rows = [record.cells for record in found]
-    place = next(n for n, row in enumerate(rows) if len(row) == usual) - 1
-    if dataset.header is False or place < 0 or len(rows[place]) != usual - 1:
+    position = next(n for n, row in enumerate(rows) if len(row) == usual) - 1
+    if settings.header is False or position < 0 or len(rows[position]) != usual - 1:
         return None
     # The short line is a title unless it has a known name, or the rows below it have no header.
     names = {folded(name) for name in expected.names if not name.isdecimal()}
-    if names.isdisjoint(map(folded, rows[place])) and (
-        usual < 3 or any(map(is_figure, rows[place])) or locate(rows, expected, dataset)[1]
+    if names.isdisjoint(map(folded, rows[position])) and (
+        usual < 3 or any(map(looks_numeric, rows[position])) or locate(rows, expected, settings)[1]
     ):
         return None
-    body = [record for record in found[place + 1 :] if len(record.cells) == usual]
+    body = [record for record in found[position + 1 :] if len(record.cells) == usual]
     row_names = {record.cells[0].strip() for record in body}
     # A stray separator also makes a row long, so one or two rows count only if quoted as R does.
     enough = len(body) > 2 or all(lines[record.before].startswith('"') for record in body)
     measured = any("." in name and _NUMBER.fullmatch(name) for name in row_names)
     ends_filled = any(record.cells[-1].strip() for record in body)
     return (
-        place if enough and ends_filled and len(row_names) == len(body) and not measured else None
+        position
+        if enough and ends_filled and len(row_names) == len(body) and not measured
+        else None
     )

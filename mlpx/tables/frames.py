@@ -15,7 +15,7 @@ FRAME_MARK = "mlpx.frame"  # In the metadata of a Parquet file that stands for a
 
 
 def write_frame(frame: pl.DataFrame, file: Path | IO[bytes]) -> None:
-    """As Parquet that is read as the frame itself would be: with every row taken as it is."""
+    """Write a frame as Parquet, marked so that every row is read back as data."""
     frame.write_parquet(file, metadata={FRAME_MARK: "true"})
 
 
@@ -56,7 +56,7 @@ def as_given(data: Any) -> Given:
 
 
 def frame_of_array(array: np.ndarray) -> pl.DataFrame:
-    """A table whose columns go by position."""
+    """Convert an array to a table whose columns are named by position."""
     if array.ndim != 2:
         raise UsageError(
             f"an array for a table must have rows and columns, not shape {array.shape}."
@@ -70,7 +70,7 @@ def frame_of_array(array: np.ndarray) -> pl.DataFrame:
 
 
 def series_from_pandas(name: str, column: Any) -> pl.Series:
-    """polars' own conversion needs pyarrow, and refuses a column of mixed types."""
+    """Convert a pandas column. polars' own conversion needs pyarrow, and refuses mixed types."""
     kind = column.dtype.kind
     if kind == "M":
         naive = column.dt.tz_convert(None) if column.dt.tz else column
@@ -88,7 +88,7 @@ def series_from_pandas(name: str, column: Any) -> pl.Series:
 
 
 def series_from_list(name: str, cells: list[Any]) -> pl.Series:
-    """Python values of several types become text."""
+    """Convert a list to a column. Values of mixed types become text."""
     cells = [None if isinstance(cell, float) and cell != cell else cell for cell in cells]
     try:
         return pl.Series(name, cells)

@@ -14,42 +14,48 @@ _FIGURE = re.compile(r"[-+−(]?[$€£]?[.,]?\d[\d\s.,:/'+-]*([eET][\d.:+-]+Z?)
 Row = Sequence[str]
 
 
-def is_figure(cell: str) -> bool:
-    """Whether a cell looks like a number, a date or a time."""
+def looks_numeric(cell: str) -> bool:
+    """Return whether a cell looks like a number, a date or a time."""
     return bool(_FIGURE.fullmatch(cell))
 
 
-def is_value(cell: str, dataset: DatasetConfig) -> bool:
-    """Whether a cell is neither blank nor a marker for a missing value."""
-    markers = dataset.missing
-    own = chain(*markers.values()) if isinstance(markers, dict) else markers
-    return bool(cell) and cell.lower() not in MISSING_WORDS and cell not in own
+def is_value(cell: str, settings: DatasetConfig) -> bool:
+    """Return whether a cell is neither blank nor a missing-value code."""
+    missing_codes = settings.missing
+    listed_codes = (
+        chain(*missing_codes.values()) if isinstance(missing_codes, dict) else missing_codes
+    )
+    return bool(cell) and cell.lower() not in MISSING_WORDS and cell not in listed_codes
 
 
-def mostly_figures(values: Sequence[str]) -> bool:
-    return sum(map(is_figure, values)) > 0.8 * len(values)
+def mostly_numeric(values: Sequence[str]) -> bool:
+    return sum(map(looks_numeric, values)) > 0.8 * len(values)
 
 
-def column_values(rows: Sequence[Row], place: int, dataset: DatasetConfig) -> list[str]:
-    return [row[place] for row in rows if place < len(row) and is_value(row[place], dataset)]
+def column_values(rows: Sequence[Row], position: int, settings: DatasetConfig) -> list[str]:
+    return [
+        row[position] for row in rows if position < len(row) and is_value(row[position], settings)
+    ]
 
 
-def locate(rows: Sequence[Row], expected: Expected, dataset: DatasetConfig) -> tuple[int, bool]:
-    """Which of these rows, none blank, is the table's first, and whether that is a header."""
+def locate(rows: Sequence[Row], expected: Expected, settings: DatasetConfig) -> tuple[int, bool]:
+    """Return which of these non-blank rows starts the table, and whether that row is a header."""
     rows = [[cell.strip() for cell in row] for row in rows]
     usually_filled = median_high(sum(map(bool, row)) for row in rows)
     width = median_high(max(n for n, cell in enumerate(row, start=1) if cell) for row in rows)
-    places = range(len(rows) if dataset.skip_rows is None else 1)
-    wide = [place for place in places if len(rows[place]) >= width] or [0]
+    positions = range(len(rows) if settings.skip_rows is None else 1)
+    wide = [position for position in positions if len(rows[position]) >= width] or [0]
     # A title can be padded to the table's width, but it fills few cells.
-    full = [place for place in wide if sum(map(bool, rows[place])) > usually_filled / 2] or wide
-    if dataset.header is False:
+    full = [
+        position for position in wide if sum(map(bool, rows[position])) > usually_filled / 2
+    ] or wide
+    if settings.header is False:
         return wide[0], False
-    known = [_known_names(rows[place], expected, width) for place in places]
+    known = [_known_names(rows[position], expected, width) for position in positions]
     if any(known):
-        return max(places, key=lambda place: (known[place], place in full)), True
+        return max(positions, key=lambda position: (known[position], position in full)), True
     first, body = rows[full[0]], rows[full[0] + 1 :]
-    if dataset.header or _is_header(first, body, expected.header, dataset):
+    if settings.header or _is_header(first, body, expected.header, settings):
         return full[0], True
     return wide[0], False
 
@@ -63,12 +69,12 @@ def _known_names(row: Row, expected: Expected, width: int) -> int:
 
 
 def _is_header(
-    first: Row, body: Sequence[Row], expected: bool | None, dataset: DatasetConfig
+    first: Row, body: Sequence[Row], expected: bool | None, settings: DatasetConfig
 ) -> bool:
-    columns = [column_values(body, place, dataset) for place in range(len(first))]
+    columns = [column_values(body, position, settings) for position in range(len(first))]
     pairs = list(zip(first, columns, strict=True))
-    over_figures = [name for name, cells in pairs if mostly_figures(cells)]
-    if any(is_value(name, dataset) and not is_figure(name) for name in over_figures):
+    over_figures = [name for name, cells in pairs if mostly_numeric(cells)]
+    if any(is_value(name, settings) and not looks_numeric(name) for name in over_figures):
         return True
     # pandas numbers the columns of a frame that has no names.
     names = [name for name in first if name]
@@ -79,4 +85,4 @@ def _is_header(
         return True
     if expected is not None:
         return expected
-    return not any(name in cells or is_figure(name) for name, cells in pairs)
+    return not any(name in cells or looks_numeric(name) for name, cells in pairs)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.tables.header import Row, column_values, is_figure, is_value, locate
+from mlpx.tables.header import Row, column_values, is_value, locate, looks_numeric
 from mlpx.tables.sheet import Expected, Sheet, folded
 
 MAX_EXTRA_ROWS = 5
@@ -16,27 +16,27 @@ _AMOUNT = re.compile(r"[-+−<>≤≥~=($€£¥ ]*[.,]?\d")  # How 12, <0.5 and
 
 @dataclass(frozen=True)
 class Heading:
-    """How a table begins, by the places of a file's first rows that are not blank."""
+    """How a table begins, as positions among the file's first non-blank rows."""
 
     names: list[str]
     start: int  # The table's first row. Those above it are titles.
-    named: int  # The row after those that give the names; `start` if there is no header.
-    body: int  # The first row of data. Those from `named` up to it are units and the like.
+    named: int  # The first row after the names. It equals `start` if there is no header.
+    body: int  # The first row of data. The rows from `named` up to it hold units or descriptions.
 
     @property
     def header(self) -> bool:
         return self.named > self.start
 
-    def tell(self, sheet: Sheet, rows: Sequence[Row], lines: Sequence[int]) -> None:
-        """Give the sheet its header rows, and what there is to say about them."""
+    def describe_in(self, sheet: Sheet, rows: Sequence[Row], lines: Sequence[int]) -> None:
+        """Record the header rows in the sheet, with notes about them."""
         sheet.header_rows = [list(row) for row in rows[self.start : self.body]]
         if self.named - self.start > 1:
             sheet.notes.append(f"took the names from two {sheet.line_word}s of header")
         sheet.unit_lines = list(lines[self.named : self.body])
 
 
-def read_heading(rows: Sequence[Row], expected: Expected, dataset: DatasetConfig) -> Heading:
-    start, header = locate(rows, expected, dataset)
+def read_heading(rows: Sequence[Row], expected: Expected, settings: DatasetConfig) -> Heading:
+    start, header = locate(rows, expected, settings)
     width = len(rows[start])
     if not header:
         return Heading([""] * width, start, start, start)
@@ -50,55 +50,55 @@ def read_heading(rows: Sequence[Row], expected: Expected, dataset: DatasetConfig
         [cell if cell != name else "" for cell, name in zip(row, names, strict=True)]
         for row in rows[named : named + 1]
     ]
-    extra = _extra_rows([*below, *rows[named + 1 :]], dataset)
+    extra = _extra_rows([*below, *rows[named + 1 :]], settings)
     if start and _completes(rows[start - 1], names, known):
         start, names = start - 1, _joined(rows[start - 1], names, known)
-        extra = _extra_rows(rows[named:], dataset)
+        extra = _extra_rows(rows[named:], settings)
     elif len(rows) > named + 1 and _continues(names, rows[named], rows[named + 1], extra > 0):
         named, names = named + 1, _joined(names, rows[named], known)
-        extra = _extra_rows(rows[named:], dataset)
-    extra = extra if dataset.units_rows is None else dataset.units_rows
+        extra = _extra_rows(rows[named:], settings)
+    extra = extra if settings.units_rows is None else settings.units_rows
     return Heading(names, start, named, min(named + extra, len(rows)))
 
 
-def _extra_rows(rows: Sequence[Row], dataset: DatasetConfig) -> int:
-    """How many of the first rows under a header describe the columns instead of filling them."""
+def _extra_rows(rows: Sequence[Row], settings: DatasetConfig) -> int:
+    """Count the rows under a header that describe the columns, rather than hold data."""
     if len(rows) < 2:
         return 0
     # The first rows are compared with later ones, but not with their own copies on later pages.
     most = min(MAX_EXTRA_ROWS, len(rows) - 1)
     body = rows[min(most, len(rows) // 2) :]
-    body = [row for row in body if any(map(is_figure, row))] or body
-    if any(map(is_figure, rows[0])):
+    body = [row for row in body if any(map(looks_numeric, row))] or body
+    if any(map(looks_numeric, rows[0])):
         return 0
-    columns = [column_values(body, place, dataset) for place in range(len(rows[0]))]
+    columns = [column_values(body, position, settings) for position in range(len(rows[0]))]
     dashes = {cell for row in body for cell in row if cell in DASHES}
     for count, row in enumerate(rows[:most]):
         no_units = not dashes and any(row) and all(cell in DASHES for cell in row if cell)
-        if not no_units and not _describes(row, columns, dataset):
+        if not no_units and not _describes(row, columns, settings):
             return count
     return most
 
 
-def _describes(row: Row, columns: list[list[str]], dataset: DatasetConfig) -> bool:
-    """Whether a row has words over amounts or over fixed categories, and is unlike the data."""
+def _describes(row: Row, columns: list[list[str]], settings: DatasetConfig) -> bool:
+    """Return whether a row has words above numbers or fixed categories, and is unlike the data."""
     words = texts = strangers = 0
     for cell, values in zip(row, columns, strict=True):
-        if not is_value(cell, dataset) or not values:
+        if not is_value(cell, settings) or not values:
             continue
-        if is_figure(cell) or cell in values:
+        if looks_numeric(cell) or cell in values:
             return False
         if sum(bool(_AMOUNT.match(value)) for value in values) > 0.8 * len(values):
             words += not _AMOUNT.match(cell)
         else:
             texts += 1
             strangers += min(Counter(values).values()) > 2
-    # One word among numbers may be a slip in a row of data, so the other cells must agree.
+    # One word among numbers may be a typing error in a row of data, so other cells must agree.
     return words + strangers > 1 or (words == 1 and not texts)
 
 
 def _groups(row: Row) -> list[str]:
-    """For each column, the name that stands over it and its neighbour, or else nothing."""
+    """Return, for each column, the name that spans it and a neighbour, or ""."""
     spread: list[str] = []
     for cell in row:
         spread.append(cell or (spread[-1] if spread else ""))
@@ -107,7 +107,7 @@ def _groups(row: Row) -> list[str]:
 
 
 def _completes(upper: Row, names: Row, known: set[str]) -> bool:
-    """Whether the row above a header has names that the header lacks, and so is no title."""
+    """Return whether the row above a header has names that it lacks, and so is not a title."""
     if len(set(upper) - {""}) < 2 or upper[0].endswith(":"):
         return False
     filled = [name for name in names if name]
@@ -117,23 +117,23 @@ def _completes(upper: Row, names: Row, known: set[str]) -> bool:
 
 
 def _continues(names: Row, lower: Row, data: Row, describes: bool) -> bool:
-    """Whether the row below a header names columns that the header only groups, or leaves out."""
+    """Return whether the row below a header names columns that the header groups or leaves out."""
     groups = _groups(names)
     unnamed = [
-        place
-        for place, name in enumerate(names)
-        if not name or (place and name == names[place - 1])
+        position
+        for position, name in enumerate(names)
+        if not name or (position and name == names[position - 1])
     ]
-    if not any(lower[place] for place in unnamed):
+    if not any(lower[position] for position in unnamed):
         return False
     # Names such as 2023 and 2024 look like data, but are blank under every ungrouped column.
-    alone = [place for place, name in enumerate(names) if name and not groups[place]]
-    gaps = bool(alone) and all(data[place] and not lower[place] for place in alone)
-    return describes or (gaps and any(groups[place] and lower[place] for place in unnamed))
+    alone = [position for position, name in enumerate(names) if name and not groups[position]]
+    gaps = bool(alone) and all(data[position] and not lower[position] for position in alone)
+    return describes or (gaps and any(groups[position] and lower[position] for position in unnamed))
 
 
 def _joined(upper: Row, lower: Row, known: set[str]) -> list[str]:
-    """The lower name of each column, with its group's in front where that tells two apart."""
+    """Name each column by its lower row, with its group in front where names would repeat."""
     groups = _groups(upper)
     grouped = any(group and name for group, name in zip(groups, lower, strict=True))
     names = [

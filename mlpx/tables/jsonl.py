@@ -1,4 +1,4 @@
-"""Reads and writes JSON Lines. A first pass collects the keys, for any line may bring a new one."""
+"""Reads and writes JSON Lines. A first pass collects the keys, since any line may add one."""
 
 import json
 import re
@@ -13,7 +13,7 @@ import polars as pl
 from mlpx.config.schema import DatasetConfig
 from mlpx.errors import UsageError, quoted
 from mlpx.tables.limits import MAX_COLUMNS, check_density, reading
-from mlpx.tables.nested import Spreading
+from mlpx.tables.nested import Flattening
 from mlpx.tables.sheet import (
     POLARS_ERRORS,
     Batch,
@@ -23,7 +23,7 @@ from mlpx.tables.sheet import (
 )
 from mlpx.tables.text import blocks, open_text
 
-Lines = dict[int, str]  # By their numbers in the file.
+NumberedLines = dict[int, str]  # Lines, by their numbers in the file.
 _NESTED = r'"\s*:\s*[\[{]'
 SURVEY_LINES = 250
 
@@ -32,21 +32,21 @@ class Number(str):
     """A JSON number, kept as it is written so that no digit is lost."""
 
 
-def open_jsonl(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
-    # The errors are those of JSON that escapes half a character, or is nested without end.
+def open_jsonl(path: Path, settings: DatasetConfig, expected: Expected) -> Sheet:
+    # These errors come from an escaped half of a Unicode character, or from endless nesting.
     with reading(path, UnicodeError, RecursionError):
-        table = _Records(path, dataset, Spreading(path, dataset, expected))
+        table = _Records(path, settings, Flattening(path, settings, expected))
     if not table.names:
         raise UsageError(f"{path} is empty.")
     return Sheet(path, table.names, table.batches(), line_word="line")
 
 
 class _Records:
-    """The columns of one file, and the way to its cells."""
+    """One file's columns, and a reader of its cells."""
 
-    def __init__(self, path: Path, dataset: DatasetConfig, spreading: Spreading) -> None:
-        self._path, self._encoding, self._spreading = path, dataset.encoding, spreading
-        self._literal, self._nested = spreading.literal, False
+    def __init__(self, path: Path, settings: DatasetConfig, flattening: Flattening) -> None:
+        self._path, self._encoding, self._flattening = path, settings.encoding, flattening
+        self._literal, self._nested = flattening.literal, False
         # For each key, the lengths of its lists of numbers; None stands for any other value.
         self._shapes: dict[str, set[int | None]] = {}
         rows = values = 0
@@ -62,9 +62,10 @@ class _Records:
         self._items: dict[str, list[str]] = {}
         self.names: list[str] = []
         for name, shapes in self._shapes.items():
-            if len(shapes) == 1 and (length := next(iter(shapes))) and spreading.allows(name):
-                self._items[name] = spreading.item_names(name, length)
-            if shapes or name not in records or not spreading.allows(name):  # Else a null record.
+            if len(shapes) == 1 and (length := next(iter(shapes))) and flattening.allows(name):
+                self._items[name] = flattening.item_names(name, length)
+            # Otherwise it is a record that was null.
+            if shapes or name not in records or not flattening.allows(name):
                 self.names += self._items.get(name, [name])
         if not self._literal:
             check_density(path, rows, len(self.names), values)
@@ -78,8 +79,8 @@ class _Records:
                     cells = pl.DataFrame([self._cells(*line) for line in lines.items()], schema)
             yield Batch(cells, np.array(list(lines)))
 
-    def _lines(self, most: int) -> Iterator[Lines]:
-        """The lines that are not blank, so many at a time."""
+    def _lines(self, most: int) -> Iterator[NumberedLines]:
+        """Yield the lines that are not blank, up to `most` at a time."""
         done = 0
         with open_text(self._path, self._encoding) as file:
             for block in blocks(self._path, file):
@@ -89,12 +90,12 @@ class _Records:
                 while some := dict(islice(filled, most)):
                     yield some
 
-    def _survey(self, lines: Lines) -> int:
-        """Note the keys of some lines, and count their values."""
+    def _survey(self, lines: NumberedLines) -> int:
+        """Collect the keys of some lines, and count their values."""
         text = pl.Series(list(lines.values()))
         nested, values = text.str.contains(_NESTED).any(), int(text.str.count_matches(":").sum())
         self._nested |= nested and not self._literal
-        # Were all the keys different, polars would make this many cells for each line.
+        # If all keys were different, polars would make this many cells for each line.
         cells = None if nested or values > batch_rows(len(lines)) else _read_flat(lines, None)
         if cells is not None:
             for column in cells:
@@ -114,7 +115,7 @@ class _Records:
         return values
 
     def _record(self, number: int, line: str) -> dict[str, Any]:
-        """Python's reader can name the line, and takes the NaN that Python's writer leaves."""
+        """Parse a line with Python's decoder, which lets us name the line, and accepts NaN."""
         try:
             record = _DECODER.decode(line)
         except (ValueError, RecursionError):
@@ -125,7 +126,7 @@ class _Records:
 
     def _fields(self, record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
         for key, value in record.items():
-            if isinstance(value, dict) and self._spreading.allows(prefix + key):
+            if isinstance(value, dict) and self._flattening.allows(prefix + key):
                 yield from self._fields(value, f"{prefix}{key}.")
             else:
                 yield prefix + key, value
@@ -143,8 +144,10 @@ class _Records:
 _DECODER = json.JSONDecoder(parse_float=Number, parse_int=Number, parse_constant=Number)
 
 
-def _read_flat(lines: Lines, schema: dict[str, type[pl.String]] | None) -> pl.DataFrame | None:
-    """By polars, which is many times quicker than Python; None if it cannot read them."""
+def _read_flat(
+    lines: NumberedLines, schema: dict[str, type[pl.String]] | None
+) -> pl.DataFrame | None:
+    """Parse with polars, which is many times quicker than Python. Return None if it fails."""
     try:
         cells = pl.read_ndjson(
             "\n".join(lines.values()).encode(), schema=schema, infer_schema_length=None

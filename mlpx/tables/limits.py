@@ -1,4 +1,4 @@
-"""Sizes past which input is refused. They are above what people really bring."""
+"""The size limits on input. They are above what real files need."""
 
 import gzip
 import zipfile
@@ -14,11 +14,11 @@ MAX_LINE_CHARACTERS = 2**24
 # A compressed file may expand to the larger of these two.
 MAX_EXPANDED_BYTES = 2**30
 MAX_EXPANSION = 200
-# A table is held as a full grid, so a few scattered values could ask for any amount of memory.
-# A grid may have the larger of these two: so many cells, or so many for each value.
+# A table is held as a full grid, so a few scattered values could need any amount of memory. A grid
+# may have the larger of these two: this many cells, or this many for each value.
 MAX_SPARSE_CELLS = 2**24
 MAX_CELLS_A_VALUE = 200
-DEFLATE_EXPANSION = 1032  # The most that gzip can do.
+DEFLATE_EXPANSION = 1032  # The largest ratio that gzip can reach.
 
 # zipfile raises these for a member that is encrypted or packed in an unknown way, and for
 # a name that is not UTF-8.

@@ -7,7 +7,8 @@ from xml.etree import ElementTree
 
 from mlpx.tables.limits import ZIP_ERRORS, reading
 
-Merge = tuple[tuple[int, int], tuple[int, int]]  # Its first and last cell's row and column, from 0.
+# The row and column of its first and last cells, from 0.
+Merge = tuple[tuple[int, int], tuple[int, int]]
 TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 

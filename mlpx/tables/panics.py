@@ -1,4 +1,4 @@
-"""Keeps the backtrace of a panic in polars from the user, who gets our own error in its place."""
+"""Hides the Rust backtrace of a panic in polars, so that the user sees only our error."""
 
 import os
 import sys
@@ -15,9 +15,9 @@ _one_at_a_time = threading.Lock()
 
 @contextmanager
 def quiet_panics() -> Iterator[None]:
-    """Rust writes straight to the standard error, so that is held back until the block ends.
+    """Hold back stderr until the block ends, since Rust writes to it directly.
 
-    Unless the block panicked, all that was written meanwhile then comes out.
+    Unless the block panicked, everything that was written is then passed on.
     """
     if sys.__stderr__ is None:
         yield

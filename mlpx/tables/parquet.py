@@ -15,7 +15,7 @@ from mlpx.config.schema import DatasetConfig
 from mlpx.errors import UsageError, counted
 from mlpx.tables.frames import FRAME_MARK
 from mlpx.tables.limits import reading
-from mlpx.tables.nested import Spreading, spread
+from mlpx.tables.nested import Flattening, flatten_columns
 from mlpx.tables.panics import quiet_panics
 from mlpx.tables.sheet import POLARS_ERRORS, Batch, Expected, Sheet, batch_rows
 
@@ -23,12 +23,12 @@ BLANK_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 FILE_COLUMN = "__file__"
 
 
-def open_parquet(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
+def open_parquet(path: Path, settings: DatasetConfig, expected: Expected) -> Sheet:
     parts = parquet_parts(path.absolute()) if path.is_dir() else []
     with reading(path, *POLARS_ERRORS), quiet_panics():
         scanned = _scan_folder(path, parts) if path.is_dir() else _scan([path.absolute()])
         count = scanned.select(pl.len()).collect().item()
-        names, frame = spread(scanned, Spreading(path, dataset, expected))
+        names, frame = flatten_columns(scanned, Flattening(path, settings, expected))
         from_python = path.is_file() and FRAME_MARK in pl.read_parquet_metadata(path.absolute())
 
     def batches() -> Iterator[Batch]:
@@ -51,7 +51,7 @@ def _scan(files: list[Path], file_column: str | None = None) -> pl.LazyFrame:
 
 
 def _scan_folder(folder: Path, parts: list[Path]) -> pl.LazyFrame:
-    """With a column for each KEY=VALUE below the folder. polars would take those above it too."""
+    """Scan a folder, with a column for each KEY=VALUE below it, but none above it."""
     if not parts:
         raise UsageError(f"a table must be a file or a folder of Parquet files, unlike {folder}.")
     if (folder / "_delta_log").exists():
@@ -74,7 +74,7 @@ def _scan_folder(folder: Path, parts: list[Path]) -> pl.LazyFrame:
     file = pl.col(FILE_COLUMN).str.replace_all("\\", "/", literal=True)
     added = {
         unquote(key): file.replace_strict(files, _partition_values([k.get(key) for k in keys]))
-        for key in dict.fromkeys(key for own in keys for key in own)
+        for key in dict.fromkeys(key for part_keys in keys for key in part_keys)
         if unquote(key) not in stored
     }
     return frame.with_columns(**added).drop(FILE_COLUMN)

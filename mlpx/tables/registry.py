@@ -27,7 +27,7 @@ class Format:
     endings: tuple[str, ...]
     read: Callable[[Path, DatasetConfig, Expected], Sheet]
     write: Callable[[Iterable[pl.DataFrame], Any], None] | None = None
-    text: bool = False  # Then it may be gzipped.
+    text: bool = False  # A text format may be gzipped.
     runs_formulas: bool = False  # Whether a spreadsheet that opens it takes =1+1 for a formula.
 
 
@@ -44,5 +44,5 @@ FORMATS = (
 
 
 def format_of(path: Path) -> Format | None:
-    own = PARQUET_ENDINGS[0] if path.is_dir() else ending(path)
-    return next((known for known in FORMATS if own in known.endings), None)
+    suffix = PARQUET_ENDINGS[0] if path.is_dir() else ending(path)
+    return next((known for known in FORMATS if suffix in known.endings), None)

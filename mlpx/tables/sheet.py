@@ -28,19 +28,19 @@ MISSING_WORDS = (
 
 
 class Batch(NamedTuple):
-    """Some of a table's rows."""
+    """A batch of a table's rows."""
 
     cells: pl.DataFrame  # Its columns are in the order of the sheet's names.
-    lines: np.ndarray  # Where each row is in the file, from 1.
+    lines: np.ndarray  # Each row's line in the file, from 1.
 
     def part(self, start: int, end: int | None = None) -> "Batch":
         return Batch(self.cells[start:end], self.lines[start:end])
 
-    def without(self, places: Sequence[int] | np.ndarray) -> "Batch":
-        if not len(places):
+    def without(self, positions: Sequence[int] | np.ndarray) -> "Batch":
+        if not len(positions):
             return self
         kept = np.ones(len(self.lines), bool)
-        kept[places] = False
+        kept[positions] = False
         return Batch(self.cells.filter(kept), self.lines[kept])
 
 
@@ -49,8 +49,9 @@ class Expected(NamedTuple):
 
     names: Sequence[str] = ()
     header: bool | None = None
-    literal: bool = False  # See `Layout.literal`.
-    extent: Extent | None = None  # Of a run's own file, in which nothing is looked for again.
+    literal: bool = False  # See `Schema.literal`.
+    # For a run's own file: where its data lies, so that nothing is guessed again.
+    extent: Extent | None = None
 
 
 @dataclass
@@ -66,12 +67,13 @@ class Sheet:
     line_word: str = "row"
     typed: bool = False  # Whether the format tells numbers from text, so that "1" is a label.
     frame: bool = False  # It came from Python, so every row is data.
-    first_line: int = 1  # Rows of data start here.
-    title_lines: int = 0  # Those above the table.
-    unit_lines: list[int] = field(default_factory=list)  # Those between the header and the data.
+    first_line: int = 1  # The line on which the data starts.
+    title_lines: int = 0  # The number of lines above the table.
+    # The lines between the header and the data.
+    unit_lines: list[int] = field(default_factory=list)
     # These three are complete after the last batch.
     left_out: list[int] = field(default_factory=list)  # Lines that are not data.
-    guesses: list[Guess] = field(default_factory=list)  # Why they are not.
+    guesses: list[Guess] = field(default_factory=list)  # Why those lines are not data.
     warnings: list[MlpxWarning] = field(default_factory=list)
     # The header as the file spells it. None where the format has no room for titles and notes.
     header_rows: list[list[str]] | None = None
@@ -80,7 +82,7 @@ class Sheet:
 
     def __post_init__(self) -> None:
         check_columns(self.path, len(self.names))
-        self.unnamed = {place for place, name in enumerate(self.names) if not tidy(name)}
+        self.unnamed = {position for position, name in enumerate(self.names) if not tidy(name)}
         self.names = [tidy(name) or f"column_{n}" for n, name in enumerate(self.names, start=1)]
         if twice := [name for name, count in Counter(self.names).items() if count > 1]:
             raise UsageError(
@@ -88,10 +90,10 @@ class Sheet:
                 "Rename one. If that row is not the header, set dataset.header or "
                 "dataset.skip_rows",
             )
-        self._places = {name: place for place, name in enumerate(self.names)}
+        self._positions = {name: position for position, name in enumerate(self.names)}
         self._alike: dict[str, list[int]] = {}
-        for place, name in enumerate(self.names):
-            self._alike.setdefault(folded(name), []).append(place)
+        for position, name in enumerate(self.names):
+            self._alike.setdefault(folded(name), []).append(position)
 
     def where(self, line: int) -> str:
         return f"{self.path}, {self.line_word} {line}"
@@ -100,19 +102,24 @@ class Sheet:
     def extent(self) -> Extent:
         return Extent(self.names, self.header, self.separator, self.first_line, self.left_out)
 
-    def place_of(self, name: str) -> int | None:
-        """By the exact name or, failing that, by the only one that is alike."""
+    def position_of(self, name: str) -> int | None:
+        """Find a column by its exact name, or else by the only one that folds to it."""
         key = folded(name)
         # "# rooms" and "rooms" are alike, because NumPy writes "# " before a header.
         other = key.removeprefix("# ") if key.startswith("# ") else f"# {key}"
         alike = self._alike.get(key) or self._alike.get(other, [])
-        return self._places.get(tidy(name), alike[0] if len(alike) == 1 else None)
+        return self._positions.get(tidy(name), alike[0] if len(alike) == 1 else None)
 
     def find(self, name: str, *, by_position: bool = True) -> int:
-        place = self.place_of(name)
-        if place is None and by_position and name.isdecimal() and 1 <= int(name) <= len(self.names):
+        position = self.position_of(name)
+        if (
+            position is None
+            and by_position
+            and name.isdecimal()
+            and 1 <= int(name) <= len(self.names)
+        ):
             return int(name) - 1
-        if place is None:
+        if position is None:
             raise UsageError(
                 f"{self.path} has no column {quoted(name)}.{nearest(name, self.names)}",
                 f"Its columns: {listed(self.names)}"
@@ -124,7 +131,7 @@ class Sheet:
                 else None,
                 *(f"mlpx {note}" for note in self.notes),
             )
-        return place
+        return position
 
 
 def batch_rows(columns: int) -> int:
@@ -136,21 +143,21 @@ def tidy(name: str) -> str:
 
 
 def folded(name: str) -> str:
-    if name.isascii():  # The same, but quicker: the search for a header folds thousands of cells.
+    if name.isascii():  # A fast path, since the search for a header folds thousands of cells.
         return " ".join(name.lower().split())
     return " ".join(unicodedata.normalize("NFKC", tidy(name)).casefold().split())
 
 
 def without_empty_rows(batch: Batch) -> Batch:
     """Drop the rows of a text table in which every cell is blank."""
-    suspects = np.arange(len(batch.lines))
+    candidates = np.arange(len(batch.lines))
     for column in batch.cells:
-        cells = column if len(suspects) == len(column) else column.gather(suspects)
+        cells = column if len(candidates) == len(column) else column.gather(candidates)
         # A quick proof that no cell is blank: all white space sorts before "!" or after ASCII.
         filled = len(cells) and not cells.has_nulls()
         if filled and str(cells.min()) >= "!" and str(cells.max()) < "\x7f":
             return batch
-        suspects = suspects[(cells.str.strip_chars().fill_null("") == "").to_numpy()]
-        if not len(suspects):
+        candidates = candidates[(cells.str.strip_chars().fill_null("") == "").to_numpy()]
+        if not len(candidates):
             return batch
-    return batch.without(suspects)
+    return batch.without(candidates)

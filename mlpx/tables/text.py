@@ -16,7 +16,7 @@ CONTROL_CODES = frozenset([*range(9), *range(14, 26)])
 
 @contextmanager
 def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
-    """Every kind of line end arrives as a line feed."""
+    """Open a text file, with every line ending translated to a line feed."""
     opener = gzip.open if is_gzipped(path) else open
     try:
         with reading(path), opener(path, "rt", encoding=encoding) as file:
@@ -30,7 +30,7 @@ def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
 
 
 def is_binary(path: Path, encoding: str) -> bool:
-    """Whether a file starts with control codes of several kinds, as no table of text does."""
+    """Return whether a file starts with several different control codes, as no text table does."""
     with reading(path), (gzip.open if is_gzipped(path) else open)(path, "rb") as file:
         start = file.read(4096)
     # UTF-16 and UTF-32 are text, though their bytes look like control codes.

@@ -18,15 +18,16 @@ from mlpx.tables.workbook_cells import as_text
 from mlpx.tables.xlsx_outline import FREE_CELLS, check_extent
 
 XLSX_ENDINGS = (".xlsx", ".xlsm")
-LITERAL_FREE_CELLS = 2**26  # About 4 GB: a sheet that a run was trained on must still open.
+# About 4 GB, since a sheet that a stored run was trained on must still open.
+LITERAL_FREE_CELLS = 2**26
 
 
-def open_workbook(path: Path, dataset: DatasetConfig, expected: Expected) -> Sheet:
+def open_workbook(path: Path, settings: DatasetConfig, expected: Expected) -> Sheet:
     from python_calamine import CalamineError, CalamineWorkbook
 
     literal, is_ods = expected.literal, ending(path) == ".ods"
     with reading(path, CalamineError, ValueError), CalamineWorkbook.from_path(path) as book:
-        names, name = book.sheet_names, _sheet_name(path, book, dataset, expected)
+        names, name = book.sheet_names, _sheet_name(path, book, settings, expected)
         if ending(path) in XLSX_ENDINGS:
             check_extent(path, name, LITERAL_FREE_CELLS if literal else FREE_CELLS)
         grid = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
@@ -34,9 +35,9 @@ def open_workbook(path: Path, dataset: DatasetConfig, expected: Expected) -> She
         merges = ods_merges(path, name) if is_ods else grid.merged_cell_ranges
         columns = list(map(as_text, zip(*grid.to_python(empty_as_none=True), strict=True)))
     top, left = grid.start or (0, 0)
-    text = pl.DataFrame({str(place): column for place, (column, _) in enumerate(columns)})
+    text = pl.DataFrame({str(position): column for position, (column, _) in enumerate(columns)})
     rows = Batch(text, np.arange(top + 1, top + len(text) + 1))
-    rows = without_empty_rows(rows.part(max((dataset.skip_rows or 0) - top, 0)))
+    rows = without_empty_rows(rows.part(max((settings.skip_rows or 0) - top, 0)))
     others = f"read the sheet {quoted(name)}; dataset.sheet takes one of: {listed(names)}"
     if rows.cells.is_empty():
         raise UsageError(f"the sheet of {path} is empty.", others)
@@ -45,30 +46,32 @@ def open_workbook(path: Path, dataset: DatasetConfig, expected: Expected) -> She
         start = int(rows.lines.searchsorted(extent.first_line))
         heading, header = Heading(extent.names, start, start, start), extent.header
     else:
-        header = (heading := read_heading(head, expected, dataset)).header
+        header = (heading := read_heading(head, expected, settings)).header
     notes = [others] if len(names) > 1 else []
     body, filled = _fill_merges(rows.part(heading.body), [] if literal else merges, left)
     notes += [f"filled {counted(filled, 'range')} of merged cells"] if filled else []
-    for place, spans in enumerate(spans for _, spans in columns):
+    for position, spans in enumerate(spans for _, spans in columns):
         if spans is None:
             continue
-        cells, own = body.cells.to_series(place), spans.gather(body.lines - top - 1)
-        if 0 < own.count() == cells.count():  # As text, 3:05:00 could be taken for a time of day.
-            body = Batch(body.cells.with_columns(own.alias(cells.name)), body.lines)
+        cells, durations = body.cells.to_series(position), spans.gather(body.lines - top - 1)
+        if (
+            0 < durations.count() == cells.count()
+        ):  # As text, 3:05:00 could be taken for a time of day.
+            body = Batch(body.cells.with_columns(durations.alias(cells.name)), body.lines)
     sheet = Sheet(path, heading.names, iter([body]), header, notes=notes)
     sheet.first_line = int(body.lines[0]) if len(body.lines) else 1
     sheet.title_lines = int(rows.lines[heading.start]) - 1 if heading.start else 0
-    heading.tell(sheet, head, rows.lines[:HEAD_ROWS].tolist())
+    heading.describe_in(sheet, head, rows.lines[:HEAD_ROWS].tolist())
     return sheet
 
 
-def _sheet_name(path: Path, book: Any, dataset: DatasetConfig, expected: Expected) -> str:
+def _sheet_name(path: Path, book: Any, settings: DatasetConfig, expected: Expected) -> str:
     from python_calamine import SheetVisibleEnum
 
     if not (names := book.sheet_names):
         raise UsageError(f"{path} has no sheets.")
     # The sheet that training named need not be in a later file that has only one.
-    asked = None if expected.header is not None and len(names) == 1 else dataset.sheet
+    asked = None if expected.header is not None and len(names) == 1 else settings.sheet
     if asked is None:
         shown = (s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible)
         return next(shown, names[0])
@@ -97,9 +100,9 @@ def _fill_merges(body: Batch, merges: list[Merge], left: int) -> tuple[Batch, in
         if value is None or (stop - first > 1 and sum(map(bool, cells.row(top))) == 1):
             continue
         count += 1
-        for place in range(first, stop):
-            if place not in copies:
-                copies[place] = cells.to_series(place).to_numpy().copy()
-            copies[place][top:end] = value
+        for position in range(first, stop):
+            if position not in copies:
+                copies[position] = cells.to_series(position).to_numpy().copy()
+            copies[position][top:end] = value
     filled = [pl.Series(cells.columns[n], copy.tolist(), pl.String) for n, copy in copies.items()]
     return Batch(cells.with_columns(filled), lines), count

@@ -1,4 +1,4 @@
-"""Turns the Python values of a sheet's column into text, and finds its lengths of time."""
+"""Turns the Python values of a sheet's column into text, and finds its durations."""
 
 import re
 from collections.abc import Sequence
@@ -10,29 +10,30 @@ import polars as pl
 DAY_ZERO = datetime(1899, 12, 31)
 # A time of day that passes 24 hours comes as a date before this one.
 FIRST_REAL_DATE = datetime(1900, 3, 1)
-_ODS_SPAN = re.compile(r"(-?)PT(\d+)H(\d+)M([\d.]+)S")  # One that is no time of day comes so.
+# An ods duration of 24 hours or more comes as such text.
+_ODS_SPAN = re.compile(r"(-?)PT(\d+)H(\d+)M([\d.]+)S")
 
 
 def as_text(cells: Sequence[Any]) -> tuple[pl.Series, pl.Series | None]:
-    """The text and, if the column holds lengths of time, those, with null for its other cells."""
-    kinds = set(map(type, cells[1:]))
-    if kinds <= {float, type(None)}:  # Most columns, below their header.
+    """Return the cells as text and, if the column holds durations, as durations or nulls."""
+    types = set(map(type, cells[1:]))
+    if types <= {float, type(None)}:  # This covers most columns, below their header.
         numbers = pl.Series(cells[1:], dtype=pl.Float64).cast(pl.String).str.strip_suffix(".0")
         return pl.Series([_text(cells[0])], dtype=pl.String).append(numbers), None
     spans = list(map(_span, cells))
-    if not _are_lengths(cells, spans):
+    if not _are_durations(cells, spans):
         return pl.Series(list(map(_text, cells)), dtype=pl.String), None
     text = [_text(cell if span is None else span) for cell, span in zip(cells, spans, strict=True)]
     return pl.Series(text, dtype=pl.String), pl.Series(spans, dtype=pl.Duration("ms"))
 
 
-def _are_lengths(cells: Sequence[Any], spans: list[timedelta | None]) -> bool:
-    """Times of day alone are not, nor are early dates that are whole or stand among later ones."""
-    kinds = {type(cell) for cell, span in zip(cells, spans, strict=True) if span is not None}
-    if kinds & {timedelta, str}:
+def _are_durations(cells: Sequence[Any], spans: list[timedelta | None]) -> bool:
+    """Return whether these are durations, and not times of day or real dates from 1900."""
+    types = {type(cell) for cell, span in zip(cells, spans, strict=True) if span is not None}
+    if types & {timedelta, str}:
         return True
     real = any(isinstance(c, date) and s is None for c, s in zip(cells, spans, strict=True))
-    return bool(kinds & {date, datetime}) and kinds != {date} and not real
+    return bool(types & {date, datetime}) and types != {date} and not real
 
 
 def _span(cell: Any) -> timedelta | None:

@@ -22,7 +22,7 @@ WRITERS: dict[str, Format] = {
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 _FORMULA = r"^\s*[=+\-@＝＋－＠]"
-# What starts like a formula and is none: a signed number, or signs alone, such as - or +/-.
+# These start like a formula but are not: a signed number, or signs alone, such as - or +/-.
 _NUMBER = r"[+\-] ?(\p{Sc} ?)?([\d.,:'\s]*\d\.?([eE][+\-]?\d+)?|(?i:inf|infinity|nan)) ?[%\p{Sc}]?"
 _HARMLESS = rf"^\s*({_NUMBER}|[=+\-@/<>\s]+)\s*$"
 
@@ -36,7 +36,7 @@ def check_writable(path: Path) -> None:
 def write_table(frames: Iterable[pl.DataFrame], name: Path, draft: Path) -> int:
     """Write to `draft` in the format of `name`.
 
-    Gives the number of cells that got a ' in front, so that a spreadsheet does not run them.
+    Returns the number of cells that got a ' in front, so that a spreadsheet does not run them.
     """
     known, guarded = WRITERS[ending(name)], 0
     assert known.write

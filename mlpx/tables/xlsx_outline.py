@@ -12,15 +12,15 @@ from mlpx.errors import UsageError, quoted
 from mlpx.tables.limits import MAX_SPARSE_CELLS, ZIP_ERRORS, check_density, reading
 
 BLOCK_BYTES = 2**23
-FREE_CELLS = MAX_SPARSE_CELLS // 4  # A sheet that spans no more may be as empty as it likes.
+FREE_CELLS = MAX_SPARSE_CELLS // 4  # A sheet up to this size may be as sparse as it likes.
 _ADDRESS = r"([A-Za-z]{1,6})([0-9]{1,12})"
-# The opening of a cell that holds something: one that is only formatted takes no room.
+# The opening tag of a cell with content. A cell that is only formatted takes no memory.
 _CELL = rf"""<(?:\w+:)?c\s(?:[^>]*\s)?r=["']{_ADDRESS}["'](?:[^>]*[^/>])?>\s*<[^/]"""
 _DAMAGE = (*ZIP_ERRORS, LookupError, ElementTree.ParseError)
 
 
 def _member(path: Path, name: str) -> str:
-    """Where the sheet lies in its workbook's archive."""
+    """Return the sheet's path in its workbook's archive."""
     with reading(path, *_DAMAGE), zipfile.ZipFile(path) as archive:
         members = {name.lower().replace("\\", "/"): name for name in archive.namelist()}
         book, links = (
@@ -63,7 +63,7 @@ def check_extent(path: Path, name: str, free_cells: int) -> None:
 
 
 def _blocks(path: Path, member: str) -> Iterator[str]:
-    """The sheet's XML, in pieces that keep the opening of each cell whole."""
+    """Yield the sheet's XML in pieces that keep each cell's opening tag whole."""
     with (
         reading(path, *_DAMAGE),
         zipfile.ZipFile(path) as archive,

@@ -20,7 +20,7 @@ def write_xlsx(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError, FileSizeError
 
-    # Packed in memory: an archive that fails on a full disk prints a traceback as it is freed.
+    # Pack in memory: an archive that fails on a full disk prints a traceback as it is freed.
     packed = io.BytesIO()
     with tempfile.TemporaryDirectory(dir=Path(file.name).parent, prefix=".parts") as folder:
         options = {
@@ -35,7 +35,7 @@ def write_xlsx(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
         try:
             book.close()
         except FileCreateError as error:
-            # Frees the open archive now. Freed after `packed`, it would print a traceback.
+            # Free the open archive now. Freed after `packed`, it would print a traceback.
             traceback.clear_frames(error.args[0].__traceback__)
             raise error.args[0] from None  # The OSError that it wraps.
         except FileSizeError:
@@ -44,7 +44,7 @@ def write_xlsx(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
 
 
 def _fill(sheet: Any, frames: Iterable[pl.DataFrame]) -> None:
-    # Left alone, the library would turn text that starts with = or {= into a formula.
+    # By default, the library would turn text that starts with = or {= into a formula.
     sheet.add_write_handler(str, _write_text)
     sheet.add_write_handler(int, _write_exact)
     sheet.add_write_handler(Decimal, _write_exact)
@@ -71,7 +71,7 @@ def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> in
 def _write_exact(
     sheet: Any, row: int, column: int, number: int | Decimal, *style: Any
 ) -> int | None:
-    """A number with more digits than a spreadsheet keeps, such as a long ID, goes in as text."""
+    """Write a number as text if it has more digits than a spreadsheet keeps, as a long ID may."""
     text = f"{Decimal(number):f}"
     digits = (text.rstrip("0") if "." in text else text).replace(".", "").lstrip("-0")
     return _write_text(sheet, row, column, text, *style) if len(digits) > XLSX_DIGITS else None

@@ -1,8 +1,8 @@
-"""What every task provides, from the user's targets to a loss, and from outputs to answers.
+"""The interface of a task: from targets to a loss, and from outputs to predictions.
 
-A network's *estimates* are what its output layer gives: a log-probability for each class or
-label, or scaled targets. *Truth* is the targets as they are scored: class numbers, or the user's
-own units. A *decision* is all that lies between estimates and answers: calibration and thresholds.
+*Outputs* are what a network's last layer gives: a log-probability for each class or label, or
+scaled targets. *Truth* is the targets as they are scored: class numbers, or values in the user's
+units. A *decision* is the rule between outputs and predictions: calibration and thresholds.
 """
 
 from abc import ABC, abstractmethod
@@ -18,57 +18,58 @@ from mlpx.config.guess import Guess
 from mlpx.config.schema import TaskConfig
 from mlpx.config.settings import SETTINGS, Flat, keys_of
 from mlpx.config.stages import Stage
-from mlpx.data.dataset import Source
+from mlpx.data.dataset import Dataset
 from mlpx.data.encoder.base import Encoded, Encoder
-from mlpx.data.rows import Rows, TargetKind, Values
+from mlpx.data.rows import Rows, TargetType, Values
 from mlpx.data.store import Store
 from mlpx.errors import UsageError, listed, nearest, quoted
-from mlpx.runs.records import RunRecord, Scores, TargetRecord
-from mlpx.tasks.metrics import METRICS, Answers, defined, metric_key, score
+from mlpx.records import RunRecord, Scores, TargetRecord
+from mlpx.tasks.metrics import METRICS, Predictions, defined, metric_key, score
 from mlpx.tasks.profile import TargetProfile
 from mlpx.warnings import MlpxWarning
 
 if TYPE_CHECKING:
     import polars as pl
 
-Estimates = Float[Any, "rows outputs"]
-Targets = Shaped[Any, "rows ..."]  # As the loss takes them.
+Outputs = Float[Any, "rows outputs"]
+Targets = Shaped[Any, "rows ..."]  # In the form that the loss takes.
 Truth = Shaped[np.ndarray, "rows ..."]
 ByMember = Float[Any, "members rows outputs"]
 Shares = Float[np.ndarray, " members"]
 PerRow = Float[Any, " rows"]
-Loss = Callable[[Any, Estimates, Targets], PerRow]  # Its first argument is the task.
+Loss = Callable[[Any, Outputs, Targets], PerRow]  # Its first argument is the task.
 COMMON_SETTINGS = ("name", "output", "loss", "non_negative")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Task(ABC):
-    """A kind of prediction. An instance is fitted to the targets of some training rows."""
+    """A type of prediction, such as regression. An instance is fitted to the training targets."""
 
     name: ClassVar[str]
-    target_kind: ClassVar[TargetKind]
-    outputs: ClassVar[tuple[str, ...]]  # Its output layers. The first is the default.
-    losses: ClassVar[Mapping[str, Loss]]  # Likewise.
+    target_type: ClassVar[TargetType]
+    output_layers: ClassVar[tuple[str, ...]]  # The choices for `task.output`, the default first.
+    losses: ClassVar[Mapping[str, Loss]]  # The choices for `task.loss`, the default first.
     settings: ClassVar[
         tuple[str, ...]
-    ]  # Those under `task.` that it takes, beside COMMON_SETTINGS.
+    ]  # The settings under `task.` that it takes, beside COMMON_SETTINGS.
     metrics: ClassVar[tuple[str, ...]]
     headline_metrics: ClassVar[tuple[str, ...]]
     main_metric: ClassVar[str]  # Shown after every epoch.
     ranking_metric: ClassVar[str]
-    order_metrics: ClassVar[tuple[str, ...]] = ()  # Those that no calibration can move.
+    # Metrics that depend only on the order of the scores.
+    order_metrics: ClassVar[tuple[str, ...]] = ()
     baseline_name: ClassVar[str]
     charts: ClassVar[tuple[str, ...]]  # The titles of the report's charts that suit it.
-    # Charts of its own, by title. Each draws the predictions on Matplotlib's axes.
-    own_charts: ClassVar[Mapping[str, Callable[[Any, Any], None]]] = MappingProxyType({})
+    # Extra charts by title. Each is called with Matplotlib's axes and the predictions.
+    custom_charts: ClassVar[Mapping[str, Callable[[Any, Any], None]]] = MappingProxyType({})
     has_intervals: ClassVar[bool] = True  # Whether `predict --interval` applies to it.
 
     config: TaskConfig
-    names: list[str]  # Of the target columns.
+    names: list[str]  # The names of the target columns.
     output: str
     # The weighted mean of the training targets, or each class's or label's share of them.
     prior: list[float] | None = None
-    own_loss: Callable[[Estimates, Targets], PerRow] | None = None
+    user_loss: Callable[[Outputs, Targets], PerRow] | None = None
 
     # Choosing and fitting
 
@@ -84,34 +85,28 @@ class Task(ABC):
 
     @classmethod
     def strata(cls, columns: list[Values]) -> np.ndarray | None:
-        """A code for each row, if a split should keep each code's share."""
+        """Return each row's stratum for a stratified split, or None to split without strata."""
         return None
 
     @classmethod
-    def outputs_for(cls, config: TaskConfig) -> dict[str, str]:
-        """From each value that `task.output` may have to its layer. The first is the default."""
-        return {name: name for name in cls.outputs}
+    def output_layers_for(cls, config: TaskConfig) -> dict[str, str]:
+        """Map each allowed value of `task.output` to its layer. The first is the default."""
+        return {name: name for name in cls.output_layers}
 
     @classmethod
-    def fit(cls, source: Source, train: np.ndarray, config: TaskConfig) -> Self:
-        outputs = cls.outputs_for(config)
-        if (output := config.output or next(iter(outputs))) not in outputs:
+    def fit(cls, dataset: Dataset, train: np.ndarray, config: TaskConfig) -> Self:
+        layers = cls.output_layers_for(config)
+        if (output := config.output or next(iter(layers))) not in layers:
             raise UsageError(
-                f"task.output must be {' or '.join(outputs)} for this task and loss, not {output}."
+                f"task.output must be {' or '.join(layers)} for this task and loss, not {output}."
             )
         cls._check_settings(vars(config))
-        task = cls(config=config, names=source.target_names, output=outputs[output])
-        task = task._fitted(columns := [column[train] for column in source.rows.targets], source)
-        weights = np.ones(len(train)) if source.rows.weights is None else source.rows.weights[train]
-        return replace(
-            task,
-            prior=task._prior(
-                task.truth(
-                    columns,
-                ),
-                weights,
-            ),
+        task = cls(config=config, names=dataset.target_names, output=layers[output])
+        task = task._fitted(columns := [column[train] for column in dataset.rows.targets], dataset)
+        weights = (
+            np.ones(len(train)) if dataset.rows.weights is None else dataset.rows.weights[train]
         )
+        return replace(task, prior=task._prior(task.truth(columns), weights))
 
     @classmethod
     def unused_settings(cls) -> list[str]:
@@ -121,24 +116,24 @@ class Task(ABC):
 
     @classmethod
     def _check_settings(cls, settings: Mapping[str, Any]) -> None:
-        """Settings that are unset by default name classes or thresholds, so no preset has them."""
+        """Refuse other tasks' settings that default to null, as only a user sets them."""
         for key in cls.unused_settings():
             if settings.get(key) is not None and SETTINGS[f"task.{key}"].default is None:
                 raise UsageError(f"task.{key} has no meaning for this task, which is {cls.name}.")
 
     @abstractmethod
-    def _fitted(self, columns: list[Values], source: Source) -> Self:
-        """With what the training rows' targets show."""
+    def _fitted(self, columns: list[Values], dataset: Dataset) -> Self:
+        """Return a copy that is fitted to these training targets."""
 
     @abstractmethod
     def _prior(self, truth: Truth, weights: PerRow) -> list[float]: ...
 
     def guesses(self, columns: list[Values]) -> list[Guess]:
-        """Those that fitting it to these targets made."""
+        """Return the guesses that fitting to these targets made."""
         return []
 
     def to_json(self) -> dict[str, Any]:
-        stored = (each.name for each in fields(self) if each.name not in ("config", "own_loss"))
+        stored = (each.name for each in fields(self) if each.name not in ("config", "user_loss"))
         return {"task": self.name} | {name: getattr(self, name) for name in stored}
 
     @classmethod
@@ -162,7 +157,7 @@ class Task(ABC):
             )
 
     def check_scored(self, metric: str) -> None:
-        """Refuse also a metric that the task has only with other settings."""
+        """Refuse a metric that this task does not report under its settings."""
         self.check_metric(metric)
         if metric not in (known := ("loss", *self.scored_metrics)):
             raise UsageError(f"this run has no metric {metric}.", f"Its metrics: {listed(known)}")
@@ -171,22 +166,22 @@ class Task(ABC):
 
     @property
     def width(self) -> int:
-        """How many units the last layer has."""
+        """The number of units in the last layer."""
         return len(self.names)
 
     @property
-    def estimate_width(self) -> int:
+    def output_width(self) -> int:
         return self.width
 
     @property
     def constant_outputs(self) -> Float[np.ndarray, " units"]:
-        """What the last layer of a network that knows no feature should give."""
+        """The last layer's output for a constant prediction, which initialises its bias."""
         return np.zeros(self.width)
 
     def encode(
         self, encoder: Encoder, rows: Rows, index: np.ndarray, store: Store | None = None
     ) -> Encoded:
-        """The chosen rows as a network trains on them and is scored on them."""
+        """Encode the chosen rows' features, targets and weights."""
         if len(rows.targets) != len(self.names):
             raise UsageError(f"the model has {len(self.names)} targets, not {len(rows.targets)}.")
         truth = self.truth([column[index] for column in rows.targets])
@@ -208,92 +203,92 @@ class Task(ABC):
         return truth
 
     def amounts(self, columns: list[Values]) -> Float[np.ndarray, "rows amounts"]:
-        """The targets that are quantities, which a feature may follow in a straight line."""
+        """Return the numeric targets, against which features are tested for a linear trend."""
         return np.empty((len(columns[0]), 0))
 
     def loss_weights(self, truth: Truth, sample_weights: PerRow | None) -> PerRow | None:
         return sample_weights
 
-    def loss(self, estimates: Estimates, targets: Targets) -> PerRow:
-        if self.own_loss:
-            return self.own_loss(estimates, targets)
-        return self.losses[self.config.loss or next(iter(self.losses))](self, estimates, targets)
+    def loss(self, outputs: Outputs, targets: Targets) -> PerRow:
+        if self.user_loss:
+            return self.user_loss(outputs, targets)
+        return self.losses[self.config.loss or next(iter(self.losses))](self, outputs, targets)
 
     @property
     def loss_key(self) -> Hashable:
-        """Equal for tasks whose `loss` and `tally` can share compiled code."""
+        """A key that is equal for tasks whose `loss` and `metric_terms` can share compiled code."""
         config = self.config
-        return self.name, self.own_loss, config.loss, config.huber_delta, config.label_smoothing
+        return self.name, self.user_loss, config.loss, config.huber_delta, config.label_smoothing
 
     @abstractmethod
-    def tally(self, estimates: Estimates, targets: Targets) -> Float[Any, "rows tallies"]:
-        """What training sums over the rows, so as to show the main metric without a second pass."""
+    def metric_terms(self, outputs: Outputs, targets: Targets) -> Float[Any, "rows terms"]:
+        """Return the terms that training sums, to report the main metric without a second pass."""
 
     @abstractmethod
-    def main_score(self, mean_tally: Float[np.ndarray, " tallies"]) -> float: ...
+    def main_score(self, mean_terms: Float[np.ndarray, " terms"]) -> float: ...
 
-    # From estimates to answers
+    # From outputs to predictions
 
     @abstractmethod
-    def combine(self, estimates: ByMember, shares: Shares | None = None) -> Estimates:
-        """An ensemble's estimates. By default its members count alike; `shares` sum to 1."""
+    def combine(self, outputs: ByMember, shares: Shares | None = None) -> Outputs:
+        """Average an ensemble's outputs, equally or by `shares` that sum to 1."""
 
-    def calibrated(self, estimates: Estimates, held_out: Encoded, train: Encoded) -> Self:
-        """With its decision fitted to held-out rows."""
+    def calibrated(self, outputs: Outputs, held_out: Encoded, train: Encoded) -> Self:
+        """Return a copy whose decision rule is fitted to held-out rows."""
         return self
 
     @property
     def decision(self) -> dict[str, Any] | None:
-        """What `calibrated` sets, for the run's record."""
+        """The fields that `calibrated` sets, for the run's record."""
         return None
 
     def with_decision(self, decision: dict[str, Any] | None) -> Self:
         return replace(self, **decision or {})
 
     def deciding(self, changes: Flat) -> Self:
-        """With the threshold or the costs that `changes` gives. Its other keys are ignored."""
+        """Return a copy with the threshold or the costs in `changes`. Other keys are ignored."""
         self._check_settings(decision_settings(changes))
         return self
 
-    def stored_answers(self, answers: Answers) -> dict[str, np.ndarray]:
-        """What a run keeps of its held-out answers, with a line for each row."""
-        return answers.arrays
+    def stored_predictions(self, predictions: Predictions) -> dict[str, np.ndarray]:
+        """Return the arrays in which a run stores its held-out predictions."""
+        return predictions.arrays
 
     @classmethod
-    def from_stored(cls, arrays: Mapping[str, np.ndarray], record: RunRecord) -> Answers:
-        """The predictions whose arrays `stored_answers` gave."""
-        return Answers(arrays["truth"], arrays["predicted"], weights=arrays.get("weights"))
+    def from_stored(cls, arrays: Mapping[str, np.ndarray], record: RunRecord) -> Predictions:
+        """Rebuild predictions from the arrays of `stored_predictions`."""
+        return Predictions(arrays["truth"], arrays["predicted"], weights=arrays.get("weights"))
 
     @abstractmethod
-    def answers(self, estimates: Estimates, truth: Truth | None = None) -> Answers: ...
+    def predictions(self, outputs: Outputs, truth: Truth | None = None) -> Predictions: ...
 
-    def answers_for(self, estimates: Estimates, rows: Encoded) -> Answers:
-        """Beside the rows' truth, and weighted as the rows are."""
-        return replace(self.answers(estimates, rows.truth), weights=rows.sample_weights)
-
-    @abstractmethod
-    def constant_answers(self, truth: Truth, weights: PerRow) -> Answers:
-        """Those of a model that knows the training targets, and no feature."""
+    def predictions_for(self, outputs: Outputs, rows: Encoded) -> Predictions:
+        """Return the predictions for these rows, with their truth and their sample weights."""
+        return replace(self.predictions(outputs, rows.truth), weights=rows.sample_weights)
 
     @abstractmethod
-    def output_columns(self, answers: Answers) -> "pl.DataFrame":
-        """What `mlpx predict` writes."""
+    def constant_predictions(self, truth: Truth, weights: PerRow) -> Predictions:
+        """Return the baseline's predictions, which use the training targets and no feature."""
+
+    @abstractmethod
+    def output_columns(self, predictions: Predictions) -> "pl.DataFrame":
+        """Return the columns that `mlpx predict` writes."""
 
     @property
     @abstractmethod
     def value_columns(self) -> dict[str, str]:
-        """For each number that is predicted: what it is of, and its column in `mlpx predict`."""
+        """The name of each predicted number, mapped to its column in `mlpx predict`."""
 
     @property
     def main_value(self) -> int:
-        """Which of those `explain` takes by default."""
+        """The position in `value_columns` of the number that `explain` explains by default."""
         return 0
 
     @abstractmethod
-    def onnx_outputs(self, graph: Any, estimates: Any) -> None:
+    def onnx_outputs(self, graph: Any, outputs: Any) -> None:
         """Declare the outputs of an ONNX graph, given the ensemble's outputs in float64."""
 
-    # Scores, and words for people
+    # Scores, descriptions and warnings
 
     @property
     def scored_metrics(self) -> tuple[str, ...]:
@@ -301,35 +296,35 @@ class Task(ABC):
 
     def scores(
         self,
-        estimates: Estimates,
+        outputs: Outputs,
         rows: Encoded,
         names: Iterable[str] = (),
-        answers: Answers | None = None,
+        predictions: Predictions | None = None,
     ) -> Scores:
-        """`loss` and the named metrics, or all of them. `answers` are by default this task's."""
-        scores = {"loss": defined(self.mean_loss(estimates, rows))}
+        """Compute `loss` and the named metrics, or all metrics if none is named."""
+        scores = {"loss": defined(self.mean_loss(outputs, rows))}
         if others := [name for name in names or self.scored_metrics if name != "loss"]:
             with np.errstate(all="ignore"):
-                scores |= score(answers or self.answers_for(estimates, rows), others)
+                scores |= score(predictions or self.predictions_for(outputs, rows), others)
         return scores
 
-    def mean_loss(self, estimates: Estimates, rows: Encoded) -> float:
-        return float(np.average(self.row_losses(estimates, rows), weights=rows.sample_weights))
+    def mean_loss(self, outputs: Outputs, rows: Encoded) -> float:
+        return float(np.average(self.row_losses(outputs, rows), weights=rows.sample_weights))
 
-    def row_losses(self, estimates: Estimates, rows: Encoded) -> PerRow:
-        """With any class weights, and without the sample weights."""
+    def row_losses(self, outputs: Outputs, rows: Encoded) -> PerRow:
+        """Return each row's loss, with class weights but without sample weights."""
         with np.errstate(all="ignore"):
-            losses = np.asarray(self.loss(estimates, rows.targets), np.float64)
+            losses = np.asarray(self.loss(outputs, rows.targets), np.float64)
             by_class = self.loss_weights(rows.truth, None)
             return losses if by_class is None else losses * by_class
 
-    def baseline(self, answers: Answers) -> Scores:
-        """The scores of a constant answer to the same rows."""
-        constant = self.constant_answers(answers.truth, answers.draws[0])
-        return score(replace(constant, weights=answers.weights), self.scored_metrics)
+    def baseline(self, predictions: Predictions) -> Scores:
+        """Score a constant prediction on the same rows."""
+        constant = self.constant_predictions(predictions.truth, predictions.draws[0])
+        return score(replace(constant, weights=predictions.weights), self.scored_metrics)
 
-    def scores_by_label(self, answers: Answers) -> dict[str, Scores]:
-        """Only a task with several labels has these."""
+    def scores_by_label(self, predictions: Predictions) -> dict[str, Scores]:
+        """Return each label's scores, if the task has several labels."""
         return {}
 
     @property
@@ -340,11 +335,11 @@ class Task(ABC):
 
     @classmethod
     def describe(cls, target: TargetRecord) -> str:
-        """What a run's summary adds to the task's name."""
+        """Return the text that follows the task's name in a run's summary."""
         return ""
 
-    def doubts(self, answers: Answers) -> list[MlpxWarning]:
-        """What is suspect about a finished model's answers."""
+    def warnings(self, predictions: Predictions) -> list[MlpxWarning]:
+        """Return warnings about a finished model's predictions."""
         return []
 
     def calibration_warnings(self) -> list[MlpxWarning]:
@@ -355,6 +350,6 @@ class Task(ABC):
 
 
 def decision_settings(changes: Flat) -> dict[str, Any]:
-    """The threshold and the costs among these overrides, by their names in `TaskConfig`."""
+    """Pick the threshold and the costs from overrides, keyed by their names in `TaskConfig`."""
     keys = (key for key in keys_of(Stage.DECISION) if key in changes)
     return {key.removeprefix("task."): SETTINGS[key].check(changes[key]) for key in keys}

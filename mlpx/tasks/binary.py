@@ -6,16 +6,16 @@ from typing import Self
 import numpy as np
 from jaxtyping import Int
 
-from mlpx.data.dataset import Source
+from mlpx.data.dataset import Dataset
 from mlpx.data.encoder.base import Encoded
 from mlpx.data.rows import Values
 from mlpx.errors import UsageError, quoted
-from mlpx.runs.records import TargetRecord
-from mlpx.tasks.base import Estimates
-from mlpx.tasks.calibration import FEWEST_FOR_THRESHOLD, best_threshold
+from mlpx.records import TargetRecord
+from mlpx.tasks.base import Outputs
+from mlpx.tasks.calibration import MIN_FOR_THRESHOLD, best_threshold
 from mlpx.tasks.labels import positive_class
-from mlpx.tasks.metrics import Answers
-from mlpx.tasks.multiclass import Multiclass, Probabilities, as_leanings
+from mlpx.tasks.metrics import Predictions
+from mlpx.tasks.multiclass import Multiclass, Probabilities, as_log_decision_weights
 from mlpx.tasks.profile import TargetProfile
 from mlpx.warnings import MlpxWarning, ScoreWarning
 
@@ -25,7 +25,7 @@ class Binary(Multiclass):
     """One class is the positive one, and is chosen when its probability reaches a threshold."""
 
     name = "binary"
-    outputs = ("sigmoid", "softmax", "sigmoids")
+    output_layers = ("sigmoid", "softmax", "sigmoids")
     settings = (*Multiclass.settings, "positive", "threshold")
     order_metrics = ("roc_auc", "average_precision")
 
@@ -46,14 +46,14 @@ class Binary(Multiclass):
             )
         super().check(profile)
 
-    def _fitted(self, columns: list[Values], source: Source) -> Self:
-        task = super()._fitted(columns, source)
+    def _fitted(self, columns: list[Values], dataset: Dataset) -> Self:
+        task = super()._fitted(columns, dataset)
         positive = positive_class(self.config.positive, task.classes, task.counts)
         return replace(task, positive=positive)
 
-    def calibrated(self, estimates: Estimates, held_out: Encoded, train: Encoded) -> Self:
-        task = super().calibrated(estimates, held_out, train)
-        probabilities = task.probabilities(estimates)[:, self.positive]
+    def calibrated(self, outputs: Outputs, held_out: Encoded, train: Encoded) -> Self:
+        task = super().calibrated(outputs, held_out, train)
+        probabilities = task.probabilities(outputs)[:, self.positive]
         positive = held_out.truth == self.positive
         best = best_threshold(positive, probabilities, self._sample_weights(held_out))
         return replace(task, auto_threshold=best)._decided()
@@ -69,14 +69,14 @@ class Binary(Multiclass):
     def has_auto_threshold(self) -> bool:
         return self.auto_threshold is not None
 
-    def stored_answers(self, answers: Answers) -> dict[str, np.ndarray]:
+    def stored_predictions(self, predictions: Predictions) -> dict[str, np.ndarray]:
         auto = replace(self, threshold=self.auto_threshold or 0.5)
-        return answers.arrays | {"predicted_auto": auto.choose(answers.probabilities)}
+        return predictions.arrays | {"predicted_auto": auto.choose(predictions.probabilities)}
 
     @property
-    def leanings(self) -> tuple[float, ...]:
+    def log_decision_weights(self) -> tuple[float, ...]:
         is_positive = np.arange(2) == self.positive
-        return as_leanings(np.where(is_positive, 1 - self.threshold, self.threshold))
+        return as_log_decision_weights(np.where(is_positive, 1 - self.threshold, self.threshold))
 
     def choose(self, probabilities: Probabilities) -> Int[np.ndarray, " rows"]:
         chosen = probabilities[:, self.positive] >= self.threshold
@@ -84,21 +84,21 @@ class Binary(Multiclass):
 
     @classmethod
     def describe(cls, target: TargetRecord) -> str:
-        place = target["positive"] or 0
-        share = target["counts"][place] / sum(target["counts"])
-        positive, negative = (quoted(target["classes"][place - i]) for i in (0, 1))
+        position = target["positive"] or 0
+        share = target["counts"][position] / sum(target["counts"])
+        positive, negative = (quoted(target["classes"][position - i]) for i in (0, 1))
         return f"{positive} is positive ({share:.1%}), against {negative}"
 
-    def doubts(self, answers: Answers) -> list[MlpxWarning]:
+    def warnings(self, predictions: Predictions) -> list[MlpxWarning]:
         advice = "Try task.class_weights=balanced or task.threshold=auto."
         if self.costs and self.config.threshold is None:
-            advice = "At these costs, no row is worth the other answer."
-        return [ScoreWarning(f"{doubt} {advice}") for doubt in super().doubts(answers)]
+            advice = "At these costs, predicting the other class never pays."
+        return [ScoreWarning(f"{warning} {advice}") for warning in super().warnings(predictions)]
 
     def calibration_warnings(self) -> list[MlpxWarning]:
         if self.config.threshold != "auto" or self.has_auto_threshold:
             return []
-        needs = f"task.threshold=auto needs {FEWEST_FOR_THRESHOLD} validation rows of each class"
+        needs = f"task.threshold=auto needs {MIN_FOR_THRESHOLD} validation rows of each class"
         return [ScoreWarning(f"{needs}, so the threshold stays at 0.5.")]
 
     def setting_warnings(self, validation_rows: int) -> list[MlpxWarning]:

@@ -9,7 +9,7 @@ from mlpx.config.schema import TaskConfig
 from mlpx.tasks.metrics import hits_by_threshold
 
 CALIBRATION_ROWS = 100_000
-FEWEST_FOR_THRESHOLD = 10
+MIN_FOR_THRESHOLD = 10
 # Calibrated logits are a weighted sum of three terms: the network's log-probabilities, minus the
 # log class weights, and the log class counts. A Gaussian prior holds the three coefficients near
 # these values, so that a few rows cannot move them far.
@@ -18,23 +18,23 @@ PRIOR_PRECISION = np.array([8.0, 1.0, 20.0])
 
 
 def is_wanted(config: TaskConfig) -> bool:
-    """`task.calibrate=null` calibrates only where the loss bends the probabilities."""
+    """Return whether to calibrate. By default, only if the loss distorts the probabilities."""
     bent = bool(config.label_smoothing or config.class_weights)
     return bent if config.calibrate is None else config.calibrate
 
 
 def calibrate(
-    estimates: Float[np.ndarray, "rows classes"],
+    outputs: Float[np.ndarray, "rows classes"],
     truth: Int[np.ndarray, " rows"],
     weights: Float[np.ndarray, " rows"],
     counts: Float[np.ndarray, " classes"],
     class_weights: list[float] | None,
 ) -> tuple[float, list[float]]:
-    """One over the temperature, and an offset for each class. `counts` are the training rows'."""
+    """Fit the inverse temperature and an offset for each class. `counts` are from training."""
     known = np.flatnonzero(truth >= 0)
     known = known[:: 1 + len(known) // CALIBRATION_ROWS]
     by_class = np.stack([-np.log(class_weights or np.ones(len(counts))), np.log(counts)])
-    fit = _fit(estimates[known], by_class, truth[known], weights[known])
+    fit = _fit(outputs[known], by_class, truth[known], weights[known])
     return float(fit[0]), (fit[1:] @ by_class).tolist()
 
 
@@ -43,11 +43,11 @@ def best_threshold(
     probabilities: Float[np.ndarray, " rows"],
     weights: Float[np.ndarray, " rows"],
 ) -> float | None:
-    """The threshold with the best weighted F1, halfway to the next probability down.
+    """Return the threshold with the best weighted F1, or None if a class has too few rows.
 
-    None if too few rows of either class support one.
+    The threshold lies halfway between the best probability and the next lower one.
     """
-    if min(positive.sum(), (~positive).sum()) < FEWEST_FOR_THRESHOLD:
+    if min(positive.sum(), (~positive).sum()) < MIN_FOR_THRESHOLD:
         return None
     levels, true, false = hits_by_threshold(positive, probabilities, weights)
     best = np.argmax(true / (true + false + true[-1]))
@@ -55,10 +55,11 @@ def best_threshold(
 
 
 def _fit(
-    estimates: np.ndarray, by_class: np.ndarray, truth: np.ndarray, weights: np.ndarray
+    outputs: np.ndarray, by_class: np.ndarray, truth: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """The terms' coefficients with the least log loss, by Newton's method in bounded steps."""
-    by_row = np.ascontiguousarray(estimates.T)  # Sums over a few classes are far quicker this way.
+    """Minimise the log loss over the three coefficients, by Newton's method with bounded steps."""
+    # Sums over a few classes are far quicker in this layout.
+    by_row = np.ascontiguousarray(outputs.T)
     true_terms = np.vstack([by_row[truth, np.arange(len(truth))], by_class[:, truth]]) @ weights
     fit = PRIOR_MEAN
     for _ in range(100):

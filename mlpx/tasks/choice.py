@@ -1,28 +1,29 @@
-"""Chooses the task for a source's targets."""
+"""Chooses the task for a dataset's targets."""
 
 from mlpx.config.guess import Guess
-from mlpx.data.dataset import Source
-from mlpx.data.rows import TargetKind
+from mlpx.data.dataset import Dataset
+from mlpx.data.rows import TargetType
 from mlpx.errors import UsageError, listed, nearest, quoted
 from mlpx.tasks import TASKS, Task
 from mlpx.tasks.profile import TargetProfile
 
-MANY_VALUES = 100  # More whole numbers than this are plainly a quantity, unless named otherwise.
+# With more distinct whole numbers than this, regression is not reported as a guess.
+MANY_VALUES = 100
 
 
-def target_kind(asked: str) -> TargetKind:
-    """What the reader is to make of the target's cells, given `task.name`."""
+def target_type(asked: str) -> TargetType:
+    """Return how the target's cells must be read for this `task.name`."""
     if asked not in ("auto", *TASKS):
         raise UsageError(
             f"there is no task {quoted(asked)}.{nearest(asked, TASKS)}",
             f"The tasks: auto, {listed(TASKS)}",
         )
-    return TASKS[asked].target_kind if asked in TASKS else "auto"
+    return TASKS[asked].target_type if asked in TASKS else "auto"
 
 
-def choose_task(source: Source, asked: str) -> tuple[type[Task], str, list[Guess]]:
-    """The task, and the reason for it. That is a guess if whole numbers could be either."""
-    profile = TargetProfile.of(source)
+def choose_task(dataset: Dataset, asked: str) -> tuple[type[Task], str, list[Guess]]:
+    """Return the task, the reason for it, and a guess if whole numbers could be classes or not."""
+    profile = TargetProfile.of(dataset)
     task = TASKS.get(asked) or next(task for task in TASKS.values() if task.suits(profile))
     task.check(profile)
     if asked in TASKS:

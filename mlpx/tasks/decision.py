@@ -13,12 +13,12 @@ import numpy as np
 
 from mlpx.config.schema import TaskConfig
 from mlpx.config.settings import Flat
-from mlpx.data.dataset import Source
+from mlpx.data.dataset import Dataset
 from mlpx.errors import UsageError
-from mlpx.runs.records import RunRecord
-from mlpx.tasks.base import ByMember, Estimates, Shares, Task, Truth, decision_settings
-from mlpx.tasks.calibration import FEWEST_FOR_THRESHOLD
-from mlpx.tasks.metrics import Answers
+from mlpx.records import RunRecord
+from mlpx.tasks.base import ByMember, Outputs, Shares, Task, Truth, decision_settings
+from mlpx.tasks.calibration import MIN_FOR_THRESHOLD
+from mlpx.tasks.metrics import Predictions
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -27,14 +27,14 @@ class Classification(Task):
 
     main_metric, ranking_metric = "accuracy", "log_loss"
     baseline_name = "majority baseline"
-    answers_type: ClassVar[type[Answers]] = Answers
+    predictions_type: ClassVar[type[Predictions]] = Predictions
 
-    text_labels: bool = False  # The file has types, and its labels are text, even "1".
-    costs: list[float] | None = None  # Of missing each class or label.
+    text_labels: bool = False  # The file is typed and stores its labels as text, even "1".
+    costs: list[float] | None = None  # The cost of missing each class or label.
 
     @classmethod
-    def fit(cls, source: Source, train: np.ndarray, config: TaskConfig) -> Self:
-        return super().fit(source, train, config)._decided()
+    def fit(cls, dataset: Dataset, train: np.ndarray, config: TaskConfig) -> Self:
+        return super().fit(dataset, train, config)._decided()
 
     @classmethod
     def _check_settings(cls, settings: Mapping[str, Any]) -> None:
@@ -51,45 +51,49 @@ class Classification(Task):
     def scored_metrics(self) -> tuple[str, ...]:
         return tuple(name for name in self.metrics if name != "cost" or self.costs)
 
-    def main_score(self, mean_tally: np.ndarray) -> float:
-        return float(mean_tally.mean())
+    def main_score(self, mean_terms: np.ndarray) -> float:
+        return float(mean_terms.mean())
 
-    def combine(self, estimates: ByMember, shares: Shares | None = None) -> Estimates:
-        """The logarithm of the members' mean probabilities."""
+    def combine(self, outputs: ByMember, shares: Shares | None = None) -> Outputs:
+        """Return the logarithm of the members' mean probabilities."""
         if shares is not None and not shares.all():
-            estimates, shares = estimates[shares > 0], shares[shares > 0]
-        if len(estimates if shares is None else shares) == 1:
-            return estimates[0]
-        xp, top = estimates.__array_namespace__(), estimates.max(0)
-        powers = xp.exp(estimates - top[None])
+            outputs, shares = outputs[shares > 0], shares[shares > 0]
+        if len(outputs if shares is None else shares) == 1:
+            return outputs[0]
+        xp, top = outputs.__array_namespace__(), outputs.max(0)
+        powers = xp.exp(outputs - top[None])
         mean = powers.mean(0) if shares is None else (powers * shares[:, None, None]).sum(0)
         return top + xp.log(mean)
 
     @abstractmethod
-    def probabilities(self, estimates: Estimates) -> Any:
-        """Calibrated, from a NumPy array or an ONNX value."""
+    def probabilities(self, outputs: Outputs) -> Any:
+        """Return calibrated probabilities, for a NumPy array or an ONNX value."""
 
     @abstractmethod
-    def _answers(self, probabilities: np.ndarray, truth: Truth) -> Answers: ...
+    def _from_probabilities(self, probabilities: np.ndarray, truth: Truth) -> Predictions: ...
 
     @abstractmethod
     def _decided(self) -> Self:
-        """With the costs and the thresholds that follow from its settings and its calibration."""
+        """Return a copy with the costs and thresholds that its settings and calibration imply."""
 
     @property
     def has_auto_threshold(self) -> bool:
         return False
 
-    def answers(self, estimates: Estimates, truth: Truth | None = None) -> Answers:
-        return self._answers(self.probabilities(estimates), np.empty(0) if truth is None else truth)
+    def predictions(self, outputs: Outputs, truth: Truth | None = None) -> Predictions:
+        return self._from_probabilities(
+            self.probabilities(outputs), np.empty(0) if truth is None else truth
+        )
 
-    def redecided(self, answers: Answers) -> Answers:
-        """What this task would predict, given the probabilities of other predictions."""
-        chosen = self._answers(answers.probabilities.astype(np.float64), answers.truth)
-        return replace(chosen, weights=answers.weights)
+    def redecided(self, predictions: Predictions) -> Predictions:
+        """Apply this task's decision rule to the probabilities of other predictions."""
+        chosen = self._from_probabilities(
+            predictions.probabilities.astype(np.float64), predictions.truth
+        )
+        return replace(chosen, weights=predictions.weights)
 
     def deciding(self, changes: Flat) -> Self:
-        """A threshold overrules the costs of training, which then serve only for the scores."""
+        """Change the decision rule. With a threshold, the run's costs are used only for scoring."""
         self._check_settings(asked := decision_settings(changes))
         if asked.get("costs") is not None:
             asked["threshold"] = None
@@ -98,15 +102,15 @@ class Classification(Task):
         task = replace(self, config=config)._decided()
         if asked.get("threshold") == "auto" and not task.has_auto_threshold:
             raise UsageError(
-                f"task.threshold=auto needs {FEWEST_FOR_THRESHOLD} validation rows of each class. "
+                f"task.threshold=auto needs {MIN_FOR_THRESHOLD} validation rows of each class. "
                 "This run had fewer, is not finished, or is too old to hold such a threshold.",
                 "Give a number. To choose one, see the table of thresholds in: mlpx report RUN",
             )
         return task
 
     @classmethod
-    def from_stored(cls, arrays: Mapping[str, np.ndarray], record: RunRecord) -> Answers:
-        return cls.answers_type(
+    def from_stored(cls, arrays: Mapping[str, np.ndarray], record: RunRecord) -> Predictions:
+        return cls.predictions_type(
             arrays["truth"],
             arrays["predicted"],
             arrays["probabilities"],

@@ -1,4 +1,4 @@
-"""95% intervals for scores, by a jackknife that leaves out one block of rows at a time."""
+"""95% confidence intervals for scores, by a block jackknife."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -6,24 +6,25 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Float, Int
 
-from mlpx.tasks.metrics import Answers, find_metric
+from mlpx.tasks.metrics import Predictions, find_metric
 
 BLOCKS = 20
-TIME_BLOCKS = 8  # Fewer and longer, since errors that are near in time are alike.
-MOST_ROWS = 50_000  # Beyond this, the spread is measured on a part of the rows, and scaled.
-BOTH_CLASSES = ("balanced_accuracy", "roc_auc")  # A binary task's others are of the positive one.
+TIME_BLOCKS = 8  # Fewer and longer blocks, since errors that are near in time are correlated.
+MAX_ROWS = 50_000  # Beyond this, the variance is measured on a sample of the rows, and scaled.
+# A binary task's other metrics are about the positive class.
+BOTH_CLASSES = ("balanced_accuracy", "roc_auc")
 # The 97.5% points of Student's t, by degrees of freedom.
 STUDENT = {1: 12.71, 2: 4.3, 3: 3.18, 4: 2.78, 5: 2.57, 7: 2.36, 10: 2.23, 19: 2.09}
 
 
 def intervals(
-    answers: Answers,
+    predictions: Predictions,
     losses: Float[np.ndarray, " rows"],
     names: Iterable[str],
     groups: Int[np.ndarray, " rows"] | None,
     times: Float[np.ndarray, " rows"] | None,
 ) -> dict[str, list[float]]:
-    """Rows of one group, or of one span of time, are left out together."""
+    """Return each metric's interval. A group, or a span of time, is left out as a whole."""
     if times is not None and len(np.unique(times)) < TIME_BLOCKS / 2:
         times = None  # Too few to show how the errors vary with time.
     block = _blocks(len(losses), groups, times)
@@ -32,28 +33,28 @@ def intervals(
     if count < 2:
         return {}
     resamples = (block[used][None] != np.arange(count)[:, None]).astype(float)
-    part = replace(answers.take(used), resamples=resamples)
-    # So many rows of equal weight would tell as much as these do.
-    rows = answers.draws.sum() ** 2 / (answers.draws**2).sum()
+    part = replace(predictions.take(used), resamples=resamples)
+    # Kish's effective sample size.
+    rows = predictions.draws.sum() ** 2 / (predictions.draws**2).sum()
     rows = rows if groups is None else min(rows, len(np.unique(groups)))
     quantile = np.interp(count - 1, list(STUDENT), list(STUDENT.values()))
     found = {}
     with np.errstate(all="ignore"):
-        of_loss = 0 if losses.min() >= 0 else -np.inf, np.inf  # The user's own may be negative.
-        draws = {"loss": (answers.mean(losses)[0], part.mean(losses[used]), of_loss)}
+        of_loss = 0 if losses.min() >= 0 else -np.inf, np.inf  # A user's loss may be negative.
+        draws = {"loss": (predictions.mean(losses)[0], part.mean(losses[used]), of_loss)}
         for name in names:
-            draws[name] = answers.measure(name)[0], part.measure(name), find_metric(name).bounds
+            draws[name] = predictions.measure(name)[0], part.measure(name), find_metric(name).bounds
         for name, (value, others, bounds) in draws.items():
             others = others[np.isfinite(others)]
             if np.isfinite(value) and len(others) > 1:
                 error = np.sqrt((count - 1) * others.var() * len(used) / len(losses))
-                support = min(rows, _support(answers, name)) if bounds == (0, 1) else rows
+                support = min(rows, _support(predictions, name)) if bounds == (0, 1) else rows
                 found[name] = _around(float(value), float(quantile * error), *bounds, support)
     return found
 
 
 def widened(found: dict[str, list[float]], shifts: dict[str, float]) -> dict[str, list[float]]:
-    """Intervals that also reach as far as they would if each score moved by its shift."""
+    """Widen each interval to include itself moved by its metric's shift."""
     wider = {}
     for name, (low, high) in found.items():
         least, most = (
@@ -67,14 +68,14 @@ def widened(found: dict[str, list[float]], shifts: dict[str, float]) -> dict[str
     return wider
 
 
-def _support(answers: Answers, metric: str) -> float:
-    """How many rows a share rests on. Precision's, for one, are those predicted to be positive."""
-    if answers.probabilities is None:
+def _support(predictions: Predictions, metric: str) -> float:
+    """Count the rows that a proportion rests on. For precision, those are predicted positive."""
+    if predictions.probabilities is None:
         return np.inf
-    classes = answers.predicted if metric == "precision" else answers.truth
+    classes = predictions.predicted if metric == "precision" else predictions.truth
     counts = (classes == 1).sum(0) if classes.ndim > 1 else np.bincount(classes[classes >= 0])
-    if answers.positive is not None and classes.ndim == 1 and metric not in BOTH_CLASSES:
-        counts = counts[answers.positive :][:1]
+    if predictions.positive is not None and classes.ndim == 1 and metric not in BOTH_CLASSES:
+        counts = counts[predictions.positive :][:1]
     if metric in ("accuracy", "exact_match") or not len(counts := counts[counts > 0]):
         return np.inf
     if metric == "micro_f1":
@@ -89,12 +90,12 @@ def _blocks(rows: int, groups: np.ndarray | None, times: np.ndarray | None) -> n
         block = rank * TIME_BLOCKS // (rank.max() + 1)
         return np.unique(block, return_inverse=True)[1]
     unit = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
-    count = BLOCKS * (1 + rows // MOST_ROWS if unit.max() > 50 * BLOCKS else 1)
+    count = BLOCKS * (1 + rows // MAX_ROWS if unit.max() > 50 * BLOCKS else 1)
     return np.random.default_rng(0).permutation(unit.max() + 1)[unit] % count
 
 
 def _around(value: float, margin: float, least: float, most: float, rows: float) -> list[float]:
-    """About value ± margin, but skewed away from the bounds that the metric cannot pass."""
+    """Return about value ± margin, skewed so that it stays within the metric's bounds."""
     if (least, most) == (0, 1):
         # Wilson's interval, for the number of independent rows that the margin implies.
         spread = margin**2 / (value * (1 - value)) if margin and 0 < value < 1 else 1.96**2 / rows

@@ -17,14 +17,14 @@ TRUE_WORDS = ("true", "yes", "y", "t", "on", "positive", "pos", "1")
 
 
 def sorted_counts(labels: Coded) -> dict[str, int]:
-    """Each class's rows. Classes that are all numbers go by value, and others by spelling."""
+    """Count each class's rows, sorted by value if all classes are numbers and otherwise by name."""
     numbered = all(re.fullmatch(r"-?\d+(\.\d+)?(e-?\d+)?", key) for key in labels.keys)
     found = zip(labels.keys, np.bincount(labels.codes).tolist(), strict=True)
     return dict(sorted(found, key=lambda pair: (float(pair[0]) if numbered else 0, pair[0])))
 
 
 def typed_labels(name: str, labels: list[str], keep_text: bool) -> "pl.Series":
-    """The labels as numbers or truth values, if that keeps their spelling."""
+    """Convert the labels to numbers or booleans, if that keeps their spelling."""
     import polars as pl
 
     text = pl.Series(name, labels)
@@ -64,20 +64,20 @@ def class_weights(config: TaskConfig, classes: list[str], counts: list[int]) -> 
 
 
 def class_costs(given: dict[str, float] | None, classes: list[str]) -> list[float] | None:
-    """What missing each class costs. One that is not named costs 1."""
+    """Return the cost of missing each class. A class that is not named costs 1."""
     if given is None:
         return None
     named = {find_class(label, classes, "task.costs"): cost for label, cost in given.items()}
     if len(named) < len(given):
         raise UsageError(f"task.costs names one class twice: {listed(given)}.")
-    costs = [named.get(place, 1.0) for place in range(len(classes))]
+    costs = [named.get(position, 1.0) for position in range(len(classes))]
     if not any(costs):
         raise UsageError("task.costs needs a cost above 0, or every decision is as good.")
     return costs
 
 
 def label_costs(given: dict[str, float] | None, names: list[str]) -> list[float] | None:
-    """What missing each of several labels costs, where a false alarm costs 1."""
+    """Return each label's cost of a false negative. A false positive costs 1."""
     if given is None:
         return None
     costs = {}
@@ -95,11 +95,11 @@ def label_costs(given: dict[str, float] | None, names: list[str]) -> list[float]
 
 
 def smoothing_shares(config: TaskConfig, sizes: ArrayLike) -> tuple[float, ...]:
-    """What each class gets of the label smoothing.
+    """Return each class's share of the label smoothing.
 
-    Smoothing puts a floor under each class's probability. An equal floor would lie above most of
-    a rare class's true probabilities, so `common` gives rare classes less. The shares are powers
-    of two, so that the folds of a table have one compiled program.
+    Smoothing puts a floor under each class's probability. An equal floor would lie above most of a
+    rare class's true probabilities, so `common` gives rare classes less. The shares are powers of
+    two, so that the folds of a table share one compiled program.
     """
     sizes = np.asarray(sizes)
     parts = np.ones(len(sizes))

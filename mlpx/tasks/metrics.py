@@ -1,7 +1,8 @@
-"""The metrics, computed from answers. They follow scikit-learn's definitions.
+"""The metrics, which follow scikit-learn's definitions.
 
-A true class of -1 is a label that training never saw: it counts as wrong. Each formula gives a
-value for each *draw*, a weighting of the rows, so that an interval's resamples cost one pass.
+A true class of -1 is a label that training never saw, and counts as wrong. Each formula returns a
+value for each *draw*, which is a weighting of the rows, so that all the resamples of a confidence
+interval take one pass.
 """
 
 import re
@@ -14,7 +15,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Shaped
 
 from mlpx.errors import UsageError, listed, nearest, quoted
-from mlpx.runs.records import Scores
+from mlpx.records import Scores
 
 SMALLEST_PROBABILITY = np.finfo(np.float64).eps
 
@@ -24,20 +25,20 @@ Hits = Float[np.ndarray, "*draws thresholds"]
 
 
 @dataclass(frozen=True)
-class Answers:
-    """A model's answers for some rows, beside the right ones."""
+class Predictions:
+    """A model's predictions for some rows, with their true targets."""
 
     truth: Shaped[np.ndarray, "..."]  # Classes by number, or targets in their own units.
     predicted: Shaped[np.ndarray, "rows ..."]
     probabilities: Float[np.ndarray, "rows classes"] = None  # type: ignore[assignment]
     positive: int | None = None
     weights: Float[np.ndarray, " rows"] | None = None
-    costs: list[float] | None = None  # Of missing each class.
+    costs: list[float] | None = None  # The cost of missing each class.
     resamples: Float[np.ndarray, "draws rows"] | None = None  # By default, one draw of every row.
 
     @property
     def arrays(self) -> dict[str, Any]:
-        """Those that have a line for each row."""
+        """The arrays that have an entry for each row."""
         names = "truth", "predicted", "probabilities", "weights"
         return {name: array for name in names if (array := getattr(self, name)) is not None}
 
@@ -58,7 +59,7 @@ class Answers:
 
     @cached_property
     def counts(self) -> tuple[PerClass, PerClass, PerClass]:
-        """For each class, and last for unseen labels: rows found, predicted and present."""
+        """The correct, predicted and true rows of each class. The last class is unseen labels."""
         size = self.probabilities.shape[1] + 1
         truth, draws = self.truth % size, self.draws
         groups = (truth, draws * (truth == self.predicted)), (self.predicted, draws), (truth, draws)
@@ -66,14 +67,14 @@ class Answers:
         return found, predicted, present
 
     def confusion(self) -> np.ndarray:
-        """Rows by true class, then by predicted class. Unseen labels have no place in it."""
+        """Count rows by true class and predicted class. Unseen labels are left out."""
         size, known = self.probabilities.shape[1], self.truth >= 0
         cells = self.truth[known].astype(np.int64) * size + self.predicted[known]
         return np.bincount(cells, minlength=size * size).reshape(size, size)
 
     @cached_property
     def areas(self) -> Float[np.ndarray, "2 draws"]:
-        """ROC AUC and average precision: the positive class's, or the mean over present ones."""
+        """ROC AUC and average precision, for the positive class or macro-averaged."""
         present = np.flatnonzero(self.counts[2][:, :-1].any(0))
         classes = present if self.positive is None else [self.positive]
         each = np.array(
@@ -89,7 +90,7 @@ def hits_by_threshold(
     probabilities: Float[np.ndarray, " rows"],
     weights: Float[np.ndarray, " rows"] | float = 1,
 ) -> tuple[np.ndarray, Hits, Hits]:
-    """Each distinct probability, falling, with the true and the false positives from it up."""
+    """Return the distinct probabilities, descending, with the true and false positives at each."""
     order = np.argsort(-probabilities)
     falling = probabilities[order]
     ends = np.append(np.flatnonzero(np.diff(falling)), len(order) - 1)
@@ -100,17 +101,15 @@ def hits_by_threshold(
 def _areas(
     truth: np.ndarray, probabilities: np.ndarray, draws: np.ndarray
 ) -> tuple[PerDraw, PerDraw]:
-    """Both are sums over the positive rows, of what lies above each or level with it."""
+    """Compute ROC AUC and average precision from the rows at or above each positive row."""
     levels, level = np.unique(-probabilities[truth], return_inverse=True)
     if not len(levels):
         return np.full(len(draws), np.nan), np.full(len(draws), np.nan)
-    # Slot 2i + 1 is for rows level with the i-th highest positive, and 2i for those just above.
-    place = levels.searchsorted(-probabilities)
-    slots = 2 * place + (levels[place.clip(max=len(levels) - 1)] == -probabilities)
-    rows, true = (
-        _sums(slots, draws, 2 * len(levels) + 1),
-        _sums(level, draws[:, truth], len(levels)),
-    )
+    # Slot 2i + 1 holds rows tied with the i-th highest positive, and slot 2i those just above.
+    position = levels.searchsorted(-probabilities)
+    slots = 2 * position + (levels[position.clip(max=len(levels) - 1)] == -probabilities)
+    rows = _sums(slots, draws, 2 * len(levels) + 1)
+    true = _sums(level, draws[:, truth], len(levels))
     true_so_far, so_far = true.cumsum(1), rows.cumsum(1)[:, 1::2]
     positives = true_so_far[:, -1]
     negatives_above = so_far - true_so_far - (rows[:, 1::2] - true) / 2
@@ -120,56 +119,61 @@ def _areas(
 
 
 def _sums(groups: np.ndarray, draws: np.ndarray, size: int) -> Float[np.ndarray, "draws size"]:
-    """Each draw's weight in each group of rows."""
-    places = groups[None] + size * np.arange(len(draws))[:, None]
-    return np.bincount(places.ravel(), draws.ravel(), size * len(draws)).reshape(-1, size)
+    """Sum each draw's weights over each group of rows."""
+    positions = groups[None] + size * np.arange(len(draws))[:, None]
+    return np.bincount(positions.ravel(), draws.ravel(), size * len(draws)).reshape(-1, size)
 
 
-def _by_class(answers: Answers, top: PerClass, bottom: PerClass) -> PerDraw:
-    """A ratio for the positive class, or its mean over the classes that occur."""
-    if answers.positive is not None:
-        return (top / bottom)[:, answers.positive]
-    _, predicted, present = answers.counts
+def _by_class(predictions: Predictions, top: PerClass, bottom: PerClass) -> PerDraw:
+    """Return a ratio for the positive class, or its macro average over the classes that occur."""
+    if predictions.positive is not None:
+        return (top / bottom)[:, predictions.positive]
+    _, predicted, present = predictions.counts
     return np.mean(top / np.where(bottom > 0, bottom, 1), 1, where=predicted + present > 0)
 
 
-def _balanced_accuracy(answers: Answers) -> PerDraw:
-    found, _, present = answers.counts
+def _balanced_accuracy(predictions: Predictions) -> PerDraw:
+    found, _, present = predictions.counts
     return np.mean(found / present, 1, where=present > 0)
 
 
-def _log_loss(answers: Answers) -> PerDraw:
-    chances = answers.probabilities[np.arange(len(answers.truth)), answers.truth]
-    return answers.mean(-np.log(np.maximum(chances * (answers.truth >= 0), SMALLEST_PROBABILITY)))
+def _log_loss(predictions: Predictions) -> PerDraw:
+    probabilities = predictions.probabilities[np.arange(len(predictions.truth)), predictions.truth]
+    return predictions.mean(
+        -np.log(np.maximum(probabilities * (predictions.truth >= 0), SMALLEST_PROBABILITY))
+    )
 
 
-def _cost(answers: Answers) -> PerDraw:
-    """The mean for a row. A label that training never saw costs 1, as any unnamed class does."""
-    costs = np.append(answers.costs or np.ones(answers.probabilities.shape[1]), 1)
-    return answers.mean(costs[answers.truth] * (answers.truth != answers.predicted))
+def _cost(predictions: Predictions) -> PerDraw:
+    """Return the mean cost of a row. Missing a label that training never saw costs 1."""
+    costs = np.append(predictions.costs or np.ones(predictions.probabilities.shape[1]), 1)
+    return predictions.mean(costs[predictions.truth] * (predictions.truth != predictions.predicted))
 
 
-def _exact_match(answers: Answers) -> PerDraw:
-    """Of several labels: the share of rows in which all that are not blank are right."""
-    return answers.mean(((answers.truth == answers.predicted) | (answers.truth < 0)).all(1))
+def _exact_match(predictions: Predictions) -> PerDraw:
+    """Return the share of rows in which every known label is predicted correctly."""
+    return predictions.mean(
+        ((predictions.truth == predictions.predicted) | (predictions.truth < 0)).all(1)
+    )
 
 
-def _micro_f1(answers: Answers) -> PerDraw:
-    """Of several labels: F1 over all their answers together."""
-    present, predicted = answers.truth == 1, (answers.predicted == 1) & (answers.truth >= 0)
-    found = answers.mean((present & predicted).sum(1))
-    return 2 * found / answers.mean(present.sum(1) + predicted.sum(1))
+def _micro_f1(predictions: Predictions) -> PerDraw:
+    """Return the F1 score over all labels' predictions together."""
+    present = predictions.truth == 1
+    predicted = (predictions.predicted == 1) & (predictions.truth >= 0)
+    found = predictions.mean((present & predicted).sum(1))
+    return 2 * found / predictions.mean(present.sum(1) + predicted.sum(1))
 
 
-def _r2(answers: Answers) -> PerDraw:
-    centred = answers.truth - answers.truth.mean(0)
-    variance = answers.mean(centred**2) - answers.mean(centred) ** 2
-    unexplained = answers.mean((answers.truth - answers.predicted) ** 2) / variance
-    return np.where(np.ptp(answers.truth, axis=0).all(), 1 - unexplained.mean(1), np.nan)
+def _r2(predictions: Predictions) -> PerDraw:
+    centred = predictions.truth - predictions.truth.mean(0)
+    variance = predictions.mean(centred**2) - predictions.mean(centred) ** 2
+    unexplained = predictions.mean((predictions.truth - predictions.predicted) ** 2) / variance
+    return np.where(np.ptp(predictions.truth, axis=0).all(), 1 - unexplained.mean(1), np.nan)
 
 
 class Metric(NamedTuple):
-    """A formula, and the values that it can give. Lower is better for those that have no top."""
+    """A metric's formula and bounds. Lower is better if it has no upper bound."""
 
     formula: Callable[..., PerDraw]
     bounds: tuple[float, float] = (0, 1)
@@ -177,7 +181,7 @@ class Metric(NamedTuple):
 
 
 ERROR = (0, np.inf)
-# A name that ends in _* takes a number there, which is its formula's second argument and its ideal.
+# A name such as coverage_* takes a number, which is its formula's argument and its ideal value.
 METRICS = {
     "cost": Metric(_cost, ERROR),
     "accuracy": Metric(lambda a: a.mean(a.truth == a.predicted)),
@@ -205,11 +209,11 @@ def find_metric(name: str) -> Metric:
     if key == name:
         return metric
     number = float(name.rpartition("_")[2])
-    return Metric(lambda answers: metric.formula(answers, number), metric.bounds, number)
+    return Metric(lambda predictions: metric.formula(predictions, number), metric.bounds, number)
 
 
-def badness(name: str, value: float | None) -> float:
-    """A metric's value as a number for which lower is better. An undefined one is the worst."""
+def as_loss(name: str, value: float | None) -> float:
+    """Convert a score so that lower is better. An undefined score is the worst."""
     if value is None or value != value:
         return float("inf")
     if name == "loss" or (metric := find_metric(name)).bounds == ERROR:
@@ -229,6 +233,6 @@ def defined(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
-def score(answers: Answers, names: Iterable[str]) -> Scores:
+def score(predictions: Predictions, names: Iterable[str]) -> Scores:
     with np.errstate(all="ignore"):
-        return {name: defined(answers.measure(name)[0]) for name in names}
+        return {name: defined(predictions.measure(name)[0]) for name in names}

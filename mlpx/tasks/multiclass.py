@@ -9,12 +9,12 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from mlpx.config.schema import TaskConfig
-from mlpx.data.dataset import Source
+from mlpx.data.dataset import Dataset
 from mlpx.data.encoder.base import Encoded
 from mlpx.data.rows import MAX_CLASSES, Values, as_coded
 from mlpx.errors import UsageError, listed, quoted
-from mlpx.runs.records import TargetRecord
-from mlpx.tasks.base import Estimates, PerRow, Targets, Truth
+from mlpx.records import TargetRecord
+from mlpx.tasks.base import Outputs, PerRow, Targets, Truth
 from mlpx.tasks.calibration import calibrate, is_wanted, softmax
 from mlpx.tasks.decision import Classification
 from mlpx.tasks.labels import (
@@ -24,8 +24,8 @@ from mlpx.tasks.labels import (
     sorted_counts,
     typed_labels,
 )
-from mlpx.tasks.metrics import SMALLEST_PROBABILITY, Answers
-from mlpx.tasks.profile import MOST_NUMBERED_CLASSES, TargetProfile
+from mlpx.tasks.metrics import SMALLEST_PROBABILITY, Predictions
+from mlpx.tasks.profile import MAX_NUMBERED_CLASSES, TargetProfile
 from mlpx.warnings import MlpxWarning, ScoreWarning, UnseenLabelWarning, add_warning
 
 if TYPE_CHECKING:
@@ -34,37 +34,37 @@ if TYPE_CHECKING:
 Probabilities = Float[Any, "rows classes"]
 
 
-def _one_hot(task: "Multiclass", estimates: Estimates, targets: Targets) -> Estimates:
-    """The probabilities to be learnt, with any label smoothing."""
+def _one_hot(task: "Multiclass", outputs: Outputs, targets: Targets) -> Outputs:
+    """Return one-hot targets, with any label smoothing."""
     smoothing = task.config.label_smoothing
-    one_hot = targets[:, None] == np.arange(estimates.shape[1], dtype=np.int32)[None]
-    spread = smoothing * np.array([task.smoothing_shares], estimates.dtype)
+    one_hot = targets[:, None] == np.arange(outputs.shape[1], dtype=np.int32)[None]
+    spread = smoothing * np.array([task.smoothing_shares], outputs.dtype)
     return one_hot * (1 - smoothing) + spread
 
 
-def _cross_entropy(task: "Multiclass", estimates: Estimates, targets: Targets) -> PerRow:
-    return -(_one_hot(task, estimates, targets) * estimates).sum(1)
+def _cross_entropy(task: "Multiclass", outputs: Outputs, targets: Targets) -> PerRow:
+    return -(_one_hot(task, outputs, targets) * outputs).sum(1)
 
 
-def _mse(task: "Multiclass", estimates: Estimates, targets: Targets) -> PerRow:
-    outputs = estimates.__array_namespace__().exp(estimates)
-    return ((outputs - _one_hot(task, estimates, targets)) ** 2).mean(1)
+def _mse(task: "Multiclass", outputs: Outputs, targets: Targets) -> PerRow:
+    probabilities = outputs.__array_namespace__().exp(outputs)
+    return ((probabilities - _one_hot(task, outputs, targets)) ** 2).mean(1)
 
 
-def as_leanings(weights: np.ndarray) -> tuple[float, ...]:
+def as_log_decision_weights(weights: np.ndarray) -> tuple[float, ...]:
     return tuple(np.log((weights / weights.max()).clip(min=1e-30)).tolist())
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Multiclass(Classification):
-    """The network gives each class's log-probability. A truth of -1 is a label new to it.
+    """The network gives each class's log-probability. A truth of -1 is an unseen label.
 
-    With a sigmoid for each class, the outputs need not sum to 1, so the answers divide by the sum.
+    With a sigmoid for each class, the probabilities are normalised to sum to 1.
     """
 
     name = "multiclass"
-    target_kind = "labels"
-    outputs: ClassVar[tuple[str, ...]] = ("softmax", "sigmoids")
+    target_type = "labels"
+    output_layers: ClassVar[tuple[str, ...]] = ("softmax", "sigmoids")
     losses = MappingProxyType({"cross_entropy": _cross_entropy, "mse": _mse})
     settings: ClassVar[tuple[str, ...]] = (
         "costs", "class_weights", "label_smoothing", "smooth_towards", "calibrate",
@@ -77,14 +77,15 @@ class Multiclass(Classification):
     charts = ("confusion matrix", "ROC curve", "calibration")
 
     classes: list[str] = field(default_factory=list)  # As the user spells them, sorted.
-    keys: list[str] = field(default_factory=list)  # What a label is matched by.
-    counts: list[int] = field(default_factory=list)  # In the training rows.
+    # The normalised spellings by which labels are matched.
+    keys: list[str] = field(default_factory=list)
+    counts: list[int] = field(default_factory=list)  # Each class's training rows.
     class_weights: list[float] | None = None
     positive: int | None = None  # Only a binary task has these three.
     threshold: float | None = None
-    auto_threshold: float | None = None  # The one with the best F1 on the validation rows.
-    sharpness: float = 1.0  # One over the temperature.
-    offsets: list[float] | None = None  # For each class, once calibrated.
+    auto_threshold: float | None = None  # The threshold with the best F1 on the validation rows.
+    sharpness: float = 1.0  # The inverse temperature.
+    offsets: list[float] | None = None  # Calibration adds these to the logits.
 
     @classmethod
     def suits(cls, profile: TargetProfile) -> bool:
@@ -98,7 +99,7 @@ class Multiclass(Classification):
             raise UsageError(f"task={cls.name} takes one target column, not {profile.columns}.")
         if count > MAX_CLASSES:
             raise UsageError(f"a task can have {MAX_CLASSES:,} classes, and {found}.")
-        if count > MOST_NUMBERED_CLASSES and (count > rows / 2 or not profile.integers):
+        if count > MAX_NUMBERED_CLASSES and (count > rows / 2 or not profile.integers):
             raise UsageError(
                 f"{found}, so they are not classes.",
                 "Check dataset.target. If the values are amounts: task=regression",
@@ -109,14 +110,15 @@ class Multiclass(Classification):
         return as_coded(columns[0]).codes
 
     @classmethod
-    def outputs_for(cls, config: TaskConfig) -> dict[str, str]:
-        layers = {name: name for name in cls.outputs}
-        if config.loss in (None, "cross_entropy"):  # Sigmoids would escape it by all saying 1.
+    def output_layers_for(cls, config: TaskConfig) -> dict[str, str]:
+        layers = {name: name for name in cls.output_layers}
+        # Independent sigmoids could minimise this loss by all giving 1.
+        if config.loss in (None, "cross_entropy"):
             return {name: name for name in layers if name != "sigmoids"}
         sigmoid = {"sigmoid": layers.get("sigmoid", "sigmoids")}
         return sigmoid | layers if config.loss == "mse" else layers | sigmoid
 
-    def _fitted(self, columns: list[Values], source: Source) -> Self:
+    def _fitted(self, columns: list[Values], dataset: Dataset) -> Self:
         found = sorted_counts(as_coded(columns[0]))
         keys, counts = list(found), list(found.values())
         if len(keys) < 2:
@@ -124,13 +126,13 @@ class Multiclass(Classification):
                 f"the training rows have one class only, {quoted(keys[0])}.",
                 "If the file is sorted by class, use dataset.split=random",
             )
-        classes = [source.spellings.get(key, key) for key in keys]
+        classes = [dataset.spellings.get(key, key) for key in keys]
         return replace(
             self,
             classes=classes,
             keys=keys,
             counts=counts,
-            text_labels=source.text_labels,
+            text_labels=dataset.text_labels,
             class_weights=class_weights(self.config, classes, counts),
         )
 
@@ -142,7 +144,7 @@ class Multiclass(Classification):
         return 1 if self.output == "sigmoid" else len(self.classes)
 
     @property
-    def estimate_width(self) -> int:
+    def output_width(self) -> int:
         return len(self.classes)
 
     @property
@@ -153,8 +155,8 @@ class Multiclass(Classification):
         return np.diff(logs) if self.output == "sigmoid" else logs - logs.mean()
 
     def truth(self, columns: list[Values]) -> Truth:
-        labels, places = as_coded(columns[0]), {key: i for i, key in enumerate(self.keys)}
-        truth = np.array([places.get(key, -1) for key in labels.keys], np.int32)[labels.codes]
+        labels, positions = as_coded(columns[0]), {key: i for i, key in enumerate(self.keys)}
+        truth = np.array([positions.get(key, -1) for key in labels.keys], np.int32)[labels.codes]
         unseen = UnseenLabelWarning(
             "the label is none of the training classes, and counts as wrong"
         )
@@ -174,31 +176,31 @@ class Multiclass(Classification):
 
     @property
     def loss_key(self) -> Hashable:
-        return super().loss_key, self.smoothing_shares, self.leanings
+        return super().loss_key, self.smoothing_shares, self.log_decision_weights
 
     @property
-    def leanings(self) -> tuple[float, ...]:
-        """`choose` takes the class whose log-probability plus its leaning is the largest."""
-        return as_leanings(self.choice_weights)
+    def log_decision_weights(self) -> tuple[float, ...]:
+        """`choose` takes the class with the largest sum of log-probability and this log weight."""
+        return as_log_decision_weights(self.choice_weights)
 
-    def tally(self, estimates: Estimates, targets: Targets) -> Float[Any, "rows 1"]:
-        chosen = (estimates + np.array([self.leanings], np.float32)).argmax(1)
+    def metric_terms(self, outputs: Outputs, targets: Targets) -> Float[Any, "rows 1"]:
+        chosen = (outputs + np.array([self.log_decision_weights], np.float32)).argmax(1)
         return (chosen == targets)[:, None].astype(np.float32)
 
     @property
     def calibrates(self) -> bool:
         return is_wanted(self.config)
 
-    def calibrated(self, estimates: Estimates, held_out: Encoded, train: Encoded) -> Self:
+    def calibrated(self, outputs: Outputs, held_out: Encoded, train: Encoded) -> Self:
         if not self.calibrates or not (len(held_out.truth) or self.class_weights):
             return self
-        # A shift towards the unweighted shares would undo the sample weights.
+        # Use weighted class counts, since a shift to the unweighted shares would undo the weights.
         known, width = train.truth.clip(min=0), len(self.classes)
         counts = np.bincount(known, self._sample_weights(train), minlength=width).clip(min=1)
         weights = self._sample_weights(held_out)
         if np.allclose(weights, 1):  # Rows without weights take their class's mean weight.
             weights = (counts / self.counts)[held_out.truth]
-        fit = calibrate(estimates, held_out.truth, weights, counts, self.class_weights)
+        fit = calibrate(outputs, held_out.truth, weights, counts, self.class_weights)
         return replace(self, sharpness=fit[0], offsets=fit[1])
 
     def _decided(self) -> Self:
@@ -212,15 +214,15 @@ class Multiclass(Classification):
         names = "positive", "threshold", "class_weights", "sharpness", "offsets"
         return {name: getattr(self, name) for name in (*names, "costs", "auto_threshold")}
 
-    def probabilities(self, estimates: Estimates) -> Probabilities:
-        return softmax(self.sharpness * estimates + (self.offsets or 0))
+    def probabilities(self, outputs: Outputs) -> Probabilities:
+        return softmax(self.sharpness * outputs + (self.offsets or 0))
 
     @property
     def choice_weights(self) -> np.ndarray:
-        """The class with the largest probability times weight is the one that costs least.
+        """The weights for choosing a class: the largest probability times weight costs least.
 
-        Class weights are in the probabilities until calibration takes them out. From then on they
-        stand in for costs, unless there are some.
+        Class weights are part of the probabilities until calibration removes them. After that they
+        act as costs, unless costs are given.
         """
         ones = np.ones(len(self.classes))
         pull = ones if self.offsets else np.array(self.class_weights or ones)
@@ -229,12 +231,12 @@ class Multiclass(Classification):
     def choose(self, probabilities: Probabilities) -> Int[np.ndarray, " rows"]:
         return (probabilities * self.choice_weights).argmax(1)
 
-    def _answers(self, probabilities: Probabilities, truth: Truth) -> Answers:
+    def _from_probabilities(self, probabilities: Probabilities, truth: Truth) -> Predictions:
         chosen = self.choose(probabilities)
-        return Answers(truth, chosen, probabilities, self.positive, costs=self.costs)
+        return Predictions(truth, chosen, probabilities, self.positive, costs=self.costs)
 
-    def constant_answers(self, truth: Truth, weights: PerRow) -> Answers:
-        """The commonest training class or, with costs, the class that costs these rows least."""
+    def constant_predictions(self, truth: Truth, weights: PerRow) -> Predictions:
+        """Predict the majority class or, with costs, the class that costs least on these rows."""
         worth = shares = np.array(self.prior or np.divide(self.counts, sum(self.counts)))
         if self.costs:
             worth = (
@@ -243,32 +245,33 @@ class Multiclass(Classification):
             )
         probabilities = np.broadcast_to(shares, (len(truth), len(shares)))
         return replace(
-            self._answers(probabilities, truth), predicted=np.full(len(truth), worth.argmax())
+            self._from_probabilities(probabilities, truth),
+            predicted=np.full(len(truth), worth.argmax()),
         )
 
     def class_values(self) -> "pl.Series":
         return typed_labels("prediction", self.classes, self.text_labels)
 
-    def output_columns(self, answers: Answers) -> "pl.DataFrame":
+    def output_columns(self, predictions: Predictions) -> "pl.DataFrame":
         import polars as pl
 
         names = list(self.value_columns.values())
-        columns = pl.DataFrame(answers.probabilities, names, orient="row")
-        return columns.insert_column(0, self.class_values()[answers.predicted])
+        columns = pl.DataFrame(predictions.probabilities, names, orient="row")
+        return columns.insert_column(0, self.class_values()[predictions.predicted])
 
     @property
     def value_columns(self) -> dict[str, str]:
         return {label: f"probability_{label}" for label in self.classes}
 
-    def onnx_outputs(self, graph: Any, estimates: Any) -> None:
-        probabilities, labels = self.probabilities(estimates), self.class_values().to_numpy()
-        chosen = estimates.__array_namespace__().take(labels, self.choose(probabilities))
+    def onnx_outputs(self, graph: Any, outputs: Any) -> None:
+        probabilities, labels = self.probabilities(outputs), self.class_values().to_numpy()
+        chosen = outputs.__array_namespace__().take(labels, self.choose(probabilities))
         graph.output("prediction", chosen)
         graph.output("probabilities", probabilities.astype(np.float32), len(labels))
 
-    def row_losses(self, estimates: Estimates, rows: Encoded) -> PerRow:
+    def row_losses(self, outputs: Outputs, rows: Encoded) -> PerRow:
         worst = 1.0 if self.config.loss == "mse" else -np.log(SMALLEST_PROBABILITY)
-        return np.where(rows.truth < 0, worst, super().row_losses(estimates, rows))
+        return np.where(rows.truth < 0, worst, super().row_losses(outputs, rows))
 
     @property
     def record(self) -> TargetRecord:
@@ -279,10 +282,10 @@ class Multiclass(Classification):
     def describe(cls, target: TargetRecord) -> str:
         return listed(target["classes"], 10)
 
-    def doubts(self, answers: Answers) -> list[MlpxWarning]:
-        if len(answers.predicted) < 2 or np.ptp(answers.predicted):
+    def warnings(self, predictions: Predictions) -> list[MlpxWarning]:
+        if len(predictions.predicted) < 2 or np.ptp(predictions.predicted):
             return []
-        only = quoted(self.classes[answers.predicted[0]])
+        only = quoted(self.classes[predictions.predicted[0]])
         return [ScoreWarning(f"the model only ever predicts {only}.")]
 
     def setting_warnings(self, validation_rows: int) -> list[MlpxWarning]:

@@ -1,35 +1,36 @@
-"""What a source's targets look like, from which a task is chosen."""
+"""Summarises a dataset's targets, so that a task can be chosen."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from mlpx.data.dataset import Source
+from mlpx.data.dataset import Dataset
 from mlpx.data.guess.target import are_classes
 from mlpx.data.rows import Coded, as_coded
 from mlpx.errors import UsageError, quoted
 
-MOST_NUMBERED_CLASSES = 20  # More than this must be whole numbers that recur, to be classes.
+# More distinct values than this are classes only if they are whole numbers that repeat.
+MAX_NUMBERED_CLASSES = 20
 
 
 @dataclass(frozen=True)
 class TargetProfile:
     """The number of target columns, and the values in the first."""
 
-    name: str  # Quoted.
+    name: str  # Already quoted for messages.
     columns: int
     rows: int
     text: bool
-    values: np.ndarray  # The distinct numbers, or the codes of the distinct labels; rising.
+    values: np.ndarray  # The distinct numbers, or the codes of the distinct labels, ascending.
     looks_like_classes: bool
-    why: str  # A clause, if the count of values does not say it.
+    why: str  # A clause that explains `looks_like_classes`, if the count of values does not.
 
     @classmethod
-    def of(cls, source: Source) -> "TargetProfile":
-        name, labelled = quoted(source.target_names[0]), source.rows.labelled()
+    def of(cls, dataset: Dataset) -> "TargetProfile":
+        name, labelled = quoted(dataset.target_names[0]), dataset.rows.labelled()
         if not len(labelled):
-            raise UsageError(f"the target {name} is missing in every row of {source.name}.")
-        columns = source.rows.targets
+            raise UsageError(f"the target {name} is missing in every row of {dataset.name}.")
+        columns = dataset.rows.targets
         first, text = columns[0][labelled], any(isinstance(each, Coded) for each in columns)
         values = np.unique(first.codes if isinstance(first, Coded) else first)
         if len(values) == 1 == len(columns):
@@ -38,7 +39,7 @@ class TargetProfile:
         classes, why = True, ""
         if not text:
             classes, why = are_classes(
-                source.target_names[0], values, len(labelled), not source.layout
+                dataset.target_names[0], values, len(labelled), not dataset.schema
             )
         return cls(
             name, len(columns), len(labelled), text, values, classes and len(columns) == 1, why
@@ -51,5 +52,5 @@ class TargetProfile:
     def __str__(self) -> str:
         if self.columns > 1:
             return f"{self.name} is one of {self.columns} {'yes/no ' * self.text}targets"
-        kind = "labels" if self.text else "whole numbers" if self.integers else "numbers"
-        return f"{self.name} holds {len(self.values):,} distinct {kind}{self.why}"
+        noun = "labels" if self.text else "whole numbers" if self.integers else "numbers"
+        return f"{self.name} holds {len(self.values):,} distinct {noun}{self.why}"

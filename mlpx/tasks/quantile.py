@@ -9,44 +9,46 @@ import numpy as np
 
 from mlpx.data.encoder.base import Encoded
 from mlpx.errors import UsageError
-from mlpx.runs.records import RunRecord
-from mlpx.tasks.base import Estimates, PerRow, Targets, Truth
-from mlpx.tasks.metrics import ERROR, METRICS, Answers, Metric
+from mlpx.records import RunRecord
+from mlpx.tasks.base import Outputs, PerRow, Targets, Truth
+from mlpx.tasks.metrics import ERROR, METRICS, Metric, Predictions
 from mlpx.tasks.profile import TargetProfile
 from mlpx.tasks.regression import Regression
 
-SHRINKAGE_ROWS = 20  # With this many validation rows, calibration goes half of its way.
+SHRINKAGE_ROWS = 20  # With this many validation rows, calibration applies half of its shift.
 CHART_POINTS = 1000
 
 
 @dataclass(frozen=True)
-class QuantileAnswers(Answers):
+class QuantilePredictions(Predictions):
     """`predicted` has a column for each quantile, and `truth` has one column."""
 
     levels: tuple[float, ...] = ()
 
 
 def pinball(errors: Any, levels: Sequence[float]) -> PerRow:
-    """The mean over the quantiles. An error is the target minus its predicted quantile."""
+    """Return the mean pinball loss over quantiles. An error is the target minus the prediction."""
     return (errors * (np.array([levels], np.float32) - (errors < 0))).mean(1)
 
 
-def _coverage(answers: QuantileAnswers, level: float) -> np.ndarray:
+def _coverage(predictions: QuantilePredictions, level: float) -> np.ndarray:
     """The share of targets that are at or below a predicted quantile. Ideally it is `level`."""
-    return answers.mean(answers.truth[:, 0] <= answers.predicted[:, answers.levels.index(level)])
+    return predictions.mean(
+        predictions.truth[:, 0] <= predictions.predicted[:, predictions.levels.index(level)]
+    )
 
 
 METRICS["pinball_loss"] = Metric(lambda a: a.mean(pinball(a.truth - a.predicted, a.levels)), ERROR)
 METRICS["coverage_*"] = Metric(_coverage)
 
 
-def _fan_chart(axes: Any, answers: QuantileAnswers) -> None:
-    order = np.argsort(answers.predicted.mean(1))[:: 1 + len(answers.truth) // CHART_POINTS]
-    axes.plot(answers.truth[order], ".", color="grey", markersize=3, label="true")
-    for level, values in zip(answers.levels, answers.predicted[order].T, strict=True):
+def _fan_chart(axes: Any, predictions: QuantilePredictions) -> None:
+    order = np.argsort(predictions.predicted.mean(1))[:: 1 + len(predictions.truth) // CHART_POINTS]
+    axes.plot(predictions.truth[order], ".", color="grey", markersize=3, label="true")
+    for level, values in zip(predictions.levels, predictions.predicted[order].T, strict=True):
         axes.plot(values, linewidth=0.8, label=f"quantile {level}")
     axes.set(xlabel="rows, from the lowest prediction to the highest", ylabel="target", xticks=[])
-    axes.legend(ncols=1 + len(answers.levels) // 6)
+    axes.legend(ncols=1 + len(predictions.levels) // 6)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -54,16 +56,16 @@ class Quantile(Regression):
     """The network has an output for each quantile. Sorting them keeps them from crossing."""
 
     name = "quantile"
-    outputs = ("identity",)
+    output_layers = ("identity",)
     losses = MappingProxyType(
-        {"pinball": lambda task, estimates, targets: pinball(targets - estimates, task.levels)}
+        {"pinball": lambda task, outputs, targets: pinball(targets - outputs, task.levels)}
     )
     settings = ("quantiles", "calibrate")
     metrics = ("pinball_loss", "coverage_*")
     headline_metrics = ("pinball_loss",)
     main_metric = ranking_metric = "pinball_loss"
     baseline_name = "constant quantiles"
-    charts, own_charts = (), MappingProxyType({"predicted quantiles": _fan_chart})
+    charts, custom_charts = (), MappingProxyType({"predicted quantiles": _fan_chart})
     has_intervals = False
 
     offsets: list[float] | None = None  # Calibration adds these to the outputs.
@@ -101,19 +103,19 @@ class Quantile(Regression):
     def loss_key(self) -> Hashable:
         return super().loss_key, self.levels
 
-    def tally(self, estimates: Estimates, targets: Targets) -> Any:
-        return pinball(targets - estimates, self.levels)[:, None]
+    def metric_terms(self, outputs: Outputs, targets: Targets) -> Any:
+        return pinball(targets - outputs, self.levels)[:, None]
 
-    def main_score(self, mean_tally: np.ndarray) -> float:
-        return float(mean_tally[0] * self.unit[0])
+    def main_score(self, mean_terms: np.ndarray) -> float:
+        return float(mean_terms[0] * self.unit[0])
 
-    def calibrated(self, estimates: Estimates, held_out: Encoded, train: Encoded) -> Self:
+    def calibrated(self, outputs: Outputs, held_out: Encoded, train: Encoded) -> Self:
         """Shift each output so that it covers its share of the validation rows."""
         if not self.config.calibrate or not (rows := len(held_out.truth)):
             return self
         offsets = [
             np.quantile(errors, level, weights=held_out.sample_weights, method="inverted_cdf")
-            for errors, level in zip((held_out.targets - estimates).T, self.levels, strict=True)
+            for errors, level in zip((held_out.targets - outputs).T, self.levels, strict=True)
         ]
         return replace(self, offsets=[float(o * rows / (rows + SHRINKAGE_ROWS)) for o in offsets])
 
@@ -121,21 +123,21 @@ class Quantile(Regression):
     def decision(self) -> dict[str, Any]:
         return {"offsets": self.offsets}
 
-    def decode(self, estimates: Estimates) -> Any:
-        shifted = estimates + (self.offsets or 0)
-        return super().decode(estimates.__array_namespace__().sort(shifted, axis=1))
+    def decode(self, outputs: Outputs) -> Any:
+        shifted = outputs + (self.offsets or 0)
+        return super().decode(outputs.__array_namespace__().sort(shifted, axis=1))
 
-    def answers(self, estimates: Estimates, truth: Truth | None = None) -> Answers:
-        return QuantileAnswers(**super().answers(estimates, truth).arrays, levels=self.levels)
+    def predictions(self, outputs: Outputs, truth: Truth | None = None) -> Predictions:
+        return QuantilePredictions(**super().predictions(outputs, truth).arrays, levels=self.levels)
 
-    def constant_answers(self, truth: Truth, weights: PerRow) -> Answers:
+    def constant_predictions(self, truth: Truth, weights: PerRow) -> Predictions:
         constant = np.broadcast_to(np.array(self.prior), (len(truth), self.width))
-        return QuantileAnswers(truth, constant, levels=self.levels)
+        return QuantilePredictions(truth, constant, levels=self.levels)
 
     @classmethod
-    def from_stored(cls, arrays: Mapping[str, np.ndarray], record: RunRecord) -> Answers:
+    def from_stored(cls, arrays: Mapping[str, np.ndarray], record: RunRecord) -> Predictions:
         levels = tuple(sorted(set(record["config"]["task"]["quantiles"])))
-        return QuantileAnswers(**super().from_stored(arrays, record).arrays, levels=levels)
+        return QuantilePredictions(**super().from_stored(arrays, record).arrays, levels=levels)
 
     @property
     def value_columns(self) -> dict[str, str]:

@@ -10,12 +10,12 @@ from jaxtyping import Float
 
 from mlpx.config.guess import Guess
 from mlpx.config.schema import TaskConfig
-from mlpx.data.dataset import Source
+from mlpx.data.dataset import Dataset
 from mlpx.data.guess.target import guess_floor
 from mlpx.data.rows import Coded, Values
 from mlpx.errors import UsageError
-from mlpx.tasks.base import ByMember, Estimates, Loss, PerRow, Shares, Targets, Task, Truth
-from mlpx.tasks.metrics import Answers
+from mlpx.tasks.base import ByMember, Loss, Outputs, PerRow, Shares, Targets, Task, Truth
+from mlpx.tasks.metrics import Predictions
 from mlpx.tasks.profile import TargetProfile
 
 if TYPE_CHECKING:
@@ -24,16 +24,16 @@ if TYPE_CHECKING:
 TINY = 1e-8
 
 
-def _huber(task: Task, estimates: Estimates, targets: Targets) -> PerRow:
-    error = abs(estimates - targets)
+def _huber(task: Task, outputs: Outputs, targets: Targets) -> PerRow:
+    error = abs(outputs - targets)
     inner = error.clip(max=task.config.huber_delta)
     return (inner * (error - inner / 2)).mean(1)
 
 
-def _poisson(task: Task, estimates: Estimates, targets: Targets) -> PerRow:
-    """Half the Poisson deviance, which is 0 for a perfect estimate."""
-    log = estimates.__array_namespace__().log
-    return (estimates - targets + targets * (log(targets + TINY) - log(estimates + TINY))).mean(1)
+def _poisson(task: Task, outputs: Outputs, targets: Targets) -> PerRow:
+    """Return half the Poisson deviance, which is 0 for a perfect prediction."""
+    log = outputs.__array_namespace__().log
+    return (outputs - targets + targets * (log(targets + TINY) - log(outputs + TINY))).mean(1)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -41,12 +41,12 @@ class Regression(Task):
     """The network learns each target as (truth - centre) / unit."""
 
     name = "regression"
-    target_kind = "numbers"
-    outputs: ClassVar[tuple[str, ...]] = ("identity", "softplus")
+    target_type = "numbers"
+    output_layers: ClassVar[tuple[str, ...]] = ("identity", "softplus")
     losses: ClassVar[Mapping[str, Loss]] = MappingProxyType(
         {
-            "mse": lambda _, estimates, targets: ((estimates - targets) ** 2).mean(1),
-            "mae": lambda _, estimates, targets: abs(estimates - targets).mean(1),
+            "mse": lambda _, outputs, targets: ((outputs - targets) ** 2).mean(1),
+            "mae": lambda _, outputs, targets: abs(outputs - targets).mean(1),
             "huber": _huber,
             "poisson": _poisson,
         }
@@ -60,7 +60,8 @@ class Regression(Task):
 
     centre: list[float] = field(default_factory=list)
     unit: list[float] = field(default_factory=list)
-    non_negative: list[bool] = field(default_factory=list)  # Whether answers stop at zero.
+    # Whether predictions are clipped at zero.
+    non_negative: list[bool] = field(default_factory=list)
 
     @classmethod
     def suits(cls, profile: TargetProfile) -> bool:
@@ -72,10 +73,14 @@ class Regression(Task):
             raise UsageError(f"regression needs numbers, and the target {profile.name} holds text.")
 
     @classmethod
-    def outputs_for(cls, config: TaskConfig) -> dict[str, str]:
-        return {"softplus": "softplus"} if config.loss == "poisson" else super().outputs_for(config)
+    def output_layers_for(cls, config: TaskConfig) -> dict[str, str]:
+        return (
+            {"softplus": "softplus"}
+            if config.loss == "poisson"
+            else super().output_layers_for(config)
+        )
 
-    def _fitted(self, columns: list[Values], source: Source) -> Self:
+    def _fitted(self, columns: list[Values], dataset: Dataset) -> Self:
         values = self.amounts(columns)
         if self.output == "identity":
             centre, unit = values.mean(0), values.std(0)
@@ -113,43 +118,43 @@ class Regression(Task):
     def targets(self, truth: Truth) -> Targets:
         return ((truth - self.centre) / self.unit).astype(np.float32)
 
-    def tally(self, estimates: Estimates, targets: Targets) -> Float[Any, "rows targets"]:
-        return (estimates - targets) ** 2
+    def metric_terms(self, outputs: Outputs, targets: Targets) -> Float[Any, "rows targets"]:
+        return (outputs - targets) ** 2
 
-    def main_score(self, mean_tally: Float[np.ndarray, " targets"]) -> float:
-        return float(np.mean(np.sqrt(mean_tally) * self.unit))
+    def main_score(self, mean_terms: Float[np.ndarray, " targets"]) -> float:
+        return float(np.mean(np.sqrt(mean_terms) * self.unit))
 
-    def combine(self, estimates: ByMember, shares: Shares | None = None) -> Estimates:
-        return estimates.mean(0) if shares is None else (estimates * shares[:, None, None]).sum(0)
+    def combine(self, outputs: ByMember, shares: Shares | None = None) -> Outputs:
+        return outputs.mean(0) if shares is None else (outputs * shares[:, None, None]).sum(0)
 
-    def decode(self, estimates: Estimates) -> Any:
-        """Predictions in the user's units, from a NumPy array or an ONNX value."""
-        xp = estimates.__array_namespace__()
-        return xp.maximum(estimates * self.unit + self.centre, self.floors)
+    def decode(self, outputs: Outputs) -> Any:
+        """Convert outputs to the user's units, for a NumPy array or an ONNX value."""
+        xp = outputs.__array_namespace__()
+        return xp.maximum(outputs * self.unit + self.centre, self.floors)
 
-    def answers(self, estimates: Estimates, truth: Truth | None = None) -> Answers:
-        return Answers(np.empty(0) if truth is None else truth, self.decode(estimates))
+    def predictions(self, outputs: Outputs, truth: Truth | None = None) -> Predictions:
+        return Predictions(np.empty(0) if truth is None else truth, self.decode(outputs))
 
     @property
     def floors(self) -> np.ndarray:
         return np.where(self.non_negative or False, 0, -np.inf)
 
-    def constant_answers(self, truth: Truth, weights: PerRow) -> Answers:
+    def constant_predictions(self, truth: Truth, weights: PerRow) -> Predictions:
         mean = self.prior or (self.unit if self.output == "softplus" else self.centre)
-        return Answers(truth, np.broadcast_to(mean, truth.shape))
+        return Predictions(truth, np.broadcast_to(mean, truth.shape))
 
-    def output_columns(self, answers: Answers) -> "pl.DataFrame":
+    def output_columns(self, predictions: Predictions) -> "pl.DataFrame":
         import polars as pl
 
-        return pl.DataFrame(answers.predicted, list(self.value_columns.values()), orient="row")
+        return pl.DataFrame(predictions.predicted, list(self.value_columns.values()), orient="row")
 
     @property
     def value_columns(self) -> dict[str, str]:
         several = len(self.names) > 1
         return {name: f"prediction_{name}" if several else "prediction" for name in self.names}
 
-    def onnx_outputs(self, graph: Any, estimates: Any) -> None:
+    def onnx_outputs(self, graph: Any, outputs: Any) -> None:
         if self.width > 1:
-            graph.output("prediction", self.decode(estimates), self.width)
+            graph.output("prediction", self.decode(outputs), self.width)
         else:
-            graph.output("prediction", self.decode(estimates).reshape(-1))
+            graph.output("prediction", self.decode(outputs).reshape(-1))

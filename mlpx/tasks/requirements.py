@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mlpx.errors import RunError, UsageError, quoted
-from mlpx.runs.records import Scores
+from mlpx.records import Scores
 from mlpx.tasks.metrics import check_metric
 
 COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
@@ -14,7 +14,7 @@ COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": oper
 
 @dataclass(frozen=True)
 class Requirement:
-    """A bound that a metric must keep."""
+    """A bound that a score must meet."""
 
     metric: str
     comparison: str
@@ -34,7 +34,7 @@ class Requirement:
         return cls(match[1], match[2], float(match[3]))
 
     def shortfall(self, scores: Scores) -> str | None:
-        """Why the scores fail the requirement, if they do."""
+        """Return why the scores fail the requirement, or None if they meet it."""
         value = scores.get(self.metric)
         if value is not None and COMPARISONS[self.comparison](value, self.bound):
             return None

@@ -1,4 +1,4 @@
-"""What a tracker is, and how it reads a run's settings and figures from its folder."""
+"""The interface of a tracker, and readers of a run's settings and metrics."""
 
 import threading
 from abc import ABC, abstractmethod
@@ -8,9 +8,9 @@ from typing import Any, ClassVar, NamedTuple
 
 from mlpx.config.settings import Flat, flatten
 from mlpx.console import warn
+from mlpx.records import RunRecord
 from mlpx.runs import files
 from mlpx.runs.folder import RunFolder, SweepFolder
-from mlpx.runs.records import RunRecord
 
 
 class Tracker(ABC):
@@ -25,7 +25,7 @@ class Tracker(ABC):
     @staticmethod
     @abstractmethod
     def library() -> ModuleType:
-        """Import it, or raise a UsageError that names the extra."""
+        """Import the tracker's library, or raise a UsageError that names the extra."""
 
     @abstractmethod
     def start(self, folder: RunFolder, record: RunRecord) -> None: ...
@@ -40,11 +40,11 @@ class Tracker(ABC):
         return None
 
     def catch_up(self, folder: RunFolder, record: RunRecord) -> None:
-        """The run has ended earlier, perhaps while the tool was out of reach."""
+        """Send a run that ended earlier, perhaps while the tracker was unreachable."""
         return None
 
     def guarded(self, work: Callable[["Tracker"], None]) -> None:
-        """For one thread at a time. An error is warned of once, and the tracker is then left."""
+        """Do some work under a lock. After an error, warn once and turn the tracker off."""
         with self._lock:
             try:
                 if not self._failed:
@@ -57,7 +57,7 @@ class Tracker(ABC):
 
 
 class Point(NamedTuple):
-    """One figure of a curve. `step` counts epochs, or updates if the name starts with steps/."""
+    """One point of a curve. `step` counts epochs, or updates if the name starts with steps/."""
 
     name: str
     value: float
@@ -83,13 +83,13 @@ class Curves:
                 step, prefix = line.pop(counter), "steps/" * (counter == "step")
                 yield from (Point(name, value, step) for name, value in _numbers(line, prefix))
                 for layer in line.get("layers", ()):
-                    kind = f"{layer['kind']}/" if layer.get("kind") else ""
-                    own = _numbers(layer, f"{prefix}{kind}layer_{layer.pop('layer')}/")
-                    yield from (Point(name, value, step) for name, value in own)
+                    variant = f"{layer['kind']}/" if layer.get("kind") else ""
+                    numbers = _numbers(layer, f"{prefix}{variant}layer_{layer.pop('layer')}/")
+                    yield from (Point(name, value, step) for name, value in numbers)
 
 
 def final_scores(record: RunRecord) -> list[Point]:
-    """Those of the delivered model. `validation_loss` and the like are taken by the curves."""
+    """Return the final model's scores, named so that they do not clash with the curves."""
     scores = (
         *_numbers(record["validation"], "final_validation_"),
         *_numbers(record["test"], "test_"),
@@ -98,7 +98,7 @@ def final_scores(record: RunRecord) -> list[Point]:
 
 
 def settings_of(record: RunRecord) -> Flat:
-    """Every setting and each group's option, with the batch size and the epochs in force."""
+    """Return every setting and each group's option, with the batch size and epochs in force."""
     config, plan = record["config"], record["plan"]
     automatic = {"trainer.batch_size": plan["batch_size"], "trainer.epochs": plan["epochs"]}
     return config["choices"] | flatten(config) | automatic

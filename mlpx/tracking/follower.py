@@ -9,8 +9,8 @@ from typing import Any
 from mlpx.config.schema import Config
 from mlpx.errors import MlpxError
 from mlpx.host import LIBRARY, Host
+from mlpx.records import RunRecord
 from mlpx.runs.folder import RunFolder, SweepFolder
-from mlpx.runs.records import RunRecord
 from mlpx.tracking.base import Tracker
 from mlpx.tracking.mlflow import MLflow
 from mlpx.tracking.tensorboard import TensorBoard
@@ -18,7 +18,7 @@ from mlpx.training.cache import DataCache
 from mlpx.training.events import Event
 from mlpx.training.train import train
 
-# By the setting under `trainer` that turns each on.
+# Keyed by the `trainer` setting that turns each on.
 TRACKERS: dict[str, type[Tracker]] = {"tensorboard": TensorBoard, "mlflow": MLflow}
 
 
@@ -39,40 +39,40 @@ class Tracking:
         self._trackers: dict[str, Tracker] = {}
 
     def follow(self, events: Generator[Event, None, None]) -> Iterator[Event]:
-        """The same events. The trackers see each while its run's folder is still locked."""
+        """Yield the same events. The trackers see each while its run's folder is still locked."""
         running: dict[RunFolder, list[Tracker]] = {}
         try:
             for event in events:
                 folder, record = event.folder, event.record
-                if event.kind == "started":
+                if event.type == "started":
                     running[folder] = self._trackers_of(record)
-                    _tell(running[folder], "start", folder, record)
-                elif event.kind == "epoch":
-                    _tell(running[folder], "update", folder)
+                    _call(running[folder], "start", folder, record)
+                elif event.type == "epoch":
+                    _call(running[folder], "update", folder)
                 else:
-                    _tell(running.pop(folder, []), "end", folder, record)
+                    _call(running.pop(folder, []), "end", folder, record)
                 yield event
         except BaseException:
-            events.close()  # Which marks its runs as interrupted.
+            events.close()  # This marks its runs as interrupted.
             for folder, trackers in running.items():
                 with suppress(MlpxError):
-                    _tell(trackers, "end", folder, folder.record())
+                    _call(trackers, "end", folder, folder.record())
             raise
 
     def catch_up(self, folder: RunFolder) -> None:
         """Send what MLflow lacks of a run that has ended."""
         if (record := folder.record())["config"]["trainer"]["mlflow"]:
             with folder.locked():
-                _tell(self._trackers_of(record), "catch_up", folder, record)
+                _call(self._trackers_of(record), "catch_up", folder, record)
 
     def end_sweep(self, status: str) -> None:
-        """The sweep has been ranked. Its trials may have trained in other processes."""
+        """Tell the trackers that the sweep is ranked, wherever its trials ran."""
         assert self._sweep
         sweep = self._sweep.record()
-        for name, kind in TRACKERS.items():
+        for name, tracker_class in TRACKERS.items():
             changes = (trial["changes"] for trial in sweep["trials"])
             if sweep["config"]["trainer"].get(name) or any(f"trainer.{name}" in c for c in changes):
-                tracker = self._trackers.setdefault(name, kind(self._sweep))
+                tracker = self._trackers.setdefault(name, tracker_class(self._sweep))
                 tracker.guarded(lambda each: each.end_sweep(status))
 
     def _trackers_of(self, record: RunRecord) -> list[Tracker]:
@@ -84,11 +84,11 @@ class Tracking:
 def tracked_training(
     config: Config, folder: RunFolder, cache: DataCache, host: Host = LIBRARY, resume: bool = False
 ) -> Iterator[Event]:
-    """As `train`, with the run's trackers following."""
+    """Call `train`, with the run's trackers following its events."""
     check_trackers(config)
     return Tracking().follow(train(config, folder, cache, host, resume))
 
 
-def _tell(trackers: list[Tracker], method: str, *arguments: Any) -> None:
+def _call(trackers: list[Tracker], method: str, *arguments: Any) -> None:
     for tracker in trackers:
         tracker.guarded(operator.methodcaller(method, *arguments))

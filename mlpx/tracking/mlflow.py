@@ -13,19 +13,19 @@ from typing import Any
 from mlpx.config.settings import Flat, flatten
 from mlpx.console import value_text
 from mlpx.errors import import_extra, printable
+from mlpx.records import Record, RunRecord
 from mlpx.report.insights import Insights
 from mlpx.runs import files
 from mlpx.runs.folder import Folder, RunFolder, SweepFolder
-from mlpx.runs.records import Record, RunRecord
 from mlpx.runs.run import Run
 from mlpx.tracking.base import Curves, Point, Tracker, final_scores, settings_of
 
 SECONDS_BETWEEN_UPDATES = 5
 LONGEST_VALUE = 6000
-STATUSES = {"finished": "FINISHED", "interrupted": "KILLED"}  # Any other has FAILED.
+STATUSES = {"finished": "FINISHED", "interrupted": "KILLED"}  # Any other status is FAILED.
 SENT = "mlpx.sent"  # A tag that is set last, and says how the run had ended then.
-# Left to itself, MLflow reports its use to its makers, prints links among our results, and tries
-# a dead server for minutes.
+# By default MLflow sends telemetry, prints links among our results, and retries a dead server for
+# minutes.
 DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
@@ -45,9 +45,7 @@ class _Followed:
 
 
 class MLflow(Tracker):
-    """Curves go by MLflow's asynchronous logging. One batch is under way at a time, so that a dead
-    server leaves no queue to wait for.
-    """
+    """Logs curves asynchronously, one batch at a time, so that a dead server leaves no queue."""
 
     title = "MLflow"
 
@@ -81,7 +79,8 @@ class MLflow(Tracker):
         self._send(run, [])
         self._client.set_terminated(run.id, STATUSES.get(record["status"], "FAILED"))
         if record["status"] == "finished":
-            # What needs the data and the model again can cost more than a trial's training did.
+            # Insights need the data and the model again, which can cost more than a trial's
+            # training.
             stored = Run.open(folder)
             more = Insights() if self.sweep else insights(stored, trust_code=True)
             self._log_file(run.id, folder.report.name, run_page(stored, more))
@@ -163,7 +162,7 @@ class MLflow(Tracker):
         return found.experiment_id if found else self._client.create_experiment(name)
 
     def _send(self, run: _Followed, points: Iterable[Point]) -> None:
-        """Wait for the batch before, whose error shows now, and start this one."""
+        """Wait for the previous batch, which raises any error now, and start this one."""
         from mlflow.entities import Metric
 
         now = int(time.time() * 1000)
@@ -189,7 +188,7 @@ def _tags(folder: Folder[Any], record: Record, labels: Iterable[str]) -> Flat:
 
 
 def _key(name: str) -> str:
-    """With only the characters that every store takes."""
+    """Replace the characters that some stores do not accept."""
     return re.sub(r"[^\w\-/]|^/|/(?=/|$)", "_", name)[:200]
 
 

@@ -9,15 +9,16 @@ from typing import Any
 
 from mlpx.console import value_text
 from mlpx.errors import import_extra, printable
+from mlpx.records import RunRecord
 from mlpx.runs import files
 from mlpx.runs.folder import RunFolder, SweepFolder
-from mlpx.runs.records import RunRecord
 from mlpx.tracking.base import Curves, Point, Tracker, final_scores, settings_of
 
 
 class TensorBoard(Tracker):
-    """A SummaryWriter holds a file, a pipe and two threads, which is too much for each trial of
-    a large stack. This opens a run's file only to add to it.
+    """Opens a run's event file only to append to it.
+
+    A SummaryWriter holds a file, a pipe and two threads, which is too much for each of many trials.
     """
 
     title = "TensorBoard"
@@ -63,7 +64,7 @@ def _scalar(point: Point) -> dict[str, Any]:
 
 
 def _append(path: Path, events: Iterable[dict[str, Any]]) -> None:
-    """As TFRecords: a length and then the content, each followed by its checksum."""
+    """Append events as TFRecords: a length and then the content, each followed by its checksum."""
     from tensorboardX.proto.event_pb2 import Event
     from tensorboardX.record_writer import masked_crc32c
 

@@ -1,17 +1,17 @@
-"""What the trials of a sweep share, so that their data is loaded once and encoded once a split."""
+"""The cache by which a sweep loads its data once, and encodes it once for each split."""
 
 import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from mlpx.config.schema import Config, DatasetConfig
-from mlpx.data.dataset import Source
-from mlpx.data.load import load_source, source_key
-from mlpx.data.rows import TargetKind
-from mlpx.data.schema import Layout
+from mlpx.data.dataset import Dataset
+from mlpx.data.load import dataset_key, load_dataset
+from mlpx.data.rows import TargetType
+from mlpx.data.schema import Schema
 from mlpx.machine import memory_bytes
-from mlpx.tasks.choice import target_kind
-from mlpx.training.training_data import Prepared, prepared_key
+from mlpx.tasks.choice import target_type
+from mlpx.training.training_data import TrainingData, prepared_key
 
 SHARE_OF_MEMORY = 1 / 4
 Value = TypeVar("Value")
@@ -23,37 +23,41 @@ class DataCache:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._last: dict[str, tuple[object, Any]] = {}
-        self._prepared: dict[object, Prepared] = {}
+        self._prepared: dict[object, TrainingData] = {}
 
     def last(self, name: str, key: object, make: Callable[[], Value]) -> Value:
-        """The value that is kept under this name. It is made anew if its key has changed."""
+        """Return the value cached under `name`, and make it again if `key` has changed."""
         with self._lock:
             if name not in self._last or self._last[name][0] != key:
                 self._last[name] = key, make()
             return self._last[name][1]
 
-    def source(self, config: Config, layout: Layout | None = None) -> Source:
-        return self.load(config.dataset, target_kind(config.task.name), layout)
+    def dataset(self, config: Config, schema: Schema | None = None) -> Dataset:
+        return self.load(config.dataset, target_type(config.task.name), schema)
 
     def load(
         self,
-        dataset: DatasetConfig,
-        kind: TargetKind,
-        layout: Layout | None,
+        settings: DatasetConfig,
+        target_type: TargetType,
+        schema: Schema | None,
         check: Callable[[str], None] | None = None,
-    ) -> Source:
-        """As `load_source`."""
-        key = source_key(dataset), kind, layout
-        source = self.last("dataset", key, lambda: load_source(dataset, kind, layout, check))
+    ) -> Dataset:
+        """Call `load_dataset`, or return its cached result."""
+        key = dataset_key(settings), target_type, schema
+        dataset = self.last(
+            "dataset", key, lambda: load_dataset(settings, target_type, schema, check)
+        )
         if check:
-            check(source.fingerprint)
-        return source
+            check(dataset.fingerprint)
+        return dataset
 
-    def forget_source(self) -> None:
+    def forget_dataset(self) -> None:
         self._last.pop("dataset", None)
 
-    def prepared(self, config: Config, origin: object, encode: Callable[[], Prepared]) -> Prepared:
-        """`origin` tells apart the folders that guesses were taken from, if any were."""
+    def prepared(
+        self, config: Config, origin: object, encode: Callable[[], TrainingData]
+    ) -> TrainingData:
+        """Return cached training data. `origin` identifies any run whose guesses it uses."""
         key = prepared_key(config), origin
         with self._lock:
             if key not in self._prepared:

@@ -1,4 +1,4 @@
-"""What the two checkpoint files hold, and under which names."""
+"""Saves and loads a run's two checkpoints: the best weights, and the last training state."""
 
 import re
 from itertools import islice
@@ -7,17 +7,18 @@ from typing import Any
 import jax
 import numpy as np
 
+from mlpx.data.stored_names import from_stored, to_stored
 from mlpx.engine.state import State, state_shapes
 from mlpx.nn.backends.flax_state import named_arrays
 from mlpx.nn.weights import Arrays
 from mlpx.runs import files
 from mlpx.runs.folder import RunFolder
-from mlpx.training.early_stopping import Progress, Stopping
-from mlpx.training.experiment import Trial
+from mlpx.training.early_stopping import EarlyStopping, Progress
+from mlpx.training.experiment import Experiment
 
 
 def save_best(folder: RunFolder, progress: Progress) -> None:
-    networks = [weights for stopping in progress.stoppings for weights in stopping.weights]
+    networks = [weights for stopping in progress.early_stopping for weights in stopping.weights]
     files.write_arrays(folder.best, named_arrays(networks), durable=True)
 
 
@@ -25,40 +26,43 @@ def save_last(folder: RunFolder, states: list[list[State]], progress: Progress) 
     files.write_arrays(folder.last, _named(_content(states, progress)), durable=True)
 
 
-def load_last(folder: RunFolder, trial: Trial) -> tuple[list[list[State]], Progress]:
-    """The states are by kind."""
-    blank = Progress.start(trial)
-    states = [[state_shapes(kind.program)] * kind.networks for kind in trial.kinds]
-    for stopping, own in zip(blank.stoppings, states, strict=True):
-        stopping.weights = [state.weights for state in own]
+def load_last(folder: RunFolder, experiment: Experiment) -> tuple[list[list[State]], Progress]:
+    """Load the networks' states, grouped by variant, and the run's progress."""
+    blank = Progress.start(experiment)
+    states = [[state_shapes(variant.program)] * variant.networks for variant in experiment.variants]
+    for stopping, variant_states in zip(blank.early_stopping, states, strict=True):
+        stopping.weights = [state.weights for state in variant_states]
     shapes = _content(states, blank)
     arrays = folder.read_checkpoint(folder.last, _named(shapes))
     content = jax.tree.unflatten(jax.tree.structure(shapes), arrays)
     stored, best = iter(content["state"]), iter(content["best"])
-    stoppings = [
-        Stopping(**jax.tree.map(np.array, fields), weights=list(islice(best, kind.networks)))
-        for fields, kind in zip(content["stopping"], trial.kinds, strict=True)
+    early_stopping = [
+        EarlyStopping(
+            **jax.tree.map(np.array, from_stored(fields)),
+            weights=list(islice(best, variant.networks)),
+        )
+        for fields, variant in zip(content["stopping"], experiment.variants, strict=True)
     ]
-    by_kind = [list(islice(stored, kind.networks)) for kind in trial.kinds]
-    steps = [int(own[0].step) for own in by_kind]
-    return by_kind, Progress(trial, stoppings, steps, content["epoch"].item())
+    by_variant = [list(islice(stored, variant.networks)) for variant in experiment.variants]
+    steps = [int(variant_states[0].step) for variant_states in by_variant]
+    return by_variant, Progress(experiment, early_stopping, steps, content["epoch"].item())
 
 
 def _content(states: list[list[State]], progress: Progress) -> dict[str, Any]:
-    """Networks are numbered through: by kind, then by fold, then by member."""
+    """Arrange a checkpoint. Networks are numbered by variant, then by fold, then by member."""
     return {
-        "state": [state for kind in states for state in kind],
-        "best": [weights for stopping in progress.stoppings for weights in stopping.weights],
+        "state": [state for variant in states for state in variant],
+        "best": [weights for stopping in progress.early_stopping for weights in stopping.weights],
         "stopping": [
-            {name: value for name, value in vars(stopping).items() if name != "weights"}
-            for stopping in progress.stoppings
+            to_stored(field for field in vars(stopping).items() if field[0] != "weights")
+            for stopping in progress.early_stopping
         ],
         "epoch": np.array(progress.epoch),
     }
 
 
 def _named(content: Any) -> Arrays:
-    """An optimizer's arrays are named without their places in its chain, which Optax may change."""
+    """Name the arrays. Positions in the optimizer's chain are dropped, as Optax may change them."""
     named: Arrays = {}
     for path, array in named_arrays(content).items():
         name = re.sub(r"/optimizer(/\d+)+/", "/optimizer/", path)

@@ -1,12 +1,12 @@
-"""Refuses, before anything is allocated or written, a run that could not end well."""
+"""Refuses a run that cannot succeed, before anything is allocated or written."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from mlpx.config.schema import Config
-from mlpx.config.variants import kind_configs
-from mlpx.engine.check_plugins import try_own_parts
+from mlpx.config.variants import variant_configs
+from mlpx.engine.check_plugins import check_user_parts
 from mlpx.engine.optimizers import Optimizer
 from mlpx.errors import UsageError
 from mlpx.machine import memory_bytes
@@ -14,11 +14,11 @@ from mlpx.nn.architecture import Architecture
 from mlpx.nn.inputs import Widths
 from mlpx.tasks.metrics import check_metric, score
 from mlpx.tasks.requirements import Requirement
-from mlpx.training.experiment import Trial
+from mlpx.training.experiment import Experiment
 
 
 def check_config(config: Config) -> None:
-    """All that the settings show without the data. Finding a part checks its name."""
+    """Check what can be checked without the data, including the names of all parts."""
     if config.dataset.folds and config.dataset.fold is None:
         raise UsageError(
             "dataset.folds is a sweep over the folds.", "Add -m, or choose one: dataset.fold=0"
@@ -27,15 +27,15 @@ def check_config(config: Config) -> None:
 
 
 def check_names(config: Config) -> None:
-    for own in kind_configs(config).values():
-        Architecture.of(own, Widths(0, 0, (), 0), "")
-        Optimizer.of(own)
+    for variant_config in variant_configs(config).values():
+        Architecture.of(variant_config, Widths(0, 0, (), 0), "")
+        Optimizer.of(variant_config)
     for metric in _metrics(config):
         check_metric(metric)
 
 
-def check_trial(trial: Trial, *, resumed: bool) -> None:
-    config, data = trial.config, trial.data
+def check_experiment(experiment: Experiment, *, resumed: bool) -> None:
+    config, data = experiment.config, experiment.data
     for metric in _metrics(config):
         data.task.check_scored(metric)
     if config.trainer.require and not data.rows["test"]:
@@ -44,10 +44,10 @@ def check_trial(trial: Trial, *, resumed: bool) -> None:
     if not data.rows["validation"] and (config.task.threshold == "auto" or calibrate):
         raise UsageError("task.threshold=auto and task.calibrate need validation rows.")
 
-    for kind in trial.kinds:
-        try_own_parts(kind.program, data.train.targets[:3])
+    for variant in experiment.variants:
+        check_user_parts(variant.program, data.train.targets[:3])
     if not resumed:
-        _check_new_trial(trial)
+        _check_new_run(experiment)
 
 
 def _metrics(config: Config) -> list[str]:
@@ -55,21 +55,23 @@ def _metrics(config: Config) -> list[str]:
     return [config.trainer.monitor, *required]
 
 
-def _check_new_trial(trial: Trial) -> None:
-    """Refuse settings that would be passed over in silence."""
-    for optimizer in (kind.config.optimizer for kind in trial.kinds):
+def _check_new_run(experiment: Experiment) -> None:
+    """Refuse a schedule or a monitor that would silently have no effect."""
+    for optimizer in (variant.config.optimizer for variant in experiment.variants):
         if optimizer.name == "rprop" and (optimizer.schedule != "constant" or optimizer.warmup):
             raise UsageError(
                 "optimizer.name=rprop sets its own steps, and follows no schedule.",
                 "Leave out optimizer.schedule and optimizer.warmup.",
             )
-    task, metric = trial.data.task, trial.config.trainer.monitor
-    rows = trial.data.validation.take(trial.data.split.ranked)
+    task, metric = experiment.data.task, experiment.config.trainer.monitor
+    rows = experiment.data.validation.take(experiment.data.split.ranked)
     if metric == "loss" or not len(rows.truth):
         return
-    any_answers = task.answers_for(np.full((len(rows.truth), task.estimate_width), -1.0), rows)
-    right = rows.truth if task.target_kind == "numbers" else rows.truth.clip(min=0)
-    if score(replace(any_answers, predicted=right), [metric])[metric] is None:
+    any_predictions = task.predictions_for(
+        np.full((len(rows.truth), task.output_width), -1.0), rows
+    )
+    right = rows.truth if task.target_type == "numbers" else rows.truth.clip(min=0)
+    if score(replace(any_predictions, predicted=right), [metric])[metric] is None:
         raise UsageError(
             f"trainer.monitor={metric} is undefined on the validation rows, as they lack a class "
             "or all have the same target. So it cannot pick the best epoch.",
@@ -77,19 +79,23 @@ def _check_new_trial(trial: Trial) -> None:
         )
 
 
-def check_memory(trial: Trial) -> None:
-    needed, devices = trial.bytes_needed, trial.devices
-    if (outputs := trial.held_out_bytes) > memory_bytes() or 2 * outputs > needed > devices.memory:
+def check_memory(experiment: Experiment) -> None:
+    needed, outputs, devices = (
+        experiment.bytes_needed,
+        experiment.held_out_bytes,
+        experiment.devices,
+    )
+    if outputs > memory_bytes() or 2 * outputs > needed > devices.memory:
         raise UsageError(
-            f"scoring {trial.data.task.estimate_width:,} outputs for each held-out row takes about "
-            f"{outputs / 2**30:,.1f} GiB, which is more than is free here.",
+            f"scoring {experiment.data.task.output_width:,} outputs for each held-out row takes "
+            f"about {outputs / 2**30:,.1f} GiB, which is more than is free here.",
             "Hold out fewer rows with dataset.validation_fraction and dataset.test_fraction, or "
             "choose a single network: model=mlp",
         )
     if needed > devices.memory:
         raise UsageError(
-            f"the model has {trial.parameters:,} parameters, and training "
-            f"it in batches of {trial.plan['batch_size']:,} takes about {needed / 2**30:,.1f} GiB. "
+            f"the model has {experiment.parameters:,} parameters, and training it in batches of "
+            f"{experiment.plan['batch_size']:,} takes about {needed / 2**30:,.1f} GiB. "
             f"The {devices.name} has {devices.memory / 2**30:,.1f} GiB.",
             "Lower model.hidden, model.members or trainer.batch_size.",
         )

@@ -1,4 +1,4 @@
-"""How far a run has come: its epochs' scores, each kind's best epoch, and when to stop."""
+"""Tracks a run's progress: each epoch's scores, each variant's best epoch, and when to stop."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -11,20 +11,20 @@ from jaxtyping import Float, Int
 from mlpx.config.schema import Patience
 from mlpx.engine.loop import Epoch
 from mlpx.nn.weights import Weights
-from mlpx.runs.records import Ending, Plan, Scores
-from mlpx.tasks.metrics import badness
-from mlpx.training.experiment import Kind, Trial
-from mlpx.training.training_data import Prepared
+from mlpx.records import Ending, Plan, Scores
+from mlpx.tasks.metrics import as_loss
+from mlpx.training.experiment import Experiment, Variant
+from mlpx.training.training_data import TrainingData
 
-AUTO_PATIENCE = 0.15  # Of the planned epochs.
-DIVERGED_NORM = 1e7  # Inputs and targets are scaled, so no useful weights are this long.
+AUTO_PATIENCE = 0.15  # A share of the planned epochs.
+DIVERGED_NORM = 1e7  # Inputs and targets are scaled, so useful weights never have this norm.
 
 
-class KindEpoch(NamedTuple):
-    """An epoch of all the networks of one kind: each fold's members in turn."""
+class VariantEpoch(NamedTuple):
+    """One epoch's results for all networks of a variant, ordered by fold and then by member."""
 
     networks: list[Epoch]
-    weights: Callable[[], list[Weights]]  # Copies them from the device.
+    weights: Callable[[], list[Weights]]  # Copies the weights from the device.
 
     @property
     def diverged(self) -> bool:
@@ -33,60 +33,68 @@ class KindEpoch(NamedTuple):
 
 
 @dataclass
-class Stopping:
-    """Early stopping for one kind, on the pooled validation rows of its folds.
+class EarlyStopping:
+    """Early stopping for one variant, on the pooled validation rows of its folds.
 
-    It is followed from several *views*. View 0 has all those rows, and picks the weights that are
-    delivered. Each other view lacks one fold, and picks the estimates by which that fold is scored.
+    It is tracked once on all folds, and once without each test fold. Each of these is a *view*.
+    View 0 has all folds, and picks the final weights. A view without a fold picks the epoch at
+    which that fold is scored, so that test rows never choose their own epoch.
     """
 
     best_epoch: Int[np.ndarray, " views"]
-    best_badness: Float[np.ndarray, " views"]
-    best_loss: Float[np.ndarray, " views"]  # It decides between epochs that are equally bad.
-    estimates: Float[np.ndarray, "views rows outputs"] | None  # At each view's best epoch.
-    train: Float[np.ndarray, " figures"] | None  # The last epoch's mean loss, then its tallies.
-    delivered: Int[np.ndarray, ""]  # The epoch of `weights`.
+    best_score: Float[np.ndarray, " views"]
+    best_loss: Float[np.ndarray, " views"]  # The loss breaks ties in the score.
+    # The validation outputs at each view's best epoch.
+    outputs: Float[np.ndarray, "views rows outputs"] | None
+    # The last epoch's mean training loss, followed by its mean metric terms.
+    train: Float[np.ndarray, " terms"] | None
+    final_epoch: Int[np.ndarray, ""]  # The epoch that `weights` are from.
     weights: list[Weights] = field(default_factory=list)
 
     @classmethod
-    def start(cls, trial: Trial) -> "Stopping":
-        data, views = trial.data, 1 + len(trial.data.split.nested)
-        shape = views, len(data.validation.truth), data.task.estimate_width
-        # A blend needs these of a kind that has stopped. A lone kind never outlasts its run.
-        estimates = np.zeros(shape, np.float32) if trial.blends else None
-        train = np.zeros(1 + len(data.task.names)) if trial.blends else None
+    def start(cls, experiment: Experiment) -> "EarlyStopping":
+        data, views = experiment.data, 1 + len(experiment.data.split.nested)
+        shape = views, len(data.validation.truth), data.task.output_width
+        # A blend still needs a variant's outputs after it has stopped. A single variant does not.
+        outputs = np.zeros(shape, np.float32) if experiment.blends else None
+        train = np.zeros(1 + len(data.task.names)) if experiment.blends else None
         worst = np.full(views, math.inf)
-        return cls(np.zeros(views, int), worst, worst.copy(), estimates, train, np.array(0))
+        return cls(np.zeros(views, int), worst, worst.copy(), outputs, train, np.array(0))
 
-    def is_waiting(self, epoch: int, plan: Plan, patience: Patience) -> np.ndarray:
-        """For each view, whether it still hopes for a better epoch after this one."""
+    def has_patience(self, epoch: int, plan: Plan, patience: Patience) -> np.ndarray:
+        """Return, for each view, whether its patience lasts beyond this epoch."""
         waited = epoch - np.maximum(self.best_epoch, plan["patience_from"])
-        if isinstance(patience, str):  # A network that improved late is given longer.
+        # With patience=auto, a network that improved late gets more time.
+        if isinstance(patience, str):
             return waited < self.best_epoch / 2 + max(plan["epochs"] * AUTO_PATIENCE, 2)
         return waited < (math.inf if patience is None else max(patience, 1))
 
 
 @dataclass
 class Progress:
-    """What a checkpoint holds beside the networks' states."""
+    """How far a run has come. A checkpoint stores this beside the networks' states."""
 
-    trial: Trial
-    stoppings: list[Stopping]  # For each kind.
-    steps: list[int]  # Taken by each kind.
+    experiment: Experiment
+    early_stopping: list[EarlyStopping]  # One for each variant.
+    steps: list[int]  # The steps that each variant has taken.
     epoch: int = 0
 
     @classmethod
-    def start(cls, trial: Trial) -> "Progress":
-        return cls(trial, [Stopping.start(trial) for _ in trial.kinds], [0] * len(trial.kinds))
+    def start(cls, experiment: Experiment) -> "Progress":
+        return cls(
+            experiment,
+            [EarlyStopping.start(experiment) for _ in experiment.variants],
+            [0] * len(experiment.variants),
+        )
 
     def training(self, plan: Plan) -> list[int]:
-        """The kinds that go on to the next epoch."""
+        """Return the variants that will train in the next epoch."""
         return [
-            place
-            for place, (kind, stopping) in enumerate(self._pairs())
-            if self.epoch < plan["kind_epochs"][place]
-            and self.steps[place] != plan.get("max_steps")
-            and stopping.is_waiting(self.epoch, plan, kind.config.trainer.patience).any()
+            position
+            for position, (variant, stopping) in enumerate(self._pairs())
+            if self.epoch < plan["kind_epochs"][position]
+            and self.steps[position] != plan.get("max_steps")
+            and stopping.has_patience(self.epoch, plan, variant.config.trainer.patience).any()
         ]
 
     def reason_to_end(self, plan: Plan) -> Ending | None:
@@ -96,99 +104,100 @@ class Progress:
             return "steps"
         return "epochs" if self.epoch >= plan["epochs"] else "patience"
 
-    def add(self, epochs: dict[int, KindEpoch], plan: Plan, watched: Sequence[str]) -> Scores:
-        """Take in an epoch of the kinds that trained. Give their scores as an even blend."""
-        data, task = self.trial.data, self.trial.data.task
+    def add(self, epochs: dict[int, VariantEpoch], plan: Plan, watched: Sequence[str]) -> Scores:
+        """Record an epoch of the variants that trained, and return the scores of an equal blend."""
+        data, task = self.experiment.data, self.experiment.data.task
         view = data.split.ranking_view
-        now = {place: _figures(epoch.networks, data) for place, epoch in epochs.items()}
+        now = {position: _epoch_results(epoch.networks, data) for position, epoch in epochs.items()}
         blended = [
-            now.get(place) or (stopping.train, stopping.estimates[view])  # type: ignore[index]
-            for place, (kind, stopping) in enumerate(self._pairs())
-            if not kind.without
+            now.get(position) or (stopping.train, stopping.outputs[view])  # type: ignore[index]
+            for position, (variant, stopping) in enumerate(self._pairs())
+            if not variant.without
         ]
-        train, estimates = (np.stack(each, dtype=np.float64) for each in zip(*blended, strict=True))
-        held: Scores = {}
+        train, outputs = (np.stack(each, dtype=np.float64) for each in zip(*blended, strict=True))
+        validation: Scores = {}
         if len(data.validation.truth):
             ranked, names = data.split.ranked, (task.main_metric, *watched)
-            held = task.scores(
-                task.combine(estimates[:, ranked]), data.validation.take(ranked), names
+            validation = task.scores(
+                task.combine(outputs[:, ranked]), data.validation.take(ranked), names
             )
-        for place, epoch in epochs.items():
-            self._follow(place, epoch, *now[place], held, plan)
-            self.steps[place] = epoch.networks[0].course.steps[-1]
+        for position, epoch in epochs.items():
+            self._track(position, epoch, *now[position], validation, plan)
+            self.steps[position] = epoch.networks[0].epoch_steps.steps[-1]
         self.epoch += 1
         return {
             "train_loss": float(train[:, 0].mean()),
             "validation_loss": None,
             f"train_{task.main_metric}": task.main_score(train[:, 1:].mean(0)),
             f"validation_{task.main_metric}": None,
-            **{f"validation_{name}": value for name, value in held.items()},
+            **{f"validation_{name}": value for name, value in validation.items()},
         }
 
-    def delivered_epochs(self) -> list[int]:
-        return [int(stopping.delivered) for stopping in self.stoppings]
+    def final_epochs(self) -> list[int]:
+        return [int(stopping.final_epoch) for stopping in self.early_stopping]
 
-    def _follow(
+    def _track(
         self,
-        place: int,
-        epoch: KindEpoch,
+        position: int,
+        epoch: VariantEpoch,
         train: np.ndarray,
-        estimates: np.ndarray,
-        held: Scores,
+        outputs: np.ndarray,
+        validation: Scores,
         plan: Plan,
     ) -> None:
-        stopping, trainer = self.stoppings[place], self.trial.kinds[place].config.trainer
+        stopping = self.early_stopping[position]
+        trainer = self.experiment.variants[position].config.trainer
         by_metric = {
-            metric: _by_view(estimates, self.trial.data, metric)
-            if self.trial.blends
-            else np.array([badness(metric, held.get(metric))])
+            metric: _by_view(outputs, self.experiment.data, metric)
+            if self.experiment.blends
+            else np.array([as_loss(metric, validation.get(metric))])
             for metric in {trainer.monitor, "loss"}
         }
         scores, losses = by_metric[trainer.monitor], by_metric["loss"]
-        # While not even the loss has been defined, the newest weights are the best that is known.
+        # Until an epoch has a defined loss, the newest weights count as the best.
         wins_tie = (losses < stopping.best_loss) | (stopping.best_loss == math.inf)
-        improved = (scores < stopping.best_badness) | (scores == stopping.best_badness) & wins_tie
-        improved &= stopping.is_waiting(self.epoch, plan, trainer.patience)
+        improved = (scores < stopping.best_score) | (scores == stopping.best_score) & wins_tie
+        improved &= stopping.has_patience(self.epoch, plan, trainer.patience)
         stopping.best_epoch[improved] = self.epoch + 1
-        stopping.best_badness[improved] = scores[improved]
+        stopping.best_score[improved] = scores[improved]
         stopping.best_loss[improved] = losses[improved]
         kept = improved | (trainer.keep == "last")
-        if stopping.estimates is not None:
-            stopping.estimates[kept], stopping.train = estimates, train
+        if stopping.outputs is not None:
+            stopping.outputs[kept], stopping.train = outputs, train
         if kept[0]:
             stopping.weights = epoch.weights()
-            stopping.delivered[...] = self.epoch + 1
+            stopping.final_epoch[...] = self.epoch + 1
 
-    def _pairs(self) -> list[tuple[Kind, Stopping]]:
-        return list(zip(self.trial.kinds, self.stoppings, strict=True))
+    def _pairs(self) -> list[tuple[Variant, EarlyStopping]]:
+        return list(zip(self.experiment.variants, self.early_stopping, strict=True))
 
 
-def _figures(networks: list[Epoch], data: Prepared) -> tuple[np.ndarray, np.ndarray]:
-    """One kind's mean training figures, and its estimates for the validation rows.
+def _epoch_results(networks: list[Epoch], data: TrainingData) -> tuple[np.ndarray, np.ndarray]:
+    """Return a variant's mean training loss and metric terms, and its validation outputs.
 
-    Each estimate is from the networks that never saw the row.
+    Each row's output comes from the networks that did not train on it.
     """
-    sums = np.array([[network.totals.loss, *network.totals.tally] for network in networks])
-    estimates = [network.validation for network in networks]
+    sums = np.array([[network.totals.loss, *network.totals.metric_terms] for network in networks])
+    outputs = [network.validation for network in networks]
     members, folds = len(networks) // len(data.split.folds), data.split
     if data.fold_mean_weights is not None:
         sums /= np.repeat(data.fold_mean_weights, members)[:, None]
-    groups = [estimates[start : start + members] for start in range(0, len(networks), members)]
+    groups = [outputs[start : start + members] for start in range(0, len(networks), members)]
     if not folds.validates:
-        groups = [[each for fold in folds.delivered for each in groups[fold]]]
+        groups = [[each for fold in folds.final_folds for each in groups[fold]]]
     pooled = np.concatenate([data.task.combine(np.stack(g, dtype=np.float64)) for g in groups])
     return np.mean(sums, 0) / max(*(network.rows for network in networks), 1), pooled
 
 
-def _by_view(estimates: np.ndarray, data: Prepared, metric: str) -> Float[np.ndarray, " views"]:
-    """Each view's badness: the mean of its folds', weighted as their rows are."""
-    spans = data.split.spans if data.split.validates else [slice(len(estimates))]
+def _by_view(outputs: np.ndarray, data: TrainingData, metric: str) -> Float[np.ndarray, " views"]:
+    """Score each view as the weighted mean of its folds' scores. Lower is better."""
+    spans = data.split.spans if data.split.validates else [slice(len(outputs))]
     sizes, values = np.zeros((2, len(spans)))
     for fold, span in enumerate(spans):
-        if len(own := estimates[span]):
+        if len(fold_outputs := outputs[span]):
             rows = data.validation.take(span)
-            value = badness(metric, data.task.scores(own, rows, [metric])[metric])
-            size = len(own) if rows.sample_weights is None else rows.sample_weights.sum()
+            value = as_loss(metric, data.task.scores(fold_outputs, rows, [metric])[metric])
+            size = len(fold_outputs) if rows.sample_weights is None else rows.sample_weights.sum()
             sizes[fold], values[fold] = (size, value) if value < math.inf else (0, 0)
     views = np.array([sizes * (np.arange(len(spans)) != left) for left in (-1, *data.split.nested)])
     return np.array(

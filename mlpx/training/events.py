@@ -1,20 +1,20 @@
-"""What training tells those who watch it."""
+"""The events that training emits, for the terminal and the trackers."""
 
 from typing import Literal, NamedTuple
 
+from mlpx.records import GONE_WRONG, LogRecord, RunRecord
 from mlpx.runs.folder import RunFolder
-from mlpx.runs.records import GONE_WRONG, Line, RunRecord
 
-Kind = Literal["started", "epoch", "ended"]
+EventType = Literal["started", "epoch", "ended"]
 
 
 class Event(NamedTuple):
     """A run has started, finished an epoch, or ended."""
 
-    kind: Kind
+    type: EventType
     folder: RunFolder
-    record: RunRecord  # As in result.json.
-    line: Line | None = None  # An epoch's line of metrics.jsonl.
+    record: RunRecord  # The content of result.json.
+    line: LogRecord | None = None  # The epoch's record in metrics.jsonl.
     notes: tuple[str, ...] = ()
 
     @property

@@ -3,27 +3,27 @@
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 
-from mlpx.runs.records import Line
+from mlpx.records import LogRecord
 from mlpx.training.events import Event
 from mlpx.training.networks import Networks, placed
 from mlpx.training.score import score
 from mlpx.training.writer import RunWriter
 
-# Given a run and its newest epoch, says whether a search should give it up.
-Pruner = Callable[[RunWriter, Line], bool]
+# Given a run and its latest epoch, returns whether a search should prune the run.
+Pruner = Callable[[RunWriter, LogRecord], bool]
 
 
 def fit(
     runs: Sequence[RunWriter], stop: threading.Event, *, threads: int, prune: Pruner | None = None
 ) -> Generator[Event, None, None]:
-    """Train, save and score runs that share their data and program. Their folders are locked.
+    """Train, save and score runs that share their data and their compiled program.
 
-    However it ends, no record is left saying that its run goes on.
+    The caller locks their folders. However training ends, no run is left with the status "running".
     """
     try:
         for run in runs:
-            with run.failing_alone():
-                run.begin()  # Stores the experiment.
+            with run.isolating_errors():
+                run.begin()  # This stores the experiment in its folder.
             yield run.event("started")
         with placed(runs, threads) as networks:
             yield from _epochs(runs, networks, stop, prune or (lambda *_: False))
@@ -39,7 +39,7 @@ def fit(
 def _epochs(
     runs: Sequence[RunWriter], networks: Networks, stop: threading.Event, prune: Pruner
 ) -> Iterator[Event]:
-    """One call of the engine advances every run that has no reason to stop."""
+    """Run the epoch loop. One call of the engine advances every run that is still training."""
     # A resumed run may have been saved just as it was pruned.
     resumed = (run for run in runs if run.running and run.progress.epoch)
     pruned = {run for run in resumed for line in run.folder.history()[-1:] if prune(run, line)}
@@ -48,11 +48,11 @@ def _epochs(
         interrupted = stop.is_set()
         for run in runs:
             ending = run.reason_to_end() or ("pruning" if run in pruned else None)
-            with run.failing_alone():
+            with run.isolating_errors():
                 if ending or interrupted or run.save_is_due:
                     run.save(networks.states(run))
                 if ending:  # Blend the variants, calibrate, and score.
-                    run.finish(ending, *score(run.trial, run.progress, run.record))
+                    run.finish(ending, *score(run.experiment, run.progress, run.record))
                 elif interrupted:
                     run.end("interrupted")
             if not run.running:
@@ -60,7 +60,7 @@ def _epochs(
 
         for run, epochs, seconds in networks.train_epoch([run for run in runs if run.running]):
             line = None
-            with run.failing_alone():
+            with run.isolating_errors():
                 line = run.add_epoch(epochs, seconds)  # A run that has diverged ends here.
             yield run.event("epoch", line)
             if line and prune(run, line):

@@ -2,16 +2,16 @@
 
 import subprocess
 
+from mlpx.records import GitRecord
 from mlpx.runs.find import OUTPUTS
-from mlpx.runs.records import GitRecord
 
-MOST_SECONDS = 10
-# Files that git does not track count only if a run could use them as code or as settings.
+MAX_SECONDS = 10
+# Untracked files count only if a run could use them as code or as config.
 SOURCES = ("*.py", "conf/*.yaml")
 
 
 def git_state() -> GitRecord | None:
-    """None outside a repository, before its first commit, or without git."""
+    """Return the state, or None outside a repository, before its first commit, or without git."""
     not_outputs = f":(exclude){OUTPUTS}"
     try:
         commit = _git("rev-parse", "--verify", "HEAD")
@@ -23,7 +23,7 @@ def git_state() -> GitRecord | None:
 
 
 def after_resume(before: GitRecord | None, now: GitRecord | None) -> GitRecord | None:
-    """A run keeps its first commit. If other code has trained it since, it is dirty."""
+    """Keep a resumed run's first commit, and mark it dirty if the code has changed since."""
     if before is None or now is None:
         return before
     return GitRecord(commit=before["commit"], dirty=before["dirty"] or now != before)
@@ -32,6 +32,6 @@ def after_resume(before: GitRecord | None, now: GitRecord | None) -> GitRecord |
 def _git(*arguments: str) -> str:
     command = ["git", "--no-optional-locks", *arguments]
     done = subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=MOST_SECONDS
+        command, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=MAX_SECONDS
     )
     return done.stdout.decode(errors="replace").strip()

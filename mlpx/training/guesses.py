@@ -1,11 +1,11 @@
-"""Makes the guesses that concern a whole dataset, or takes them from a run that has made them."""
+"""Makes the guesses about a whole dataset, or reads them from a run that has made them."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 from mlpx.config.guess import GuessRecord, guess_records
 from mlpx.config.schema import Config
-from mlpx.data.dataset import Source
+from mlpx.data.dataset import Dataset
 from mlpx.data.guess.outliers import guess_outliers
 from mlpx.data.guess.scheme import guess_scheme
 from mlpx.data.leakage.overlap import check_overlap
@@ -18,7 +18,7 @@ from mlpx.version import __version__
 
 
 class Guesses(NamedTuple):
-    """What a run's record says of its guesses."""
+    """The guesses that a run's record stores."""
 
     task_type: type[Task]
     task_reason: str
@@ -32,26 +32,26 @@ class Guesses(NamedTuple):
 
 
 def make_guesses(
-    source: Source, config: Config, *, keep_features: bool = False
-) -> tuple[Source, Guesses]:
+    dataset: Dataset, config: Config, *, keep_features: bool = False
+) -> tuple[Dataset, Guesses]:
     """Choose the task, find outliers in the target, and decide how to hold rows out.
 
     With `keep_features`, as in fine-tuning, a column that names groups stays a feature.
     """
-    if (folds := config.dataset.folds or 0) > source.rows.count:
+    if (folds := config.dataset.folds or 0) > dataset.rows.count:
         raise UsageError(
-            f"dataset.folds={folds} needs as many rows, and there are {source.rows.count:,}."
+            f"dataset.folds={folds} needs as many rows, and there are {dataset.rows.count:,}."
         )
-    check_overlap(source)
-    task_type, reason, about_task = choose_task(source, config.task.name)
-    if task_type.target_kind == "numbers":
-        source, outliers = guess_outliers(source, config.dataset.find_slips)
-        source = source.without_outliers(outliers)
-    source, scheme = guess_scheme(source, config.dataset)
+    check_overlap(dataset)
+    task_type, reason, about_task = choose_task(dataset, config.task.name)
+    if task_type.target_type == "numbers":
+        dataset, outliers = guess_outliers(dataset, config.dataset.find_slips)
+        dataset = dataset.without_outliers(outliers)
+    dataset, scheme = guess_scheme(dataset, config.dataset)
     if scheme.group and not config.dataset.group and not keep_features:
-        source = without_group(source, scheme.group)
-    if source.layout:
+        dataset = without_group(dataset, scheme.group)
+    if dataset.schema:
         split_by = [name for name in (scheme.group, *scheme.clock) if name]
-        source = replace(source, layout=replace(source.layout, split_by=split_by))
-    records = guess_records(source.guesses + about_task)
-    return with_scheme(source, scheme), Guesses(task_type, reason, records)
+        dataset = replace(dataset, schema=replace(dataset.schema, split_by=split_by))
+    records = guess_records(dataset.guesses + about_task)
+    return with_scheme(dataset, scheme), Guesses(task_type, reason, records)

@@ -1,75 +1,80 @@
-"""What follows from a config once the data and the devices are known."""
+"""Plans a run once its data is known: its devices, variants, batch size and epochs."""
 
 import math
 from collections.abc import Collection
 
 from mlpx.config.schema import Config, TrainerConfig
-from mlpx.config.variants import kind_configs
+from mlpx.config.variants import variant_configs
 from mlpx.engine.devices import Devices, find_devices
 from mlpx.engine.feed import epoch_steps
 from mlpx.engine.state import Program
 from mlpx.errors import UsageError
 from mlpx.nn.architecture import architecture_of
-from mlpx.runs.records import Plan, RunRecord
-from mlpx.training.checks import check_trial
-from mlpx.training.experiment import Kind, Trial
-from mlpx.training.training_data import Prepared
+from mlpx.records import Plan, RunRecord
+from mlpx.training.checks import check_experiment
+from mlpx.training.experiment import Experiment, Variant
+from mlpx.training.training_data import TrainingData
 
-FEWEST_EPOCHS, MOST_EPOCHS = 10, 200
+MIN_EPOCHS, MAX_EPOCHS = 10, 200
 BLOCK_BYTES = 2**25
-# Rows that take more of a device's memory come in blocks. A run that began with all its rows
-# there keeps them up to the second share, so that a similar machine gives the same result.
+# Data above the first share of a device's memory is streamed in blocks. A resumed run that did not
+# stream may use the second share, so that a similar machine gives the same result.
 ROWS_SHARE_OF_MEMORY, RESUMED_SHARE_OF_MEMORY = 1 / 3, 1 / 2
 
 
 def plan(
     config: Config,
-    data: Prepared,
+    data: TrainingData,
     moved: bool = False,
     names: Collection[str] | None = None,
     *,
     resumed: bool = False,
-) -> Trial:
+) -> Experiment:
     """Find the devices, build the programs, and check that they can run.
 
-    A run that may have `moved` takes the devices that it finds. `names` fixes the variants.
+    With `moved`, the run may be on another machine, and takes the devices that it finds. `names`
+    selects the variants.
     """
     devices = find_devices(config.trainer.device, config.trainer.devices, moved=moved)
-    kinds = _kinds(config, data, names)
-    trial = Trial(config, data, devices, kinds, _plan(config, kinds, data, devices))
-    check_trial(trial, resumed=resumed)
-    return trial
+    variants = _variants(config, data, names)
+    experiment = Experiment(config, data, devices, variants, _plan(config, variants, data, devices))
+    check_experiment(experiment, resumed=resumed)
+    return experiment
 
 
-def _kinds(config: Config, data: Prepared, names: Collection[str] | None) -> list[Kind]:
-    def kind(name: str, own: Config, without: tuple[str, ...] = ()) -> Kind:
+def _variants(config: Config, data: TrainingData, names: Collection[str] | None) -> list[Variant]:
+    def variant(name: str, variant_config: Config, without: tuple[str, ...] = ()) -> Variant:
         architecture = architecture_of(
-            own, data.encoder, data.task.width, data.task.output, without
+            variant_config, data.encoder, data.task.width, data.task.output, without
         )
-        networks = own.model.members * len(data.split.folds)
-        return Kind(name, own, Program.of(own, architecture, data.task), networks, without)
+        networks = variant_config.model.members * len(data.split.folds)
+        return Variant(
+            name,
+            variant_config,
+            Program.of(variant_config, architecture, data.task),
+            networks,
+            without,
+        )
 
-    rows, configs = data.rows["train"], kind_configs(config).items()
+    rows, configs = data.rows["train"], variant_configs(config).items()
     suited = [
-        (name, own)
-        for name, own in configs
+        (name, variant_config)
+        for name, variant_config in configs
         if (
             name in names
             if names
-            else own.model.least_rows <= rows <= (own.model.most_rows or rows)
+            else variant_config.model.least_rows <= rows <= (variant_config.model.most_rows or rows)
         )
     ]
     if not suited:
-        raise UsageError(
-            f"model.least_rows and most_rows leave no kind of network for {rows:,} rows."
-        )
-    kinds = [kind(*each) for each in suited]
-    # One more shows what the score would be without the columns that give the answer away.
-    giveaways = tuple(data.record["giveaways"]) if config.model.folds else ()
-    return [*kinds, kind(*suited[0], giveaways)] if giveaways else kinds
+        raise UsageError(f"model.least_rows and most_rows leave no variant for {rows:,} rows.")
+    variants = [variant(*each) for each in suited]
+    # An extra variant shows what the score would be without the columns that leak the target.
+    leaks = tuple(data.record["giveaways"]) if config.model.folds else ()
+    return [*variants, variant(*suited[0], leaks)] if leaks else variants
 
 
-def _plan(config: Config, kinds: list[Kind], data: Prepared, devices: Devices) -> Plan:
+def _plan(config: Config, variants: list[Variant], data: TrainingData, devices: Devices) -> Plan:
     trainer, rows = config.trainer, data.split.epoch_rows
     if trainer.batch_size is None:
         batch = min(
@@ -85,11 +90,13 @@ def _plan(config: Config, kinds: list[Kind], data: Prepared, devices: Devices) -
     block = min(BLOCK_BYTES, (config.dataset.memory_gb or math.inf) * 2**30 / 16)
     block_batches = max(int(block / size * data.rows["train"] / batch), 1) if streamed else None
 
-    wanted = (math.ceil(kind.config.trainer.steps / math.ceil(rows / batch)) for kind in kinds)
-    epochs = [trainer.epochs or min(max(each, FEWEST_EPOCHS), MOST_EPOCHS) for each in wanted]
+    wanted = (
+        math.ceil(variant.config.trainer.steps / math.ceil(rows / batch)) for variant in variants
+    )
+    epochs = [trainer.epochs or min(max(each, MIN_EPOCHS), MAX_EPOCHS) for each in wanted]
     if trainer.max_steps:
-        steps = epoch_steps(len(data.train.places), rows, batch, block_batches)
-        epochs = [_epochs_within(trainer, math.ceil(trainer.max_steps / steps))] * len(kinds)
+        steps = epoch_steps(len(data.train.positions), rows, batch, block_batches)
+        epochs = [_epochs_within(trainer, math.ceil(trainer.max_steps / steps))] * len(variants)
     return Plan(
         epochs=max(epochs),
         kind_epochs=epochs,
@@ -101,13 +108,15 @@ def _plan(config: Config, kinds: list[Kind], data: Prepared, devices: Devices) -
 
 
 def _epochs_within(trainer: TrainerConfig, budgeted: int) -> int:
-    """Given both epochs and a budget of steps, a run ends with whichever comes first."""
+    """With both `epochs` and `max_steps`, a run ends at whichever comes first."""
     return min(trainer.epochs or budgeted, budgeted)
 
 
-def extended_plan(before: RunRecord, trial: Trial, epochs_done: int, steps_done: int) -> Plan:
-    """A resumed run's own plan holds, whatever this machine would choose, but for its length."""
-    plan, trainer = before["plan"].copy(), trial.config.trainer
+def extended_plan(
+    before: RunRecord, experiment: Experiment, epochs_done: int, steps_done: int
+) -> Plan:
+    """Return a resumed run's stored plan, with only its length changed."""
+    plan, trainer = before["plan"].copy(), experiment.config.trainer
     epochs, budget = trainer.epochs, trainer.max_steps
     if budget:
         if budget < steps_done or (budget == steps_done and before["status"] == "finished"):
@@ -116,7 +125,7 @@ def extended_plan(before: RunRecord, trial: Trial, epochs_done: int, steps_done:
                 f"has done, not {budget:,}.",
                 "Raise it. Or, to go by trainer.epochs alone, add trainer.max_steps=null",
             )
-        left = math.ceil((budget - steps_done) / trial.epoch_steps(plan))
+        left = math.ceil((budget - steps_done) / experiment.epoch_steps(plan))
         epochs = _epochs_within(trainer, epochs_done + left)
         if epochs == epochs_done and before["status"] == "finished":
             raise UsageError(

@@ -7,82 +7,82 @@ import numpy as np
 
 from mlpx.config.guess import Guess, guess_records
 from mlpx.config.schema import Config, TaskConfig
-from mlpx.data.dataset import Source
+from mlpx.data.dataset import Dataset
 from mlpx.data.encoder.arrays import ArrayEncoder
 from mlpx.data.encoder.base import Encoded, Encoder
 from mlpx.data.encoder.tables import TableEncoder
 from mlpx.data.guess.extrapolation import extrapolation_guesses, treatments
-from mlpx.data.leakage.columns import giveaways, suspicions
-from mlpx.data.leakage.trained_rows import Learnt
+from mlpx.data.leakage.columns import leak_warnings, leaks
+from mlpx.data.leakage.trained_rows import TrainedRows
 from mlpx.data.rows import Rows, scorable
 from mlpx.data.split.split import Split
 from mlpx.data.summary import summarise
 from mlpx.engine.user_loss import with_loss
 from mlpx.errors import quoted
-from mlpx.runs.records import HELD_OUT, DataRecord
+from mlpx.records import HELD_OUT, DataRecord
 from mlpx.tasks import Task
 from mlpx.training.guesses import Guesses
-from mlpx.training.text import numbers_as_new
-from mlpx.training.training_data import Prepared
+from mlpx.training.text import inference_numbers
+from mlpx.training.training_data import TrainingData
 from mlpx.warnings import MlpxWarning, UnseenLabelWarning, Warnings
 
-# A few odd rows are a fact of any split. More than this share mean that the files differ.
+# Every split has a few unusual rows. Warn only if more than this share are affected.
 ODD_SHARE = 1 / 5
 
 
 def fit_task(
     task_type: type[Task],
-    source: Source,
+    dataset: Dataset,
     split: Split,
     config: Config,
-    fit: Callable[[Source, np.ndarray, TaskConfig], Task] | None = None,
+    fit: Callable[[Dataset, np.ndarray, TaskConfig], Task] | None = None,
 ) -> Task:
-    """Fit the task to the labels that are trained on. It has the classes of all training rows."""
+    """Fit the task to the training labels. A subset keeps the classes of all training rows."""
     fit = fit or task_type.fit
-    whole = fit(source, scorable(source.rows, split.train), config.task)
+    whole = fit(dataset, scorable(dataset.rows, split.train), config.task)
     if not (config.dataset.train_rows or config.dataset.label_noise):
         return whole
     true, given = (
         task_type.strata([column[split.subset] for column in rows.targets])
-        for rows in (source.rows, source.training_rows)
+        for rows in (dataset.rows, dataset.training_rows)
     )
-    # In a tiny subset, the noise may have taken a class's only row.
+    # In a tiny subset, label noise may have removed a class's only row.
     if true is None or given is None or len(np.unique(given)) == len(np.unique(true)):
-        source = replace(source, rows=source.training_rows)
+        dataset = replace(dataset, rows=dataset.training_rows)
     # By default the rarer class is positive, and it must be the same one in every subset.
-    task = fit(source, split.subset, with_positive(config.task, whole))
+    task = fit(dataset, split.subset, with_positive(config.task, whole))
     return replace(task, config=config.task)
 
 
-def fit_encoder(source: Source, split: Split, task: Task, config: Config) -> Encoder:
-    rows, train = source.training_rows, scorable(source.rows, split.subset)
+def fit_encoder(dataset: Dataset, split: Split, task: Task, config: Config) -> Encoder:
+    rows, train = dataset.training_rows, scorable(dataset.rows, split.subset)
     # Robust scaling leaves outliers large, so it suits only a model that clips them.
     scaling, default = config.dataset.scaling, "robust" if config.model.smooth_clip else "standard"
     if isinstance(rows.features, np.ndarray):
         return ArrayEncoder.fit(rows.features, train, scaling, default)
     amounts = task.amounts([column[train] for column in rows.targets])
-    treatment = treatments(source, train, amounts, config)
-    return TableEncoder.fit(source, train, default if scaling == "auto" else scaling, treatment)
+    treatment = treatments(dataset, train, amounts, config)
+    return TableEncoder.fit(dataset, train, default if scaling == "auto" else scaling, treatment)
 
 
 def encode_parts(
-    source: Source, split: Split, encoder: Encoder, task: Task, guesses: Guesses, config: Config
-) -> Prepared:
+    dataset: Dataset, split: Split, encoder: Encoder, task: Task, guesses: Guesses, config: Config
+) -> TrainingData:
     """Encode the training, validation and test rows."""
 
     def encode(rows: Rows, index: np.ndarray) -> Encoded:
-        return task.encode(encoder, rows, index, source.store)
+        return task.encode(encoder, rows, index, dataset.store)
 
     def held_in_folds(index: np.ndarray) -> Encoded:
-        if source.noisy_targets or len(split.subset) < len(split.train):
-            return encode(source.rows, index)
+        if dataset.noisy_targets or len(split.subset) < len(split.train):
+            return encode(dataset.rows, index)
         return train.take(split.train.searchsorted(index))
 
-    train, held, warnings = encode(source.training_rows, split.subset), {}, []
+    train, held, warnings = encode(dataset.training_rows, split.subset), {}, []
     for part in HELD_OUT:
         with Warnings() as found:
-            held[part] = encode(source.rows_of(part), getattr(split, part))
-        few = len(held[part].places) * ODD_SHARE
+            held[part] = encode(dataset.rows_of(part), getattr(split, part))
+        few = len(held[part].positions) * ODD_SHARE
         many = {w: n for w, n in found.counts.items() if n > few or type(w) is UnseenLabelWarning}
         warnings += Warnings(many).messages(f"{part} row")
     if split.validates:
@@ -91,30 +91,30 @@ def encode_parts(
         held["test"] = held_in_folds(split.held_for_test)
 
     groups, times = (
-        None if each is None or source.test else each[held["test"].places]
-        for each in (source.groups, source.times)
+        None if each is None or dataset.test else each[held["test"].positions]
+        for each in (dataset.groups, dataset.times)
     )
-    counted = scorable(source.rows, split.train)
-    targets = [column[counted] for column in source.rows.targets]
-    leaks = giveaways(source, counted, task.truth(targets)) if source.layout else []
-    classes = task.record["classes"] if source.layout else []
-    warnings = [*source.warnings, *suspicions(leaks, classes), *warnings]
+    counted = scorable(dataset.rows, split.train)
+    targets = [column[counted] for column in dataset.rows.targets]
+    leaky = leaks(dataset, counted, task.truth(targets)) if dataset.schema else []
+    classes = task.record["classes"] if dataset.schema else []
+    warnings = [*dataset.warnings, *leak_warnings(leaky, classes), *warnings]
     later = guess_records([*task.guesses(targets), *_encoder_guesses(encoder, config)])
-    return Prepared(
+    return TrainingData(
         encoder,
         with_loss(task),
         train=train,
         validation=held["validation"],
         test=held["test"],
-        numbers_as_new=numbers_as_new(source, encoder, train),
+        inference_numbers=inference_numbers(dataset, encoder, train),
         split=split,
         test_units=(groups, times),
-        on_disk=source.store.on_disk,
-        record=data_record(source, split, encoder, task, guesses, config, leaks, warnings),
+        on_disk=dataset.store.on_disk,
+        record=data_record(dataset, split, encoder, task, guesses, config, leaky, warnings),
         guesses=guesses.records + [guess for guess in later if guess not in guesses.records],
-        split_arrays=split.to_arrays(source),
-        summary_json=summarise(encoder, source, train).to_json(),
-        learnt_before=Learnt(in_file=np.zeros(source.rows.count, bool)),
+        split_arrays=split.to_arrays(dataset),
+        summary_json=summarise(encoder, dataset, train).to_json(),
+        trained_before=TrainedRows(in_file=np.zeros(dataset.rows.count, bool)),
     )
 
 
@@ -124,13 +124,13 @@ def _encoder_guesses(encoder: Encoder, config: Config) -> Iterator[Guess]:
     for column in encoder.columns:
         if column.read_as == "text" and not config.model.init_from:
             reason = (
-                f"the text in {quoted(column.name)} says nothing of the target, and is left out"
+                f"the text in {quoted(column.name)} does not predict the target, and is left out"
             )
             yield Guess("dataset.ignore", [column.name], reason, "dataset.text")
 
 
 def data_record(
-    source: Source,
+    dataset: Dataset,
     split: Split,
     encoder: Encoder,
     task: Task,
@@ -139,31 +139,33 @@ def data_record(
     leaks: list[str],
     warnings: list[MlpxWarning],
 ) -> DataRecord:
-    every_file = list(filter(None, (source.rows, source.validation, source.test)))
+    every_file = list(filter(None, (dataset.rows, dataset.validation, dataset.test)))
     labelled = sum(len(rows.labelled()) for rows in every_file)
-    described = str(source.scheme)
-    if source.scheme.new_rows_only:
-        at_random = "at random, by class" if task.target_kind == "labels" else "at random"
+    described = str(dataset.scheme)
+    if dataset.scheme.new_rows_only:
+        at_random = (
+            "at random, stratified by class" if task.target_type == "labels" else "at random"
+        )
         described = f"{described or at_random}; among rows that are new to the earlier run"
     in_folds = zip(HELD_OUT, (split.validates, split.tested), strict=True)
     return DataRecord(
-        name=source.name,
-        path=source.path,
-        fingerprint=source.fingerprint,
+        name=dataset.name,
+        path=dataset.path,
+        fingerprint=dataset.fingerprint,
         task_reason=guesses.task_reason,
         rows=labelled,
         left_out=sum(rows.count for rows in every_file) - labelled,
         cross_fitted=[part for part, is_so in in_folds if is_so],
-        outlier_lines=source.outlier_lines,
-        scheme=asdict(source.scheme),
+        outlier_lines=dataset.outlier_lines,
+        scheme=asdict(dataset.scheme),
         split=described,
         weight=config.dataset.weight,
-        frame=source.frame,
+        frame=dataset.frame,
         guessed_by=guesses.guessed_by,
         warnings=list(map(str, warnings)),
         giveaways=leaks,
-        own_parts=[part for part in HELD_OUT if getattr(source, part)],
-        notes=source.notes,
+        own_parts=[part for part in HELD_OUT if getattr(dataset, part)],
+        notes=dataset.notes,
         shape=encoder.shape if isinstance(encoder, ArrayEncoder) else None,
         missing={column.name: column.missing for column in encoder.columns if column.missing},
         ignored={column.name: column.reason for column in encoder.columns if column.reason},
@@ -171,7 +173,7 @@ def data_record(
 
 
 def with_positive(config: TaskConfig, like: Task) -> TaskConfig:
-    """With that task's positive class, if it has one and the settings name none."""
+    """Copy another task's positive class into the settings, unless they name one."""
     classes, positive = like.record["classes"], like.record["positive"]
     if positive is None or config.positive is not None:
         return config

@@ -1,4 +1,4 @@
-"""A run's record as it stands before the first epoch."""
+"""Builds a run's record, the content of result.json, before the first epoch."""
 
 import functools
 import platform
@@ -12,10 +12,10 @@ import optax
 from mlpx.config.schema import Config
 from mlpx.config.settings import to_tree
 from mlpx.errors import RunError, counted
+from mlpx.records import ModelRecord, RunRecord, VariantRecord
 from mlpx.runs.folder import RunFolder, now
-from mlpx.runs.records import KindRecord, ModelRecord, RunRecord
-from mlpx.training.experiment import Trial
-from mlpx.training.training_data import Prepared
+from mlpx.training.experiment import Experiment
+from mlpx.training.training_data import TrainingData
 from mlpx.version import __version__
 from mlpx.warnings import MlpxWarning, ScoreWarning
 
@@ -28,8 +28,8 @@ def versions() -> dict[str, str]:
     return {"mlpx": __version__, "python": platform.python_version(), **libraries}
 
 
-def first_record(trial: Trial) -> RunRecord:
-    data = trial.data
+def first_record(experiment: Experiment) -> RunRecord:
+    data = experiment.data
 
     return {
         "status": "running",
@@ -40,7 +40,7 @@ def first_record(trial: Trial) -> RunRecord:
         "ended_by": None,
         "seconds": 0.0,
         "rows": data.rows,
-        "learnt_rows": data.learnt_rows,
+        "learnt_rows": data.trained_row_count,
         "columns": data.encoder.column_types,
         "validation": {},
         "test": {},
@@ -49,19 +49,19 @@ def first_record(trial: Trial) -> RunRecord:
         "baseline": {},
         "decision": None,
         "guesses": data.guesses,
-        "warnings": [*data.record["warnings"], *map(str, _warnings(trial.config, data))],
+        "warnings": [*data.record["warnings"], *map(str, _warnings(experiment.config, data))],
         "decision_warnings": [],
         "extended": False,
-        "devices": len(trial.devices.all),
-        "device": trial.devices.name,
+        "devices": len(experiment.devices.all),
+        "device": experiment.devices.name,
         "started": now(),
         "directory": str(Path.cwd()),
         "versions": versions(),
         "data": data.record,
         "target": data.task.record,
-        "model": _model(trial),
-        "plan": trial.plan,
-        "config": to_tree(trial.config),
+        "model": _model(experiment),
+        "plan": experiment.plan,
+        "config": to_tree(experiment.config),
     }
 
 
@@ -70,36 +70,36 @@ def check_finished(folder: RunFolder, record: RunRecord) -> None:
         raise RunError(record["error"], f"The log: {folder.log}")
 
 
-def _model(trial: Trial) -> ModelRecord:
-    blended = sum(not kind.without for kind in trial.kinds)
-    kinds = [
-        KindRecord(
-            name=kind.name,
-            widths=kind.program.architecture.layer_widths(),
-            share=0.0 if kind.without else 1 / blended,
+def _model(experiment: Experiment) -> ModelRecord:
+    blended = sum(not variant.without for variant in experiment.variants)
+    variants = [
+        VariantRecord(
+            name=variant.name,
+            widths=variant.program.architecture.layer_widths(),
+            share=0.0 if variant.without else 1 / blended,
             best_epoch=None,
-            without=list(kind.without),
+            without=list(variant.without),
         )
-        for kind in trial.kinds
+        for variant in experiment.variants
     ]
-    folds = trial.data.split
+    folds = experiment.data.split
     return ModelRecord(
-        widths=kinds[0]["widths"],
-        parameters=trial.parameters,
-        kinds=kinds,
+        widths=variants[0]["widths"],
+        parameters=experiment.parameters,
+        kinds=variants,
         folds=len(folds.folds),
-        delivered_folds=folds.delivered,
+        delivered_folds=folds.final_folds,
     )
 
 
-def _warnings(config: Config, data: Prepared) -> list[MlpxWarning]:
+def _warnings(config: Config, data: TrainingData) -> list[MlpxWarning]:
     held = data.rows["validation"]
     warnings = data.task.setting_warnings(held)
     if 0 < held < FEW_VALIDATION_ROWS and not (config.dataset.folds or data.split.validates):
         warnings.append(
             ScoreWarning(
-                f"with {counted(held, 'validation row')}, the best epoch and the scores owe much "
-                "to chance. For steadier scores, add: -m dataset.folds=5"
+                f"with {counted(held, 'validation row')}, the best epoch and the scores depend "
+                "much on chance. For steadier scores, add: -m dataset.folds=5"
             )
         )
     return warnings

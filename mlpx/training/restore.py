@@ -1,42 +1,42 @@
-"""Where training starts: from a folder's checkpoint, or else from the first step."""
+"""Finds where training starts: at a folder's checkpoint, or else at the first step."""
 
 from typing import NamedTuple
 
 from mlpx.engine.devices import ON_CPU
 from mlpx.engine.state import State
 from mlpx.errors import UsageError, counted
+from mlpx.records import RunRecord
 from mlpx.runs import describe as summary
 from mlpx.runs.folder import RunFolder
-from mlpx.runs.records import RunRecord
 from mlpx.training.checkpoints import load_last
 from mlpx.training.early_stopping import Progress
-from mlpx.training.experiment import Trial
+from mlpx.training.experiment import Experiment
 from mlpx.training.plan import RESUMED_SHARE_OF_MEMORY, extended_plan
 from mlpx.training.record import first_record
 
 
 class Restored(NamedTuple):
-    """Where a run goes on from. A new run has no states yet."""
+    """The point from which a run trains. A new run has no states yet."""
 
     record: RunRecord
     progress: Progress
-    states: dict[int, list[State]]  # By kind.
+    states: dict[int, list[State]]  # Grouped by variant.
     notes: list[str]
 
 
-def restore(trial: Trial, folder: RunFolder) -> Restored:
-    """Call this with the folder locked. A finished run is copied aside before it goes on."""
-    record, progress = first_record(trial), Progress.start(trial)
-    states = trial.initial_states() if trial.initial_states else []
-    record["warnings"] += _moves(trial, folder)
+def restore(experiment: Experiment, folder: RunFolder) -> Restored:
+    """Restore a run from its locked folder. A finished run is copied before it is extended."""
+    record, progress = first_record(experiment), Progress.start(experiment)
+    states = experiment.initial_states() if experiment.initial_states else []
+    record["warnings"] += _device_warnings(experiment, folder)
     if not folder.exists():
         return Restored(record, progress, dict(enumerate(states)), [])
     before = folder.record()
     folder.check_data(record["data"]["fingerprint"])
     if before["epochs"] or folder.last.exists():
-        states, progress = load_last(folder, trial)
+        states, progress = load_last(folder, experiment)
     notes = [f"resuming after {counted(progress.epoch, 'epoch')}"]
-    plan = extended_plan(before, trial, progress.epoch, max(progress.steps))
+    plan = extended_plan(before, experiment, progress.epoch, max(progress.steps))
     if plan["epochs"] != before["plan"]["epochs"]:
         notes.append(summary.extension(record["config"]["optimizer"], plan["epochs"]))
     record |= {
@@ -50,9 +50,9 @@ def restore(trial: Trial, folder: RunFolder) -> Restored:
         "steps": max(progress.steps),
         "plan": plan,
     }
-    room = trial.devices.memory * RESUMED_SHARE_OF_MEMORY
-    if not plan["block_batches"] and trial.data.train.feature_bytes > room:
-        plan["block_batches"] = trial.plan["block_batches"]
+    room = experiment.devices.memory * RESUMED_SHARE_OF_MEMORY
+    if not plan["block_batches"] and experiment.data.train.feature_bytes > room:
+        plan["block_batches"] = experiment.plan["block_batches"]
         notes.append(
             "the rows do not fit in this machine's memory, so they now come in blocks, and the "
             "result will differ a little from an unbroken run's"
@@ -63,9 +63,9 @@ def restore(trial: Trial, folder: RunFolder) -> Restored:
     return Restored(record, progress, dict(enumerate(states)), notes)
 
 
-def _moves(trial: Trial, folder: RunFolder) -> list[str]:
-    """Say so if the run gets other devices than it had. A back end that is broken stops it."""
-    devices, asked = trial.devices, trial.config.trainer
+def _device_warnings(experiment: Experiment, folder: RunFolder) -> list[str]:
+    """Warn if the run's devices have changed, and stop if a JAX back end has failed."""
+    devices, asked = experiment.devices, experiment.config.trainer
     if devices.failure:
         raise UsageError(devices.failure, ON_CPU)
     meant = "" if asked.device in ("auto", devices.platform) else asked.device.upper()

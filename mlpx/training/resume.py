@@ -1,13 +1,13 @@
-"""All of resuming: what may change, what must not, and what a run takes up from its folder."""
+"""Resuming a run: which settings may change, and how its experiment is rebuilt from its folder."""
 
 import hashlib
 from dataclasses import replace
 from pathlib import Path
 
 from mlpx.config.schema import Config
-from mlpx.config.settings import Flat, changed, keys_of, own_code, to_flat, to_tree, values_of
+from mlpx.config.settings import Flat, changed, keys_of, to_flat, to_tree, user_code, values_of
 from mlpx.config.stages import Stage
-from mlpx.config.variants import yielding_to
+from mlpx.config.variants import overriding_variants
 from mlpx.console import typed
 from mlpx.data.load import fingerprint_of, origins
 from mlpx.data.split.subsets import with_label_noise
@@ -15,27 +15,27 @@ from mlpx.engine.devices import find_devices
 from mlpx.errors import UsageError, listed
 from mlpx.host import LIBRARY, Host
 from mlpx.plugins import check_trust
+from mlpx.records import ENDED
 from mlpx.runs import files
 from mlpx.runs.folder import RunFolder
-from mlpx.runs.records import ENDED
 from mlpx.runs.run import Run
-from mlpx.runs.trained_rows import read_learnt
+from mlpx.runs.trained_rows import read_trained_rows
 from mlpx.training.cache import DataCache
-from mlpx.training.experiment import Trial
+from mlpx.training.experiment import Experiment
 from mlpx.training.guesses import Guesses
 from mlpx.training.plan import plan
 from mlpx.training.prepare import encode_parts
 from mlpx.training.text import with_text_scores
-from mlpx.training.training_data import Prepared
+from mlpx.training.training_data import TrainingData
 
 
 def resumed_config(
     folder: RunFolder, changes: Flat, trust_code: bool, host: Host = LIBRARY
 ) -> Config | None:
-    """The config that `mlpx resume` goes on with; None if the run has ended, and stays so."""
+    """Return the config with which to resume, or None if there is nothing left to train."""
     before, status = folder.trained_config(), folder.record()["status"]
-    check_trust(folder.path, own_code(before), trust_code)
-    config = changed(before, yielding_to(to_flat(before), changes) | changes)
+    check_trust(folder.path, user_code(before), trust_code)
+    config = changed(before, overriding_variants(to_flat(before), changes) | changes)
     if changes.keys() & keys_of(Stage.DEVICE):
         host.will_use([config.trainer.device])
         find_devices(config.trainer.device, changes.get("trainer.devices", 1))
@@ -50,8 +50,8 @@ def resumed_config(
         return config
 
 
-def goes_on(folder: RunFolder, config: Config) -> bool:
-    """Whether `mlpx train --resume` has anything to train. Its settings must be the run's own."""
+def has_more_to_train(folder: RunFolder, config: Config) -> bool:
+    """Return whether `mlpx train --resume` has anything to train. The settings must match."""
     check_same_config(folder.path, folder.trained_config(), config)
     if ended := folder.record()["status"] in ENDED:
         _note_moved_data(folder, config)
@@ -60,7 +60,7 @@ def goes_on(folder: RunFolder, config: Config) -> bool:
 
 def check_same_config(path: Path, before: Config, now: Config) -> None:
     old, new = to_flat(before), to_flat(now)
-    # The fingerprint stands in for the paths.
+    # Paths may differ, because the data is checked by its fingerprint.
     differences = [
         f"{k} was {old[k]}" for k in old if old[k] != new[k] and k not in keys_of(Stage.PATH)
     ]
@@ -72,7 +72,7 @@ def check_same_config(path: Path, before: Config, now: Config) -> None:
 
 
 def _note_moved_data(folder: RunFolder, config: Config) -> None:
-    """Check that `config` names an ended run's data, and write down where that now is."""
+    """Check that `config` names the same data as an ended run, and record its new path."""
     record, (main, extra) = folder.record(), origins(config.dataset)
     folder.check_data(fingerprint_of(main, extra))
     if config.dataset != folder.trained_config().dataset:
@@ -85,31 +85,31 @@ def _note_moved_data(folder: RunFolder, config: Config) -> None:
 
 
 def _stored_digest(folder: RunFolder) -> bytes:
-    """Equal for the trials of a sweep that stored the same encoder and the same rows."""
+    """Hash the stored encoder and split, so that a sweep's trials can share their encoded rows."""
     digest = hashlib.sha256()
-    for file in filter(Path.exists, (folder.encoder, folder.split, folder.learnt)):
+    for file in filter(Path.exists, (folder.encoder, folder.split, folder.trained_rows)):
         with files.reading(file):
             digest.update(file.read_bytes())
     return digest.digest()
 
 
-def resumed_experiment(run: Run, config: Config, cache: DataCache, moved: bool) -> Trial:
-    """The rows, the split, the encoder and the task are all those that the checkpoint had."""
+def resumed_experiment(run: Run, config: Config, cache: DataCache, moved: bool) -> Experiment:
+    """Rebuild an experiment from the split, the encoder and the task that its folder stores."""
     data = cache.prepared(
         config, _stored_digest(run.folder), lambda: _stored_data(run, config, cache)
     )
-    names = [kind["name"] for kind in run.record["model"]["kinds"]]
+    names = [variant["name"] for variant in run.record["model"]["kinds"]]
     return plan(config, data, moved, names, resumed=True)
 
 
-def _stored_data(run: Run, config: Config, cache: DataCache) -> Prepared:
-    source, task = run.load_data(config, cache.load), run.training_task
-    split = run.split(source)
-    source = with_label_noise(source, split, task.strata, config.dataset)
-    source = with_text_scores(source, split, task, config, run.encoder)
-    data = encode_parts(source, split, run.encoder, task, Guesses.of(run), config)
+def _stored_data(run: Run, config: Config, cache: DataCache) -> TrainingData:
+    dataset, task = run.load_data(config, cache.load), run.training_task
+    split = run.split(dataset)
+    dataset = with_label_noise(dataset, split, task.strata, config.dataset)
+    dataset = with_text_scores(dataset, split, task, config, run.encoder)
+    data = encode_parts(dataset, split, run.encoder, task, Guesses.of(run), config)
     if config.model.init_from:
-        data = replace(data, learnt_before=read_learnt(run.folder))
+        data = replace(data, trained_before=read_trained_rows(run.folder))
     now, record = data.record, run.record["data"].copy()
     record |= {"name": now["name"], "path": now["path"]}
     record |= {"weight": now["weight"], "scheme": now["scheme"]}

@@ -13,7 +13,7 @@ from mlpx.runs.run import Run
 from mlpx.training.cache import DataCache
 from mlpx.training.checks import check_config, check_memory
 from mlpx.training.events import Event
-from mlpx.training.experiment import Trial
+from mlpx.training.experiment import Experiment
 from mlpx.training.finetune.experiment import finetuned_experiment
 from mlpx.training.fit import fit
 from mlpx.training.guesses import Guesses, make_guesses
@@ -21,21 +21,21 @@ from mlpx.training.plan import plan
 from mlpx.training.prepare import encode_parts, fit_encoder, fit_task
 from mlpx.training.resume import resumed_experiment
 from mlpx.training.text import with_text_scores
-from mlpx.training.training_data import Prepared
-from mlpx.training.unused_settings import refuse_idle_settings
+from mlpx.training.training_data import TrainingData
+from mlpx.training.unused_settings import refuse_unused_settings
 from mlpx.training.writer import RunWriter
 
 
 def train(
     config: Config, folder: RunFolder, cache: DataCache, host: Host = LIBRARY, resume: bool = False
 ) -> Generator[Event, None, None]:
-    """Train one run in its folder. With `resume`, it goes on from the checkpoint there."""
+    """Train one run in its folder. With `resume`, continue from the checkpoint there."""
     host.will_use([config.trainer.device])
     experiment = build_experiment(config, cache, folder if resume else None, moved=resume)
     if not resume:
-        refuse_idle_settings([experiment])
+        refuse_unused_settings([experiment])
     check_memory(experiment)
-    cache.forget_source()  # From here on, only the encoded rows need memory.
+    cache.forget_dataset()  # From here on, only the encoded rows need memory.
     with folder.locked(), host.stopping_on_signals(stop := threading.Event()):
         if not resume:
             folder.claim()
@@ -49,8 +49,8 @@ def build_experiment(
     *,
     moved: bool = False,
     like: RunFolder | None = None,
-) -> Trial:
-    """Refuses whatever cannot run, before anything is written."""
+) -> Experiment:
+    """Build a resumed, fine-tuned or new experiment. Nothing is written if it cannot run."""
     check_config(config)
     if folder and folder.exists() and folder.last.exists():
         return resumed_experiment(Run.open(folder), config, cache, moved)
@@ -60,16 +60,16 @@ def build_experiment(
     return plan(config, data, moved)
 
 
-def prepare(config: Config, cache: DataCache, like: RunFolder | None = None) -> Prepared:
-    """A sweep's trial may take its guesses from a trial that it is to be `like`."""
+def prepare(config: Config, cache: DataCache, like: RunFolder | None = None) -> TrainingData:
+    """Load, split and encode the data. A sweep's trial may reuse the guesses of the run `like`."""
     if like:
         run = Run.open(like)
-        source, guesses = run.load_data(config, cache.load), Guesses.of(run)
+        dataset, guesses = run.load_data(config, cache.load), Guesses.of(run)
     else:
-        source, guesses = make_guesses(cache.source(config), config)
-    split = make_split(source, guesses.task_type.strata, config)
-    source = with_label_noise(source, split, guesses.task_type.strata, config.dataset)
-    task = fit_task(guesses.task_type, source, split, config)
-    source = with_text_scores(source, split, task, config)
-    encoder = fit_encoder(source, split, task, config)
-    return encode_parts(source, split, encoder, task, guesses, config)
+        dataset, guesses = make_guesses(cache.dataset(config), config)
+    split = make_split(dataset, guesses.task_type.strata, config)
+    dataset = with_label_noise(dataset, split, guesses.task_type.strata, config.dataset)
+    task = fit_task(guesses.task_type, dataset, split, config)
+    dataset = with_text_scores(dataset, split, task, config)
+    encoder = fit_encoder(dataset, split, task, config)
+    return encode_parts(dataset, split, encoder, task, guesses, config)

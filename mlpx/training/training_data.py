@@ -12,33 +12,34 @@ from mlpx.config.schema import Config
 from mlpx.config.settings import values_of
 from mlpx.config.stages import Stage
 from mlpx.data.encoder.base import Encoded, Encoder
-from mlpx.data.leakage.trained_rows import Learnt
+from mlpx.data.leakage.trained_rows import TrainedRows
 from mlpx.data.split.split import Split
-from mlpx.runs.records import DataRecord
+from mlpx.records import DataRecord
 from mlpx.tasks import Task
 
 
 @dataclass(frozen=True)
-class Prepared:
-    """All of a run's data, ready to train on. Cross-fitted parts are copies of training rows."""
+class TrainingData:
+    """A run's encoded data. In cross-validation, the held-out parts are copies of training rows."""
 
     encoder: Encoder
     task: Task
     train: Encoded
     validation: Encoded
     test: Encoded
-    numbers_as_new: np.ndarray  # Of `train`, as `evaluate` would encode them. Text differs.
+    # The training rows as `evaluate` would encode them. Only text scores differ.
+    inference_numbers: np.ndarray
     split: Split
-    test_units: tuple[np.ndarray | None, np.ndarray | None]  # The test rows' groups, and times.
+    test_units: tuple[np.ndarray | None, np.ndarray | None]  # The test rows' groups and times.
     on_disk: bool
     record: DataRecord
     guesses: list[GuessRecord]
     split_arrays: dict[str, np.ndarray]
     summary_json: str
-    learnt_before: Learnt  # By the run that this one starts from.
-    # Until a fine-tuned run has a checkpoint: the earlier fold that each fold starts from,
+    trained_before: TrainedRows  # The rows that the run in `model.init_from` has trained on.
+    # For fine-tuning: the earlier run's fold that each fold starts from.
     start_folds: list[int] | None = None
-    keeps_head: bool = False  # and whether it keeps the earlier output layer.
+    keeps_head: bool = False  # For fine-tuning: whether the earlier output layer is kept.
 
     @cached_property
     def encoder_json(self) -> str:
@@ -52,40 +53,40 @@ class Prepared:
             "validation": self.validation.take(self.split.ranked),
             "test": self.test,
         }
-        return {name: len(part.places) for name, part in parts.items()}
+        return {name: len(part.positions) for name, part in parts.items()}
 
     def fold_positions(self) -> list[np.ndarray]:
-        """For each fold, where in `train` its training rows are."""
+        """Return each fold's training rows, as positions in `train`."""
         return [self.split.subset.searchsorted(fold.train) for fold in self.split.folds]
 
     @cached_property
     def fold_mean_weights(self) -> np.ndarray | None:
         if (weights := self.train.sample_weights) is None:
             return None
-        return np.array([weights[own].mean() for own in self.fold_positions()])
+        return np.array([weights[fold_rows].mean() for fold_rows in self.fold_positions()])
 
     @property
     def test_by_fold(self) -> list[Encoded]:
-        """The test rows of each fold in `folds.tested`."""
+        """The test rows of each fold in `split.tested`."""
         ends = accumulate((len(self.split.folds[f].held) for f in self.split.tested), initial=0)
         return [self.test.take(slice(*pair)) for pair in pairwise(ends)]
 
     @property
-    def _weighty(self) -> np.ndarray | slice:
-        """Rows of weight 0 are not learnt."""
+    def _weighted_rows(self) -> np.ndarray | slice:
+        """Select the rows with a weight above 0. The others are not trained on."""
         return slice(None) if self.train.weights is None else self.train.weights > 0
 
     @cached_property
-    def learnt(self) -> Learnt:
-        rows = self.numbers_as_new, self.train.codes, self.train.places
-        return self.learnt_before.adding(*(each[self._weighty] for each in rows))
+    def trained_rows(self) -> TrainedRows:
+        rows = self.inference_numbers, self.train.codes, self.train.positions
+        return self.trained_before.adding(*(each[self._weighted_rows] for each in rows))
 
     @property
-    def learnt_rows(self) -> int:
-        before = self.learnt_before
-        return len(before) + int((~before.in_file[self.train.places[self._weighty]]).sum())
+    def trained_row_count(self) -> int:
+        before = self.trained_before
+        return len(before) + int((~before.in_file[self.train.positions[self._weighted_rows]]).sum())
 
 
 def prepared_key(config: Config) -> str:
-    """Equal for configs that prepare the same arrays."""
+    """Return a key that is equal for configs that prepare the same arrays."""
     return values_of(config, Stage.PREPARING)

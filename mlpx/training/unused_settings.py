@@ -1,36 +1,38 @@
-"""Puts planned runs to the schema's rule on settings that have no effect."""
+"""Refuses typed settings that would have no effect on the planned runs."""
 
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from mlpx.config.needs import Command, Situation
-from mlpx.config.unused import idle_settings, refuse_idle
+from mlpx.config.unused import refuse_unused, unused_settings
 from mlpx.data.encoder.tables import TableEncoder
-from mlpx.engine.optimizers import unused_settings
-from mlpx.training.experiment import Trial
+from mlpx.engine.optimizers import unused_optimizer_settings
+from mlpx.training.experiment import Experiment
 
 
-def refuse_idle_settings(
-    trials: Iterable[Trial], command: Command = "run", inherited: Collection[str] = ()
+def refuse_unused_settings(
+    experiments: Iterable[Experiment], command: Command = "run", inherited: Collection[str] = ()
 ) -> None:
-    """A setting that was typed must act on at least one of these runs, unless it is `inherited`."""
-    refuse_idle((each for trial in trials for each in situations(trial, command)), inherited)
+    """Refuse a typed setting that affects none of these runs, unless it is `inherited`."""
+    refuse_unused(
+        (each for experiment in experiments for each in situations(experiment, command)), inherited
+    )
 
 
-def idle_keys(trial: Trial, command: Command) -> dict[str, str]:
-    """The typed keys for which this one run would be refused, with the reasons."""
-    first, *others = map(idle_settings, situations(trial, command))
+def unused_keys(experiment: Experiment, command: Command) -> dict[str, str]:
+    """Return the typed settings that have no effect on this run, with the reasons."""
+    first, *others = map(unused_settings, situations(experiment, command))
     return {key: why for key, why in first.items() if all(key in each for each in others)}
 
 
-def situations(trial: Trial, command: Command) -> Iterator[Situation]:
-    data, dataset, task = trial.data, trial.config.dataset, trial.data.task
-    paths = data.record["path"], dataset.validation_path, dataset.test_path
+def situations(experiment: Experiment, command: Command) -> Iterator[Situation]:
+    data, settings, task = experiment.data, experiment.config.dataset, experiment.data.task
+    paths = data.record["path"], settings.validation_path, settings.test_path
     of_task = {f"task.{name}": f"a {task.name} task" for name in task.unused_settings()}
-    for place, kind in enumerate(trial.kinds):
-        optimizer, widths = kind.config.optimizer, kind.program.architecture.widths
+    for position, variant in enumerate(experiment.variants):
+        optimizer, widths = variant.config.optimizer, variant.program.architecture.widths
         yield Situation(
-            config=kind.config,
+            config=variant.config,
             command=command,
             files=tuple(Path(path) for path in paths if path),
             table=isinstance(data.encoder, TableEncoder),
@@ -39,9 +41,9 @@ def situations(trial: Trial, command: Command) -> Iterator[Situation]:
             validates=bool(data.rows["validation"]),
             numbers=widths.continuous,
             categories=widths.categories,
-            classifies=task.target_kind != "numbers",
-            has_kinds=bool(trial.config.model.kinds),
+            classifies=task.target_type != "numbers",
+            has_variants=bool(experiment.config.model.kinds),
             draws_weights=not data.keeps_head,
-            steps=trial.scheduled_steps(trial.plan, place),
-            not_taken=of_task | dict.fromkeys(unused_settings(optimizer), optimizer.name),
+            steps=experiment.scheduled_steps(experiment.plan, position),
+            not_taken=of_task | dict.fromkeys(unused_optimizer_settings(optimizer), optimizer.name),
         )

@@ -5,15 +5,16 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from mlpx.console import figure, tell, value_text, warn
+from mlpx.console import figure, print_note, value_text, warn
 from mlpx.errors import printable
+from mlpx.records import RunRecord, SweepRecord
 from mlpx.runs import describe as summary
 from mlpx.runs.folder import RunFolder
-from mlpx.runs.records import RunRecord, SweepRecord
 from mlpx.tasks import TASKS
 from mlpx.training.events import Event, Refusal
 
-LOGGED_EPOCHS = 50  # A longer run logs a share of its epochs, and one at least every few seconds.
+# A longer run prints only some of its epochs, but at least one every few seconds.
+LOGGED_EPOCHS = 50
 QUIET_SECONDS = 5
 
 Bar = Callable[[float, float, str], None]
@@ -21,7 +22,7 @@ Bar = Callable[[float, float, str], None]
 
 @contextmanager
 def live_bar() -> Iterator[Bar | None]:
-    """A function that takes how much is done, of what total, and a caption; None in a log."""
+    """Yield a function that updates a progress bar, or None if stderr is not a terminal."""
     if not sys.stderr.isatty():
         yield None
         return
@@ -44,11 +45,11 @@ def live_bar() -> Iterator[Bar | None]:
 
 
 def watch_run(events: Iterable[Event], repeats: RunFolder | None = None) -> RunRecord:
-    """Show one run's events, and give its last record. It may be meant to repeat another run."""
+    """Show a run's events and return its last record. `repeats` is the run given to `--from`."""
     events = iter(events)
     event = next(events)
     record, epochs, logged = event.record, event.record["plan"]["epochs"], time.monotonic()
-    tell(*summary.opening(record), f"{'folder':<9}{event.folder.path}", *event.notes)
+    print_note(*summary.opening(record), f"{'folder':<9}{event.folder.path}", *event.notes)
     warn([*record["warnings"], *(_unrepeatable(repeats, record) if repeats else ())])
     with live_bar() as bar:
         for event in events:
@@ -60,7 +61,7 @@ def watch_run(events: Iterable[Event], repeats: RunFolder | None = None) -> RunR
                 caption = f"{line['epoch']}/{epochs}  {scores.replace('train_', '')}"
                 bar(line["epoch"], epochs, caption)
             elif due or time.monotonic() > logged + QUIET_SECONDS:
-                tell(summary.epoch_line(line, epochs))
+                print_note(summary.epoch_line(line, epochs))
                 logged = time.monotonic()
     warn(event.record["warnings"][len(record["warnings"]) :])
     return event.record
@@ -82,7 +83,7 @@ def trial_label(sweep: SweepRecord, number: int) -> str:
 
 
 def trial_line(sweep: SweepRecord, number: int, end: RunRecord | Refusal) -> str:
-    """How the end of one of a sweep's trials is told."""
+    """Describe how one of a sweep's trials ended."""
     outcome = f"failed: {end.error}" if isinstance(end, Refusal) else _outcome(end, sweep["metric"])
     return f"{trial_label(sweep, number)}: {outcome.splitlines()[0]}"
 
@@ -101,19 +102,19 @@ def watch_sweep(
     """Show the events of many trials, of which `done` had ended before."""
     shares: dict[int, float] = {}
     warned: set[str] = set()
-    told: set[str] = set()
+    shown: set[str] = set()
     with live_bar() as bar:
         for event in events:
             number = event.folder.number
             if isinstance(event, Refusal):
                 done += 1
-                tell(trial_line(sweep, number, event))
-            elif event.kind == "started":
-                rows = summary.rows_lines(event.record)  # Shown again only where they differ.
-                if lines := [line for line in rows if line not in told]:
+                print_note(trial_line(sweep, number, event))
+            elif event.type == "started":
+                rows = summary.rows_lines(event.record)  # Print these again only if they differ.
+                if lines := [line for line in rows if line not in shown]:
                     heading = f"{'for':<9}{trial_label(sweep, number)}"
-                    tell(heading, *(lines if told else summary.opening(event.record)))
-                    told.update(rows)
+                    print_note(heading, *(lines if shown else summary.opening(event.record)))
+                    shown.update(rows)
                 warn(warning for warning in event.record["warnings"] if warning not in warned)
                 warned.update(event.record["warnings"])
             elif event.line:
@@ -122,7 +123,7 @@ def watch_sweep(
                 shares.pop(number, None)
                 done += 1
                 if not bar or event.went_wrong:
-                    tell(trial_line(sweep, number, event.record))
+                    print_note(trial_line(sweep, number, event.record))
             if bar:
                 text = f"{done}{f'/{total}' if total else ''} trials done, {len(shares)} training"
                 bar(done + sum(shares.values()), total or done + len(shares) + 1, text)

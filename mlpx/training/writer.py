@@ -9,21 +9,22 @@ import numpy as np
 
 from mlpx.engine.state import State
 from mlpx.errors import MlpxError
+from mlpx.records import Ending, LogRecord, Plan, RunRecord, Status
 from mlpx.runs import describe as summary
 from mlpx.runs import files
 from mlpx.runs.folder import RunFolder
-from mlpx.runs.records import Ending, Line, Plan, RunRecord, Status
 from mlpx.training import checkpoints
 from mlpx.training.cache import DataCache
-from mlpx.training.early_stopping import KindEpoch
-from mlpx.training.events import Event, Kind
-from mlpx.training.experiment import Trial
+from mlpx.training.early_stopping import VariantEpoch
+from mlpx.training.events import Event, EventType
+from mlpx.training.experiment import Experiment
 from mlpx.training.git import after_resume, git_state
 from mlpx.training.restore import restore
 from mlpx.training.step_log import add_steps
 
-SAVING_SHARE = 0.02  # Of the training time, however short the epochs are.
-QUICKEST_SAVE = 0.01  # Seconds.
+# The most of the training time to spend on saving, however short the epochs are.
+SAVING_SHARE = 0.02
+QUICKEST_SAVE = 0.01  # In seconds.
 
 
 class RunWriter:
@@ -31,26 +32,26 @@ class RunWriter:
 
     def __init__(
         self,
-        trial: Trial,
+        experiment: Experiment,
         folder: RunFolder,
         cache: DataCache,
         watch: Sequence[str] = (),
         stack: int = 0,
     ) -> None:
-        """Take up what the locked folder holds. `watch` names more metrics for every epoch.
+        """Restore the run from its locked folder. `watch` names extra metrics for every epoch.
 
-        A sweep's trial is one of a `stack` of so many, which all wait while any of them saves.
+        `stack` is the number of trials that train together. All of them wait while one saves.
         """
-        self.trial, self.folder = trial, folder
-        self.record, self.progress, self._restored, self._notes = restore(trial, folder)
-        self._watched = [trial.config.trainer.monitor, *watch]
+        self.experiment, self.folder = experiment, folder
+        self.record, self.progress, self._restored, self._notes = restore(experiment, folder)
+        self._watched = [experiment.config.trainer.monitor, *watch]
         git = cache.last("git", None, git_state)
         self.record["git"] = (
             after_resume(folder.record().get("git"), git) if folder.exists() else git
         )
         self._clock = time.perf_counter() - self.record["seconds"]
         self._saving_share = SAVING_SHARE / max(stack, 1)
-        # A lone run saves its first epoch. Many a trial is over before a save is worth its time.
+        # A single run saves its first epoch. A trial waits, as it may end before a save pays off.
         self._save_due = time.perf_counter() + stack * QUICKEST_SAVE / SAVING_SHARE
         self._saved_best: list[int] = []
         self.failure: BaseException | None = None
@@ -61,29 +62,30 @@ class RunWriter:
 
     @property
     def plan(self) -> Plan:
-        """The one in force, which for a resumed run is not the trial's."""
+        """The plan in force. A resumed run keeps its stored plan, not the experiment's."""
         return self.record["plan"]
 
-    def take_restored(self, kind: int) -> list[State]:
-        """Hand over a kind's states from the checkpoint, if there was one."""
-        return self._restored.pop(kind, [])
+    def take_restored(self, variant: int) -> list[State]:
+        """Hand over a variant's restored states, if there are any."""
+        return self._restored.pop(variant, [])
 
-    def event(self, kind: Kind, line: Line | None = None) -> Event:
-        kind = kind if self.running else "ended"
-        return Event(kind, self.folder, self.record.copy(), line, tuple(self._notes))
+    def event(self, event_type: EventType, line: LogRecord | None = None) -> Event:
+        event_type = event_type if self.running else "ended"
+        return Event(event_type, self.folder, self.record.copy(), line, tuple(self._notes))
 
     def begin(self) -> None:
-        config, edited = self.trial.config, self.folder.config_is_edited()
-        folder, data = self.folder, self.trial.data
-        # A record makes the folder a run. One of an earlier format is needed until the split is in.
+        config, edited = self.experiment.config, self.folder.config_is_edited()
+        folder, data = self.folder, self.experiment.data
+        # The record makes a folder a run, so write it first. But an older format's record is needed
+        # for migration until the split has been stored.
         if not (existed := folder.exists()):
             self._write_record()
         files.write_bytes(folder.encoder, f"{data.encoder_json}\n".encode())
         files.write_arrays(folder.split, data.split_arrays)
         if not folder.temporary:  # Hashing the rows would leave a key in the user's cache.
-            files.write_arrays(folder.learnt, data.learnt.to_arrays())
+            files.write_arrays(folder.trained_rows, data.trained_rows.to_arrays())
         files.write_bytes(folder.summary, f"{data.summary_json}\n".encode())
-        if not edited:  # The user's edits are for `train --from`.
+        if not edited:  # Keep the user's edits, which are meant for `train --from`.
             folder.write_config(config)
         if existed:
             self._write_record()
@@ -92,11 +94,11 @@ class RunWriter:
         self.folder.add_to_log(*summary.opening(self.record), *self._notes)
         self.folder.keep_epochs(self.record["epochs"])
 
-    def add_epoch(self, epochs: dict[int, KindEpoch], seconds: float) -> Line | None:
-        """Score an epoch and note it. A run that has diverged ends here, with no line for it."""
+    def add_epoch(self, epochs: dict[int, VariantEpoch], seconds: float) -> LogRecord | None:
+        """Score and log an epoch. If training has diverged, end the run and return None."""
         started, progress = time.perf_counter(), self.progress
-        # First, since the steps of an epoch that diverged show how it did.
-        add_steps(self.folder, self.trial, progress.epoch + 1, epochs)
+        # Log the steps first, as they show how an epoch diverged.
+        add_steps(self.folder, self.experiment, progress.epoch + 1, epochs)
         if any(epoch.diverged for epoch in epochs.values()):
             advice = "Lower optimizer.learning_rate, or set optimizer.clip_norm=1"
             if progress.epoch:
@@ -133,8 +135,8 @@ class RunWriter:
         self._write_record()
         self._save_due = started + (time.perf_counter() - started) / self._saving_share
 
-    def finish(self, reason: Ending, scored: RunRecord, answers: dict[str, np.ndarray]) -> None:
-        files.write_arrays(self.folder.predictions, answers)
+    def finish(self, reason: Ending, scored: RunRecord, predictions: dict[str, np.ndarray]) -> None:
+        files.write_arrays(self.folder.predictions, predictions)
         self.record = scored | {"ended_by": reason}
         self.end("finished")
 
@@ -144,34 +146,34 @@ class RunWriter:
         self.folder.add_to_log(*summary.closing(self.record))
 
     @contextmanager
-    def failing_alone(self) -> Iterator[None]:
-        """An error ends this run, and the others beside it go on."""
+    def isolating_errors(self) -> Iterator[None]:
+        """Let an error end this run alone, so that the other runs continue."""
         try:
             yield
         except Exception as error:
             self.fail(error)
 
     def fail(self, error: BaseException) -> None:
-        """Note the failure if the folder can still be written; on a full disk it may not."""
+        """Record the failure if the folder can still be written, which a full disk may prevent."""
         known, self.failure = isinstance(error, MlpxError), error
         with suppress(MlpxError):
-            self.folder.record()  # Without one, a log would only be in the next attempt's way.
+            self.folder.record()  # Without a record, a log file would only block the next attempt.
             text = str(error) if known else "".join(traceback.format_exception(error))
             self.folder.add_to_log(*text.splitlines())
         with suppress(MlpxError):
             self.end("failed", str(error) if known else f"{type(error).__name__}: {error}")
 
     def _save_best(self) -> None:
-        if self._saved_best != (delivered := self.progress.delivered_epochs()):
+        if self._saved_best != (final_epochs := self.progress.final_epochs()):
             checkpoints.save_best(self.folder, self.progress)
-            self._saved_best = delivered
+            self._saved_best = final_epochs
 
     def _note_progress(self) -> None:
-        delivered = self.progress.delivered_epochs()
-        self.record |= {"epochs": self.progress.epoch, "best_epoch": max(delivered)}
+        final_epochs = self.progress.final_epochs()
+        self.record |= {"epochs": self.progress.epoch, "best_epoch": max(final_epochs)}
         self.record["steps"] = max(self.progress.steps)
-        for kind, epoch in zip(self.record["model"]["kinds"], delivered, strict=True):
-            kind["best_epoch"] = epoch
+        for variant, epoch in zip(self.record["model"]["kinds"], final_epochs, strict=True):
+            variant["best_epoch"] = epoch
 
     def _write_record(self) -> None:
         self.record["seconds"] = round(time.perf_counter() - self._clock, 3)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from support import RANDOM, SMALL, churn, mlpx, refused, train
+from helpers.commands import RANDOM, SMALL, mlpx, refused, train
+from helpers.sample_data import churn
 
 import mlpx as library
 
@@ -32,7 +33,7 @@ def test_only_what_mlpx_wrote_is_replaced(run, command, name):
     assert file.read_bytes() != b"mine"
 
 
-def test_edited_answers_are_the_users_and_equal_ones_are_no_loss(run, monkeypatch):
+def test_edited_predictions_are_the_users_and_equal_ones_are_no_loss(run, monkeypatch):
     mlpx("predict", run, "t.csv", "-o", "a.csv")
     monkeypatch.setenv("MLPX_CACHE", "elsewhere")
     mlpx("predict", run, "t.csv", "-o", "a.csv")

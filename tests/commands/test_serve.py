@@ -12,9 +12,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from support import ROOT, SMALL, arrays, blocks, refused, spawn, table, train
+from helpers.commands import SMALL, refused, spawn, train
+from helpers.repository import ROOT, blocks
+from helpers.sample_data import arrays, table
 
-from mlpx.inference.server.app import MOST_BYTES, MOST_ROWS
+from mlpx.inference.server.app import MAX_BYTES, MAX_ROWS
 
 MARKUP = "<script>alert(1)</script>"
 COSTS = "task.costs={Adelie:1,Chinstrap:20,Gentoo:1}"
@@ -54,14 +56,14 @@ def served(tmp_path_factory):
         frame = pl.read_csv(ROOT / "mlpx/data/bundled/penguins.csv", null_values="NA")
         frame = frame.with_columns(pl.col("island").replace("Dream", MARKUP))
         run = train(table(**frame.to_dict())[0], "dataset.target=species", *SMALL)
-        answers = run.predict("t.csv", COSTS, "--interval", 0.9).to_dicts()
+        predictions = run.predict("t.csv", COSTS, "--interval", 0.9).to_dicts()
         rows = frame.drop("species").to_dicts()
     with serving(run, COSTS) as ask:
-        yield ask, rows, answers
+        yield ask, rows, predictions
 
 
-def test_sixteen_clients_at_once_get_the_answers_of_predict(served):
-    ask, rows, answers = served
+def test_sixteen_clients_at_once_get_the_predictions_of_predict(served):
+    ask, rows, predictions = served
 
     def client(seed):
         generator = np.random.default_rng(seed)
@@ -69,7 +71,7 @@ def test_sixteen_clients_at_once_get_the_answers_of_predict(served):
             chosen = generator.integers(0, len(rows), count)
             assert ask("/predict", [rows[0] | {"year": "bad"}]).status == 422
             found = ask("/predict?interval=0.9", [rows[n] for n in chosen]).json
-            assert found == [answers[n] for n in chosen]
+            assert found == [predictions[n] for n in chosen]
 
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(client, range(16)))
@@ -88,7 +90,7 @@ def test_a_bad_row_gets_a_422_with_its_row_and_column(served):
         assert ask(f"/predict?{query}", rows[:1]).status == 422
 
 
-def test_an_odd_row_gets_an_answer_and_a_warning(served):
+def test_an_odd_row_gets_a_prediction_and_a_warning(served):
     ask, rows, _ = served
     response = ask("/predict", [rows[0] | {"id": "Total", "island": "new"}])
     assert len(response.json) == 1
@@ -98,12 +100,12 @@ def test_an_odd_row_gets_an_answer_and_a_warning(served):
 
 def test_a_body_past_the_limit_gets_a_413(served):
     ask, _, _ = served
-    most = b"[" + b" " * (MOST_BYTES - 2) + b"]"
+    most = b"[" + b" " * (MAX_BYTES - 2) + b"]"
     assert ask("/predict", most).status == ask("/predict", iter([most])).status == 200
     assert ask("/predict", most + b" ").status == 413
     assert ask("/predict", iter([most] * 3), Connection="close").status == 413
     assert ask("/predict", b"", **{"Content-Length": str(10**12)}).status == 413
-    assert f"{MOST_ROWS:,} rows" in ask("/predict", [{}] * (MOST_ROWS + 1)).json["detail"]
+    assert f"{MAX_ROWS:,} rows" in ask("/predict", [{}] * (MAX_ROWS + 1)).json["detail"]
     assert ask("/health").json["status"] == "ok"
 
 

@@ -2,7 +2,8 @@ import subprocess
 import sys
 
 import pytest
-from support import RANDOM, SMALL, churn, mlpx, refused, train
+from helpers.commands import RANDOM, SMALL, mlpx, refused, train
+from helpers.sample_data import churn
 
 from mlpx.cli import COMMANDS
 

@@ -2,9 +2,10 @@ from pathlib import Path
 
 import pytest
 import yaml
+from helpers.commands import config, mlpx, refused
+from helpers.repository import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, config, mlpx, refused
 
 from mlpx.config.hydra.compose import Composer
 from mlpx.config.hydra.jobs import output_folder

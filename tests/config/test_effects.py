@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import polars as pl
 import pytest
-from support import RANDOM, SMALL, churn, config, mlpx, refused, train
+from helpers.commands import RANDOM, SMALL, config, mlpx, refused, train
+from helpers.sample_data import churn
 
 from mlpx.config.hydra.compose import Composer
 from mlpx.config.settings import SETTINGS
-from mlpx.config.unused import idle_settings
+from mlpx.config.unused import unused_settings
 from mlpx.training.cache import DataCache
 from mlpx.training.train import build_experiment
 from mlpx.training.unused_settings import situations
@@ -98,29 +99,29 @@ def planned(where):
     return build_experiment(config(*where.split()), DataCache())
 
 
-def idle(where, values, command="run"):
+def unused(where, values, command="run"):
     """The values are laid over a planned run, so that no column that they name has to exist."""
     (situation,) = situations(planned(where), command)
     composer = Composer(values.split(), base=situation.config)
-    return idle_settings(replace(situation, config=composer.config(composer.first))).keys()
+    return unused_settings(replace(situation, config=composer.config(composer.first))).keys()
 
 
 def test_every_key_is_accounted_for():
     conditional = set().union(*(keys_of(values) for *_, values in CONDITIONAL))
-    conditional.add("model.weight_init")  # It is idle only after model.init_from.
+    conditional.add("model.weight_init")  # It is unused only after model.init_from.
     assert sorted([*conditional, *ALWAYS.split()]) == sorted(SETTINGS)
     assert not any(SETTINGS[key].marks["needs"] for key in ALWAYS.split())
 
 
-def test_a_setting_is_idle_just_where_it_has_no_effect():
+def test_a_setting_is_unused_just_where_it_has_no_effect():
     for name, seed in (("t", 0), ("v", 1), ("w", 2)):
         churn(f"{name}.csv", 40, seed)
         pl.read_csv(f"{name}.csv").write_parquet(f"{name}.parquet")
     pl.read_csv("t.csv").write_excel("t.xlsx")
     pl.read_csv("t.csv").select("plan", "y").write_csv("words.csv")
     for acts, rests, values in CONDITIONAL:
-        assert idle(rests, values) == keys_of(values), rests
-        assert not (idle(acts, values) if acts else idle(rests, values, "search")), acts
+        assert unused(rests, values) == keys_of(values), rests
+        assert not (unused(acts, values) if acts else unused(rests, values, "search")), acts
 
 
 @pytest.mark.parametrize(
@@ -139,9 +140,9 @@ def test_the_commands_refuse_them(typed):
     assert key in refused("train", "dataset=random", *SMALL, *typed.split())
 
 
-def test_nesterov_needs_momentum_and_may_be_idle_in_a_file():
-    assert idle(f"{ARRAYS} optimizer=sgd", "optimizer.nesterov=true")
-    assert not idle(f"{ARRAYS} optimizer=momentum", "optimizer.nesterov=true")
+def test_nesterov_needs_momentum_and_may_be_unused_in_a_file():
+    assert unused(f"{ARRAYS} optimizer=sgd", "optimizer.nesterov=true")
+    assert not unused(f"{ARRAYS} optimizer=momentum", "optimizer.nesterov=true")
     mlpx("inspect", *RANDOM, "optimizer=nesterov", "optimizer.momentum=0")
     assert not config("experiment=multiclass_nesterov", "optimizer=adam").optimizer.nesterov
 
@@ -153,15 +154,15 @@ def test_inspect_says_what_an_experiment_overrules():
 
 
 def test_activation_penalties_need_a_hidden_layer_that_learns():
-    assert idle(f"{ARRAYS} model.freeze=[1,2]", "model.activation_l1=1")
-    assert not idle(f"{ARRAYS} model.freeze=[1]", "model.activation_l1=1")
+    assert unused(f"{ARRAYS} model.freeze=[1,2]", "model.activation_l1=1")
+    assert not unused(f"{ARRAYS} model.freeze=[1]", "model.activation_l1=1")
 
 
 def test_turning_off_what_is_off_is_no_mistake():
-    assert not idle(
+    assert not unused(
         FLAT, "model.dropout=0 optimizer.momentum=0 dataset.numeric=[] dataset.sheet=null"
     )
-    assert not idle(NO_VALIDATION, "trainer.patience=null trainer.keep=last")
+    assert not unused(NO_VALIDATION, "trainer.patience=null trainer.keep=last")
 
 
 def test_it_is_enough_to_act_on_one_trial_or_on_the_earlier_run():

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import arrays, prepared, refused
+from helpers.commands import prepared, refused
+from helpers.sample_data import arrays
 
 from mlpx.data import builtin
 from mlpx.data.scaling import SCALINGS, Scale, apply_scales
@@ -35,7 +36,7 @@ def test_a_folder_of_idx_files():
     Path("train-images-idx3-ubyte").write_bytes(idx(images))
     Path("train-labels-idx1-ubyte.gz").write_bytes(gzip.compress(idx(np.arange(40) % 4)))
     data = prepared("dataset.path=.")
-    np.testing.assert_array_equal(data.train.numbers, images[data.train.places].reshape(-1, 20))
+    np.testing.assert_array_equal(data.train.numbers, images[data.train.positions].reshape(-1, 20))
     assert data.train.numbers.dtype == np.uint8
     Path("train-images-idx3-ubyte").write_bytes(idx(images)[:-3])
     assert "train-images-idx3-ubyte should hold" in refused("inspect", "dataset.path=.")

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from support import mlpx, prepared, refused, table, train
+from helpers.commands import mlpx, prepared, refused, train
+from helpers.sample_data import table
 
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.columns.text import LONGEST
@@ -44,7 +45,7 @@ def scores(data, part):
 
 
 def kinds(data):
-    return {column.name: column.kind for column in data.encoder.layout.features}
+    return {column.name: column.type for column in data.encoder.schema.features}
 
 
 def follows(values, wanted):
@@ -99,7 +100,7 @@ def test_ids_names_addresses_and_wordy_categories_are_no_text():
     }
     data = prepared(*(settings := table(**columns, y=X)))
     assert kinds(data) == dict.fromkeys(columns, "ignored") | {"answer": "categorical"}
-    assert "says nothing of the target" in data.record["ignored"]["address"]
+    assert "does not predict the target" in data.record["ignored"]["address"]
     assert kinds(prepared(*settings, "dataset.text=[person]"))["person"] == "text"
 
 
@@ -115,7 +116,7 @@ def test_a_fold_s_scores_do_not_depend_on_its_targets(settings):
         last = slice(
             -len(data.split.folds[data.split.tested[-1]].held) if data.split.tested else 0, None
         )
-        return found[last, 0], rows.places[last]
+        return found[last, 0], rows.positions[last]
 
     before, places = held_scores(y := np.arange(ROWS) * 37 % ROWS + LEVELS * 50.5)
     y[places] = y[places[::-1]]
@@ -157,9 +158,9 @@ def test_a_stored_encoder_reads_any_cell_alike_alone_and_among_others():
     def numbers(cells):
         frame = pl.DataFrame({"c": cells, "y": "yes"}, schema={"c": pl.String, "y": pl.String})
         rows, _ = labelled_rows(
-            open_like(frame, DatasetConfig(), encoder.layout),
+            open_like(frame, DatasetConfig(), encoder.schema),
             DatasetConfig(),
-            encoder.layout,
+            encoder.schema,
             Store(),
         )
         return encoder.encode(rows, np.arange(len(cells)))[0]

@@ -5,20 +5,21 @@ from typing import get_args
 import jax
 import numpy as np
 import pytest
-from support import RANDOM, config, refused
+from helpers.commands import RANDOM, config, refused
 
 from mlpx.config import schema
-from mlpx.engine.check_plugins import try_own_parts
-from mlpx.engine.epoch import Lines, train_rows
+from mlpx.engine.check_plugins import check_user_parts
+from mlpx.engine.epoch import StepSelection, train_rows
 from mlpx.engine.optimizers import ALGORITHMS, ZERO_STATE
 from mlpx.engine.schedules import SCHEDULES, rate_shares
 from mlpx.engine.state import Program, first_state, traced_of
 from mlpx.engine.step import Examples, batch_loss
 from mlpx.nn.activations import ACTIVATIONS
 from mlpx.nn.architecture import Architecture
-from mlpx.nn.backends.flax import FLAX_BACKEND, flax_network
+from mlpx.nn.backends.flax import FLAX_BACKEND
 from mlpx.nn.blocks import BLOCKS
 from mlpx.nn.dropout import dropout, fold_in
+from mlpx.nn.flax_network import flax_network
 from mlpx.nn.initialisers import Initialiser
 from mlpx.nn.inputs import Widths
 from mlpx.nn.numbers import bin_edges
@@ -36,7 +37,7 @@ NAMES = ["hidden.0.dense.kernel", "hidden.0.dense.bias", "output.kernel", "outpu
 def setup(*overrides, task="multiclass", targets=CLASSES, weights=None, categories=()):
     small = "model=mlp", "model.hidden=[4]", "model.activation=tanh", "model.bias_init=normal"
     made = config(*small, *overrides)
-    output = made.task.output or next(iter(TASKS[task].outputs_for(made.task).values()))
+    output = made.task.output or next(iter(TASKS[task].output_layers_for(made.task).values()))
     labels, counts = (each.tolist() for each in np.unique(targets, return_counts=True))
     known = {
         "names": ["a", "b"],
@@ -56,7 +57,7 @@ def setup(*overrides, task="multiclass", targets=CLASSES, weights=None, categori
 
 def run(program, state, traced, rows, order, diagnosed=None):
     return jax.jit(train_rows, static_argnums=(0, 1))(
-        program, None, state, traced, rows, np.array(order), Lines(diagnosed=diagnosed)
+        program, None, state, traced, rows, np.array(order), StepSelection(diagnosed=diagnosed)
     )
 
 
@@ -67,9 +68,9 @@ def outputs(parameters, x):
 
 
 def cross_entropy(z, classes, smoothing=0.0):
-    chances = np.exp(z) / np.exp(z).sum(1, keepdims=True)
+    probabilities = np.exp(z) / np.exp(z).sum(1, keepdims=True)
     soft = np.eye(z.shape[1])[classes] * (1 - smoothing) + smoothing / z.shape[1]
-    return -(soft * np.log(chances)).sum(1)
+    return -(soft * np.log(probabilities)).sum(1)
 
 
 def gradients(loss, parameters):
@@ -336,7 +337,7 @@ def test_a_common_value_takes_one_bin():
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_every_optax_optimizer_goes_downhill_at_its_default(name):
     program, state, traced, rows = setup(f"optimizer.name={name}")
-    try_own_parts(program, CLASSES[:3])
+    check_user_parts(program, CLASSES[:3])
     order = np.tile(np.arange(7), (20, 1))
     state, first = run(program, state, traced, rows, order)
     _, second = run(program, jax.device_get(state), traced, rows, order)
@@ -353,7 +354,7 @@ def test_the_average_is_a_moving_mean_of_the_steps():
         newest = state.weights.params
         average = {n: a + (np.asarray(newest[n], float) - a) / span for n, a in average.items()}
     for name, array in average.items():
-        np.testing.assert_allclose(in_one_go.delivered.params[name], array, atol=1e-6)
+        np.testing.assert_allclose(in_one_go.final_weights.params[name], array, atol=1e-6)
         assert abs(array - in_one_go.weights.params[name]).max() > 1e-4
 
 
@@ -455,7 +456,7 @@ def test_a_shortcut_hides_no_dead_unit():
 def test_watching_is_compiled_in_only_when_asked_for():
     def text(*settings):
         program, *given = setup(*settings)
-        lines = Lines(diagnosed=np.ones(2, bool) if program.diagnoses else None)
+        lines = StepSelection(diagnosed=np.ones(2, bool) if program.diagnoses else None)
         jitted = jax.jit(train_rows, static_argnums=(0, 1))
         return jitted.lower(program, None, *given, np.zeros((2, 3), np.int32), lines).as_text()
 
@@ -470,7 +471,10 @@ def test_a_frozen_layer_keeps_its_bits_whatever_acts_on_the_others(frozen):
     layers = "model.hidden=[4,4]", "model.norm=batch", "model.max_norm=0.1", "model.weight_l2=0.1"
     optimizer = "optimizer.weight_decay=0.5", "optimizer.averaging=0.5"
     given = setup(*inputs, *layers, *optimizer, f"model.freeze=[{frozen}]", categories=(3,))
-    before, after = given[1].weights, run(*given, [[0, 1, 2], [3, 4, 5], [6, 0, 1]])[0].delivered
+    before, after = (
+        given[1].weights,
+        run(*given, [[0, 1, 2], [3, 4, 5], [6, 0, 1]])[0].final_weights,
+    )
     starts = {1: ("inputs.", "hidden.0."), 2: "hidden.1.", 3: "output."}[frozen]
     for name, array in (before.params | before.batch_stats).items():
         kept = name.startswith(starts) or name.endswith(("middle", "slope"))

@@ -5,10 +5,11 @@ import functools
 import jax
 import numpy as np
 import pytest
-from support import config, options
+from helpers.commands import config
+from helpers.repository import options
 
-from mlpx.config.variants import kind_configs
-from mlpx.engine.epoch import Lines, train_rows
+from mlpx.config.variants import variant_configs
+from mlpx.engine.epoch import StepSelection, train_rows
 from mlpx.engine.placement import STACKED_AXES
 from mlpx.engine.state import Program, state_shapes, traced_of
 from mlpx.engine.step import Examples
@@ -22,13 +23,13 @@ EVERY_TOOL = "trainer.max_steps=9", "trainer.diagnostics=true", "model.norm=batc
 
 
 def programs(*overrides):
-    """The distinct programs of a config's kinds, each with one of its configs."""
+    """The distinct programs of a config's variants, each with one of its configs."""
     made = config(*overrides)
     known = {"names": ["y"], "output": "softmax", "classes": list("abc"), "counts": [3, 3, 3]}
     task, widths = TASKS["multiclass"].from_json(known, made.task), Widths(3, 3, (3, 500), 3)
     return {
         Program.of(own, Architecture.of(own, widths, "softmax"), task): own
-        for own in kind_configs(made).values()
+        for own in variant_configs(made).values()
     }
 
 
@@ -37,9 +38,11 @@ def stacked_epoch(program, own):
     state, traced, order = jax.tree.map(
         lambda a: jax.ShapeDtypeStruct((2, *a.shape), a.dtype), given
     )
-    every = Lines(np.int32(2), np.array([2, 1], np.int32), np.ones(2, bool))
+    every = StepSelection(np.int32(2), np.array([2, 1], np.int32), np.ones(2, bool))
     epoch = jax.vmap(functools.partial(train_rows, program, None), STACKED_AXES)
-    return jax.jit(epoch).trace(state, traced, ROWS, order, every if program.logs else Lines())
+    return jax.jit(epoch).trace(
+        state, traced, ROWS, order, every if program.logs else StepSelection()
+    )
 
 
 def operations(program):

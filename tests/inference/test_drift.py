@@ -3,12 +3,13 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from support import SMALL, arrays, churn, mlpx, prepared, table, train
+from helpers.commands import SMALL, mlpx, prepared, train
+from helpers.sample_data import arrays, churn, table
 
 from mlpx.data.rows import Rows
 from mlpx.data.summary import Summary
 from mlpx.inference import drift
-from mlpx.inference.drift import Watch
+from mlpx.inference.drift import DriftMonitor
 
 ROW = pl.int_range(pl.len())
 
@@ -34,7 +35,7 @@ def watching(*overrides):
     data = prepared(*overrides, *SMALL)
 
     def found(**columns):
-        watch = Watch(data.encoder, Summary.from_json(json.loads(data.summary_json)))
+        watch = DriftMonitor(data.encoder, Summary.from_json(json.loads(data.summary_json)))
         index = np.arange(len(next(iter(columns.values()))))
         for part in np.array_split(index, 3):
             watch.add(Rows(len(index), columns), part, np.empty((len(part), 0), int))

@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from support import ROOT, SMALL, arrays, churn, mlpx, refused, table, train
+from helpers.commands import SMALL, mlpx, refused, train
+from helpers.repository import ROOT
+from helpers.sample_data import arrays, churn, table
 
 from mlpx.inference import shapley
-from mlpx.inference.shapley import Game
+from mlpx.inference.shapley import Shapley
 
 EFFECTS = "^effect_.*$"
 
@@ -40,7 +42,7 @@ def enumerated(answer, row, background):
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    """A blend, with every kind of column, whose training data has gone."""
+    """A blend, with every type of column, whose training data has gone."""
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("explained"))
         run = train(*churn(), "model=tabular_fast", "model.folds=2", "model.hidden=[8]", *SMALL[2:])
@@ -49,7 +51,7 @@ def trained(tmp_path_factory):
         return run, Path("t.csv").absolute()
 
 
-def test_effects_equal_an_enumeration_of_the_models_own_answers():
+def test_effects_equal_an_enumeration_of_the_models_own_predictions():
     generator = np.random.default_rng(0)
     a, b, c = generator.normal(size=200), generator.normal(size=200), generator.integers(0, 3, 200)
     run = train(*table(a=a, b=b, c=np.array(list("pqr"))[c], y=a * b + c), *SMALL)
@@ -85,7 +87,7 @@ def test_the_estimates_come_near_the_exact_effects(monkeypatch, exact, both_ways
     def inputs(x):
         return x[:, :5], x[:, 5:].astype(int)
 
-    game = Game(inputs(background), (np.arange(5), np.arange(5, 7)), 7)
+    game = Shapley(inputs(background), (np.arange(5), np.arange(5, 7)), 7)
     starts = np.tile(answer(background), (3, 1))
     effects = game.effects(inputs(rows), lambda x, _: answer(np.hstack(x)), starts, answer(rows))
     expected = np.array([enumerated(answer, row, background) for row in rows])
@@ -96,12 +98,12 @@ def test_the_estimates_come_near_the_exact_effects(monkeypatch, exact, both_ways
 
 def test_effects_sum_to_the_named_probability_whatever_the_other_rows(trained):
     run, file = trained
-    reasons, answers = explain(run, file, "--keep", "id"), run.predict(file)
+    reasons, predictions = explain(run, file, "--keep", "id"), run.predict(file)
     assert reasons.columns[:5] == ["id", "prediction", "class", "probability", "baseline"]
     assert reasons.columns[5:] == [f"effect_{n}" for n in ("size", "age", "plan", "town", "joined")]
-    assert reasons["prediction"].equals(answers["prediction"])
+    assert reasons["prediction"].equals(predictions["prediction"])
     assert set(reasons["class"]) == {"yes"}
-    np.testing.assert_allclose(total(reasons), answers["probability_yes"], atol=1e-12)
+    np.testing.assert_allclose(total(reasons), predictions["probability_yes"], atol=1e-12)
     pl.read_csv(file)[7].write_csv("one.csv")
     alone, other = explain(run, "one.csv"), explain(run, file, "--class", "NO")
     np.testing.assert_allclose(alone[:, 2:], reasons[7, 3:], atol=1e-6)
@@ -122,7 +124,7 @@ def test_a_columns_curve_is_the_mean_of_what_predict_gives(trained, column):
 
 def test_the_report_draws_the_leading_columns(trained):
     page = (trained[0].path / "report.html").read_text()
-    assert 'alt="size"' in page.partition("How the answer moves with the leading columns")[2]
+    assert 'alt="size"' in page.partition("Partial dependence on the most important columns")[2]
 
 
 def test_what_cannot_be_explained_is_refused_by_name(trained):
@@ -147,10 +149,10 @@ def test_images_are_explained_by_pixel_for_their_predicted_class():
     run = train(arrays(x=images, y=np.arange(60) % 3), *SMALL)
     arrays("bytes.npz", x=images[:1])
     arrays("floats.npz", x=images[:1].astype(float))
-    reasons, answers = explain(run, "bytes.npz"), run.predict("bytes.npz")
+    reasons, predictions = explain(run, "bytes.npz"), run.predict("bytes.npz")
     assert reasons.select(EFFECTS).width == 17 * 17
-    assert reasons["class"].equals(answers["prediction"])
-    np.testing.assert_allclose(total(reasons), answers[:, 1:].max_horizontal(), atol=1e-12)
+    assert reasons["class"].equals(predictions["prediction"])
+    np.testing.assert_allclose(total(reasons), predictions[:, 1:].max_horizontal(), atol=1e-12)
     np.testing.assert_allclose(explain(run, "floats.npz"), reasons, atol=1e-6)
 
 
@@ -166,12 +168,15 @@ def test_several_labels_have_reasons_and_sets():
     u, v, noise = np.random.default_rng(0).normal(size=(3, 600))
     labels = {"a": u + noise > 0, "b": np.where(v + noise > 0, "yes", "no")}
     run = train(table(u=u, v=v, **labels)[0], "dataset.target=[a,b]", *SMALL)
-    answers, reasons = run.predict("t.csv", "--interval", "0.9"), explain(run, "t.csv", "--class=b")
-    assert reasons["prediction"].equals(answers["prediction_b"])
-    np.testing.assert_allclose(total(reasons), answers["probability_b"], atol=1e-12)
-    likeliest = answers.select("^probability_.*$").max_horizontal()
+    predictions, reasons = (
+        run.predict("t.csv", "--interval", "0.9"),
+        explain(run, "t.csv", "--class=b"),
+    )
+    assert reasons["prediction"].equals(predictions["prediction_b"])
+    np.testing.assert_allclose(total(reasons), predictions["probability_b"], atol=1e-12)
+    likeliest = predictions.select("^probability_.*$").max_horizontal()
     np.testing.assert_allclose(total(explain(run, "t.csv")), likeliest, atol=1e-12)
-    has_a, has_b = (answers["classes"].str.contains(name).to_numpy() for name in "ab")
+    has_a, has_b = (predictions["classes"].str.contains(name).to_numpy() for name in "ab")
     missed = (labels["a"] & ~has_a) | ((labels["b"] == "yes") & ~has_b)
     assert missed.mean() == pytest.approx(0.1, abs=0.05)
 

@@ -4,7 +4,8 @@ import shlex
 
 import polars as pl
 import pytest
-from support import ROOT, SMALL, blocks, mlpx
+from helpers.commands import SMALL, mlpx
+from helpers.repository import ROOT, blocks
 
 
 @pytest.mark.filterwarnings("ignore::mlpx.warnings.MlpxWarning")

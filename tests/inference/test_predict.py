@@ -5,17 +5,18 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from helpers.commands import SMALL, mlpx, refused, train
+from helpers.sample_data import arrays, churn, customers, table
 from hypothesis import given
 from hypothesis import strategies as st
 from python_calamine import load_workbook
-from support import SMALL, arrays, churn, customers, mlpx, refused, table, train
 
 from mlpx.tables import text
 
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    """A run whose training data has gone, some new rows, and its answers for them."""
+    """A run whose training data has gone, some new rows, and its predictions for them."""
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("trained"))
         run = train(
@@ -27,22 +28,22 @@ def trained(tmp_path_factory):
             "trainer.epochs=5",
         )
         churn(rows=100, seed=1)
-        frame, answers = pl.read_csv("t.csv"), run.predict("t.csv")
+        frame, predictions = pl.read_csv("t.csv"), run.predict("t.csv")
         Path("t.csv").unlink()
         run.path = Path(shutil.move(run.path, "moved")).absolute()
-    return run, frame, answers
+    return run, frame, predictions
 
 
 @given(data=st.data())
-def test_an_answer_depends_on_neither_neighbours_nor_column_order(trained, data):
-    run, frame, answers = trained
+def test_a_prediction_depends_on_neither_neighbours_nor_column_order(trained, data):
+    run, frame, predictions = trained
     rows = data.draw(st.lists(st.integers(0, 99), min_size=1, max_size=30))
     columns = data.draw(st.permutations(frame.columns))
     spare = data.draw(st.sets(st.sampled_from(["id", "y"])))
     frame[rows].select(columns).drop(spare).with_columns(extra=1).rename(str.upper).write_csv(
         "new.csv", separator=";", decimal_comma=True
     )
-    assert run.predict("new.csv").equals(answers[rows])
+    assert run.predict("new.csv").equals(predictions[rows])
 
 
 def test_a_missing_feature_is_refused_by_name(trained):
@@ -72,7 +73,7 @@ def test_new_categories_blanks_and_labels_are_counted(trained):
 
 @pytest.mark.parametrize("name", ["out.csv", "out.csv.gz", "out.parquet", "out.jsonl", "out.xlsx"])
 def test_each_output_format_holds_every_batch(trained, name, monkeypatch):
-    run, frame, answers = trained
+    run, frame, predictions = trained
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", 1500)
     frame.write_csv("new.csv")
     mlpx("predict", run, "new.csv", "-o", name, "--keep", "ID")
@@ -82,8 +83,12 @@ def test_each_output_format_holds_every_batch(trained, name, monkeypatch):
         "xlsx": read_xlsx,
     }
     written = readers.get(name.split(".")[1], pl.read_csv)(name)
-    assert written["id", "prediction"].equals(pl.DataFrame([frame["id"], answers["prediction"]]))
-    np.testing.assert_allclose(written["probability_yes"], answers["probability_yes"], rtol=1e-12)
+    assert written["id", "prediction"].equals(
+        pl.DataFrame([frame["id"], predictions["prediction"]])
+    )
+    np.testing.assert_allclose(
+        written["probability_yes"], predictions["probability_yes"], rtol=1e-12
+    )
     assert {file.name for file in Path().iterdir()} == {"new.csv", name}
 
 
@@ -116,7 +121,7 @@ def test_a_failure_leaves_every_file_as_it_was(trained, monkeypatch):
     assert len(list(Path().iterdir())) == 3
 
 
-def test_stored_kinds_and_conventions_read_a_later_file():
+def test_stored_types_and_conventions_read_a_later_file():
     days = [f"{1 + n % 28:02}/{1 + n % 12:02}/2024" for n in range(90)]
     run = train(*table(day=days, code=["1", "2", "3+"] * 30, y=np.arange(90) % 7 / 3), *SMALL)
     Path("iso.csv").write_text("day,code\n2024-02-01,1\n")
@@ -144,9 +149,9 @@ def test_files_without_a_header_go_by_position():
 def test_several_targets_each_get_a_column():
     x = np.random.default_rng(0).normal(size=300)
     run = train(table(x=x, a=x * 100, b=5 - x)[0], "dataset.target=[a,b]", "model=perceptron")
-    answers = run.predict("t.csv")
-    assert answers.columns == ["prediction_a", "prediction_b"]
-    np.testing.assert_allclose(answers.to_numpy() / [100, 1], np.c_[x, 5 - x], atol=0.05)
+    predictions = run.predict("t.csv")
+    assert predictions.columns == ["prediction_a", "prediction_b"]
+    np.testing.assert_allclose(predictions.to_numpy() / [100, 1], np.c_[x, 5 - x], atol=0.05)
 
 
 def test_images_in_another_range_draw_a_warning():

@@ -8,7 +8,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from support import RANDOM, SMALL, arrays, churn, customers, mlpx, table, train
+from helpers.commands import RANDOM, SMALL, mlpx, train
+from helpers.sample_data import arrays, churn, customers, table
 
 from mlpx.report.insights import insights
 from mlpx.runs.folder import RunFolder

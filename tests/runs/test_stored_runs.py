@@ -1,6 +1,6 @@
 """Stored runs of each format, which every later version must open, predict from and resume.
 
-Never write a released format's folder again: add a migration. Beside each run, `answers.csv` and
+Never rewrite a released format's folder: add a migration. Beside each run, `predictions.csv` and
 `expected.json` hold what the version that wrote it gave for `predict`, `evaluate` and `resume`.
 The data is made up, except for the Palmer penguins.
 """
@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from helpers.commands import Run, mlpx, refused
 from polars.testing import assert_frame_equal
 from safetensors.numpy import load_file
-from support import Run, mlpx, refused
 
 from mlpx.runs.migrations import FORMAT
 
@@ -71,9 +71,9 @@ def stored(request):
 
 
 def test_it_predicts_and_scores_as_it_did(stored):
-    answers, before = stored.predict("penguins.csv"), pl.read_csv("answers.csv")
-    assert answers["prediction"].equals(before["prediction"])
-    np.testing.assert_allclose(answers.drop("prediction"), before.drop("prediction"), atol=1e-5)
+    predictions, before = stored.predict("penguins.csv"), pl.read_csv("answers.csv")
+    assert predictions["prediction"].equals(before["prediction"])
+    np.testing.assert_allclose(predictions.drop("prediction"), before.drop("prediction"), atol=1e-5)
     scores = stored.result["test"] | {"rows": stored.result["rows"]["test"]}
     assert stored.evaluate() == pytest.approx(scores, abs=1e-5)
 

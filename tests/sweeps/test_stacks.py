@@ -5,7 +5,7 @@ import weakref
 from pathlib import Path
 
 import pytest
-from support import RANDOM, config, mlpx, refused
+from helpers.commands import RANDOM, config, mlpx, refused
 
 from mlpx.sweeps.stacks import Needs, in_batches, needs_of
 from mlpx.training import checkpoints, networks
@@ -40,9 +40,9 @@ def test_the_trials_at_once_fit_in_the_limit_on_open_files(monkeypatch):
     assert (at_once(256), at_once(1024)) == (80, 256)
 
 
-def test_a_sweep_tells_of_each_subset_once():
+def test_a_sweep_reports_each_subset_once():
     told = mlpx(*SWEEP, "dataset.train_rows=32,64", "seed=0,1", "trainer.epochs=1").err
-    assert [told.count(f"learning from {rows} of") for rows in (32, 64)] == [1, 1]
+    assert [told.count(f"training on {rows} of") for rows in (32, 64)] == [1, 1]
     assert told.count("\nmodel ") == 1
 
 

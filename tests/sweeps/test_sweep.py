@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from support import RANDOM, SMALL, Run, churn, mlpx, refused, spawn, train, wait_for
+from helpers.commands import RANDOM, SMALL, Run, mlpx, refused, spawn, train, wait_for
+from helpers.sample_data import churn
 
 from mlpx.engine import compiler
 from mlpx.sweeps.sweep import Sweep
@@ -26,8 +27,8 @@ def ranking(*paths):
 
 
 def test_trials_equal_solo_runs_and_share_data_and_code(monkeypatch):
-    loads, load = [], cache.load_source
-    monkeypatch.setattr(cache, "load_source", lambda *given: loads.append(1) or load(*given))
+    loads, load = [], cache.load_dataset
+    monkeypatch.setattr(cache, "load_dataset", lambda *given: loads.append(1) or load(*given))
     compiler._compiled.cache_clear()
     axes = (
         "optimizer.learning_rate=1e-3,1e-2",

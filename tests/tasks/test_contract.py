@@ -4,12 +4,13 @@ import json
 
 import numpy as np
 import pytest
-from support import prepared, table
+from helpers.commands import prepared
+from helpers.sample_data import table
 
 from mlpx.nn.activations import OUTPUTS
-from mlpx.report.run_charts import ANSWER_CHARTS
+from mlpx.report.run_charts import PREDICTION_CHARTS
 from mlpx.tasks import TASKS
-from mlpx.tasks.metrics import METRICS, badness
+from mlpx.tasks.metrics import METRICS, as_loss
 
 X = np.random.default_rng(0).normal(size=200)
 TARGETS = {
@@ -32,7 +33,7 @@ def data(request):
 
 
 def perfect(data):
-    targets, width = data.test.targets, data.task.estimate_width
+    targets, width = data.test.targets, data.task.output_width
     if data.task.name == "multilabel":
         return np.log(targets.astype(float).clip(1e-9, 1 - 1e-9))
     if targets.ndim == 1:
@@ -44,30 +45,30 @@ def test_it_names_only_what_exists(data):
     task = data.task
     assert {task.main_metric, task.ranking_metric, *task.headline_metrics} <= set(task.metrics)
     assert set(task.metrics) <= METRICS.keys()
-    assert set(task.outputs) <= OUTPUTS.keys()
+    assert set(task.output_layers) <= OUTPUTS.keys()
     assert set(task.settings) <= vars(task.config).keys()
-    assert set(task.charts) <= ANSWER_CHARTS.keys()
+    assert set(task.charts) <= PREDICTION_CHARTS.keys()
 
 
-def test_perfect_estimates_have_no_loss_and_beat_the_baseline(data):
+def test_perfect_outputs_have_no_loss_and_beat_the_baseline(data):
     task = data.task
     scores, baseline = (
         task.scores(perfect(data), data.test),
-        task.baseline(task.answers_for(perfect(data), data.test)),
+        task.baseline(task.predictions_for(perfect(data), data.test)),
     )
     assert scores["loss"] == pytest.approx(0, abs=1e-6)
     for metric in task.headline_metrics:
-        assert badness(metric, scores[metric]) < badness(metric, baseline[metric])
-    tally = task.tally(perfect(data), data.test.targets).mean(0)
-    assert task.main_score(tally) == pytest.approx(scores[task.main_metric], abs=1e-4)
+        assert as_loss(metric, scores[metric]) < as_loss(metric, baseline[metric])
+    metric_terms = task.metric_terms(perfect(data), data.test.targets).mean(0)
+    assert task.main_score(metric_terms) == pytest.approx(scores[task.main_metric], abs=1e-4)
 
 
-def test_it_answers_alike_after_json_and_as_an_ensemble_of_copies(data):
-    task, estimates = data.task, perfect(data)
+def test_it_predicts_alike_after_json_and_as_an_ensemble_of_copies(data):
+    task, outputs = data.task, perfect(data)
     again = type(task).from_json(json.loads(json.dumps(task.to_json())), task.config)
-    combined = again.combine(np.stack([estimates] * 3))
+    combined = again.combine(np.stack([outputs] * 3))
     before, after = (
-        t.output_columns(t.answers(e)) for t, e in ((task, estimates), (again, combined))
+        t.output_columns(t.predictions(e)) for t, e in ((task, outputs), (again, combined))
     )
     assert before.columns == after.columns
     np.testing.assert_allclose(

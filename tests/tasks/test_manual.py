@@ -4,13 +4,15 @@ import shlex
 
 import numpy as np
 import pytest
-from support import SMALL, blocks, mlpx, table
+from helpers.commands import SMALL, mlpx
+from helpers.repository import blocks
+from helpers.sample_data import table
 
 
 @pytest.mark.parametrize(
     ("page", "shown"),
     [
-        ("decisions", "for the best constant answer"),
+        ("decisions", "for the best constant prediction"),
         ("tasks", "prediction_Churn,prediction_Partner"),
     ],
 )

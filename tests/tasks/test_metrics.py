@@ -6,7 +6,7 @@ from sklearn import metrics as sk
 
 from mlpx.tasks.binary import Binary
 from mlpx.tasks.calibration import calibrate, softmax
-from mlpx.tasks.metrics import Answers, badness, score
+from mlpx.tasks.metrics import Predictions, as_loss, score
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -15,24 +15,26 @@ def test_class_metrics_equal_scikit_learns(seed, classes, positive):
     generator = np.random.default_rng(seed)
     truth = generator.integers(0, classes, 200)
     votes = generator.integers(1, 5, (200, classes)) + np.eye(classes)[truth]  # With many ties.
-    chances = votes / votes.sum(1, keepdims=True)
-    predicted, ranked = chances.argmax(1), (np.eye(classes)[truth], chances)
+    probabilities = votes / votes.sum(1, keepdims=True)
+    predicted, ranked = probabilities.argmax(1), (np.eye(classes)[truth], probabilities)
     options = {"average": "macro"} if positive is None else {"pos_label": positive}
-    ranked = ranked if positive is None else (truth == positive, chances[:, positive])
+    ranked = ranked if positive is None else (truth == positive, probabilities[:, positive])
     expected = {
         "accuracy": sk.accuracy_score(truth, predicted),
         "balanced_accuracy": sk.balanced_accuracy_score(truth, predicted),
         "precision": sk.precision_score(truth, predicted, **options),
         "recall": sk.recall_score(truth, predicted, **options),
         "f1": sk.f1_score(truth, predicted, **options),
-        "log_loss": sk.log_loss(truth, chances),
+        "log_loss": sk.log_loss(truth, probabilities),
         "roc_auc": sk.roc_auc_score(*ranked),
         "average_precision": sk.average_precision_score(*ranked),
     }
     costs = list(range(1, classes + 1))
     missed = sk.confusion_matrix(truth, predicted) * (1 - np.eye(classes))
     expected["cost"] = missed.sum(1) @ costs / 200
-    found = score(Answers(truth, predicted, chances, positive, costs=costs), Binary.metrics)
+    found = score(
+        Predictions(truth, predicted, probabilities, positive, costs=costs), Binary.metrics
+    )
     assert found == pytest.approx(expected)
 
 
@@ -45,23 +47,23 @@ def test_regression_metrics_equal_scikit_learns(targets):
         "r2": sk.r2_score,
     }
     expected = {name: formula(truth, truth + noise) for name, formula in formulas.items()}
-    assert score(Answers(truth, truth + noise), formulas) == pytest.approx(expected)
+    assert score(Predictions(truth, truth + noise), formulas) == pytest.approx(expected)
 
 
 def test_an_undefined_metric_is_none_and_never_best():
     zeros = np.zeros(4, int)
     found = score(
-        Answers(zeros, zeros, np.full((4, 2), 0.5), 1), ["precision", "recall", "roc_auc"]
+        Predictions(zeros, zeros, np.full((4, 2), 0.5), 1), ["precision", "recall", "roc_auc"]
     )
     assert set(found.values()) == {None}
-    assert score(Answers(np.ones((3, 1)), np.zeros((3, 1))), ["r2"]) == {"r2": None}
-    assert min([None, np.nan, 0.6, 0.7], key=partial(badness, "roc_auc")) == 0.7
-    assert min([None, np.nan, 0.6, 0.7], key=partial(badness, "rmse")) == 0.6
+    assert score(Predictions(np.ones((3, 1)), np.zeros((3, 1))), ["r2"]) == {"r2": None}
+    assert min([None, np.nan, 0.6, 0.7], key=partial(as_loss, "roc_auc")) == 0.7
+    assert min([None, np.nan, 0.6, 0.7], key=partial(as_loss, "rmse")) == 0.6
 
 
 def test_an_unseen_label_counts_as_wrong():
-    answers = Answers(np.array([1, -1]), np.array([1, 1]), np.array([[0.0, 1], [0, 1]]), 1)
-    found = score(answers, ["accuracy", "precision", "log_loss"])
+    predictions = Predictions(np.array([1, -1]), np.array([1, 1]), np.array([[0.0, 1], [0, 1]]), 1)
+    found = score(predictions, ["accuracy", "precision", "log_loss"])
     assert (found["accuracy"], found["precision"]) == (0.5, 0.5)
     assert found["log_loss"] > 10
 
@@ -77,10 +79,10 @@ def test_calibration_undoes_a_temperature_and_class_weights():
 
 def test_calibration_gives_a_rare_class_its_share_back_after_smoothing():
     generator = np.random.default_rng(0)
-    chances = 1 / (1 + np.exp(generator.normal(4.5, 1.2, 20_000)))
-    truth = (generator.random(20_000) < chances) * 1
-    smoothed = np.log(np.c_[1 - chances, chances] * 0.9 + 0.05)
+    probabilities = 1 / (1 + np.exp(generator.normal(4.5, 1.2, 20_000)))
+    truth = (generator.random(20_000) < probabilities) * 1
+    smoothed = np.log(np.c_[1 - probabilities, probabilities] * 0.9 + 0.05)
     sharpness, offsets = calibrate(smoothed, truth, np.ones(len(truth)), np.bincount(truth), None)
     found = softmax(sharpness * smoothed + offsets)[:, 1]
     assert found.mean() == pytest.approx(truth.mean(), rel=0.05)
-    assert sk.log_loss(truth, found) < 1.05 * sk.log_loss(truth, chances)
+    assert sk.log_loss(truth, found) < 1.05 * sk.log_loss(truth, probabilities)

@@ -1,13 +1,14 @@
-"""Several yes/no targets: how they are found, learnt, scored and written."""
+"""Several yes/no targets: how they are found, trained on, scored and written."""
 
 import numpy as np
 import onnxruntime
 import polars as pl
 import pytest
+from helpers.commands import SMALL, VARIANTS, mlpx, prepared, refused, train
+from helpers.sample_data import arrays, table
 from sklearn import metrics as sk
-from support import KINDS, SMALL, arrays, mlpx, prepared, refused, table, train
 
-from mlpx.tasks.label_predictions import LabelAnswers
+from mlpx.tasks.label_predictions import LabelPredictions
 from mlpx.tasks.metrics import score
 from mlpx.tasks.multilabel import Multilabel
 
@@ -26,10 +27,12 @@ def spelt(place, no, yes):
     return np.where(Y[:, place], yes, no)
 
 
-def test_a_cross_fitted_model_answers_in_the_users_words_and_exports_alike():
+def test_a_cross_fitted_model_predicts_in_the_users_words_and_exports_alike():
     blank = np.arange(ROWS) % 3 == 0
     partly = np.where(blank, "NA", spelt(2, "0", "1"))
-    run = train(*labelled(spelt(0, "No", "Yes"), spelt(1, "FALSE", "TRUE"), partly), *KINDS, *QUICK)
+    run = train(
+        *labelled(spelt(0, "No", "Yes"), spelt(1, "FALSE", "TRUE"), partly), *VARIANTS, *QUICK
+    )
     result = run.result
     assert (result["task"], result["learnt_rows"]) == ("multilabel", ROWS)
     assert [each["rows"] for each in result["labels"].values()] == [ROWS, ROWS, 400]
@@ -38,18 +41,20 @@ def test_a_cross_fitted_model_answers_in_the_users_words_and_exports_alike():
     assert "yes rows" in run.out
 
     text = mlpx("predict", run, "t.csv").out
-    answers = pl.read_csv(text.encode(), infer_schema=False)
+    predictions = pl.read_csv(text.encode(), infer_schema=False)
     for place, (name, yes) in enumerate({"a": "Yes", "b": "TRUE", "c": "1"}.items()):
-        chosen = answers[f"prediction_{name}"] == yes
-        assert chosen.equals(answers[f"probability_{name}"].cast(float) >= 0.5, check_names=False)
+        chosen = predictions[f"prediction_{name}"] == yes
+        assert chosen.equals(
+            predictions[f"probability_{name}"].cast(float) >= 0.5, check_names=False
+        )
         assert np.mean(chosen.to_numpy() == Y[:, place]) > 0.85
 
     mlpx("export", run, "-o", "m.onnx", "task.costs={b:4}")
     session = onnxruntime.InferenceSession("m.onnx")
-    chosen, chances = session.run(None, {name: X[:, n] for n, name in enumerate("uvw")})
-    expected = answers.select("^probability_.*$").cast(float).to_numpy()
-    np.testing.assert_allclose(chances, expected, atol=1e-5)
-    np.testing.assert_array_equal(chosen, chances >= np.float32([0.5, 0.2, 0.5]))
+    chosen, probabilities = session.run(None, {name: X[:, n] for n, name in enumerate("uvw")})
+    expected = predictions.select("^probability_.*$").cast(float).to_numpy()
+    np.testing.assert_allclose(probabilities, expected, atol=1e-5)
+    np.testing.assert_array_equal(chosen, probabilities >= np.float32([0.5, 0.2, 0.5]))
 
     labelled(Y[:, 0], spelt(1, "no", "yes"), Y[:, 2], "new.csv")  # Other words mean the same.
     assert run.evaluate("new.csv")["accuracy"] > 0.85
@@ -60,8 +65,8 @@ def test_a_cross_fitted_model_answers_in_the_users_words_and_exports_alike():
 
 
 def test_metrics_equal_scikit_learns_and_pass_over_blanks():
-    truth, chances = Y.astype(np.int8), 1 / (1 + np.exp(-X))
-    chosen = (chances > 0.6).astype(np.int8)
+    truth, probabilities = Y.astype(np.int8), 1 / (1 + np.exp(-X))
+    chosen = (probabilities > 0.6).astype(np.int8)
     expected = {
         "accuracy": 1 - sk.hamming_loss(truth, chosen),
         "exact_match": sk.accuracy_score(truth, chosen),
@@ -69,16 +74,18 @@ def test_metrics_equal_scikit_learns_and_pass_over_blanks():
         "recall": sk.recall_score(truth, chosen, average="macro"),
         "f1": sk.f1_score(truth, chosen, average="macro"),
         "micro_f1": sk.f1_score(truth, chosen, average="micro"),
-        "roc_auc": sk.roc_auc_score(truth, chances),
-        "average_precision": sk.average_precision_score(truth, chances),
-        "log_loss": sk.log_loss(truth.ravel(), chances.ravel()),
+        "roc_auc": sk.roc_auc_score(truth, probabilities),
+        "average_precision": sk.average_precision_score(truth, probabilities),
+        "log_loss": sk.log_loss(truth.ravel(), probabilities.ravel()),
         "cost": ((truth > chosen) @ [5, 1, 2] + (truth < chosen).sum(1)).mean(),
     }
-    answers = LabelAnswers(truth, chosen, chances, costs=[5, 1, 2])
-    assert score(answers, expected) == pytest.approx(expected)
+    predictions = LabelPredictions(truth, chosen, probabilities, costs=[5, 1, 2])
+    assert score(predictions, expected) == pytest.approx(expected)
     # A label that is blank throughout changes no score, whatever is answered for it.
-    wider = (np.c_[a, np.full(ROWS, v)] for a, v in ((truth, -1), (chosen, 1), (chances, 0.9)))
-    assert score(LabelAnswers(*wider, costs=[5, 1, 2, 9]), expected) == pytest.approx(expected)
+    wider = (
+        np.c_[a, np.full(ROWS, v)] for a, v in ((truth, -1), (chosen, 1), (probabilities, 0.9))
+    )
+    assert score(LabelPredictions(*wider, costs=[5, 1, 2, 9]), expected) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("loss", Multilabel.losses)

@@ -7,8 +7,9 @@ import numpy as np
 import onnxruntime
 import polars as pl
 import pytest
+from helpers.commands import SMALL, mlpx, refused, train
+from helpers.sample_data import table
 from sklearn.metrics import mean_pinball_loss
-from support import SMALL, mlpx, refused, table, train
 
 from mlpx import load
 from mlpx.inference.server.app import service
@@ -69,7 +70,7 @@ def test_it_is_explained_reported_served_resumed_and_fine_tuned():
     mlpx("resume", run, "trainer.epochs=6")
     assert "new head" not in train(f"model.init_from={run}", "trainer.epochs=1").err
     other = train(f"model.init_from={run}", "trainer.epochs=1", "task.quantiles=[0.2,0.5,0.8]")
-    assert "with a new head" in other.err
+    assert "with a new output layer" in other.err
 
 
 def test_what_does_not_suit_it_is_refused():

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from support import SMALL, arrays, prepared, refused, table, train
+from helpers.commands import SMALL, prepared, refused, train
+from helpers.sample_data import arrays, table
 
 X = np.random.default_rng(0).normal(size=240).round(3)
 
@@ -27,7 +28,9 @@ def test_classes_keep_their_spelling_in_sorted_order(labels, classes, positive):
     targets = data.task
     assert targets.classes == classes
     assert (targets.positive is not None and classes[targets.positive]) == (positive or False)
-    assert [classes[n] for n in data.train.truth] == list(np.resize(labels, 240)[data.train.places])
+    assert [classes[n] for n in data.train.truth] == list(
+        np.resize(labels, 240)[data.train.positions]
+    )
 
 
 def test_the_positive_class_can_be_set():
@@ -46,7 +49,7 @@ def test_one_hot_labels_are_their_classes():
 
 def test_blank_targets_are_left_out_and_counted():
     data = labelled(["1.5", "", "2.5", "NA", "4"])
-    assert (data.record["left_out"], data.learnt_rows) == (96, 144)
+    assert (data.record["left_out"], data.trained_row_count) == (96, 144)
     assert set(data.train.truth[:, 0]) == {1.5, 2.5, 4}
 
 
@@ -139,4 +142,4 @@ def test_whole_numbers_are_classes_if_they_are_few_or_named_or_numbered_so(name,
 def test_predictions_stop_at_zero_for_amounts_and_for_piles_at_zero(name, y, typed, floor):
     path, _ = table(x=X, **{name: y})
     task = prepared(path, f"dataset.target={name}", f"task.non_negative={typed}", "model=mlp").task
-    assert (task.answers(np.array([[-1000.0]])).predicted == 0) == floor
+    assert (task.predictions(np.array([[-1000.0]])).predicted == 0) == floor

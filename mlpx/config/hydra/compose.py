@@ -1,7 +1,7 @@
-"""From a command line to configs.
+"""Composes configs from a command line.
 
-Later ones win: the schema's defaults; the groups, as Hydra composes them; what is taken from an
-earlier run, for `--from` or `model.init_from`; the values that were typed.
+Each of these wins over those before it: the schema's defaults; the config groups, as Hydra composes
+them; what `--from` or `model.init_from` takes from an earlier run; the typed values.
 """
 
 import itertools
@@ -37,11 +37,11 @@ from mlpx.config.settings import (
     holder_of,
     keys_of,
     merged,
-    own_code,
     to_flat,
+    user_code,
 )
 from mlpx.config.stages import Stage
-from mlpx.config.variants import kind_configs, yielding_to
+from mlpx.config.variants import overriding_variants, variant_configs
 from mlpx.errors import UsageError, listed
 from mlpx.plugins import check_trust
 
@@ -61,12 +61,14 @@ class Composer:
         trust_code: bool = False,
         vet: Vet | None = None,
     ) -> None:
-        """If `sweep` is None, `hydra.mode` decides. `find_run` serves `model.init_from`."""
+        """If `sweep` is None, `hydra.mode` decides. `find_run` resolves `model.init_from`."""
         self.base, self._find_run, self._trust_code = base, find_run, trust_code
-        self.defaults: Flat = {}  # A sweep's own, which win over the files but count as not typed.
-        self.in_base: set[str] = set()  # Overrides that `base` already has, and that are skipped.
+        # A sweep's own defaults. They win over the files, but do not count as typed.
+        self.defaults: Flat = {}
+        self.in_base: set[str] = set()  # Overrides that `base` already has, which are skipped.
         self.axes: list[Axis] = []
-        self.notes: dict[str, None] = {}  # Lines on what the order of the files has decided.
+        # Notes about values that one file has overruled in another.
+        self.notes: dict[str, None] = {}
         self.hydra_overrides = [for_hydra(a) for a in arguments if is_for_hydra(a)]
         self.groups = Groups(config_dir, config_name, self.hydra_overrides, vet)
         ours = [argument for argument in arguments if not is_for_hydra(argument)]
@@ -82,15 +84,16 @@ class Composer:
         return {axis.key: axis.values[0] for axis in self.axes if axis.values} | {
             axis.key: axis.interval.low
             for axis in self.axes
-            if axis.interval and not holder_of(axis.key)  # A helper has no default to start from.
+            # A helper key has no default to start from.
+            if axis.interval and not holder_of(axis.key)
         }
 
     def fix(self, key: str, value: Any) -> None:
-        """Give a setting one value, which is not read as an override would be."""
+        """Give a setting one value, without parsing it as an override."""
         self.axes = [*(axis for axis in self.axes if axis.key != key), Axis(key, (value,))]
 
     def grid(self) -> list[Flat]:
-        """The overrides of every trial. `dataset.folds` alone sweeps over all the folds."""
+        """Return the overrides of every trial. `dataset.folds` alone sweeps over all the folds."""
         for axis in self.axes:
             if axis.interval:
                 raise UsageError(
@@ -109,30 +112,30 @@ class Composer:
         return [overrides]
 
     def config(self, overrides: Flat, number: int = 0) -> Config:
-        """The config of a run, or of the trial with this number."""
+        """Return the config of a run, or of the trial with this number."""
         overrides = {key: value for key, value in overrides.items() if key not in self.in_base}
         if self.base and not overrides.keys() & GROUPS:
-            files, choices, over_kinds = escaped(to_flat(self.base)), self.base.choices, set()
+            files, choices, over_variants = escaped(to_flat(self.base)), self.base.choices, set()
         else:
             composed = self.composed(overrides)
             files = composed.with_exact_budget() | self._changed_before(overrides)
-            choices, over_kinds = composed.choices, composed.keys_over_kinds
+            choices, over_variants = composed.choices, composed.keys_over_variants
             _check_files(composed, overrides)
             self.notes |= dict.fromkeys(composed.overruled_options(overrides))
         values = _values(files, overrides)
-        implied = implied_values(files, values) | self._for_optimizer(files, values, over_kinds)
+        implied = implied_values(files, values) | self._for_optimizer(files, values, over_variants)
         flat = self._filled_in(files | self.defaults | implied | values, overrides, number)
         if self._find_run and flat.get("model.init_from") and not self._inherits_start(overrides):
             flat["model.init_from"] = str(self._find_run(flat["model.init_from"])[0])
         if flat.get("model.kinds"):
-            flat = yielding_to(flat, {*values, *implied, *over_kinds})
+            flat = overriding_variants(flat, {*values, *implied, *over_variants})
         earlier = set(self.base.typed if self.base else ())
         config = build(flat, choices, sorted(earlier | (values.keys() & SETTINGS.keys())))
-        kind_configs(config)  # Checks them.
+        variant_configs(config)  # This raises an error for an invalid variant.
         return replace(config, inherited=tuple(earlier - values.keys() - self.in_base))
 
     def composed(self, overrides: Flat) -> Composed:
-        """With the dataset and the model that follow from the data, if nothing chooses them."""
+        """Compose the groups. If no dataset or model is chosen, the data implies them."""
         picked = self._picked(overrides)
         chosen, settings = {group: option for group, option in picked.items() if option}, overrides
         stated = set(overrides)
@@ -146,9 +149,10 @@ class Composer:
 
         path, earlier = self._find_run(str(start))
         taken = inherited_settings(earlier, settings, chosen, stated)
-        code = (each for each in own_code(earlier) if each.partition("=")[0] in taken)
+        code = (each for each in user_code(earlier) if each.partition("=")[0] in taken)
         check_trust(path, code, self._trust_code)
-        if "model" in implied:  # Its option brings the recipe that suits its network.
+        # The earlier run's option brings the training recipe that suits its network.
+        if "model" in implied:
             option = earlier.choices.get("model", "mlp")
             implied["model"] = option if self.groups.exists("model", option) else "mlp"
         if "dataset.name" in taken:
@@ -158,12 +162,12 @@ class Composer:
         return replace(composed, settings=composed.settings | taken)
 
     def hydra_settings(self, overrides: Flat | None = None) -> DictConfig:
-        """An earlier run's own groups may be gone by now, and Hydra's settings do not need them."""
+        """Return Hydra's own config, without an earlier run's options, which may be gone."""
         overrides = self.first if overrides is None else overrides
         return (self.groups.compose({}) if self.base else self.composed(overrides)).node
 
     def job_facts(self, overrides: Flat | None, number: int = 0) -> Flat:
-        """What Hydra fills in for a job. With no `overrides`, for the command as a whole."""
+        """Return what Hydra fills in for a job or, with no `overrides`, for the whole command."""
         axes = {axis.key: axis for axis in self.axes}
         if overrides is None or not self.sweep:
             lines = {key: axis.line for key, axis in axes.items() if axis.line}
@@ -181,14 +185,14 @@ class Composer:
         )
 
     def inherited_code(self) -> list[str]:
-        """The user's code that would run because the base run names it, and was not typed again."""
-        stored = own_code(self.base) if self.base else []
+        """Return the user's code that the base run names, and that was not typed again."""
+        stored = user_code(self.base) if self.base else []
         typed = {axis.key for axis in self.axes}
-        kept = own_code(self.config(self.first)) if stored else []
+        kept = user_code(self.config(self.first)) if stored else []
         return [each for each in kept if each.partition("=")[0] not in typed]
 
     def check_helpers(self) -> None:
-        """A typed key that is no setting is a typo, unless some trial's `${...}` refers to it."""
+        """Refuse a typed key that is not a setting, unless a `${...}` refers to it as a helper."""
         typed = {axis.key for axis in self.axes}
         if not (helpers := [key for key in typed if key not in GROUPS and not holder_of(key)]):
             return
@@ -216,7 +220,7 @@ class Composer:
         return self.hydra_settings().hydra.mode == RunMode.MULTIRUN
 
     def _sweeper_params(self) -> list[str]:
-        """As in Hydra, they come before the command line's overrides, which win."""
+        """Return hydra.sweeper.params as overrides, which the command line may overrule."""
 
         def lines(tree: Tree, prefix: str = "") -> list[str]:
             return [
@@ -233,7 +237,7 @@ class Composer:
         return lines(sweeper.get("params") or {})
 
     def _picked(self, overrides: Flat) -> Picked:
-        """The options that the overrides and the base run choose from groups."""
+        """Return the options that the overrides and the base run choose from groups."""
         picked: dict[str, str | None] = dict(self.base.choices) if self.base else {}
         for group in overrides.keys() & GROUPS:
             picked[group] = None if overrides[group] is None else str(overrides[group])
@@ -242,12 +246,12 @@ class Composer:
             return {group: option for group, option in picked.items() if group in there}
         return picked
 
-    def _for_optimizer(self, files: Flat, values: Flat, over_kinds: set[str]) -> Flat:
-        """Settings that suit the algorithm, except those given beside its name or after it."""
+    def _for_optimizer(self, files: Flat, values: Flat, over_variants: set[str]) -> Flat:
+        """Return the settings that suit the optimizer, except those that the user has given."""
         name = values.get("optimizer.name", written := files.get("optimizer.name"))
         if not (suiting := suiting_optimizer(name)) or name != written:
             return suiting
-        chosen = files.keys() if self.base else over_kinds
+        chosen = files.keys() if self.base else over_variants
         stated = chosen if "optimizer.name" in chosen else files
         return {key: value for key, value in suiting.items() if key not in stated}
 
@@ -255,7 +259,7 @@ class Composer:
         return bool(self.base) and "model.init_from" not in overrides
 
     def _filled_in(self, flat: Flat, overrides: Flat, number: int) -> Flat:
-        """The settings alone, with `${...}` resolved. In typed free text, only a helper's is."""
+        """Return the settings with `${...}` resolved. In typed free text, only helper keys are."""
         helpers = [key for key in flat if key not in SETTINGS]
         text = [key for key in overrides if key in SETTINGS and SETTINGS[key].takes_text]
         if not helpers and "${" not in str([flat[key] for key in flat if key not in text]):
@@ -267,7 +271,7 @@ class Composer:
         return resolved(flat)
 
     def _changed_before(self, overrides: Flat) -> Flat:
-        """What the earlier run had changed, outside the groups that are now chosen anew."""
+        """Return what the earlier run had changed, outside the groups that are now chosen again."""
         if not self.base:
             return {}
         before = DEFAULTS | self.groups.compose(self.base.choices).settings
@@ -280,7 +284,7 @@ class Composer:
 
 
 def parse_values(arguments: Sequence[str], stages: Stage, command: str) -> Flat:
-    """The overrides of a command that may change only the settings of these stages."""
+    """Parse the overrides of a command that may change only the settings of these stages."""
     allowed = keys_of(stages)
     if hydras := next(filter(is_for_hydra, arguments), None):
         raise UsageError(f"{hydras} has no effect on {command} here.")
@@ -297,13 +301,13 @@ def parse_values(arguments: Sequence[str], stages: Stage, command: str) -> Flat:
 
 
 def _combinations(axes: Sequence[Axis]) -> list[Flat]:
-    """At most one more than a sweep may have."""
+    """Return the axes' combinations, up to one more than a sweep may have."""
     keys, product = [axis.key for axis in axes], itertools.product(*(a.values for a in axes))
     return [dict(zip(keys, p, strict=True)) for p in itertools.islice(product, MAX_TRIALS + 1)]
 
 
 def _check_files(composed: Composed, overrides: Flat) -> None:
-    """In a file too, a key that is no setting is a typo unless some `${...}` refers to it."""
+    """Check the files' settings. An unknown key is a typo unless a `${...}` refers to it."""
     for key, value in composed.settings.items():
         try:
             if key not in SETTINGS:
@@ -318,7 +322,7 @@ def _check_files(composed: Composed, overrides: Flat) -> None:
 
 
 def _values(files: Flat, overrides: Flat) -> Flat:
-    """The typed values by setting or helper. A mapping, or an entry of one, adds to the files'."""
+    """Return the typed values by key. A mapping, or one of its entries, adds to the files'."""
     values: Flat = {}
     for key, value in overrides.items():
         if key not in GROUPS:
@@ -333,8 +337,8 @@ def _values(files: Flat, overrides: Flat) -> Flat:
 
 
 def _with_item(items: Any, key: str, value: Any) -> list[Any]:
-    """Hydra's way to change one item of a list, as in model.hidden.0=64."""
+    """Change one item of a list, as Hydra does for model.hidden.0=64."""
     holder, _, index = key.rpartition(".")
     if not isinstance(items, list) or int(index) >= len(items):
         raise UsageError(f"there is no {key}: {holder} is {items}, and its items count from 0.")
-    return [value if place == int(index) else item for place, item in enumerate(items)]
+    return [value if position == int(index) else item for position, item in enumerate(items)]

@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any, cast
 
@@ -22,7 +23,6 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.basecontainer import BaseContainer
 from omegaconf.errors import OmegaConfBaseException
 
-from mlpx import conf  # type: ignore[attr-defined]
 from mlpx.config.hydra.overrides import parse_axis
 from mlpx.config.layers import Layer, Layered
 from mlpx.config.schema import GROUPS
@@ -30,16 +30,17 @@ from mlpx.config.settings import Tree, flatten
 from mlpx.console import for_shell
 from mlpx.errors import UsageError, install_hint, listed, nearest, quoted
 
-BUILT_IN = Path(conf.__file__).parent
+BUILT_IN = Path(str(import_module("mlpx.conf").__file__)).parent
 _BUILT_IN_NODES: dict[tuple[str | None, ...], bytes] = {}
 
-Picked = Mapping[str, str | None]  # An option for each group, or None to do without the group.
-Vet = Callable[[list[str]], None]  # Is shown hydra.searchpath before use, and may refuse it.
+Picked = Mapping[str, str | None]  # An option for each group, or None to drop the group.
+# Is called with hydra.searchpath before it is used, and may refuse it.
+Vet = Callable[[list[str]], None]
 
 
 @contextmanager
 def hydra_restored() -> Iterator[None]:
-    """Hydra keeps its state in globals. Put back those of a program that uses Hydra itself."""
+    """Restore Hydra's global state afterwards, for a program that uses Hydra itself."""
     base, job = version.VersionBase.instance(), HydraConfig.instance()
     before = base.version_base, job.cfg, dict(BaseContainer._resolvers)
     try:
@@ -50,7 +51,7 @@ def hydra_restored() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Composed(Layered):
-    """What Hydra made of one choice of options."""
+    """Hydra's composition of one choice of options."""
 
     node: DictConfig
 
@@ -69,13 +70,13 @@ class RecordingLoader(ConfigLoaderImpl):
         if not name.startswith("hydra/") and hasattr(self, "layers"):
             tree = cast(Tree, OmegaConf.to_container(loaded.config))
             file = Path(loaded.path.removeprefix("file://"), f"{name.removesuffix('.yaml')}.yaml")
-            own = file if loaded.provider in ("user", "searchpath") else None
-            self.layers.append(Layer(name, flatten(tree), own))
+            user_file = file if loaded.provider in ("user", "searchpath") else None
+            self.layers.append(Layer(name, flatten(tree), user_file))
         return loaded
 
 
 class Groups:
-    """Hydra takes a tenth of a second to compose, so each composition is kept."""
+    """Composes config groups, and caches each result, as Hydra takes a tenth of a second."""
 
     def __init__(
         self,
@@ -84,7 +85,7 @@ class Groups:
         hydra_overrides: Sequence[str],
         vet: Vet | None = None,
     ) -> None:
-        """`primary` names a primary config of the user's, as `--config-name` does."""
+        """`primary` names the user's primary config, as `--config-name` does."""
         if config_dir and not config_dir.is_dir():
             raise UsageError(f"the config folder must be a folder, and {config_dir} is not.")
         self._folders = [f.absolute() for f in (config_dir, Path("conf")) if f and _is_users(f)]
@@ -96,7 +97,7 @@ class Groups:
         setup_globals()
         OmegaConf.register_new_resolver("mlpx_unique", lambda: secrets.token_hex(3), replace=True)
         search_path = create_config_search_path(f"file://{BUILT_IN}")
-        # A primary config of the user's may be called config.yaml, and must then hide ours.
+        # The user's primary config may be called config.yaml, and must then hide ours.
         before = SearchPathQuery(provider="main" if self.primary else "schema")
         for folder in self._folders:
             search_path.prepend("user", f"file://{folder}", before)
@@ -115,7 +116,7 @@ class Groups:
         return bool(self._folders) or not all(o.startswith(folders) for o in self.hydra_overrides)
 
     def compose(self, picked: Picked, implied: Mapping[str, str] | None = None) -> Composed:
-        """The `implied` options follow from the data, and yield to a primary config's values."""
+        """Compose the options. Those `implied` by the data yield to a primary config."""
         implied = implied or {}
         if not self.primary:
             picked = {**picked, **implied}
@@ -134,11 +135,11 @@ class Groups:
     def exists(self, group: str, option: str) -> bool:
         return self.loader.repository.config_exists(f"{group}/{option}")
 
-    def own_file(self, group: str, name: str) -> Path | None:
+    def user_file(self, group: str, name: str) -> Path | None:
         return next((f for folder in self._folders if (f := folder / group / name).is_file()), None)
 
     def _find_primary(self, name: str) -> str | None:
-        if self.own_file("", f"{name}.yaml"):
+        if self.user_file("", f"{name}.yaml"):
             return name
         if name == "config":
             return None
@@ -150,7 +151,7 @@ class Groups:
         )
 
     def _search_path(self) -> list[str]:
-        """Hydra reads hydra.searchpath anew for each composition, and `exists` needs it too."""
+        """Read hydra.searchpath now, since `exists` needs it before any composition."""
         with _explaining():
             found = self.loader.repository.load_config(self.primary) if self.primary else None
             paths = OmegaConf.select(found.config, "hydra.searchpath") if found else None
@@ -161,7 +162,7 @@ class Groups:
             return [str(path) for path in paths] if isinstance(paths, Iterable) else []
 
     def _with_primary(self, picked: Picked) -> Composed:
-        """A group that its defaults list lacks is added, as with Hydra's `+group=option`."""
+        """Compose with a primary config. A group that it lacks is added, as by `+group=option`."""
         assert self.primary
         added: set[str] = set()
         while True:
@@ -193,7 +194,7 @@ class Groups:
         return self._composed[name, *arguments]
 
     def _node(self, name: str | None, arguments: tuple[str, ...]) -> tuple[DictConfig, list[Layer]]:
-        """mlpx's own files never change, so a program that trains often composes them once."""
+        """Compose, and cache mlpx's own files for the process, since they never change."""
         if self.is_customised:
             return self.loader.compose(name, arguments)
         options = [each for each in arguments if each not in self.hydra_overrides]
@@ -209,7 +210,7 @@ class Groups:
     def _check_exists(self, group: str, option: str) -> None:
         if self.exists(group, option):
             return
-        if file := self.own_file(group, f"{option}.yml"):
+        if file := self.user_file(group, f"{option}.yml"):
             raise UsageError(f"Hydra reads only .yaml files. Rename {file} to {option}.yaml")
         options = self.loader.get_group_options(group)
         raise UsageError(
@@ -219,7 +220,7 @@ class Groups:
         )
 
     def _check_clash(self, group: str, option: str) -> None:
-        file = self.own_file(group, f"{option}.yaml")
+        file = self.user_file(group, f"{option}.yaml")
         if file and (BUILT_IN / group / file.name).exists():
             raise UsageError(
                 f"{file} has the name of a built-in {group}, which would hide it.",
@@ -243,7 +244,7 @@ def _explaining() -> Iterator[None]:
 
 
 def _is_users(folder: Path) -> bool:
-    """In a clone of mlpx, ./conf is the built-in folder or the source of it."""
+    """Return whether a folder is the user's. In a clone of mlpx, ./conf is the built-in one."""
     return folder.is_dir() and not (folder / "hydra" / "launcher" / "mlpx.yaml").exists()
 
 

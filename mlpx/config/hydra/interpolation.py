@@ -1,4 +1,4 @@
-"""Fills in `${...}`, and finds out which helper keys, such as `+width=32`, it refers to."""
+"""Resolves `${...}`, and finds which helper keys, such as `+width=32`, it refers to."""
 
 import re
 from collections.abc import Collection
@@ -14,13 +14,13 @@ REFERENCE = re.compile(r"(?:\$\{|oc\.select:|oc\.dict\.\w+:)\s*(\.*)([\w.-]+)")
 
 
 def escaped(value: Any, helpers: Collection[str] = ()) -> Any:
-    """Text as it must be written to stay as it is, but for its references to `helpers`."""
+    """Escape every `${` in a value, except in references to `helpers`."""
     others = "".join(rf"(?!{re.escape(key)}\}})" for key in helpers)
     return _substituted(value, rf"(\\*)\$\{{{others}", r"\1\1\\${")
 
 
 def resolved(flat: Flat) -> Flat:
-    """The settings among these keys. The others are helpers or Hydra's, and only referred to."""
+    """Resolve and return the settings. The other keys are only there to be referred to."""
     try:
         # Hydra's resolver would look for a running job, and this one has not started yet.
         node = OmegaConf.create(_substituted(as_tree(flat), r"(?<!\\)\$\{hydra:", "${hydra."))
@@ -43,7 +43,7 @@ def _value(node: DictConfig, key: str) -> Any:
 
 
 def as_tree(flat: Flat) -> Tree:
-    """Unlike a setting's, a helper's key may have any number of points."""
+    """Nest flat keys. Unlike a setting, a helper key may have any number of dots."""
     tree: Tree = {}
     for key, value in flat.items():
         for name in reversed(key.split(".")):
@@ -53,10 +53,10 @@ def as_tree(flat: Flat) -> Tree:
 
 
 def is_referred_to(key: str, values: object) -> bool:
-    """Whether an interpolation among the values names the key, a part of it, or what holds it."""
+    """Return whether an interpolation in the values names the key, its child or its parent."""
     for points, name in REFERENCE.findall(str(values)):
         if f"{key}.".startswith(f"{name}.") or name.startswith(f"{key}."):
             return True
-        if points and f".{name}." in f".{key}.":  # Relative to where it stands.
+        if points and f".{name}." in f".{key}.":  # A relative reference.
             return True
     return False

@@ -26,25 +26,25 @@ from mlpx.errors import RunError, UsageError
 from mlpx.plugins import running
 
 Record = TypeVar("Record", bound=Mapping[str, Any] | None)  # A run's result.json.
-LONGEST_NAME = 255  # Of a folder, in bytes.
+LONGEST_NAME = 255  # The longest folder name, in bytes.
 
 
 def output_folder(composer: Composer, command: Command) -> Path:
-    """Where the command writes. Hydra's settings that it cannot honour are refused first."""
+    """Return the command's output folder, after refusing Hydra's unsupported settings."""
     check_hydra(composer, command)
-    kind, node = "run" if command == "run" else "sweep", composer.hydra_settings()
-    template = str(OmegaConf.to_container(node.hydra[kind])["dir"] or "")  # type: ignore[index,call-overload]
+    section, node = "run" if command == "run" else "sweep", composer.hydra_settings()
+    template = str(OmegaConf.to_container(node.hydra[section])["dir"] or "")  # type: ignore[index,call-overload]
     if not template:
-        raise UsageError(f"hydra.{kind}.dir is empty. For this folder, type a point.")
+        raise UsageError(f"hydra.{section}.dir is empty. For the current folder, type a dot.")
     if template.count("${") > template.count("${now:") + template.count("${mlpx_unique:"):
         node = command_node(composer)
-    return user_path(_folder_name(node, f"hydra.{kind}.dir"))
+    return user_path(_folder_name(node, f"hydra.{section}.dir"))
 
 
 def trial_folders(
     composer: Composer, points: Sequence[Flat], configs: Sequence[Config]
 ) -> list[str]:
-    """What `hydra.sweep.subdir` calls each trial's folder. Empty if that is its number."""
+    """Return each trial's folder under `hydra.sweep.subdir`, or [] if they are numbered."""
     if not names_subdirs(composer.hydra_settings().hydra):
         return []
     nodes = (_node(composer, configs[number], point, number) for number, point in enumerate(points))
@@ -64,7 +64,7 @@ def trial_folders(
 
 
 def command_node(composer: Composer) -> DictConfig:
-    """Hydra's own config, beside the first trial's settings, which it may refer to."""
+    """Return Hydra's own config together with the first trial's settings, which it may refer to."""
     return _node(composer, composer.config(composer.first), None, 0)
 
 
@@ -95,7 +95,7 @@ def _folder_name(node: DictConfig, key: str) -> str:
 
 @dataclass(frozen=True)
 class Job:
-    """One run, with all that Hydra does around it. Another launcher's process gets it pickled."""
+    """One run as a Hydra job. It is pickled for another launcher's process."""
 
     node: DictConfig
     context: HydraContext
@@ -106,7 +106,7 @@ class Job:
     def run_and_report(
         self, train: Callable[[], Record], report: Callable[[JobReturn], None]
     ) -> Record:
-        """Callbacks get the run's record as the job's return value, or else its error."""
+        """Run the job. Callbacks get the run's record as its return value, or else its error."""
         records: list[Record] = []
         errors: list[Exception] = []
 
@@ -141,7 +141,7 @@ class Jobs:
     def __init__(self, composer: Composer, folder: Path) -> None:
         self._composer, self._folder = composer, folder
         hydra = composer.hydra_settings().hydra
-        # These are about the time in which a job runs, so no other may run then.
+        # These settings apply while one job runs, so no other job may run at the same time.
         self.one_at_a_time = bool(hydra.callbacks or hydra.job.env_set or logs(hydra))
         self.are_needed = self.one_at_a_time or hydra.output_subdir is not None
         if self.are_needed:
@@ -150,7 +150,7 @@ class Jobs:
             self._about = {"config": self._node, "config_name": self._node.hydra.job.config_name}
 
     def run(self, train: Callable[[], Record]) -> Record:
-        """The command's one run."""
+        """Run the command's single job."""
         if not self.are_needed:
             return train()
         callbacks = self._context.callbacks
@@ -174,9 +174,9 @@ class Jobs:
         return Job(node, self._context)
 
     def _placed(self, node: DictConfig) -> DictConfig:
-        """The folder's name has been drawn, and must not be drawn again."""
-        kind = "sweep" if node.hydra.mode == RunMode.MULTIRUN else "run"
-        node.hydra[kind].dir = escaped(str(self._folder.absolute()))
+        """Fix the output folder, whose name may be random and must not be drawn again."""
+        command = "sweep" if node.hydra.mode == RunMode.MULTIRUN else "run"
+        node.hydra[command].dir = escaped(str(self._folder.absolute()))
         return node
 
 

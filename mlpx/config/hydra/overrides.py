@@ -37,7 +37,7 @@ _RANGE = r"\brange\([^()]*\)"
 _ITEM = re.compile(
     rf"\s*({_QUOTED}|\[.*?\]|\{{.*?\}}(?=\s*(?:,|$))|(?:\([^()]*\)|[^,])*+)\s*(?:,|$)"
 )
-# One entry of {age:[999],'a:b':-1}.
+# Matches one entry of {age:[999],'a:b':-1}.
 _ENTRY = re.compile(
     rf"\s*({_QUOTED}|[^\[\]]+?)\s*:\s*(\[(?:{_QUOTED}|[^\]])*\]|{_QUOTED}|[^,\[\]]+?)\s*(?:,|$)"
 )
@@ -64,7 +64,7 @@ class Axis:
     key: str
     values: tuple[Any, ...] = ()
     interval: Interval | None = None
-    line: str = ""  # As it was typed.
+    line: str = ""  # The override as it was typed.
 
     @property
     def varies(self) -> bool:
@@ -84,14 +84,14 @@ def for_hydra(argument: str) -> str:
 
 
 def parse_axis(argument: str, *, sweep: bool, loader: ConfigLoader | None = None) -> Axis:
-    """A key that is no setting may be a helper, which only the composed config can tell."""
+    """Parse an override. An unknown key passes here, as it may be a helper key."""
     return replace(_parse_axis(argument, sweep, loader), line=argument)
 
 
 def _parse_axis(argument: str, sweep: bool, loader: ConfigLoader | None) -> Axis:
     name, equals, text = argument.partition("=")
     setting = SETTINGS.get(key := name.lstrip("+~"))
-    if name.startswith("~"):  # Null if the setting takes that, and else its default.
+    if name.startswith("~"):  # This sets null if the setting allows it, and otherwise its default.
         if key not in GROUPS and holder_of(key) != key:
             find_setting(key)
             raise UsageError(f"{argument}: ~ takes a whole setting, such as ~{holder_of(key)}")
@@ -104,7 +104,8 @@ def _parse_axis(argument: str, sweep: bool, loader: ConfigLoader | None) -> Axis
     if setting and _is_free_text(setting, text, sweep):
         texts = _items(text) if sweep and len(text) > 1 and not _is_a_file(text) else [text]
         return Axis(key, tuple(_text_value(setting, each) for each in texts))
-    if sweep and not re.fullmatch(_RANGE, text):  # Hydra sorts a range wrongly, and a choice well.
+    # Hydra sorts a range wrongly, so turn it into a choice.
+    if sweep and not re.fullmatch(_RANGE, text):
         text = re.sub(
             f"({_QUOTED})|{_RANGE}", lambda found: found[1] or _as_choice(key, found[0]), text
         )
@@ -129,7 +130,7 @@ def _parse_axis(argument: str, sweep: bool, loader: ConfigLoader | None) -> Axis
 
 
 def _swept(override: Override) -> Iterator[Any]:
-    """Hydra counts a range of fractions in binary, and so gives 0.30000000000000004, or its end."""
+    """List a sweep's values. Ranges use decimals, as Hydra's floats give 0.30000000000000004."""
     span = override.value()
     if not isinstance(span, RangeSweep) or (span.step and isinstance(span.range(), range)):
         return override.sweep_iterator()
@@ -142,7 +143,7 @@ def _as_choice(key: str, text: str) -> str:
 
 
 def spell(key: str, value: Any) -> str:
-    """The argument that gives `key` this value, quoted for a shell."""
+    """Return the argument that gives `key` this value, quoted for a shell."""
     if isinstance(value, str):
         plain = re.fullmatch(r"""[^'"\[\s].*(?<!\s)""", value) and value != "null"
         return for_shell(f"{key}={value if plain else for_grammar(value)}")
@@ -150,7 +151,7 @@ def spell(key: str, value: Any) -> str:
 
 
 def hydra_line(axis: Axis, value: Any) -> str:
-    """How Hydra's sweeper writes one of an axis's values, as in `hydra.job.override_dirname`."""
+    """Write one of an axis's values as Hydra's sweeper does, for `hydra.job.override_dirname`."""
     if axis.line.startswith("~"):
         return axis.line
     override = Override(OverrideType.CHANGE, axis.key, ValueType.ELEMENT, value)
@@ -158,7 +159,7 @@ def hydra_line(axis: Axis, value: Any) -> str:
 
 
 def for_grammar(value: Any) -> str:
-    """A value as an override writes it."""
+    """Write a value in the override grammar."""
     if isinstance(value, list | tuple):
         return f"[{','.join(map(for_grammar, value))}]"
     if isinstance(value, dict):

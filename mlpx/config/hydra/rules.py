@@ -12,7 +12,7 @@ from mlpx.config.paths import is_inside
 from mlpx.config.settings import Tree
 from mlpx.errors import UsageError
 
-# The keys and groups that may be typed, by how they begin.
+# The prefixes of the keys and groups that may be typed.
 EVERYWHERE = ("mode", "searchpath", "job.name", "job.chdir", "job.config", "help", "hydra_help")
 FOR_JOBS = ("callbacks", "output_subdir", "job.env_set", "job.env_copy", "job_logging", "verbose")
 TAKES: dict[Command, tuple[str, ...]] = {
@@ -20,7 +20,7 @@ TAKES: dict[Command, tuple[str, ...]] = {
     "sweep": (*EVERYWHERE, *FOR_JOBS, "hydra_logging", "sweep", "sweeper", "launcher"),
     "search": (*EVERYWHERE, "sweep.dir", "sweeper", "launcher"),
 }
-NUMBERED = "${hydra.job.num}"  # Hydra's own hydra.sweep.subdir.
+NUMBERED = "${hydra.job.num}"  # Hydra's default hydra.sweep.subdir.
 
 
 def launches_here(composer: Composer) -> bool:
@@ -32,7 +32,7 @@ def names_subdirs(hydra: DictConfig) -> bool:
 
 
 def logs(hydra: DictConfig) -> bool:
-    """Whether hydra/job_logging sets up a handler."""
+    """Return whether hydra/job_logging sets up a handler."""
     return bool(OmegaConf.select(hydra, "job_logging.root.handlers"))
 
 
@@ -100,7 +100,7 @@ def _check_mode(composer: Composer, hydra: DictConfig, command: Command) -> None
 
 
 def _check_parts(composer: Composer, hydra: DictConfig, command: Command) -> None:
-    """Those of Hydra's parts whose work mlpx does itself."""
+    """Refuse changes to the parts of Hydra whose work mlpx does itself."""
     choices = hydra.runtime.choices
     if command != "run" and choices["hydra/sweeper"] != "basic":
         raise UsageError("mlpx takes no other hydra/sweeper.", "For a search, use: mlpx tune")

@@ -38,7 +38,7 @@ def launch(
     here: Callable[[], None],
     away: Callable[[int], None],
 ) -> None:
-    """Run trials through the chosen launcher: all `here` with mlpx's own, else each `away`."""
+    """Launch trials. mlpx's launcher calls `here` once, and any other calls `away` for each."""
     Plugins.instance().register(MlpxLauncher)  # Hydra's own scan misses editable installs.
     node = command_node(composer)
     node.hydra.sweep.dir = escaped(str(sweep.absolute()))
@@ -49,7 +49,8 @@ def launch(
     launcher = Plugins.instance().instantiate_launcher(
         hydra_context=context, task_function=partial(_job, away), config=node
     )
-    if launches_here(composer):  # Not isinstance: Hydra's scan runs a plugin's module anew.
+    # isinstance would fail, because Hydra's scan imports a plugin's module again.
+    if launches_here(composer):
         cast(MlpxLauncher, launcher).train_batch = here
     folder = for_hydra(f"hydra.sweep.dir={escaped(str(sweep.absolute()))}")
     overrides = [
@@ -57,7 +58,7 @@ def launch(
         for number, subdir in subdirs.items()
     ]
     for job in launcher.launch(overrides, initial_job_idx=0):
-        _ = job.return_value  # Raises what the job raised.
+        _ = job.return_value  # This raises what the job raised.
 
 
 def _job(train: Callable[[int], None], config: DictConfig) -> None:
@@ -65,7 +66,7 @@ def _job(train: Callable[[int], None], config: DictConfig) -> None:
 
 
 def hydra_tree(composer: Composer, *, resolve: bool) -> Tree:
-    """What `--cfg hydra` prints."""
+    """Return what `--cfg hydra` prints."""
     node = command_node(composer)
     HydraConfig.instance().set_config(node)
     keys = [str(key) for key in node.hydra if key not in ("help", "hydra_help")]
@@ -74,7 +75,7 @@ def hydra_tree(composer: Composer, *, resolve: bool) -> Tree:
 
 
 def _plain(node: DictConfig, key: str, resolve: bool) -> Any:
-    """What only a running job knows, such as its number, stays unresolved."""
+    """Convert a node to plain values. What only a running job knows stays unresolved."""
     raw = cast(Tree, OmegaConf.to_container(node, enum_to_str=True))[key]
     if not resolve or "${" not in str(raw):
         return raw
@@ -87,7 +88,7 @@ def _plain(node: DictConfig, key: str, resolve: bool) -> Any:
 
 
 def show_info(composer: Composer, topic: str) -> None:
-    """Hydra's own account of the first trial's composition."""
+    """Print Hydra's `--info` for the first trial."""
     groups, first = composer.groups, composer.first
     overrides = list(composer.composed(first).node.hydra.overrides.hydra)
     overrides += composer.composed(first).node.hydra.overrides.task
@@ -113,6 +114,6 @@ def complete(arguments: Sequence[str]) -> None:
 
 
 def _completed_words(words: list[str]) -> Namespace:
-    """In place of Hydra's own parser, which Python 3.14 refuses to build."""
+    """Replace Hydra's own argument parser, which Python 3.14 refuses to build."""
     overrides = [word for word in words if not word.startswith("-")]
     return Namespace(overrides=overrides, multirun="-m" in words or "--multirun" in words)

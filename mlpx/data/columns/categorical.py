@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mlpx.data.columns.base import ColumnKind
+from mlpx.data.columns.base import ColumnType
 from mlpx.data.columns.category_text import (
     TRUTH_WORDS,
     category_keys,
@@ -25,28 +25,28 @@ from mlpx.data.schema import CategoryInput, Column, Input, Treatment
 from mlpx.errors import counted, listed, quoted
 from mlpx.warnings import ShiftWarning, add_warning
 
-FEW_VALUES = 20  # So few whole numbers beside text, as in 0, 1, 2, 3+, are categories.
-SLIP = 0.1  # Text in fewer of the cells than this looks like a slip rather than a category.
+FEW_VALUES = 20  # This few whole numbers next to text, as in 0, 1, 2, 3+, are categories.
+STRAY_SHARE = 0.1  # Text in a smaller share of the cells is a stray error, rather than a category.
 MOSTLY = 0.9
-MOST_CATEGORIES = 10_000  # The commonest are kept; the others share the code of unseen ones.
-FEW_CATEGORIES = 32  # Up to here even a category of one row is kept.
+MAX_CATEGORIES = 10_000  # The most common are kept. The others share the code of unseen categories.
+FEW_CATEGORIES = 32  # With this few categories, even one with a single row is kept.
 BLANK = ""
 WITH_UNIT = r"^([^\d.,]{1,4} ?\d+[.,][\d.,]+|[-+]?[\d.,]+ ?[^\d\s.,]{1,8})$"
 
 
-class Categorical(ColumnKind):
-    """Takes any cells. The network gets a code, with 0 for rare and unseen categories."""
+class Categorical(ColumnType):
+    """Accepts any cells. The network gets a code, with 0 for rare and unseen categories."""
 
     name = "categorical"
 
     def detect(self, cells: Cells, strict: bool) -> tuple[Column, Coded]:
         column, values = self.infer(cells)
         marked = cells.sample.filter(cells.sample.str.contains(WITH_UNIT))
-        if marked.n_unique() > max(FEW_VALUES, len(cells.sample) * SLIP):
+        if marked.n_unique() > max(FEW_VALUES, len(cells.sample) * STRAY_SHARE):
             unit = f"it has a unit or sign beside its numbers, as in {quoted(marked[0])},"
             rows = counted(cells.raw.count(), "row")
-            doubt = f"{quoted(cells.name)} is read as text, for {unit} in {rows}."
-            column = replace(column, doubt=doubt)
+            warning = f"{quoted(cells.name)} is read as text, because {unit} in {rows}."
+            column = replace(column, warning=warning)
         return column, values
 
     def infer(self, cells: Cells) -> tuple[Column, Coded]:
@@ -56,13 +56,13 @@ class Categorical(ColumnKind):
     def merging(
         self, column: Column, cells: Cells, as_spelt: Coded, cased: bool
     ) -> tuple[Column, Coded]:
-        """Spellings become one that differ only in Unicode form or, unless `cased`, letter case."""
+        """Merge spellings that differ only in Unicode form or, unless `cased`, in letter case."""
         values = _resolved(column := replace(column, cased=cased), cells, as_spelt)
         if len(values.keys) < len(as_spelt.keys):
             gone = sorted(set(as_spelt.keys) - set(values.keys))
             kept = folded(gone, cased).is_in(folded(values.keys, cased).to_list())
             variants = (*column.variants, *compress(gone, kept))
-            column = replace(column, variants=variants[:MOST_CATEGORIES])
+            column = replace(column, variants=variants[:MAX_CATEGORIES])
         return column, values
 
     def parse(self, column: Column, cells: Cells) -> Coded:
@@ -72,7 +72,7 @@ class Categorical(ColumnKind):
         counts = np.bincount(values.codes + 1, minlength=len(values.keys) + 1)
         distinct, keys = np.count_nonzero(counts), [BLANK, *values.keys]
         kept = np.flatnonzero(counts >= (1 if distinct <= FEW_CATEGORIES else 2)).tolist()
-        commonest = sorted(kept, key=lambda code: (-counts[code], keys[code]))[:MOST_CATEGORIES]
+        commonest = sorted(kept, key=lambda code: (-counts[code], keys[code]))[:MAX_CATEGORIES]
         vocabulary = sorted(keys[code] for code in commonest)
         return [CategoryInput(column.name, vocabulary)] if vocabulary and distinct > 1 else []
 
@@ -109,7 +109,7 @@ class Categorical(ColumnKind):
     def onnx_encode(
         self, column: Column, fitted: CategoryInput, x: Any, missing: tuple[str, ...]
     ) -> Any:
-        """ONNX has no portable way to fold letter case, so the graph lists the usual spellings."""
+        """Encode in ONNX. It cannot fold letter case, so list the common spellings."""
         known, others = fitted.codes, [] if column.literal else [*column.variants, *TRUTH_WORDS]
         spelt = sorted({each for key in (*known, *others) for each in _spellings(key, column)})
         keys = category_keys(pl.Series(spelt, dtype=pl.String)).to_list()
@@ -125,20 +125,20 @@ def _coded(cells: Cells) -> Coded:
     spellings = text.unique().drop_nulls()
     keys = category_keys(cells.tidy(spellings))
     distinct = keys.drop_nulls().unique().sort()
-    places = keys.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32)
-    codes = places.gather(text.cast(pl.Enum(spellings)).to_physical()).fill_null(-1)
+    positions = keys.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32)
+    codes = positions.gather(text.cast(pl.Enum(spellings)).to_physical()).fill_null(-1)
     return Coded(codes.to_numpy(), distinct.to_list())
 
 
 def _resolved(column: Column, cells: Cells, values: Coded) -> Coded:
-    """With blanks for what means missing, and one key for the spellings of a category."""
+    """Blank the values that mean missing, and give all spellings of a category one key."""
     if words := (*cells.missing, *column.missing_words):
         keys, missing = pl.Series(values.keys, dtype=pl.String), category_keys(pl.Series(words))
         if not column.literal:
             keys, missing = folded(keys, column.cased), folded(missing, column.cased)
         kept = ~keys.is_in(missing.to_list()).to_numpy()
-        places = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1).astype(np.int32)
-        values = Coded(places[values.codes], list(compress(values.keys, kept)))
+        positions = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1).astype(np.int32)
+        values = Coded(positions[values.codes], list(compress(values.keys, kept)))
     if column.literal:
         return values
     values = merged(values, column.cased)
@@ -148,7 +148,7 @@ def _resolved(column: Column, cells: Cells, values: Coded) -> Coded:
 
 
 def _spellings(key: str, column: Column) -> Iterator[str]:
-    """The usual ones among those that the table reader takes for this category."""
+    """Yield the common spellings that the table reader accepts for this category."""
     any_case = key in ("true", "false") or not (column.literal or column.cased)
     cases = key.lower(), key.upper(), key.title(), key.capitalize()
     for each in (key, *cases) if any_case else (key,):

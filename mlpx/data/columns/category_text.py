@@ -12,37 +12,37 @@ TRUTH_WORDS = {word: truth for pair in TRUTH_PAIRS[:3] for truth, word in enumer
 
 
 def category_keys(text: pl.Series) -> pl.Series:
-    """One spelling for what files write in several: 1 and 1.0, TRUE and True, é in two forms."""
+    """Normalise spellings that mean the same: 1 and 1.0, TRUE and True, é in two Unicode forms."""
     keys = text.str.normalize("NFC").str.replace(r"^(-?\d+)[.,]0+$", "${1}")
     keys = keys.str.replace(r"^(-?\d+),(\d\d?)$", "${1}.${2}")
     return keys.str.to_lowercase().zip_with(keys.str.contains("(?i)^(true|false)$"), keys)
 
 
 def folded(keys: Sequence[str] | pl.Series, cased: bool) -> pl.Series:
-    """Equal for keys that differ only in Unicode form or, unless `cased`, in letter case."""
+    """Fold keys by Unicode form and, unless `cased`, by letter case."""
     forms = pl.Series(keys, dtype=pl.String).str.normalize("NFKC")
     return forms if cased else forms.str.to_uppercase().str.to_lowercase()
 
 
 def merged(values: Coded, cased: bool) -> Coded:
-    """Spellings of one category, under the commonest of them."""
+    """Merge the spellings of each category under the most common one."""
     forms = folded(values.keys, cased)
     if forms.n_unique() == len(forms):
         return values
     names = forms.to_list()
     commonest_last = np.argsort(-_counts(values), kind="stable")[::-1]
-    chosen = {names[place]: values.keys[place] for place in commonest_last}
+    chosen = {names[position]: values.keys[position] for position in commonest_last}
     return renamed(values, [chosen[name] for name in names])
 
 
 def renamed(values: Coded, keys: list[str]) -> Coded:
-    """With a new key for each old one. Equal keys become one."""
-    places = {key: place for place, key in enumerate(sorted(set(keys)))}
-    return Coded(np.array([*map(places.get, keys), -1], np.int32)[values.codes], list(places))
+    """Replace each key by a new one. Equal keys are merged."""
+    positions = {key: position for position, key in enumerate(sorted(set(keys)))}
+    return Coded(np.array([*map(positions.get, keys), -1], np.int32)[values.codes], list(positions))
 
 
 def matched(keys: list[str], known: Sequence[str], cased: bool) -> list[str]:
-    """Each key as training spelt it, or unchanged if it means none of the `known` ones."""
+    """Map each key to its spelling in training. A key that matches none of `known` is unchanged."""
     exact = set(known)
     if exact.issuperset(keys):
         return keys

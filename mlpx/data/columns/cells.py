@@ -1,4 +1,4 @@
-"""A column's cells as a file has them, and what the columns of one file share."""
+"""A column's unparsed cells, and the context that the columns of one file share."""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -19,36 +19,37 @@ Missing = Sequence[str] | Mapping[str, Sequence[str]]  # The forms of dataset.mi
 
 
 class FileContext:
-    """One file's settings and findings, which last from batch to batch."""
+    """One file's settings, and what has been learnt about its format across batches."""
 
     def __init__(
         self,
         sheet: Sheet,
-        dataset: DatasetConfig,
+        settings: DatasetConfig,
         in_use: Mapping[str, pl.Series],
         names: list[str],
     ) -> None:
-        """`in_use` has the first cells of the columns that may show the file's conventions.
+        """`in_use` has the first cells of the columns that may reveal the file's conventions.
 
-        `names` are the training file's, by which the settings name columns.
+        `names` are the training file's column names, which the settings refer to.
         """
-        self.sheet, self.dataset, self.collector = sheet, dataset, Warnings()
+        self.sheet, self.settings, self.collector = sheet, settings, Warnings()
         self.heads = [
             in_use[name].head(HEAD_CELLS).str.strip_chars().replace("", None)
             for name in sorted(in_use)[:CONSULTED_COLUMNS]
             if in_use[name].dtype == pl.String
         ]
-        self.missing = missing_by_column(dataset.missing, names)
-        self.missing_words: set[str] = set()  # Those that its numbers and dates have, such as NA.
+        self.missing = missing_by_column(settings.missing, names)
+        # Words such as NA that its number and date columns use.
+        self.missing_words: set[str] = set()
         self.conventions: dict[str, str] = {}  # By column.
-        self.shown: dict[str, set[str]] = {}  # By setting, the conventions that `heads` show.
+        self.shown: dict[str, set[str]] = {}  # For each setting, the conventions that `heads` show.
 
     @property
     def warnings(self) -> list[MlpxWarning]:
         return sorted(self.collector.messages(), key=str)
 
     def quiet(self) -> "FileContext":
-        """A copy whose warnings reach nobody."""
+        """Return a copy whose warnings are discarded."""
         twin = copy.copy(self)
         twin.collector, twin.missing_words = Warnings(), set()
         return twin
@@ -69,24 +70,24 @@ class Cells:
         return self.file.missing.get(self.name, ())
 
     def tidy(self, raw: pl.Series) -> pl.Series:
-        """Cells as text without the spaces around it, and with null for the blank ones."""
+        """Convert cells to stripped text, with null for the missing ones."""
         raw = raw.dt.to_string() if raw.dtype == pl.Duration else raw
         text = raw.cast(pl.String).str.strip_chars()
         return text.set(text.is_in(["", *self.missing]).fill_null(False), None)
 
     @cached_property
     def sample(self) -> pl.Series:
-        """Tidy text from all over the column, without blanks."""
+        """A sample of stripped text from all over the column, without missing cells."""
         present = self.raw.drop_nulls()
         return self.tidy(present.gather_every(1 + len(present) // SAMPLE_CELLS)).drop_nulls()
 
-    def describe(self, place: int) -> str:
-        text = quoted(self.tidy(self.raw[place : place + 1])[0])
-        return f"{self.file.sheet.where(self.lines[place])}: {text} in {quoted(self.name)}"
+    def describe(self, position: int) -> str:
+        text = quoted(self.tidy(self.raw[position : position + 1])[0])
+        return f"{self.file.sheet.where(self.lines[position])}: {text} in {quoted(self.name)}"
 
 
 def missing_by_column(missing: Missing, names: list[str]) -> dict[str, tuple[str, ...]]:
-    """A mapping names a column as the other settings do: in any letter case, or by position."""
+    """Resolve dataset.missing by column. A key may be in any letter case, or be a position."""
     if not isinstance(missing, Mapping):
         return dict.fromkeys(names, tuple(missing))
     found: dict[str, tuple[str, ...]] = dict.fromkeys(names, ())

@@ -1,11 +1,11 @@
 """Decides a column's decimal mark or date order, where a cell such as 1,234 or 01/02/24 needs it.
 
-The first of these that has an answer decides:
+The first of these that settles it decides:
 1. the setting, or what an earlier batch of the same file was read by;
 2. the column's own cells;
-3. what training read the column by, and the file's other columns of that kind, if they agree;
+3. what training read the column by, and the file's other columns of that type, if they agree;
 4. for 1.234 alone, that a point is usually a decimal point.
-Otherwise the cell is in doubt, and the error names the setting.
+Otherwise the cell is ambiguous, and the error names the setting.
 """
 
 from collections.abc import Callable
@@ -20,10 +20,10 @@ from mlpx.warnings import ShiftWarning
 
 
 class Conventions:
-    """The ways in which one kind of column can be written, and the choice among them."""
+    """The formats in which one type of column can be written, and the choice among them."""
 
-    setting: str  # Its key under `dataset`.
-    doubt: str
+    setting: str  # The `dataset` setting that fixes it.
+    warning: str
 
     def choose(
         self,
@@ -37,7 +37,7 @@ class Conventions:
         file, fitting, key = cells.file, readings.fitting(), f"dataset.{self.setting}"
         if len(fitting) == len(readings.values) > 1 and readings.first_difference(fitting) is None:
             return fitting[0]
-        fixed = getattr(file.dataset, self.setting) or file.conventions.get(column.name)
+        fixed = getattr(file.settings, self.setting) or file.conventions.get(column.name)
         if not fitting or (fixed and fixed not in fitting):
             tried = fixed or max(readings.values, key=lambda c: readings.values[c].count())
             read = readings.values.get(tried)
@@ -61,7 +61,7 @@ class Conventions:
             if (doubtful := readings.first_difference(fitting)) is None:
                 return fitting[0]
             raise UsageError(
-                f"{cells.describe(doubtful)} {self.doubt}, and the file does not settle it.",
+                f"{cells.describe(doubtful)} {self.warning}, and the file does not settle it.",
                 "Add " + " or ".join(f"{key}={each}" for each in fitting),
             )
         if not fixed and column.convention not in (None, chosen):
@@ -73,31 +73,31 @@ class Conventions:
         return readings.fitting()
 
     def from_votes(self, votes: set[str], readings: Readings, separator: str | None) -> str | None:
-        """`votes` has the conventions of training and of the file's other columns."""
+        """Decide from `votes`: the conventions of training and of the file's other columns."""
         return min(votes) if len(votes) == 1 else None
 
     def note_change(self, column: Column, cells: Cells, chosen: str) -> None:
-        """The cells demand another convention than training's."""
+        """Warn that the cells need a different convention than in training."""
 
 
 class DecimalMarks(Conventions):
     """A point or a comma."""
 
-    setting, doubt = "decimal", "could have a decimal mark or a thousands mark"
+    setting, warning = "decimal", "could have a decimal mark or a thousands mark"
 
     def from_votes(self, votes: set[str], readings: Readings, separator: str | None) -> str | None:
         text = readings.text if readings.bare is None else readings.bare
         pointed = text.str.contains(".", literal=True).any()
         if separator is None:
-            # Other formats write their own numbers with a point, whatever their text does.
-            # So beside text with decimal commas, 1.234 may be either.
+            # Typed formats write numbers with a point, whatever their text does. So next to text
+            # with decimal commas, 1.234 is ambiguous.
             if "," in votes:
                 return None if pointed else ","
             return "." if pointed else None
         if pointed and separator == "," and votes:
-            # Beside commas a decimal comma is rare, so other columns cannot turn 1.234 into 1234.
+            # Decimal commas are rare in a comma-separated file, so 1.234 must not become 1234.
             votes = votes | {"."}
-        # 703 beside 1.084 looks like whole numbers with thousands marks.
+        # 703 next to 1.084 suggests whole numbers with thousands separators.
         hundreds = text.str.contains(r"^[1-9]\d\d$").any()
         if pointed and not votes and not hundreds and separator != ";":
             return "."
@@ -107,10 +107,10 @@ class DecimalMarks(Conventions):
 class DateOrders(Conventions):
     """Day, month or year first."""
 
-    setting, doubt = "date_order", "could have its day and month in another order"
+    setting, warning = "date_order", "could have its day and month in another order"
 
     def likely(self, readings: Readings, trained: str | None) -> list[str]:
-        """31/01/24 could be year first too. That counts only if it gives a narrower span."""
+        """Drop the year-first reading of 31/01/24, unless it gives a narrower span."""
         fitting = readings.fitting()
         others = [order for order in fitting if order != "ymd"]
         if (

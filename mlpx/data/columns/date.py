@@ -52,13 +52,13 @@ def _is_placeholder(seconds: Any) -> Any:
 
 
 class Date(Scalar):
-    """Seconds since 1970. The network also gets their place in the year, the week and the day."""
+    """Seconds since 1970. The network also gets the phase in the year, the week and the day."""
 
     name, noun, conventions, can_be_target = "date", "date", DateOrders(), False
     parts = dict(Scalar.parts) | {
         f"{p}_{f}": partial(_wave, p, f) for p, f in product(PERIODS, ("sin", "cos"))
     }
-    usual_convention = "iso"  # No date fits it, so only those that have one reading pass.
+    usual_convention = "iso"  # This fits no ambiguous date, so only unambiguous ones pass.
 
     def detect(self, cells: Cells, strict: bool) -> tuple[Column, Values] | None:
         return self.infer(cells) if is_timestamp(cells.raw) else super().detect(cells, strict)
@@ -93,7 +93,7 @@ class Date(Scalar):
         return self.parse(column, replace(cells, file=cells.file.quiet()))
 
     def resolve(self, column: Column, cells: Cells, readings: Readings) -> np.ndarray:
-        values = super().resolve(replace(column, markers=()), cells, readings)
+        values = super().resolve(replace(column, missing_codes=()), cells, readings)
         if column.literal:
             return values
         _check_zones(column, cells, zones_of(readings.text))
@@ -101,7 +101,7 @@ class Date(Scalar):
         what = f"{quoted(column.name)} has a placeholder such as 9999-12-31, and counts as missing"
         blanked = int((readings.readable & np.isnan(values)).sum())
         cells.file.collector.add(ReadingWarning(what), blanked)
-        values[np.isin(values, column.markers)] = np.nan
+        values[np.isin(values, column.missing_codes)] = np.nan
         return values
 
     def is_missing(self, column: Column, values: Any, missing: tuple[str, ...]) -> Any:
@@ -128,7 +128,7 @@ class Date(Scalar):
 
     def advice(self, stray: str) -> str:
         if re.match(r"-?P\d*[DT]", stray):
-            return "It is a length of time. Name the column in dataset.duration, and train again."
+            return "It is a duration. Name the column in dataset.duration, and train again."
         if not re.fullmatch(r"\d{5}([.,]\d+)?", stray):
             return super().advice(stray)
         return "It may be a spreadsheet's number for a day: format the column as dates, and save."
@@ -147,7 +147,7 @@ def is_timestamp(raw: pl.Series) -> bool:
 
 
 def are_compact_dates(cells: Cells) -> bool:
-    """Such as 20240131."""
+    """Return whether the cells are dates written as eight digits, such as 20240131."""
     first = cells.tidy(cells.raw.head(SAMPLE_CELLS)).drop_nulls()
     dated = first.str.contains(r"^(19|20)\d\d[01]\d[0-3]\d$")
     shaped = dated.sum() > 1 and (dated | first.is_in(["99991231", "00010101", "00000000"])).all()
@@ -155,16 +155,16 @@ def are_compact_dates(cells: Cells) -> bool:
 
 
 def _years(seconds: np.ndarray) -> np.ndarray:
-    """The years that occur, rising."""
+    """Return the distinct years, ascending."""
     days = np.unique(seconds[~np.isnan(seconds)] // DAY).astype(np.int64).astype("datetime64[D]")
     return np.unique(days.astype("datetime64[Y]").astype(np.int64)) + 1970
 
 
 def _last_likely_year(future: np.ndarray, years: np.ndarray, today: int) -> int:
-    """The latest year that two digits can mean, where some would give the years in `future`.
+    """Choose the latest year that two digits can mean, when some would fall in the `future`.
 
-    Those are of this century if they run on from today and then stop, as due dates do. Birth dates
-    start decades from today, or run on into the seventies.
+    They are in this century if they continue from today and then stop, as due dates do. Birth dates
+    would start decades from today, or continue into the seventies.
     """
     last = today
     for year in future.tolist():
@@ -177,7 +177,7 @@ def _last_likely_year(future: np.ndarray, years: np.ndarray, today: int) -> int:
 
 
 def _check_zones(column: Column, cells: Cells, zones: pl.Series) -> None:
-    """CST is Chicago's only beside other zones of North America."""
+    """Refuse an ambiguous time zone. CST is Chicago's only next to other North American zones."""
     american = not US_ZONES.isdisjoint([*column.zones, *zones.unique()])
     unclear = zones.is_in(["ist"] if american else ["ist", "cst"]).fill_null(False)
     if unclear.any():
@@ -189,7 +189,7 @@ def _check_zones(column: Column, cells: Cells, zones: pl.Series) -> None:
 
 
 def _is_epoch_time(number: float) -> bool:
-    """Whether it is milliseconds since 1970, as pandas writes, and not seconds or 202401311430."""
+    """Return whether a number is milliseconds since 1970, and not seconds or 202401311430."""
     if not abs(number) < 1e13:
         return False
     plausible = abs(number) >= 1e10 and not _DIGITS_OF_A_TIME.fullmatch(f"{number:.0f}")

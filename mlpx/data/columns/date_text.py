@@ -38,7 +38,7 @@ _TIDYING = {
 }
 _NO_YEAR, _EDGE = "(9999|9998|8888|4712|3000|0001|0000)", "(0?[019]|12|3[01]|99|jan|dec)"
 _PLACEHOLDER = f"^({_NO_YEAR}(-{_EDGE}-{_EDGE}|1231|0101|0000)|{_EDGE}-{_EDGE}-{_NO_YEAR})$"
-# Shapes of a date once its marks have become hyphens, and their formats.
+# The patterns of a date, once its punctuation has become hyphens, and their formats.
 _CERTAIN = {
     f"{_YEAR}-{_N}-{_N}": "%Y-%m-%d",
     f"{_YEAR}-[a-z]+-{_N}": "%Y-%b-%d",
@@ -58,7 +58,7 @@ _BY_ORDER = {
 def date_readings(
     text: pl.Series, last_year: int | None = None, zones: bool = True
 ) -> dict[str, pl.Series]:
-    """The values under each order of day, month and year; null where a cell is no date under it.
+    """Parse under each order of day, month and year, with null where a cell does not fit.
 
     A placeholder such as 9999-12-31 is NaN. `last_year` is the latest that two digits can mean.
     """
@@ -84,12 +84,12 @@ def date_readings(
         (pl.coalesce("certain", _seconds(formats, last_year)) + pl.col("time")).alias(order)
         for order, formats in _BY_ORDER.items()
     )
-    places = text.cast(pl.Enum(distinct)).to_physical()
-    return {order: seconds.gather(places) for order, seconds in readings.to_dict().items()}
+    positions = text.cast(pl.Enum(distinct)).to_physical()
+    return {order: seconds.gather(positions) for order, seconds in readings.to_dict().items()}
 
 
 def zones_of(text: pl.Series) -> pl.Series:
-    """The zone that each cell names, if any."""
+    """Return the time zone that each cell names, if any."""
     if text.dtype != pl.String or not text.str.contains(r"(?i)[tk]( \d{4})?$").any():
         return pl.Series(dtype=pl.String)
     return text.str.to_lowercase().str.extract(rf":\d\d[.\d apm]*?({_ZONE})( \d{{4}})?$")
@@ -107,7 +107,7 @@ def _seconds(formats: dict[str, str], last_year: int | None) -> pl.Expr:
 
 
 def _time_of_day(zones: bool) -> pl.Expr:
-    """In UTC if the cell gives its offset or, with `zones`, names its zone."""
+    """Parse the time of day, in UTC if the cell has an offset or, with `zones`, a zone name."""
     hour, minute, second, hours, minutes = (
         pl.col(name).cast(pl.Float64).fill_null(0)
         for name in ("hour", "minute", "second", "hours", "minutes")

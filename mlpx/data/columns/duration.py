@@ -1,4 +1,4 @@
-"""Columns of lengths of time."""
+"""Columns of durations."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,8 @@ from mlpx.data.schema import Column, NumberInput
 
 HOUR, DAY = 3600, 86_400
 MINUTES_FIRST = "m:ss"  # The convention under which 36:15 is minutes and seconds.
-# 3 days 17:03:42, -1 day, 23:00:00 and 89:03:42. Before days, a minus is theirs alone.
+# Matches 3 days 17:03:42, -1 day, 23:00:00 and 89:03:42. A minus before the days applies only to
+# them.
 _CLOCK = (
     r"^(?:(?<days>-?\d+) days?,? )?(?<sign>[-+])?"
     r"(?<first>\d+):(?<second>[0-5]\d(?:\.\d+)?)(?::(?<third>[0-5]\d(?:\.\d+)?))?$"
@@ -35,9 +36,9 @@ _ONLY_DURATIONS = r"(?i)day|^-?p.*t|\d ?[a-z]+,? ?\d"  # Days, ISO 8601, or seve
 
 
 class Duration(Scalar):
-    """Seconds. The network gets them as it gets any number."""
+    """Durations in seconds, which the network gets as it gets any number."""
 
-    name, noun = "duration", "length of time"
+    name, noun = "duration", "duration"
 
     def detect(self, cells: Cells, strict: bool) -> tuple[Column, Values] | None:
         if cells.raw.dtype == pl.Duration:
@@ -48,7 +49,7 @@ class Duration(Scalar):
         return super().detect(cells, strict) if timed else None
 
     def draft(self, cells: Cells) -> Column:
-        """Beside 1:02:03, or with a fraction, 59:30 is minutes and seconds."""
+        """Read 59:30 as minutes and seconds if the column also has 1:02:03, or fractions."""
         column = super().draft(cells)
         if cells.raw.dtype != pl.String:
             return column
@@ -59,11 +60,9 @@ class Duration(Scalar):
         return replace(column, convention=MINUTES_FIRST) if (short and full) or split else column
 
     def rules_out(self, column: Column, cells: Cells, readings: Readings) -> bool:
-        """14:30 is a time of day, 70:30 a ratio, and 5 m a number with a unit."""
-        text, seconds = (
-            readings.text.filter(readings.readable),
-            readings.values[CERTAIN].drop_nulls(),
-        )
+        """Rule out look-alikes: 14:30 is a time of day, 70:30 a ratio, and 5 m a length."""
+        text = readings.text.filter(readings.readable)
+        seconds = readings.values[CERTAIN].drop_nulls()
         spelt_units = text.str.extract(r"\d ?(?i)(we|h|mi|ms|s)").str.to_lowercase().drop_nulls()
         if text.str.contains(_ONLY_DURATIONS).any() or spelt_units.n_unique() > 1:
             return False
@@ -95,7 +94,7 @@ class Duration(Scalar):
             yield "minutes and seconds"
 
     def json_schema(self, fitted: NumberInput) -> dict[str, Any]:
-        about = "A length of time, such as 1h 30m or PT90M"
+        about = "A duration, such as 1h 30m or PT90M"
         return {"type": ["string"], "description": about, "examples": ["1h 30m"]}
 
 
@@ -113,7 +112,7 @@ def _clock(cell: pl.Expr, minutes_first: bool) -> pl.Expr:
 
 
 def _words(cell: pl.Expr) -> pl.Expr:
-    """3 days, 1h 30m, and ISO 8601's P1DT2H."""
+    """Parse durations with units: 3 days, 1h 30m, and ISO 8601's P1DT2H."""
     plain = cell.str.replace(r"^(-?)p(\d+[wd])?(?:t(.+))?$", "${1}${2}${3}")
     parts = plain.str.extract_groups(_WORDS).struct
     terms = [

@@ -13,28 +13,29 @@ from mlpx.data.schema import Column
 from mlpx.errors import UsageError, quoted
 from mlpx.warnings import ReadingWarning, ShiftWarning
 
-SHARED = 0.8  # The share of a column's numbers that must carry a unit for it to be the column's.
+SHARED = 0.8  # A unit is the column's if this share of its numbers carry it.
 MULTIPLIERS = ("k", "m", "b", "bn", "mn", "mio")
 NO_UNITS = ("th", "am", "pm")  # As in 12th and 3 pm.
 DASHES = ("-", "–", "—")
-HEADROOM = 2  # A value can be in training's notation if it is at most this many times its largest.
+# A value matches training's notation if it is at most this many times training's largest.
+HEADROOM = 2
 
 
 def shared_unit(sample: pl.Series) -> tuple[str, ...]:
-    """The unit that the cells share, as in 908 CC, if they do."""
+    """Return the unit that the cells share, as in 908 CC, if there is one."""
     figures = sample.filter(sample.str.contains(r"\d"))
     if figures.str.contains(r"\D[23]?$").sum() < max(len(figures) * SHARED, 1):
         return ()
     units = units_of(figures).drop_nulls().to_list()
     for key, count in Counter(map(unit_key, units)).most_common(1):
-        # In 900 beside 1.2K, the K is no unit of the 900.
+        # In a column with 900 and 1.2K, the K is a multiplier and not a unit.
         if key not in NO_UNITS and count >= len(figures) * (1 if key in MULTIPLIERS else SHARED):
             return (next(unit for unit in units if unit_key(unit) == key),)
     return ()
 
 
 def with_notation(column: Column, readings: Readings, values: np.ndarray) -> Column:
-    """The column with the notation that its training cells show."""
+    """Record in the column the notation that its training cells use."""
     column = replace(column, fractions=_largest(values[:100]) <= 1 and _largest(values) <= 1)
     if readings.bare is None:
         return column
@@ -90,7 +91,7 @@ def _check_units(column: Column, cells: Cells, written: pl.Series, values: np.nd
             )
         if unit_key(unit) in map(unit_key, trained):
             continue
-        # Beside fractions, 0.3% could still be what training wrote as 0.3.
+        # If training had fractions, 0.3% could be what it wrote as 0.3.
         fractions = column.fractions and _largest(values[rows]) * 100 > HEADROOM
         if trained or (unit == "%" and not fractions):
             had = f"was in {trained[0]}" if trained else "had plain numbers"

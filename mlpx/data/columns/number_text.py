@@ -1,4 +1,4 @@
-"""Reads text as numbers, with either decimal mark, and finds the signs and units beside them."""
+"""Parses text as numbers, with either decimal mark, and finds their currencies and units."""
 
 import re
 from functools import cache
@@ -12,7 +12,7 @@ CURRENCY = (
     r"|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|CNY|SEK|NOK|DKK|PLN|BRL|kr\.?|zł|Kč)"
 )
 SAME_CURRENCY = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥", "￥": "¥", "inr": "₹"}
-# kg, sq ft, m2, x10^9, and one over another: km/h, L/100km, /min.
+# Matches kg, sq ft, m2, x10^9, and ratios such as km/h, L/100km and /min.
 _MEASURE = r"(?:(?:sq|cu|fl)\.? )?[\p{L}°℃℉][\p{L}°²³·]{0,9}|[ckd]?(?:m|ft)\^?[23]|[x×]10\^\d\d?"
 UNIT = rf"(?:(?:{_MEASURE})?(?:/(?:100 ?)?(?:{_MEASURE})){{1,2}}|{_MEASURE})\.?"
 LIMIT = r"^(?:[<>]=?|[≤≥]) *"  # As in <0.5, for a value below what an instrument can measure.
@@ -20,20 +20,20 @@ _BRACKETED = r"^\( *(.*?) *\)( ?%)?$"
 
 
 def _shape(mark: str, other: str) -> str:
-    """Digits in threes, or in the Indian twos and a three, then a fraction and an exponent."""
+    """Build the pattern of a number, with digits in threes or in Indian grouping."""
     grouped = rf"[1-9]\d{{0,2}}([{other}' ]\d{{3}})+|[1-9]\d?([{other}]\d\d)+[{other}]\d{{3}}"
     return rf"^[-+]?(\d*|{grouped})([{mark}]\d*)?([eE][-+]?\d+)?$"
 
 
 def bare_numbers(text: pl.Series, units: tuple[str, ...] = ()) -> pl.Series:
-    """The cells without their currency, brackets, limit sign, percent sign or any of `units`."""
+    """Strip the currency, brackets, limit sign, percent sign and any of `units` from the cells."""
     text = text.str.replace_many(LOOK_ALIKES)
     if keys := {unit_key(unit) for unit in units if unit != "%" and not is_currency(unit)}:
         written = units_of(text)
         known = [unit for unit in written.unique().drop_nulls() if unit_key(unit) in keys]
         dropped = text.str.replace(rf"(\d) *{UNIT}$", "${1}")
         text = dropped.zip_with(written.is_in(known).fill_null(False), text)
-    # "1-" could be a grade. It is a number only beside the likes of "1.5-".
+    # "1-" could be a grade. It is negative only in a column with cells such as "1.5-".
     minus_last = r"^(\d.*)-$" if text.str.contains(r"\d[.,]\d+-$").any() else r"^(\d.*[.,]\d+)-$"
     return (
         text.str.replace(LIMIT, "")
@@ -47,7 +47,7 @@ def bare_numbers(text: pl.Series, units: tuple[str, ...] = ()) -> pl.Series:
 
 
 def number_readings(bare: pl.Series) -> dict[str, pl.Series]:
-    """The values under each decimal mark; null where a cell is no number under it."""
+    """Parse under each decimal mark, with null where a cell does not fit."""
     cell = pl.first()
     readings = bare.to_frame().select(
         pl.when(
@@ -62,14 +62,14 @@ def number_readings(bare: pl.Series) -> dict[str, pl.Series]:
 
 
 def units_of(text: pl.Series) -> pl.Series:
-    """Each cell's currency, percent sign or unit; null where it has none."""
+    """Return each cell's currency, percent sign or unit, or null."""
     cell = pl.first().str.replace_many(LOOK_ALIKES)
-    places = (
+    positions = (
         rf"^[-+(<>=≤≥ ]*({CURRENCY})",
         rf"[-\d.) ]({CURRENCY}|%)[ )]*$",
         rf"^[-+<>=≤≥ ]*[\d.,' ]*\d *({UNIT})$",
     )
-    return text.to_frame().select(pl.coalesce(map(cell.str.extract, places))).to_series()
+    return text.to_frame().select(pl.coalesce(map(cell.str.extract, positions))).to_series()
 
 
 @cache
@@ -78,7 +78,7 @@ def is_currency(unit: str) -> bool:
 
 
 def unit_key(unit: str) -> str:
-    """Equal for USD and $, CC and cc, or lb and lbs, but not for mW and MW."""
+    """Normalise a unit: USD equals $, CC equals cc and lbs equals lb, but mW is not MW."""
     if re.fullmatch("[mM](W|Wh|V|Hz|Pa|J|Ω)", unit):
         return unit
     key = unit.casefold().replace(".", "").replace(" ", "")
@@ -86,8 +86,8 @@ def unit_key(unit: str) -> str:
 
 
 @cache
-def marker_numbers(missing: tuple[str, ...]) -> tuple[float, ...]:
-    """Those of the values in dataset.missing that are numbers."""
+def numeric_missing_codes(missing: tuple[str, ...]) -> tuple[float, ...]:
+    """Return the values in dataset.missing that are numbers."""
     text = pl.Series(missing, dtype=pl.String)
     text = text.filter(text.str.contains(r"\d") & ~text.str.contains(LIMIT))
     return tuple(number_readings(bare_numbers(text))["."].drop_nulls())

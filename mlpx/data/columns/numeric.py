@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mlpx.data.columns.categorical import FEW_VALUES, SLIP
+from mlpx.data.columns.categorical import FEW_VALUES, STRAY_SHARE
 from mlpx.data.columns.cells import Cells
 from mlpx.data.columns.conventions import DecimalMarks
 from mlpx.data.columns.date import are_compact_dates, is_timestamp
@@ -17,8 +17,8 @@ from mlpx.data.columns.number_text import (
     LIMIT,
     bare_numbers,
     is_currency,
-    marker_numbers,
     number_readings,
+    numeric_missing_codes,
 )
 from mlpx.data.columns.readings import CERTAIN, Readings
 from mlpx.data.columns.scalar import FRACTION, Scalar
@@ -32,7 +32,7 @@ _PLAIN = re.compile(r"-?\d{1,15}(\.\d{1,20})?", re.ASCII)
 
 
 class Numeric(Scalar):
-    """The network gets the scaled value and, if training had blanks, a flag for them."""
+    """The network gets the scaled value and, if training had missing values, an indicator."""
 
     name, noun, conventions = "numeric", "number", DecimalMarks()
     usual_convention = "."
@@ -47,8 +47,8 @@ class Numeric(Scalar):
         return replace(super().draft(cells), units=units)
 
     def rules_out(self, column: Column, cells: Cells, readings: Readings) -> bool:
-        """Leading zeros mark codes, except among fractions. 12A and <=50K may be labels."""
-        fractions = cells.sample.str.contains(FRACTION).sum() > len(cells.sample) * SLIP
+        """Rule out codes with leading zeros, and labels such as 12A and <=50K."""
+        fractions = cells.sample.str.contains(FRACTION).sum() > len(cells.sample) * STRAY_SHARE
         if not fractions and readings.text.str.contains(r"^0\d+$").any():
             return True
         if readings.bare is None:
@@ -74,7 +74,7 @@ class Numeric(Scalar):
         raw = raw.dt.total_microseconds() / 1e6 if raw.dtype == pl.Duration else raw
         if raw.dtype.is_numeric() or raw.dtype == pl.Boolean:
             return Readings.of(raw, {CERTAIN: raw.cast(pl.Float64)})
-        quick = _cast(raw) if raw.dtype == pl.String else None  # Most never need to be tidied.
+        quick = _cast(raw) if raw.dtype == pl.String else None  # Most columns need no tidying.
         return quick or self.read_text(column, cells.tidy(raw))
 
     def complete(self, column: Column, cells: Cells, readings: Readings) -> tuple[Column, Values]:
@@ -101,7 +101,7 @@ class Numeric(Scalar):
         return values
 
     def is_missing(self, column: Column, values: Any, missing: tuple[str, ...]) -> Any:
-        codes = (*column.markers, *marker_numbers(missing))
+        codes = (*column.missing_codes, *numeric_missing_codes(missing))
         return values.__array_namespace__().isin(values, codes) | (abs(values) >= LARGEST_NUMBER)
 
     def cell_of_number(self, number: Any) -> str | float:
@@ -118,10 +118,8 @@ class Numeric(Scalar):
     def json_schema(self, fitted: NumberInput) -> dict[str, Any]:
         about, example, scale = "A number", 0.0, fitted.scale
         if fitted.part == "value":
-            about, example = (
-                f"A number; in training from {scale.low:g} to {scale.high:g}",
-                scale.fill,
-            )
+            about = f"A number; in training from {scale.low:g} to {scale.high:g}"
+            example = scale.fill
         return {"type": ["number", "string"], "description": about, "examples": [example]}
 
     def notes(self, column: Column) -> Iterator[str]:
@@ -138,7 +136,7 @@ def _dropped_units(column: Column) -> list[str]:
 
 
 def _cast(text: pl.Series) -> Readings | None:
-    """Most columns of numbers need only polars' own cast, which is many times quicker."""
+    """Try polars' own cast, which is many times quicker and is enough for most columns."""
     numbers = text.cast(pl.Float64, strict=False)
     readings = Readings.of(text, {".": numbers})
     if len(readings.stray):

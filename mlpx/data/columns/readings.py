@@ -1,4 +1,4 @@
-"""A column's values under every convention that it might follow."""
+"""A column's values under each convention that it might follow."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ import polars as pl
 from mlpx.tables.sheet import MISSING_WORDS
 
 DASHES = r"^\p{Pd}[\p{Pd} ]*$"
-CERTAIN = "certain"  # The convention of cells that have only one reading.
+CERTAIN = "certain"  # The convention of cells that are unambiguous.
 
 
 @dataclass(frozen=True)
@@ -16,11 +16,12 @@ class Readings:
     """The candidates for a column's values, before its convention is chosen."""
 
     text: pl.Series
-    values: dict[str, pl.Series]  # By decimal mark or date order; null where a cell has none.
+    # For each decimal mark or date order, with null where a cell does not fit.
+    values: dict[str, pl.Series]
     readable: np.ndarray
-    stray: np.ndarray  # The places of cells that have no reading, and do not mean missing.
-    missing_words: frozenset[str] = frozenset()  # Those among the cells, such as NA.
-    bare: pl.Series | None = None  # Numbers without their signs and units, if they may have any.
+    stray: np.ndarray  # The positions of cells that cannot be parsed, and do not mean missing.
+    missing_words: frozenset[str] = frozenset()  # The words such as NA that occur in the cells.
+    bare: pl.Series | None = None  # The numbers without currencies and units, if they may have any.
 
     @classmethod
     def of(cls, text: pl.Series, values: dict[str, pl.Series]) -> "Readings":
@@ -34,11 +35,11 @@ class Readings:
         return cls(text, values, readable, others[~marked.to_numpy()], words)
 
     def fitting(self) -> list[str]:
-        """The conventions that read every readable cell."""
+        """Return the conventions that can parse every readable cell."""
         return [c for c, values in self.values.items() if values.count() == self.readable.sum()]
 
     def first_difference(self, conventions: list[str]) -> int | None:
-        """The first cell that these conventions read differently."""
+        """Return the position of the first cell that these conventions parse differently."""
         first, *others = (self.values[convention] for convention in conventions)
         differs = np.any([first.ne_missing(other).to_numpy() for other in others], axis=0)
         return int(differs.argmax()) if differs.any() else None

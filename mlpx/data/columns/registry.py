@@ -1,10 +1,10 @@
-"""The kinds of column, and the ways into them."""
+"""The registry of column types, and the functions that detect and parse them."""
 
 import re
 
 import polars as pl
 
-from mlpx.data.columns.base import ColumnKind
+from mlpx.data.columns.base import ColumnType
 from mlpx.data.columns.categorical import Categorical
 from mlpx.data.columns.cells import Cells, is_single_valued
 from mlpx.data.columns.date import Date
@@ -12,41 +12,42 @@ from mlpx.data.columns.duration import Duration
 from mlpx.data.columns.numeric import Numeric
 from mlpx.data.columns.text import Text
 from mlpx.data.rows import EXACT_LIMIT, Coded, Values
-from mlpx.data.schema import Column, Kind
+from mlpx.data.schema import Column, TypeName
 from mlpx.errors import UsageError, quoted
 from mlpx.tables.sheet import MISSING_WORDS
 
-# A column is of the first kind that takes it.
-KINDS: dict[str, ColumnKind] = {
-    kind.name: kind for kind in (Duration(), Numeric(), Date(), Text(), Categorical())
+# A column gets the first type that accepts it.
+COLUMN_TYPES: dict[str, ColumnType] = {
+    column_type.name: column_type
+    for column_type in (Duration(), Numeric(), Date(), Text(), Categorical())
 }
 
 
 def detect(
     cells: Cells, *, strict: bool = False, target: bool = False
 ) -> tuple[Column, Values | None]:
-    """A `target` is never free text, as labels may be wordy."""
+    """Detect a column's type and parse it. A `target` is never free text, as labels may be long."""
     if not is_single_valued(cells.raw):
         return Column(cells.name, "ignored", cells.raw.null_count(), "not single values"), None
     coded = cells.raw.dtype in (pl.Categorical, pl.Enum) or _are_words(cells)
-    kinds = [Text(), Categorical()] if coded else list(KINDS.values())
-    kinds = [kind for kind in kinds if not (target and isinstance(kind, Text))]
-    return next(filter(None, (kind.detect(cells, strict) for kind in kinds)))
+    types = [Text(), Categorical()] if coded else list(COLUMN_TYPES.values())
+    types = [column_type for column_type in types if not (target and isinstance(column_type, Text))]
+    return next(filter(None, (column_type.detect(cells, strict) for column_type in types)))
 
 
 def _are_words(cells: Cells) -> bool:
-    """Without a digit they are no numbers, dates or durations, which take long to rule out."""
+    """Return whether the cells have no digits, which saves testing for numbers and dates."""
     sample = cells.sample.to_list() if cells.raw.dtype == pl.String else []
     words = (cell for cell in sample if cell.lower().strip("-") not in ("", "inf", *MISSING_WORDS))
     return not re.search(r"\d", "".join(sample)) and any(words)
 
 
-def infer(kind: Kind, cells: Cells) -> tuple[Column, Values]:
-    return KINDS[kind].infer(_single_valued(cells))
+def infer(type_name: TypeName, cells: Cells) -> tuple[Column, Values]:
+    return COLUMN_TYPES[type_name].infer(_single_valued(cells))
 
 
 def parse(column: Column, cells: Cells) -> Values:
-    return KINDS[column.kind].parse(column, _single_valued(cells))
+    return COLUMN_TYPES[column.type].parse(column, _single_valued(cells))
 
 
 def _single_valued(cells: Cells) -> Cells:
@@ -57,7 +58,7 @@ def _single_valued(cells: Cells) -> Cells:
 
 
 def why_useless(column: Column, values: Values) -> str:
-    """Why a feature would teach a model nothing, if it would."""
+    """Return why a feature is useless, which is that it is empty or constant, or ""."""
     if column.missing == len(values):
         return "empty"
     if isinstance(values, Coded):

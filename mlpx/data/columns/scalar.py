@@ -1,4 +1,4 @@
-"""What the kinds share whose cells each become one number."""
+"""The base of the column types whose cells each become one number."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from mlpx.data.columns.base import ColumnKind
-from mlpx.data.columns.categorical import FEW_VALUES, SLIP, Categorical
+from mlpx.data.columns.base import ColumnType
+from mlpx.data.columns.categorical import FEW_VALUES, STRAY_SHARE, Categorical
 from mlpx.data.columns.cells import Cells
 from mlpx.data.columns.conventions import Conventions
 from mlpx.data.columns.readings import CERTAIN, Readings
@@ -22,19 +22,19 @@ from mlpx.errors import UsageError, counted, quoted
 from mlpx.warnings import ShiftWarning, add_warning
 
 FRACTION = r"[.,]\d*[1-9]"
-FLAG = "flag "  # With a suspected code's place among them, this names its input.
+FLAG = "flag "  # With an index into `possible_codes`, this names that code's indicator input.
 
 
-class Scalar(ColumnKind):
-    """A kind whose values are float64, with NaN for missing."""
+class Scalar(ColumnType):
+    """A column type whose values are float64, with NaN for missing."""
 
-    noun: ClassVar[str]  # What one cell is.
+    noun: ClassVar[str]  # What messages call one cell.
     conventions: ClassVar[Conventions | None] = None
     # The inputs that a column can give, by name. Each takes a NumPy array or an ONNX value.
     parts: ClassVar[Mapping[str, Callable[[Any], Any]]] = MappingProxyType(
         {
             "value": lambda values: values,
-            "tail": lambda values: values,  # The value again, for a model that clips the first.
+            "tail": lambda values: values,  # An unclipped copy, for a model that clips the value.
             "missing": lambda values: values.__array_namespace__().isnan(values).astype(float),
         }
     )
@@ -46,11 +46,11 @@ class Scalar(ColumnKind):
     def read(self, column: Column, cells: Cells) -> Readings: ...
 
     def draft(self, cells: Cells) -> Column:
-        """The column, with as much as must be known before its cells are read."""
+        """Return the column with what must be known before its cells are parsed."""
         return Column(cells.name, self.name)
 
     def complete(self, column: Column, cells: Cells, readings: Readings) -> tuple[Column, Values]:
-        """The draft with all that its cells show, and their values."""
+        """Complete the draft from its cells, and return it with their values."""
         return column, self.resolve(column, cells, readings)
 
     def infer(self, cells: Cells) -> tuple[Column, Values]:
@@ -64,33 +64,33 @@ class Scalar(ColumnKind):
 
     def detect(self, cells: Cells, strict: bool) -> tuple[Column, Values] | None:
         column = self.draft(cells)
-        # The sample only spares a column of plain words the cost of reading every cell.
-        trial = self.read_text(column, cells.sample)
-        if trial.readable.sum() < len(trial.stray) * SLIP:
+        # Test a sample first, to avoid parsing every cell of a column of words.
+        sample_readings = self.read_text(column, cells.sample)
+        if sample_readings.readable.sum() < len(sample_readings.stray) * STRAY_SHARE:
             return None
         readings = self.read(column, cells)
         readable, stray = readings.readable.sum(), len(readings.stray)
         if not readable or self.rules_out(column, cells, readings):
             return None
-        if not stray or _are_measures(readings) or (strict and stray < readable * SLIP):
+        if not stray or _are_measures(readings) or (strict and stray < readable * STRAY_SHARE):
             return self._inferred(column, cells, readings)
-        if stray >= readable * SLIP:
+        if stray >= readable * STRAY_SHARE:
             return None
         first = int(readings.stray[0])
         cell = f"{quoted(readings.text[first])} ({cells.file.sheet.line_word} {cells.lines[first]})"
-        what = f"{quoted(cells.name)} is read as categories, for it has text such as {cell}"
+        what = f"{quoted(cells.name)} is read as categories, because it has text such as {cell}"
         column, values = Categorical().infer(cells)
-        return replace(column, doubt=f"{what} in {counted(stray, 'row')}."), values
+        return replace(column, warning=f"{what} in {counted(stray, 'row')}."), values
 
     def rules_out(self, column: Column, cells: Cells, readings: Readings) -> bool:
-        """Whether cells that can be read as this kind are of another all the same."""
+        """Return whether the cells are of another type, although they parse as this one."""
         return False
 
     def parse(self, column: Column, cells: Cells) -> np.ndarray:
         return self.resolve(column, cells, self.read(column, cells))
 
     def resolve(self, column: Column, cells: Cells, readings: Readings) -> np.ndarray:
-        """The values under the convention that the column follows. Stray text is refused."""
+        """Return the values under the column's convention, and refuse stray text."""
         if count := len(readings.stray):
             raise UsageError(
                 f"{cells.describe(int(readings.stray[0]))} is not a {self.noun}"
@@ -104,12 +104,12 @@ class Scalar(ColumnKind):
             convention = self.conventions.choose(column, cells, readings, read_plain)
         cells.file.missing_words |= readings.missing_words
         values = readings.values[convention].to_numpy(writable=True)
-        for marker in column.markers:
-            values[values == marker] = np.nan
+        for code in column.missing_codes:
+            values[values == code] = np.nan
         return values
 
     def advice(self, stray: str) -> str:
-        return "Mend the file, or add the text to dataset.missing if it means missing."
+        return "Correct the file, or add the text to dataset.missing if it means missing."
 
     def spell(self, value: float) -> str:
         return number_key(value) if abs(value) < 1e15 else f"{value:g}"
@@ -119,9 +119,9 @@ class Scalar(ColumnKind):
     ) -> list[Input]:
         inputs: list[Input] = []
         absent = {"tail": treatment != "tail", "missing": not column.missing}
-        flags = [f"{FLAG}{place}" for place in range(len(column.suspects))]
+        flags = [f"{FLAG}{position}" for position in range(len(column.possible_codes))]
         for part in (part for part in (*self.parts, *flags) if not absent.get(part)):
-            # A wave already lies between -1 and 1, and a flag between 0 and 1.
+            # Sines, cosines and indicators need no scaling.
             how = {"value": scaling, "tail": "standard"}.get(part, "none")
             scale = Scale.fit(self._part(column, part, values), how)
             trend = part == "value" and treatment == "trend"
@@ -133,9 +133,9 @@ class Scalar(ColumnKind):
 
     def encode(self, column: Column, fitted: NumberInput, values: np.ndarray) -> np.ndarray:
         scale = fitted.scale
-        plain = len(values) == 1 and fitted.part == "value" and not column.suspects
+        plain = len(values) == 1 and fitted.part == "value" and not column.possible_codes
         if plain and scale.low <= values[0] <= scale.high:
-            # One row's usual case, for speed.
+            # A fast path for the usual case of one row.
             scaled = (values[0] - scale.centre) * scale.factor
             return np.array([min(max(scaled, -BOUND), BOUND)], np.float32)
         values = self._part(column, fitted.part, values)
@@ -149,8 +149,8 @@ class Scalar(ColumnKind):
         return x.__array_namespace__().where(self.is_missing(column, x, missing), np.nan, x)
 
     def is_missing(self, column: Column, values: Any, missing: tuple[str, ...]) -> Any:
-        """Flags the values that stand for a blank, in a NumPy array or an ONNX value."""
-        return values.__array_namespace__().isin(values, column.markers)
+        """Flag the values that mean missing, in a NumPy array or an ONNX value."""
+        return values.__array_namespace__().isin(values, column.missing_codes)
 
     def onnx_encode(
         self, column: Column, fitted: NumberInput, x: Any, missing: tuple[str, ...]
@@ -158,17 +158,21 @@ class Scalar(ColumnKind):
         return self._part(column, fitted.part, x)
 
     def _part(self, column: Column, part: str, values: Any) -> Any:
-        """A suspected code sets its own flag, and not that of the blanks."""
+        """Compute one input. A possible missing-value code sets its own indicator only."""
         if part.startswith(FLAG):
-            return (values == column.suspects[int(part.removeprefix(FLAG))]).astype(np.float64)
-        return self.parts[part](values if part == "missing" else column.without_suspects(values))
+            return (values == column.possible_codes[int(part.removeprefix(FLAG))]).astype(
+                np.float64
+            )
+        return self.parts[part](
+            values if part == "missing" else column.without_possible_codes(values)
+        )
 
 
 def _are_measures(readings: Readings) -> bool:
-    """Whether a column with stray text is of numbers or dates all the same."""
+    """Return whether a column holds numbers or dates despite its stray text."""
     values, stray = readings.text.filter(readings.readable), readings.text.gather(readings.stray)
-    # Ticket numbers and postcodes are partly digits, and partly text of many kinds.
-    if stray.n_unique() > FEW_VALUES / 2 and len(stray) > len(values) * SLIP / 2:
+    # Ticket numbers and postcodes are partly digits, and partly varied text.
+    if stray.n_unique() > FEW_VALUES / 2 and len(stray) > len(values) * STRAY_SHARE / 2:
         return False
     distinct = values.n_unique()
     varied = distinct > min(FEW_VALUES, len(values) / 2) or values.str.contains(FRACTION).any()

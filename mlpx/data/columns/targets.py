@@ -1,4 +1,4 @@
-"""What differs when a column is the target: no two labels may merge, and some are yes or no."""
+"""The rules for target columns: distinct labels must not merge, and some are yes/no labels."""
 
 from dataclasses import replace
 
@@ -14,13 +14,17 @@ from mlpx.data.yes_no import PAIR_OF, not_yes_or_no
 from mlpx.errors import quoted
 from mlpx.tables.sheet import MISSING_WORDS
 
-CLASS_WORDS = ("none", "nil")  # Missing among numbers, but as often a class: none, mild, severe.
+# These mean missing among numbers, but are often a class: none, mild, severe.
+CLASS_WORDS = ("none", "nil")
 
 
 def keep_labels_apart(
     column: Column, cells: Cells, values: np.ndarray, classes: bool
 ) -> tuple[Column, Values]:
-    """Labels that are one number, as 1.1 and 1.10 are, become text. `classes` were asked for."""
+    """Read labels as text if two are the same number, as 1.1 and 1.10 are.
+
+    `classes` says that the user asked for classification.
+    """
     present, most = ~np.isnan(values), MAX_CLASSES if classes else FEW_VALUES
     long = np.fmax.reduce(np.abs(values)) >= EXACT_LIMIT
     if not (long or (values[:1000] % 1 > 0).any()):
@@ -38,11 +42,11 @@ def keep_labels_apart(
     recurring = len(spelt) <= min(MAX_CLASSES, present.sum() / 3)
     if not ((long and (classes or recurring)) or (len(twins) and len(spelt) <= most)):
         return column, values
-    # With three numbers or more, the task will be regression, for which the spelling is nothing.
+    # With three or more numbers the task will be regression, where spelling does not matter.
     if not (classes or long) and spelt["number"].n_unique() > 2:
         pair = f"{quoted(twins[0])} and {quoted(twins[1])} in {quoted(column.name)}"
-        doubt = f"{pair} are read as one number. If they are two labels, add: task=multiclass"
-        return replace(column, doubt=doubt), values
+        warning = f"{pair} are read as one number. If they are two labels, add: task=multiclass"
+        return replace(column, warning=warning), values
     blanks = cells.tidy(cells.raw.filter(~present)).drop_nulls().unique().sort()
     labels = Categorical().infer(cells)[0]
     labels = replace(labels, missing_words=tuple(blanks), note="labels as they are spelt")
@@ -50,14 +54,14 @@ def keep_labels_apart(
 
 
 def with_labels(column: Column, values: Coded) -> Column:
-    """So that a later file's labels can be matched to these."""
+    """Store the labels in the column, so that a later file's labels can be matched to them."""
     return replace(column, labels=tuple(values.keys)) if len(values.keys) <= MAX_CLASSES else column
 
 
 def yes_no_column(cells: Cells, *, asked: bool) -> tuple[Column, Coded] | None:
-    """One of several targets as a label, whose `labels` are its words for no and for yes.
+    """Read one of several targets as a yes/no label. Its `labels` are its words for no and yes.
 
-    None if it holds anything else, unless labels were `asked` for.
+    Returns None if it holds anything else, unless labels were `asked` for.
     """
     blanks = tuple(sorted(set(MISSING_WORDS) - set(CLASS_WORDS)))
     if not is_single_valued(cells.raw):
@@ -80,7 +84,7 @@ def yes_no_column(cells: Cells, *, asked: bool) -> tuple[Column, Coded] | None:
 
 
 def spellings(cells: Cells, values: Values) -> dict[str, str]:
-    """How the file first spells each label."""
+    """Return the file's first spelling of each label."""
     numbers = values.codes if isinstance(values, Coded) else values
     firsts = pl.Series(numbers).arg_unique()
     if len(firsts) > MAX_CLASSES + 1:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mlpx.data.columns.base import ColumnKind
+from mlpx.data.columns.base import ColumnType
 from mlpx.data.columns.categorical import FEW_VALUES, MOSTLY
 from mlpx.data.columns.cells import Cells
 from mlpx.data.scaling import Scale, apply_scales
@@ -14,24 +14,24 @@ from mlpx.data.text.values import Texts, texts_of
 from mlpx.errors import UsageError, quoted
 from mlpx.warnings import ShiftWarning, add_warning
 
-FEWEST_WORDS, PHRASE, SENTENCE = 3, 4, 8  # Words in a cell.
-LONGEST = 20_000  # Characters. The rest of a cell is not read.
-# In scripts without spaces, so many characters pass for a word.
+MIN_WORDS, PHRASE, SENTENCE = 3, 4, 8  # Numbers of words in a cell.
+LONGEST = 20_000  # The most characters that are read from a cell.
+# In scripts without spaces, this many characters count as a word.
 UNSPACED = {
     r"[\p{Han}\p{Hiragana}\p{Katakana}]": 2,
     r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]": 4,
 }
 
 
-class Text(ColumnKind):
-    """Takes any cells. The network gets their length, and the scores of a `TextModel`."""
+class Text(ColumnType):
+    """Accepts any cells. The network gets their length, and the scores of a `TextModel`."""
 
     name = "text"
     can_be_target = False
-    why_no_inputs = "free text that says nothing of the target"
+    why_no_inputs = "free text that does not predict the target"
 
     def detect(self, cells: Cells, strict: bool) -> tuple[Column, Texts] | None:
-        if (words := mean_words(cells)) < FEWEST_WORDS:
+        if (words := mean_words(cells)) < MIN_WORDS:
             return None
         values = texts_of(readable(cells))
         return (self.column(cells.name, values, False), values) if is_free(words, values) else None
@@ -52,7 +52,8 @@ class Text(ColumnKind):
         if values.model is None:
             return []
         parts = ["length", *(f"score {n}" for n in range(1, values.model.width + 1))]
-        how = "robust" if scaling == "robust" else "standard"  # They have no units worth keeping.
+        # These inputs have no units worth keeping.
+        how = "robust" if scaling == "robust" else "standard"
         scales = {part: Scale.fit(_part(values, part), how) for part in parts}
         numbers = [NumberInput(column.name, part, s) for part, s in scales.items() if s.factor]
         return [*numbers, values.model] if numbers else []
@@ -61,7 +62,7 @@ class Text(ColumnKind):
         if fitted.part == "length" and not column.missing:
             blank = ShiftWarning(f"{quoted(column.name)} is missing, unlike in training,")
             add_warning(blank, int((values.codes < 0).sum()))
-        # A length or a score beyond those of training counts as the nearest there.
+        # Clip lengths and scores to their training range.
         scale = fitted.scale
         return apply_scales(_part(values, fitted.part).clip(scale.low, scale.high), [scale])
 
@@ -81,7 +82,7 @@ def readable(cells: Cells) -> pl.Series:
 
 
 def mean_words(cells: Cells) -> float:
-    """In a sample of the distinct cells."""
+    """Return the mean number of words in a sample of the distinct cells."""
     sample = cells.sample.unique()
     words = float(sample.str.count_matches(r"\S+").sum())
     for script, letters in UNSPACED.items():
@@ -90,7 +91,7 @@ def mean_words(cells: Cells) -> float:
 
 
 def is_free(words: float, values: Texts) -> bool:
-    """The more words the cells have, the more they may repeat and still be no categories."""
+    """Return whether this is free text. Longer cells may repeat more before they are categories."""
     counts = np.bincount(values.codes[values.codes >= 0])
     rows, lone = counts.sum(), np.count_nonzero(counts == 1)
     return len(counts) > FEW_VALUES and bool(

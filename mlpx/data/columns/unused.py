@@ -1,4 +1,4 @@
-"""The values of columns that are no features, but by which rows may be held out."""
+"""Parses columns that are not features, but by which the rows may be split."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -12,26 +12,24 @@ from mlpx.data.split.times import CALENDAR, PERIOD
 from mlpx.data.statistics import spaced_name
 from mlpx.errors import UsageError
 
-MOST_KEYS, MOST_BYTES = 500_000, 2**26  # These bound a column's distinct text, held in memory.
+MAX_KEYS, MAX_BYTES = 500_000, 2**26  # These limit the distinct text that a column keeps in memory.
 
 
 def unused_values(cells: Cells, *, ids: bool) -> Values | None:
-    """Dates and periods, or with `ids` categories. None for measurements, or if that costs much."""
+    """Parse dates, periods or, with `ids`, categories. Return None for other or huge columns."""
     if not is_single_valued(cells.raw):
         return None
     cells = replace(cells, file=cells.file.quiet())
     if cells.sample.str.contains(r"^[-+]?\d*[.,]\d*[1-9]\d*$").any():
         return None
     if are_compact_dates(cells) or not cells.sample.str.contains(r"^\d+$").any():
-        with suppress(UsageError):  # Dates in doubt still recur as text.
+        with suppress(UsageError):  # Ambiguous dates can still serve as IDs.
             if dates := Date().detect(cells, strict=False):
                 return dates[1]
     if (words := spaced_name(cells.name)) in CALENDAR or PERIOD.fullmatch(words):
         with suppress(UsageError):
             return Numeric().infer(cells)[1]
-    most = min(
-        MOST_KEYS, MOST_BYTES * len(cells.sample) / (cells.sample.str.len_bytes().sum() or 1)
-    )
+    most = min(MAX_KEYS, MAX_BYTES * len(cells.sample) / (cells.sample.str.len_bytes().sum() or 1))
     if not ids or (len(cells.raw) > most and cells.raw.n_unique() > most):
         return None
     return Categorical().infer(cells)[1]

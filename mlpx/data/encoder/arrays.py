@@ -13,7 +13,7 @@ from mlpx.data.scaling import BOUND, Scale, apply_scales
 from mlpx.errors import UsageError
 from mlpx.warnings import ShiftWarning, add_warning
 
-FAR = 5  # So many training ranges outside it, one value shows that an array has other units.
+FAR = 5  # A value this many training ranges outside the range shows that an array has other units.
 WIDEST_ARRAY = 256  # A row with more values, such as an image, is summarised as a whole.
 
 
@@ -53,7 +53,7 @@ class ArrayEncoder(Encoder):
         return self.column_names, []
 
     def _encode_block(self, rows: Rows, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Pixels that come as bytes stay bytes, which the network divides by 255."""
+        """Encode a block. Pixels that are bytes stay so, and the network scales them."""
         features = np.asarray(rows.features)
         shapes = [[n for n in shape if n > 1] for shape in (self.shape, features.shape[1:])]
         scrambled = min(map(len, shapes)) > 1 and shapes[0] != shapes[1]
@@ -75,7 +75,7 @@ class ArrayEncoder(Encoder):
         return values.clip(-BOUND, BOUND).astype(np.float32) * np.float32(1 / 255)
 
     def _is_far(self, values: np.ndarray) -> bool:
-        """Well outside the training range, or shrunk into a sliver of it as 0..1 is in 0..255."""
+        """Return whether values are far outside the training range, or fill only a sliver of it."""
         low, high, span = float(values.min()), float(values.max()), self.high - self.low
         enough = len(self.shape) > 1 or not self.scales or len(values) >= 30
         shrunk = enough and 0 < high - low < span / 50
@@ -90,7 +90,7 @@ class ArrayEncoder(Encoder):
     def from_measures(self, measured: dict[str, np.ndarray]) -> Features:
         return np.column_stack([measured[name] for name in self.column_names])
 
-    def onnx_inputs(self, graph: Any, dataset: DatasetConfig) -> tuple[Any, Any]:
+    def onnx_inputs(self, graph: Any, settings: DatasetConfig) -> tuple[Any, Any]:
         x = graph.input("input", np.float64 if self.scales else np.float32, ["rows", *self.shape])
         return self._scaled(x.reshape(-1, self.widths[0])), None
 

@@ -19,11 +19,12 @@ class Encoded(NamedTuple):
 
     numbers: np.ndarray
     codes: np.ndarray
-    targets: np.ndarray  # Classes by number, or scaled.
+    targets: np.ndarray  # Class numbers, or scaled values.
     weights: np.ndarray | None  # Sample weights times class weights.
-    truth: np.ndarray  # Classes by number, or in the user's units.
-    places: np.ndarray  # In their file, from 0.
-    sample_weights: np.ndarray | None = None  # Over their mean in training. Scores go by these.
+    truth: np.ndarray  # Class numbers, or values in the user's units.
+    positions: np.ndarray  # Row numbers in their file, from 0.
+    # Divided by their training mean. Scores are weighted by these.
+    sample_weights: np.ndarray | None = None
 
     def take(self, rows: np.ndarray | slice) -> "Encoded":
         arrays: list[Any] = [None if array is None else array[rows] for array in self]
@@ -40,7 +41,7 @@ BLOCK_CELLS = 2**20
 class Encoder(ABC):
     """Turns features into scaled numbers and category codes, as fitted to the training rows."""
 
-    mean_weight: float  # Of the training rows. Sample weights are divided by it.
+    mean_weight: float  # The training rows' mean sample weight.
 
     @property
     @abstractmethod
@@ -55,7 +56,7 @@ class Encoder(ABC):
     @property
     @abstractmethod
     def input_columns(self) -> tuple[list[str], list[str]]:
-        """The column that each of the numbers comes from, and each of the codes."""
+        """The column that each number comes from, and the column that each code comes from."""
 
     @property
     def columns(self) -> list[Column]:
@@ -64,7 +65,7 @@ class Encoder(ABC):
 
     @property
     def column_types(self) -> dict[str, str]:
-        return {column.name: column.kind for column in self.columns}
+        return {column.name: column.type for column in self.columns}
 
     @property
     def vocabularies(self) -> dict[str, list[str]]:
@@ -78,7 +79,7 @@ class Encoder(ABC):
     def encode(
         self, rows: Rows, index: np.ndarray, store: Store | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The numbers and the codes of the rows in `index`."""
+        """Return the numbers and the codes of the rows in `index`."""
         count, _, categories = self.widths
         step = max(BLOCK_CELLS // max(count + len(categories), 1), 1024)
         if 0 < len(index) <= step and not store:  # One block needs no second pass, and no threads.
@@ -89,7 +90,7 @@ class Encoder(ABC):
         numbers = np.empty((0, count), np.float32)
         codes = empty((len(index), len(categories)), np.int32)
         if len(index):
-            with Warnings():  # One row shows the type: pixels stay bytes.
+            with Warnings():  # One row reveals the dtype, as pixels stay bytes.
                 numbers = empty((len(index), count), self._encode_block(rows, index[:1])[0].dtype)
 
         def fill(start: int) -> Warnings:
@@ -110,19 +111,19 @@ class Encoder(ABC):
 
     @abstractmethod
     def measure(self, rows: Rows, index: np.ndarray, codes: np.ndarray) -> dict[str, np.ndarray]:
-        """One float for each cell of these rows, for the summary. NaN is a blank."""
+        """Return one float for each cell of these rows, for the summary. NaN is missing."""
 
     @abstractmethod
     def from_measures(self, measured: dict[str, np.ndarray]) -> Features:
-        """Features that `measure` would turn into these values."""
+        """Return features that `measure` would turn into these values."""
 
     @abstractmethod
-    def onnx_inputs(self, graph: Any, dataset: DatasetConfig) -> tuple[Any, Any]:
-        """Declare a graph's inputs, and give their numbers and codes. Either may be None."""
+    def onnx_inputs(self, graph: Any, settings: DatasetConfig) -> tuple[Any, Any]:
+        """Declare an ONNX graph's inputs. Return the numbers and the codes, or None for each."""
 
     @abstractmethod
     def json_schema(self) -> dict[str, Any]:
-        """The JSON Schema of one row of a request, with an example."""
+        """Return the JSON Schema of one row of a request, with an example."""
 
     @abstractmethod
     def to_json(self) -> dict[str, Any]: ...

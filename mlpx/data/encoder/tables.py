@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.dataset import Source
+from mlpx.data.columns.registry import COLUMN_TYPES
+from mlpx.data.dataset import Dataset
 from mlpx.data.encoder.base import Encoder
 from mlpx.data.rows import Coded, Features, Rows, Values
 from mlpx.data.scaling import Scale, apply_scales
-from mlpx.data.schema import CategoryInput, Column, Input, Layout, NumberInput, Treatment
+from mlpx.data.schema import CategoryInput, Column, Input, NumberInput, Schema, Treatment
+from mlpx.data.stored_names import to_stored
 from mlpx.data.text.model import TextModel
-from mlpx.data.text.values import Texts, scored, stand_ins
+from mlpx.data.text.values import Texts, background_texts, scored
 from mlpx.errors import UsageError, listed, quoted
 from mlpx.warnings import ShiftWarning, add_warning
 
@@ -24,21 +26,20 @@ RARE = "\0"  # A category that is in no vocabulary.
 
 
 @cache
-def _column_type(name: str) -> "ColumnKind":
-    from mlpx.data.columns.registry import KINDS  # It imports polars, which arrays never need.
+def _column_type(name: str) -> "ColumnType":
 
-    return KINDS[name]
+    return COLUMN_TYPES[name]
 
 
 if TYPE_CHECKING:
-    from mlpx.data.columns.base import ColumnKind
+    from mlpx.data.columns.base import ColumnType
 
 
 @dataclass(frozen=True)
 class TableEncoder(Encoder):
-    """It holds the table's schema, by which later files are read."""
+    """Holds the table's schema, by which later files are read, and its fitted inputs."""
 
-    layout: Layout
+    schema: Schema
     numbers: list[NumberInput]  # The continuous ones come first.
     categories: list[CategoryInput]
     texts: list[TextModel]  # Their scores are among the numbers.
@@ -47,43 +48,43 @@ class TableEncoder(Encoder):
     @classmethod
     def fit(
         cls,
-        source: Source,
+        dataset: Dataset,
         train: np.ndarray,
         scaling: str,
         treatment: Callable[[Column, np.ndarray], Treatment],
     ) -> Self:
-        """`treatment` is asked about each column of numbers or dates, with its training values."""
-        layout, rows = source.layout, source.rows
-        assert layout
+        """Fit to the training rows. `treatment` decides how each numeric column extrapolates."""
+        schema, rows = dataset.schema, dataset.rows
+        assert schema
 
         def fit_column(column: Column) -> list[Input]:
             values = rows.columns[column.name][train]
             how: Treatment = "usual"
             if not isinstance(values, Coded):
-                how = treatment(column, column.without_suspects(values))
-            return _column_type(column.kind).fit(column, values, scaling, how)
+                how = treatment(column, column.without_possible_codes(values))
+            return _column_type(column.type).fit(column, values, scaling, how)
 
-        # By name, so that the order of a file's columns changes nothing.
-        by_name = sorted(layout.used_features, key=lambda column: column.name)
-        with ThreadPoolExecutor(source.store.threads) as pool:
+        # Sort by name, so that the order of a file's columns changes nothing.
+        by_name = sorted(schema.used_features, key=lambda column: column.name)
+        with ThreadPoolExecutor(dataset.store.threads) as pool:
             inputs = list(chain.from_iterable(pool.map(fit_column, by_name)))
         used = {each.column for each in inputs}
         columns = [
             c
-            if c.kind == "ignored" or c.name in used
+            if c.type == "ignored" or c.name in used
             else replace(
-                c, kind="ignored", reason=_column_type(c.kind).why_no_inputs, read_as=c.kind
+                c, type="ignored", reason=_column_type(c.type).why_no_inputs, read_as=c.type
             )
-            for c in layout.features
+            for c in schema.features
         ]
         if not used:
             reasons = listed(f"{quoted(column.name)}: {column.reason}" for column in columns)
             raise UsageError(
-                f"{source.name} has no column to learn from.", reasons or "It has only the target."
+                f"{dataset.name} has no column to learn from.", reasons or "It has only the target."
             )
         numbers = [each for each in inputs if isinstance(each, NumberInput)]
         return cls(
-            replace(layout, features=columns),
+            replace(schema, features=columns),
             sorted(numbers, key=lambda number: not number.scale.continuous),
             [each for each in inputs if isinstance(each, CategoryInput)],
             [each for each in inputs if isinstance(each, TextModel)],
@@ -105,7 +106,7 @@ class TableEncoder(Encoder):
 
     @property
     def columns(self) -> list[Column]:
-        return self.layout.features
+        return self.schema.features
 
     @property
     def vocabularies(self) -> dict[str, list[str]]:
@@ -117,7 +118,7 @@ class TableEncoder(Encoder):
 
     @cached_property
     def _used(self) -> dict[str, Column]:
-        return {column.name: column for column in self.layout.used_features}
+        return {column.name: column for column in self.schema.used_features}
 
     def _encode_block(self, rows: Rows, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         numbers = np.empty((len(self.numbers), len(index)), np.float32)
@@ -128,7 +129,7 @@ class TableEncoder(Encoder):
         for fitted, out in zip(inputs, chain(numbers, codes), strict=True):
             column = self._used[name := fitted.column]
             values = texts[name] if name in texts else features[name][index]
-            out[:] = _column_type(column.kind).encode(column, fitted, values)
+            out[:] = _column_type(column.type).encode(column, fitted, values)
             if name not in flagged and not isinstance(values, Coded):
                 if blanks := np.count_nonzero(np.isnan(values)):
                     blank = f"{quoted(name)} is missing, unlike in training, and takes the median"
@@ -137,7 +138,7 @@ class TableEncoder(Encoder):
         return numbers.T, codes.T
 
     def measure(self, rows: Rows, index: np.ndarray, codes: np.ndarray) -> dict[str, np.ndarray]:
-        """A category is measured by its code, and text by its length."""
+        """Measure a category by its code, and text by its length."""
         coded, found = dict(zip(self.vocabularies, codes.T, strict=True)), {}
         for name in self._used:
             values = rows.columns[name][index]
@@ -152,21 +153,21 @@ class TableEncoder(Encoder):
         for name, keys in self.vocabularies.items():
             codes = np.nan_to_num(measured[name], nan=-1).astype(np.int32)
             features[name] = Coded(codes, [RARE, *keys])
-        return features | {m.column: stand_ins(m, measured[m.column]) for m in self.texts}
+        return features | {m.column: background_texts(m, measured[m.column]) for m in self.texts}
 
-    def onnx_inputs(self, graph: Any, dataset: DatasetConfig) -> tuple[Any, Any]:
+    def onnx_inputs(self, graph: Any, settings: DatasetConfig) -> tuple[Any, Any]:
         from mlpx.data.columns.cells import missing_by_column
 
-        missing = missing_by_column(dataset.missing, self.layout.names)
+        missing = missing_by_column(settings.missing, self.schema.names)
         raw = {
-            name: _column_type(column.kind).onnx_input(graph, column, missing[name])
+            name: _column_type(column.type).onnx_input(graph, column, missing[name])
             for name, column in self._used.items()
         }
 
         def joined(inputs: Sequence[Input]) -> Any:
             pairs = ((self._used[fitted.column], fitted) for fitted in inputs)
             parts = [
-                _column_type(c.kind).onnx_encode(c, fitted, raw[c.name], missing[c.name])
+                _column_type(c.type).onnx_encode(c, fitted, raw[c.name], missing[c.name])
                 for c, fitted in pairs
             ]
             return parts[0].__array_namespace__().concat(parts, axis=1) if parts else None
@@ -178,7 +179,7 @@ class TableEncoder(Encoder):
         inputs: list[Input] = [*self.numbers, *self.categories]
         first = {fitted.column: fitted for fitted in reversed(inputs)}
         first |= {number.column: number for number in self.numbers if number.part == "value"}
-        cells = {n: _column_type(c.kind).json_schema(first[n]) for n, c in self._used.items()}
+        cells = {n: _column_type(c.type).json_schema(first[n]) for n, c in self._used.items()}
         about = "A row is an object with all these columns; null is a blank. Others are ignored."
         return {
             "type": "object",
@@ -191,15 +192,15 @@ class TableEncoder(Encoder):
         }
 
     def to_json(self) -> dict[str, Any]:
-        inputs = asdict(self)
-        layout, mean_weight = inputs.pop("layout"), inputs.pop("mean_weight")
-        return {"inputs": inputs, "layout": layout, "mean_weight": mean_weight}
+        inputs = asdict(self, dict_factory=to_stored)
+        schema, mean_weight = inputs.pop("schema"), inputs.pop("mean_weight")
+        return {"inputs": inputs, "layout": schema, "mean_weight": mean_weight}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         inputs = stored["inputs"]
         return cls(
-            Layout.from_json(stored["layout"]),
+            Schema.from_json(stored["layout"]),
             [NumberInput(**each | {"scale": Scale(**each["scale"])}) for each in inputs["numbers"]],
             [CategoryInput(**each) for each in inputs["categories"]],
             [TextModel(**each) for each in inputs.get("texts", ())],

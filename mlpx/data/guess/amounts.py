@@ -1,6 +1,6 @@
-"""Reads some of a table's columns as amounts, for the search for totals.
+"""Reads some of a table's columns as amounts, in order to find rows of totals.
 
-They need only add up, so they are read leniently, whatever their currency or unit.
+The amounts only need to add up, so they are read leniently, whatever their currency or unit.
 """
 
 import numpy as np
@@ -18,23 +18,23 @@ _DECIMAL_POINT = r"\.(\d\d?|\d{4,})\D*$|,\d{3}[.,]|^\D*0\."
 
 
 class AmountReader:
-    """Chooses the columns to look at from some rows of a table, and reads them in any batch."""
+    """Chooses columns from a sample of a table's rows, and reads them in any batch."""
 
-    def __init__(self, sheet: Sheet, dataset: DatasetConfig, cells: pl.DataFrame) -> None:
+    def __init__(self, sheet: Sheet, settings: DatasetConfig, cells: pl.DataFrame) -> None:
         half = SURVEYED_COLUMNS // 2
         surveyed = [
-            place
-            for place, kind in enumerate(cells.dtypes)
-            if (place < half or place >= cells.width - half)
-            and not kind.is_nested()
-            and kind not in (pl.Binary, pl.Object, pl.Duration)
+            position
+            for position, dtype in enumerate(cells.dtypes)
+            if (position < half or position >= cells.width - half)
+            and not dtype.is_nested()
+            and dtype not in (pl.Binary, pl.Object, pl.Duration)
         ]
-        self.marks: dict[int, str] = {}  # The decimal mark of each column of numbers, by place.
-        self.label_places: list[int] = []
+        self.marks: dict[int, str] = {}  # The decimal mark of each numeric column, by position.
+        self.label_positions: list[int] = []
         if not surveyed:
             return
         rows = np.unique(np.linspace(0, len(cells) - 1, SAMPLE_ROWS).astype(int))
-        sample = [cells.to_series(place).gather(rows).cast(pl.String) for place in surveyed]
+        sample = [cells.to_series(position).gather(rows).cast(pl.String) for position in surveyed]
         text = pl.concat([column.alias("") for column in sample]).str.strip_chars().fill_null("")
 
         def where(found: pl.Series) -> np.ndarray:
@@ -46,9 +46,9 @@ class AmountReader:
         commas, points = (
             where(text.str.contains(mark)).sum(1) for mark in (_DECIMAL_COMMA, _DECIMAL_POINT)
         )
-        in_doubt = dataset.decimal or ("," if sheet.separator == ";" else ".")
+        in_doubt = settings.decimal or ("," if sheet.separator == ";" else ".")
         numeric = amounts.sum(1) > 0.6 * filled.sum(1)
-        # A closing total often fills only some columns, so those of the last row come first.
+        # A final total often fills only some columns, so prefer those filled in the last row.
         for n in sorted(np.flatnonzero(numeric), key=lambda n: (not amounts[n, -1], -n))[
             :AMOUNT_COLUMNS
         ]:
@@ -56,14 +56,14 @@ class AmountReader:
             self.marks[surveyed[n]] = mark
         labels = np.flatnonzero(~numeric & filled.any(1))[:LABEL_COLUMNS]
         # A label may also stand in a first column of numbers, such as years or IDs.
-        self.label_places = sorted({surveyed[0], *(surveyed[n] for n in labels)})
+        self.label_positions = sorted({surveyed[0], *(surveyed[n] for n in labels)})
 
     def read(self, cells: pl.DataFrame) -> np.ndarray:
-        """A column for each of `marks`, with NaN where a cell is no number."""
-        return np.column_stack([self._numbers(cells, place) for place in self.marks])
+        """Return a column for each of `marks`, with NaN where a cell is not a number."""
+        return np.column_stack([self._numbers(cells, position) for position in self.marks])
 
-    def _numbers(self, cells: pl.DataFrame, place: int) -> np.ndarray:
-        column, mark = cells.to_series(place), self.marks[place]
+    def _numbers(self, cells: pl.DataFrame, position: int) -> np.ndarray:
+        column, mark = cells.to_series(position), self.marks[position]
         if column.dtype.is_numeric():
             values = column.cast(pl.Float64)
         else:
@@ -75,7 +75,7 @@ class AmountReader:
                 rest = (values.is_null() & text.is_not_null()).arg_true()
                 values = values.scatter(rest, _lenient_numbers(text.gather(rest), mark))
         numbers = values.to_numpy()
-        return np.where(np.abs(numbers) < 1e15, numbers, np.nan)  # Larger ones are codes.
+        return np.where(np.abs(numbers) < 1e15, numbers, np.nan)  # Larger numbers are IDs.
 
 
 def _lenient_numbers(text: pl.Series, mark: str) -> pl.Series:

@@ -1,4 +1,4 @@
-"""Guesses which columns name things rather than measure them: IDs, row counters and codes."""
+"""Guesses which columns identify things rather than measure them: IDs, counters and codes."""
 
 import re
 
@@ -9,20 +9,21 @@ from mlpx.data.rows import EXACT_LIMIT, Coded, Values
 from mlpx.data.schema import Column
 from mlpx.data.statistics import could_be_codes, spaced_name
 
-# These name an individual even as a bare word. An engine or a meter does so only with its number.
-INDIVIDUAL = (
+# These words identify a group on their own. "Engine" or "meter" does so only with "id" or "no".
+GROUP_WORDS = (
     "patient|subj|subject|participant|respondent|person|individual|customer|cust|client|user|member"
     "|employee|worker|student|player|speaker|household|family|child|animal|rat|mouse|chick|device"
     "|sensor|serial|mrn|imei"
 )
 ID = re.compile(
     r"(.* )?(id|[pug]id|[gu]uid)|id .*"
-    rf"|(.* )?({INDIVIDUAL}|account|machine|engine|meter|vehicle) ?(id|no|nr|num|number|code|key)"
+    rf"|(.* )?({GROUP_WORDS}|account|machine|engine|meter|vehicle) ?(id|no|nr|num|number|code|key)"
 )
 COUNTER = re.compile(r"(row ?)?(index|idx|no|nr|number|names?)|unnamed|row|obs|s no|sr no|")
 CODE = re.compile(r"(?!.*\bof\b)(.* )?(code|zip|zipcode|postcode|postal|fips|sku)")
-FEWEST_ROWS = 10
-UNIQUE_IDS = 0.975  # With fewer distinct values, enough of a column's IDs recur to be groups.
+MIN_ROWS = 10
+# With a smaller share of distinct values, a column's IDs repeat enough to be groups.
+UNIQUE_IDS = 0.975
 UNIQUE_NAMES = 0.9
 
 
@@ -31,13 +32,13 @@ def is_id_name(name: str) -> bool:
 
 
 def guess_unique_id(column: Column, values: Values, unnamed: bool) -> Guess | None:
-    """From such a column, a model could only learn its training rows by heart."""
+    """Find a column of unique IDs, from which a model could only memorise its training rows."""
     present, named = len(values) - column.missing, is_id_name(column.name)
-    if column.kind == "categorical":
+    if column.type == "categorical":
         assert isinstance(values, Coded)
         unique = len(values.keys) > max(present * (UNIQUE_IDS if named else UNIQUE_NAMES), 5)
         keeps = "dataset.categorical"
-    elif column.kind == "numeric" and present >= FEWEST_ROWS and could_be_codes(values):
+    elif column.type == "numeric" and present >= MIN_ROWS and could_be_codes(values):
         if not (named or unnamed or _is_counter_name(column.name)):
             return None
         numbers = np.asarray(values)
@@ -52,8 +53,8 @@ def guess_unique_id(column: Column, values: Values, unnamed: bool) -> Guess | No
 
 
 def guess_codes(column: Column, values: Values) -> Guess | None:
-    """Shop 17 is not more than shop 16, so whole numbers that are codes become categories."""
-    if column.kind != "numeric" or column.units or column.truths:
+    """Find whole numbers that are codes, and so categories: shop 17 is not more than shop 16."""
+    if column.type != "numeric" or column.units or column.truths:
         return None
     numbers, named = np.asarray(values), is_id_name(column.name)
     if named or CODE.fullmatch(spaced_name(column.name)):

@@ -18,8 +18,8 @@ ANSWER_LETTERS = set("yntfmuxsl")  # Yes or no, true or false, sexes and sizes.
 
 
 def guess_case(column: Column, values: Coded, cells: Cells) -> tuple[Column, Coded, Guess | None]:
-    """`values` are as they were spelt. There is a guess only if it merges some of them."""
-    typed = cells.file.dataset.merge_case
+    """Merge categories by letter case if that is right. There is a guess only if some merge."""
+    typed = cells.file.settings.merge_case
     if typed is False or (typed is None and _are_codes(values)):
         return column, values, None
     column, merged = Categorical().merging(column, cells, values, cased=False)
@@ -32,7 +32,7 @@ def guess_case(column: Column, values: Coded, cells: Cells) -> tuple[Column, Cod
 
 
 def _are_codes(values: Coded) -> bool:
-    """Whether the categories are plainly codes in which letter case has a meaning."""
+    """Return whether the categories are clearly codes in which letter case has a meaning."""
     keys = pl.Series(values.keys, dtype=pl.String)
     short = keys.str.contains(r"^(\S{1,4}|\S*\d\S*)$")
     if short.sum() < max(len(keys) * 0.9, 1):
@@ -43,10 +43,10 @@ def _are_codes(values: Coded) -> bool:
     forms = folded(keys, cased=False)
     counts = np.bincount(values.codes + 1, minlength=len(keys) + 1)[1:]
     twins = defaultdict(list)
-    for place in forms.is_duplicated().arg_true():
-        twins[forms[place]].append(counts[place])
+    for position in forms.is_duplicated().arg_true():
+        twins[forms[position]].append(counts[position])
     letters = all(re.fullmatch(r"\d*(\D)\1?\d*", form) for form in twins)
-    answers = len(twins) < 4 and set(forms) <= ANSWER_LETTERS
-    # A spelling that few rows have is a slip.
+    survey_answers = len(twins) < 4 and set(forms) <= ANSWER_LETTERS
+    # A spelling that few rows have is a typing error.
     deliberate = [min(rows) > sum(rows) / 10 for rows in twins.values()]
-    return letters and not answers and sum(deliberate) > len(twins) / 2
+    return letters and not survey_answers and sum(deliberate) > len(twins) / 2

@@ -1,7 +1,7 @@
-"""Finds values that may be codes for "missing", such as -999.
+"""Finds missing-value codes, or sentinels, such as -999.
 
-A code recurs at an end of its column, apart from the other values, and is written like one. A price
-of 999 passes that test too. So in a feature it gets a flag of its own, from which a network can
+A code repeats at one end of its column, far from the other values, and looks like a code. A price
+of 999 passes that test too. So in a feature it gets its own indicator, from which a network can
 learn either reading, and in a target it is left out only where no other reading is plausible.
 """
 
@@ -14,7 +14,7 @@ import numpy as np
 from mlpx.config.guess import Guess
 from mlpx.data.columns.cells import FileContext
 from mlpx.data.columns.date import DAY, PERIODS
-from mlpx.data.columns.registry import KINDS
+from mlpx.data.columns.registry import COLUMN_TYPES
 from mlpx.data.columns.targets import CLASS_WORDS
 from mlpx.data.rows import Coded, Values, number_key
 from mlpx.data.schema import Column
@@ -22,11 +22,11 @@ from mlpx.errors import UsageError, counted, listed, quoted
 from mlpx.tables.sheet import MISSING_WORDS
 
 SETTING, OVERRULE = "dataset.find_markers", "dataset.find_markers=false"
-FEW_LABELS = 0.1  # In a larger share of the targets, NA may as well be North America.
-FEWEST_ROWS = 3
-MOST_CODES = 5  # At each end, as in a survey's 995 to 999.
+FEW_LABELS = 0.1  # In a larger share of the targets, NA may well mean North America.
+MIN_ROWS = 3
+MAX_CODES = 5  # At each end, as in a survey's 995 to 999.
 VARIED = 10  # With fewer other values than this, a column's range says little.
-FILL_VALUE = 1e19  # Scientific formats write the likes of 1e20 and -3.4e38.
+FILL_VALUE = 1e19  # Scientific formats use fill values such as 1e20 and -3.4e38.
 # Nines and their neighbours, repeated digits, and the ends of integer types.
 _CLASSIC = re.compile(
     r"-?(9+(\.9+)?|9+[5-8]|99+0|99+\.[5-8]|([5-8])\3+|3276[78]|65535|214748364[78])"
@@ -40,18 +40,18 @@ EPOCHS = ("1800-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01", 
 def guess_in_feature(
     column: Column, values: Values, file: FileContext
 ) -> tuple[Column, Guess | None]:
-    if file.dataset.find_markers is False or not (codes := _codes(column, values)):
+    if file.settings.find_markers is False or not (codes := _codes(column, values)):
         return column, None
-    reason = "may mean missing, and so gets a flag of its own"
+    reason = "may mean missing, and so gets its own indicator input"
     guess = Guess(SETTING, True, reason, OVERRULE, _spelt(column, codes))
-    return replace(column, suspects=codes), guess
+    return replace(column, possible_codes=codes), guess
 
 
 def guess_in_target(
     column: Column, values: Values, file: FileContext, in_features: Collection[float]
 ) -> tuple[Column, Guess | None]:
-    """Call this once the features are read, as they show how the file writes "missing"."""
-    if (typed := file.dataset.find_markers) is False:
+    """Find the target's codes. Read the features first, as they may use the same ones."""
+    if (typed := file.settings.find_markers) is False:
         return column, None
     if isinstance(values, Coded):
         words = _missing_labels(values, MISSING_WORDS if typed else file.missing_words)
@@ -61,7 +61,7 @@ def guess_in_target(
         found = f"{listed(map(quoted, words))} in {quoted(column.name)}"
         # Beside EU and AS, it is North America even if it is rare.
         spelt_alike = all(key.isupper() and len(key) == len(words[0]) for key in values.keys)
-        certain = rows < max(FEW_LABELS * len(values) * (not spelt_alike), FEWEST_ROWS)
+        certain = rows < max(FEW_LABELS * len(values) * (not spelt_alike), MIN_ROWS)
         changed = replace(column, missing_words=words)
     else:
         if not (codes := _codes(column, values)):
@@ -69,18 +69,16 @@ def guess_in_target(
         rows, found = int((coded := np.isin(values, codes)).sum()), _spelt(column, codes)
         # A lost stake of -100 is real. The same -200 in a feature too is the file's convention.
         written = all(code < 0 and (_is_classic(code) or code in in_features) for code in codes)
-        certain, changed = (
-            written and np.nanmin(values[~coded]) >= 0,
-            replace(column, markers=codes),
-        )
+        certain = written and np.nanmin(values[~coded]) >= 0
+        changed = replace(column, missing_codes=codes)
     if typed or (certain and not file.sheet.frame):
         reason = f"{found} means missing, which leaves out {counted(rows, 'row')}"
         return changed, Guess(SETTING, True, reason, OVERRULE)
-    doubt = f"{found}, the target, may be real or may mean missing ({counted(rows, 'row')})."
+    warning = f"{found}, the target, may be real or may mean missing ({counted(rows, 'row')})."
     leave_out = f"To leave those rows out, add: {SETTING}=true"
     if file.sheet.frame:
-        return replace(column, doubt=f"{doubt} It is taken as real. {leave_out}"), None
-    raise UsageError(f"{file.sheet.path}: {doubt}", leave_out, f"If it is real, add: {OVERRULE}")
+        return replace(column, warning=f"{warning} It is taken as real. {leave_out}"), None
+    raise UsageError(f"{file.sheet.path}: {warning}", leave_out, f"If it is real, add: {OVERRULE}")
 
 
 def _missing_labels(values: Coded, written: Collection[str]) -> tuple[str, ...]:
@@ -90,12 +88,12 @@ def _missing_labels(values: Coded, written: Collection[str]) -> tuple[str, ...]:
 
 
 def _spelt(column: Column, codes: Collection[float]) -> str:
-    spell = getattr(KINDS[column.kind], "spell", number_key)
+    spell = getattr(COLUMN_TYPES[column.type], "spell", number_key)
     return f"{listed(map(spell, codes))} in {quoted(column.name)}"
 
 
 def _codes(column: Column, values: Values) -> tuple[float, ...]:
-    find = {"numeric": _number_codes, "date": _date_codes}.get(column.kind)
+    find = {"numeric": _number_codes, "date": _date_codes}.get(column.type)
     return tuple(find(np.asarray(values))) if find else ()
 
 
@@ -106,19 +104,19 @@ def _date_codes(values: np.ndarray) -> list[float]:
         return []
     found, counts = np.unique(values[suspect], return_counts=True)
     gap = np.maximum(others.min() - found, found - others.max())
-    return found[(counts >= FEWEST_ROWS) & (gap > 20 * PERIODS["year"])].tolist()
+    return found[(counts >= MIN_ROWS) & (gap > 20 * PERIODS["year"])].tolist()
 
 
 def _number_codes(values: np.ndarray) -> list[float]:
     if not any(_looks_like_code(end.reduce(values)) for end in (np.fmin, np.fmax)):
-        return []  # This spares most columns a sort.
+        return []  # This saves sorting most columns.
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     found: list[float] = []
     for side in (1, -1):
         inward, rows = distinct[::side], counts[::side]
-        for size in range(min(MOST_CODES, len(inward) - 2), 0, -1):
+        for size in range(min(MAX_CODES, len(inward) - 2), 0, -1):
             group, rest = inward[:size], _without_far_end(inward[size:], rows[size:])
-            if rows[:size].sum() < FEWEST_ROWS or not all(map(_looks_like_code, group)):
+            if rows[:size].sum() < MIN_ROWS or not all(map(_looks_like_code, group)):
                 continue
             if size > 1 and abs(group[0] - group[-1]) > 100 * abs(group[-1] - rest[0]):
                 continue  # The innermost is nearer to the values than to the codes.
@@ -139,16 +137,16 @@ def _looks_like_code(value: float) -> bool:
 
 
 def _without_far_end(inward: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The other values, without the codes or the few outliers that the other end may have."""
+    """Drop the codes or the few outliers at the other end of the values."""
     end = len(inward)
-    while end > max(len(inward) - MOST_CODES, VARIED) and _looks_like_code(inward[end - 1]):
+    while end > max(len(inward) - MAX_CODES, VARIED) and _looks_like_code(inward[end - 1]):
         end -= 1
     passed = rows[:end].cumsum()
     return inward[: max(int(passed.searchsorted(passed[-1] * 0.995)) + 1, min(end, VARIED))]
 
 
 def _is_far(value: float, rest: np.ndarray) -> bool:
-    """Whether the gap to the other values, of which `rest[0]` is the nearest, is beyond chance."""
+    """Return whether a value is too far from the `rest`, nearest first, to be one of them."""
     gap, span = abs(value - rest[0]), abs(rest[0] - rest[-1])
     if 0 < value < rest[0]:  # A small amount among large ones.
         return False
@@ -164,6 +162,6 @@ def _is_far(value: float, rest: np.ndarray) -> bool:
 
 
 def _breaks_scale(value: float, rest: np.ndarray, spike: bool) -> bool:
-    """Whether a negative value, below others that are all 0 or more, is no next step of theirs."""
+    """Return whether a negative value is too far below non-negative ones to be their next step."""
     step = np.median(np.diff(rest[:VARIED]))
     return len(rest) >= VARIED and (spike or rest[0] - value > 4 * step)

@@ -7,7 +7,8 @@ import numpy as np
 from mlpx.config.guess import Guess
 from mlpx.data.statistics import spaced_name
 
-FEW_CLASSES = 5  # So few whole numbers are classes, unless the name says counts.
+# Up to this many distinct whole numbers are classes, unless the name says they are counts.
+FEW_CLASSES = 5
 CLASS_NAME = re.compile(
     r"(.* )?(class(es)?|labels?|digits?|categor(y|ies)|type|cluster|code|segment|species|stage)"
     r"( (id|no|nr|index|idx))?"
@@ -25,7 +26,7 @@ AMOUNT_NAME = re.compile(
 
 
 def are_classes(name: str, values: np.ndarray, rows: int, arrays: bool) -> tuple[bool, str]:
-    """Whether a target with these distinct, rising numbers holds classes, and a clause on why."""
+    """Return whether a target with these sorted, distinct numbers holds classes, and why."""
     words = spaced_name(name)
     if len(values) == 2:
         return True, ""
@@ -43,14 +44,14 @@ def are_classes(name: str, values: np.ndarray, rows: int, arrays: bool) -> tuple
 
 
 def guess_floor(name: str, values: np.ndarray) -> Guess | None:
-    """Whether predictions stop at zero. That no training row is negative does not show it."""
+    """Guess whether to clip predictions at zero. Having no negative training row is not enough."""
     words = spaced_name(name)
     if values.min() < 0 or SIGNED_NAME.search(words):
         return None
     if AMOUNT_NAME.search(words) or COUNT_NAME.search(words):
         why = "is named as an amount"
     elif np.mean(values == 0) > 0.02 or values.std() > 1.5 * values.mean():
-        why = "piles up at zero"
+        why = "is often at or near zero"
     else:
         return None
     reason = f"predictions stop at zero, for a target that {why} and is never negative"

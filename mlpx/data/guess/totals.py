@@ -1,6 +1,6 @@
-"""Finds rows of totals, on proof alone: a total is the sum of a run of rows above it.
+"""Finds rows of totals, by checking that they are the sum of a run of rows above them.
 
-A run starts at the top of the table, or after an earlier total. One column that adds up is proof
+A run starts at the top of the table, or after an earlier total. One column that adds up is enough
 if a label calls the row a total. Without a label it takes two. Small sums prove nothing.
 """
 
@@ -23,41 +23,41 @@ TOTAL = (
     "|[合总總小総][计計]|[합소총]계"
 )
 TOTAL_OR_MEAN = rf"{TOTAL}|^\W*({_MEAN})\b|\b({_MEAN})\W*$"
-FEWEST_TERMS = 3  # Without a label, as 10, 20, 30 add up too.
+MIN_TERMS = 3  # The fewest terms in a sum without a label, since 10, 20, 30 add up too.
 SMALL_SUM = 20  # In units of its last digit. Near a run's start, smaller sums match by chance.
-MOST_LEVELS = 6  # Of subtotals within subtotals.
-MOST_DECIMALS = 6
+MAX_LEVELS = 6  # The most levels of nested subtotals.
+MAX_DECIMALS = 6
 FIRST_WINDOW, LARGEST_WINDOW = 64, 2**14
 
 
 class TotalsFinder:
-    """Is shown each batch of one table in turn, and picks out its totals."""
+    """Takes each batch of one table in turn, and finds its totals."""
 
-    def __init__(self, sheet: Sheet, dataset: DatasetConfig, first: Batch) -> None:
-        self._reader = AmountReader(sheet, dataset, first.cells)
+    def __init__(self, sheet: Sheet, settings: DatasetConfig, first: Batch) -> None:
+        self._reader = AmountReader(sheet, settings, first.cells)
         # For each open run, innermost first: its sums, and how many of their terms are not zero.
         self._runs = np.zeros((1, 2, len(self._reader.marks)))
 
     def labelled(self, batch: Batch, label: str = TOTAL_OR_MEAN) -> np.ndarray:
         flags = np.zeros(len(batch.lines), bool)
-        for place in self._reader.label_places if self._reader.marks else ():
-            if (cells := batch.cells.to_series(place)).dtype in (pl.String, pl.Categorical):
+        for position in self._reader.label_positions if self._reader.marks else ():
+            if (cells := batch.cells.to_series(position)).dtype in (pl.String, pl.Categorical):
                 flags |= cells.cast(pl.String).str.contains(label).fill_null(False).to_numpy()
         return flags
 
     def proven(self, batch: Batch) -> np.ndarray:
-        """Flags the totals. A label whose rows mostly do not add up is only a category."""
+        """Flag the totals. A label whose rows mostly do not add up is only a category."""
         if not self._reader.marks:
             return np.zeros(len(batch.lines), bool)
         numbers, runs = np.nan_to_num(self._reader.read(batch.cells)), self._runs.copy()
         found = self._search(numbers, labelled := self.labelled(batch, TOTAL))
-        if (labelled & ~found).sum() > max((labelled & found).sum(), FEWEST_TERMS):
+        if (labelled & ~found).sum() > max((labelled & found).sum(), MIN_TERMS):
             self._runs = runs
             return self._search(numbers, np.zeros_like(labelled))
         return found
 
     def _search(self, numbers: np.ndarray, labelled: np.ndarray) -> np.ndarray:
-        """A total ends its run, so the search goes a window at a time."""
+        """Search a window at a time, since each total that is found starts a new run."""
         flags = np.zeros(len(numbers), bool)
         # In a series that doubles, every number is the sum of those before it.
         doubled = np.isclose(numbers, 2 * np.roll(numbers, 1, axis=0)).all(1) & ~labelled
@@ -81,21 +81,21 @@ class TotalsFinder:
         return flags
 
     def _close(self, level: int) -> None:
-        """Start this run anew, with those inside it. The run from the table's top stays open."""
+        """Restart this run and those nested in it. The run from the top of the table stays open."""
         if level == len(self._runs) - 1:
-            level = min(level, MOST_LEVELS - 1)
+            level = min(level, MAX_LEVELS - 1)
             self._runs = np.concatenate([self._runs[: level + 1], self._runs[-1:]])
         self._runs[: level + 1] = 0
 
 
 def _adds_up(numbers: np.ndarray, labelled: np.ndarray, runs: np.ndarray) -> np.ndarray:
-    """Flags the rows whose numbers are the sums of their `runs`, to their last written digit."""
+    """Flag the rows whose numbers are the sums of their `runs`, to the last written digit."""
     error = np.abs(numbers - runs[:, 0]) - 1e-7 * np.abs(numbers)
     near = ((error <= 0.5) & (numbers != 0)).sum(1) >= 2
     flags, rows = np.zeros(len(numbers), bool), np.flatnonzero(near | labelled)
     numbers, error, terms, labelled = numbers[rows], error[rows], runs[rows, 1], labelled[rows]
-    digit = np.full(numbers.shape, 10.0**-MOST_DECIMALS)
-    for decimals in reversed(range(MOST_DECIMALS)):
+    digit = np.full(numbers.shape, 10.0**-MAX_DECIMALS)
+    for decimals in reversed(range(MAX_DECIMALS)):
         digit[np.abs(numbers - numbers.round(decimals)) < 1e-9] = 10.0**-decimals
     # A spreadsheet adds up the exact amounts, and then saves each of them rounded.
     rounding = np.sqrt(terms) * (labelled[:, None] & (digit < 1))
@@ -103,6 +103,6 @@ def _adds_up(numbers: np.ndarray, labelled: np.ndarray, runs: np.ndarray) -> np.
     matches, filled = equal.sum(1), (numbers != 0).sum(1)
     large = np.abs(numbers) >= SMALL_SUM * digit
     by_label = (equal & (terms > 1) & large).any(1) | (matches == np.maximum(filled, 1))
-    by_numbers = ((equal & (terms >= FEWEST_TERMS) & large).sum(1) >= 2) & (2 * matches >= filled)
+    by_numbers = ((equal & (terms >= MIN_TERMS) & large).sum(1) >= 2) & (2 * matches >= filled)
     flags[rows] = np.where(labelled, by_label, by_numbers)
     return flags

@@ -1,14 +1,14 @@
-"""Finds rows that are given for scoring although the model learns from them.
+"""Finds overlap: rows that are given for scoring although they are also training rows.
 
-Coarse rows repeat by nature. Fresh rows match a training row about as often as training rows
-match each other, so that rate is the yardstick, unless the training rows hold copies themselves.
+Rows of coarse features repeat naturally. New rows match a training row about as often as training
+rows match each other, so that rate is the baseline, unless the training rows hold duplicates.
 """
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from mlpx.data.dataset import Source
+from mlpx.data.dataset import Dataset
 from mlpx.data.hashing import is_among, matrix_hashes, named_columns, row_hashes, table_hashes
 from mlpx.data.rows import Coded, Rows, Values
 from mlpx.data.split.duplicates import beyond_chance
@@ -16,25 +16,25 @@ from mlpx.data.statistics import sample_rows
 from mlpx.errors import UsageError, counted
 
 LARGELY = 0.5
-SURE = 3.5  # Standard errors.
+SURE = 3.5  # In standard errors.
 GLANCE_COLUMNS = 32
 
 
-def check_overlap(source: Source) -> None:
+def check_overlap(dataset: Dataset) -> None:
     """Refuse validation or test rows that are wholly or largely the training rows."""
-    for part, held in (("validation", source.validation), ("test", source.test)):
-        if held is not None and (seen := _overlap(source.rows, held)):
+    for part, held in (("validation", dataset.validation), ("test", dataset.test)):
+        if held is not None and (seen := _overlap(dataset.rows, held)):
             raise UsageError(
                 f"the {part} rows overlap the training rows: {seen:,} of "
-                f"{counted(held.count, 'row')} are also in {source.name}.",
-                f"A score on them would flatter. Give dataset.{part}_path other rows, or drop it.",
+                f"{counted(held.count, 'row')} are also in {dataset.name}.",
+                f"Their scores would be too good. Give dataset.{part}_path other rows, or drop it.",
             )
 
 
 def matches_beyond_chance(
     known: np.ndarray, hashes: np.ndarray, numbers: np.ndarray, codes: np.ndarray
 ) -> bool:
-    """Whether more of these rows' `hashes` are among the sorted `known` than chance explains."""
+    """Return whether more of these `hashes` are among the sorted `known` than chance explains."""
     if not len(known) or not (matched := is_among(hashes, known)).any():
         return False
     if np.array_equal(np.sort(hashes), known) or _excess(matched, known):
@@ -44,7 +44,7 @@ def matches_beyond_chance(
 
 
 def _overlap(train: Rows, held: Rows) -> int:
-    """How many held rows are training rows, or 0 if they are few or match by nature."""
+    """Count the held-out rows that are training rows, or 0 if they match only by chance."""
     if not held.count or not _alike_at_a_glance(train, held):
         return 0
     held = _in_terms_of(train, held)
@@ -68,7 +68,7 @@ def _overlap(train: Rows, held: Rows) -> int:
 
 
 def _alike_at_a_glance(train: Rows, held: Rows) -> bool:
-    """A few columns are enough to clear most files, at a fraction of the cost."""
+    """Compare a few columns, which clears most files at a fraction of the cost."""
     if isinstance(train.features, dict) and isinstance(held.features, dict):
         names = [n for n, v in train.features.items() if not isinstance(v, Coded)][:4]
         if not names:
@@ -81,7 +81,7 @@ def _alike_at_a_glance(train: Rows, held: Rows) -> bool:
         arrays = [np.asarray(rows.features).reshape(rows.count, -1) for rows in (train, held)]
         if arrays[0].shape[1] != arrays[1].shape[1]:
             return False
-        start = max(arrays[0].shape[1] - GLANCE_COLUMNS, 0) // 2  # Images are blank at the rim.
+        start = max(arrays[0].shape[1] - GLANCE_COLUMNS, 0) // 2  # Images are blank at their edges.
         glimpses = [array[:, start : start + GLANCE_COLUMNS] for array in arrays]
         dtype = np.result_type(*glimpses)
         known, hashes = (matrix_hashes(each.astype(dtype, copy=False)) for each in glimpses)
@@ -89,13 +89,13 @@ def _alike_at_a_glance(train: Rows, held: Rows) -> bool:
 
 
 def _in_terms_of(train: Rows, held: Rows) -> Rows:
-    """The held rows with the training file's codes for categories, or its type for arrays."""
+    """Convert held-out rows to the training file's category codes, or to its dtype."""
 
     def recoded(like: Values, values: Values) -> Values:
         if not isinstance(like, Coded) or not isinstance(values, Coded):
             return values
-        places = {key: n for n, key in enumerate(like.keys)}
-        codes = [places.get(key, len(places) + n) for n, key in enumerate(values.keys)]
+        positions = {key: n for n, key in enumerate(like.keys)}
+        codes = [positions.get(key, len(positions) + n) for n, key in enumerate(values.keys)]
         return Coded(np.array([*codes, -1])[values.codes], like.keys)
 
     features = held.features
@@ -107,7 +107,7 @@ def _in_terms_of(train: Rows, held: Rows) -> Rows:
 
 
 def _excess(matched: np.ndarray, known: np.ndarray) -> float:
-    """Of the rows that would not match by nature, the share that do; 0 if that may be luck."""
+    """Return the share of matches beyond the natural rate, or 0 if that is not significant."""
     repeat = known[1:] == known[:-1]
     repeated = np.count_nonzero(np.append(repeat, False) | np.append(False, repeat))
     natural = (repeated + 1) / (len(known) + 2)
@@ -123,7 +123,7 @@ def _are_copies(
     matched: np.ndarray,
     population: int,
 ) -> bool:
-    """Whether the matched rows are too unusual to match by chance. The arrays are aligned."""
+    """Return whether the matched rows are too unusual to match by chance."""
     sample = sample_rows(len(rows))
     distinct = sample[np.unique(hashes[sample], return_index=True)[1]]
     return beyond_chance(columns, rows[distinct], matched[distinct], population)

@@ -1,8 +1,8 @@
 """Reads rows that a program gives as dicts or lists, such as the JSON of a request.
 
-Each row is read as if it came alone, by training's conventions: none is taken for a header or for
-totals. Plain cells, such as a number or a known category, skip polars, whose calls would take a
-hundred times as long as the network does for one row.
+Each row is read on its own, by training's conventions, and none is taken for a header or a total.
+Plain cells, such as a number or a known category, take a fast path around polars, whose calls would
+take a hundred times as long as the network does for one row.
 """
 
 import math
@@ -19,8 +19,8 @@ import polars as pl
 
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.columns.cells import Cells, FileContext, missing_by_column
-from mlpx.data.columns.number_text import marker_numbers
-from mlpx.data.columns.registry import KINDS, parse
+from mlpx.data.columns.number_text import numeric_missing_codes
+from mlpx.data.columns.registry import COLUMN_TYPES, parse
 from mlpx.data.columns.scalar import Scalar
 from mlpx.data.encoder.tables import TableEncoder
 from mlpx.data.rows import LARGEST_NUMBER, Coded, Rows, Values
@@ -41,16 +41,16 @@ class RowError(UsageError):
 
 
 class RowReader:
-    """Reads rows for one table model. It keeps nothing from one call to the next."""
+    """Reads rows for one table model. It keeps no state between calls."""
 
-    def __init__(self, encoder: TableEncoder, dataset: DatasetConfig) -> None:
-        self._layout, self._dataset = encoder.layout, dataset
-        self.columns = encoder.layout.used_features
-        self._missing = missing_by_column(dataset.missing, encoder.layout.names)
+    def __init__(self, encoder: TableEncoder, settings: DatasetConfig) -> None:
+        self._schema, self._settings = encoder.schema, settings
+        self.columns = encoder.schema.used_features
+        self._missing = missing_by_column(settings.missing, encoder.schema.names)
         parts = (folded(column.name).split(".") for column in self.columns)
         self._nests = {".".join(each[:end]) for each in parts for end in range(1, len(each))}
-        self._markers = {
-            column.name: {*column.markers, *marker_numbers(self._missing[column.name])}
+        self._missing_codes = {
+            column.name: {*column.missing_codes, *numeric_missing_codes(self._missing[column.name])}
             for column in self.columns
         }
         self._known = {
@@ -67,7 +67,7 @@ class RowReader:
         return Rows(len(rows), features, lines=np.arange(1, len(rows) + 1))
 
     def read_if_plain(self, row: Mapping[Any, Any]) -> Rows | None:
-        """A table's one row, if a file's reader could not take any of its cells otherwise."""
+        """Read one row on the fast path, or return None if any cell needs the full parser."""
         features: dict[str, Any] = {}
         for column in self.columns:
             cell = _cell(row.get(column.name, ...), column)
@@ -87,7 +87,7 @@ class RowReader:
             if (value := row.get(name := column.name, ...)) is ...:
                 alike = alike or dict(_flattened(row, self._nests))
                 if (value := alike.get(folded(name), ...)) is ...:
-                    others = [str(key) for key in row if key not in self._layout.names]
+                    others = [str(key) for key in row if key not in self._schema.names]
                     raise RowError(
                         f"row {number} has no column {quoted(name)}.{nearest(name, others[:1000])}",
                         "For a blank, give null, or in Python None.",
@@ -107,9 +107,9 @@ class RowReader:
         return cells
 
     def _by_position(self, row: Sequence[Any], number: int) -> dict[str, Any]:
-        targets = [column.name for column in self._layout.targets]
-        without = [name for name in self._layout.names if name not in targets]
-        for names in (without, self._layout.names):
+        targets = [column.name for column in self._schema.targets]
+        without = [name for name in self._schema.names if name not in targets]
+        for names in (without, self._schema.names):
             if len(row) == len(names):
                 return dict(zip(names, row, strict=True))
         raise RowError(
@@ -119,50 +119,49 @@ class RowReader:
         )
 
     def _plain(self, column: Column, cells: Sequence[Cell]) -> Values | None:
-        """What `parse` would give, if every cell is plain."""
+        """Return what `parse` would if every cell is plain, and otherwise None."""
         if (known := self._known.get(column.name)) is not None:
             if not all(cell is None or cell in known for cell in cells):
                 return None
             keys: dict[Any, int] = {}
             codes = [-1 if cell is None else keys.setdefault(cell, len(keys)) for cell in cells]
             return Coded(np.array(codes, np.int32), list(keys))
-        kind, missing = KINDS[column.kind], self._missing[column.name]
-        if not isinstance(kind, Scalar):
+        column_type, missing = COLUMN_TYPES[column.type], self._missing[column.name]
+        if not isinstance(column_type, Scalar):
             return None
-        numbers = [
-            math.nan if cell is None else None if cell in missing else kind.parse_one(column, cell)
-            for cell in cells
-        ]
-        plain = None not in numbers and self._markers[column.name].isdisjoint(numbers)
+        if any(cell in missing for cell in cells):
+            return None
+        numbers = [math.nan if c is None else column_type.parse_one(column, c) for c in cells]
+        plain = None not in numbers and self._missing_codes[column.name].isdisjoint(numbers)
         return np.array(numbers) if plain else None
 
     def _any(self, column: Column, cells: Sequence[Cell]) -> Values:
-        """Numbers are read apart from text, for a decimal mark is a matter of text alone."""
+        """Parse any cells. Floats are parsed apart from text, as only text has a decimal mark."""
         typed = np.array([isinstance(cell, float) for cell in cells])
         if not typed.any():
             return self._parsed(column, cells, np.arange(len(cells)), pl.String)
         values = np.empty(len(cells))
         for chosen, dtype in ((typed, pl.Float64), (~typed, pl.String)):
-            if len(places := np.flatnonzero(chosen)):
-                values[places] = np.asarray(self._parsed(column, cells, places, dtype))
+            if len(positions := np.flatnonzero(chosen)):
+                values[positions] = np.asarray(self._parsed(column, cells, positions, dtype))
         return values
 
     def _parsed(
         self,
         column: Column,
         cells: Sequence[Cell],
-        places: np.ndarray,
+        positions: np.ndarray,
         dtype: Any,
     ) -> Values:
-        raw = pl.Series([cells[place] for place in places], dtype=dtype)
+        raw = pl.Series([cells[position] for position in positions], dtype=dtype)
         sheet = Sheet(Path("the data"), [column.name], iter(()), typed=True)
-        file = FileContext(sheet, self._dataset, {}, list(self._missing))
-        if convention := column.convention or KINDS[column.kind].usual_convention:
+        file = FileContext(sheet, self._settings, {}, list(self._missing))
+        if convention := column.convention or COLUMN_TYPES[column.type].usual_convention:
             file.conventions[column.name] = convention
 
         def first(count: int) -> Values | UsageError:
             try:
-                return parse(column, Cells(column.name, raw[:count], places[:count] + 1, file))
+                return parse(column, Cells(column.name, raw[:count], positions[:count] + 1, file))
             except UsageError as error:
                 return error
 
@@ -171,8 +170,8 @@ class RowReader:
             return values
         counts = range(1, len(raw) + 1)
         good = bisect(counts, False, key=lambda count: isinstance(first(count), UsageError))
-        number = int(places[good]) + 1
-        # The advice in the error's other lines is for those who have a file.
+        number = int(positions[good]) + 1
+        # Keep the error's first line. The others give advice about files.
         what = str(first(good + 1)).split("\n")[0].removeprefix(f"{sheet.path}, ")
         if convention == "iso":
             what = (
@@ -183,7 +182,7 @@ class RowReader:
 
 
 def _cell(value: Any, column: Column) -> Any:
-    """A Python value as a `Cell`, or ... if it is not a single value."""
+    """Convert a Python value to a `Cell`, or return ... if it is not a single value."""
     if isinstance(value, str) or value is None:
         return value
     if isinstance(value, bool | np.bool_):
@@ -191,8 +190,8 @@ def _cell(value: Any, column: Column) -> Any:
     if isinstance(value, np.timedelta64):  # NumPy counts these among its integers.
         return _cell(value.astype("m8[us]").item(), column)
     if isinstance(value, float | int | np.floating | np.integer | Decimal):
-        return None if value != value else KINDS[column.kind].cell_of_number(value)
-    if type(value).__name__ in ("NAType", "NaTType"):  # The blanks of pandas.
+        return None if value != value else COLUMN_TYPES[column.type].cell_of_number(value)
+    if type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values.
         return None
     if isinstance(value, date | time | timedelta | np.datetime64):
         return str(value)
@@ -200,7 +199,7 @@ def _cell(value: Any, column: Column) -> Any:
 
 
 def array_rows_of(rows: Sequence[Any], shape: list[int]) -> Rows:
-    """Rows that are given as lists of numbers, for a model of arrays."""
+    """Read rows that are given as lists of numbers, for a model of arrays."""
     arrays = [_array(row, number, shape) for number, row in enumerate(rows, start=1)]
     return Rows(len(rows), np.array(arrays), lines=np.arange(1, len(rows) + 1))
 
@@ -208,7 +207,7 @@ def array_rows_of(rows: Sequence[Any], shape: list[int]) -> Rows:
 def _flattened(
     row: Mapping[Any, Any], nests: set[str], start: str = ""
 ) -> Iterator[tuple[str, Any]]:
-    """By folded names, which for what lies in one of the `nests` are as in a table: m.a, v.1."""
+    """Yield cells by folded name. Those in `nests` are flattened as in a table: m.a, v.1."""
     for key, value in row.items():
         yield (name := folded(f"{start}{key}")), value
         if isinstance(value, Mapping | list) and name in nests:
@@ -217,7 +216,7 @@ def _flattened(
 
 
 def _array(row: Any, number: int, shape: list[int]) -> np.ndarray:
-    """One row for a model of arrays: flat, or nested in training's shape."""
+    """Read one row for a model of arrays: flat, or nested in training's shape."""
     try:
         values = np.array(row, object)
     except (ValueError, RuntimeError):  # Lists of unequal lengths, or nested too deep for NumPy.
@@ -227,15 +226,15 @@ def _array(row: Any, number: int, shape: list[int]) -> np.ndarray:
     if isinstance(row, Mapping) or values.size != size or not fits:
         nested = f", or nested lists of shape {tuple(shape)}" if len(shape) > 1 else ""
         raise RowError(
-            f"row {number} must be a list of {counted(size, 'number')}{nested}, for the model "
+            f"row {number} must be a list of {counted(size, 'number')}{nested}, as the model "
             f"was trained on arrays. It is {quoted(row)}.",
             row=number,
         )
-    for place, value in enumerate(cells := values.ravel().tolist(), start=1):
+    for position, value in enumerate(cells := values.ravel().tolist(), start=1):
         value = value.item() if isinstance(value, np.generic) else value
         if not (isinstance(value, int | float) and abs(value) < LARGEST_NUMBER):
-            what = f"{quoted('null' if value is None else value)} in column {place}"
+            what = f"{quoted('null' if value is None else value)} in column {position}"
             raise RowError(
-                f"row {number}: {what} is not a finite number.", row=number, column=place
+                f"row {number}: {what} is not a finite number.", row=number, column=position
             )
     return np.array(cells, np.float64).reshape(shape)

@@ -1,4 +1,4 @@
-"""Holds a whole table's cells, in memory or in a scratch file, and gives them out by column."""
+"""Holds a whole table's cells, in memory or in a scratch file, and returns them by column."""
 
 import math
 import threading
@@ -13,13 +13,13 @@ from mlpx.errors import RunError, UsageError
 from mlpx.tables.sheet import Sheet
 from mlpx.warnings import MlpxWarning
 
-CELL_BYTES = 16  # What polars needs for a cell of text, beside the text.
-# Cells of text take several times the room of their values, so no more wait in memory than this.
+CELL_BYTES = 16  # polars' overhead for a cell of text.
+# Text takes several times the memory of parsed values, so spill it to disk beyond this size.
 HELD_BYTES = 2**27
 
 
 class Table:
-    """All the rows of a sheet, read once and then given out a column at a time."""
+    """All the rows of a sheet, read once and then returned a column at a time."""
 
     def __init__(self, sheet: Sheet, store: Store) -> None:
         self.sheet, self.store = sheet, store
@@ -51,20 +51,20 @@ class Table:
         self.lines = store.keep(np.concatenate(lines))
         self.warnings: list[MlpxWarning] = list(sheet.warnings)
 
-    def column(self, place: int) -> pl.Series:
-        return pl.concat(list(self.parts(place)))
+    def column(self, position: int) -> pl.Series:
+        return pl.concat(list(self.parts(position)))
 
-    def parts(self, place: int) -> Iterator[pl.Series]:
-        """A column's cells, some rows at a time."""
-        yield from (self._read(*span) for span in self._spans[place])
-        yield from (frame.to_series(place).alias("") for frame in self._frames)
+    def parts(self, position: int) -> Iterator[pl.Series]:
+        """Yield a column's cells in parts."""
+        yield from (self._read(*span) for span in self._spans[position])
+        yield from (frame.to_series(position).alias("") for frame in self._frames)
 
     def _spill(self) -> None:
-        """Move the cells from memory to the scratch file. If that fails, they stay."""
+        """Move the cells from memory to the scratch file. If that fails, they stay in memory."""
         self._file = file = self._file or self.store.scratch()
         spans = []
-        for place in range(len(self._spans)):
-            cells = pl.concat([frame.to_series(place).alias("cells") for frame in self._frames])
+        for position in range(len(self._spans)):
+            cells = pl.concat([frame.to_series(position).alias("cells") for frame in self._frames])
             packed = cells.to_frame().write_ipc_stream(None, compat_level=pl.CompatLevel.oldest())
             try:
                 spans.append((file.tell(), file.write(packed.getbuffer())))

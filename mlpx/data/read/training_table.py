@@ -1,4 +1,4 @@
-"""Reads a table for training: gives each column its role and its kind."""
+"""Reads a table for training, and gives each column its role and its type."""
 
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -8,91 +8,95 @@ from pathlib import Path
 import polars as pl
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.columns.registry import KINDS
+from mlpx.data.columns.registry import COLUMN_TYPES
 from mlpx.data.columns.targets import spellings
-from mlpx.data.dataset import Source
+from mlpx.data.dataset import Dataset
 from mlpx.data.guess.rows import guess_start, open_rows
 from mlpx.data.read.columns import TableReader
 from mlpx.data.read.with_schema import labelled_rows, open_like, read_weights
-from mlpx.data.rows import Rows, TargetKind
-from mlpx.data.schema import Column, Layout
+from mlpx.data.rows import Rows, TargetType
+from mlpx.data.schema import Column, Schema
 from mlpx.errors import UsageError, listed
 from mlpx.tables.frames import Given
 from mlpx.tables.sheet import Expected
 from mlpx.warnings import MlpxWarning, ReadingWarning
 
 
-def table_source(
+def table_dataset(
     given: Given,
     extra: dict[str, Path],
-    dataset: DatasetConfig,
-    kind: TargetKind,
-    stored: Layout | None = None,
-) -> Source:
-    """With the layout that was `stored` when this table was trained on, nothing is decided anew."""
-    wanted = [dataset.target] if isinstance(dataset.target, str) else list(dataset.target or ())
+    settings: DatasetConfig,
+    target_type: TargetType,
+    stored: Schema | None = None,
+) -> Dataset:
+    """Read a table as a dataset. With a `stored` schema, nothing is inferred again."""
+    wanted = [settings.target] if isinstance(settings.target, str) else list(settings.target or ())
     extents = stored.extents if stored else {}
     literal = bool(stored and stored.literal)
-    sheet = open_rows(given, dataset, Expected(wanted, None, literal, extents.get("train")))
+    sheet = open_rows(given, settings, Expected(wanted, None, literal, extents.get("train")))
     if not wanted:
         raise UsageError(
             f"which column of {sheet.path} is to be predicted? Add: dataset.target=COLUMN",
             f"Its columns: {listed(sheet.names)}",
         )
-    places = list(dict.fromkeys(sheet.find(name) for name in wanted))
-    reader = TableReader(sheet, dataset, places)
+    positions = list(dict.fromkeys(sheet.find(name) for name in wanted))
+    reader = TableReader(sheet, settings, positions)
     with ThreadPoolExecutor(reader.store.threads) as pool:
-        layout = reader.replay(stored, pool) if stored else reader.infer(kind, pool)
-    values, lines, weight = reader.values, reader.table.lines, layout.weight
+        schema = reader.replay(stored, pool) if stored else reader.infer(target_type, pool)
+    values, lines, weight = reader.values, reader.table.lines, schema.weight
     rows = Rows(
         len(lines),
-        {c.name: values[c.name] for c in layout.features if c.kind != "ignored"},
-        [values[c.name] for c in layout.targets],
+        {c.name: values[c.name] for c in schema.features if c.type != "ignored"},
+        [values[c.name] for c in schema.targets],
         read_weights(sheet, weight, values[weight.name], lines) if weight else None,
         lines,
     )
     sheets = {
-        part: open_like(own, dataset, layout, extents.get(part)) for part, own in extra.items()
+        part: open_like(part_data, settings, schema, extents.get(part))
+        for part, part_data in extra.items()
     }
-    held = {part: labelled_rows(own, dataset, layout, reader.store) for part, own in sheets.items()}
+    held = {
+        part: labelled_rows(part_data, settings, schema, reader.store)
+        for part, part_data in sheets.items()
+    }
     sheets = {"train": sheet} | sheets
-    guesses = [] if stored else list(guess_start(sheet, dataset))
+    guesses = [] if stored else list(guess_start(sheet, settings))
     guesses += [guess for each in sheets.values() for guess in each.guesses]
-    layout = replace(layout, extents={part: each.extent for part, each in sheets.items()} | extents)
-    doubts: list[MlpxWarning] = [
-        ReadingWarning(c.doubt) for c in layout.features + layout.targets if c.doubt
+    schema = replace(schema, extents={part: each.extent for part, each in sheets.items()} | extents)
+    column_warnings: list[MlpxWarning] = [
+        ReadingWarning(c.warning) for c in schema.features + schema.targets if c.warning
     ]
-    warnings = reader.table.warnings + sorted(reader.file.warnings + doubts, key=str)
-    return Source(
+    warnings = reader.table.warnings + sorted(reader.file.warnings + column_warnings, key=str)
+    return Dataset(
         name=str(sheet.path),
         rows=rows,
         store=reader.store,
         validation=held["validation"][0] if "validation" in held else None,
         test=held["test"][0] if "test" in held else None,
-        layout=layout,
-        text_labels=sheet.typed and reader.table.head.dtypes[places[0]] == pl.String,
-        spellings=spellings(reader.cells(places[0]), rows.targets[0]),
-        group_column=reader.groups(layout),
+        schema=schema,
+        text_labels=sheet.typed and reader.table.head.dtypes[positions[0]] == pl.String,
+        spellings=spellings(reader.cells(positions[0]), rows.targets[0]),
+        group_column=reader.groups(schema),
         order_column=reader.order(),
-        ignored=reader.ignored(layout),
+        ignored=reader.ignored(schema),
         frame=sheet.frame,
         guesses=guesses + reader.guesses,
         line_word=sheet.line_word,
-        notes=sheet.notes + _notes(layout),
-        warnings=warnings + [warning for _, own in held.values() for warning in own],
+        notes=sheet.notes + _notes(schema),
+        warnings=warnings + [warning for _, part_data in held.values() for warning in part_data],
     )
 
 
-def _notes(layout: Layout) -> list[str]:
-    """What was found in the file that is not plain CSV's way, and in which columns."""
+def _notes(schema: Schema) -> list[str]:
+    """Describe anything unusual in the file's format, and name the columns concerned."""
     names: dict[str, list[str]] = defaultdict(list)
-    for column in layout.targets + layout.features:
+    for column in schema.targets + schema.features:
         for note in _column_notes(column):
             names[note].append(column.name)
     return [f"{note}: {listed(names[note], 5)}" for note in names]
 
 
 def _column_notes(column: Column) -> list[str]:
-    if column.kind not in KINDS:
+    if column.type not in COLUMN_TYPES:
         return []
-    return [*KINDS[column.kind].notes(column), *filter(None, [column.note])]
+    return [*COLUMN_TYPES[column.type].notes(column), *filter(None, [column.note])]

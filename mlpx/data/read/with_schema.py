@@ -1,4 +1,4 @@
-"""Reads a table by the layout that was stored at training: columns by name, with their kinds."""
+"""Reads a table by the schema that was stored at training: columns by name, with their types."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,13 +9,13 @@ import polars as pl
 from mlpx.config.guess import guess_records
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.columns.cells import Cells, FileContext
-from mlpx.data.columns.large_text import large_text
 from mlpx.data.columns.numeric import Numeric
 from mlpx.data.columns.registry import parse
 from mlpx.data.guess.rows import open_rows
+from mlpx.data.read.large_text import large_text
 from mlpx.data.read.table import Table
 from mlpx.data.rows import Coded, Rows, Values, number_key
-from mlpx.data.schema import Column, Layout
+from mlpx.data.schema import Column, Schema
 from mlpx.data.store import Store
 from mlpx.errors import UsageError, counted, quoted
 from mlpx.tables.extent import Extent
@@ -25,49 +25,49 @@ from mlpx.warnings import MlpxWarning, ReadingWarning, add_warning, add_warnings
 
 
 def open_like(
-    given: Given, dataset: DatasetConfig, layout: Layout, extent: Extent | None = None
+    given: Given, settings: DatasetConfig, schema: Schema, extent: Extent | None = None
 ) -> Sheet:
-    return open_rows(given, dataset, Expected(layout.names, layout.header, layout.literal, extent))
+    return open_rows(given, settings, Expected(schema.names, schema.header, schema.literal, extent))
 
 
 def left_out_warnings(sheet: Sheet) -> list[MlpxWarning]:
-    """A later file has no run to list its guesses, so they come as warnings."""
+    """Report a later file's guesses as warnings, since no run lists them."""
     return [ReadingWarning(f"{guess['reason']}.") for guess in guess_records(sheet.guesses)]
 
 
-def match_columns(sheet: Sheet, layout: Layout, columns: list[Column]) -> list[tuple[Column, int]]:
-    """Each column with its place in the sheet."""
-    if sheet.separator != layout.separator:
-        # Another program wrote this file, so the training file's decimal mark says nothing of it.
-        columns = [replace(c, convention=None) if c.kind == Numeric.name else c for c in columns]
+def match_columns(sheet: Sheet, schema: Schema, columns: list[Column]) -> list[tuple[Column, int]]:
+    """Pair each column with its position in the sheet."""
+    if sheet.separator != schema.separator:
+        # A different separator means a different program, so the decimal mark may differ too.
+        columns = [replace(c, convention=None) if c.type == Numeric.name else c for c in columns]
     named = sheet.header and (
-        layout.header or any(sheet.place_of(c.name) is not None for c in columns)
+        schema.header or any(sheet.position_of(c.name) is not None for c in columns)
     )
     if named:
-        places = [sheet.find(column.name, by_position=False) for column in columns]
-        for column, place in zip(columns, places, strict=True):
-            if sheet.names[place] != column.name and sheet.names[place] in layout.names:
+        positions = [sheet.find(column.name, by_position=False) for column in columns]
+        for column, position in zip(columns, positions, strict=True):
+            if sheet.names[position] != column.name and sheet.names[position] in schema.names:
                 raise UsageError(f"{sheet.path} has no column {quoted(column.name)}.")
-        return list(zip(columns, places, strict=True))
-    targets = [column.name for column in layout.targets]
-    without = [name for name in layout.names if name not in targets]
-    for names in (layout.names, without):
+        return list(zip(columns, positions, strict=True))
+    targets = [column.name for column in schema.targets]
+    without = [name for name in schema.names if name not in targets]
+    for names in (schema.names, without):
         if len(names) == len(sheet.names) and {column.name for column in columns} <= set(names):
             return [(column, names.index(column.name)) for column in columns]
     raise UsageError(
         f"{sheet.path} has {counted(len(sheet.names), 'column')}, which go by position here. "
-        f"The training file had {len(layout.names)}, or {len(without)} without the target."
+        f"The training file had {len(schema.names)}, or {len(without)} without the target."
     )
 
 
 def unlabelled_batches(
-    sheet: Sheet, dataset: DatasetConfig, layout: Layout
+    sheet: Sheet, settings: DatasetConfig, schema: Schema
 ) -> Iterator[tuple[Rows, pl.DataFrame]]:
-    """The features of each batch, with its cells. The file's warnings come after the last."""
-    matched, file = match_columns(sheet, layout, layout.used_features), None
+    """Yield each batch's features and cells. The file's warnings are added after the last."""
+    matched, file = match_columns(sheet, schema, schema.used_features), None
     for cells, lines in sheet.batches:
         if len(lines):
-            file = file or _context(sheet, dataset, layout, matched, cells)
+            file = file or _context(sheet, settings, schema, matched, cells)
             features = {
                 c.name: parse(c, Cells(c.name, cells.to_series(p), lines, file)) for c, p in matched
             }
@@ -81,35 +81,35 @@ def unlabelled_batches(
 
 def labelled_rows(
     sheet: Sheet,
-    dataset: DatasetConfig,
-    layout: Layout,
+    settings: DatasetConfig,
+    schema: Schema,
     store: Store,
     *,
     classes: bool = False,
 ) -> tuple[Rows, list[MlpxWarning]]:
-    """A whole file with its targets, and the warnings about it."""
-    features = layout.used_features
-    weight = layout.weight
-    weighted = [weight] if weight and sheet.place_of(weight.name) is not None else []
-    matched = match_columns(sheet, layout, [*features, *layout.targets, *weighted])
+    """Read a whole file with its targets, and return it with its warnings."""
+    features = schema.used_features
+    weight = schema.weight
+    weighted = [weight] if weight and sheet.position_of(weight.name) is not None else []
+    matched = match_columns(sheet, schema, [*features, *schema.targets, *weighted])
     table = Table(sheet, store)
-    file = _context(sheet, dataset, layout, matched, table.head)
+    file = _context(sheet, settings, schema, matched, table.head)
     values: dict[str, Values] = {}
-    for column, place in matched:
-        numbered = classes and column.name == layout.targets[0].name and column.kind == Numeric.name
+    for column, position in matched:
+        numbered = classes and column.name == schema.targets[0].name and column.type == Numeric.name
         read: Values
         if numbered:
             read = _numbered_labels(
-                column, Cells(column.name, table.column(place), table.lines, file)
+                column, Cells(column.name, table.column(position), table.lines, file)
             )
         else:
-            read = read_column(table, place, column, file)
-        values[column.name] = read.kept(store) if isinstance(read, Coded) else store.keep(read)
+            read = read_column(table, position, column, file)
+        values[column.name] = read.stored_in(store) if isinstance(read, Coded) else store.keep(read)
     weights = [read_weights(sheet, c, values[c.name], table.lines) for c in weighted]
     rows = Rows(
         len(table.lines),
         {column.name: values[column.name] for column in features},
-        [values[column.name] for column in layout.targets],
+        [values[column.name] for column in schema.targets],
         weights[0] if weights else None,
         table.lines,
     )
@@ -118,25 +118,25 @@ def labelled_rows(
     return rows, table.warnings + file.warnings
 
 
-def read_column(table: Table, place: int, column: Column, file: FileContext) -> Values:
-    if found := large_text(table, place, column.name, file, column.kind):
+def read_column(table: Table, position: int, column: Column, file: FileContext) -> Values:
+    if found := large_text(table, position, column.name, file, column.type):
         return found[1]
-    return parse(column, Cells(column.name, table.column(place), table.lines, file))
+    return parse(column, Cells(column.name, table.column(position), table.lines, file))
 
 
 def _context(
     sheet: Sheet,
-    dataset: DatasetConfig,
-    layout: Layout,
+    settings: DatasetConfig,
+    schema: Schema,
     matched: list[tuple[Column, int]],
     head: pl.DataFrame,
 ) -> FileContext:
-    in_use = {column.name: head.to_series(place) for column, place in matched}
-    return FileContext(sheet, dataset, in_use, layout.names)
+    in_use = {column.name: head.to_series(position) for column, position in matched}
+    return FileContext(sheet, settings, in_use, schema.names)
 
 
 def _numbered_labels(column: Column, cells: Cells) -> Coded:
-    """Labels of classes that were numbers in training. Text among them is an unseen class."""
+    """Read labels that were numbers in training. Text among them is an unseen class."""
     readings = Numeric().read(column, cells)
     numbers = Numeric().resolve(column, cells, replace(readings, stray=readings.stray[:0]))
     distinct, codes = np.unique(numbers, return_inverse=True)

@@ -1,1 +1,1 @@
-"""Which rows train, validate and test. `make_split` in make.py gives a `Split`."""
+"""Which rows train, validate and test. `make_split` in make.py returns a `Split`."""

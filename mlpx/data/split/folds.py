@@ -1,4 +1,4 @@
-"""Cuts rows into folds, each with rows to train on and rows that are held from it."""
+"""Cuts rows into cross-validation folds, each with training rows and held-out rows."""
 
 from itertools import pairwise
 
@@ -8,8 +8,8 @@ from mlpx.data.split.split import Fold
 from mlpx.data.statistics import dense_codes
 from mlpx.errors import UsageError, counted
 
-# Under groups and time at once, the held groups fill at least this share of the late rows.
-# More would score on more rows, but each such group takes its earlier rows out of training.
+# When splitting by both group and time, the held-out groups fill at least this share of the late
+# rows. More would score on more rows, but each such group takes its earlier rows out of training.
 LATE_SHARE = 1 / 4
 
 
@@ -22,9 +22,9 @@ def cross_folds(
     share: float,
     seed: int,
 ) -> list[Fold]:
-    """Up to `count` folds, which each hold out about `share` of `rows`, and no row twice.
+    """Make up to `count` folds that each hold out about `share` of `rows`, and no row twice.
 
-    `groups` and `times` are of the whole file, and `classes` of `rows`. With times, the folds are
+    `groups` and `times` cover the whole file, and `classes` only `rows`. With times, the folds are
     forward-chained: each trains only on rows that come before those that it holds out.
     """
     generator = np.random.default_rng(seed)
@@ -33,9 +33,9 @@ def cross_folds(
         folds = []
     elif times is None:
         units = np.arange(len(rows)) if groups is None else groups
-        folds = _dealt(units, classes, count, share, generator)
+        folds = _stratified_folds(units, classes, count, share, generator)
     else:
-        folds = _chained(times[rows], groups, count, share, generator)
+        folds = _forward_chained_folds(times[rows], groups, count, share, generator)
     if not (folds := [fold for fold in folds if len(fold.train) and len(fold.held)]):
         within = "" if groups is None else f" in {counted(len(np.unique(groups)), 'group')}"
         raise UsageError(
@@ -46,7 +46,7 @@ def cross_folds(
 
 
 def group_classes(groups: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
-    """For each of the dense `groups`, the rarest class in it. Classes go from rare to common."""
+    """Return the rarest class in each group, with classes numbered from rare to common."""
     if classes is None:
         return np.zeros(groups.max() + 1, int)
     rarity = np.argsort(np.argsort(np.bincount(classes), kind="stable"))
@@ -55,16 +55,16 @@ def group_classes(groups: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
     return rarest
 
 
-def spread_queue(strata: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-    """A random order in which each stratum is spread evenly, with one member kept to the end."""
+def stratified_order(strata: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    """Return a stratified random order: each stratum is spread evenly, with one member last."""
     queue = generator.permutation(len(strata))
     queue = queue[np.argsort(strata[queue].astype(np.int16), kind="stable")]
-    places = [np.append((np.arange(n - 1) + 0.5) / n, 2) for n in np.bincount(strata) if n]
-    return queue[np.argsort(np.concatenate(places), kind="stable")]
+    positions = [np.append((np.arange(n - 1) + 0.5) / n, 2) for n in np.bincount(strata) if n]
+    return queue[np.argsort(np.concatenate(positions), kind="stable")]
 
 
 def between_times(ordered: np.ndarray, cut: int) -> int:
-    """The cut nearest to `cut` that parts no equal times, and leaves rows on both sides."""
+    """Return the cut nearest to `cut` that keeps equal times together and rows on both sides."""
     if not 0 < cut < len(ordered):
         return cut
     ends = (int(ordered.searchsorted(ordered[cut], side)) for side in ("left", "right"))
@@ -75,9 +75,9 @@ def between_times(ordered: np.ndarray, cut: int) -> int:
 def apart_in_groups(
     groups: np.ndarray, early: np.ndarray, late: np.ndarray, generator: np.random.Generator
 ) -> Fold:
-    """The late rows of some groups, and the early rows of all others.
+    """Hold out the late rows of some groups, and train on the early rows of all the others.
 
-    Groups with no early row cost the training nothing, so all of them are held.
+    Groups with no early row cost the training nothing, so all of them are held out.
     """
     if not len(early) or not len(late):
         return Fold(early, late)
@@ -90,16 +90,16 @@ def apart_in_groups(
     return Fold(early[~held[groups[early]]], late[held[groups[late]]])
 
 
-def _dealt(
+def _stratified_folds(
     units: np.ndarray,
     classes: np.ndarray | None,
     count: int,
     share: float,
     generator: np.random.Generator,
 ) -> list[Fold]:
-    """Deal units, which are groups or single rows, to the folds in turn, class by class."""
+    """Assign units, which are groups or single rows, to the folds in turn, class by class."""
     sizes, strata = np.bincount(units), group_classes(units, classes)
-    queue = spread_queue(strata, generator)
+    queue = stratified_order(strata, generator)
     if share * count < 1 - 1e-9:
         nearest = int(np.abs(sizes[queue].cumsum() - share * count * len(units)).argmin()) + 1
         spare = len(queue) - np.count_nonzero(np.bincount(strata))
@@ -111,7 +111,7 @@ def _dealt(
     return [Fold(np.flatnonzero(fold != n), np.flatnonzero(fold == n)) for n in range(count)]
 
 
-def _chained(
+def _forward_chained_folds(
     times: np.ndarray,
     groups: np.ndarray | None,
     count: int,

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlpx.data.dataset import Source
+from mlpx.data.dataset import Dataset
 from mlpx.data.rows import Rows
 
 
 class Fold(NamedTuple):
-    """Row numbers in the main file, in rising order."""
+    """Row numbers in the main file, ascending."""
 
     train: np.ndarray
     held: np.ndarray  # Held out from this fold's networks.
@@ -20,11 +20,11 @@ class Fold(NamedTuple):
 
 @dataclass(frozen=True)
 class Split:
-    """Row numbers, from 0. Those of a part that has its own file count in that file.
+    """Row numbers, from 0. A part that has its own file is numbered in that file.
 
-    Each variant of a model is trained once for each fold. Without cross-fitting there is one fold,
-    which holds out nothing. With it, the folds' held-out rows may serve as the validation rows, as
-    the test rows, or as both.
+    Each variant of a model is trained once for each fold. Without cross-validation there is one
+    fold, which holds out nothing. With it, the folds' held-out rows may serve as the validation
+    rows, as the test rows, or as both.
     """
 
     train: np.ndarray
@@ -32,7 +32,7 @@ class Split:
     test: np.ndarray
     subset: np.ndarray  # The rows of `train` that dataset.train_rows keeps; by default all.
     folds: list[Fold]
-    delivered: list[int]  # The folds whose networks make up the final model.
+    final_folds: list[int]  # The folds whose networks make up the final model.
     validates: bool = False  # Whether the folds' held-out rows are the validation rows.
     tested: tuple[int, ...] = ()  # The folds whose held-out rows are the test rows.
 
@@ -43,7 +43,7 @@ class Split:
 
     @cached_property
     def spans(self) -> list[slice]:
-        """Where each fold's rows are in `held`."""
+        """Each fold's slice of `held`."""
         ends = accumulate((len(fold.held) for fold in self.folds), initial=0)
         return [slice(*pair) for pair in pairwise(ends)]
 
@@ -58,29 +58,29 @@ class Split:
 
     @property
     def ranked(self) -> slice:
-        """The validation rows whose score is reported: those that do not test, if there are any."""
+        """The validation rows to report a score on: without test rows, if any are left."""
         return slice(self.spans[self.nested[0]].start or None if self.nested else None)
 
     @property
     def ranking_view(self) -> int:
-        """The view of `Stopping` that gives the validation score. It lacks a lone test fold."""
+        """The view of `EarlyStopping` for the validation score. It excludes a single test fold."""
         return int(len(self.nested) == 1)
 
     @property
     def epoch_rows(self) -> int:
-        """Smaller folds see some rows twice an epoch, so that all share one compiled program."""
+        """The rows in an epoch. Smaller folds repeat some, to share one compiled program."""
         return max(len(fold.train) for fold in self.folds)
 
-    def to_arrays(self, source: Source) -> dict[str, np.ndarray]:
-        """Each set of rows has a bit for every row of its file, packed eight to a byte."""
+    def to_arrays(self, dataset: Dataset) -> dict[str, np.ndarray]:
+        """Store each set of rows as a bitmap over its file."""
         sets = {"train": self.train, "subset": self.subset}
         for number, fold in enumerate(self.folds):
             sets |= {f"folds/{number}/{name}": rows for name, rows in fold._asdict().items()}
-        return {name: _packed(rows, source.rows) for name, rows in sets.items()} | {
-            "validation": _packed(self.validation, source.rows_of("validation")),
-            "test": _packed(self.test, source.rows_of("test")),
+        return {name: _packed(rows, dataset.rows) for name, rows in sets.items()} | {
+            "validation": _packed(self.validation, dataset.rows_of("validation")),
+            "test": _packed(self.test, dataset.rows_of("test")),
             "folds/count": np.array(len(self.folds)),
-            "folds/delivered": np.array(self.delivered, int),
+            "folds/delivered": np.array(self.final_folds, int),
             "folds/tested": np.array(self.tested, int),
             "folds/validate": np.array(self.validates),
         }
@@ -97,7 +97,7 @@ class Split:
             test=rows("test"),
             subset=rows("subset"),
             folds=[Fold(rows(f"folds/{n}/train"), rows(f"folds/{n}/held")) for n in folds],
-            delivered=arrays["folds/delivered"].tolist(),
+            final_folds=arrays["folds/delivered"].tolist(),
             validates=bool(arrays["folds/validate"]),
             tested=tuple(arrays["folds/tested"].tolist()),
         )

@@ -1,7 +1,7 @@
 """Fits a text column's model: ridge regression of the targets on the TF-IDF of its n-grams.
 
-Such a model knows its own rows by heart. So each training row is scored by a twin of the model
-that saw neither that row nor the others of its fold.
+Such a model overfits its own rows. So each training row gets an out-of-fold score, from a copy of
+the model that did not train on the row's fold.
 """
 
 import hashlib
@@ -19,37 +19,38 @@ from mlpx.data.text.ngrams import BUCKETS, count_grams
 from mlpx.data.text.values import Texts
 from mlpx.errors import UsageError
 
-BLOCK_CHARACTERS = 2**23  # Learnt at a time, which bounds the memory.
-ROW_CHARACTERS = 64  # What a row costs beside its text.
-MOST_WEIGHTS, MOST_SCORES = 2**22, 64
-PENALTY = 3.0  # For rows of length 1.
+BLOCK_CHARACTERS = 2**23  # The text that is fitted at a time, which bounds the memory.
+ROW_CHARACTERS = 64  # A row's overhead, beside its text.
+MAX_WEIGHTS, MAX_SCORES = 2**22, 64
+PENALTY = 3.0  # The ridge penalty, for rows of unit norm.
 PRIOR_ROWS = 10  # An n-gram in fewer rows than this counts for less.
 TYPICAL = 32
-STEPS = 10  # Of conjugate gradients.
+STEPS = 10  # Iterations of conjugate gradients.
 
-# For row numbers, a column for each thing to predict.
+# Given row numbers, returns a column for each thing to predict.
 Outcomes = Callable[[np.ndarray], np.ndarray]
 
 
 def outcomes_of(rows: Rows, index: np.ndarray, amounts: bool) -> Outcomes:
-    """For the rows in `index`: a flag for each class, or with `amounts` their normal scores."""
-    tables, places = [], np.zeros((len(rows.targets), rows.count), np.int32)
-    for column, own in zip(rows.targets, places, strict=True):
+    """Encode the targets of the rows in `index`: one-hot, or with `amounts` as normal scores."""
+    tables, positions = [], np.zeros((len(rows.targets), rows.count), np.int32)
+    for column, codes in zip(rows.targets, positions, strict=True):
         values = column.codes[index] if isinstance(column, Coded) else column[index]
-        own[index], known = dense_codes(values), ~is_blank(column[index])
-        table = np.zeros((count := own.max() + 1, 1))
-        if amounts or count <= 2 or len(rows.targets) > 1:  # A blank among several labels is 0.
-            table[own[index][known], 0] = special.ndtri(ranks(values[known]) / known.sum())
-        elif count <= MOST_SCORES:
+        codes[index], known = dense_codes(values), ~is_blank(column[index])
+        table = np.zeros((count := codes.max() + 1, 1))
+        # A missing label among several becomes 0.
+        if amounts or count <= 2 or len(rows.targets) > 1:
+            table[codes[index][known], 0] = special.ndtri(ranks(values[known]) / known.sum())
+        elif count <= MAX_SCORES:
             table = np.eye(count)
         else:  # Each class gets a random pattern of signs.
-            table = np.random.default_rng(0).choice([-1, 1], (count, MOST_SCORES))
+            table = np.random.default_rng(0).choice([-1, 1], (count, MAX_SCORES))
         tables.append(table.astype(np.float32))
-    return lambda chosen: np.hstack([t[p[chosen]] for t, p in zip(tables, places, strict=True)])
+    return lambda chosen: np.hstack([t[p[chosen]] for t, p in zip(tables, positions, strict=True)])
 
 
 def digest(texts: Texts, index: np.ndarray, outcomes: Outcomes) -> str:
-    """It tells one set of training rows from another."""
+    """Return a digest that identifies a set of training rows."""
     sizes, signs = texts.sizes[index].astype("<i4"), outcomes(index[:1000]) > 0
     return hashlib.sha256(sizes.tobytes() + signs.tobytes()).hexdigest()[:16]
 
@@ -62,15 +63,17 @@ def cross_fit(
     outcomes: Outcomes,
     store: Store,
 ) -> Texts:
-    """The column with a model of the rows in `index`, and with scores for each fold's held rows.
+    """Return the column with a model fitted to `index`, and with out-of-fold scores.
 
-    Each fold is the numbers of its training rows, which are in `index`, and of its held-out rows.
+    Each fold is a pair of its training rows, which are in `index`, and its held-out rows.
     """
     texts = rows.columns[name]
     assert isinstance(texts, Texts)
     width, blocks = outcomes(index[:1]).shape[1], _blocks(texts, index)
-    vocabulary = _vocabulary(texts[blocks[0]], MOST_WEIGHTS // width)
-    members = [_mask(own, rows.count) for own in (index, *(train for train, _ in folds))]
+    vocabulary = _vocabulary(texts[blocks[0]], MAX_WEIGHTS // width)
+    members = [
+        _mask(train_rows, rows.count) for train_rows in (index, *(train for train, _ in folds))
+    ]
     ridges = [_Ridge(vocabulary.size, width) for _ in members]
     for block in blocks:
         x, y = _matrix(texts[block], vocabulary), outcomes(block)
@@ -89,13 +92,13 @@ def cross_fit(
     return replace(texts, model=model, scores=scores)
 
 
-def unseen(
+def with_held_out_scores(
     rows: Rows, held: np.ndarray, models: Sequence[TextModel], amounts: bool, store: Store
 ) -> Rows:
-    """A run's own rows, in which the `held` ones have text scores that never saw them."""
+    """Rescore the text of a run's `held` rows, with models that did not train on them."""
     outcomes = outcomes_of(rows, labelled := rows.labelled(), amounts)
     if outcomes(held[:1]).shape[1] != models[0].width:
-        raise UsageError("the text cannot be scored anew, as training lacked some of the classes.")
+        raise UsageError("the text cannot be scored again, as training lacked some of the classes.")
     train = np.setdiff1d(labelled, held)
     texts = {
         m.column: cross_fit(m.column, rows, train, [(train, held)], outcomes, store) for m in models
@@ -103,8 +106,8 @@ def unseen(
     return rows.with_columns(texts)
 
 
-def tells_target(texts: Texts, outcomes: np.ndarray) -> bool:
-    """Whether the held-out scores, or the lengths, follow the outcomes more than by chance."""
+def predicts_target(texts: Texts, outcomes: np.ndarray) -> bool:
+    """Return whether the out-of-fold scores, or the lengths, predict the targets beyond chance."""
     assert texts.scores is not None
     width, lengths = outcomes.shape[1], np.log1p(texts.sizes)[:, None]
     by_score, by_length = (_z_scores(each, outcomes) for each in (texts.scores, lengths))
@@ -113,7 +116,7 @@ def tells_target(texts: Texts, outcomes: np.ndarray) -> bool:
 
 
 class _Ridge:
-    """Ridge regression, a block at a time. Earlier blocks hold each weight by what they showed."""
+    """Online ridge regression. Each block's fit becomes a diagonal prior for the next block."""
 
     def __init__(self, size: int, width: int) -> None:
         self.weights = np.zeros((size, width), np.float32)
@@ -139,14 +142,14 @@ class _Ridge:
 def _penalties(
     x: sparse.csr_array, y: np.ndarray, share: np.ndarray, evidence: np.ndarray
 ) -> np.ndarray:
-    """An n-gram whose rows stand out in an outcome is held back less, as in NB-SVM."""
+    """Return each n-gram's penalty, which is lower if it separates the targets, as in NB-SVM."""
     present = _with_values(x, np.ones_like(x.data)).T
     contrast = abs(present @ (share * y)) / (present @ share + PRIOR_ROWS) + np.float32(1e-9)
     return PENALTY * ((contrast * evidence).sum(0) / share.sum() + np.float32(1e-12)) / contrast
 
 
 def _solve(product: Callable[[np.ndarray], np.ndarray], wanted: np.ndarray) -> np.ndarray:
-    """Conjugate gradients for all the columns at once, which SciPy's would take one by one."""
+    """Run conjugate gradients on all columns at once. SciPy's would take them one by one."""
     found, residual, direction = np.zeros_like(wanted), wanted.copy(), wanted
     tiny = np.float32(1e-30)
     size = (residual**2).sum(0) + tiny
@@ -161,14 +164,14 @@ def _solve(product: Callable[[np.ndarray], np.ndarray], wanted: np.ndarray) -> n
 
 
 def _blocks(texts: Texts, index: np.ndarray) -> list[np.ndarray]:
-    """The rows in random blocks, so that each block is like the whole even in a sorted file."""
+    """Cut the rows into random blocks, so that each is representative even in a sorted file."""
     mixed = np.random.default_rng(0).permutation(index)
     size = int(texts.sizes[index].sum(dtype=np.int64)) + ROW_CHARACTERS * len(index)
     return [np.sort(block) for block in np.array_split(mixed, 1 + size // BLOCK_CHARACTERS)]
 
 
 def _vocabulary(texts: Texts, most: int) -> Vocabulary:
-    """The commonest buckets, if two texts or more fill them."""
+    """Keep the most common buckets, among those that occur in at least two texts."""
     counts = np.zeros(BUCKETS, np.int64)
     for chunk in chunks(texts.strings()):
         counts += np.bincount(count_grams(chunk).buckets, minlength=BUCKETS)
@@ -187,10 +190,10 @@ def _matrix(texts: Texts, vocabulary: Vocabulary) -> sparse.csr_array:
 
 
 def _typical(scores: np.ndarray) -> np.ndarray:
-    """Evenly spaced rows, by the first score. Blanks, whose scores are 0, are left out."""
+    """Pick evenly spaced rows by their first score. Missing texts, which score 0, are skipped."""
     filled = scores[scores.any(1)] if scores.any() else scores
-    places = (np.arange(TYPICAL) + 0.5) / TYPICAL * len(filled)
-    return filled[np.argsort(filled[:, 0], kind="stable")[places.astype(int)]]
+    positions = (np.arange(TYPICAL) + 0.5) / TYPICAL * len(filled)
+    return filled[np.argsort(filled[:, 0], kind="stable")[positions.astype(int)]]
 
 
 def _with_values(x: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
@@ -204,6 +207,6 @@ def _mask(index: np.ndarray, count: int) -> np.ndarray:
 
 
 def _z_scores(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """The correlation of each pair of columns, in standard errors."""
+    """Return the correlation of each pair of columns, in standard errors."""
     x, y = x - x.mean(0, dtype=float), y - y.mean(0, dtype=float)
     return (x * y).sum(0) / (x.std(0) * y.std(0) * len(x) ** 0.5 + 1e-12)

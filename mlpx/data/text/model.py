@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlpx.data.text.ngrams import BUCKETS, HALF, MOST_TEXTS, Grams, count_grams
+from mlpx.data.text.ngrams import BUCKETS, HALF, MAX_TEXTS, Grams, count_grams
 
-CHUNK_CHARACTERS = 2**17  # Hashed at a time.
+CHUNK_CHARACTERS = 2**17  # The text that is hashed at a time.
 
 
 class Vectors(NamedTuple):
-    """Some texts as the rows of a sparse matrix, in compressed row form."""
+    """Texts as the rows of a sparse matrix, in CSR form."""
 
     values: np.ndarray
     columns: np.ndarray
@@ -31,7 +31,7 @@ class Vocabulary:
         self._columns = np.cumsum(idf > 0, dtype=np.int32) - 1
 
     def vectors(self, grams: Grams, count: int) -> Vectors:
-        """TF-IDF with logarithmic counts. A text's words have length 1, as have its characters."""
+        """Compute sublinear TF-IDF, with words and characters each at unit norm."""
         known = self.idf[grams.buckets] > 0
         texts, buckets, counts = (array[known] for array in grams)
         values = (1 + np.log(counts)) * self.idf[buckets]
@@ -49,8 +49,8 @@ class TextModel:
     idf: str  # Packed: one for each bucket.
     weights: str  # Packed: a row for each bucket in use, and a column for each score.
     width: int  # The number of scores.
-    typical: str  # Packed: rows of scores that stand for the column in `mlpx explain`.
-    fitted_to: str  # A digest of the training rows, by which a resumed run knows them.
+    typical: str  # Packed: the background scores for `mlpx explain`.
+    fitted_to: str  # A digest of the training rows, by which a resumed run recognises them.
 
     @cached_property
     def _arrays(self) -> tuple[Vocabulary, np.ndarray]:
@@ -58,23 +58,23 @@ class TextModel:
         return Vocabulary(idf), np.ascontiguousarray(weights.reshape(-1, self.width).T)
 
     def scores(self, texts: Iterable[str]) -> np.ndarray:
-        """A row for each text, which does not depend on the other texts."""
+        """Return a row of scores for each text, independent of the other texts."""
         (vocabulary, weights), parts = self._arrays, [np.empty((0, self.width), np.float32)]
         for chunk in chunks(texts):
             values, columns, starts = vocabulary.vectors(count_grams(chunk), len(chunk))
             rows = np.repeat(np.arange(len(chunk)), np.diff(starts))
-            each = [np.bincount(rows, values * own[columns], len(chunk)) for own in weights]
+            each = [np.bincount(rows, values * column[columns], len(chunk)) for column in weights]
             parts.append(np.column_stack(each).astype(np.float32))
         return np.concatenate(parts)
 
 
 def chunks(texts: Iterable[str]) -> Iterator[list[str]]:
-    """The texts in turn, as many at a time as can be hashed in little memory."""
+    """Yield the texts in chunks that can be hashed in little memory."""
     chunk, size = [], 0
     for text in texts:
         chunk.append(text)
         size += len(text)
-        if size >= CHUNK_CHARACTERS or len(chunk) == MOST_TEXTS:
+        if size >= CHUNK_CHARACTERS or len(chunk) == MAX_TEXTS:
             yield chunk
             chunk, size = [], 0
     if chunk:
@@ -82,7 +82,7 @@ def chunks(texts: Iterable[str]) -> Iterator[list[str]]:
 
 
 def packed(array: np.ndarray) -> str:
-    """As little-endian float16, compressed, in base64."""
+    """Pack an array as little-endian float16, compressed, in base64."""
     return base64.b64encode(zlib.compress(array.astype("<f2").tobytes(), 1)).decode()
 
 

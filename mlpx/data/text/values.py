@@ -13,11 +13,11 @@ from mlpx.data.text.model import TextModel, unpacked
 
 @dataclass(frozen=True)
 class Texts(Coded):
-    """Coded like categories, so that copies of a row can be found. `keys` are never stored."""
+    """Free text, coded like categories so that duplicates can be found. `keys` are never stored."""
 
     keys: Any  # A sequence of strings that is more compact than a list.
-    sizes: np.ndarray  # Each row's length in characters, and 0 for a blank.
-    # Only for training: the model, and scores from models that did not see each row's target.
+    sizes: np.ndarray  # Each row's length in characters, or 0 if it is missing.
+    # Only in training: the model, and each row's out-of-fold scores.
     model: TextModel | None = None
     scores: np.ndarray | None = None  # NaN in the rows that have none.
 
@@ -28,12 +28,12 @@ class Texts(Coded):
     def strings(self) -> Iterator[str]:
         return (self.keys[code] if code >= 0 else "" for code in self.codes.tolist())
 
-    def kept(self, store: Store) -> "Texts":
+    def stored_in(self, store: Store) -> "Texts":
         return Texts(store.keep(self.codes), self.keys, store.keep(self.sizes))
 
 
 def scored(values: Values, model: TextModel) -> Texts:
-    """With the model's scores in the rows that have none yet."""
+    """Fill in the model's scores for the rows that have none yet."""
     assert isinstance(values, Texts)
     if values.scores is None:
         return replace(values, scores=model.scores(values.strings()))
@@ -43,22 +43,22 @@ def scored(values: Values, model: TextModel) -> Texts:
     return replace(values, scores=scores)
 
 
-def stand_ins(model: TextModel, lengths: np.ndarray) -> Texts:
-    """Made-up cells of these lengths, or blank for NaN, with the column's typical scores."""
+def background_texts(model: TextModel, lengths: np.ndarray) -> Texts:
+    """Make background cells of these lengths, or missing for NaN, with typical scores."""
     filled = ~np.isnan(lengths)
     scores = np.resize(unpacked(model.typical), (len(lengths), model.width)) * filled[:, None]
     return Texts(filled.astype(np.int32) - 1, [""], np.nan_to_num(lengths), scores=scores)
 
 
 def texts_of(text: Any) -> Texts:
-    """From a polars Series of strings, with null for a blank."""
+    """Convert a polars Series of strings, with null for missing."""
     sizes = _sizes(text)
     codes, firsts = _numbered(text.hash().to_numpy(), sizes)
     return Texts(codes, text.gather(firsts), sizes)
 
 
 def texts_on_disk(parts: Iterable[Any], store: Store) -> Texts:
-    """The same for a column that comes in parts, of which only one is in memory at a time."""
+    """Convert a column that comes in parts, of which only one is in memory at a time."""
     measured = []
     with store.scratch() as file:
         try:
@@ -82,7 +82,7 @@ def _sizes(text: Any) -> np.ndarray:
 
 
 def _numbered(hashes: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A code for each row, and each code's first row.
+    """Return a code for each row, and each code's first row.
 
     Codes go by first appearance, so they do not depend on polars' hash, which may change.
     """
@@ -101,7 +101,7 @@ class _Spans:
     def __len__(self) -> int:
         return len(self._spans)
 
-    def __getitem__(self, place: int | slice) -> Any:
-        if isinstance(place, slice):
-            return _Spans(self._content, self._spans[place])
-        return self._content[slice(*self._spans[place])].tobytes().decode()
+    def __getitem__(self, position: int | slice) -> Any:
+        if isinstance(position, slice):
+            return _Spans(self._content, self._spans[position])
+        return self._content[slice(*self._spans[position])].tobytes().decode()

@@ -1,4 +1,4 @@
-"""A model as a web application: JSON rows in, JSON answers out."""
+"""A model as a web application: JSON rows in, JSON predictions out."""
 
 import asyncio
 import json
@@ -17,15 +17,15 @@ from mlpx.inference.model import Model
 from mlpx.inference.server.openapi import docs_page, predict_operation
 from mlpx.version import __version__
 
-MOST_BYTES = 10_000_000
-MOST_ROWS = 100_000
-MOST_ANSWER_CELLS = 10_000_000  # A model of many classes takes fewer rows.
-MOST_WARNINGS, WARNING_BYTES = 10, 3000  # They go into a header, and nginx takes 4 KB in all.
+MAX_BYTES = 10_000_000
+MAX_ROWS = 100_000
+MAX_OUTPUT_CELLS = 10_000_000  # A model of many classes takes fewer rows.
+MAX_WARNINGS, WARNING_BYTES = 10, 3000  # They go into a header, and nginx takes 4 KB in all.
 LINGER_SECONDS = 5
 
 
 class Refusal(JSONResponse):
-    """An error's answer. It may come while the client is still sending."""
+    """An error response, which may be sent while the client is still sending."""
 
     def __init__(self, status: int, detail: str, **more: object) -> None:
         super().__init__({"detail": printable(" ".join(detail.split("\n  "))), **more}, status)
@@ -34,7 +34,7 @@ class Refusal(JSONResponse):
         start = {"status": self.status_code, "headers": self.raw_headers}
         await send({"type": "http.response.start", **start})
         await send({"type": "http.response.body", "body": self.body, "more_body": True})
-        # Were the connection closed with bytes unread, a client would get a reset and no answer.
+        # If the connection closed with bytes unread, the client would get a reset and no response.
         with suppress(TimeoutError):
             async with asyncio.timeout(LINGER_SECONDS):
                 while scope.get("unread") and (await receive()).get("more_body"):
@@ -46,10 +46,10 @@ def service(model: Model) -> FastAPI:
     # FastAPI's own pages load their scripts from a CDN.
     title = f"mlpx: {model.path.name}"
     app = FastAPI(title=title, version=__version__, docs_url=None, redoc_url=None)
-    most_rows = min(MOST_ROWS, MOST_ANSWER_CELLS // model.predictor.task.width)
-    limits = f"A request can have {MOST_BYTES:,} bytes and {most_rows:,} rows."
+    most_rows = min(MAX_ROWS, MAX_OUTPUT_CELLS // model.predictor.task.width)
+    limits = f"A request can have {MAX_BYTES:,} bytes and {most_rows:,} rows."
 
-    def answer(body: bytearray, interval: float | None) -> Response:
+    def respond(body: bytearray, interval: float | None) -> Response:
         try:
             rows = json.loads(body)
         except (ValueError, RecursionError) as error:
@@ -61,37 +61,37 @@ def service(model: Model) -> FastAPI:
         if not rows:
             return JSONResponse([])
         try:
-            answers, doubts = model.answers(rows, interval=interval)
+            predictions, warnings = model.answers(rows, interval=interval)
         except RowError as error:
             return Refusal(422, str(error), row=error.row, column=error.column)
         except UsageError as error:
             return Refusal(422, str(error))
-        told = [str(doubt)[:240] for doubt in doubts[:MOST_WARNINGS]]
-        while len(json.dumps(told)) > WARNING_BYTES:
-            told.pop()
-        headers = {"Mlpx-Warnings": json.dumps(told)} if doubts else {}
-        return Response(answers.write_json(), headers=headers, media_type="application/json")
+        texts = [str(warning)[:240] for warning in warnings[:MAX_WARNINGS]]
+        while len(json.dumps(texts)) > WARNING_BYTES:
+            texts.pop()
+        headers = {"Mlpx-Warnings": json.dumps(texts)} if warnings else {}
+        return Response(predictions.write_json(), headers=headers, media_type="application/json")
 
     operation = predict_operation(model)
-    responses = operation.pop("responses")  # Given apart, they replace FastAPI's own 422.
+    responses = operation.pop("responses")  # Passed separately, they replace FastAPI's own 422.
 
     @app.post("/predict", description=limits, openapi_extra=operation, responses=responses)
     async def predict(request: Request, interval: float | None = None) -> Response:
         body, too_large = bytearray(), Refusal(413, f"the body is too large. {limits}")
         request.scope["unread"] = True
-        if int(request.headers.get("content-length", 0)) > MOST_BYTES:
+        if int(request.headers.get("content-length", 0)) > MAX_BYTES:
             return too_large
         try:
             async for piece in request.stream():  # A chunked body states no length.
                 body += piece
-                if len(body) > MOST_BYTES:
+                if len(body) > MAX_BYTES:
                     return too_large
         except ClientDisconnect:
             return Response(status_code=400)
         request.scope["unread"] = False
         if unknown := request.query_params.keys() - {"interval"}:
             return Refusal(422, f"/predict takes ?interval=, and not {quoted(min(unknown))}.")
-        return await run_in_threadpool(answer, body, interval)
+        return await run_in_threadpool(respond, body, interval)
 
     @app.exception_handler(RequestValidationError)
     async def not_a_number(request: Request, error: Exception) -> Response:

@@ -16,12 +16,12 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from mlpx.errors import quoted
 from mlpx.inference.server.app import Refusal
 
-STALL_SECONDS, STALL_BYTES = 5, 500  # A client that moves less in that time has stalled.
+STALL_SECONDS, STALL_BYTES = 5, 500  # A client that transfers fewer bytes in that time has stalled.
 OPEN_FILES = 512 if sys.platform == "win32" else os.sysconf("SC_OPEN_MAX")
 
 
 class DroppingStalled(H11Protocol):
-    """uvicorn limits the time between requests, but not the time to send one or to read a reply."""
+    """Drops slow clients. uvicorn limits only the time between requests."""
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
@@ -34,7 +34,7 @@ class DroppingStalled(H11Protocol):
 
     @property
     def is_answering(self) -> bool:
-        """Whether the client has sent its request, and waits for us."""
+        """Whether the client has sent its request, and is waiting for the response."""
         return bool(self.cycle) and not (self.cycle.more_body or self.cycle.response_started)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -59,7 +59,7 @@ class DroppingStalled(H11Protocol):
 
 
 def for_loopback_names(app: ASGIApp) -> ASGIApp:
-    """By DNS rebinding, any page in a browser here could otherwise use the model."""
+    """Refuse other Host names. By DNS rebinding, any web page could otherwise use the model."""
 
     async def checked(scope: Scope, receive: Receive, send: Send) -> None:
         host = Headers(scope=scope).get("host", "localhost") if scope["type"] == "http" else None

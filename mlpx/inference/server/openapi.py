@@ -1,4 +1,4 @@
-"""Describes a model's rows and answers in OpenAPI, and shows that as a page that needs no CDN."""
+"""Describes a model's requests and responses in OpenAPI, and as a page that needs no CDN."""
 
 import json
 from typing import Any
@@ -11,12 +11,14 @@ Schema = dict[str, Any]
 
 
 def predict_operation(model: Model) -> Schema:
-    """What OpenAPI says of the request and the answers of POST /predict."""
+    """Return the OpenAPI operation for POST /predict."""
     row = model.predictor.encoder.json_schema()
     [example] = row.pop("examples")
-    answers = model.answers([example])[0].row(0, named=True)
+    predictions = model.answers([example])[0].row(0, named=True)
     types = {bool: "boolean", str: "string", int: "integer"}
-    given = {name: {"type": types.get(type(value), "number")} for name, value in answers.items()}
+    given = {
+        name: {"type": types.get(type(value), "number")} for name, value in predictions.items()
+    }
     error = {
         "detail": {"type": "string"},
         "row": {"type": "integer", "description": "The bad row, from 1"},
@@ -27,8 +29,8 @@ def predict_operation(model: Model) -> Schema:
         "requestBody": {"required": True, "content": _list_of(row, example)},
         "responses": {
             "200": {
-                "description": "An answer for each row, in order",
-                "content": _list_of({"type": "object", "properties": given}, answers),
+                "description": "A prediction for each row, in order",
+                "content": _list_of({"type": "object", "properties": given}, predictions),
             },
             "413": {"description": "The body is too large", "content": refusal},
             "422": {"description": "A row or the body cannot be read", "content": refusal},

@@ -1,28 +1,19 @@
 """The Flax back end, which trains: each module is an NNX module that holds its parameters."""
 
-import functools
-from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import nnx
 from jax import lax
 from jaxtyping import Array
 
-from mlpx.nn.architecture import Architecture
-from mlpx.nn.backends.flax_state import named_variables, weights_of, with_keys
 from mlpx.nn.backends.numpy import NORM_EPSILON, Backend, Class, bound_class
-from mlpx.nn.blocks import BLOCKS
-from mlpx.nn.initialisers import Initialiser
-from mlpx.nn.inputs import Codes, Numbers
 from mlpx.nn.lookup import take_rows
-from mlpx.nn.weights import Weights
 
 NORM_MOMENTUM = 0.9
-# In place of `nnx.Rngs`. NumPy draws our layers' weights, and making a key would compile a program.
+# This replaces `nnx.Rngs`: NumPy draws our weights, and making a JAX key would compile a program.
 NO_KEYS: Any = SimpleNamespace(params=lambda: None)
 
 
@@ -84,69 +75,10 @@ class FlaxBackend(Backend):
 FLAX_BACKEND = FlaxBackend()
 
 
-def initial_weights(architecture: Architecture, initialiser: Initialiser, seed: int) -> Weights:
-    return weights_of(_build(architecture, initialiser, seed))
-
-
-def flax_network(architecture: Architecture, weights: Weights, *, training: bool = False) -> Any:
-    """A `Network` that is an NNX module, with these weights."""
-    graph, abstract, _ = _abstract(architecture)
-    named = weights.params | weights.batch_stats
-    arrays = [named[name] for name in named_variables(abstract)]
-    state = jax.tree.unflatten(jax.tree.structure(abstract), arrays)
-    network = nnx.merge(graph, with_keys(state, abstract))
-    network.train() if training else network.eval()
-    for number, block in enumerate(network.hidden, start=1):
-        if number in architecture.model.freeze:
-            block.eval()  # Its batch norm goes by the running statistics.
-    return network
-
-
-def weight_shapes(architecture: Architecture) -> Weights:
-    return _abstract(architecture)[2]
-
-
-def count_parameters(architecture: Architecture) -> int:
-    return sum(array.size for array in weight_shapes(architecture).params.values())
-
-
-def _build(architecture: Architecture, initialiser: Initialiser, seed: int = 0) -> Any:
-    """`seed` is for a block of the user's, which draws from Flax's random streams."""
-    rngs = None if architecture.block in BLOCKS.values() else nnx.Rngs(seed)
-    return architecture.build(FLAX_BACKEND, initialiser, rngs)
-
-
-@functools.lru_cache(maxsize=256)
-def _abstract(architecture: Architecture) -> tuple[nnx.GraphDef[Any], nnx.State, Weights]:
-    """The network's graph, and its variables' shapes as Flax and as the engine hold them."""
-    graphs = []
-
-    def variables() -> tuple[nnx.State, Weights]:
-        network = _build(architecture, Initialiser(zeros=jnp.zeros))
-        graphs.append(nnx.graphdef(network))
-        return nnx.state(network), weights_of(network)
-
-    state, weights = jax.eval_shape(variables)
-    return graphs[0], state, weights
-
-
-class Ensemble(nnx.Module):
-    """Several networks, which are called as one."""
-
-    def __init__(
-        self, members: Sequence[Any], shares: Sequence[float], combine: Callable[..., Array]
-    ) -> None:
-        self.members, self.shares, self.combine = nnx.List(members), tuple(shares), combine
-
-    def __call__(self, numbers: Numbers, codes: Codes | None = None) -> Array:
-        each = jnp.stack([member(numbers, codes) for member in self.members])
-        return self.combine(each, np.array(self.shares))
-
-
 def product(x: Array, kernel: Array, axes: Any, *, precision: Any, **_: Any) -> Array:
-    """`lax.dot_general`, with the factors in the `precision` named. The sums are float32."""
+    """Compute `lax.dot_general` with its factors in `precision`, and its sums in float32."""
     if precision == "float32":
-        # Left to itself, a recent GPU would round the factors to ten bits.
+        # By default, a recent GPU would round the factors to TF32's ten bits.
         return lax.dot_general(x, kernel, axes, precision=lax.Precision.HIGHEST)
     factors = x.astype(precision), kernel.astype(precision)
     return lax.dot_general(*factors, axes, preferred_element_type=jnp.float32)

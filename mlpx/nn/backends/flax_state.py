@@ -1,4 +1,4 @@
-"""Between NNX modules and the plain named arrays that the engine carries and checkpoints hold."""
+"""Converts between NNX modules and the named arrays that the engine and the checkpoints use."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from mlpx.nn.weights import Arrays, Weights
 
 
 def named_variables(state: nnx.State) -> dict[str, nnx.Variable[Any]]:
-    """In the order of the state's leaves."""
+    """Return a state's variables by name, in the order of its leaves."""
     found = jax.tree.leaves_with_path(state, is_leaf=lambda x: isinstance(x, nnx.Variable))
     return {jax.tree_util.keystr(path, simple=True, separator="."): v for path, v in found}
 
@@ -23,18 +23,18 @@ def weights_of(network: nnx.Module) -> Weights:
 
 
 def named_arrays(tree: Any) -> Arrays:
-    """A tree's leaves by their paths, as in 0/params/output.bias."""
+    """Return a tree's leaves by their paths, such as 0/params/output.bias."""
     leaves = jax.tree.leaves_with_path(tree)
     return {jax.tree_util.keystr(path, simple=True, separator="/"): leaf for path, leaf in leaves}
 
 
 def without_keys(tree: Any) -> Any:
-    """NumPy cannot hold JAX's random keys, so they travel as their bits."""
+    """Replace JAX's random keys by their raw data, which NumPy can hold."""
     return jax.tree.map(lambda a: jax.random.key_data(a) if _is_key(a) else a, tree)
 
 
 def with_keys(tree: Any, like: Any) -> Any:
-    """Undo `without_keys`, given a tree of the same shape that has them."""
+    """Undo `without_keys`, given a tree of the same structure that has its keys."""
     return jax.tree.map(lambda a, b: jax.random.wrap_key_data(a) if _is_key(b) else a, tree, like)
 
 

@@ -1,4 +1,4 @@
-"""What a back end provides, and NumPy's: it predicts without JAX or a compiler.
+"""The interface of a back end, and the NumPy back end, which predicts without JAX.
 
 A back end is an array namespace, called `xp` by convention. It has NumPy's functions, a few
 operations that NumPy lacks, and the layers that hold parameters.
@@ -10,13 +10,13 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
-# BLAS sums in an order that depends on a matrix's shape. So every product is of this many rows,
-# and a row gets the same bits alone as among a million. With 16, OpenBLAS would cut a chunk into
-# 12 rows and 4, and sum the two parts differently.
+# BLAS sums in an order that depends on a matrix's shape. Every product therefore has this many
+# rows, so that a row gets the same bits alone as in a batch. With 16, OpenBLAS would cut a chunk
+# into 12 rows and 4, and sum the two parts differently.
 CHUNK_ROWS = 8
 # OpenBLAS shares a larger product among threads. For so few rows they gain nothing, and on a busy
 # machine they wait for each other twenty times as long as the product takes.
-MOST_MULTIPLICATIONS = 2**18
+MAX_MULTIPLICATIONS = 2**18
 NORM_EPSILON = 1e-5
 
 Class = TypeVar("Class", bound=type)
@@ -29,14 +29,14 @@ class Module:
 
 
 class Slot(NamedTuple):
-    """Stands for an array in a network whose weights have not been loaded."""
+    """A placeholder for an array, in a network whose weights have not been loaded."""
 
     group: str  # As in `Weights`: params or batch_stats.
     shape: tuple[int, ...]
 
 
 class Backend:
-    """NumPy's back end, and the base of the others. Its rows come in multiples of CHUNK_ROWS."""
+    """The NumPy back end, and the base of the others. Batches are multiples of CHUNK_ROWS."""
 
     namespace: Any = np
 
@@ -68,23 +68,23 @@ class Backend:
         return x - np.log(np.exp(x).sum(-1, keepdims=True))
 
     def as_floats(self, numbers: Any) -> Any:
-        """The encoder keeps pixels as bytes, to save memory."""
+        """Scale pixels to floats. The encoder keeps them as bytes, to save memory."""
         return numbers * np.float32(1 / 255) if numbers.dtype == np.uint8 else numbers
 
     def take_rows(self, table: Any, index: Any) -> Any:
         return table.take(index, axis=0)
 
     def product(self, x: Any, kernel: Any) -> Any:
-        """x @ kernel, by so few of the kernel's columns at a time that BLAS keeps to one thread."""
+        """Compute x @ kernel a few columns at a time, so that BLAS stays on one thread."""
         chunks = np.ascontiguousarray(x).reshape(-1, CHUNK_ROWS, len(kernel))
-        step = max(MOST_MULTIPLICATIONS // (CHUNK_ROWS * len(kernel)) // 16 * 16, 4)
+        step = max(MAX_MULTIPLICATIONS // (CHUNK_ROWS * len(kernel)) // 16 * 16, 4)
         y = np.empty((len(chunks), CHUNK_ROWS, kernel.shape[1]), np.float32)
         for start in range(0, kernel.shape[1], step):
             np.matmul(chunks, kernel[:, start : start + step], out=y[..., start : start + step])
         return y.reshape(len(x), kernel.shape[1])
 
     def product_over_bins(self, kernel: Any, positions: Any, precision: str) -> Any:
-        """From [numbers, bins, size] and [numbers, bins, batch] to [numbers, size, batch]."""
+        """Contract [numbers, bins, size] with [numbers, bins, batch] to [numbers, size, batch]."""
         count, bins, size = kernel.shape
         chunks = np.ascontiguousarray(positions).reshape(count, bins, -1, CHUNK_ROWS)
         y = np.empty((count, size, chunks.shape[2], CHUNK_ROWS), np.float32)
@@ -103,7 +103,7 @@ class Backend:
         return Slot("params", array.shape)
 
     def constant(self, array: Any) -> Any:
-        """An array that no gradient changes."""
+        """Declare an array that no gradient changes."""
         return Slot("batch_stats", array.shape)
 
     def module_list(self, modules: Iterable[Any]) -> Any:
@@ -156,7 +156,7 @@ class Norm(Module):
 
 
 def slots(module: Any, path: str = "") -> Iterator[tuple[str, Module, str]]:
-    """Each array's name in a checkpoint, with the module and the attribute that take it."""
+    """Yield each array's name in a checkpoint, with the module and the attribute that hold it."""
     for name, child in enumerate(module) if isinstance(module, list) else vars(module).items():
         if isinstance(child, Slot):
             yield f"{child.group}/{path}{name}", module, str(name)
@@ -171,7 +171,7 @@ def load(network: Any, arrays: Mapping[str, np.ndarray]) -> Any:
 
 
 def padded(rows: np.ndarray) -> np.ndarray:
-    """Filled up with zeros to a multiple of CHUNK_ROWS."""
+    """Pad rows with zeros to a multiple of CHUNK_ROWS."""
     filled = np.zeros((len(rows) + -len(rows) % CHUNK_ROWS, rows.shape[1]), rows.dtype)
     filled[: len(rows)] = rows
     return filled

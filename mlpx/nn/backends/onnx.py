@@ -9,7 +9,7 @@ from mlpx.nn.backends.onnx_graph import Namespace, Value
 
 
 class OnnxBackend(Backend):
-    """It has NumPy's layers, whose arrays become constants in the graph."""
+    """ONNX operations. It reuses NumPy's layers, whose arrays become constants in the graph."""
 
     namespace = Namespace()
 

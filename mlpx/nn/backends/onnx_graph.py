@@ -13,18 +13,20 @@ from onnx import helper, numpy_helper
 from mlpx.version import __version__
 
 OPSETS = {"": 17, "ai.onnx.ml": 2}
-IR_VERSION = 8  # What those opsets need, so that older runtimes load the file.
+IR_VERSION = 8  # The oldest that those opsets allow, so that older runtimes load the file.
 OUTPUT_NAMES = ("prediction", "probabilities")
 # NumPy's functions of one array, and the operator for each.
 UNARY = {"abs": "Abs", "exp": "Exp", "log": "Log", "sqrt": "Sqrt", "floor": "Floor"}
 UNARY |= {"sin": "Sin", "tanh": "Tanh"}
 
 
-def _binary(kind: str, *, reflected: bool = False, dtype: Any = None) -> Callable[..., "Value"]:
+def _binary(
+    operator_name: str, *, reflected: bool = False, dtype: Any = None
+) -> Callable[..., "Value"]:
     def method(self: "Value", other: Any) -> "Value":
         pair = self, self.graph.value(other, self.dtype)
         left, right = pair[::-1] if reflected else pair
-        return left.op(kind, right, dtype=dtype)
+        return left.op(operator_name, right, dtype=dtype)
 
     return method
 
@@ -37,13 +39,13 @@ class Value:
     def __init__(self, graph: "Graph", name: str, dtype: Any) -> None:
         self.graph, self.name, self.dtype = graph, name, np.dtype(dtype)
 
-    def op(self, kind: str, *others: Any, dtype: Any = None, **attributes: Any) -> "Value":
+    def op(self, operator_name: str, *others: Any, dtype: Any = None, **attributes: Any) -> "Value":
         """Apply an operator. Plain numbers and arrays among `others` take this value's type."""
         graph = self.graph
         inputs = [graph.value(each, self.dtype).name for each in (self, *others)]
         result = Value(graph, graph.fresh_name(), dtype or self.dtype)
-        outputs = [result.name, *([graph.fresh_name()] if kind == "TopK" else [])]
-        graph.nodes.append(helper.make_node(kind, inputs, outputs, **attributes))
+        outputs = [result.name, *([graph.fresh_name()] if operator_name == "TopK" else [])]
+        graph.nodes.append(helper.make_node(operator_name, inputs, outputs, **attributes))
         return result
 
     __add__ = __radd__ = _binary("Add")
@@ -110,7 +112,7 @@ class Value:
         return self.op("ArgMax", dtype=np.int64, axis=axis, keepdims=0)
 
     def codes_of(self, codes: dict[str, int]) -> "Value":
-        """The code of each string, and 0 for any other string."""
+        """Map each string to its code, and any other string to 0."""
         table = {"keys_strings": list(codes), "values_int64s": list(codes.values())}
         return self.op(
             "LabelEncoder", dtype=np.int64, domain="ai.onnx.ml", default_int64=0, **table
@@ -132,7 +134,7 @@ class Namespace:
         return (x + np.pi / 2).op("Sin")  # ONNX Runtime has no Cos for float64.
 
     def expm1(self, x: Value) -> Value:
-        """ONNX has no such operator. Near 0, where exp(x) - 1 is all rounding error, it is x."""
+        """ONNX has no expm1. Near 0, where exp(x) - 1 is all rounding error, return x."""
         near = abs(x) < np.finfo(x.dtype).eps ** 0.5
         return self.where(near, x, x.op("Exp") - 1)
 
@@ -178,7 +180,7 @@ class Graph:
         return next(self._names)
 
     def value(self, given: Any, dtype: Any) -> Value:
-        """A value as it is, or anything else as a constant of this type."""
+        """Return a `Value` unchanged, and turn anything else into a constant of this type."""
         if isinstance(given, Value):
             return given
         self._constants.append(numpy_helper.from_array(np.array(given, dtype), self.fresh_name()))
@@ -189,7 +191,7 @@ class Graph:
         return Value(self, name, dtype)
 
     def column(self, name: str, dtype: Any) -> Value:
-        """The input for a table's column, as a matrix of one column."""
+        """Declare the input for a table's column, and return it as a one-column matrix."""
         name = f"{name} (input)" if name in OUTPUT_NAMES else name
         return self.input(name, dtype, ["rows"]).reshape(-1, 1)
 

@@ -1,11 +1,11 @@
-"""Whether an earlier run's last layer, its head, still answers the question that new rows ask."""
+"""Decides whether fine-tuning can keep the earlier run's output layer, its head."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from mlpx.config.schema import TaskConfig
-from mlpx.data.dataset import Source
+from mlpx.data.dataset import Dataset
 from mlpx.data.rows import Coded, as_coded
 from mlpx.errors import listed, quoted
 from mlpx.tasks.base import Task
@@ -14,44 +14,44 @@ from mlpx.tasks.profile import TargetProfile
 from mlpx.tasks.regression import Regression
 from mlpx.training.prepare import with_positive
 
-# Classes may be absent by chance if they had under this share, or so few rows were to be expected.
+# A class may be absent by chance if its share was below this, or fewer rows were expected.
 RARE_SHARE, RARE_ROWS = 0.05, 5
-# In the earlier targets' standard deviations: how far the mean may move, and by what factor the
-# spread may change.
+# The most that a target's mean may move, in standard deviations, and the largest factor by which
+# its standard deviation may change.
 FAR_MEAN, FAR_SPREAD = 3, 10
 
 
-def why_new_head(earlier: Task, source: Source, chosen: type[Task], asked: str) -> str:
-    """Empty if the head may stay. `chosen` is the task that the rows would get by themselves."""
-    if source.target_names != earlier.names:
+def why_new_head(earlier: Task, dataset: Dataset, chosen: type[Task], asked: str) -> str:
+    """Return why a new head is needed, or "". `chosen` is the task that these rows would get."""
+    if dataset.target_names != earlier.names:
         return f"the target was {listed(map(quoted, earlier.names))}"
     other_task = f"the task was {earlier.name}"
     if asked not in ("auto", earlier.name):
         return other_task
     if isinstance(earlier, Multiclass):
-        if _has_its_classes(earlier, source):
+        if _has_its_classes(earlier, dataset):
             return ""
         if issubclass(chosen, Multiclass):
             return f"the classes were {listed(earlier.classes, 10)}"
-    # A month's amounts may be few enough to look like classes. Arrays have no name to go by.
-    elif isinstance(earlier, Regression) and source.layout and not TargetProfile.of(source).text:
+    # A small file's amounts may look like classes. Arrays have no column name to rule that out.
+    elif isinstance(earlier, Regression) and dataset.schema and not TargetProfile.of(dataset).text:
         return ""
     return "" if chosen is type(earlier) else other_task
 
 
-def fit_like(earlier: Task, source: Source, train: np.ndarray, config: TaskConfig) -> Task:
-    """Fit a task whose estimates mean what the earlier one's do."""
+def fit_like(earlier: Task, dataset: Dataset, train: np.ndarray, config: TaskConfig) -> Task:
+    """Fit a task whose outputs have the same meaning as the earlier task's."""
     if isinstance(earlier, Multiclass):
-        task = _with_every_class(earlier, source, train, with_positive(config, earlier))
+        task = _with_every_class(earlier, dataset, train, with_positive(config, earlier))
         return replace(task, config=config)
-    task = type(earlier).fit(source, train, config)
+    task = type(earlier).fit(dataset, train, config)
     if isinstance(task, Regression) and isinstance(earlier, Regression) and _is_near(task, earlier):
         return replace(task, centre=earlier.centre, unit=earlier.unit)
     return task
 
 
-def why_unlike(earlier: Task, task: Task) -> str:
-    """Empty if `fit_like` could give what it was asked for."""
+def why_different(earlier: Task, task: Task) -> str:
+    """Return how the task from `fit_like` still differs from the earlier one, or ""."""
     if task.output != earlier.output:
         return f"the output was {earlier.output}"
     if list(task.value_columns) != list(earlier.value_columns):
@@ -62,8 +62,8 @@ def why_unlike(earlier: Task, task: Task) -> str:
     return ""
 
 
-def _has_its_classes(earlier: Multiclass, source: Source) -> bool:
-    labels = source.rows.targets[0][source.rows.labelled()]
+def _has_its_classes(earlier: Multiclass, dataset: Dataset) -> bool:
+    labels = dataset.rows.targets[0][dataset.rows.labelled()]
     present = set(as_coded(labels).keys)
     absent = sum(
         n for key, n in zip(earlier.keys, earlier.counts, strict=True) if key not in present
@@ -73,18 +73,18 @@ def _has_its_classes(earlier: Multiclass, source: Source) -> bool:
 
 
 def _with_every_class(
-    earlier: Multiclass, source: Source, train: np.ndarray, config: TaskConfig
+    earlier: Multiclass, dataset: Dataset, train: np.ndarray, config: TaskConfig
 ) -> Task:
-    """A class that these rows lack counts as having one row."""
-    labels = as_coded(source.rows.targets[0][train])
+    """Fit a task with all the earlier classes. A class that these rows lack counts as one row."""
+    labels = as_coded(dataset.rows.targets[0][train])
     keys = list(dict.fromkeys([*labels.keys, *earlier.keys]))
     codes = np.append(labels.codes, np.arange(len(labels.keys), len(keys), dtype=np.int32))
-    weights = None if source.rows.weights is None else source.rows.weights[train]
+    weights = None if dataset.rows.weights is None else dataset.rows.weights[train]
     if weights is not None:
         weights = np.pad(weights, (0, len(codes) - len(train)), mode="mean")
     padded = replace(
-        source,
-        rows=replace(source.rows, targets=[Coded(codes, keys)], weights=weights),
+        dataset,
+        rows=replace(dataset.rows, targets=[Coded(codes, keys)], weights=weights),
         spellings=dict(zip(earlier.keys, earlier.classes, strict=True)),
     )
     return type(earlier).fit(padded, np.arange(len(codes)), config)
