@@ -4,10 +4,8 @@ PEERS ?= .venv-peers
 BIN := $(VENV)/bin
 EXTRAS := tune,slurm,onnx,tensorboard,mlflow,serve,sklearn
 TEST_TOOLS := hypothesis onnxruntime pandas pytest pytest-xdist tensorboard
-QUICK_TESTS := tests/config tests/data tests/engine tests/commands tests/inference tests/runs \
-	tests/sweeps/test_sweep.py tests/run/test_tracking.py tests/test_api.py tests/test_sklearn.py
 
-.PHONY: help train test test-lowest lint wheel bench bench-tables bench-large constraints
+.PHONY: help train test test-quick test-lowest lint wheel bench bench-tables bench-large constraints
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 15
@@ -18,11 +16,14 @@ train: $(VENV)/installed ## Install mlpx in .venv and train on MNIST
 test: $(VENV)/installed-dev ## Run the tests
 	$(BIN)/pytest -q -n 2
 
+test-quick: $(VENV)/installed-dev ## Run the tests that are not marked as slow, in about a minute
+	$(BIN)/pytest -q -n 2 -m "not slow"
+
 test-lowest: ## Run the quick tests with the lowest versions that pyproject.toml allows
 	rm -rf .venv-lowest && python3.11 -m venv .venv-lowest && .venv-lowest/bin/pip install -q uv
 	.venv-lowest/bin/uv pip install -q -p .venv-lowest --resolution lowest-direct -e '.[$(EXTRAS)]'
 	.venv-lowest/bin/uv pip install -q -p .venv-lowest $(TEST_TOOLS)
-	.venv-lowest/bin/pytest -q -n 2 $(QUICK_TESTS)
+	.venv-lowest/bin/pytest -q -n 2 -m "not slow"
 
 lint: $(VENV)/installed-dev ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

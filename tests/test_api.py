@@ -18,7 +18,7 @@ from helpers.sample_data import arrays, churn
 import mlpx
 from mlpx.cli import main
 
-pytestmark = pytest.mark.filterwarnings("ignore::mlpx.warnings.MlpxWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::mlpx.warnings.MlpxWarning")]
 
 
 @pytest.mark.parametrize("library", [pd, pl])

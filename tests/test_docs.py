@@ -65,6 +65,7 @@ def test_the_list_of_settings_is_current():
     assert CONFIGURATION.read_text().partition(MARK)[2] == reference()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_files")
 def test_the_readmes_commands(monkeypatch):
     monkeypatch.setattr(
@@ -85,6 +86,7 @@ def test_the_yaml_examples():
     assert "512-512-1" in mlpx("inspect", "experiment=wide").out
 
 
+@pytest.mark.slow
 def test_the_hydra_examples():
     Path("conf").mkdir()
     Path("conf/study.yaml").write_text(blocks("docs/hydra.md", "yaml")[0])
@@ -97,6 +99,7 @@ def test_the_hydra_examples():
     assert "-32-32-" in mlpx("inspect", *shlex.split(blocks("docs/hydra.md", "sh")[0])[2:]).out
 
 
+@pytest.mark.slow
 def test_a_small_version_of_the_study():
     train, compare, report = blocks("docs/study.md", "sh")[0].replace("\\\n", "").splitlines()
     small = "dataset.train_rows=500 trainer.max_steps=40 model.hidden=[8] seed=0,1"

@@ -43,6 +43,7 @@ print("exit", main(sys.argv[1:]))
 """
 
 
+@pytest.mark.slow
 def test_a_back_end_that_fails_is_reported_and_the_cpu_does_not_start_it():
     command = [sys.executable, "-c", BROKEN_BACK_END, "inspect", *RANDOM]
     every_back_end = os.environ | {"JAX_PLATFORMS": ""}
@@ -133,6 +134,7 @@ def _like_windows(monkeypatch):
     monkeypatch.setattr(files, "WRITER_SECONDS", 0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_like_windows")
 def test_the_commands_need_nothing_of_posix():
     run = train(*churn("é.csv"), *SMALL, "trainer.epochs=1", "dataset.memory_gb=0.00001")
@@ -162,6 +164,7 @@ def test_hints_are_quoted_for_the_systems_shell(monkeypatch):
     assert list(map(for_shell, words)) == [words[0], f'"{words[1]}"', f'"{words[2]}"', "'$(x)'"]
 
 
+@pytest.mark.slow
 def test_a_plugin_that_fails_to_start_stops_training_unless_the_cpu_is_asked_for():
     Path("jax_plugins").mkdir()
     Path("jax_plugins/broken.py").write_text("def initialize(): raise RuntimeError('no cuDNN')")
@@ -177,6 +180,7 @@ def test_a_plugin_that_fails_to_start_stops_training_unless_the_cpu_is_asked_for
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_a_cache_that_stays_locked_is_neither_wiped_nor_waited_for_again():
     cache = Path("cache/compiled").absolute()
     cache.mkdir(parents=True)
@@ -192,6 +196,7 @@ def test_a_cache_that_stays_locked_is_neither_wiped_nor_waited_for_again():
     assert (cache / "jit_kept-cache").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_waits_until_an_import_is_over(number):
     Path("slow.py").write_text(
@@ -207,6 +212,7 @@ def test_a_signal_waits_until_an_import_is_over(number):
     assert (process.communicate(), process.returncode) == (("", "interrupted\n"), 130)
 
 
+@pytest.mark.slow
 def test_sigterm_leaves_no_draft_of_the_predictions():
     run = train(*churn(), *SMALL)
     churn("new.csv", 200_000)

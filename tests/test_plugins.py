@@ -59,11 +59,13 @@ def _module():
     sys.modules.pop("my", None)
 
 
+@pytest.mark.slow
 def test_the_manuals_examples():
     for line in blocks("docs/own-parts.md", "sh")[0].replace("\\\n", "").splitlines():
         mlpx(*shlex.split(line)[1:])
 
 
+@pytest.mark.slow
 def test_a_part_that_equals_a_built_in_one_gives_its_result():
     common = *RANDOM, "dataset.classes=0", "optimizer=sgd"
     built_in = train(*common, "model.activation=tanh", "task.loss=mae")
@@ -71,6 +73,7 @@ def test_a_part_that_equals_a_built_in_one_gives_its_result():
     assert train(*common, *parts).result["test"] == pytest.approx(built_in.result["test"], abs=1e-6)
 
 
+@pytest.mark.slow
 def test_a_block_with_state_resumes_to_the_same_bits_and_predicts_without_noise():
     common = *churn(), *SMALL, "model.block=my.Noisy"
     run = train(*common, "trainer.epochs=2")
@@ -88,6 +91,7 @@ def test_a_loader_may_give_a_frame():
     assert "has changed" in refused("evaluate", run, "--trust-code")
 
 
+@pytest.mark.slow
 def test_a_folder_runs_no_code_without_trust():
     parts = *churn(), *SMALL, "model.activation=my.snake"
     run = train(*parts)
@@ -116,6 +120,7 @@ def test_a_folder_runs_no_code_without_trust():
     mlpx("resume", "search", "--trust-code")
 
 
+@pytest.mark.slow
 def test_prediction_needs_no_trust_for_parts_that_only_trained():
     run = train(*churn(), *SMALL, "optimizer.name=my.make", "task.loss=my.focal")
     del sys.modules["my"]
@@ -179,12 +184,14 @@ def test_a_missing_import_inside_the_module_is_not_a_wrong_path():
     assert "absent_package" in mlpx("train", *RANDOM, "task.loss=my.focal", code=1).err
 
 
+@pytest.mark.slow
 def test_a_setting_that_a_part_replaces_is_refused_unless_another_trial_uses_it():
     assert "no effect" in refused("train", *RANDOM, "model.block=my.Gated", "model.norm=layer")
     assert "no effect" in refused("train", *RANDOM, "optimizer=sgd", "optimizer.beta2=0.9")
     mlpx("train", "-m", *RANDOM, "optimizer=sgd,adam", "optimizer.beta2=0.9")
 
 
+@pytest.mark.slow
 def test_options_add_to_a_presets_and_can_be_swept():
     mlpx(
         "train",

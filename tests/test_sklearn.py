@@ -18,6 +18,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mlpx.sklearn import Classifier, Regressor
 
+pytestmark = pytest.mark.slow
+
 # The checks fit some 200 times, and each new shape of data is compiled for.
 TINY = {
     "model": "mlp",

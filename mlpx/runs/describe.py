@@ -104,12 +104,11 @@ def _split(record: RunRecord) -> str:
     counts = {part: count for part, count in rows.items() if part not in in_folds}
     sizes = ", ".join(f"{count:,} {part}" for part, count in counts.items())
     if in_folds:
-        sizes = counted(rows["train"], "row") if len(counts) == 1 else sizes
+        sizes = f"{counted(rows['train'], 'row')}," if len(counts) == 1 else f"{sizes};"
         # In a split by time, the final networks train on every row and hold none out.
-        folds = record["model"]["folds"]
-        sizes += (
-            f", {folds - len(record['model']['delivered_folds']) or folds}-fold cross-validation"
-        )
+        model = record["model"]
+        folds = model["folds"] - len(model["delivered_folds"]) or model["folds"]
+        sizes += f" {folds}-fold cross-validation"
         if (scored := rows[in_folds[-1]]) != rows["train"]:
             sizes += f" that scores {counted(scored, 'row')}"
     return f"{sizes} ({details})" if details else sizes

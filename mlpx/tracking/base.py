@@ -52,7 +52,7 @@ class Tracker(ABC):
             except Exception as error:
                 self._failed = True
                 reason = str(error).partition("\n")[0][:200].rstrip(".") or type(error).__name__
-                safe = "Training is not affected, and the run's folder has every figure."
+                safe = "Training is not affected, and the run's folder has every value."
                 warn([f"logging to {self.title} has stopped: {reason}. {safe}"])
 
 

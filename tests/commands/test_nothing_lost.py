@@ -19,6 +19,7 @@ def run():
     return train(*churn(), *SMALL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "name"),
     [("predict", "a.csv"), ("predict", "a.xlsx"), ("report", "a.html"), ("export", "a.onnx")],
@@ -51,6 +52,7 @@ def test_permissions_and_links_stay(run):
     assert (Path("real.csv").stat().st_mode & 0o777, pl.read_csv("real.csv").height) == (0o600, 300)
 
 
+@pytest.mark.slow
 def test_files_already_in_a_folder_stay(run):
     for name in ("ranking.csv", "predictions.safetensors"):
         Path(name[0]).mkdir()
@@ -93,6 +95,7 @@ def test_the_log_has_no_escape_codes():
     assert "\\x1b[2J" in log
 
 
+@pytest.mark.slow
 def test_a_damaged_trial_is_marked_and_the_rest_go_on():
     mlpx("train", "-m", *RANDOM, "optimizer.learning_rate=1e-2,1e-3,1e-4,1e-5", "hydra.sweep.dir=s")
     Path("s/1/result.json").write_text("")
@@ -110,6 +113,7 @@ def test_a_damaged_trial_is_marked_and_the_rest_go_on():
     mlpx("evaluate", "s")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "override",
     [

@@ -62,6 +62,7 @@ def served(tmp_path_factory):
         yield ask, rows, predictions
 
 
+@pytest.mark.slow
 def test_sixteen_clients_at_once_get_the_predictions_of_predict(served):
     ask, rows, predictions = served
 
@@ -129,6 +130,7 @@ def test_the_manuals_requests(served):
     assert ask("/predict", bad).json == refusal
 
 
+@pytest.mark.slow
 def test_a_model_of_arrays():
     images = np.random.default_rng(0).integers(0, 256, (80, 4, 4), np.uint8)
     run = train(arrays(x=images, y=np.arange(80) % 3), *SMALL)
@@ -155,6 +157,7 @@ def test_only_loopback_names_are_answered(served):
         assert ask("/health", Host=host).status == status
 
 
+@pytest.mark.slow
 def test_clients_that_stall_are_dropped(served):
     starts = (
         b"",
@@ -181,6 +184,7 @@ def test_a_refusal_has_the_schema_that_is_promised(served):
     )
 
 
+@pytest.mark.slow
 def test_pandas_dates_are_read_and_many_warnings_fit_a_proxys_buffer():
     days = pd.to_datetime(np.arange(-60, 60) * 100, unit="D")
     frame = pd.DataFrame({"born": days, **{"名" * 60 + str(n): ["a", "b"] * 60 for n in range(12)}})

@@ -33,6 +33,7 @@ def test_light_commands_stay_light():
     assert heavy & compared == {"numpy"}  # The tasks, which name the metrics, are written in it.
 
 
+@pytest.mark.slow
 def test_prediction_imports_nothing_of_training():
     run = train(*churn(), *SMALL)
     modules = imported(f"import mlpx.cli; mlpx.cli.main(['predict', {str(run)!r}, 't.csv'])")
@@ -47,6 +48,7 @@ def test_version_and_unknown_commands():
     assert '"train"' in refused("trian")
 
 
+@pytest.mark.slow
 def test_a_missing_file_is_refused_before_jax_is_imported():
     command = ["train", "dataset.path=absent.csv", "dataset.target=y"]
     assert "jax" not in imported(f"import mlpx.cli; assert mlpx.cli.main({command}) == 2")

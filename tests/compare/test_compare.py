@@ -61,6 +61,7 @@ def found(*conditions):
     return sorted(int(Path(each["path"]).name) for each in compared(*where))
 
 
+@pytest.mark.slow
 def test_the_manuals_example_shows_what_comes_with_an_option():
     text = "".join(blocks("docs/comparing.md", "console")).replace("\\\n", "")
     commands = [shlex.split(line)[2:] for line in text.splitlines() if line.startswith("$ ")]
@@ -94,6 +95,7 @@ def test_many_settings_of_an_option_go_under_the_table(variant):
     assert out.endswith("it has its default.\n")
 
 
+@pytest.mark.slow
 def test_subsets_share_a_table_that_shows_their_automatic_batches():
     axes = "dataset.rows=2000", "dataset.train_rows=100,1500", "dataset.label_noise=0,0.2"
     out = mlpx("train", "-m", *RANDOM, *axes, "hydra.sweep.dir=s").out
@@ -254,6 +256,7 @@ def test_a_grid_gets_panels_and_a_search_names_its_best(variant):
     assert (len(figure.axes[0].lines), len(figure.subfigs[0].legends[0].texts)) == (15, 5)
 
 
+@pytest.mark.slow
 def test_curves_are_saved_and_replace_only_our_files(original):
     mlpx(
         "train", "-m", *RANDOM, "optimizer.learning_rate=0.01,0.02", "seed=0,1", "hydra.sweep.dir=s"

@@ -26,6 +26,7 @@ def own(name, text):
     file.write_text(text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("group", "option"), OPTIONS)
 def test_every_shipped_option_loads_and_survives_yaml(group, option):
     made = config(f"{group}={option}", *["dataset.path=x.csv"] * (option == "file"))
@@ -60,6 +61,7 @@ def test_what_is_typed_wins_and_nothing_leaks():
     assert config("experiment=mnist_sigmoid", "trainer.epochs=3").trainer.epochs == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("override", "message"),
     [
@@ -149,6 +151,7 @@ def test_the_grid_takes_hydras_grammar():
     }
 
 
+@pytest.mark.slow
 def test_own_options_are_found_and_clashes_are_named():
     own("model/wide.yaml", "hidden: [512]\ndropout: ${optimizer.learning_rate}")
     own("dataset/mine.yaml", "path: mine.csv\ntarget: 3")

@@ -113,6 +113,7 @@ def test_every_key_is_accounted_for():
     assert not any(SETTINGS[key].marks["needs"] for key in ALWAYS.split())
 
 
+@pytest.mark.slow
 def test_a_setting_is_unused_just_where_it_has_no_effect():
     for name, seed in (("t", 0), ("v", 1), ("w", 2)):
         churn(f"{name}.csv", 40, seed)
@@ -165,6 +166,7 @@ def test_turning_off_what_is_off_is_no_mistake():
     assert not unused(NO_VALIDATION, "trainer.patience=null trainer.keep=last")
 
 
+@pytest.mark.slow
 def test_it_is_enough_to_act_on_one_trial_or_on_the_earlier_run():
     tiny = (*RANDOM, "trainer.epochs=1")
     told = mlpx("train", "-m", *tiny, "optimizer=adam,sgd", "optimizer.momentum=0.5").err

@@ -16,6 +16,8 @@ from mlpx.config.hydra.compose import Composer
 from mlpx.config.settings import DEFAULTS, SETTINGS, flatten, nest, to_flat
 from mlpx.config.variants import variant_configs
 
+pytestmark = pytest.mark.slow
+
 GLOBAL = "# @package _global_\n"
 TINY = (*RANDOM[:-1], "trainer.epochs=1")
 VALUES = {

@@ -24,6 +24,7 @@ def test_a_range_has_the_values_that_were_typed(override, values):
     assert Composer([override], sweep=True).axes[0].values == values
 
 
+@pytest.mark.slow
 def test_an_item_of_a_list_is_set_and_swept_by_its_index():
     assert config("model=mlp", "model.hidden=[8,8]", "model.hidden.1=4").model.hidden == (8, 4)
     assert "count from 0" in refused("train", *RANDOM, "model.hidden.1=4")

@@ -11,6 +11,7 @@ from helpers.repository import ROOT, blocks
 from helpers.sample_data import table
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["docs/data.md", "docs/files.md", "docs/text.md"])
 def test_the_commands_run(page):
     shutil.copy(ROOT / "mlpx/data/bundled/penguins.csv", ".")

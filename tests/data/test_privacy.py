@@ -37,6 +37,7 @@ def test_no_stored_hash_can_be_matched_without_the_key(monkeypatch):
     assert not np.isin([matrix_hashes(*rows), others], words).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [30, 31])
 def test_no_summary_gives_a_single_rows_value(rows):
     columns = staff(rows)

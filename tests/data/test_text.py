@@ -63,6 +63,7 @@ def test_case_spacing_and_neighbours_change_nothing():
         np.testing.assert_array_equal(array[texts == 0], array[texts == 2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", SCRIPTS)
 def test_text_is_found_and_learnt_in_any_script(script):
     cells = [None if n % 15 == 0 else text for n, text in enumerate(sentences(LEVELS, script))]
@@ -104,6 +105,7 @@ def test_ids_names_addresses_and_wordy_categories_are_no_text():
     assert kinds(prepared(*settings, "dataset.text=[person]"))["person"] == "text"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [(), ("model=mlp",), ("dataset.split=ordered",), ("dataset.train_rows=100",)],
@@ -173,6 +175,7 @@ def test_a_stored_encoder_reads_any_cell_alike_alone_and_among_others():
     np.testing.assert_array_equal(together[[1, -1]], together[[2, -2]])
 
 
+@pytest.mark.slow
 def test_a_run_predicts_explains_and_resumes_without_a_copy_of_its_text():
     cells = sentences(LEVELS)
     settings = *table(c=cells, x=X, y=YES), "model=mlp", "model.folds=2", "model.hidden=[8]"

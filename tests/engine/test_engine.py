@@ -141,6 +141,7 @@ LOSSES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("task", "name"), [(t, n) for t in TASKS for n in TASKS[t].losses])
 def test_loss_and_gradients_with_weights_and_penalties(task, name):
     settings, targets, formula = LOSSES[task, name]
@@ -218,6 +219,7 @@ RULES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "rule", "decay", "clip"),
     [
@@ -259,6 +261,7 @@ def test_steps_of_each_optimizer(name, rule, decay, clip):
         np.testing.assert_allclose(after.weights.params[key], array, atol=2e-5)
 
 
+@pytest.mark.slow
 def test_padding_reaches_no_batch_statistic():
     given = setup("model.norm=batch", "optimizer=sgd", "model.activation_l2=0.1")
     (plain, totals), (padded, padded_totals) = (run(*given, [[1, 2, 3] + [-1] * n]) for n in (0, 3))
@@ -334,6 +337,7 @@ def test_a_common_value_takes_one_bin():
     assert len(np.unique(bin_edges(values, 10))) >= 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_every_optax_optimizer_goes_downhill_at_its_default(name):
     program, state, traced, rows = setup(f"optimizer.name={name}")
@@ -344,6 +348,7 @@ def test_every_optax_optimizer_goes_downhill_at_its_default(name):
     assert second.loss < first.loss * 0.9995
 
 
+@pytest.mark.slow
 def test_the_average_is_a_moving_mean_of_the_steps():
     program, state, traced, rows = setup("optimizer=sgd", "optimizer.averaging=0.2")
     order, average = np.random.default_rng(0).integers(0, 7, (10, 3)), state.weights.params
@@ -358,6 +363,7 @@ def test_the_average_is_a_moving_mean_of_the_steps():
         assert abs(array - in_one_go.weights.params[name]).max() > 1e-4
 
 
+@pytest.mark.slow
 def test_the_input_layers_have_their_own_rates():
     parts = "model.input_scale=true", "model.bins=3", "model.one_hot_limit=0", "optimizer=sgd"
     rates = "model.scale_rate=3", "model.embedding_rate=7", "optimizer.weight_decay=0.5"
@@ -375,6 +381,7 @@ def test_the_input_layers_have_their_own_rates():
         np.testing.assert_allclose(after.weights.params[name], expected, atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BLOCKS)
 def test_blocks_are_their_formulas(name):
     program, state, *_ = setup(f"model.block={name}", "model.hidden=[4,4]")
@@ -396,6 +403,7 @@ def test_blocks_are_their_formulas(name):
     )
 
 
+@pytest.mark.slow
 def test_gates_and_the_input_stages_penalties():
     parts = "model.input_scale=column", "model.bins=3", "model.one_hot_limit=0"
     strengths = "model.scale_l1=0.3", "model.bins_l1=0.2", "model.category_l2=5"
@@ -419,6 +427,7 @@ def test_gates_and_the_input_stages_penalties():
     np.testing.assert_array_equal(network(X, rows.codes), network(moved, rows.codes[::-1]))
 
 
+@pytest.mark.slow
 def test_each_layers_figures():
     settings = "model.activation=relu", "optimizer=sgd", "optimizer.clip_norm=0.1"
     program, state, traced, rows = setup(*settings, "trainer.diagnostics=true")
@@ -446,6 +455,7 @@ def test_each_layers_figures():
     assert log.loss[0] == pytest.approx(loss(before), rel=1e-5)
 
 
+@pytest.mark.slow
 def test_a_shortcut_hides_no_dead_unit():
     program, state, traced, rows = setup("model.block=residual", "trainer.diagnostics=true")
     state.weights.params[NAMES[1]][:2] = 100  # Where tanh is flat.
@@ -465,6 +475,7 @@ def test_watching_is_compiled_in_only_when_asked_for():
     assert "dynamic_update_slice" not in text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("frozen", [1, 2, 3])
 def test_a_frozen_layer_keeps_its_bits_whatever_acts_on_the_others(frozen):
     inputs = "model.input_scale=column", "model.bins=3", "model.one_hot_limit=0"

@@ -17,6 +17,8 @@ from mlpx.nn.architecture import Architecture
 from mlpx.nn.inputs import Widths
 from mlpx.tasks import TASKS
 
+pytestmark = pytest.mark.slow
+
 ROWS = Examples(np.zeros((9, 3), "f"), np.ones((9, 2), np.int32), np.zeros(9, np.int32), None)
 ORDER = np.zeros((2, 8), np.int32)
 EVERY_TOOL = "trainer.max_steps=9", "trainer.diagnostics=true", "model.norm=batch"

@@ -19,6 +19,7 @@ def noisy(name, rows, seed):
     return table(name, x=x, shop=shop, y=y, count=generator.exponential(2, rows))[0]
 
 
+@pytest.mark.slow
 def test_bounds_hold_new_rows_and_widen_where_errors_are_large():
     run = train(noisy("t.csv", 1500, 0), "dataset.target=[y,count]", *CROSSED, "trainer.epochs=15")
     noisy("new.csv", 3000, 1)

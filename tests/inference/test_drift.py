@@ -44,6 +44,7 @@ def watching(*overrides):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [1, 5, 25, 600])
 def test_rows_from_the_same_source_have_not_drifted_though_they_are_later(trained, rows):
     run, frame = trained
@@ -52,6 +53,7 @@ def test_rows_from_the_same_source_have_not_drifted_though_they_are_later(traine
     assert "drifted" not in mlpx("predict", run, "new.csv").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("column", "change", "reason", "strong"),
     [
@@ -103,6 +105,7 @@ def test_a_long_sorted_file_is_sampled_from_end_to_end(monkeypatch):
     assert found(x=np.append(x[1000:], x[:1000] + 10)) == ["x"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("width", "name"), [(4, "column_2"), (300, "row mean")])
 def test_arrays_are_compared_by_column_or_if_wide_as_a_whole(width, name):
     x = np.random.default_rng(0).normal(size=(200, width))

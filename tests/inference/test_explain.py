@@ -51,6 +51,7 @@ def trained(tmp_path_factory):
         return run, Path("t.csv").absolute()
 
 
+@pytest.mark.slow
 def test_effects_equal_an_enumeration_of_the_models_own_predictions():
     generator = np.random.default_rng(0)
     a, b, c = generator.normal(size=200), generator.normal(size=200), generator.integers(0, 3, 200)
@@ -96,6 +97,7 @@ def test_the_estimates_come_near_the_exact_effects(monkeypatch, exact, both_ways
     np.testing.assert_allclose(effects[:, 6], 0, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_effects_sum_to_the_named_probability_whatever_the_other_rows(trained):
     run, file = trained
     reasons, predictions = explain(run, file, "--keep", "id"), run.predict(file)
@@ -134,6 +136,7 @@ def test_what_cannot_be_explained_is_refused_by_name(trained):
     assert "--keep" in refused("explain", *trained, "--column", "size", "--keep", "id")
 
 
+@pytest.mark.slow
 def test_each_of_several_targets_can_be_explained():
     x, z = np.random.default_rng(0).normal(size=(2, 200))
     run = train(table(x=x, z=z, a=100 * x, b=5 - z)[0], "dataset.target=[a,b]", "model=perceptron")
@@ -144,6 +147,7 @@ def test_each_of_several_targets_can_be_explained():
     assert "--target" in refused("explain", run, "t.csv", "--class", "a")
 
 
+@pytest.mark.slow
 def test_images_are_explained_by_pixel_for_their_predicted_class():
     images = np.random.default_rng(0).integers(0, 256, (60, 17, 17), np.uint8)
     run = train(arrays(x=images, y=np.arange(60) % 3), *SMALL)
@@ -164,6 +168,7 @@ def test_an_old_folder_says_what_it_lacks(command):
     assert "mlpx train --from old/run" in complaint
 
 
+@pytest.mark.slow
 def test_several_labels_have_reasons_and_sets():
     u, v, noise = np.random.default_rng(0).normal(size=(3, 600))
     labels = {"a": u + noise > 0, "b": np.where(v + noise > 0, "yes", "no")}
@@ -181,6 +186,7 @@ def test_several_labels_have_reasons_and_sets():
     assert missed.mean() == pytest.approx(0.1, abs=0.05)
 
 
+@pytest.mark.slow
 def test_a_text_column_has_one_effect_and_leaves_no_words_in_the_summary():
     generator = np.random.default_rng(0)
     good, words = generator.random(200) < 0.5, generator.choice(list("abcdefghij"), (200, 6))

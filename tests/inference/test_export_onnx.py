@@ -14,6 +14,8 @@ from helpers.sample_data import arrays, customers, table
 from mlpx.nn.activations import ACTIVATIONS
 from mlpx.nn.blocks import BLOCKS
 
+pytestmark = pytest.mark.slow
+
 TASKS = {
     "identity": (lambda a: a * 1000 + 1e6, []),
     "softplus": (np.exp, ["task.output=softplus"]),

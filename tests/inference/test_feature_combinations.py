@@ -31,6 +31,7 @@ def labelled(tmp_path_factory):
         return load(train("dataset.path=t.csv", "dataset.target=[big,small]", *TINY).path), frame
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::mlpx.warnings.ScoreWarning")
 def test_targets_pair_with_the_models_by_name(labelled):
     model, frame = labelled
@@ -94,6 +95,7 @@ def test_an_epochs_two_accuracies_follow_one_decision(settings):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [["kept", "refunded"], ["kept", "refunded", "lost"], None])
 @pytest.mark.parametrize("truthful", [1, 0.85])
 def test_text_that_spells_out_the_label_is_a_leak(classes, truthful):

@@ -8,6 +8,7 @@ from helpers.commands import SMALL, mlpx
 from helpers.repository import ROOT, blocks
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::mlpx.warnings.MlpxWarning")
 @pytest.mark.parametrize("page", ["docs/predicting.md", "docs/explaining.md"])
 def test_the_examples(page):

@@ -34,6 +34,7 @@ def trained(tmp_path_factory):
     return run, frame, predictions
 
 
+@pytest.mark.slow
 @given(data=st.data())
 def test_a_prediction_depends_on_neither_neighbours_nor_column_order(trained, data):
     run, frame, predictions = trained
@@ -121,6 +122,7 @@ def test_a_failure_leaves_every_file_as_it_was(trained, monkeypatch):
     assert len(list(Path().iterdir())) == 3
 
 
+@pytest.mark.slow
 def test_stored_types_and_conventions_read_a_later_file():
     days = [f"{1 + n % 28:02}/{1 + n % 12:02}/2024" for n in range(90)]
     run = train(*table(day=days, code=["1", "2", "3+"] * 30, y=np.arange(90) % 7 / 3), *SMALL)
@@ -129,6 +131,7 @@ def test_stored_types_and_conventions_read_a_later_file():
     assert run.predict("short.csv").equals(run.predict("iso.csv"))
 
 
+@pytest.mark.slow
 def test_a_change_of_date_order_between_batches_is_refused(monkeypatch):
     days = [f"{1 + n % 28:02}/{1 + n % 12:02}/2024" for n in range(90)]
     run = train(*table(day=days, y=np.arange(90) % 7 / 3), *SMALL)
@@ -137,6 +140,7 @@ def test_a_change_of_date_order_between_batches_is_refused(monkeypatch):
     assert "line 2002" in refused("predict", run, "new.csv", "-o", "out.csv")
 
 
+@pytest.mark.slow
 def test_files_without_a_header_go_by_position():
     columns, amount = customers()
     frame = pl.DataFrame({"y": amount, **columns})
@@ -146,6 +150,7 @@ def test_files_without_a_header_go_by_position():
     assert run.predict("one.csv").equals(run.predict("t.csv")[:1])
 
 
+@pytest.mark.slow
 def test_several_targets_each_get_a_column():
     x = np.random.default_rng(0).normal(size=300)
     run = train(table(x=x, a=x * 100, b=5 - x)[0], "dataset.target=[a,b]", "model=perceptron")

@@ -62,6 +62,7 @@ def check(widths=TABLE, output="identity", pixels=False, **settings):
     np.testing.assert_allclose(exported, outputs, rtol=1e-4, atol=2e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in ACTIVATIONS if name != "prelu"])
 def test_activations_also_far_from_zero(name):
     x = np.array([[-1e9, -200, -30, *np.linspace(-6, 6, 97), 30, 200, 1e9]], np.float32)
@@ -78,6 +79,7 @@ def test_every_activation_in_a_network():
     check(hidden=[5] * len(ACTIVATIONS), activation=list(ACTIVATIONS))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("block", BLOCKS)
 @pytest.mark.parametrize("norm", NORMS)
 def test_blocks_and_norms(block, norm):

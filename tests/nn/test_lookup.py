@@ -16,6 +16,8 @@ from mlpx.nn.architecture import architecture_of
 from mlpx.training.cache import DataCache
 from mlpx.training.train import build_experiment
 
+pytestmark = pytest.mark.slow
+
 
 def gradient(table, places, weights):
     return jax.grad(lambda t: (lookup.lookup(t, places) * weights).sum())(table)

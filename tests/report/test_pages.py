@@ -15,6 +15,8 @@ from mlpx.report.insights import insights
 from mlpx.runs.folder import RunFolder
 from mlpx.runs.run import Run as StoredRun
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "<script>$\\x{$\x1b"
 
 

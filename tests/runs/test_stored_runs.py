@@ -18,6 +18,8 @@ from safetensors.numpy import load_file
 
 from mlpx.runs.migrations import FORMAT
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 CASES = sorted(file.parent.relative_to(HERE).as_posix() for file in HERE.glob("*/*/expected.json"))
 SWEEPS = [case for case in CASES if case.endswith(("sweep", "search"))]

@@ -49,6 +49,7 @@ def test_a_trial_that_is_a_link_is_refused():
     assert not any(Path("mine").iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "override",
     [

@@ -40,12 +40,14 @@ def test_the_trials_at_once_fit_in_the_limit_on_open_files(monkeypatch):
     assert (at_once(256), at_once(1024)) == (80, 256)
 
 
+@pytest.mark.slow
 def test_a_sweep_reports_each_subset_once():
     told = mlpx(*SWEEP, "dataset.train_rows=32,64", "seed=0,1", "trainer.epochs=1").err
     assert [told.count(f"training on {rows} of") for rows in (32, 64)] == [1, 1]
     assert told.count("\nmodel ") == 1
 
 
+@pytest.mark.slow
 def test_a_stack_shares_one_budget_for_checkpoints(monkeypatch):
     """On a clock where a save takes 1 and an epoch 50, saves should take 2% of the time."""
     now, saves = [0.0], []

@@ -26,6 +26,7 @@ def ranking(*paths):
     return json.loads(mlpx("compare", *paths, "--json").out)
 
 
+@pytest.mark.slow
 def test_trials_equal_solo_runs_and_share_data_and_code(monkeypatch):
     loads, load = [], cache.load_dataset
     monkeypatch.setattr(cache, "load_dataset", lambda *given: loads.append(1) or load(*given))
@@ -61,6 +62,7 @@ def test_trials_equal_solo_runs_and_share_data_and_code(monkeypatch):
     assert f"best run is s/{first}" in mlpx("evaluate", "s").err
 
 
+@pytest.mark.slow
 def test_stacked_trials_equal_solo_runs_whatever_their_neighbours_do():
     common = (
         *churn(),
@@ -109,6 +111,7 @@ def test_every_trial_is_checked_before_any_trains(axis):
     assert not Path("s").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 def test_a_broken_sweep_resumes(number):
     common = *CPU, "trainer.epochs=150", "trainer.patience=null", "seed=range(6)", "sweep.workers=2"
@@ -126,6 +129,7 @@ def test_a_broken_sweep_resumes(number):
     assert "already holds a sweep" in refused(*SWEEP, *common)
 
 
+@pytest.mark.slow
 def test_folds_are_a_sweep_with_an_encoder_each():
     mlpx(*SWEEP, *churn(), *SMALL, "dataset.folds=3")
     assert len({(trial(n).path / "encoder.json").read_text() for n in range(3)}) == 3
@@ -133,6 +137,7 @@ def test_folds_are_a_sweep_with_an_encoder_each():
     assert "Add -m" in refused("train", *churn(), "dataset.folds=3")
 
 
+@pytest.mark.slow
 def test_other_data_and_other_splits_are_ranked_apart():
     runs = [
         train(*RANDOM, more)
@@ -160,6 +165,7 @@ def test_test_scores_never_rank():
     )
 
 
+@pytest.mark.slow
 def test_another_launcher_leaves_the_same_folders_and_resumes():
     # submitit closes the streams of the process that it runs in.
     assert (
@@ -184,6 +190,7 @@ TUNE = (
 )
 
 
+@pytest.mark.slow
 def test_a_search_prunes_and_prints_the_winners_command():
     out = mlpx(*TUNE, "--trials", "13", "hydra.sweep.dir=s").out
     settings = ranking("s")
@@ -193,6 +200,7 @@ def test_a_search_prunes_and_prints_the_winners_command():
     assert again.bits[0] == Run(Path(settings[0]["path"])).bits[0]
 
 
+@pytest.mark.slow
 def test_a_killed_search_resumes_to_the_same_trials():
     process = spawn(*TUNE, "--trials", "12", "hydra.sweep.dir=s")
     wait_for(lambda: trial(6).epochs_logged, process)
@@ -224,6 +232,7 @@ def test_a_resume_keeps_each_trial_on_its_data():
     assert "not the data" in refused("resume", "s", "dataset.path=b.csv")
 
 
+@pytest.mark.slow
 def test_typed_differences_show_beside_groups_and_repeats_count_once():
     runs = [train(*RANDOM, *more) for more in (["optimizer=sgd", "model.hidden=[4]"], [], [])]
     settings = ranking(*runs)
@@ -233,6 +242,7 @@ def test_typed_differences_show_beside_groups_and_repeats_count_once():
     assert ranking(train(*RANDOM, "dataset.folds=3", "dataset.fold=0"))[0]["status"] == "missing"
 
 
+@pytest.mark.slow
 def test_a_search_watches_its_metric_and_outlives_a_bad_proposal():
     space = "model.hidden=choice([4],[4,4])", "model.activation=choice(relu,[tanh])"
     outcome = mlpx("tune", *RANDOM, *space, "--metric", "f1", "--trials", "10", "hydra.sweep.dir=s")
@@ -273,6 +283,7 @@ def test_trials_resumed_on_another_device_stay_one_setting():
     assert [setting["runs"] for setting in ranking("s")] == [2]
 
 
+@pytest.mark.slow
 def test_a_search_resumes_with_the_settings_that_it_began_with():
     Path("conf/model").mkdir(parents=True)
     Path("conf/model/mine.yaml").write_text("activation: tanh")
@@ -286,6 +297,7 @@ def test_a_search_resumes_with_the_settings_that_it_began_with():
     assert trial(1).result["config"]["model"]["activation"] == "tanh"
 
 
+@pytest.mark.slow
 def test_a_search_tries_each_choice_once_and_then_ends():
     choices = "model.activation=choice(relu,tanh,gelu)"
     mlpx("tune", *RANDOM, choices, "--trials", "6", "hydra.sweep.dir=s")
@@ -294,6 +306,7 @@ def test_a_search_tries_each_choice_once_and_then_ends():
     assert sorted(tried) == [("gelu", 1), ("relu", 1), ("tanh", 1)]
 
 
+@pytest.mark.slow
 def test_after_one_job_is_killed_the_command_waits_for_the_others_and_shows_the_cause():
     Path("my.py").write_text(
         "import os, sys, time, numpy as np\n"

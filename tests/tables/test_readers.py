@@ -53,6 +53,7 @@ def expected(rows):
     return [numbers, words, [day and (day - EPOCH).days * 86_400 for day in days], labels]
 
 
+@pytest.mark.slow
 @given(
     rows=ROWS,
     separator=st.sampled_from(",;\t|"),
@@ -96,6 +97,7 @@ def test_every_dialect_reads_the_same(rows, separator, marks, dates, line_end, q
     assert read(name, target="4" if "no header" in quirks else "Y") == expected(rows)
 
 
+@pytest.mark.slow
 @given(rows=ROWS, ending=st.sampled_from(["parquet", "jsonl", "xlsx"]))
 def test_every_format_reads_the_same(rows, ending):
     frame, name = pl.DataFrame(rows, NAMES, orient="row"), f"t.{ending}"
@@ -105,6 +107,7 @@ def test_every_format_reads_the_same(rows, ending):
     assert read(name) == expected(rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["csv", "jsonl", "xlsx"])
 def test_a_type_comes_from_the_whole_column(ending, monkeypatch):
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", 5000)
@@ -128,6 +131,7 @@ def lines(*changed):
     return "inspect", "dataset.path=t.csv", "dataset.target=y"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("block", [40, 10**6])
 @pytest.mark.parametrize(
     ("changed", "message"),

@@ -23,6 +23,7 @@ GRADES = np.array(["a", "b", "c"])[np.digitize(X + generator.normal(size=600), [
 QUICK, COSTS = "optimizer.learning_rate=0.03", "task.costs={Yes:5,No:1}"
 
 
+@pytest.mark.slow
 def test_runs_with_and_without_smoothing_are_calibrated_alike():
     mlpx("train", "-m", *RANDOM, "task.label_smoothing=0,0.0001,0.1", "hydra.sweep.dir=s")
     none, little, much = (Run(Path("s", n)).result for n in "012")
@@ -32,6 +33,7 @@ def test_runs_with_and_without_smoothing_are_calibrated_alike():
     assert alone["validation"] == pytest.approx(none["validation"], 1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [SMALL, VARIANTS, (*VARIANTS, "model.tested_folds=last")])
 def test_no_row_is_scored_by_what_was_fitted_to_it(model, monkeypatch):
     fitted, scored, fits, checked = scoring._Scorer._fitted, scoring.Fitted.scored, [], []
@@ -71,6 +73,7 @@ def test_costs_allow_for_class_weights_that_calibration_has_not_taken_out():
     assert prepared(*table(x=X, y=CHURN), "model=mlp", *weighted, COSTS).task.threshold == 0.5
 
 
+@pytest.mark.slow
 def test_costs_given_later_equal_those_given_in_training():
     rows = table(x=X, y=CHURN)
     plain, costly = train(*rows, *VARIANTS, QUICK), train(*rows, *VARIANTS, QUICK, COSTS)

@@ -19,6 +19,7 @@ def numbers(generator, rows):
     return Predictions(signal + noise / 2, signal)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("draw", "task"), [(classes, Binary), (numbers, Regression)])
 def test_intervals_hold_the_true_score_about_95_times_in_100(draw, task):
     generator = np.random.default_rng(0)

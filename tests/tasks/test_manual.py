@@ -1,14 +1,16 @@
 """The commands in the manual's pages on tasks and decisions run, with a small model."""
 
 import shlex
+import shutil
 
 import numpy as np
 import pytest
 from helpers.commands import SMALL, mlpx
-from helpers.repository import blocks
+from helpers.repository import ROOT, blocks
 from helpers.sample_data import table
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("page", "shown"),
     [
@@ -21,6 +23,7 @@ def test_the_commands(page, shown):
     churn, partner = np.where([tenure < 20, tenure > 40], "Yes", "No")
     for name in ("churn.csv", "new.csv"):
         table(name, tenure=tenure, Partner=partner, Churn=churn)
+    shutil.copy(ROOT / "mlpx/data/bundled/penguins.csv", ".")
     out = ""
     for line in "".join(blocks(f"docs/{page}.md", "sh")).splitlines():
         _, command, *arguments = shlex.split(line)

@@ -27,6 +27,7 @@ def spelt(place, no, yes):
     return np.where(Y[:, place], yes, no)
 
 
+@pytest.mark.slow
 def test_a_cross_fitted_model_predicts_in_the_users_words_and_exports_alike():
     blank = np.arange(ROWS) % 3 == 0
     partly = np.where(blank, "NA", spelt(2, "0", "1"))
@@ -97,6 +98,7 @@ def test_a_blank_label_is_in_no_loss(loss):
     assert first == second == pytest.approx(by_hand / 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("third", "asked", "task"),
     [
@@ -131,6 +133,7 @@ def test_a_rare_label_reaches_every_part_and_an_absent_one_is_named():
     assert '"c"' in str(*data.task.setting_warnings(1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("third", "override", "message"),
     [

@@ -25,6 +25,7 @@ def noisy(name="t.csv", rows=1500, seed=0):
     return table(name, x=x, y=(10 * x + (0.2 + 2 * x) * generator.normal(size=rows)).round(3))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("optimised")
 def test_the_default_table_model_covers_new_rows_and_follows_the_noise():
     run = train(*noisy(), "task=quantile")
@@ -53,6 +54,7 @@ def test_quantiles_never_cross_and_export_alike():
     np.testing.assert_allclose(exported, found.to_numpy(), rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_it_is_explained_reported_served_resumed_and_fine_tuned():
 
     run = train(*noisy(rows=200), *SMALL, "task=quantile", "trainer.require=[coverage_0.9>0.5]")

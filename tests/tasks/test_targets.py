@@ -10,6 +10,7 @@ def labelled(labels, *overrides):
     return prepared(*table(x=X, y=np.resize(labels, 240)), *overrides)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("labels", "classes", "positive"),
     [
@@ -62,6 +63,7 @@ def test_auto_tells_ratings_from_prices():
     assert prepared(arrays(x=X, y=np.arange(240) % 40)).task.name == "multiclass"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("labels", "override", "message"),
     [
@@ -80,6 +82,7 @@ def test_a_task_that_the_data_contradicts_is_refused(labels, override, message):
     assert message in refused("inspect", *table(x=X, y=np.resize(labels, 240)), override)
 
 
+@pytest.mark.slow
 def test_every_class_trains_and_has_a_column():
     run = train(*table(x=X[:204], y=["a"] * 100 + ["b"] * 100 + ["c"] * 3 + ["d"]), *SMALL)
     assert min(run.result["target"]["counts"]) == 1
@@ -93,6 +96,7 @@ def test_rare_positives_show_the_baseline_and_draw_a_warning():
     assert 'only ever predicts "false"' in run.err
 
 
+@pytest.mark.slow
 def test_the_targets_size_and_shape_do_not_matter():
     y = 2 * X + 10
     runs = [train(arrays(x=X, y=each), *SMALL) for each in (y, y[:, None] * 1e9, y * 1e-9, y + 1e9)]
@@ -103,6 +107,7 @@ def test_the_targets_size_and_shape_do_not_matter():
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "values", "task"),
     [

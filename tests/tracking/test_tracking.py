@@ -69,6 +69,7 @@ def test_a_sweep_asks_git_once_and_a_resume_keeps_the_commit(commit, monkeypatch
     assert first.result["git"] == {"commit": commit, "dirty": True}
 
 
+@pytest.mark.slow
 def test_tensorboard_gets_settings_steps_and_scores_once():
     run = train(*RANDOM, "trainer.tensorboard=true", "trainer.log_every=16", "tags=[a]")
     mlpx("resume", run, "trainer.epochs=6")
@@ -124,6 +125,7 @@ def logged(store):
     return sorted(store.search_runs([experiment.experiment_id]), key=lambda run: run.info.run_name)
 
 
+@pytest.mark.slow
 def test_mlflow_gets_a_run_and_its_resume(store, commit, monkeypatch):
     more = "trainer.log_every=16", "trainer.diagnostics=true", "tags=[paper,a&b]"
     with monkeypatch.context() as patch:
@@ -144,6 +146,7 @@ def test_mlflow_gets_a_run_and_its_resume(store, commit, monkeypatch):
     assert commit in page and "confusion matrix" in page
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["jobs", "search"])
 def test_mlflow_nests_a_sweeps_trials(store, monkeypatch, how):
     monkeypatch.setattr("mlpx.report.pages.run_page", lambda *_: "page")
@@ -174,6 +177,7 @@ def test_a_diverged_run_has_failed_in_mlflow(store):
     assert [each.info.status for each in logged(store)] == ["FAILED"]
 
 
+@pytest.mark.slow
 def test_a_silent_server_or_a_bad_store_costs_one_warning(monkeypatch):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1")
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
@@ -195,6 +199,7 @@ def test_mlflows_telemetry_is_off_unless_the_user_wants_it(monkeypatch):
     assert (os.environ["MLFLOW_DISABLE_TELEMETRY"], get_telemetry_client()) == ("true", None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [("train", *RANDOM, "hydra.run.dir=s"), (*SWEEP, "seed=0,1")])
 def test_a_resume_sends_what_mlflow_has_missed_and_nothing_twice(store, monkeypatch, command):
     monkeypatch.setattr("mlpx.report.pages.run_page", lambda *_: "page")
@@ -209,6 +214,7 @@ def test_a_resume_sends_what_mlflow_has_missed_and_nothing_twice(store, monkeypa
     assert (last.status, sorted(steps)) == ("FINISHED", [1, 2, 3, 4])
 
 
+@pytest.mark.slow
 def test_a_server_that_answers_429_three_times_is_asked_again(monkeypatch):
     asked = []
 

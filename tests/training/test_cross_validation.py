@@ -27,6 +27,8 @@ from mlpx.engine.feed import Feed
 from mlpx.training import train as steps
 from mlpx.training.blend import blend_shares
 
+pytestmark = pytest.mark.slow
+
 X, Z, NOISE = np.random.default_rng(0).normal(size=(3, 300)).round(4)
 
 

@@ -7,6 +7,8 @@ import pytest
 from helpers.commands import CROSSED, RANDOM, SMALL, mlpx, refused, train
 from helpers.sample_data import table
 
+pytestmark = pytest.mark.slow
+
 DRAW = np.random.default_rng(0)
 A = DRAW.normal(size=600)
 

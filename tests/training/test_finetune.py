@@ -51,6 +51,7 @@ def runs(tmp_path_factory):
         return [train(*table(**month(0)), *model) for model in (SMALL, (*CROSSED, COLUMN_TYPES))]
 
 
+@pytest.mark.slow
 def test_it_starts_from_the_weights_and_the_encoder(runs):
     columns = month(1, 200)
     columns = {name: columns[name][columns["y"] != "rare"] for name in ("y", "shop", "z", "x")}
@@ -86,6 +87,7 @@ def test_other_classes_or_another_task_get_a_new_head(runs, labels, why):
     assert "layer 2 is a new output layer" in refused("train", *given, "model.freeze=[2]")
 
 
+@pytest.mark.slow
 def test_a_regression_keeps_its_head_unless_the_scale_has_changed():
     x = np.random.default_rng(0).normal(size=(200, 3))
     first = train(arrays(x=x, y=x[:, 0]), *SMALL, "trainer.epochs=1")
@@ -102,12 +104,14 @@ def test_a_regression_keeps_its_head_unless_the_scale_has_changed():
     assert "trained on arrays" in refused("train", *table(**month(1)), *SMALL, after(first))
 
 
+@pytest.mark.slow
 def test_a_blend_goes_on_with_its_own_variants_on_fewer_rows(runs):
     run = train(*table(**month(1, 120)), *CROSSED, COLUMN_TYPES, after(runs[1]), STILL)
     assert [kind["name"] for kind in run.result["model"]["kinds"]] == ["many"]
     np.testing.assert_equal(run.weights, runs[1].weights)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("place", "model"), [(0, SMALL), (1, (*CROSSED, COLUMN_TYPES))])
 def test_last_months_rows_are_never_scored_and_the_earlier_run_may_go(runs, place, model):
     shutil.copytree(runs[place].path, "earlier")
@@ -146,6 +150,7 @@ def test_on_the_same_file_the_same_rows_are_held_out(runs):
     )
 
 
+@pytest.mark.slow
 def test_the_same_rows_with_other_labels_keep_their_earlier_folds(runs):
     columns = month(0)
     columns["y"] = np.where(columns["z"] + columns["x"][::-1] > 0, "left", "right")
@@ -169,6 +174,7 @@ def test_trained_rows_leave_a_test_file_and_take_their_groups_along(runs):
     assert not taught & {who[row] for row in data.test.positions}
 
 
+@pytest.mark.slow
 def test_coarse_rows_that_match_by_chance_are_still_held_out():
     def coarse(seed):
         a, b, y = np.random.default_rng(seed).choice(["u", "v", "w"], (3, 300))
@@ -204,6 +210,7 @@ def test_a_lacking_column_or_run_is_refused(runs):
     assert "there is no run" in refused("train", *table(**columns), *SMALL, after("nowhere"))
 
 
+@pytest.mark.slow
 def test_a_run_of_format_1_is_a_start_too():
     shutil.copytree(ROOT / "tests/runs/format_1/penguins", ".", dirs_exist_ok=True)
     old = Run(Path("run"))
@@ -219,6 +226,7 @@ def test_a_run_of_format_1_is_a_start_too():
     assert "cannot be recognised here" in str(mlpx("inspect", *given).err)
 
 
+@pytest.mark.slow
 def test_a_sweep_needs_only_the_run_and_the_new_file(runs, monkeypatch):
     loads, load = [], cache.load_dataset
     monkeypatch.setattr(cache, "load_dataset", lambda *given: loads.append(1) or load(*given))

@@ -33,6 +33,7 @@ def report():
     return "dataset.path=t.csv", "dataset.target=price"
 
 
+@pytest.mark.slow
 def test_inspect_lists_each_guess_once_as_a_setting_that_can_be_typed():
     found = inspected(*(given := (*report(), "model=mlp")))
     guessed = {guess["setting"]: guess["value"] for guess in found.pop("guesses")}
@@ -54,6 +55,7 @@ def test_inspect_lists_each_guess_once_as_a_setting_that_can_be_typed():
     assert (printed.out + printed.err).count("dataset.totals=keep") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [SMALL, CROSSED])
 def test_nothing_is_guessed_again(model, monkeypatch):
     run = train(*report(), *model)
@@ -80,6 +82,7 @@ def test_nothing_is_guessed_again(model, monkeypatch):
     ]
 
 
+@pytest.mark.slow
 def test_a_price_of_999_stops_the_run_and_can_then_be_learnt():
     top = A > 1.3
     given = table(tier=np.where(top, "top", "basic"), b=B, y=np.where(top, 999, 100 + 9 * B))
@@ -90,6 +93,7 @@ def test_a_price_of_999_stops_the_run_and_can_then_be_learnt():
     assert "with a missing target" in train(*given, *SMALL, "dataset.find_markers=true").err
 
 
+@pytest.mark.slow
 def test_a_feature_of_999_is_learnt_apart_from_the_blanks():
     price, count = DRAW.uniform(5, 90, ROWS).round(), DRAW.integers(1, 6, ROWS)
     price[::8] = 999
@@ -104,6 +108,7 @@ def test_na_as_a_common_label_is_asked_about():
     assert prepared(*given, "dataset.find_markers=false").task.classes == ["APAC", "EU", "NA"]
 
 
+@pytest.mark.slow
 def test_large_claims_are_asked_about_and_the_estimator_keeps_them():
     loss = (A > 0.5) * DRAW.gamma(2, 300, ROWS).round(2)
     loss[[10, 20]] = 185_000, 410_250
@@ -132,6 +137,7 @@ def test_a_time_column_that_the_target_rises_with_is_no_leak():
     assert (data.record["scheme"]["clock"], data.record["giveaways"]) == (["week"], [])
 
 
+@pytest.mark.slow
 def test_a_margin_that_was_never_negative_in_training_can_be():
     revenue = DRAW.uniform(100, 1000, ROWS).round(2)
     cost = (revenue * DRAW.uniform(0.1, 1, ROWS)).round(2)
@@ -171,6 +177,7 @@ def test_the_baseline_after_init_from_is_this_datas_mean():
     assert later.result["baseline"]["test"]["rmse"] == pytest.approx(1, abs=0.2)
 
 
+@pytest.mark.slow
 def test_a_weekly_cycle_bends_neither_the_baseline_nor_the_curve_of_a_date():
     days = np.arange(32 * 35)  # Evenly spaced quantiles of these all fall on one weekday.
     riders = np.where(days % 7 < 2, 5.0, 20.0) + DRAW.normal(0, 0.3, len(days))
@@ -182,6 +189,7 @@ def test_a_weekly_cycle_bends_neither_the_baseline_nor_the_curve_of_a_date():
     assert curve["prediction"].to_numpy() == pytest.approx(riders.mean(), rel=0.1)
 
 
+@pytest.mark.slow
 def test_sets_hold_each_class_and_the_prediction():
     def rare(name, rows):
         x = DRAW.normal(size=rows)
@@ -197,6 +205,7 @@ def test_sets_hold_each_class_and_the_prediction():
     assert min(held[truth == "bad"].mean(), held[truth == "good"].mean()) > 0.85
 
 
+@pytest.mark.slow
 def test_an_ignored_year_still_orders_the_rows_and_a_blank_day_keeps_its_year():
     year, month = 2000 + np.arange(ROWS) // 30, 1 + np.arange(ROWS) % 30 // 3
     day = [None if n >= ROWS - 10 else 1 + n % 3 for n in range(ROWS)]

@@ -21,6 +21,8 @@ from helpers.sample_data import churn
 
 from mlpx.runs.folder import RunFolder
 
+pytestmark = pytest.mark.slow
+
 LONG = (
     *SMALL,
     "trainer.epochs=400",

@@ -9,6 +9,8 @@ from helpers.sample_data import table
 from safetensors.numpy import load_file
 from sklearn import metrics
 
+pytestmark = pytest.mark.slow
+
 DRAW = np.random.default_rng(0)
 X, CITY = DRAW.normal(size=900), DRAW.random(900) < 0.5
 WEIGHTS = np.where(CITY, 19, 1)

@@ -30,6 +30,7 @@ def updates(run):
     return {int(array) for name, array in last.items() if name.endswith("/count")}
 
 
+@pytest.mark.slow
 def test_a_budget_ends_in_mid_epoch_and_the_schedule_spans_it():
     run = train(*COSINE, *WATCHED, "trainer.max_steps=19")
     result, lines = run.result, steps(run)
@@ -47,6 +48,7 @@ def test_a_budget_ends_in_mid_epoch_and_the_schedule_spans_it():
     assert last["learning_rate"] == lines[-1]["learning_rate"]
 
 
+@pytest.mark.slow
 def test_neither_a_budget_nor_a_log_changes_the_result():
     plain = train(*COSINE, "trainer.epochs=2")
     assert not (plain.path / "steps.jsonl").exists()
@@ -82,6 +84,7 @@ def test_a_resume_may_raise_the_budget_but_not_lower_it():
     assert [line["step"] for line in steps(run)] == [7, 11, 18, 22]
 
 
+@pytest.mark.slow
 def test_every_fold_and_variant_keeps_the_budget_when_rows_come_in_blocks():
     kinds = "model.kinds={slow:{},fast:{optimizer:{learning_rate:0.01}}}", "model.folds=3"
     run = train(*PLAIN, *kinds, *WATCHED, "dataset.memory_gb=2e-5", "trainer.max_steps=23")
@@ -92,6 +95,7 @@ def test_every_fold_and_variant_keeps_the_budget_when_rows_come_in_blocks():
     assert layers == [("slow", 1), ("slow", 2), ("fast", 1), ("fast", 2)]
 
 
+@pytest.mark.slow
 def test_each_trial_of_a_stack_has_its_own_budget_and_log():
     axes = "trainer.max_steps=5,19", "trainer.log_every=2,5", "sweep.placement=stacked"
     mlpx("train", "-m", "hydra.sweep.dir=s", *COSINE, "trainer.diagnostics=true", *axes)
@@ -110,6 +114,7 @@ def test_the_log_shows_how_a_run_diverged():
     assert layer_sections(StoredRun.open(RunFolder(run.path)), Insights())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(4, 5), (3, 4, 5)])
 def test_the_report_plots_the_layers_and_an_images_weights(shape):
     generator = np.random.default_rng(0)

@@ -5,7 +5,7 @@ import pytest
 from helpers.commands import mlpx, train
 from helpers.sample_data import table
 
-pytestmark = pytest.mark.usefixtures("optimised")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("optimised")]
 QUICK = "model=tabular_fast", "model.folds=2"
 
 

@@ -10,6 +10,8 @@ from helpers.repository import options
 from helpers.sample_data import arrays, churn, table
 from sklearn import metrics as sk
 
+pytestmark = pytest.mark.slow
+
 OVERFIT = (*RANDOM, "dataset.labels=noise", "model.hidden=[64]", "optimizer.learning_rate=0.02")
 
 

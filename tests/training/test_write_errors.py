@@ -13,6 +13,8 @@ from helpers.commands import RANDOM, Run, mlpx, train
 from mlpx.cli import main
 from mlpx.runs import files
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def fails(monkeypatch):

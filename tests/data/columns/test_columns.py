@@ -25,6 +25,7 @@ def test_missing_codes_among_numbers_are_missing_and_get_a_flag():
     assert np.isfinite(data.train.numbers).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cells", "keys"),
     [
@@ -38,6 +39,7 @@ def test_categories(cells, keys):
     assert column(cells)[1].encoder.categories[0].keys == keys
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "cells", "reason", "override"),
     [
@@ -81,6 +83,7 @@ def test_infinite_and_absurd_cells_are_named():
     assert np.isfinite(data.train.numbers).all()
 
 
+@pytest.mark.slow
 def test_a_leak_draws_a_warning():
     assert '"c" may leak the target' in str(column(Y * 3 + 1)[1].record["warnings"])
     labels = np.where(Y > 0, "yes", "no")
@@ -89,6 +92,7 @@ def test_a_leak_draws_a_warning():
         assert [str(warning).split()[0] for warning in warnings] == ['"leak"']
 
 
+@pytest.mark.slow
 def test_many_categories_take_bounded_memory():
     towns = np.arange(300_000) % 100_000
     data = prepared(*table(town=np.char.add("t", towns.astype(str)), y=towns % 2))
@@ -112,6 +116,7 @@ def test_weights_are_checked_and_are_no_feature():
     )
 
 
+@pytest.mark.slow
 def test_inspect_prints_the_decisions_as_plain_text():
     columns, amount = customers()
     out = mlpx("inspect", *table(**columns, **{"\x1b[31m[bold]": amount**2}, y=amount)).out

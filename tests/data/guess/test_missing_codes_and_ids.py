@@ -20,6 +20,7 @@ def among(values, *others, rows=30):
     return values
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("values", "missing_codes"),
     [
@@ -52,6 +53,7 @@ def test_a_code_gets_a_flag_in_a_feature_and_is_never_a_number_in_a_target(value
             trained(columns)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("role", ["c", "y"])
 @pytest.mark.parametrize(
     "values",

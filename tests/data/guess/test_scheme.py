@@ -79,6 +79,7 @@ FEW = np.repeat(np.arange(12), 100)
 RANDOM = np.random.default_rng(0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ignored", [False, True])
 @pytest.mark.parametrize(
     ("name", "who"),
@@ -168,6 +169,7 @@ CLOCKS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("columns", "clock"), CLOCKS.values(), ids=CLOCKS)
 def test_a_date_a_year_or_a_period_that_counts_up_is_the_time_column(columns, clock):
     load_table, scheme = read(columns | noise(RANDOM, 600))

@@ -235,6 +235,7 @@ def test_small_counts_that_add_up_by_chance_stay(text):
     assert kept(rows := report_of(text), ["shop", "y"]) == rows
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("label", ["Below average", "Total"])
 def test_a_category_that_sounds_like_a_total_loses_no_row_to_chance(label):
     for seed in range(30):

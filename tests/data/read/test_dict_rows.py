@@ -69,6 +69,7 @@ CELLS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("column", CELLS)
 def test_a_cell_is_read_as_in_a_table_whatever_its_neighbours(model, column):
     rows = [ROW | {column: cell} for cell in CELLS[column]]
@@ -152,6 +153,7 @@ def test_an_unused_key_is_not_unpacked():
     assert dict(_flattened(row, {"m"}))["m.a"] == 1
 
 
+@pytest.mark.slow
 def test_a_huge_number_is_no_date():
     model = mlpx.load(train(*churn(), *SMALL).path)
     row = {name: values[1] for name, values in customers()[0].items()}

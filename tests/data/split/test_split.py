@@ -73,6 +73,7 @@ def test_a_split_that_was_found_keeps_times_together_and_classes_in_their_shares
     assert list(map(len, drawn(700, dataset, (0, 0), groups=groups))) == [700, 0, 0]
 
 
+@pytest.mark.slow
 def test_the_seed_of_a_run_never_moves_the_split():
     first, second, other = (
         prepared("dataset=penguins", o).test.positions
@@ -98,6 +99,7 @@ def test_ordered_and_grouped_rows():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["mlp", "tabular_fast"])
 def test_a_trend_goes_on(model):
     days = np.arange(400)
@@ -108,6 +110,7 @@ def test_a_trend_goes_on(model):
     assert run.predict("t.csv")["prediction"][-1] > 165  # The training targets end at 140.
 
 
+@pytest.mark.slow
 def test_held_out_values_change_nothing_that_is_fitted():
     encoders = []
     for seed in (1, 2):

@@ -78,6 +78,7 @@ def test_a_subset_that_cannot_be_had_is_refused(count, words):
     assert words in refused("train", *table(x=X, y=CLASSES), *SMALL, f"dataset.train_rows={count}")
 
 
+@pytest.mark.slow
 def test_a_sweep_loads_its_data_once(monkeypatch):
     loads, load = [], cache.load_dataset
     monkeypatch.setattr(cache, "load_dataset", lambda *given: loads.append(1) or load(*given))
@@ -92,6 +93,7 @@ def test_a_sweep_loads_its_data_once(monkeypatch):
     assert len(loads) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [SMALL, (*CROSSED, "dataset.validation_fraction=0.2")])
 def test_such_a_run_is_scored_on_true_labels_and_resumes(model):
     given = (
