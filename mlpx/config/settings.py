@@ -216,11 +216,7 @@ def nest(flat: Flat) -> Tree:
 
 def build(flat: Flat, choices: Mapping[str, str], typed: Iterable[str] = ()) -> Config:
     """Check the settings, and fill in those that are not given."""
-    tree = nest({key: find_setting(key).check(value) for key, value in flat.items()})
-    parts = {name: SECTIONS[name](**n) if name in SECTIONS else n for name, n in tree.items()}
-    config = Config(**parts, choices=dict(choices), typed=tuple(typed))
-    check_rules(config)
-    return config
+    return changed(Config(choices=dict(choices), typed=tuple(typed)), flat)
 
 
 def from_tree(tree: Tree) -> Config:
@@ -247,8 +243,12 @@ def to_tree(config: Config) -> Tree:
 
 
 def changed(config: Config, changes: Flat) -> Config:
-    new = build(to_flat(config) | changes, config.choices, config.typed)
-    return replace(new, inherited=config.inherited)
+    """Return a copy with these changes, after checking each one and their combination."""
+    tree = nest({key: find_setting(key).check(value) for key, value in changes.items()})
+    for name in tree.keys() & SECTIONS.keys():
+        tree[name] = replace(getattr(config, name), **tree[name])
+    check_rules(config := replace(config, **tree))
+    return config
 
 
 def user_code(config: Config, keys: Iterable[str] = FORMS) -> list[str]:

@@ -15,14 +15,12 @@ from mlpx.data.encoder.arrays import ArrayEncoder
 from mlpx.data.encoder.base import Encoder
 from mlpx.data.encoder.tables import TableEncoder
 from mlpx.data.load import load_dataset
-from mlpx.data.split.groups import with_scheme
 from mlpx.data.split.split import Split
 from mlpx.data.summary import Summary
 from mlpx.plugins import check_trust
 from mlpx.records import Part
 from mlpx.runs import files, migrations
 from mlpx.runs.folder import RunFolder
-from mlpx.runs.migrate_rows import old_schema, old_scheme, old_split
 from mlpx.runs.rescore import arrays_of_part, rescore
 from mlpx.tasks import TASKS, Task
 from mlpx.tasks.base import decision_settings
@@ -126,6 +124,10 @@ class Run:
 
         `config` says where the data is now. `load` has the arguments of `load_dataset`.
         """
+        # Predicting never needs these, and starts sooner without them.
+        from mlpx.data.split.groups import with_scheme
+        from mlpx.runs.migrate_rows import old_schema, old_scheme
+
         data, encoder, task, schema = self.record["data"], self.encoder, self.training_task, None
         if isinstance(encoder, TableEncoder) and not (schema := encoder.schema).extents:
             schema = old_schema(self.folder, config.dataset, encoder, task)
@@ -142,6 +144,8 @@ class Run:
     def split(self, dataset: Dataset) -> Split:
         """Return the stored split. `dataset` is the result of `load_data`."""
         if not self.folder.split.exists() and "migrated" in self.record["data"]:
+            from mlpx.runs.migrate_rows import old_split
+
             return old_split(self.folder, dataset, self.training_task, self.config)
         with files.reading(self.folder.split, KeyError, IndexError):
             return Split.from_arrays(files.read_arrays(self.folder.split))

@@ -14,7 +14,6 @@ from mlpx.config.settings import Flat, flatten
 from mlpx.console import value_text
 from mlpx.errors import import_extra, printable
 from mlpx.records import Record, RunRecord
-from mlpx.report.insights import Insights
 from mlpx.runs import files
 from mlpx.runs.folder import Folder, RunFolder, SweepFolder
 from mlpx.runs.run import Run
@@ -71,14 +70,15 @@ class MLflow(Tracker):
             run.update_due = time.monotonic() + SECONDS_BETWEEN_UPDATES + len(self._runs)
 
     def end(self, folder: RunFolder, record: RunRecord) -> None:
-        from mlpx.report.insights import insights
-        from mlpx.report.pages import run_page
-
         run = self._runs.pop(folder)
         self._send(run, [*run.curves.new_points(), *final_scores(record)])
         self._send(run, [])
         self._client.set_terminated(run.id, STATUSES.get(record["status"], "FAILED"))
         if record["status"] == "finished":
+            # The report's modules take long to import, and every run imports this one.
+            from mlpx.report.insights import Insights, insights
+            from mlpx.report.pages import run_page
+
             # Insights need the data and the model again, which can cost more than a trial's
             # training.
             stored = Run.open(folder)

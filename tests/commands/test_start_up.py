@@ -43,6 +43,12 @@ def test_prediction_imports_nothing_of_training():
     ]
 
 
+@pytest.mark.slow
+def test_training_on_arrays_imports_no_table_or_chart_library():
+    modules = imported(f"import mlpx.cli; assert not mlpx.cli.main({['train', '-m', *RANDOM]})")
+    assert not {"polars", "matplotlib", "scipy"} & modules
+
+
 def test_version_and_unknown_commands():
     assert mlpx("--version").out.startswith("mlpx 0.")
     assert '"train"' in refused("trian")

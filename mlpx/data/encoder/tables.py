@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.columns.registry import COLUMN_TYPES
 from mlpx.data.dataset import Dataset
 from mlpx.data.encoder.base import Encoder
 from mlpx.data.rows import Coded, Features, Rows, Values
@@ -22,17 +21,18 @@ from mlpx.data.text.values import Texts, background_texts, scored
 from mlpx.errors import UsageError, listed, quoted
 from mlpx.warnings import ShiftWarning, add_warning
 
+if TYPE_CHECKING:
+    from mlpx.data.columns.base import ColumnType
+
 RARE = "\0"  # A category that is in no vocabulary.
 
 
 @cache
 def _column_type(name: str) -> "ColumnType":
+    # The column types import polars, which a run on arrays never needs.
+    from mlpx.data.columns.registry import COLUMN_TYPES
 
     return COLUMN_TYPES[name]
-
-
-if TYPE_CHECKING:
-    from mlpx.data.columns.base import ColumnType
 
 
 @dataclass(frozen=True)

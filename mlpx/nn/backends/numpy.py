@@ -64,8 +64,8 @@ class Backend:
         return np.copysign(1 - series * np.exp(-z * z), x)
 
     def log_softmax(self, x: Any) -> Any:
-        x = x - x.max(-1, keepdims=True)
-        return x - np.log(np.exp(x).sum(-1, keepdims=True))
+        x = x - np.maximum.reduce(x, -1, keepdims=True)
+        return x - np.log(np.add.reduce(np.exp(x), -1, keepdims=True))
 
     def as_floats(self, numbers: Any) -> Any:
         """Scale pixels to floats. The encoder keeps them as bytes, to save memory."""
@@ -78,6 +78,8 @@ class Backend:
         """Compute x @ kernel a few columns at a time, so that BLAS stays on one thread."""
         chunks = np.ascontiguousarray(x).reshape(-1, CHUNK_ROWS, len(kernel))
         step = max(MAX_MULTIPLICATIONS // (CHUNK_ROWS * len(kernel)) // 16 * 16, 4)
+        if step >= kernel.shape[1]:
+            return (chunks @ kernel).reshape(len(x), kernel.shape[1])
         y = np.empty((len(chunks), CHUNK_ROWS, kernel.shape[1]), np.float32)
         for start in range(0, kernel.shape[1], step):
             np.matmul(chunks, kernel[:, start : start + step], out=y[..., start : start + step])
