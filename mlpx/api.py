@@ -18,7 +18,7 @@ from mlpx.data.in_memory import as_training_data, cached_data, is_table_pair, wi
 from mlpx.errors import UsageError
 from mlpx.inference.model import Model, load
 from mlpx.records import RunRecord
-from mlpx.runs import describe as summary
+from mlpx.runs import describe
 from mlpx.runs.find import find_folder
 from mlpx.runs.folder import RunFolder, SweepFolder
 from mlpx.sweeps.ending import check_trials
@@ -90,7 +90,7 @@ def resume(run: str | Path, *overrides: str, trust_code: bool = False) -> Model 
 
 def _finished(folder: RunFolder, record: RunRecord, trust_code: bool) -> Model:
     check_finished(folder, record)
-    print_note(*summary.closing(record))
+    print_note(*describe.closing(record))
     check_requirements(record["config"]["trainer"]["require"], record["test"])
     return Model(folder, trust_code)
 

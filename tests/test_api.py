@@ -204,7 +204,7 @@ def test_the_manuals_examples():
     names = {}
     for code in blocks("docs/python.md", "python"):
         exec(code, names)
-    assert names["answers"].index.equals(names["X"].index)
+    assert names["predictions"].index.equals(names["X"].index)
     assert names["search"].best_score_ > 0.9
 
 

@@ -22,7 +22,7 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--metric", help="by default log_loss or rmse")
     add_where(parser)
     output = parser.add_mutually_exclusive_group()
-    output.add_argument("--format", choices=("text", "csv", "markdown", "latex"), help="of tables")
+    output.add_argument("--format", choices=("text", "csv", "markdown", "latex"), help="the style")
     output.add_argument("--json", action="store_true", help="print a list of settings, best first")
     options = parser.read(arguments)
 

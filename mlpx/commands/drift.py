@@ -36,7 +36,9 @@ def main(arguments: Sequence[str]) -> int:
     with Warnings() as found:
         findings = drift_in(predictor, options.file)
     warn(found.messages())
-    drifted = sorted((each for each in findings if each.drifted), key=lambda each: -each.move)
+    drifted = sorted(
+        (each for each in findings if each.drifted), key=lambda each: -each.effect_size
+    )
     if options.json:
         print(json.dumps([finding.to_json() for finding in findings]))
     else:

@@ -47,7 +47,7 @@ def main(arguments: Sequence[str]) -> None:
     from mlpx.commands.process import MainProcess, set_up_jax
     from mlpx.commands.sketches import confusion_lines
     from mlpx.console import aligned, print_result, warn
-    from mlpx.runs import describe as summary
+    from mlpx.runs import describe
     from mlpx.runs.run import Run
     from mlpx.tasks import TASKS
     from mlpx.tasks.requirements import Requirement, check_requirements
@@ -84,11 +84,11 @@ def main(arguments: Sequence[str]) -> None:
             json.dumps({**result.scores, "rows": rows} | ({"labels": by_label} if by_label else {}))
         )
     else:
-        baseline_name = summary.baseline_name(run.record | {"decision": task.decision})
+        baseline_name = describe.baseline_name(run.record | {"decision": task.decision})
         weighted = ", weighted" * (result.predictions.weights is not None)
         columns = {f"{rows:,} rows{weighted}": result.scores, baseline_name: result.baseline}
-        print_result(*summary.cost_lines(result.scores, result.baseline))
-        print_result(*aligned(summary.score_rows(columns)), *summary.label_lines(by_label))
+        print_result(*describe.cost_lines(result.scores, result.baseline))
+        print_result(*aligned(describe.score_rows(columns)), *describe.label_lines(by_label))
         if 0 < len(classes) <= MAX_CLASSES_SHOWN:
             print_result("", *confusion_lines(result.predictions.confusion().tolist(), classes))
     check_requirements(options.require, result.scores)

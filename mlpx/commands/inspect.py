@@ -20,7 +20,7 @@ def main(arguments: Sequence[str]) -> None:
 
     from mlpx.commands.process import MainProcess, preloaded
     from mlpx.console import print_note, print_result, warn
-    from mlpx.runs import describe as summary
+    from mlpx.runs import describe
 
     composer = composer_of(options, sweep=False)
     cache = preloaded(config := composer.config(composer.over_folds(composer.first)[0]))
@@ -41,5 +41,7 @@ def main(arguments: Sequence[str]) -> None:
         found |= {"order_by": next(iter(scheme["clock"]), None), "guesses": record["guesses"]}
         print(json.dumps(found))
     else:
-        print_result(*summary.opening(record, every_column=True), "", *summary.layer_lines(record))
+        print_result(
+            *describe.opening(record, every_column=True), "", *describe.layer_lines(record)
+        )
     warn(record["warnings"])

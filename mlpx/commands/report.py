@@ -1,4 +1,4 @@
-"""Write one HTML page about a run or a sweep, or its curves as a figure. Neither needs a network.
+"""Write one HTML page about a run or a sweep, or its curves as a figure. Both work offline.
 
 examples:
   mlpx report latest

@@ -8,7 +8,7 @@ from mlpx.compare.ranking import Ranking
 from mlpx.console import print_note, print_result, typed
 from mlpx.errors import INTERRUPTED
 from mlpx.records import RunRecord
-from mlpx.runs import describe as summary
+from mlpx.runs import describe
 from mlpx.runs.folder import RunFolder
 from mlpx.tasks.requirements import check_requirements
 from mlpx.training.record import check_finished
@@ -26,11 +26,11 @@ def show_run(folder: RunFolder, record: RunRecord | None) -> int:
         record = folder.record()
         print_note(f"{folder.path} has already {record['status']}.")
     if record["status"] == "interrupted":
-        print_note(summary.outcome(record), f"next     mlpx resume {path}")
+        print_note(describe.outcome(record), f"next     mlpx resume {path}")
         return INTERRUPTED
     check_finished(folder, record)
     print_result(
-        *loss_curves(folder.history()), *summary.closing(record), f"folder   {folder.path}"
+        *loss_curves(folder.history()), *describe.closing(record), f"folder   {folder.path}"
     )
     print_result(
         f"next     mlpx {f'predict {path} FILE' if record['columns'] else f'report {path}'}"

@@ -72,6 +72,7 @@ def main(arguments: Sequence[str]) -> int:
         raise UsageError("--metric is for sweeps.", "Add -m")
     command: Command = "sweep" if composer.sweep else "run"
     path = output_folder(composer, command)
+    # A default folder gets a new name at each call.
     if options.resume and path != output_folder(composer, command):
         raise UsageError("--resume needs a folder to look in.", f"Add hydra.{command}.dir=FOLDER")
     return (

@@ -139,7 +139,9 @@ def _data_seen(run: Entry, record: RunRecord) -> str:
     given = {part: record["rows"][part] for part in data["own_parts"]}
     earlier = data["scheme"]["new_rows_only"] and settings["model.init_from"]
     held = given, earlier, data["rows"], data["scheme"], data["weight"]
-    return repr([rows, settings["dataset.sheet"], *held, target["names"], positive])
+    task = TASKS[record["task"]]
+    goal = task.ranking_metric, [settings[f"task.{key}"] for key in task.target_settings]
+    return repr([rows, settings["dataset.sheet"], *held, target["names"], positive, goal])
 
 
 def _ranked(candidates: list[Candidate], metric: str | None) -> Ranking:

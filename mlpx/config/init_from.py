@@ -1,6 +1,6 @@
 """The settings that a fine-tuned run inherits from the earlier run."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from mlpx.config.schema import Config
@@ -11,11 +11,11 @@ FindRun = Callable[[str], tuple[Path, Config]]  # Takes the value of `model.init
 
 
 def inherited_settings(
-    earlier: Config, settings: Flat, chosen: Collection[str], stated: Collection[str]
+    earlier: Config, settings: Flat, chosen: Mapping[str, object], stated: Collection[str]
 ) -> Flat:
     """Inherit the model and, unless other data or a new target is named, the dataset and task.
 
-    `chosen` are the groups that have an option, and `stated` the keys that have a value.
+    `chosen` has the option of each group that has one, and `stated` the keys that have a value.
     """
     flat, sections = to_flat(earlier), {"model"}
     left = {*stated, *(key for key in flat if not SETTINGS[key].marks.get("inherited", True))}
@@ -27,14 +27,13 @@ def inherited_settings(
             sections |= {"dataset", "task"}
         elif "dataset.path" not in left:
             sections.add("dataset")
-    sections -= {
-        group for group in chosen if (group, settings.get("task.name", "auto")) != ("task", "auto")
-    }
+    automatic = chosen.get("task") == settings.get("task.name", "auto") == "auto"
+    sections -= chosen.keys() - ({"task"} if automatic else set())
     return {k: v for k, v in flat.items() if k.partition(".")[0] in sections and k not in left}
 
 
-def with_recipes(taken: Flat, files: Flat) -> Flat:
-    """Give each inherited variant the optimizer and the length that the files have for it.
+def with_variant_training(taken: Flat, files: Flat) -> Flat:
+    """Give each inherited variant its optimizer and trainer settings from the YAML files.
 
     A rate that was typed for the earlier run replaced the variants' own rates for that run only.
     """

@@ -71,7 +71,7 @@ class Layered:
         return settings | {key: None}
 
     def overruled_options(self, overrides: Flat) -> Iterator[str]:
-        """Yield a note on each typed option that a later file overrules. Its name may not be."""
+        """Note each typed option that a later file overrides. To override `name` is an error."""
         if "experiment" in self.choices:
             winner = f"experiment={self.choices['experiment']}"
         elif self.primary:

@@ -113,7 +113,7 @@ VALIDATION_FOR_BEST = Need(
     lambda run: run.validates or run.config.trainer.keep == "last",
 )
 
-AMOUNTS = Need("a regression", lambda run: not run.classifies)
+REGRESSION = Need("a regression", lambda run: not run.classifies)
 HUBER = Need("task.loss=huber", lambda run: run.config.task.loss == "huber")
 BUILT_IN_LOSS = Need("a built-in task.loss", lambda run: not is_dotted(run.config.task.loss))
 SMOOTHING = Need("task.label_smoothing above 0", lambda run: run.config.task.label_smoothing)

@@ -29,6 +29,8 @@ def setting(
     `traced=True` passes it to the compiled program as an argument, so trials that differ only in
     such settings share one program. With `traced="if used"`, zero compiles the feature away.
 
+    `is_set=True` sorts its list and drops duplicates.
+
     `inherited=False` keeps it from passing to a run that fine-tunes this one.
 
     `detected=True` has it detected again in each file that is predicted.
@@ -62,7 +64,7 @@ class DatasetConfig:
 
     validation_fraction: float | None = setting(
         None,
-        "Share of rows held out for validation; by default 0.15, or none with `model.folds`",
+        "Share of rows set aside for validation; by default 0.15, unless `model.folds` validate",
         needs.DRAWN_VALIDATION,
         stage=Stage.HOLDOUT,
         least=0,
@@ -70,7 +72,7 @@ class DatasetConfig:
     )
     test_fraction: float | None = setting(
         None,
-        "Share of rows held out for the test; by default 0.15, or none with `model.folds`",
+        "Share of rows set aside for the test; by default 0.15, unless `model.folds` test",
         needs.DRAWN_TEST,
         stage=Stage.HOLDOUT,
         least=0,
@@ -152,12 +154,12 @@ class DatasetConfig:
     find_slips: bool | None = setting(
         None,
         "Whether to leave out rows whose target is an extreme outlier; unset, mlpx asks",
-        needs.AMOUNTS,
+        needs.REGRESSION,
         stage=Stage.COLUMNS,
     )
     totals: Literal["anywhere", "labelled", "keep"] = setting(
         "anywhere",
-        "Which rows of totals to drop: exact sums, also rows `labelled` Total or Mean, or none",
+        "`anywhere` drops rows that are sums; `labelled` also rows named Total; `keep` none",
         needs.TABLE,
         needs.FILE_FOR_TOTALS,
         stage=Stage.FILE,
@@ -312,7 +314,7 @@ class TaskConfig:
     )
     loss: Name | None = setting(
         None,
-        "The loss; by default cross-entropy for classes, and `mse` for numbers",
+        "The loss; by default cross-entropy for classes, `mse` for regression, or `pinball`",
         stage=Stage.LOSS,
     )
     huber_delta: float = setting(
@@ -328,11 +330,12 @@ class TaskConfig:
         stage=Stage.LOSS,
         above=0,
         below=1,
+        is_set=True,
     )
     non_negative: bool | None = setting(
         None,
         "Whether predictions are clipped at zero; by default for counts and amounts",
-        needs.AMOUNTS,
+        needs.REGRESSION,
         stage=Stage.LOSS,
     )
     positive: str | None = setting(
@@ -342,7 +345,7 @@ class TaskConfig:
     )
     threshold: float | Literal["auto"] | None = setting(
         None,
-        "The probability from which a row is positive; `auto` maximises validation F1",
+        "The decision threshold on the positive probability; `auto` maximises validation F1",
         stage=Stage.DECISION,
         least=0,
         most=1,
@@ -373,7 +376,7 @@ class TaskConfig:
     )
     calibrate: bool | None = setting(
         True,
-        "Calibrate on validation rows; null does so only with smoothing or class weights",
+        "Calibrate on validation rows; null does so only with label smoothing or class weights",
         stage=Stage.LOSS,
     )
 
@@ -495,7 +498,7 @@ class ModelConfig:
     )
     few_folds_above: int | None = setting(
         None,
-        "With more rows than this, use two small folds; typing `folds` turns this off",
+        "With more rows, use two folds that hold out few rows; typing `folds` turns this off",
         needs.FOLDS,
         stage=Stage.CROSS_FITTING,
         least=1,
@@ -503,7 +506,7 @@ class ModelConfig:
     )
     tested_folds: Literal["all", "last"] = setting(
         "all",
-        "The folds that give the test score; a sweep tests on the last, and ranks on the rest",
+        "The folds that give the test score; `last` in a sweep whose trials have the same folds",
         needs.FOLDS,
         stage=Stage.HOLDOUT | Stage.CROSS_FITTING,
         inherited=False,
@@ -517,7 +520,7 @@ class ModelConfig:
     )
     standardise: bool = setting(
         False,
-        "Clip numbers to the training range, and standardise them",
+        "In the network, clip the scaled numbers to the training range and standardise them",
         needs.NUMBERS,
         stage=Stage.ARCHITECTURE,
     )
@@ -627,7 +630,7 @@ class ModelConfig:
 class OptimizerConfig:
     """How gradients become updates."""
 
-    name: Name = setting("adam", "The optimizer: any of Optax's")
+    name: Name = setting("adam", "The name of an Optax optimizer")
     options: dict[str, Any] | None = setting(None, "Its further arguments, such as `{b1:0.9}`")
     learning_rate: float = setting(
         0.001, "The learning rate at the schedule's peak", least=0, traced=True

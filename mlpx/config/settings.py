@@ -85,7 +85,8 @@ class Setting:
         origin, arguments = _parts(form)
         single = isinstance(value, str | int | float)
         if origin is tuple and (single or isinstance(value, list | tuple)):
-            return tuple(self._convert(v, arguments[0]) for v in ([value] if single else value))
+            items = [self._convert(v, arguments[0]) for v in ([value] if single else value)]
+            return tuple(sorted(set(items)) if self.marks.get("is_set") else items)
         if origin is dict and isinstance(value, dict):
             return {_text(k): self._convert(v, arguments[1]) for k, v in value.items()}
         if (origin is Literal and value in arguments) or (form is NoneType and value is None):

@@ -53,7 +53,7 @@ class Dataset:
 
     # Only a table has these.
     schema: Schema | None = None
-    text_labels: bool = False  # The file is typed and stores its labels as text, even "1".
+    text_labels: bool = False  # The format has dtypes, and the labels are text, even "1".
     group_column: Coded | None = None  # The values of dataset.group.
     order_column: np.ndarray | None = None  # The values of dataset.order_by.
     ignored: dict[str, Values] = field(default_factory=dict)  # IDs and dates that are not features.

@@ -106,7 +106,7 @@ def summarise(encoder: Encoder, dataset: Dataset, train: Encoded) -> Summary:
         sample = sample[np.argsort(dataset.times[train.positions[sample]], kind="stable")]
     index, columns = train.positions[sample], []
     groups = None if dataset.groups is None else dataset.groups[index]
-    measured = encoder.measure(dataset.rows, index, train.codes[sample])
+    measured = encoder.summary_values(dataset.rows, index, train.codes[sample])
     types, keys = encoder.column_types, encoder.vocabularies
     typical = background_values(measured, types, train.truth[sample])
     for name, values in measured.items():

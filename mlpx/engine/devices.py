@@ -47,27 +47,29 @@ class Devices:
         return (self.all[0].memory_stats() or {}).get("bytes_limit") or memory_bytes()
 
     @property
-    def everywhere(self) -> jax.sharding.Sharding:
+    def replicated(self) -> jax.sharding.Sharding:
         return self._sharding() if len(self.all) > 1 else make_single_device_sharding(self.all[0])
 
     @property
-    def by_row(self) -> NamedSharding | None:
+    def batch_sharding(self) -> NamedSharding | None:
         return self._sharding("rows") if len(self.all) > 1 else None
 
     def put(self, tree: Any) -> Any:
-        return jax.device_put(tree, self.everywhere)
+        return jax.device_put(tree, self.replicated)
 
     def _sharding(self, *axes: str) -> NamedSharding:
         return NamedSharding(Mesh(np.array(self.all), ("rows",)), PartitionSpec(*axes))
 
 
-def find_devices(platform: str = "auto", count: int = 1, *, moved: bool = False) -> Devices:
-    """Find the devices. With `moved`, fall back on this machine's devices if those are missing."""
+def find_devices(
+    platform: str = "auto", count: int = 1, *, allow_other_devices: bool = False
+) -> Devices:
+    """Find the devices. If they are missing, `allow_other_devices` takes this machine's own."""
     found, reason = _devices_of(platform)
     failure = ""
     if reason and (platform == "auto" or not ABSENT.search(reason)):
         failure = f"JAX could not start its devices: {reason}"
-    if reason and moved:
+    if reason and allow_other_devices:
         found = _devices_of("auto")[0] or _devices_of("cpu")[0]
     if not found and failure:
         raise UsageError(failure, ON_CPU if platform != "cpu" else None)
@@ -81,7 +83,7 @@ def find_devices(platform: str = "auto", count: int = 1, *, moved: bool = False)
             else None,
             "Or train on what there is: trainer.device=auto",
         )
-    if len(found) < count and not moved:
+    if len(found) < count and not allow_other_devices:
         raise UsageError(
             f"trainer.devices={count}, but JAX finds {counted(len(found), 'device')}.",
             f"To simulate them on a CPU, set JAX_NUM_CPU_DEVICES={count}",

@@ -12,7 +12,7 @@ from jax.sharding import NamedSharding
 from jaxtyping import Array, Bool, Float, Int
 
 from mlpx.engine.diagnostics import SAMPLE_ROWS, LayerStatistics, Sample, layer_statistics
-from mlpx.engine.schedules import rate_shares
+from mlpx.engine.schedules import rate_multipliers
 from mlpx.engine.state import Program, State, Traced
 from mlpx.engine.step import Examples, Update, update
 from mlpx.nn.dropout import fold_in
@@ -81,7 +81,7 @@ _Step = Callable[[_Carry, _Batch], _Carry]
 
 def train_rows(
     program: Program,
-    by_row: NamedSharding | None,
+    batch_sharding: NamedSharding | None,
     state: State,
     traced: Traced,
     rows: Examples,
@@ -92,7 +92,7 @@ def train_rows(
     architecture, optimizer = program.architecture, program.optimizer
     steps = state.step + jnp.arange(len(order), dtype=jnp.int32)
     counts = steps.astype(jnp.float32)
-    shares = rate_shares(optimizer.schedule, optimizer.config, counts, traced.steps)
+    shares = rate_multipliers(optimizer.schedule, optimizer.config, counts, traced.steps)
     rates, keys = traced.rates.learning_rate * shares, fold_in(traced.dropout_key, steps)
     # The EMA's span grows to its full length, so that it soon forgets the initial weights.
     ema_rates = 1 / jnp.clip(optimizer.config.averaging * traced.steps, 1, 1 + counts / 4)
@@ -102,8 +102,8 @@ def train_rows(
 
     def updated(carry: _Carry, batch: _Batch) -> Update:
         chosen, mask = batch.chosen, batch.mask
-        if by_row:
-            chosen, mask = lax.with_sharding_constraint((chosen, mask), by_row)
+        if batch_sharding:
+            chosen, mask = lax.with_sharding_constraint((chosen, mask), batch_sharding)
         step = TrainingStep(mask, batch_size, traced.dropout_rates, batch.key)
         now = traced._replace(rates=traced.rates._replace(learning_rate=batch.rate))
         return update(program, carry.weights, carry.optimizer, _take(rows, chosen), step, now)
@@ -120,7 +120,7 @@ def train_rows(
         return _Carry(done.weights, done.optimizer, average, *sums, log)
 
     def diagnose(carry: _Carry, batch: _Batch) -> _Carry:
-        """Compute a step again for diagnostics, so that the real step keeps its bits."""
+        """Compute a step again for diagnostics, so that they never change the result."""
         assert carry.log
         done, first = updated(carry, batch), order.reshape(-1)[:SAMPLE_ROWS]
         sample = Sample(*_take(rows, first)[:2], first >= 0)
@@ -186,8 +186,8 @@ def _take(rows: Examples, chosen: Int[Array, " batch"]) -> Examples:
     return jax.tree.map(lambda column: column.take(chosen, axis=0, mode="clip"), rows)
 
 
-def _with_row(table: Array, batch: Array, position: Array) -> Array:
-    return lax.dynamic_update_index_in_dim(table, batch.astype(table.dtype), position, 0)
+def _with_row(table: Array, row: Array, position: Array) -> Array:
+    return lax.dynamic_update_index_in_dim(table, row.astype(table.dtype), position, 0)
 
 
 def _blank_log(program: Program, rates: Float[Array, " steps"]) -> StepLog:

@@ -86,9 +86,11 @@ class Feed:
             return
         # A block gathers short stretches of rows from all over the data, to shuffle a sorted file.
         full, rest = divmod(len(self._train.numbers), self.batch_size)
-        runs = generator(seed, BLOCKS, epoch).permutation(full)
-        runs = np.append(runs, full) if rest else runs
-        first, *others = np.split(runs, range(self._block_batches, len(runs), self._block_batches))
+        stretches = generator(seed, BLOCKS, epoch).permutation(full)
+        stretches = np.append(stretches, full) if rest else stretches
+        first, *others = np.split(
+            stretches, range(self._block_batches, len(stretches), self._block_batches)
+        )
         with ThreadPoolExecutor(1) as reader:
             coming = reader.submit(self._read, first)
             for block in others:
@@ -96,37 +98,35 @@ class Feed:
                 yield ready
             yield coming.result()
 
-    def orders(
-        self, block: Block, number: int, positions: Sequence[ShuffleKey]
-    ) -> list[np.ndarray]:
+    def orders(self, block: Block, number: int, keys: Sequence[ShuffleKey]) -> list[np.ndarray]:
         """Return each network's order of rows. Networks with equal seeds share one draw."""
-        distinct = dict.fromkeys(positions)
+        distinct = dict.fromkeys(keys)
         if not self._shuffler:
-            drawn = {at: self._order(block, number, at) for at in distinct}
-            return [drawn[at] for at in positions]
-        for at in (*distinct, *(at._replace(epoch=at.epoch + 1) for at in distinct)):
-            if at not in self._coming:
-                self._coming[at] = self._shuffler.submit(self._order, block, number, at)
-        drawn = {at: self._coming.pop(at).result() for at in distinct}
-        return [drawn[at] for at in positions]
+            drawn = {key: self._order(block, number, key) for key in distinct}
+            return [drawn[key] for key in keys]
+        for key in (*distinct, *(key._replace(epoch=key.epoch + 1) for key in distinct)):
+            if key not in self._coming:
+                self._coming[key] = self._shuffler.submit(self._order, block, number, key)
+        drawn = {key: self._coming.pop(key).result() for key in distinct}
+        return [drawn[key] for key in keys]
 
-    def _order(self, block: Block, number: int, at: ShuffleKey) -> Int[np.ndarray, "steps batch"]:
+    def _order(self, block: Block, number: int, key: ShuffleKey) -> Int[np.ndarray, "steps batch"]:
         """Draw a batch of row numbers for each step, padded with -1 to fit the batch and devices.
 
         Every fold takes as many rows as the largest, so that all share one compiled program.
         """
-        rows, fold_rows = _fold_part(len(block.rows.numbers), self._share), block.folds[at.fold]
+        rows, fold_rows = _fold_part(len(block.rows.numbers), self._share), block.folds[key.fold]
         steps, count = math.ceil(rows / self.batch_size), len(self.devices.all)
         order = np.full(steps * self.batch_size, -1, np.int32)
         if len(fold_rows):
-            shuffle = generator(at.seed, SHUFFLE, at.network, at.epoch, number)
+            shuffle = generator(key.seed, SHUFFLE, key.network, key.epoch, number)
             fold_rows = shuffle.permutation(fold_rows)
             order[:rows] = fold_rows if len(fold_rows) == rows else np.resize(fold_rows, rows)
         batches, spare = order.reshape(steps, self.batch_size), -self.batch_size % count
         return np.pad(batches, ((0, 0), (0, spare)), constant_values=-1) if spare else batches
 
-    def _read(self, runs: np.ndarray) -> Block:
-        starts = np.sort(runs) * self.batch_size
+    def _read(self, stretches: np.ndarray) -> Block:
+        starts = np.sort(stretches) * self.batch_size
 
         def gather(array: np.ndarray) -> np.ndarray:
             return np.concatenate([array[start : start + self.batch_size] for start in starts])

@@ -52,7 +52,7 @@ class ForwardPass:
         # Always predict in full precision, whatever the training precision was.
         constants = (replace(architecture, precision="float32"), layer)
         options = usual_options(devices.platform)
-        self._run = compiled(output_rows, constants, devices.everywhere, options, stacked=axes)
+        self._run = compiled(output_rows, constants, devices.replicated, options, stacked=axes)
         self._stack, self._width = stack, architecture.output_width
 
     def __call__(

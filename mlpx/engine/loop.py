@@ -31,16 +31,16 @@ class Epoch(NamedTuple):
 def train_epoch(
     networks: Threaded | Stacked,
     feed: Feed,
-    positions: Sequence[ShuffleKey],
-    plans: Sequence[EpochSteps],
+    keys: Sequence[ShuffleKey],
+    steps_by_network: Sequence[EpochSteps],
 ) -> list[Epoch]:
-    parts: list[list[tuple[int, Totals]]] = [[] for _ in plans]
-    done, longest = 0, max(len(epoch_steps.steps) for epoch_steps in plans)
-    for number, block in enumerate(feed.blocks(positions[0].seed, positions[0].epoch)):
-        orders = feed.orders(block, number, positions)
+    parts: list[list[tuple[int, Totals]]] = [[] for _ in steps_by_network]
+    done, longest = 0, max(len(epoch_steps.steps) for epoch_steps in steps_by_network)
+    for number, block in enumerate(feed.blocks(keys[0].seed, keys[0].epoch)):
+        orders = feed.orders(block, number, keys)
         batches = len(orders[0])
-        logged = [_logged_positions(epoch_steps, done, batches) for epoch_steps in plans]
-        taken = [len(epoch_steps.steps[done : done + batches]) for epoch_steps in plans]
+        logged = [_logged_positions(epoch_steps, done, batches) for epoch_steps in steps_by_network]
+        taken = [len(epoch_steps.steps[done : done + batches]) for epoch_steps in steps_by_network]
         for n, totals in enumerate(networks.train(block.rows, orders, taken, logged)):
             # A stack goes on for as long as any of its networks has steps left.
             if taken[n] or not number:
@@ -48,8 +48,8 @@ def train_epoch(
                 parts[n].append((rows, _with_logged(totals, logged[n])))
         if (done := done + batches) >= longest:
             break
-    outputs = networks.validate([position.fold for position in positions])
-    return [_summed(*each) for each in zip(plans, parts, outputs, strict=True)]
+    outputs = networks.validate([key.fold for key in keys])
+    return [_summed(*each) for each in zip(steps_by_network, parts, outputs, strict=True)]
 
 
 def _logged_positions(epoch_steps: EpochSteps, done: int, batches: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Trains several networks side by side: each in a thread, or all stacked under vmap.
 
-A network here is an ensemble member or a sweep's trial. Both ways run the same compiled epoch.
+A network is one member of one fold of one run. Both ways run the same compiled epoch.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -31,15 +31,16 @@ STACKED_AXES: tuple[Any, ...] = (0, 0, None, 0, StepSelection(None, 0, None))
 def _compiled_epoch(
     program: Program, feed: Feed, stacked: tuple[int | None, ...] | None = None
 ) -> Compiled:
-    devices, constants = feed.devices, (program, feed.devices.by_row)
+    devices, constants = feed.devices, (program, feed.devices.batch_sharding)
     options = training_options(devices.platform, program.architecture, feed.batch_size)
     return compiled(
-        train_rows, constants, devices.everywhere, options, stacked=stacked, donate=True
+        train_rows, constants, devices.replicated, options, stacked=stacked, donate=True
     )
 
 
 def _shapes(rows: Examples, order: np.ndarray) -> tuple[Any, ...]:
-    return order.shape, len(rows.numbers), rows.numbers.dtype, rows.weights is None
+    weighted = rows.weights is not None, rows.sample_weights is not None
+    return order.shape, len(rows.numbers), rows.numbers.dtype, weighted
 
 
 def _selection(
@@ -104,7 +105,7 @@ class Threaded:
 
 
 class Stacked:
-    """Trains all networks under vmap. This suits an accelerator, which one would leave idle."""
+    """Trains all networks under vmap. This suits an accelerator, which one cannot fill."""
 
     def __init__(
         self, program: Program, states: Sequence[State], traced: Sequence[Traced], feed: Feed

@@ -35,7 +35,7 @@ def find_schedule(name: str) -> Schedule:
     return SCHEDULES.get(name) or UserSchedule(find_part("optimizer.schedule", name, SCHEDULES))
 
 
-def rate_shares(
+def rate_multipliers(
     schedule: Schedule, config: OptimizerConfig, step: Float[Array, " steps"], planned: Scalar
 ) -> Float[Array, " steps"]:
     """The share of the peak learning rate at each step, counted from 0."""

@@ -28,7 +28,7 @@ class Program:
 
     architecture: Architecture
     optimizer: Optimizer
-    # Only its loss is compiled, so `loss_key` is compared instead.
+    # Only its loss and metric terms are compiled, so `loss_key` is compared instead.
     task: Task = field(compare=False)
     loss_key: Hashable
     has_budget: bool  # Whether `max_steps` may end it in the middle of an epoch.
@@ -86,7 +86,7 @@ def rates_of(config: Config) -> Rates:
     )
 
 
-def traced_of(config: Config, member: int, steps: int, rows: int) -> Traced:
+def traced_of(config: Config, network: int, steps: int, rows: int) -> Traced:
     """Collect the traced settings. The input stage's penalties weaken as `rows` grows."""
     model = config.model
     penalties = model.scale_l1 / rows**0.5, model.bins_l1 / rows**0.5, model.category_l2 / rows
@@ -94,17 +94,17 @@ def traced_of(config: Config, member: int, steps: int, rows: int) -> Traced:
         rates=rates_of(config),
         input_penalties=np.array(penalties, np.float32),
         dropout_rates=np.array([*model.dropout_rates, model.column_dropout], np.float32),
-        dropout_key=generator(config.seed, DROPOUT, member).integers(2**32, dtype=np.uint32),
+        dropout_key=generator(config.seed, DROPOUT, network).integers(2**32, dtype=np.uint32),
         steps=np.float32(steps),
     )
 
 
 def first_state(
-    program: Program, config: Config, member: int, sample: Float[np.ndarray, "rows numbers"] | None
+    program: Program, config: Config, network: int, sample: Float[np.ndarray, "rows numbers"] | None
 ) -> State:
-    draws = generator(config.seed, WEIGHTS, member)
+    draws = generator(config.seed, WEIGHTS, network)
     initialiser = Initialiser(draws, sample, program.task.constant_outputs)
-    seed = int(generator(config.seed, FLAX, member).integers(2**31))
+    seed = int(generator(config.seed, FLAX, network).integers(2**31))
     weights = initial_weights(program.architecture, initialiser, seed)
     return state_with(program, config, weights)
 
@@ -113,23 +113,25 @@ def state_with(program: Program, config: Config, weights: Weights) -> State:
     """Return the state before the first step, with these weights."""
     optimizer, params = program.optimizer, unfrozen(weights.params, config.model)
     if optimizer.starts_at_zero:  # Zeros need no compilation.
-        begun = jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), state_shapes(program).optimizer)
+        optimizer_state = jax.tree.map(
+            lambda a: np.zeros(a.shape, a.dtype), state_shapes(program).optimizer
+        )
     else:
-        begun = _optimizer_state(optimizer, params, rates_of(config))
-    return jax.device_get(_state(optimizer, weights, params, begun))
+        optimizer_state = _optimizer_state(optimizer, params, rates_of(config))
+    return jax.device_get(_state(optimizer, weights, params, optimizer_state))
 
 
 @functools.lru_cache(maxsize=256)
 def state_shapes(program: Program) -> State:
     weights = weight_shapes(program.architecture)
     params = unfrozen(weights.params, program.architecture.model)
-    begun = _optimizer_state.eval_shape(program.optimizer, params, rates_of(Config()))
-    return _state(program.optimizer, weights, params, begun)
+    optimizer_state = _optimizer_state.eval_shape(program.optimizer, params, rates_of(Config()))
+    return _state(program.optimizer, weights, params, optimizer_state)
 
 
 _optimizer_state = jax.jit(Optimizer.init, static_argnums=0)
 
 
-def _state(optimizer: Optimizer, weights: Weights, trained: Arrays, begun: Any) -> State:
+def _state(optimizer: Optimizer, weights: Weights, trained: Arrays, optimizer_state: Any) -> State:
     average = trained if optimizer.config.averaging else {}
-    return State(weights, begun, average, np.zeros((), np.int32))
+    return State(weights, optimizer_state, average, np.zeros((), np.int32))

@@ -15,7 +15,7 @@ from mlpx.nn.weights import Arrays, Weights
 
 
 class Examples(NamedTuple):
-    """The rows that a network trains on: all of them, a block, or a batch."""
+    """Encoded rows with their targets: a whole part, a streamed block, or a batch."""
 
     numbers: Shaped[Any, "rows numbers"]
     codes: Int[Any, "rows categories"]

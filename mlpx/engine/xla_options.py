@@ -1,6 +1,6 @@
 """Chooses XLA's compiler options for a program, by its device and its size.
 
-They depend only on a trial's own settings, so it gives the same bits alone as in a sweep.
+They do not depend on other trials, so a trial gives the same bits alone as in a sweep.
 """
 
 import platform

@@ -21,7 +21,7 @@ def background_rows(encoder: Encoder, summary: Summary) -> Inputs:
     if summary.median_row:
         return encoded(encoder, np.tile(np.array(summary.median_row, float), (len(LEVELS), 1)))
     typical = {column.name: np.array(column.typical, float) for column in summary.columns}
-    return encoded(encoder, encoder.from_measures(typical))
+    return encoded(encoder, encoder.from_summary_values(typical))
 
 
 def encoded(encoder: Encoder, features: Features) -> Inputs:

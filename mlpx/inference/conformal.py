@@ -48,14 +48,14 @@ def error_arrays(parts: Mapping[str, Any], data: DataRecord) -> dict[str, np.nda
     first = next(iter(parts.values())).rows
     most = np.clip(MAX_CELLS // (first.numbers[0].size + first.codes[0].size), MIN_ROWS, None)
     taken = []
-    for rows, predictions in ((part.rows, part.predictions) for part in parts.values()):
+    for rows, part_predictions in ((part.rows, part.predictions) for part in parts.values()):
         some = _sample(len(rows.truth), min(most, MAX_ROWS) // len(parts))
         arrays_of_rows = (
             rows.numbers,
             rows.codes,
-            predictions.predicted,
+            part_predictions.predicted,
             rows.truth,
-            predictions.draws[0],
+            part_predictions.draws[0],
         )
         taken.append([each[some] for each in arrays_of_rows])
     numbers, codes, predicted, truth, weights = map(np.concatenate, zip(*taken, strict=True))
@@ -66,9 +66,9 @@ def error_arrays(parts: Mapping[str, Any], data: DataRecord) -> dict[str, np.nda
     columns = []
     for target, errors in enumerate((truth - predicted).T):
         inputs[:, 0] = predicted[:, target]
-        scale, left_out = fit_error_scale(inputs, codes.shape[1], errors)
+        scale, leave_one_out = fit_error_scale(inputs, codes.shape[1], errors)
         arrays |= {f"errors/{target}/{name}": array for name, array in scale._asdict().items()}
-        columns.append(abs(errors) / left_out)
+        columns.append(abs(errors) / leave_one_out)
     return arrays | {"errors/scores": np.column_stack(columns), "errors/weights": weights}
 
 
@@ -113,7 +113,7 @@ def _by_class(predictions: list[Predictions], weights: np.ndarray) -> Float[np.n
     return found[np.arange(len(found)) - found[:, 0].searchsorted(found[:, 0]) < MAX_CLASS_ROWS]
 
 
-def _limit(scores: np.ndarray, weights: np.ndarray, level: float) -> float:
+def _quantile(scores: np.ndarray, weights: np.ndarray, level: float) -> float:
     """Return the conformal quantile of the scores at `level`, or infinity for too few rows."""
     order = np.argsort(scores)
     reached = (weights[order] / (weights.mean() if len(weights) else 1)).cumsum()
@@ -155,11 +155,13 @@ class ConformalScores:
                 if needed <= MIN_ROWS
                 else None,
             )
-        overall = np.array([_limit(each, self.weights, level) for each in self.scores.T])
+        overall = np.array([_quantile(each, self.weights, level) for each in self.scores.T])
         if self.by_class is None:
             return overall
         cuts = self.by_class[:, 0].searchsorted(range(1, task.output_width))
-        each = [_limit(cases[:, 1], cases[:, 2], level) for cases in np.split(self.by_class, cuts)]
+        each = [
+            _quantile(cases[:, 1], cases[:, 2], level) for cases in np.split(self.by_class, cuts)
+        ]
         # A row with several labels must also have all of them in its set that often.
         return np.array(each) if task.record["classes"] else np.maximum(each, overall)
 
@@ -191,7 +193,7 @@ class ConformalScores:
 def check_level(level: object) -> float:
     if not isinstance(level, float | np.floating) or not 0 < level < 1:
         raise UsageError(
-            f"an interval is a share between 0 and 1, not {level}.",
+            f"an interval's coverage must be between 0 and 1, not {level}.",
             "For bounds that hold nine rows in ten, give 0.9.",
         )
     return float(level)

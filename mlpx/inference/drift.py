@@ -22,11 +22,18 @@ from mlpx.warnings import MlpxWarning, ShiftWarning
 # The false-alarm rates for any drift, and for strong drift.
 FALSE_ALARMS, STRONG_FALSE_ALARMS = 0.01, 1e-5
 # Effect sizes are Cohen's h. At 0.25, 50% becomes 62%, and 0% becomes 1.6%.
-MIN_MOVE = 0.25
+MIN_EFFECT_SIZE = 0.25
 # Values that the model has hardly seen do more harm than a new mix of familiar ones.
-STRONG_MOVES = {"blank": 0.6, "new": 0.6, "outside": 0.5, "tails": 0.6, "categories": 1, "below": 1}
+STRONG_EFFECT_SIZES = {
+    "blank": 0.6,
+    "new": 0.6,
+    "outside": 0.5,
+    "tails": 0.6,
+    "categories": 1,
+    "below": 1,
+}
 ONLY_RISES = ("new", "outside", "tails")
-MIN_MONITORED_ROWS = 10  # With fewer rows, `predict` warns only about single cells.
+MIN_MONITORED_ROWS = 10  # With fewer rows, drift is not checked automatically.
 MIN_FOR_MIX, MIX = 20, ("tails", "categories", "below")
 WHOLE_SPAN = 0.8  # Rows that span less of a series' time than this are treated as one window of it.
 SAMPLE_CELLS, MAX_NAMED = 2_000_000, 5
@@ -40,7 +47,7 @@ class Finding:
     reason: str
     drifted: bool = False
     strong: bool = False
-    move: float = 0.0
+    effect_size: float = 0.0
 
     def to_json(self) -> dict[str, Any]:
         return {"column": self.column, "drifted": self.drifted, "reason": self.reason}
@@ -71,7 +78,7 @@ class DriftMonitor:
             index, codes = index[kept], codes[kept]
         if not len(index):
             return
-        values = self._encoder.measure(rows, index, codes)
+        values = self._encoder.summary_values(rows, index, codes)
         self._parts.append(np.array([values[column.name] for column in self._summary.columns]))
         for name in self._encoder.vocabularies:
             cells: Any = rows.columns[name]
@@ -94,7 +101,7 @@ class DriftMonitor:
 
     def warnings(self) -> list[MlpxWarning]:
         found = self.findings() if self._parts else []
-        strong = sorted((each for each in found if each.strong), key=lambda each: -each.move)
+        strong = sorted((each for each in found if each.strong), key=lambda each: -each.effect_size)
         texts = [f"{quoted(f.column)} has drifted: {f.reason}." for f in strong[:MAX_NAMED]]
         if others := [quoted(each.column) for each in strong[MAX_NAMED:]]:
             texts.append(f"these have drifted too: {listed(others, 10)}. See mlpx drift.")
@@ -118,28 +125,32 @@ class DriftMonitor:
             change = shares - before[aspect]
             change = change - change.clip(-np.inf if aspect in ONLY_RISES else -slack, slack)
             pair = before[aspect].clip(0, 1), (before[aspect] + change).clip(0, 1)
-            moves = 2 * abs(np.arcsin(np.sqrt(pair[1])) - np.arcsin(np.sqrt(pair[0])))
-            if moves.max() < MIN_MOVE:
+            effect_sizes = 2 * abs(np.arcsin(np.sqrt(pair[1])) - np.arcsin(np.sqrt(pair[0])))
+            if effect_sizes.max() < MIN_EFFECT_SIZE:
                 continue
             # Values that training never had count in full, however autocorrelated they are.
-            lasts = window and aspect != "new" and before[aspect].any()
-            alike = max(column.design_effect, column.autocorrelation_factor if lasts else 1)
-            evidence = _evidence(pair, [max(size / alike, 1) for size in sizes])
-            moved = (moves >= MIN_MOVE) & (evidence > math.log(tests / FALSE_ALARMS))
+            autocorrelated = window and aspect != "new" and before[aspect].any()
+            variance_inflation = max(
+                column.design_effect, column.autocorrelation_factor if autocorrelated else 1
+            )
+            evidence = _evidence(pair, [max(size / variance_inflation, 1) for size in sizes])
+            moved = (effect_sizes >= MIN_EFFECT_SIZE) & (evidence > math.log(tests / FALSE_ALARMS))
             sure = evidence > math.log(tests / STRONG_FALSE_ALARMS)
             strong = (
-                sure & (moves >= STRONG_MOVES[aspect]) & (aspect != "blank" or change > 0)
+                sure
+                & (effect_sizes >= STRONG_EFFECT_SIZES[aspect])
+                & (aspect != "blank" or change > 0)
             ).any()
             if moved.any():
                 found.append(
-                    (bool(strong), aspect, moves[moved].max(), abs(change * moved).argmax())
+                    (bool(strong), aspect, effect_sizes[moved].max(), abs(change * moved).argmax())
                 )
         if not found:
             return Finding(column.name, "")
-        strong, aspect, move, position = max(found, key=lambda each: each[0])
+        strong, aspect, effect_size, position = max(found, key=lambda each: each[0])
         example = next((key for key, _ in self._unseen[column.name].most_common(1)), None)
         text = reason(self._encoder, column, values, aspect, int(position), example)
-        return Finding(column.name, text, True, strong, float(move))
+        return Finding(column.name, text, True, strong, float(effect_size))
 
 
 def _spans_the_series(columns: list[ColumnSummary], sample: np.ndarray) -> bool:

@@ -13,9 +13,11 @@ from mlpx.data.privacy import microaggregated
 
 PREDICTION_PIECES, NUMBER_PIECES, MAX_CODES = 8, 4, 8
 MAX_TERMS = 40
-SURE = 3.0  # An input is used if its correlation with the errors exceeds this many standard errors.
+MIN_Z_SCORE = (
+    3.0  # An input is used if its correlation with the errors exceeds this many standard errors.
+)
 RIDGE, STEPS = 30.0, 6
-LARGEST_MISS = 4  # Clip an error's excess over its expected size to this, so that none dominates.
+MAX_RESIDUAL = 4  # Clip an error's excess over its expected size to this, so that none dominates.
 
 Inputs = Float[np.ndarray, "rows inputs"]  # The prediction, the network's numbers, and its codes.
 # Each term has an input's index, a start and an end. It rises from 0 to 1 between the two or, if
@@ -34,29 +36,32 @@ class ErrorScale(NamedTuple):
 
 
 def fit_error_scale(
-    inputs: Inputs, codes: int, errors: np.ndarray
+    inputs: Inputs, code_count: int, errors: np.ndarray
 ) -> tuple[ErrorScale, np.ndarray]:
-    """Fit the scale, and return it with each row's leave-one-out value. `codes` inputs are last."""
+    """Fit the scale, and return it with each row's leave-one-out value.
+
+    The last `code_count` inputs are category codes.
+    """
     sizes = np.abs(errors).clip(max=np.sort(np.abs(errors))[len(errors) * 99 // 100])
     sizes = sizes / (sizes.mean() or 1) + 1e-3
-    terms = _significant_terms(_candidates(inputs, codes), inputs, sizes)
+    terms = _significant_terms(_candidates(inputs, code_count), inputs, sizes)
     values = _values(terms, inputs)
     centre = values.mean(0)
     design = np.column_stack([values - centre, np.ones(len(values))])
     penalty = np.diag([RIDGE] * len(terms) + [0])
     inverse, weights = np.linalg.inv(design.T @ design + penalty), np.zeros(len(terms) + 1)
     for _ in range(STEPS):  # Fisher scoring, whose matrix is the same at every step.
-        misses = (sizes * np.exp(-design @ weights) - 1).clip(max=LARGEST_MISS)
-        weights += inverse @ (design.T @ misses - penalty @ weights)
+        residuals = (sizes * np.exp(-design @ weights) - 1).clip(max=MAX_RESIDUAL)
+        weights += inverse @ (design.T @ residuals - penalty @ weights)
     leverage = ((design @ inverse) * design).sum(1).clip(max=0.9)
-    left_out = values @ weights[:-1] - misses * leverage / (1 - leverage)
-    return ErrorScale(terms, weights[:-1]), np.exp(left_out)
+    leave_one_out = values @ weights[:-1] - residuals * leverage / (1 - leverage)
+    return ErrorScale(terms, weights[:-1]), np.exp(leave_one_out)
 
 
-def _candidates(inputs: Inputs, codes: int) -> Terms:
+def _candidates(inputs: Inputs, code_count: int) -> Terms:
     terms, rising = [], np.sort(inputs[:: 1 + len(inputs) // 1000].T)
     for position, values in enumerate(rising):
-        if position >= len(rising) - codes:
+        if position >= len(rising) - code_count:
             counts = np.bincount(values.astype(int))
             terms += [(position, code, code) for code in np.argsort(-counts)[:MAX_CODES]]
             continue
@@ -72,9 +77,9 @@ def _significant_terms(terms: Terms, inputs: Inputs, sizes: np.ndarray) -> Terms
     values -= values.mean(0)
     centred = (sizes - sizes.mean()).astype(np.float32)
     noise = np.sqrt(np.einsum("rt,rt->t", values, values)) * centred.std()
-    sureness = np.where(terms[:, 0] == 0, np.inf, abs(centred @ values) / (noise + 1e-9))
-    best = np.argsort(-sureness, kind="stable")[:MAX_TERMS]
-    return terms[best[sureness[best] > SURE]]
+    z_scores = np.where(terms[:, 0] == 0, np.inf, abs(centred @ values) / (noise + 1e-9))
+    best = np.argsort(-z_scores, kind="stable")[:MAX_TERMS]
+    return terms[best[z_scores[best] > MIN_Z_SCORE]]
 
 
 def _values(terms: Terms, inputs: Inputs) -> Float[np.ndarray, "rows terms"]:

@@ -63,6 +63,7 @@ def evaluate(
             raise UsageError(f"{path} has no test rows.", "Give a file: mlpx evaluate RUN FILE")
         with Warnings():  # Training has warned of these rows already.
             dataset = run.load_trusted_data(trust_code)
+            # A run with no split file has its test rows' numbers among its predictions.
             unsplit = not run.folder.split.exists() and run.predictions
             index = run.predictions["test/row"] if unsplit else run.split(dataset).test
             return _score(predictor, task.encode(predictor.encoder, dataset.rows_of("test"), index))
@@ -116,7 +117,7 @@ def _read(predictor: Predictor, given: "Given | Pair") -> Rows:
 
 def _score(predictor: Predictor, rows: Encoded) -> Evaluation:
 
-    task, outputs = with_loss(predictor.task), predictor.outputs(rows.numbers, rows.codes)
+    task, outputs = with_loss(predictor.task), predictor.compiled_outputs(rows.numbers, rows.codes)
     predictions = task.predictions_for(outputs, rows)
     scores = task.scores(outputs, rows, predictions=predictions)
     return Evaluation(scores, task.baseline(predictions), predictions)

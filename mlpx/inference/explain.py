@@ -27,17 +27,17 @@ def explanations(
     keep: Sequence[str] = (),
 ) -> Iterator[pl.DataFrame]:
     """Yield tables with one row for each row of data, in order."""
-    encoder, task, summary = predictor.encoder, predictor.task, predictor.needed_summary("explain")
+    encoder, task, summary = predictor.encoder, predictor.task, predictor.require_summary("explain")
     names = encoder.column_names
     # Sort, so that the order of the training file's columns changes nothing.
     by_name = sorted(names)
     shapley = Shapley(background_rows(encoder, summary), input_owners(encoder, by_name), len(names))
-    typical = explained.values(task.predictions(predictor.row_outputs(*shapley.background)))
+    typical = explained.values(task.predictions(predictor.numpy_outputs(*shapley.background)))
     baselines = typical.mean(0)
     step = min(shapley.rows_at_once, max(OUTPUT_CELLS // task.width, 1))
     batches = encoded_batches(predictor, given, step, keep, watch_drift=True)
     for numbers, codes, kept in batches:
-        predictions = task.predictions(predictor.row_outputs(numbers, codes))
+        predictions = task.predictions(predictor.numpy_outputs(numbers, codes))
         positions = explained.positions(predictions)
         ends = explained.values(predictions)[np.arange(len(positions)), positions]
 
@@ -76,7 +76,7 @@ def _decision(task: Task, predictions: Predictions, positions: np.ndarray) -> pl
 def values_of(predictor: Predictor, explained: Explained, inputs: Inputs) -> Iterator[np.ndarray]:
     """Yield all the numbers that can be explained, for as many rows at a time as fit in memory."""
     rows, width = len(inputs[0]), predictor.task.output_width * len(predictor.shares)
-    run = predictor.outputs if rows >= MIN_COMPILED else predictor.row_outputs
+    run = predictor.compiled_outputs if rows >= MIN_COMPILED else predictor.numpy_outputs
     for start in range(0, rows, step := max(OUTPUT_CELLS // width, 1)):
         outputs = run(*(each[start : start + step] for each in inputs))
         yield explained.values(predictor.task.predictions(outputs))

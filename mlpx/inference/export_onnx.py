@@ -33,4 +33,5 @@ def onnx_model(run: Run) -> onnx.ModelProto:
     task.onnx_outputs(graph, task.combine(members, predictor.shares))
     categorical = [name for name in encoder.column_names if name in encoder.vocabularies]
     about = {"targets": task.names, "classes": task.record["classes"], "categories_of": categorical}
+    about |= {key: getattr(task.config, key) for key in task.target_settings}
     return graph.model({key: json.dumps(value) for key, value in about.items()})

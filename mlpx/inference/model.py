@@ -75,8 +75,8 @@ class Model:
 
     def predict(self, data: Any, *, interval: float | None = None) -> Any:
         """Return the columns of `mlpx predict`, in pandas if given that, else in polars."""
-        predictions, warnings = self.answers(data, interval=interval)
-        _warn(warnings)
+        predictions, found = self.answers(data, interval=interval)
+        _warn(found)
         return _as_pandas(predictions, data.index) if is_pandas(data) else predictions
 
     def answers(

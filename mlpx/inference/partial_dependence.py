@@ -44,7 +44,7 @@ def dependence(
     name: str,
 ) -> pl.DataFrame:
     """Return a row for each value of the column, with the mean predictions."""
-    summary = predictor.needed_summary("explain")
+    summary = predictor.require_summary("explain")
     column = _find(predictor.encoder, summary, name)
     batches = encoded_batches(predictor, given, MAX_ROWS, watch_drift=True)
     generator = np.random.default_rng(0)
@@ -106,7 +106,7 @@ def _curve(
     repeats = phases if count < 10 * phases else 1  # With few rows, each gets every phase.
     rows = rows[0].repeat(repeats, 0), rows[1].repeat(repeats, 0)
     blanks = {each.name: np.full(given.size, np.nan) for each in summary.columns}
-    points = encoded(encoder, encoder.from_measures(blanks | {column.name: given.ravel()}))
+    points = encoded(encoder, encoder.from_summary_values(blanks | {column.name: given.ravel()}))
     chosen = np.arange(len(grid))[:, None] * phases + np.arange(count * repeats) % phases
     names = encoder.column_names
     numbers, codes = (

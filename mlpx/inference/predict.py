@@ -26,14 +26,16 @@ def predict_batches(
     """Yield tables with one row for each row of data, in order, and warn of strong drift."""
     task = predictor.task
     if interval is not None:
-        level, errors = check_level(interval), predictor.needed_errors()
-        limits = errors.limits(level, task)
+        level, conformal_scores = check_level(interval), predictor.require_conformal_scores()
+        limits = conformal_scores.limits(level, task)
     step = max(OUTPUT_CELLS // task.width, 1)
     for numbers, codes, kept in encoded_batches(predictor, given, step, keep, watch_drift=True):
-        predictions = task.predictions(predictor.row_outputs(numbers, codes))
+        predictions = task.predictions(predictor.numpy_outputs(numbers, codes))
         output = task.output_columns(predictions)
         if interval is not None:
-            output = output.hstack(errors.columns(limits, task, predictions, numbers, codes))
+            output = output.hstack(
+                conformal_scores.columns(limits, task, predictions, numbers, codes)
+            )
         yield beside(kept, output)
 
 
@@ -44,7 +46,7 @@ def network_inputs(predictor: Predictor, given: Given | Rows) -> tuple[np.ndarra
 
 def drift_in(predictor: Predictor, given: Given | Rows) -> list[Finding]:
     """Compare each of the model's columns with its training values."""
-    monitor = DriftMonitor(predictor.encoder, predictor.needed_summary("drift"))
+    monitor = DriftMonitor(predictor.encoder, predictor.require_summary("drift"))
     for rows, _ in batches(predictor, given):
         with Warnings():  # The findings say the same, and more.
             codes = predictor.encoder.encode(rows, index := np.arange(rows.count))[1]

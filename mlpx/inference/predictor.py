@@ -44,7 +44,7 @@ class Predictor:
     path: Path
     finished: bool
     summary: Summary | None  # The summary of the training rows.
-    errors: ConformalScores | None  # The errors on held-out rows, for conformal intervals.
+    conformal_scores: ConformalScores | None  # From held-out rows, for prediction intervals.
 
     @classmethod
     def of(
@@ -77,7 +77,7 @@ class Predictor:
         folds = model["delivered_folds"] if fold is None else [fold]
         _read_networks(folder, variants, model["folds"], folds)
         finished = record["status"] == "finished"
-        errors = ConformalScores.from_arrays(run.predictions) if finished else None
+        conformal_scores = ConformalScores.from_arrays(run.predictions) if finished else None
         blended = [variant for variant in variants if variant.share]
         return cls(
             run.config,
@@ -88,25 +88,25 @@ class Predictor:
             folder.path,
             finished,
             run.summary,
-            errors,
+            conformal_scores,
         )
 
-    def needed_summary(self, purpose: str) -> Summary:
+    def require_summary(self, purpose: str) -> Summary:
         if self.summary is None:
             raise self._lacks(f"summary of its training rows, which {purpose} needs")
         return self.summary
 
-    def needed_errors(self) -> ConformalScores:
-        if not self.task.has_intervals:
+    def require_conformal_scores(self) -> ConformalScores:
+        if not self.task.has_conformal_intervals:
             raise UsageError(f"task={self.task.name} gives its own bounds, and takes no interval.")
         if not self.finished:
             raise UsageError(
                 f"{self.path} is not finished, and intervals need its final errors.",
                 f"To finish it: mlpx resume {typed(self.path)}",
             )
-        if self.errors is None:
+        if self.conformal_scores is None:
             raise self._lacks("held-out errors, which intervals need")
-        return self.errors
+        return self.conformal_scores
 
     def _lacks(self, what: str) -> UsageError:
         return UsageError(
@@ -117,7 +117,13 @@ class Predictor:
     @property
     def shares(self) -> np.ndarray:
         """Each network's weight in the ensemble."""
-        return np.array([k.share / len(k.arrays) for k in self.variants for _ in k.arrays])
+        return np.array(
+            [
+                variant.share / len(variant.arrays)
+                for variant in self.variants
+                for _ in variant.arrays
+            ]
+        )
 
     def network(self) -> "Network | Ensemble":
         from mlpx.nn.flax_network import Ensemble
@@ -126,11 +132,13 @@ class Predictor:
         shares = self.shares.tolist()
         return networks[0] if len(networks) == 1 else Ensemble(networks, shares, self.task.combine)
 
-    def row_outputs(self, numbers: np.ndarray, codes: np.ndarray) -> Outputs:
+    def numpy_outputs(self, numbers: np.ndarray, codes: np.ndarray) -> Outputs:
         """Compute outputs without compiling. A row gets the same bits alone as in any batch."""
-        return _by_block(lambda *b: self._blend([k.run(*b) for k in self.variants]), numbers, codes)
+        return _by_block(
+            lambda *b: self._blend([variant.run(*b) for variant in self.variants]), numbers, codes
+        )
 
-    def outputs(self, numbers: np.ndarray, codes: np.ndarray) -> Outputs:
+    def compiled_outputs(self, numbers: np.ndarray, codes: np.ndarray) -> Outputs:
         """Compute outputs with JAX's compiled pass, which is quicker for very many rows."""
         return self._blend([variant.run_compiled(numbers, codes) for variant in self.variants])
 
@@ -151,17 +159,19 @@ class Predictor:
         def side_by_side(numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
             variants = zip(self.variants, depths, strict=True)
             each = [
-                one for k, last in variants for one in k.run(numbers, codes, int(layer or last))
+                one
+                for variant, last in variants
+                for one in variant.run(numbers, codes, int(layer or last))
             ]
             return np.concatenate(each, axis=1, dtype=np.float32)
 
         return _by_block(side_by_side, numbers, codes)
 
-    def _blend(self, variants: list[ByNetwork]) -> Outputs:
+    def _blend(self, outputs_by_variant: list[ByNetwork]) -> Outputs:
         # For a single number, NumPy would sum the networks in a different order.
-        if variants[0][0].size == 1:
-            return self._blend([networks.repeat(2, axis=1) for networks in variants])[:1]
-        each = np.array([self.task.combine(networks) for networks in variants])
+        if outputs_by_variant[0][0].size == 1:
+            return self._blend([networks.repeat(2, axis=1) for networks in outputs_by_variant])[:1]
+        each = np.array([self.task.combine(networks) for networks in outputs_by_variant])
         return self.task.combine(each, np.array([variant.share for variant in self.variants]))
 
 
@@ -175,13 +185,13 @@ def _by_block(run: Callable[..., np.ndarray], numbers: np.ndarray, codes: np.nda
 
 
 def _read_networks(
-    folder: RunFolder, variants: list[TrainedVariant], folds: int, final_folds: list[int]
+    folder: RunFolder, variants: list[TrainedVariant], fold_count: int, wanted_folds: list[int]
 ) -> None:
     """Load the variants' arrays. A checkpoint numbers its networks by variant, fold and member."""
     networks = [
         (variant, fold, shapes)
         for variant, shapes in ((variant, variant.shapes()) for variant in variants)
-        for fold in range(folds)
+        for fold in range(fold_count)
         for _ in range(variant.config.model.members)
     ]
     needed = {
@@ -191,5 +201,5 @@ def _read_networks(
     }
     stored = dict(zip(needed, folder.read_checkpoint(folder.best, needed), strict=True))
     for n, (variant, fold, shapes) in enumerate(networks):
-        if fold in final_folds:
+        if fold in wanted_folds:
             variant.arrays.append({name: stored[f"{n}/{name}"] for name in shapes})

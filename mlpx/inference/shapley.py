@@ -90,7 +90,7 @@ class Shapley:
         orders: np.ndarray,
     ) -> Effects:
         """Estimate the values from one walk for each background row."""
-        turns = orders.argsort(1)  # The step at which each column is swapped in.
+        step_of_column = orders.argsort(1)  # The step at which each column is swapped in.
         changes = np.take_along_axis(differs, orders[None], 2)
         so_far = changes.cumsum(2)
         # Predictions by number of changes. A step to an equal value is skipped, and the last is
@@ -99,10 +99,10 @@ class Shapley:
         predictions[:], predictions[..., 0] = ends[:, None, None], starts
         row, other, step = np.nonzero(changes & (so_far < so_far[..., -1:]))
         predictions[row, other, so_far[row, other, step]] = self._mixed(
-            rows, row, other, lambda part: turns[other[part]] <= step[part, None], predict
+            rows, row, other, lambda part: step_of_column[other[part]] <= step[part, None], predict
         )
         gains = np.diff(np.take_along_axis(predictions, so_far, 2), prepend=starts[..., None])
-        return np.take_along_axis(gains, turns[None], 2).mean(1)
+        return np.take_along_axis(gains, step_of_column[None], 2).mean(1)
 
     @cached_property
     def _orders(self) -> np.ndarray:

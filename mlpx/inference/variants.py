@@ -61,7 +61,7 @@ class TrainedVariant:
     def _devices(self) -> "Devices":
         from mlpx.engine.devices import find_devices
 
-        return find_devices(self.config.trainer.device, moved=True)
+        return find_devices(self.config.trainer.device, allow_other_devices=True)
 
     @cached_property
     def has_user_code(self) -> bool:

@@ -20,7 +20,7 @@ from mlpx.plugins import find_part
 
 @dataclass(frozen=True)
 class Architecture:
-    """It holds parts, not their names, so a reloaded module gives a new architecture."""
+    """A network's structure. It holds the plugins themselves, so reloading one recompiles."""
 
     model: ModelConfig
     widths: Widths
@@ -37,8 +37,10 @@ class Architecture:
         activations = tuple(find_part("model.activation", name, ACTIVATIONS) for name in names)
         block = find_part("model.block", model.block, BLOCKS)
         # Variants with column gates share one compiled program, whatever their column dropout.
-        closes = bool(model.column_dropout) or model.input_scale == "column"
-        compiled = replace(untraced(model), least_rows=0, most_rows=None, column_dropout=closes)
+        has_column_dropout = bool(model.column_dropout) or model.input_scale == "column"
+        compiled = replace(
+            untraced(model), least_rows=0, most_rows=None, column_dropout=has_column_dropout
+        )
         return cls(compiled, widths, output, config.trainer.precision, block, activations)
 
     def build(
@@ -61,7 +63,7 @@ def architecture_of(
 ) -> Architecture:
     """Build the architecture for an encoder. The columns in `without` are hidden from it."""
     inputs = encoder.input_columns if without else ((), ())
-    unseen = (
+    masked = (
         tuple(n for n, column in enumerate(columns) if column in without) for columns in inputs
     )
-    return Architecture.of(config, Widths(*encoder.widths, width, *unseen), output)
+    return Architecture.of(config, Widths(*encoder.widths, width, *masked), output)

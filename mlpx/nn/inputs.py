@@ -27,8 +27,8 @@ class Widths:
     continuous: int  # This many leading numbers may be clipped and embedded.
     categories: tuple[int, ...]  # Each column's highest code. Code 0 is a rare or unseen category.
     outputs: int
-    unseen_numbers: tuple[int, ...] = ()  # These inputs are set to 0.
-    unseen_categories: tuple[int, ...] = ()
+    masked_numbers: tuple[int, ...] = ()  # These inputs are set to 0.
+    masked_categories: tuple[int, ...] = ()
 
     def joined(self, model: ModelConfig) -> int:
         """Return the width of the input stage's output."""
@@ -72,9 +72,13 @@ class Inputs(Module):
         self.standardiser = xp.bind(Standardiser)(count, layers) if standardises else None
         sample = None if initialiser.sample is None else self._scaled(initialiser.sample)
         embeds = count and model.bins
+        # The number embedding. Checkpoints fix this attribute's name.
         self.numbers = xp.bind(NumberEmbedding)(count, sample, layers) if embeds else None
 
-        shape = _categories(widths.categories, model.one_hot_limit)[-1], model.category_embedding
+        shape = (
+            _categories(widths.categories, model.one_hot_limit).table_rows,
+            model.category_embedding,
+        )
         table = initialiser.array(shape, lambda generator: generator.normal(0, 0.05, shape))
         self.table = xp.embedding(table) if shape[0] else None
 
@@ -104,7 +108,7 @@ class Inputs(Module):
 
     def _numbers(self, numbers: Any, gates: Gates) -> list[Any]:
         widths, count = self.widths, self.widths.continuous
-        numbers = self._without(numbers, widths.numbers, widths.unseen_numbers)
+        numbers = self._without(numbers, widths.numbers, widths.masked_numbers)
         continuous = self._scaled(numbers)
         if count == widths.numbers:
             numbers = continuous
@@ -120,7 +124,7 @@ class Inputs(Module):
     def _categories(self, codes: Any, gates: Gates, take: Callable[[Any, Any], Any]) -> list[Any]:
         widths, parts = self.widths, []
         columns = _categories(widths.categories, self.model.one_hot_limit)
-        codes = self._without(codes, len(widths.categories), widths.unseen_categories)
+        codes = self._without(codes, len(widths.categories), widths.masked_categories)
 
         def gated(flags: Any, selected: np.ndarray) -> Any:
             if gates is None:

@@ -38,7 +38,7 @@ class TrainingStep(NamedTuple):
         return lookup(table, index)
 
     def batch_norm(self, norm: Any, x: Array) -> Array:
-        """Apply Flax's batch norm, but give a short batch less weight in the running statistics.
+        """Apply batch norm without the padding. A short batch moves the running statistics less.
 
         An epoch's last batch may be a single row, which would pull the running variance towards 0.
         """

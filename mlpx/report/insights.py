@@ -92,7 +92,7 @@ def _importance(predictor: Predictor, rows: Rows, index: np.ndarray) -> dict[str
         numbers, codes = encoded.numbers, encoded.codes
         numbers = np.where([name == shuffled for name in of_numbers], numbers[order], numbers)
         codes = np.where([name == shuffled for name in of_codes], codes[order], codes)
-        predictions = task.predictions_for(predictor.outputs(numbers, codes), encoded)
+        predictions = task.predictions_for(predictor.compiled_outputs(numbers, codes), encoded)
         return score(predictions, [task.ranking_metric])[task.ranking_metric] or 0.0
 
     unshuffled = error(None)

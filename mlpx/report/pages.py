@@ -21,7 +21,7 @@ from mlpx.report.decision_charts import decision_sections
 from mlpx.report.insights import Insights
 from mlpx.report.layer_charts import layer_sections
 from mlpx.report.sections import Section
-from mlpx.runs import describe as summary
+from mlpx.runs import describe
 from mlpx.runs.folder import SweepFolder, as_yaml
 from mlpx.runs.run import HeldOut, Run
 from mlpx.tasks import TASKS
@@ -37,7 +37,7 @@ SECTIONS: tuple[Callable[[Run, Insights], list[Section]], ...] = (
 
 def run_page(run: Run, insights: Insights) -> str:
     folder, record, history, held = run.folder, run.record, run.folder.history(), run.held_out()
-    task, columns = TASKS[record["task"]], summary.score_columns(record)
+    task, columns = TASKS[record["task"]], describe.score_columns(record)
     curves = [
         (name, run_charts.learning_curve(history, name, record["best_epoch"]))
         for name in ("loss", task.main_metric)
@@ -49,7 +49,7 @@ def run_page(run: Run, insights: Insights) -> str:
     held_and_baseline = list(columns.values())[-2:]
     headline = [
         (n, *(scores.get(n) for scores in held_and_baseline))
-        for n in summary.headline_metrics(record)
+        for n in describe.headline_metrics(record)
     ]
     name = Path(record["data"]["name"]).name or record["data"]["name"]
     return _render(
@@ -57,12 +57,12 @@ def run_page(run: Run, insights: Insights) -> str:
         title=f"{name}: {listed(record['target']['names'], 3)}" if record["columns"] else name,
         path=str(folder.path),
         record=record,
-        outcome=summary.outcome(record),
+        outcome=describe.outcome(record),
         headline=headline if columns else [],
         parts=list(columns),
-        scores=summary.score_rows(columns, record["interval"]),
+        scores=describe.score_rows(columns, record["interval"]),
         # Without its scores, the line would only repeat a warning.
-        leaks=summary.leak_lines(record) if record["test_without"] else [],
+        leaks=describe.leak_lines(record) if record["test_without"] else [],
         curves=curves,
         held=held,
         prediction_charts=_prediction_charts(held, record) if held else [],
@@ -71,9 +71,9 @@ def run_page(run: Run, insights: Insights) -> str:
         importance=importance,
         shown_columns=run_charts.SHOWN_COLUMNS,
         sections=[section for make in SECTIONS for section in make(run, insights)],
-        facts=summary.facts(record),
-        columns=summary.column_rows(record),
-        layers=summary.layer_rows(record),
+        facts=describe.facts(record),
+        columns=describe.column_rows(record),
+        layers=describe.layer_rows(record),
         command=f"mlpx train --from {for_shell(str(folder.path))}",
         config=as_yaml(record["config"]).splitlines(),
     )

@@ -13,7 +13,7 @@ from mlpx.plugins import is_dotted
 from mlpx.records import HELD_OUT, LogRecord, RunRecord, Scores, VariantRecord
 from mlpx.tasks import TASKS
 
-LISTED_COLUMNS = 40
+MAX_LISTED = 40
 LABEL_METRICS = ("cost", "precision", "recall", "f1", "roc_auc", "log_loss")
 BEST_CONSTANT = "best constant prediction"
 
@@ -33,8 +33,8 @@ def opening(record: RunRecord, *, every_column: bool = False) -> list[str]:
     lines = [f"{topic:<9}{text}" for topic, text in facts(record).items()]
     columns = column_rows(record)
     shown = columns
-    if len(columns) > LISTED_COLUMNS and not every_column:
-        shown = [row for row in columns if row[2] or row[3]][:LISTED_COLUMNS]
+    if len(columns) > MAX_LISTED and not every_column:
+        shown = [row for row in columns if row[2] or row[3]][:MAX_LISTED]
     table = aligned(
         [[name, type_name, _joined(", ", *more)] for name, type_name, *more in shown], 3
     )
@@ -138,7 +138,7 @@ def _model(record: RunRecord) -> str:
         ", ",
         shape
         if len(variants) == 1
-        else f"{len(variants)} variants ({listed(k['name'] for k, _ in variants)})",
+        else f"{len(variants)} variants ({listed(variant['name'] for variant, _ in variants)})",
         f"{model['folds']} {'folds' if record['data']['cross_fitted'] else 'repeats'}"
         * (model["folds"] > 1),
         f"{settings.members} members" if settings.members > 1 else "",
@@ -280,9 +280,9 @@ def label_rows(by_label: Mapping[str, Scores]) -> list[list[str]]:
 
 def label_lines(by_label: Mapping[str, Scores]) -> list[str]:
     rows = label_rows(by_label)
-    more = len(by_label) - LISTED_COLUMNS
+    more = len(by_label) - MAX_LISTED
     rest = [f"and {counted(more, 'more label')}, which mlpx report lists"] if more > 0 else []
-    return ["", *aligned(rows[: LISTED_COLUMNS + 1]), *rest] if rows else []
+    return ["", *aligned(rows[: MAX_LISTED + 1]), *rest] if rows else []
 
 
 def outcome(record: RunRecord) -> str:
@@ -299,9 +299,9 @@ def outcome(record: RunRecord) -> str:
         text += f"; the weights are from epoch {record['best_epoch']}"
     else:
         blend = (
-            f"{k['share']:.0%} {k['name']} (epoch {k['best_epoch']})"
-            for k in variants
-            if k["share"]
+            f"{variant['share']:.0%} {variant['name']} (epoch {variant['best_epoch']})"
+            for variant in variants
+            if variant["share"]
         )
         text += f"; the blend is {listed(blend)}"
     if (thresholds := _thresholds(record)) <= {0.5}:
@@ -325,6 +325,7 @@ def leak_lines(record: RunRecord) -> list[str]:
         return []
     shown = (m for m in headline_metrics(record) if m in record["test_without"])
     scores = listed(f"{metric} {figure(record['test_without'][metric])}" for metric in shown)
-    without = f"Without it, the test scores are about: {scores}." if scores else ""
-    advice = "If it will not be known when you predict, name it in dataset.ignore."
-    return [_joined(" ", f"{names} leaks the target.", without, advice)]
+    it = "them" if len(record["data"]["giveaways"]) > 1 else "it"
+    without = f"Without {it}, the test scores are about: {scores}." if scores else ""
+    advice = f"If you will not know {it} when you predict, name {it} in dataset.ignore."
+    return [_joined(" ", f"{names} may leak the target.", without, advice)]

@@ -22,7 +22,7 @@ from mlpx.data.load import fingerprint_of, load_dataset, origins
 from mlpx.data.privacy import key_name, keyed
 from mlpx.data.rows import Rows
 from mlpx.data.schema import Schema
-from mlpx.data.split.duplicates import has_copies
+from mlpx.data.split.duplicates import has_duplicates
 from mlpx.data.split.make import make_split
 from mlpx.data.split.split import Split
 from mlpx.data.split.times import with_finer_columns
@@ -80,7 +80,7 @@ def old_scheme(dataset: Dataset, scheme: Scheme) -> Scheme:
     if not scheme.plain and scheme.clock and scheme.clock[0] in dataset.date_columns:
         scheme = replace(scheme, clock=with_finer_columns(dataset, scheme.clock[0]))
     if not scheme.plain and scheme.group:
-        scheme = replace(scheme, copies=has_copies(dataset.rows))
+        scheme = replace(scheme, copies=has_duplicates(dataset.rows))
     return scheme
 
 

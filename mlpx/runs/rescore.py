@@ -27,7 +27,7 @@ def rescore(record: RunRecord, arrays: dict[str, np.ndarray], task: Classificati
     for part in (part for part in HELD_OUT if record[part]):
         scores = {name: record[part][name] for name in UNCHANGED}
         if part_arrays := arrays_of_part(arrays, part):
-            predictions = task.redecided(task.from_stored(part_arrays, record))
+            predictions = task.repredict(task.from_stored(part_arrays, record))
             # Each row uses a threshold that was chosen on other rows.
             if task.config.threshold == "auto":
                 predictions = replace(

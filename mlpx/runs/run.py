@@ -38,7 +38,7 @@ class HeldOut(NamedTuple):
 
 
 class Run:
-    """A stored run. Each file is read when first needed, and no user's code is imported."""
+    """A stored run. Files but the record are read when needed. No user's code is imported."""
 
     def __init__(self, folder: RunFolder, overrides: Flat) -> None:
         self.folder, self.record, self._overrides = folder, folder.record(), overrides
@@ -51,7 +51,7 @@ class Run:
         """
         run = cls(folder, overrides or {})
         if decision_settings(overrides or {}):
-            before, run.task = run.task.decision, run.task.deciding(overrides or {})
+            before, run.task = run.task.decision, run.task.with_decision_overrides(overrides or {})
             if isinstance(run.task, Classification) and run.task.decision != before:
                 rescore(run.record, run.predictions, run.task)
         return run
@@ -79,7 +79,7 @@ class Run:
 
     @cached_property
     def weights(self) -> dict[str, np.ndarray]:
-        """The final model's weights, by names such as 0/params/output.bias."""
+        """Every network's kept weights, by names such as 0/params/output.bias."""
         return migrations.checkpoint(files.read_arrays(self.folder.best))
 
     @cached_property

@@ -48,7 +48,9 @@ def run_grid(sweep: Sweep, composer: Composer) -> list[Ranking]:
     """Check every trial that has not ended, train them, and rank them all."""
     numbers, total = sweep.unfinished(), len(sweep.record["trials"])
     sweep.elsewhere = not launches_here(composer)
-    sweep.moved |= sweep.elsewhere  # A cluster may have devices that this machine lacks.
+    sweep.allow_other_devices |= (
+        sweep.elsewhere
+    )  # A cluster may have devices that this machine lacks.
     batches, workers = sweep.batches(numbers) if numbers else ([], 0)
     notes = []
     if not sweep.resumed:

@@ -59,7 +59,7 @@ def _train_job(host: Host, path: Path, jobs: dict[int, Job], number: int) -> Non
     def train() -> RunRecord | None:
         host.set_up_jax()
         sweep = Sweep.open(path, host)
-        sweep.moved = False  # A node that lacks the devices is a mistake, not a move.
+        sweep.allow_other_devices = False  # A node that lacks the devices is a mistake, not a move.
         failed = sweep.base.sweep.fail_fast and set(GONE_WRONG) & set(sweep.statuses())
         if sweep.status(number) not in ENDED and not failed:
             watch_sweep(sweep.run(*sweep.batches([number])), sweep.record, 0, 1)

@@ -37,7 +37,7 @@ def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool
         check_trust(path, user_code(sweep.config(number)), trust_code)
     record["changes"] = record.get("changes", {}) | changes
     if changes.keys() & keys_of(Stage.DEVICE):
-        sweep.moved = False  # Devices that were just asked for must be there.
+        sweep.allow_other_devices = False  # Devices that were just asked for must be there.
     relaunched = any(each.startswith("hydra/launcher=") for each in hydra)
     stored = [each for each in record["hydra"] if not (relaunched and "launcher" in each)]
     arguments = record["search"]["arguments"] if "search" in record else stored

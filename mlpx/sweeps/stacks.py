@@ -1,4 +1,4 @@
-"""Decides which of a sweep's trials train together, and how many such batches run at once."""
+"""Groups a sweep's trials into batches, which train stacked under vmap or one by one."""
 
 import math
 import os
@@ -18,7 +18,7 @@ LARGEST_CPU_STACK = 16
 FILES_PER_TRIAL, SPARE_FILES = 2, 96
 
 
-class Needs(NamedTuple):
+class Limits(NamedTuple):
     """A trial's limits on how it is batched with others."""
 
     alike: Hashable  # Equal for trials that can share a stack.
@@ -26,10 +26,10 @@ class Needs(NamedTuple):
     workers: int  # The most batches at once.
 
 
-ALONE = Needs(None, 1, 10**5)
+ALONE = Limits(None, 1, 10**5)
 
 
-def needs_of(experiment: Experiment) -> Needs:
+def limits_of(experiment: Experiment) -> Limits:
     asked, devices, plan = experiment.config.sweep.workers, experiment.devices, experiment.plan
     can_be_open = (_open_file_limit() - SPARE_FILES) // FILES_PER_TRIAL
     fit = max(min(devices.memory // 2 // experiment.bytes_needed, can_be_open), 1)
@@ -37,12 +37,12 @@ def needs_of(experiment: Experiment) -> Needs:
     whole = len(devices.all) > 1 or (experiment.stacks and devices.platform != "cpu")
     # Streamed rows come in an order that depends on the trial's seed.
     if not experiment.stacks or plan["block_batches"]:
-        return Needs(None, 1, 1 if whole else min(asked or cores(), fit))
+        return Limits(None, 1, 1 if whole else min(asked or cores(), fit))
     at_once = min(asked or (LARGEST_STACK if whole else LARGEST_CPU_STACK * cores()), fit)
     workers = 1 if whole else min(cores(), at_once)
     programs = tuple(variant.program for variant in experiment.variants)
     data = prepared_key(experiment.config), experiment.data.encoder_json
-    return Needs((data, programs, plan["batch_size"], devices), at_once // workers, workers)
+    return Limits((data, programs, plan["batch_size"], devices), at_once // workers, workers)
 
 
 def _open_file_limit() -> int:
@@ -51,15 +51,15 @@ def _open_file_limit() -> int:
     return limit if limit > 0 else 8192
 
 
-def in_batches(needs: Mapping[int, Needs]) -> tuple[list[list[int]], int]:
+def in_batches(limits: Mapping[int, Limits]) -> tuple[list[list[int]], int]:
     """Group trials into batches, and count the workers. Equal stacks share a compiled program."""
-    workers = min((each.workers for each in needs.values()), default=1)
+    workers = min((each.workers for each in limits.values()), default=1)
     groups: dict[Hashable, list[int]] = {}
-    for number, each in needs.items():
+    for number, each in limits.items():
         groups.setdefault(each.alike, []).append(number)
     batches = []
     for numbers in groups.values():
-        count = math.ceil(len(numbers) / min(needs[number].stack for number in numbers))
+        count = math.ceil(len(numbers) / min(limits[number].stack for number in numbers))
         count = min(max(count, workers // len(groups)), len(numbers))
         batches += [batch.tolist() for batch in np.array_split(numbers, count)]
     return batches, workers

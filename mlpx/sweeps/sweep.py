@@ -29,7 +29,7 @@ from mlpx.machine import cores
 from mlpx.records import ENDED, DataRecord, SweepRecord, trial_settings
 from mlpx.runs.files import DamagedError, WriteError
 from mlpx.runs.folder import RunFolder, SweepFolder, now
-from mlpx.sweeps.stacks import ALONE, in_batches, needs_of
+from mlpx.sweeps.stacks import ALONE, in_batches, limits_of
 from mlpx.tracking.follower import Tracking, check_trackers
 from mlpx.training.cache import DataCache
 from mlpx.training.checks import check_memory
@@ -57,7 +57,9 @@ class Sweep:
     # For each typed key and reason, the checked trials on which it has no effect.
     unused: dict[tuple[str, str], set[int]] = field(default_factory=dict)
     resumed: bool = False
-    moved: bool = False  # Whether this may be a different machine from the one that it started on.
+    allow_other_devices: bool = (
+        False  # Whether this may be a different machine from the one that it started on.
+    )
     elsewhere: bool = False  # Whether another launcher trains the trials, on other machines.
 
     def __post_init__(self) -> None:
@@ -82,7 +84,7 @@ class Sweep:
     @classmethod
     def open(cls, path: Path, host: Host = LIBRARY) -> "Sweep":
         folder = SweepFolder(path)
-        return cls(folder, folder.record(), host=host, resumed=True, moved=True)
+        return cls(folder, folder.record(), host=host, resumed=True, allow_other_devices=True)
 
     @property
     def base(self) -> Config:
@@ -125,7 +127,9 @@ class Sweep:
     ) -> Experiment:
         like = self._guessed_earlier.get(_reading(config))
         check_trackers(config)
-        experiment = build_experiment(config, self.cache, folder, moved=self.moved, like=like)
+        experiment = build_experiment(
+            config, self.cache, folder, allow_other_devices=self.allow_other_devices, like=like
+        )
         if not elsewhere:  # A cluster's node has memory of its own.
             check_memory(experiment)
         return experiment
@@ -143,13 +147,13 @@ class Sweep:
         """Check the trials. Return their batches, and how many batches run at once."""
         every = range(len(self.record["trials"]))
         self.host.will_use({trial_settings(self.record, n)["trainer.device"] for n in every})
-        needs = dict.fromkeys(numbers, ALONE)
+        limits = dict.fromkeys(numbers, ALONE)
         for number in numbers:
             # The experiments are not kept, as together they might not fit in memory. A damaged
             # trial is refused when its turn comes, and the rest continue.
             with suppress(DamagedError):
-                needs[number] = needs_of(self._checked(number))
-        return in_batches(needs)
+                limits[number] = limits_of(self._checked(number))
+        return in_batches(limits)
 
     def _checked(self, number: int) -> Experiment:
         try:
@@ -203,7 +207,7 @@ class Sweep:
     def _train_batch(
         self, numbers: list[int], threads: int, prune: Pruner | None
     ) -> Iterator[Event | Refusal]:
-        watch = [self.record["metric"]] if prune and self.record["metric"] else []
+        extra_metrics = [self.record["metric"]] if prune and self.record["metric"] else []
         with ExitStack() as locks:
             runs = []
             for number in numbers:
@@ -211,7 +215,7 @@ class Sweep:
                 try:
                     trial = self.trial(number)
                     locks.enter_context(folder.locked())
-                    runs.append(RunWriter(trial, folder, self.cache, watch, len(numbers)))
+                    runs.append(RunWriter(trial, folder, self.cache, extra_metrics, len(numbers)))
                 except (MlpxError, MemoryError) as error:
                     self.refused.append(number)
                     self.unwritable |= isinstance(error, WriteError)

@@ -49,9 +49,10 @@ class Task(ABC):
     target_type: ClassVar[TargetType]
     output_layers: ClassVar[tuple[str, ...]]  # The choices for `task.output`, the default first.
     losses: ClassVar[Mapping[str, Loss]]  # The choices for `task.loss`, the default first.
-    settings: ClassVar[
-        tuple[str, ...]
-    ]  # The settings under `task.` that it takes, beside COMMON_SETTINGS.
+    # The settings under `task.` that it takes, beside COMMON_SETTINGS.
+    settings: ClassVar[tuple[str, ...]]
+    # Those of them that define what is predicted. Runs that differ in them are not comparable.
+    target_settings: ClassVar[tuple[str, ...]] = ()
     metrics: ClassVar[tuple[str, ...]]
     headline_metrics: ClassVar[tuple[str, ...]]
     main_metric: ClassVar[str]  # Shown after every epoch.
@@ -62,7 +63,7 @@ class Task(ABC):
     charts: ClassVar[tuple[str, ...]]  # The titles of the report's charts that suit it.
     # Extra charts by title. Each is called with Matplotlib's axes and the predictions.
     custom_charts: ClassVar[Mapping[str, Callable[[Any, Any], None]]] = MappingProxyType({})
-    has_intervals: ClassVar[bool] = True  # Whether `predict --interval` applies to it.
+    has_conformal_intervals: ClassVar[bool] = True  # Whether `predict --interval` applies to it.
 
     config: TaskConfig
     names: list[str]  # The names of the target columns.
@@ -202,7 +203,7 @@ class Task(ABC):
     def targets(self, truth: Truth) -> Targets:
         return truth
 
-    def amounts(self, columns: list[Values]) -> Float[np.ndarray, "rows amounts"]:
+    def numeric_targets(self, columns: list[Values]) -> Float[np.ndarray, "rows amounts"]:
         """Return the numeric targets, against which features are tested for a linear trend."""
         return np.empty((len(columns[0]), 0))
 
@@ -245,8 +246,8 @@ class Task(ABC):
     def with_decision(self, decision: dict[str, Any] | None) -> Self:
         return replace(self, **decision or {})
 
-    def deciding(self, changes: Flat) -> Self:
-        """Return a copy with the threshold or the costs in `changes`. Other keys are ignored."""
+    def with_decision_overrides(self, changes: Flat) -> Self:
+        """Refuse a threshold or costs in `changes`. A classifier applies them instead."""
         self._check_settings(decision_settings(changes))
         return self
 

@@ -56,10 +56,10 @@ class Binary(Multiclass):
         probabilities = task.probabilities(outputs)[:, self.positive]
         positive = held_out.truth == self.positive
         best = best_threshold(positive, probabilities, self._sample_weights(held_out))
-        return replace(task, auto_threshold=best)._decided()
+        return replace(task, auto_threshold=best)._with_thresholds()
 
-    def _decided(self) -> Self:
-        task, asked = super()._decided(), self.config.threshold
+    def _with_thresholds(self) -> Self:
+        task, asked = super()._with_thresholds(), self.config.threshold
         if asked is None:
             weights = task.choice_weights
             asked = float(weights[1 - self.positive] / weights.sum())

@@ -18,9 +18,9 @@ PRIOR_PRECISION = np.array([8.0, 1.0, 20.0])
 
 
 def is_wanted(config: TaskConfig) -> bool:
-    """Return whether to calibrate. By default, only if the loss distorts the probabilities."""
-    bent = bool(config.label_smoothing or config.class_weights)
-    return bent if config.calibrate is None else config.calibrate
+    """Return whether to calibrate. With null, only if the loss distorts the probabilities."""
+    distorted = bool(config.label_smoothing or config.class_weights)
+    return distorted if config.calibrate is None else config.calibrate
 
 
 def calibrate(
@@ -43,7 +43,7 @@ def best_threshold(
     probabilities: Float[np.ndarray, " rows"],
     weights: Float[np.ndarray, " rows"],
 ) -> float | None:
-    """Return the threshold with the best weighted F1, or None if a class has too few rows.
+    """Return the threshold with the best F1, or None if a class has too few rows.
 
     The threshold lies halfway between the best probability and the next lower one.
     """
@@ -66,14 +66,14 @@ def _fit(
         probabilities = softmax(fit[0] * by_row + (fit[1:] @ by_class)[:, None], axis=0)
         expected = probabilities * by_row
         means = np.vstack([expected.sum(0), by_class @ probabilities])
-        slope = means @ weights - true_terms + PRIOR_PRECISION * (fit - PRIOR_MEAN)
+        gradient = means @ weights - true_terms + PRIOR_PRECISION * (fit - PRIOR_MEAN)
         # The curvature is the terms' covariance under the probabilities, summed over the rows.
         products = np.empty((3, 3))
         products[0, 0] = (expected * by_row).sum(0) @ weights
         products[0, 1:] = products[1:, 0] = by_class @ (expected @ weights)
         products[1:, 1:] = (by_class * (probabilities @ weights)) @ by_class.T
-        curvature = products - (means * weights) @ means.T
-        step = np.linalg.solve(curvature + np.diag(PRIOR_PRECISION), slope)
+        hessian = products - (means * weights) @ means.T
+        step = np.linalg.solve(hessian + np.diag(PRIOR_PRECISION), gradient)
         fit = fit - step / max(1, 4 * abs(step).max(), 2 * step[0] / fit[0])
         if abs(step).max() < 1e-3:  # The next step would be about its square.
             break

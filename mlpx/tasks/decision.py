@@ -29,12 +29,12 @@ class Classification(Task):
     baseline_name = "majority baseline"
     predictions_type: ClassVar[type[Predictions]] = Predictions
 
-    text_labels: bool = False  # The file is typed and stores its labels as text, even "1".
+    text_labels: bool = False  # The format has dtypes, and the labels are text, even "1".
     costs: list[float] | None = None  # The cost of missing each class or label.
 
     @classmethod
     def fit(cls, dataset: Dataset, train: np.ndarray, config: TaskConfig) -> Self:
-        return super().fit(dataset, train, config)._decided()
+        return super().fit(dataset, train, config)._with_thresholds()
 
     @classmethod
     def _check_settings(cls, settings: Mapping[str, Any]) -> None:
@@ -73,7 +73,7 @@ class Classification(Task):
     def _from_probabilities(self, probabilities: np.ndarray, truth: Truth) -> Predictions: ...
 
     @abstractmethod
-    def _decided(self) -> Self:
+    def _with_thresholds(self) -> Self:
         """Return a copy with the costs and thresholds that its settings and calibration imply."""
 
     @property
@@ -85,21 +85,21 @@ class Classification(Task):
             self.probabilities(outputs), np.empty(0) if truth is None else truth
         )
 
-    def redecided(self, predictions: Predictions) -> Predictions:
+    def repredict(self, predictions: Predictions) -> Predictions:
         """Apply this task's decision rule to the probabilities of other predictions."""
         chosen = self._from_probabilities(
             predictions.probabilities.astype(np.float64), predictions.truth
         )
         return replace(chosen, weights=predictions.weights)
 
-    def deciding(self, changes: Flat) -> Self:
+    def with_decision_overrides(self, changes: Flat) -> Self:
         """Change the decision rule. With a threshold, the run's costs are used only for scoring."""
         self._check_settings(asked := decision_settings(changes))
         if asked.get("costs") is not None:
             asked["threshold"] = None
         if (config := replace(self.config, **asked)) == self.config:
             return self
-        task = replace(self, config=config)._decided()
+        task = replace(self, config=config)._with_thresholds()
         if asked.get("threshold") == "auto" and not task.has_auto_threshold:
             raise UsageError(
                 f"task.threshold=auto needs {MIN_FOR_THRESHOLD} validation rows of each class. "

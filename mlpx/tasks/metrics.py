@@ -63,8 +63,10 @@ class Predictions:
         size = self.probabilities.shape[1] + 1
         truth, draws = self.truth % size, self.draws
         groups = (truth, draws * (truth == self.predicted)), (self.predicted, draws), (truth, draws)
-        found, predicted, present = (_sums(classes, each, size) for classes, each in groups)
-        return found, predicted, present
+        true_positives, predicted, support = (
+            _sums(classes, each, size) for classes, each in groups
+        )
+        return true_positives, predicted, support
 
     def confusion(self) -> np.ndarray:
         """Count rows by true class and predicted class. Unseen labels are left out."""
@@ -128,13 +130,13 @@ def _by_class(predictions: Predictions, top: PerClass, bottom: PerClass) -> PerD
     """Return a ratio for the positive class, or its macro average over the classes that occur."""
     if predictions.positive is not None:
         return (top / bottom)[:, predictions.positive]
-    _, predicted, present = predictions.counts
-    return np.mean(top / np.where(bottom > 0, bottom, 1), 1, where=predicted + present > 0)
+    _, predicted, support = predictions.counts
+    return np.mean(top / np.where(bottom > 0, bottom, 1), 1, where=predicted + support > 0)
 
 
 def _balanced_accuracy(predictions: Predictions) -> PerDraw:
-    found, _, present = predictions.counts
-    return np.mean(found / present, 1, where=present > 0)
+    true_positives, _, support = predictions.counts
+    return np.mean(true_positives / support, 1, where=support > 0)
 
 
 def _log_loss(predictions: Predictions) -> PerDraw:
@@ -161,8 +163,8 @@ def _micro_f1(predictions: Predictions) -> PerDraw:
     """Return the F1 score over all labels' predictions together."""
     present = predictions.truth == 1
     predicted = (predictions.predicted == 1) & (predictions.truth >= 0)
-    found = predictions.mean((present & predicted).sum(1))
-    return 2 * found / predictions.mean(present.sum(1) + predicted.sum(1))
+    true_positives = predictions.mean((present & predicted).sum(1))
+    return 2 * true_positives / predictions.mean(present.sum(1) + predicted.sum(1))
 
 
 def _r2(predictions: Predictions) -> PerDraw:

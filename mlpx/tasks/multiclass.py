@@ -25,13 +25,15 @@ from mlpx.tasks.labels import (
     typed_labels,
 )
 from mlpx.tasks.metrics import SMALLEST_PROBABILITY, Predictions
-from mlpx.tasks.profile import MAX_NUMBERED_CLASSES, TargetProfile
+from mlpx.tasks.profile import TargetProfile
 from mlpx.warnings import MlpxWarning, ScoreWarning, UnseenLabelWarning, add_warning
 
 if TYPE_CHECKING:
     import polars as pl
 
 Probabilities = Float[Any, "rows classes"]
+# More distinct values than this are classes only if they are whole numbers that repeat.
+MAX_NUMBERED_CLASSES = 20
 
 
 def _one_hot(task: "Multiclass", outputs: Outputs, targets: Targets) -> Outputs:
@@ -203,7 +205,7 @@ class Multiclass(Classification):
         fit = calibrate(outputs, held_out.truth, weights, counts, self.class_weights)
         return replace(self, sharpness=fit[0], offsets=fit[1])
 
-    def _decided(self) -> Self:
+    def _with_thresholds(self) -> Self:
         return replace(self, costs=class_costs(self.config.costs, self.classes))
 
     def _sample_weights(self, rows: Encoded) -> PerRow:

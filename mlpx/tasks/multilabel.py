@@ -177,9 +177,9 @@ class Multilabel(Classification):
             best_threshold(flags[flags >= 0] > 0, probabilities[flags >= 0], weights[flags >= 0])
             for flags, probabilities in zip(truth.T, task.probabilities(outputs).T, strict=True)
         ]
-        return replace(task, auto_threshold=best)._decided()
+        return replace(task, auto_threshold=best)._with_thresholds()
 
-    def _decided(self) -> Self:
+    def _with_thresholds(self) -> Self:
         costs, asked = label_costs(self.config.costs, self.names), self.config.threshold
         if asked is None:
             threshold = [1 / (1 + cost) for cost in costs or [1.0] * self.width]
@@ -210,7 +210,7 @@ class Multilabel(Classification):
         return LabelPredictions(truth, chosen, probabilities, costs=self.costs)
 
     def stored_predictions(self, predictions: Predictions) -> dict[str, np.ndarray]:
-        auto = replace(self, threshold=self._auto).redecided(predictions)
+        auto = replace(self, threshold=self._auto).repredict(predictions)
         return predictions.arrays | {"predicted_auto": auto.predicted}
 
     def constant_predictions(self, truth: Truth, weights: PerRow) -> Predictions:

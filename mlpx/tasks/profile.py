@@ -9,9 +9,6 @@ from mlpx.data.guess.target import are_classes
 from mlpx.data.rows import Coded, as_coded
 from mlpx.errors import UsageError, quoted
 
-# More distinct values than this are classes only if they are whole numbers that repeat.
-MAX_NUMBERED_CLASSES = 20
-
 
 @dataclass(frozen=True)
 class TargetProfile:

@@ -61,12 +61,13 @@ class Quantile(Regression):
         {"pinball": lambda task, outputs, targets: pinball(targets - outputs, task.levels)}
     )
     settings = ("quantiles", "calibrate")
+    target_settings = ("quantiles",)
     metrics = ("pinball_loss", "coverage_*")
     headline_metrics = ("pinball_loss",)
     main_metric = ranking_metric = "pinball_loss"
     baseline_name = "constant quantiles"
     charts, custom_charts = (), MappingProxyType({"predicted quantiles": _fan_chart})
-    has_intervals = False
+    has_conformal_intervals = False
 
     offsets: list[float] | None = None  # Calibration adds these to the outputs.
 
@@ -84,7 +85,7 @@ class Quantile(Regression):
     def levels(self) -> tuple[float, ...]:
         if not self.config.quantiles:
             raise UsageError("task.quantiles needs at least one quantile, such as [0.5].")
-        return tuple(sorted(set(self.config.quantiles)))
+        return self.config.quantiles
 
     @property
     def width(self) -> int:
@@ -136,7 +137,7 @@ class Quantile(Regression):
 
     @classmethod
     def from_stored(cls, arrays: Mapping[str, np.ndarray], record: RunRecord) -> Predictions:
-        levels = tuple(sorted(set(record["config"]["task"]["quantiles"])))
+        levels = tuple(record["config"]["task"]["quantiles"])
         return QuantilePredictions(**super().from_stored(arrays, record).arrays, levels=levels)
 
     @property

@@ -81,7 +81,7 @@ class Regression(Task):
         )
 
     def _fitted(self, columns: list[Values], dataset: Dataset) -> Self:
-        values = self.amounts(columns)
+        values = self.numeric_targets(columns)
         if self.output == "identity":
             centre, unit = values.mean(0), values.std(0)
         elif values.min() < 0:
@@ -100,20 +100,22 @@ class Regression(Task):
 
     def guesses(self, columns: list[Values]) -> list[Guess]:
         floors = zip(
-            map(guess_floor, self.names, self.amounts(columns).T), self.non_negative, strict=False
+            map(guess_floor, self.names, self.numeric_targets(columns).T),
+            self.non_negative,
+            strict=False,
         )
         return [
             guess for guess, taken in floors if guess and taken and not self.config.non_negative
         ]
 
-    def amounts(self, columns: list[Values]) -> Float[np.ndarray, "rows targets"]:
+    def numeric_targets(self, columns: list[Values]) -> Float[np.ndarray, "rows targets"]:
         numbers = [column for column in columns if not isinstance(column, Coded)]
         if len(numbers) < len(columns):
             raise UsageError("regression needs numbers, and these targets are labels.")
         return np.stack(numbers, axis=1)
 
     def truth(self, columns: list[Values]) -> Truth:
-        return self.amounts(columns)
+        return self.numeric_targets(columns)
 
     def targets(self, truth: Truth) -> Targets:
         return ((truth - self.centre) / self.unit).astype(np.float32)

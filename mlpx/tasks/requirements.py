@@ -23,7 +23,7 @@ class Requirement:
     @classmethod
     def parse(cls, text: str) -> "Requirement":
         match = re.fullmatch(
-            r"\s*([\w.]+)\s*([<>]=?)\s*(-?(?:\d+\.?\d*|\.\d+)(?:e-?\d+)?)\s*", text
+            r"\s*([\w.-]+)\s*([<>]=?)\s*(-?(?:\d+\.?\d*|\.\d+)(?:e-?\d+)?)\s*", text
         )
         if not match:
             raise UsageError(

@@ -71,6 +71,7 @@ def _check_new_run(experiment: Experiment) -> None:
         np.full((len(rows.truth), task.output_width), -1.0), rows
     )
     right = rows.truth if task.target_type == "numbers" else rows.truth.clip(min=0)
+    right = np.broadcast_to(right, any_predictions.predicted.shape)
     if score(replace(any_predictions, predicted=right), [metric])[metric] is None:
         raise UsageError(
             f"trainer.monitor={metric} is undefined on the validation rows, as they lack a class "

@@ -44,7 +44,7 @@ class EarlyStopping:
     best_epoch: Int[np.ndarray, " views"]
     best_score: Float[np.ndarray, " views"]
     best_loss: Float[np.ndarray, " views"]  # The loss breaks ties in the score.
-    # The validation outputs at each view's best epoch.
+    # The validation outputs at each view's best epoch, or at the last with trainer.keep=last.
     outputs: Float[np.ndarray, "views rows outputs"] | None
     # The last epoch's mean training loss, followed by its mean metric terms.
     train: Float[np.ndarray, " terms"] | None
@@ -104,7 +104,9 @@ class Progress:
             return "steps"
         return "epochs" if self.epoch >= plan["epochs"] else "patience"
 
-    def add(self, epochs: dict[int, VariantEpoch], plan: Plan, watched: Sequence[str]) -> Scores:
+    def add(
+        self, epochs: dict[int, VariantEpoch], plan: Plan, extra_metrics: Sequence[str]
+    ) -> Scores:
         """Record an epoch of the variants that trained, and return the scores of an equal blend."""
         data, task = self.experiment.data, self.experiment.data.task
         view = data.split.ranking_view
@@ -117,7 +119,7 @@ class Progress:
         train, outputs = (np.stack(each, dtype=np.float64) for each in zip(*blended, strict=True))
         validation: Scores = {}
         if len(data.validation.truth):
-            ranked, names = data.split.ranked, (task.main_metric, *watched)
+            ranked, names = data.split.ranked, (task.main_metric, *extra_metrics)
             validation = task.scores(
                 task.combine(outputs[:, ranked]), data.validation.take(ranked), names
             )
@@ -179,12 +181,12 @@ def _epoch_results(networks: list[Epoch], data: TrainingData) -> tuple[np.ndarra
     """
     sums = np.array([[network.totals.loss, *network.totals.metric_terms] for network in networks])
     outputs = [network.validation for network in networks]
-    members, folds = len(networks) // len(data.split.folds), data.split
+    members, split = len(networks) // len(data.split.folds), data.split
     if data.fold_mean_weights is not None:
         sums /= np.repeat(data.fold_mean_weights, members)[:, None]
     groups = [outputs[start : start + members] for start in range(0, len(networks), members)]
-    if not folds.validates:
-        groups = [[each for fold in folds.final_folds for each in groups[fold]]]
+    if not split.validates:
+        groups = [[each for fold in split.final_folds for each in groups[fold]]]
     pooled = np.concatenate([data.task.combine(np.stack(g, dtype=np.float64)) for g in groups])
     return np.mean(sums, 0) / max(*(network.rows for network in networks), 1), pooled
 

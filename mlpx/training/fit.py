@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from mlpx.records import LogRecord
 from mlpx.training.events import Event
 from mlpx.training.networks import Networks, placed
-from mlpx.training.score import score
+from mlpx.training.score import score_run
 from mlpx.training.writer import RunWriter
 
 # Given a run and its latest epoch, returns whether a search should prune the run.
@@ -52,7 +52,7 @@ def _epochs(
                 if ending or interrupted or run.save_is_due:
                     run.save(networks.states(run))
                 if ending:  # Blend the variants, calibrate, and score.
-                    run.finish(ending, *score(run.experiment, run.progress, run.record))
+                    run.finish(ending, *score_run(run.experiment, run.progress, run.record))
                 elif interrupted:
                     run.end("interrupted")
             if not run.running:

@@ -50,17 +50,17 @@ class _Variant:
             self._placed = Threaded(variant.program, states, traced, feed, mapper)
 
     def train_epoch(self) -> dict[RunWriter, VariantEpoch]:
-        positions = [
+        keys = [
             ShuffleKey(run.experiment.config.seed, number, fold, run.progress.epoch + 1)
             for run in self._runs
             for number, fold in zip(self._numbers, self._folds, strict=True)
         ]
-        plans = [
+        steps_by_network = [
             steps
             for run in self._runs
             for steps in [next_steps(run.progress, run.plan, self._position)] * self.size
         ]
-        results = train_epoch(self._placed, self._feed, positions, plans)
+        results = train_epoch(self._placed, self._feed, keys, steps_by_network)
         return {
             run: VariantEpoch(
                 [results[n] for n in self._of(run)], functools.partial(self._weights, run)
@@ -100,8 +100,8 @@ class Networks:
         self, runs: Sequence[RunWriter], threads: int, networks: Executor, variants: Executor
     ) -> None:
         experiment, plan = runs[0].experiment, runs[0].plan
-        data, folds = experiment.data, experiment.data.split
-        spans = folds.spans if folds.validates else [slice(None)]
+        data, split = experiment.data, experiment.data.split
+        spans = split.spans if split.validates else [slice(None)]
         feed = Feed(
             _examples(data.train),
             data.fold_positions(),
@@ -144,7 +144,7 @@ class Networks:
 def placed(runs: Sequence[RunWriter], threads: int) -> Iterator[Networks]:
     """Place the runs' networks, with `threads` threads to train them.
 
-    A second pool has a thread for each variant, which only submits work. Stacked networks need no
+    A second pool runs the variants side by side, and only submits work. Stacked networks need no
     training threads, and use them to shuffle rows.
     """
     with ThreadPoolExecutor(threads) as networks, ThreadPoolExecutor(threads) as variants:

@@ -25,17 +25,19 @@ ROWS_SHARE_OF_MEMORY, RESUMED_SHARE_OF_MEMORY = 1 / 3, 1 / 2
 def plan(
     config: Config,
     data: TrainingData,
-    moved: bool = False,
+    allow_other_devices: bool = False,
     names: Collection[str] | None = None,
     *,
     resumed: bool = False,
 ) -> Experiment:
     """Find the devices, build the programs, and check that they can run.
 
-    With `moved`, the run may be on another machine, and takes the devices that it finds. `names`
-    selects the variants.
+    With `allow_other_devices`, the run may be on another machine, and takes the devices that it
+    finds. `names` selects the variants.
     """
-    devices = find_devices(config.trainer.device, config.trainer.devices, moved=moved)
+    devices = find_devices(
+        config.trainer.device, config.trainer.devices, allow_other_devices=allow_other_devices
+    )
     variants = _variants(config, data, names)
     experiment = Experiment(config, data, devices, variants, _plan(config, variants, data, devices))
     check_experiment(experiment, resumed=resumed)

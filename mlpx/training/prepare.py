@@ -60,8 +60,8 @@ def fit_encoder(dataset: Dataset, split: Split, task: Task, config: Config) -> E
     scaling, default = config.dataset.scaling, "robust" if config.model.smooth_clip else "standard"
     if isinstance(rows.features, np.ndarray):
         return ArrayEncoder.fit(rows.features, train, scaling, default)
-    amounts = task.amounts([column[train] for column in rows.targets])
-    treatment = treatments(dataset, train, amounts, config)
+    numeric_targets = task.numeric_targets([column[train] for column in rows.targets])
+    treatment = treatments(dataset, train, numeric_targets, config)
     return TableEncoder.fit(dataset, train, default if scaling == "auto" else scaling, treatment)
 
 

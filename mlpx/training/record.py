@@ -82,13 +82,13 @@ def _model(experiment: Experiment) -> ModelRecord:
         )
         for variant in experiment.variants
     ]
-    folds = experiment.data.split
+    split = experiment.data.split
     return ModelRecord(
         widths=variants[0]["widths"],
         parameters=experiment.parameters,
         kinds=variants,
-        folds=len(folds.folds),
-        delivered_folds=folds.final_folds,
+        folds=len(split.folds),
+        delivered_folds=split.final_folds,
     )
 
 

@@ -6,7 +6,7 @@ from mlpx.engine.devices import ON_CPU
 from mlpx.engine.state import State
 from mlpx.errors import UsageError, counted
 from mlpx.records import RunRecord
-from mlpx.runs import describe as summary
+from mlpx.runs import describe
 from mlpx.runs.folder import RunFolder
 from mlpx.training.checkpoints import load_last
 from mlpx.training.early_stopping import Progress
@@ -16,7 +16,7 @@ from mlpx.training.record import first_record
 
 
 class Restored(NamedTuple):
-    """The point from which a run trains. A new run has no states yet."""
+    """The point from which a run trains. A run from scratch has no states yet."""
 
     record: RunRecord
     progress: Progress
@@ -38,7 +38,7 @@ def restore(experiment: Experiment, folder: RunFolder) -> Restored:
     notes = [f"resuming after {counted(progress.epoch, 'epoch')}"]
     plan = extended_plan(before, experiment, progress.epoch, max(progress.steps))
     if plan["epochs"] != before["plan"]["epochs"]:
-        notes.append(summary.extension(record["config"]["optimizer"], plan["epochs"]))
+        notes.append(describe.extension(record["config"]["optimizer"], plan["epochs"]))
     record |= {
         "started": before["started"],
         "seconds": before["seconds"],

@@ -93,13 +93,15 @@ def _stored_digest(folder: RunFolder) -> bytes:
     return digest.digest()
 
 
-def resumed_experiment(run: Run, config: Config, cache: DataCache, moved: bool) -> Experiment:
+def resumed_experiment(
+    run: Run, config: Config, cache: DataCache, allow_other_devices: bool
+) -> Experiment:
     """Rebuild an experiment from the split, the encoder and the task that its folder stores."""
     data = cache.prepared(
         config, _stored_digest(run.folder), lambda: _stored_data(run, config, cache)
     )
     names = [variant["name"] for variant in run.record["model"]["kinds"]]
-    return plan(config, data, moved, names, resumed=True)
+    return plan(config, data, allow_other_devices, names, resumed=True)
 
 
 def _stored_data(run: Run, config: Config, cache: DataCache) -> TrainingData:

@@ -13,15 +13,16 @@ from mlpx.inference.conformal import error_arrays
 from mlpx.records import HELD_OUT, RunRecord, Scores
 from mlpx.tasks import Task
 from mlpx.tasks.intervals import intervals, widened
-from mlpx.tasks.metrics import Predictions, as_loss
-from mlpx.tasks.metrics import score as measure
+from mlpx.tasks.metrics import Predictions, as_loss, score
 from mlpx.training.blend import blend_shares
 from mlpx.training.early_stopping import Progress
 from mlpx.training.experiment import Experiment
 from mlpx.warnings import MlpxWarning, ScoreWarning
 
 GAIN_ROWS = 2048
-PARTS = 5  # Without folds, the validation rows are cut into this many parts for cross-validation.
+INNER_FOLDS = (
+    5  # Without folds, the validation rows are cut into this many parts for cross-validation.
+)
 
 
 class Scored(NamedTuple):
@@ -45,7 +46,7 @@ class Fitted(NamedTuple):
         return Scored(rows, outputs, predictions, self.task.stored_predictions(predictions))
 
 
-def score(
+def score_run(
     experiment: Experiment, progress: Progress, record: RunRecord
 ) -> tuple[RunRecord, dict[str, np.ndarray]]:
     """Return the record with its blend, decision rule and scores, and the predictions to store."""
@@ -63,7 +64,7 @@ def score(
         record[part] = task.scores(outputs, rows, predictions=predictions)
         if part == "validation" and task.order_metrics:
             # Calibrating each part separately would reorder rows, which the final model never does.
-            record[part] |= measure(task.predictions_for(outputs, rows), task.order_metrics)
+            record[part] |= score(task.predictions_for(outputs, rows), task.order_metrics)
         record["baseline"][part] = task.baseline(predictions)
         if not arrays:
             record["decision_warnings"] = list(map(str, warnings := task.warnings(predictions)))
@@ -88,10 +89,10 @@ def score(
         arrays["validation/fold"] = fold_of[data.split.ranked]
     if data.split.tested:
         arrays["test/fold"] = fold_of[np.isin(fold_of, data.split.tested)]
-    arrays |= error_arrays(parts, data.record) if task.has_intervals else {}
+    arrays |= error_arrays(parts, data.record) if task.has_conformal_intervals else {}
     for position in set(range(len(experiment.variants))) - set(blended):
         if "test" in (alone := scorer.held_out([position])[1]):
-            record["test_without"] = measure(alone["test"].predictions, task.scored_metrics)
+            record["test_without"] = score(alone["test"].predictions, task.scored_metrics)
     return record, arrays
 
 
@@ -107,23 +108,23 @@ class _Scorer:
 
     def held_out(self, variants: list[int]) -> tuple[Fitted, dict[str, Scored]]:
         """Return the final blend and decision rule, and each held-out part that has rows."""
-        data, folds, rows = self.data, self.data.split, self.data.validation
+        data, split, rows = self.data, self.data.split, self.data.validation
         pooled = self._pooled(variants, 0)
         final = self._fitted(pooled, rows)
         # A test fold's best epoch, blend and decision rule are all chosen on the other folds.
         nested = [
-            (self._pooled(variants, view), np.arange(len(rows.truth))[folds.spans[fold]])
-            for view, fold in enumerate(folds.nested, 1)
+            (self._pooled(variants, view), np.arange(len(rows.truth))[split.spans[fold]])
+            for view, fold in enumerate(split.nested, 1)
         ]
         fits = [self._fitted_without(part, outputs, rows) for outputs, part in nested]
         parts = {}
         if len(nested) > 1:  # Every fold is a test fold, so a fit without each one exists already.
             positions = [part for _, part in nested]
             parts["validation"] = _cross_scored(fits, positions, pooled, rows)
-        elif len((ranked := rows.take(folds.ranked)).truth):
+        elif len((ranked := rows.take(split.ranked)).truth):
             # A single test fold must not influence the score that ranks a run.
-            pooled = self._pooled(variants, 1)[:, folds.ranked] if folds.ranking_view else pooled
-            positions = self._parts(ranked)
+            pooled = self._pooled(variants, 1)[:, split.ranked] if split.ranking_view else pooled
+            positions = self._inner_folds(ranked)
             others = [self._fitted_without(part, pooled, ranked) for part in positions]
             parts["validation"] = _cross_scored(others, positions, pooled, ranked)
         if nested:
@@ -132,14 +133,14 @@ class _Scorer:
                 for fit, (outputs, part) in zip(fits, nested, strict=True)
             ]
             parts["test"] = _joined(data.test, each)
-        elif folds.tested:
+        elif split.tested:
             each = [
                 final.scored(self._outputs(variants, [fold], part), part)
-                for fold, part in zip(folds.tested, data.test_by_fold, strict=True)
+                for fold, part in zip(split.tested, data.test_by_fold, strict=True)
             ]
             parts["test"] = _joined(data.test, each)
         elif len(data.test.truth):
-            outputs = self._outputs(variants, folds.final_folds, data.test)
+            outputs = self._outputs(variants, split.final_folds, data.test)
             parts["test"] = final.scored(outputs, data.test)
         return final, parts
 
@@ -165,13 +166,13 @@ class _Scorer:
         }
         return {name: float(np.nan_to_num(v[0] - v[1:].mean())) for name, v in values.items()}
 
-    def _parts(self, rows: Encoded) -> list[np.ndarray]:
+    def _inner_folds(self, rows: Encoded) -> list[np.ndarray]:
         """Divide the validation rows by fold, or else stratified by class. This needs no seed."""
-        positions, folds = np.arange(len(rows.truth)), self.data.split
-        parts = [positions[span] for span in folds.spans] if folds.validates else []
+        positions, split = np.arange(len(rows.truth)), self.data.split
+        parts = [positions[span] for span in split.spans] if split.validates else []
         if sum(len(part) > 0 for part in parts) < 2:
             order = np.lexsort(rows.truth.reshape(len(positions), -1).T)
-            parts = [order[start::PARTS] for start in range(PARTS)]
+            parts = [order[start::INNER_FOLDS] for start in range(INNER_FOLDS)]
         return [part for part in parts if len(part)]
 
     def _fitted_without(self, part: np.ndarray, pooled: np.ndarray, rows: Encoded) -> Fitted:

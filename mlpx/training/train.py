@@ -31,7 +31,9 @@ def train(
 ) -> Generator[Event, None, None]:
     """Train one run in its folder. With `resume`, continue from the checkpoint there."""
     host.will_use([config.trainer.device])
-    experiment = build_experiment(config, cache, folder if resume else None, moved=resume)
+    experiment = build_experiment(
+        config, cache, folder if resume else None, allow_other_devices=resume
+    )
     if not resume:
         refuse_unused_settings([experiment])
     check_memory(experiment)
@@ -47,17 +49,17 @@ def build_experiment(
     cache: DataCache,
     folder: RunFolder | None = None,
     *,
-    moved: bool = False,
+    allow_other_devices: bool = False,
     like: RunFolder | None = None,
 ) -> Experiment:
     """Build a resumed, fine-tuned or new experiment. Nothing is written if it cannot run."""
     check_config(config)
     if folder and folder.exists() and folder.last.exists():
-        return resumed_experiment(Run.open(folder), config, cache, moved)
+        return resumed_experiment(Run.open(folder), config, cache, allow_other_devices)
     if config.model.init_from:
-        return finetuned_experiment(config, cache, moved)
+        return finetuned_experiment(config, cache, allow_other_devices)
     data = cache.prepared(config, like, lambda: prepare(config, cache, like))
-    return plan(config, data, moved)
+    return plan(config, data, allow_other_devices)
 
 
 def prepare(config: Config, cache: DataCache, like: RunFolder | None = None) -> TrainingData:

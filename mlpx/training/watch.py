@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from mlpx.console import figure, print_note, value_text, warn
 from mlpx.errors import printable
 from mlpx.records import RunRecord, SweepRecord
-from mlpx.runs import describe as summary
+from mlpx.runs import describe
 from mlpx.runs.folder import RunFolder
 from mlpx.tasks import TASKS
 from mlpx.training.events import Event, Refusal
@@ -49,7 +49,7 @@ def watch_run(events: Iterable[Event], repeats: RunFolder | None = None) -> RunR
     events = iter(events)
     event = next(events)
     record, epochs, logged = event.record, event.record["plan"]["epochs"], time.monotonic()
-    print_note(*summary.opening(record), f"{'folder':<9}{event.folder.path}", *event.notes)
+    print_note(*describe.opening(record), f"{'folder':<9}{event.folder.path}", *event.notes)
     warn([*record["warnings"], *(_unrepeatable(repeats, record) if repeats else ())])
     with live_bar() as bar:
         for event in events:
@@ -57,11 +57,11 @@ def watch_run(events: Iterable[Event], repeats: RunFolder | None = None) -> RunR
                 continue
             due = line["epoch"] % (epochs // LOGGED_EPOCHS + 1) == 0
             if bar:
-                scores = summary.epoch_scores(line).replace("validation_", "val ")
+                scores = describe.epoch_scores(line).replace("validation_", "val ")
                 caption = f"{line['epoch']}/{epochs}  {scores.replace('train_', '')}"
                 bar(line["epoch"], epochs, caption)
             elif due or time.monotonic() > logged + QUIET_SECONDS:
-                print_note(summary.epoch_line(line, epochs))
+                print_note(describe.epoch_line(line, epochs))
                 logged = time.monotonic()
     warn(event.record["warnings"][len(record["warnings"]) :])
     return event.record
@@ -110,10 +110,10 @@ def watch_sweep(
                 done += 1
                 print_note(trial_line(sweep, number, event))
             elif event.type == "started":
-                rows = summary.rows_lines(event.record)  # Print these again only if they differ.
+                rows = describe.rows_lines(event.record)  # Print these again only if they differ.
                 if lines := [line for line in rows if line not in shown]:
                     heading = f"{'for':<9}{trial_label(sweep, number)}"
-                    print_note(heading, *(lines if shown else summary.opening(event.record)))
+                    print_note(heading, *(lines if shown else describe.opening(event.record)))
                     shown.update(rows)
                 warn(warning for warning in event.record["warnings"] if warning not in warned)
                 warned.update(event.record["warnings"])

@@ -10,8 +10,7 @@ import numpy as np
 from mlpx.engine.state import State
 from mlpx.errors import MlpxError
 from mlpx.records import Ending, LogRecord, Plan, RunRecord, Status
-from mlpx.runs import describe as summary
-from mlpx.runs import files
+from mlpx.runs import describe, files
 from mlpx.runs.folder import RunFolder
 from mlpx.training import checkpoints
 from mlpx.training.cache import DataCache
@@ -35,16 +34,16 @@ class RunWriter:
         experiment: Experiment,
         folder: RunFolder,
         cache: DataCache,
-        watch: Sequence[str] = (),
+        extra_metrics: Sequence[str] = (),
         stack: int = 0,
     ) -> None:
-        """Restore the run from its locked folder. `watch` names extra metrics for every epoch.
+        """Restore the run from its locked folder. `extra_metrics` are scored in every epoch.
 
         `stack` is the number of trials that train together. All of them wait while one saves.
         """
         self.experiment, self.folder = experiment, folder
         self.record, self.progress, self._restored, self._notes = restore(experiment, folder)
-        self._watched = [experiment.config.trainer.monitor, *watch]
+        self._extra_metrics = [experiment.config.trainer.monitor, *extra_metrics]
         git = cache.last("git", None, git_state)
         self.record["git"] = (
             after_resume(folder.record().get("git"), git) if folder.exists() else git
@@ -82,7 +81,7 @@ class RunWriter:
             self._write_record()
         files.write_bytes(folder.encoder, f"{data.encoder_json}\n".encode())
         files.write_arrays(folder.split, data.split_arrays)
-        if not folder.temporary:  # Hashing the rows would leave a key in the user's cache.
+        if not folder.temporary:  # Hashing would create a secret key in the user's cache.
             files.write_arrays(folder.trained_rows, data.trained_rows.to_arrays())
         files.write_bytes(folder.summary, f"{data.summary_json}\n".encode())
         if not edited:  # Keep the user's edits, which are meant for `train --from`.
@@ -91,7 +90,7 @@ class RunWriter:
             self._write_record()
         with files.writing(self.folder.last.parent):
             self.folder.last.parent.mkdir(exist_ok=True)
-        self.folder.add_to_log(*summary.opening(self.record), *self._notes)
+        self.folder.add_to_log(*describe.opening(self.record), *self._notes)
         self.folder.keep_epochs(self.record["epochs"])
 
     def add_epoch(self, epochs: dict[int, VariantEpoch], seconds: float) -> LogRecord | None:
@@ -106,7 +105,7 @@ class RunWriter:
                 self._note_progress()
             self.end("diverged", f"training diverged in epoch {progress.epoch + 1}. {advice}")
             return None
-        scores = progress.add(epochs, self.plan, self._watched)
+        scores = progress.add(epochs, self.plan, self._extra_metrics)
         rate = next(iter(epochs.values())).networks[0].totals.learning_rate
         line = {
             "epoch": progress.epoch,
@@ -115,7 +114,7 @@ class RunWriter:
             "seconds": round(seconds + time.perf_counter() - started, 6),
         }
         self.folder.add_epoch(line)
-        self.folder.add_to_log(summary.epoch_line(line, self.plan["epochs"]))
+        self.folder.add_to_log(describe.epoch_line(line, self.plan["epochs"]))
         return line
 
     def reason_to_end(self) -> Ending | None:
@@ -143,7 +142,7 @@ class RunWriter:
     def end(self, status: Status, error: str | None = None) -> None:
         self.record |= {"status": status, "error": error}
         self._write_record()
-        self.folder.add_to_log(*summary.closing(self.record))
+        self.folder.add_to_log(*describe.closing(self.record))
 
     @contextmanager
     def isolating_errors(self) -> Iterator[None]:

@@ -11,7 +11,7 @@ from mlpx.config import schema
 from mlpx.engine.check_plugins import check_user_parts
 from mlpx.engine.epoch import StepSelection, train_rows
 from mlpx.engine.optimizers import ALGORITHMS, ZERO_STATE
-from mlpx.engine.schedules import SCHEDULES, rate_shares
+from mlpx.engine.schedules import SCHEDULES, rate_multipliers
 from mlpx.engine.state import Program, first_state, traced_of
 from mlpx.engine.step import Examples, batch_loss
 from mlpx.nn.activations import ACTIVATIONS
@@ -305,7 +305,9 @@ def test_schedules_follow_their_warm_up(name):
         "cosine": [1, 0.5, 0.03806],
     }[name]
     optimizer = schema.OptimizerConfig(schedule=name, decay=0.5, warmup=0.2)
-    shares = rate_shares(SCHEDULES[name], optimizer, np.array([0.0, 1, 2, 6, 9]), np.float32(10))
+    shares = rate_multipliers(
+        SCHEDULES[name], optimizer, np.array([0.0, 1, 2, 6, 9]), np.float32(10)
+    )
     np.testing.assert_allclose(shares, [1 / 3, 2 / 3, *expected], rtol=1e-3)
 
 
@@ -423,8 +425,10 @@ def test_gates_and_the_input_stages_penalties():
     assert held - free == pytest.approx(absolute / 7**0.5 + squared / 7, rel=1e-4)
     params["inputs.scale"][[0, 3]] = 0  # The first number, and the category.
     network = flax_network(program.architecture, state.weights._replace(params=params))
-    moved = X + np.array([[1, 0, 0]], "f")
-    np.testing.assert_array_equal(network(X, rows.codes), network(moved, rows.codes[::-1]))
+    allow_other_devices = X + np.array([[1, 0, 0]], "f")
+    np.testing.assert_array_equal(
+        network(X, rows.codes), network(allow_other_devices, rows.codes[::-1])
+    )
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from helpers.commands import RANDOM, config, mlpx, refused
 
-from mlpx.sweeps.stacks import Needs, in_batches, needs_of
+from mlpx.sweeps.stacks import Limits, in_batches, limits_of
 from mlpx.training import checkpoints, networks
 from mlpx.training.cache import DataCache
 from mlpx.training.train import build_experiment
@@ -21,16 +21,16 @@ def test_stacks_are_even_and_fill_the_workers():
         assert sorted(sum(batches, [])) == list(range(len(needs)))  # noqa: RUF017
         return [len(batch) for batch in batches], workers
 
-    assert sizes([Needs("a", 16, 2)] * 33) == ([11, 11, 11], 2)
-    assert sizes([Needs("a", 16, 2)] * 6) == ([3, 3], 2)
-    assert sizes([Needs("a", 256, 1), Needs("b", 256, 1)] * 3) == ([3, 3], 1)
-    assert sizes([Needs(None, 1, 4), Needs(None, 1, 3)]) == ([1, 1], 3)
+    assert sizes([Limits("a", 16, 2)] * 33) == ([11, 11, 11], 2)
+    assert sizes([Limits("a", 16, 2)] * 6) == ([3, 3], 2)
+    assert sizes([Limits("a", 256, 1), Limits("b", 256, 1)] * 3) == ([3, 3], 1)
+    assert sizes([Limits(None, 1, 4), Limits(None, 1, 3)]) == ([1, 1], 3)
 
 
 def test_the_trials_at_once_fit_in_the_limit_on_open_files(monkeypatch):
     def at_once(limit):
         monkeypatch.setattr("mlpx.sweeps.stacks._open_file_limit", lambda: limit)
-        needs = needs_of(trial)
+        needs = limits_of(trial)
         return needs.stack * needs.workers
 
     monkeypatch.setattr("mlpx.sweeps.stacks.cores", lambda: 2)

@@ -59,7 +59,9 @@ def test_no_row_is_scored_by_what_was_fitted_to_it(model, monkeypatch):
 
 @pytest.mark.parametrize(("y", "costs"), [(CHURN, {"Yes": 5}), (GRADES, {"a": 0.5, "c": 4})])
 def test_the_decision_is_the_one_that_costs_least(y, costs):
-    task = prepared(*table(x=X, y=y), "model=mlp").task.deciding({"task.costs": costs})
+    task = prepared(*table(x=X, y=y), "model=mlp").task.with_decision_overrides(
+        {"task.costs": costs}
+    )
     probabilities = generator.dirichlet(np.ones(len(task.classes)), 500)
     at_stake = probabilities * [costs.get(name, 1) for name in task.classes]
     expected_costs = at_stake.sum(1, keepdims=True) - at_stake

@@ -12,7 +12,10 @@ from helpers.sample_data import table
 from sklearn.metrics import mean_pinball_loss
 
 from mlpx import load
+from mlpx.compare.candidates import runs_in
+from mlpx.compare.ranking import rank
 from mlpx.inference.server.app import service
+from mlpx.runs.folder import RunFolder
 
 LEVELS = 0.1, 0.5, 0.9
 COLUMNS = [f"quantile_{level}" for level in LEVELS]
@@ -87,3 +90,23 @@ def test_what_does_not_suit_it_is_refused():
         assert message in refused("train", *given, "task=quantile", setting)
     run = train(*given, "task=quantile")
     assert "its own bounds" in refused("predict", run, "t.csv", "--interval", "0.9")
+
+
+def test_a_coverage_can_be_monitored():
+    run = train(*noisy(rows=200), *SMALL, "task=quantile", "trainer.monitor=coverage_0.9")
+    assert 0 < run.result["validation"]["coverage_0.9"] <= 1
+
+
+def test_a_typed_task_wins_over_the_earlier_runs():
+    data = *noisy(rows=200), *SMALL
+    for before, after in (("quantile", "regression"), ("regression", "quantile")):
+        earlier = train(*data, f"task={before}")
+        assert train(f"model.init_from={earlier.path}", f"task={after}").result["task"] == after
+
+
+def test_only_runs_with_the_same_quantiles_are_ranked_together():
+    data = *noisy(rows=200), *SMALL
+    sets = "[0.1,0.9]", "[0.9,0.1]", "[0.01,0.99]"
+    runs = [train(*data, "task=quantile", f"task.quantiles={each}") for each in sets]
+    entries = (entry for run in (*runs, train(*data)) for entry in runs_in(RunFolder(run.path)))
+    assert [len(ranking.candidates) for ranking in rank(entries)] == [1, 1, 1]

@@ -176,7 +176,7 @@ def test_a_column_that_leaks_the_target_is_named_with_the_score_without_it():
     run = train(
         *table(x=X, left=list(left), y=NOISE > 0.5), *CROSSED, "optimizer.learning_rate=0.03"
     )
-    assert '"left" leaks the target. Without it' in run.out
+    assert '"left" may leak the target. Without it' in run.out
     assert run.result["test_without"]["roc_auc"] < 0.6 < 0.99 < run.result["test"]["roc_auc"]
     assert run.evaluate("t.csv")["roc_auc"] > 0.99
 

@@ -143,10 +143,12 @@ def test_on_the_same_file_the_same_rows_are_held_out(runs):
     assert {*plain.test.positions, *plain.validation.positions} == held(runs[0])
     crossed = prepared(*given, *CROSSED, COLUMN_TYPES, after(runs[1]))
     assert (len(crossed.test.positions), crossed.start_folds) == (300, [0, 1, 2])
-    moved = "dataset.split_seed=1"
-    assert set(prepared(*given, *SMALL, after(runs[0]), moved).test.positions) < held(runs[0])
+    allow_other_devices = "dataset.split_seed=1"
+    assert set(prepared(*given, *SMALL, after(runs[0]), allow_other_devices).test.positions) < held(
+        runs[0]
+    )
     assert "leaves 0 rows" in refused(
-        "train", *given, *CROSSED, COLUMN_TYPES, after(runs[1]), moved
+        "train", *given, *CROSSED, COLUMN_TYPES, after(runs[1]), allow_other_devices
     )
 
 

@@ -58,9 +58,11 @@ def test_a_runs_own_scores_intervals_and_curves_are_weighted():
     assert result["interval"]["accuracy"][0] > np.mean(truth == said) + 0.1
     for name in ("train_accuracy", "validation_accuracy"):
         assert run.history[-1][name] == pytest.approx(accuracy, abs=0.03)
-    moved = run.evaluate("task.threshold=0.2")["accuracy"]
+    allow_other_devices = run.evaluate("task.threshold=0.2")["accuracy"]
     flagged = stored["test/probabilities"][:, 1] >= 0.2
-    assert moved == pytest.approx(metrics.accuracy_score(truth, flagged, sample_weight=weights))
+    assert allow_other_devices == pytest.approx(
+        metrics.accuracy_score(truth, flagged, sample_weight=weights)
+    )
 
 
 def test_the_mean_baseline_is_the_weighted_mean():
@@ -71,3 +73,10 @@ def test_the_mean_baseline_is_the_weighted_mean():
 def test_runs_with_other_weights_are_ranked_apart():
     runs = weighted("binary", *SMALL), train("dataset.path=t.csv", "dataset.target=y", *SMALL)
     assert [each["group"] for each in json.loads(mlpx("compare", *runs, "--json").out)] == [0, 1]
+
+
+def test_row_weights_train_after_class_weights_of_the_same_shape():
+    balanced = *SMALL, "task.class_weights=balanced"
+    data = table(x=X, w=WEIGHTS, **TARGETS["binary"])
+    plain = train(*data, "dataset.ignore=[w]", *balanced)
+    assert weighted("binary", *balanced).result["test"]["loss"] != plain.result["test"]["loss"]

@@ -25,7 +25,7 @@ from mlpx.config.hydra.overrides import (
     parse_axis,
 )
 from mlpx.config.implied import implied_options, implied_values, suiting_optimizer
-from mlpx.config.init_from import FindRun, inherited_settings, with_recipes
+from mlpx.config.init_from import FindRun, inherited_settings, with_variant_training
 from mlpx.config.schema import GROUPS, Config
 from mlpx.config.settings import (
     DEFAULTS,
@@ -158,7 +158,7 @@ class Composer:
         if "dataset.name" in taken:
             implied["dataset"] = earlier.dataset.name
         composed = self.groups.compose(picked, implied)
-        taken = with_recipes(escaped(taken), composed.settings)
+        taken = with_variant_training(escaped(taken), composed.settings)
         return replace(composed, settings=composed.settings | taken)
 
     def hydra_settings(self, overrides: Flat | None = None) -> DictConfig:

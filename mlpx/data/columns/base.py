@@ -47,12 +47,10 @@ class ColumnType(ABC):
 
     def cell_of_number(self, number: Any) -> str | float:
         """Convert an int or a float from Python or JSON to a cell."""
-        is_exact = isinstance(number, float | np.floating) and abs(float(number)) < EXACT_LIMIT
-        return number_key(float(str(number))) if is_exact else str(number)
-
-    def parse_one(self, column: Column, cell: Any) -> float | None:
-        """Parse one plain cell as `parse` would, but without polars. Otherwise return None."""
-        return None
+        is_small_float = (
+            isinstance(number, float | np.floating) and abs(float(number)) < EXACT_LIMIT
+        )
+        return number_key(float(str(number))) if is_small_float else str(number)
 
     @abstractmethod
     def json_schema(self, fitted: Any) -> dict[str, Any]:

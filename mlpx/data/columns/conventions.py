@@ -89,7 +89,7 @@ class DecimalMarks(Conventions):
         text = readings.text if readings.bare is None else readings.bare
         pointed = text.str.contains(".", literal=True).any()
         if separator is None:
-            # Typed formats write numbers with a point, whatever their text does. So next to text
+            # Other formats write numbers with a point, whatever their text does. So next to text
             # with decimal commas, 1.234 is ambiguous.
             if "," in votes:
                 return None if pointed else ","

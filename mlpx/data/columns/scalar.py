@@ -72,7 +72,11 @@ class Scalar(ColumnType):
         readable, stray = readings.readable.sum(), len(readings.stray)
         if not readable or self.rules_out(column, cells, readings):
             return None
-        if not stray or _are_measures(readings) or (strict and stray < readable * STRAY_SHARE):
+        if (
+            not stray
+            or _is_numeric_despite_text(readings)
+            or (strict and stray < readable * STRAY_SHARE)
+        ):
             return self._inferred(column, cells, readings)
         if stray >= readable * STRAY_SHARE:
             return None
@@ -88,6 +92,10 @@ class Scalar(ColumnType):
 
     def parse(self, column: Column, cells: Cells) -> np.ndarray:
         return self.resolve(column, cells, self.read(column, cells))
+
+    def parse_one(self, column: Column, cell: Any) -> float | None:
+        """Parse one plain cell as `parse` would, but without polars. Otherwise return None."""
+        return None
 
     def resolve(self, column: Column, cells: Cells, readings: Readings) -> np.ndarray:
         """Return the values under the column's convention, and refuse stray text."""
@@ -168,7 +176,7 @@ class Scalar(ColumnType):
         )
 
 
-def _are_measures(readings: Readings) -> bool:
+def _is_numeric_despite_text(readings: Readings) -> bool:
     """Return whether a column holds numbers or dates despite its stray text."""
     values, stray = readings.text.filter(readings.readable), readings.text.gather(readings.stray)
     # Ticket numbers and postcodes are partly digits, and partly varied text.

@@ -81,13 +81,15 @@ class ArrayEncoder(Encoder):
         shrunk = enough and 0 < high - low < span / 50
         return shrunk or max(high - self.high, self.low - low) > FAR * span
 
-    def measure(self, rows: Rows, index: np.ndarray, codes: np.ndarray) -> dict[str, np.ndarray]:
+    def summary_values(
+        self, rows: Rows, index: np.ndarray, codes: np.ndarray
+    ) -> dict[str, np.ndarray]:
         flat = np.asarray(rows.features)[index].reshape(len(index), -1)
         if flat.shape[1] <= WIDEST_ARRAY:
             return dict(zip(self.column_names, flat.T.astype(float), strict=True))
         return {"row mean": flat.mean(1, float), "row spread": flat.std(1, float)}
 
-    def from_measures(self, measured: dict[str, np.ndarray]) -> Features:
+    def from_summary_values(self, measured: dict[str, np.ndarray]) -> Features:
         return np.column_stack([measured[name] for name in self.column_names])
 
     def onnx_inputs(self, graph: Any, settings: DatasetConfig) -> tuple[Any, Any]:

@@ -110,12 +110,14 @@ class Encoder(ABC):
     def _encode_block(self, rows: Rows, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
 
     @abstractmethod
-    def measure(self, rows: Rows, index: np.ndarray, codes: np.ndarray) -> dict[str, np.ndarray]:
+    def summary_values(
+        self, rows: Rows, index: np.ndarray, codes: np.ndarray
+    ) -> dict[str, np.ndarray]:
         """Return one float for each cell of these rows, for the summary. NaN is missing."""
 
     @abstractmethod
-    def from_measures(self, measured: dict[str, np.ndarray]) -> Features:
-        """Return features that `measure` would turn into these values."""
+    def from_summary_values(self, measured: dict[str, np.ndarray]) -> Features:
+        """Return features that `summary_values` would turn into these values."""
 
     @abstractmethod
     def onnx_inputs(self, graph: Any, settings: DatasetConfig) -> tuple[Any, Any]:

@@ -137,7 +137,9 @@ class TableEncoder(Encoder):
                 flagged.add(name)
         return numbers.T, codes.T
 
-    def measure(self, rows: Rows, index: np.ndarray, codes: np.ndarray) -> dict[str, np.ndarray]:
+    def summary_values(
+        self, rows: Rows, index: np.ndarray, codes: np.ndarray
+    ) -> dict[str, np.ndarray]:
         """Measure a category by its code, and text by its length."""
         coded, found = dict(zip(self.vocabularies, codes.T, strict=True)), {}
         for name in self._used:
@@ -148,7 +150,7 @@ class TableEncoder(Encoder):
             found[name] = values
         return found
 
-    def from_measures(self, measured: dict[str, np.ndarray]) -> Features:
+    def from_summary_values(self, measured: dict[str, np.ndarray]) -> Features:
         features: dict[str, Values] = dict(measured)
         for name, keys in self.vocabularies.items():
             codes = np.nan_to_num(measured[name], nan=-1).astype(np.int32)

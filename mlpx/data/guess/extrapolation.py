@@ -22,7 +22,7 @@ TARGET_SHARE = 0.8
 TAIL_SHARE = 0.05
 # A linear column must explain STRONG times the residual variance, and stay within LINE_REACH
 # standard deviations. Its curvature may explain only BEND times as much as it does.
-STRONG, LINE_REACH, BEND = 0.25, 6, 0.002
+MIN_SIGNAL_TO_NOISE, MAX_Z_SCORE, MAX_CURVATURE = 0.25, 6, 0.002
 LINE_ROWS, LINE_COLUMNS = 5000, 200
 # By chance, one far value explains up to z² / rows, where z is its target in standard deviations.
 CHANCE_SQUARES = 5**2
@@ -72,9 +72,9 @@ def is_trend(values: np.ndarray, targets: np.ndarray) -> bool:
     steps = np.diff(values)
     if (steps >= 0).all() or (steps <= 0).all():
         return True
-    followed = np.column_stack([np.arange(len(values)), *map(ranks, targets.T)])
-    drift, *carried = _explained(ranks(values), followed)
-    return bool(drift > DRIFT_SHARE) or any(share > TARGET_SHARE for share in carried)
+    time_and_targets = np.column_stack([np.arange(len(values)), *map(ranks, targets.T)])
+    drift, *target_r2 = _explained(ranks(values), time_and_targets)
+    return bool(drift > DRIFT_SHARE) or any(share > TARGET_SHARE for share in target_r2)
 
 
 def linear_columns(dataset: Dataset, train: np.ndarray, targets: np.ndarray) -> set[str]:
@@ -96,16 +96,16 @@ def linear_columns(dataset: Dataset, train: np.ndarray, targets: np.ndarray) -> 
     residuals, found = y - x @ slopes, set()
     noise = residuals.var(0)
     for name, values, squared_slopes in zip(names, x.T, slopes**2, strict=True):
-        strong = (squared_slopes > noise * STRONG) & (squared_slopes > y.var(0) / 100)
-        if not strong.any() or abs(values).max() > LINE_REACH or len(np.unique(values)) < 3:
+        strong = (squared_slopes > noise * MIN_SIGNAL_TO_NOISE) & (squared_slopes > y.var(0) / 100)
+        if not strong.any() or abs(values).max() > MAX_Z_SCORE or len(np.unique(values)) < 3:
             continue
         # Curvature shows as residuals whose means vary along the column by more than chance.
         _, bins, sizes = np.unique(
             ranks(values) * 12 // len(values), return_inverse=True, return_counts=True
         )
         means = np.array([np.bincount(bins, each) / sizes for each in residuals.T])
-        bend = (means**2 @ sizes - 2 * len(sizes) * noise) / len(values)
-        if (strong & (bend < squared_slopes * BEND)).any():
+        curvature = (means**2 @ sizes - 2 * len(sizes) * noise) / len(values)
+        if (strong & (curvature < squared_slopes * MAX_CURVATURE)).any():
             found.add(name)
     return found
 

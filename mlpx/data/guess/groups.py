@@ -33,7 +33,7 @@ MIN_GROUPS = 8  # Fewer cannot be divided among training, validation and test ro
 # The largest group's share of the rows, if the name says ID, and if it is only a word such as
 # "family", which may also be a size.
 LARGEST_NAMED, LARGEST_BARE = 0.5, 0.15
-MIN_UNNAMED, ALIKE = 20, 0.5
+MIN_UNNAMED_GROUPS, MIN_VARIANCE_EXPLAINED = 20, 0.5
 
 
 def may_name_groups(name: str) -> bool:
@@ -48,10 +48,10 @@ def guess_group(dataset: Dataset) -> Guess | None:
         if not isinstance(values, Coded) or not may_name_groups(name):
             continue
         sizes, named = np.bincount(values.codes + 1, minlength=2)[1:], is_id_name(name)
-        # Without numbers in them, subjects may be Maths and Latin.
+        # A "subject" column without digits may hold school subjects, not people.
         numbered = named or all(re.search(r"\d", key) for key in values.keys[:100])
         small = sizes.max() <= sizes.sum() * (LARGEST_NAMED if named else LARGEST_BARE)
-        fewest = MIN_GROUPS if numbered else MIN_UNNAMED
+        fewest = MIN_GROUPS if numbered else MIN_UNNAMED_GROUPS
         if small and fewest <= len(sizes) <= UNIQUE_IDS * sizes.sum():
             found.append((bool(re.search(GROUP_WORDS, spaced_name(name))), len(sizes), name))
     if not found:
@@ -64,7 +64,7 @@ def guess_group(dataset: Dataset) -> Guess | None:
 def unnamed_groups(dataset: Dataset) -> list[MlpxWarning]:
     """Warn about a feature that looks like groups: many small sets of rows with similar targets."""
     sample = labelled_among(dataset.rows, sample_rows(dataset.rows.count))
-    if len(sample) < 2 * MIN_UNNAMED:
+    if len(sample) < 2 * MIN_UNNAMED_GROUPS:
         return []
     targets, found = outcomes(dataset.rows, sample), []
     for column in (c for c in dataset.features if c.type in ("numeric", "categorical")):
@@ -72,13 +72,15 @@ def unnamed_groups(dataset: Dataset) -> list[MlpxWarning]:
         if not could_be_codes(values):
             continue
         codes = dense_codes(as_numbers(values))
-        if not max(MIN_UNNAMED, len(codes) ** 0.5 / 2) <= codes.max() + 1 <= len(codes) / 2:
+        if not max(MIN_UNNAMED_GROUPS, len(codes) ** 0.5 / 2) <= codes.max() + 1 <= len(codes) / 2:
             continue
         means = group_means(codes, targets)
         within = ((targets - means[codes]) ** 2).sum() / (len(codes) - len(means))
         # A quantity such as age affects the target smoothly. An ID number does not.
         jumps = (np.diff(means, axis=0) ** 2).mean(0).sum() > 1.4 * means.var(0).sum()
-        if within < (1 - ALIKE) * targets.var(0).sum() and (jumps or isinstance(values, Coded)):
+        if within < (1 - MIN_VARIANCE_EXPLAINED) * targets.var(0).sum() and (
+            jumps or isinstance(values, Coded)
+        ):
             found.append((within, column.name))
     return [
         ScoreWarning(

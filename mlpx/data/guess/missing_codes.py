@@ -59,7 +59,7 @@ def guess_in_target(
             return column, None
         rows = int(np.isin(values.codes, list(map(values.keys.index, words))).sum())
         found = f"{listed(map(quoted, words))} in {quoted(column.name)}"
-        # Beside EU and AS, it is North America even if it is rare.
+        # If all labels are codes such as EU and AS, NA may be a real class even if it is rare.
         spelt_alike = all(key.isupper() and len(key) == len(words[0]) for key in values.keys)
         certain = rows < max(FEW_LABELS * len(values) * (not spelt_alike), MIN_ROWS)
         changed = replace(column, missing_words=words)
@@ -67,7 +67,7 @@ def guess_in_target(
         if not (codes := _codes(column, values)):
             return column, None
         rows, found = int((coded := np.isin(values, codes)).sum()), _spelt(column, codes)
-        # A lost stake of -100 is real. The same -200 in a feature too is the file's convention.
+        # A round negative may be real, so it counts only if a feature uses the same code.
         written = all(code < 0 and (_is_classic(code) or code in in_features) for code in codes)
         certain = written and np.nanmin(values[~coded]) >= 0
         changed = replace(column, missing_codes=codes)

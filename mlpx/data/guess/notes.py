@@ -118,7 +118,7 @@ def _is_note(
 ) -> bool:
     """Return whether a sparse row starts with text that does not belong in its column.
 
-    It is `apart` if an empty row or another note is above it.
+    It is `apart` below an empty row or another note, and a `misfit` with too few or many cells.
     """
     filled = [(cell, values) for cell, values in zip(row, columns, strict=True) if cell]
     if not filled:
@@ -134,9 +134,7 @@ def _is_note(
     if re.search(TOTAL_OR_MEAN, text) and (misfit or not others) and settings.totals != "keep":
         return True
     wordy = bool(values) and len(text.split()) > max(lengths) + 1
-    like_data = any(
-        looks_numeric(cell) or cell in column_values_above for cell, column_values_above in others
-    )
+    like_data = any(looks_numeric(cell) or cell in above for cell, above in others)
     if not _LETTERS.search(text) or (like_data and not (misfit and wordy)):
         return False
     if misfit and not others and len(set(values)) < len(values) / 2:

@@ -20,7 +20,7 @@ MIN_VALUES = 6  # Fewer distinct values may be class numbers.
 MAX_OUTLIERS = 10
 TAIL_ROWS = 50
 MIN_GAP_RATIO = (
-    6  # An outlier is at least this many times as far from the median as any other value.
+    6  # An outlier is at least this many times as far from the median as the farthest inlier.
 )
 SURPRISE = 8  # A tail has such a gap by chance about once in e**SURPRISE tables.
 
@@ -28,7 +28,7 @@ SURPRISE = 8  # A tail has such a gap by chance about once in e**SURPRISE tables
 def guess_outliers(dataset: Dataset, typed: bool | None) -> tuple[Dataset, list[int]]:
     """Return the dataset with a guess or a warning added, and the lines to leave out."""
     rows: set[int] = set()
-    warnings = []
+    findings = []
     for name, values in zip(dataset.target_names, dataset.rows.targets, strict=True):
         if typed is False or isinstance(values, Coded) or not len(far := _far_rows(values)):
             continue
@@ -38,23 +38,26 @@ def guess_outliers(dataset: Dataset, typed: bool | None) -> tuple[Dataset, list[
                 f"{number_key(values[n])} ({dataset.line_word} {dataset.lines[n]})"
                 for n in far.tolist()
             )
-            warnings.append(
+            findings.append(
                 f"the target {quoted(name)} is far from all others at {listed(positions)}"
             )
     if not rows:
         return dataset, []
-    question, leave_out = "; ".join(warnings), "If that is an error, add: dataset.find_slips=true"
+    description, leave_out = (
+        "; ".join(findings),
+        "If that is an error, add: dataset.find_slips=true",
+    )
     if typed:
         guess = Guess(
-            "dataset.find_slips", True, f"left out, as {question}", "dataset.find_slips=false"
+            "dataset.find_slips", True, f"left out, as {description}", "dataset.find_slips=false"
         )
         lines = dataset.lines[sorted(rows)].tolist()
         return replace(dataset, guesses=[*dataset.guesses, guess]), lines
     if dataset.frame or not dataset.schema:
-        warning = ReadingWarning(f"{question}. It is taken as real. {leave_out}")
+        warning = ReadingWarning(f"{description}. It is taken as real. {leave_out}")
         return replace(dataset, warnings=[*dataset.warnings, warning]), []
     raise UsageError(
-        f"{dataset.name}: {question}, and that would decide both the model and its scores.",
+        f"{dataset.name}: {description}, and that would decide both the model and its scores.",
         leave_out,
         "If it is real, add: dataset.find_slips=false",
     )

@@ -7,7 +7,7 @@ from mlpx.config.schema import DatasetConfig
 from mlpx.data.dataset import Dataset, Scheme
 from mlpx.data.guess.groups import guess_group, unnamed_groups
 from mlpx.data.guess.time_column import check_file_order, guess_time_column
-from mlpx.data.split.duplicates import has_copies
+from mlpx.data.split.duplicates import has_duplicates
 from mlpx.data.split.times import with_finer_columns
 
 MIN_ROWS = 20
@@ -20,7 +20,7 @@ COPIES = Guess(
 
 
 def guess_scheme(dataset: Dataset, settings: DatasetConfig) -> tuple[Dataset, Scheme]:
-    """Split by an ID, else by time, else by duplicates. Two apply only if both are typed."""
+    """Split by an ID, else by time, else by duplicates. Only the user combines them."""
     group, order_by = settings.group, settings.order_by
     if settings.split == "ordered" and not order_by:
         check_file_order(dataset)
@@ -30,7 +30,7 @@ def guess_scheme(dataset: Dataset, settings: DatasetConfig) -> tuple[Dataset, Sc
             group = guess.value
         elif guess := guess_time_column(dataset):
             order_by = guess.value
-        elif has_copies(dataset.rows):
+        elif has_duplicates(dataset.rows):
             guess = COPIES
         else:
             dataset = replace(dataset, warnings=dataset.warnings + unnamed_groups(dataset))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mlpx.console import for_shell
 from mlpx.data.dataset import Dataset
 from mlpx.data.rows import Coded, Values, is_blank
 from mlpx.data.statistics import as_numbers, dense_codes, ranks, sample_rows
@@ -13,7 +14,7 @@ from mlpx.warnings import MlpxWarning, ReadingWarning, ScoreWarning
 
 MIN_ROWS = 20
 # A feature is a suspected leak if it explains more than this share of the target.
-AMOUNT_LEAK, CLASS_LEAK = 0.995, 0.96
+REGRESSION_LEAK, CLASS_LEAK = 0.995, 0.96
 RELABELLED_LEAK = 0.88  # A lower threshold, for a column that has one value for each class.
 FEW_VALUES = 12
 MAX_LABELS = 50
@@ -31,7 +32,7 @@ def leak_warnings(leaky: list[str], classes: list[str]) -> Iterator[MlpxWarning]
         if label.lower() in BLANK_LOOKING:
             yield ReadingWarning(
                 f"{quoted(label)} is read as a class. If it means missing, add: "
-                f"dataset.missing=[{label}]"
+                + for_shell(f"dataset.missing=[{label}]")
             )
 
 
@@ -45,9 +46,13 @@ def leaks(dataset: Dataset, train_rows: np.ndarray, truth: np.ndarray) -> list[s
         return []
     sample = sample_rows(len(train_rows))
     rows, truth = train_rows[sample], truth[sample]
-    dates = {*dataset.date_columns, *(dataset.schema.split_by or ())}
+    exempt = {*dataset.date_columns, *(dataset.schema.split_by or ())}
     if truth.ndim == 1:
-        return [name for name, values in features.items() if _leaks_classes(values[rows], truth)]
+        return [
+            name
+            for name, values in features.items()
+            if _column_or_text_leaks_class(values[rows], truth)
+        ]
     if truth.dtype.kind == "i":  # Several yes/no labels, with -1 for missing.
         labels = [
             (rows[label >= 0], label[label >= 0].astype(int)) for label in truth.T[:MAX_LABELS]
@@ -61,14 +66,14 @@ def leaks(dataset: Dataset, train_rows: np.ndarray, truth: np.ndarray) -> list[s
             )
         ]
     found: set[str] = set()
-    for position, amounts in enumerate(truth.T):
-        ranked, codes = ranks(amounts), dense_codes(amounts)
+    for position, target in enumerate(truth.T):
+        ranked, codes = ranks(target), dense_codes(target)
         # The most common value, such as a claim of 0.
         usual = (codes == np.bincount(codes).argmax()).astype(int)
         for name, column in features.items():
             values = _score_for(column[rows], position)
             # An amount that rises with the date is a trend.
-            follows = name not in dates and _tracks_target(values, amounts, ranked)
+            follows = name not in exempt and _tracks_target(values, target, ranked)
             if follows or _missingness_leaks(is_blank(values), usual):
                 found.add(name)
     return [name for name in features if name in found]
@@ -81,7 +86,7 @@ def _score_for(values: Values, target: int) -> Values:
     return np.where(is_blank(values), np.nan, values.scores[:, target])
 
 
-def _leaks_classes(values: Values, truth: np.ndarray) -> bool:
+def _column_or_text_leaks_class(values: Values, truth: np.ndarray) -> bool:
     """Return whether a feature leaks the class. Text is judged by its highest class score."""
     if not isinstance(values, Texts) or values.scores is None or values.scores.shape[1] == 1:
         return _leaks_class(_score_for(values, 0), truth)
@@ -92,18 +97,18 @@ def _leaks_classes(values: Values, truth: np.ndarray) -> bool:
     return known.mean() > 1 / 4 and _impurity_removed(highest, truth[known]) > CLASS_LEAK
 
 
-def _tracks_target(values: Values, amounts: np.ndarray, ranked: np.ndarray) -> bool:
+def _tracks_target(values: Values, target: np.ndarray, ranked: np.ndarray) -> bool:
     """Return whether numbers are a near copy of the target, or a monotonic function of it."""
     present = ~is_blank(values)
     if isinstance(values, Coded) or present.sum() < max(MIN_ROWS, len(present) / 4):
         return False
     if not present.all():
-        values, amounts, ranked = values[present], amounts[present], ranks(amounts[present])
+        values, target, ranked = values[present], target[present], ranks(target[present])
     with np.errstate(all="ignore"):
         by_rank = np.corrcoef(ranks(values), ranked)[0, 1] ** 2
         # One outlier can make any two columns correlate, so the ranks must roughly agree too.
-        straight = by_rank > 0.9 and np.corrcoef(values, amounts)[0, 1] ** 2 > AMOUNT_LEAK
-    return bool(by_rank > AMOUNT_LEAK or straight)
+        straight = by_rank > 0.9 and np.corrcoef(values, target)[0, 1] ** 2 > REGRESSION_LEAK
+    return bool(by_rank > REGRESSION_LEAK or straight)
 
 
 def _leaks_class(values: Values, truth: np.ndarray) -> bool:

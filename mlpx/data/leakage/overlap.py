@@ -15,8 +15,8 @@ from mlpx.data.split.duplicates import beyond_chance
 from mlpx.data.statistics import sample_rows
 from mlpx.errors import UsageError, counted
 
-LARGELY = 0.5
-SURE = 3.5  # In standard errors.
+MIN_OVERLAP_SHARE = 0.5
+MIN_Z_SCORE = 3.5  # In standard errors.
 GLANCE_COLUMNS = 32
 
 
@@ -40,19 +40,19 @@ def matches_beyond_chance(
     if np.array_equal(np.sort(hashes), known) or _excess(matched, known):
         return True
     columns = {str(n): values for n, values in enumerate([*numbers.T, *codes.T])}
-    return _are_copies(columns, np.arange(len(hashes)), hashes, matched, len(known))
+    return _are_duplicates(columns, hashes, matched, len(known))
 
 
 def _overlap(train: Rows, held: Rows) -> int:
     """Count the held-out rows that are training rows, or 0 if they match only by chance."""
-    if not held.count or not _alike_at_a_glance(train, held):
+    if not held.count or not _may_overlap(train, held):
         return 0
     held = _in_terms_of(train, held)
     known, hashes = row_hashes(train), row_hashes(held)
     same_file = len(known) == len(hashes) and np.mean(known == hashes) > 0.99
     known.sort()
     matched = is_among(hashes, known)
-    if matched.mean() < LARGELY:
+    if matched.mean() < MIN_OVERLAP_SHARE:
         return 0
     if isinstance(held.features, dict):
         columns = named_columns(held)
@@ -61,13 +61,13 @@ def _overlap(train: Rows, held: Rows) -> int:
         columns = {str(n): values for n, values in enumerate([*flat.T, *held.targets])}
     overlaps = (
         same_file
-        or _excess(matched, known) >= LARGELY
-        or _are_copies(columns, np.arange(held.count), hashes, matched, train.count)
+        or _excess(matched, known) >= MIN_OVERLAP_SHARE
+        or _are_duplicates(columns, hashes, matched, train.count)
     )
     return int(matched.sum()) if overlaps else 0
 
 
-def _alike_at_a_glance(train: Rows, held: Rows) -> bool:
+def _may_overlap(train: Rows, held: Rows) -> bool:
     """Compare a few columns, which clears most files at a fraction of the cost."""
     if isinstance(train.features, dict) and isinstance(held.features, dict):
         names = [n for n, v in train.features.items() if not isinstance(v, Coded)][:4]
@@ -85,7 +85,7 @@ def _alike_at_a_glance(train: Rows, held: Rows) -> bool:
         glimpses = [array[:, start : start + GLANCE_COLUMNS] for array in arrays]
         dtype = np.result_type(*glimpses)
         known, hashes = (matrix_hashes(each.astype(dtype, copy=False)) for each in glimpses)
-    return bool(is_among(np.sort(hashes), np.sort(known)).mean() >= LARGELY)
+    return bool(is_among(np.sort(hashes), np.sort(known)).mean() >= MIN_OVERLAP_SHARE)
 
 
 def _in_terms_of(train: Rows, held: Rows) -> Rows:
@@ -113,17 +113,13 @@ def _excess(matched: np.ndarray, known: np.ndarray) -> float:
     natural = (repeated + 1) / (len(known) + 2)
     error = np.sqrt(natural * (1 - natural) * (1 / len(matched) + 2 / len(known)))
     above = matched.mean() - natural
-    return float(above / (1 - natural)) if above > SURE * error else 0.0
+    return float(above / (1 - natural)) if above > MIN_Z_SCORE * error else 0.0
 
 
-def _are_copies(
-    columns: Mapping[str, Values],
-    rows: np.ndarray,
-    hashes: np.ndarray,
-    matched: np.ndarray,
-    population: int,
+def _are_duplicates(
+    columns: Mapping[str, Values], hashes: np.ndarray, matched: np.ndarray, population: int
 ) -> bool:
     """Return whether the matched rows are too unusual to match by chance."""
-    sample = sample_rows(len(rows))
+    sample = sample_rows(len(hashes))
     distinct = sample[np.unique(hashes[sample], return_index=True)[1]]
-    return beyond_chance(columns, rows[distinct], matched[distinct], population)
+    return beyond_chance(columns, distinct, matched[distinct], population)

@@ -61,7 +61,7 @@ class TrainedRows:
         if not matches_beyond_chance(self.hashes, hashes, numbers, codes):
             return np.zeros(len(numbers), bool)
         copies = self.hashes.searchsorted(hashes, "right") - self.hashes.searchsorted(hashes)
-        # A common row that was trained on five times accounts for only its first five equals.
+        # A row that was trained on k > 1 times flags its first k matches; otherwise it flags all.
         order, earlier_equals = np.argsort(hashes, kind="stable"), np.empty(len(hashes), int)
         earlier_equals[order] = np.arange(len(hashes)) - hashes[order].searchsorted(hashes[order])
         return (copies == 1) | (earlier_equals < copies)

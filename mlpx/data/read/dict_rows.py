@@ -63,7 +63,7 @@ class RowReader:
         features = {}
         for column, cells in zip(self.columns, zip(*by_row, strict=True), strict=True):
             values = self._plain(column, cells)
-            features[column.name] = self._any(column, cells) if values is None else values
+            features[column.name] = self._parse_fully(column, cells) if values is None else values
         return Rows(len(rows), features, lines=np.arange(1, len(rows) + 1))
 
     def read_if_plain(self, row: Mapping[Any, Any]) -> Rows | None:
@@ -135,13 +135,13 @@ class RowReader:
         plain = None not in numbers and self._missing_codes[column.name].isdisjoint(numbers)
         return np.array(numbers) if plain else None
 
-    def _any(self, column: Column, cells: Sequence[Cell]) -> Values:
+    def _parse_fully(self, column: Column, cells: Sequence[Cell]) -> Values:
         """Parse any cells. Floats are parsed apart from text, as only text has a decimal mark."""
-        typed = np.array([isinstance(cell, float) for cell in cells])
-        if not typed.any():
+        is_float = np.array([isinstance(cell, float) for cell in cells])
+        if not is_float.any():
             return self._parsed(column, cells, np.arange(len(cells)), pl.String)
         values = np.empty(len(cells))
-        for chosen, dtype in ((typed, pl.Float64), (~typed, pl.String)):
+        for chosen, dtype in ((is_float, pl.Float64), (~is_float, pl.String)):
             if len(positions := np.flatnonzero(chosen)):
                 values[positions] = np.asarray(self._parsed(column, cells, positions, dtype))
         return values
@@ -159,20 +159,20 @@ class RowReader:
         if convention := column.convention or COLUMN_TYPES[column.type].usual_convention:
             file.conventions[column.name] = convention
 
-        def first(count: int) -> Values | UsageError:
+        def parse_first(count: int) -> Values | UsageError:
             try:
                 return parse(column, Cells(column.name, raw[:count], positions[:count] + 1, file))
             except UsageError as error:
                 return error
 
-        if not isinstance(values := first(len(raw)), UsageError):
+        if not isinstance(values := parse_first(len(raw)), UsageError):
             add_warnings(file.warnings)
             return values
         counts = range(1, len(raw) + 1)
-        good = bisect(counts, False, key=lambda count: isinstance(first(count), UsageError))
+        good = bisect(counts, False, key=lambda count: isinstance(parse_first(count), UsageError))
         number = int(positions[good]) + 1
         # Keep the error's first line. The others give advice about files.
-        what = str(first(good + 1)).split("\n")[0].removeprefix(f"{sheet.path}, ")
+        what = str(parse_first(good + 1)).split("\n")[0].removeprefix(f"{sheet.path}, ")
         if convention == "iso":
             what = (
                 f"row {number}: {quoted(raw[good])} in {quoted(column.name)} is not a date with "

@@ -52,12 +52,10 @@ def table_dataset(
         lines,
     )
     sheets = {
-        part: open_like(part_data, settings, schema, extents.get(part))
-        for part, part_data in extra.items()
+        part: open_like(path, settings, schema, extents.get(part)) for part, path in extra.items()
     }
     held = {
-        part: labelled_rows(part_data, settings, schema, reader.store)
-        for part, part_data in sheets.items()
+        part: labelled_rows(each, settings, schema, reader.store) for part, each in sheets.items()
     }
     sheets = {"train": sheet} | sheets
     guesses = [] if stored else list(guess_start(sheet, settings))
@@ -83,7 +81,7 @@ def table_dataset(
         guesses=guesses + reader.guesses,
         line_word=sheet.line_word,
         notes=sheet.notes + _notes(schema),
-        warnings=warnings + [warning for _, part_data in held.values() for warning in part_data],
+        warnings=warnings + [warning for _, found in held.values() for warning in found],
     )
 
 

@@ -38,7 +38,7 @@ def left_out_warnings(sheet: Sheet) -> list[MlpxWarning]:
 def match_columns(sheet: Sheet, schema: Schema, columns: list[Column]) -> list[tuple[Column, int]]:
     """Pair each column with its position in the sheet."""
     if sheet.separator != schema.separator:
-        # A different separator means a different program, so the decimal mark may differ too.
+        # Other software wrote a file with another separator, so its decimal mark may differ.
         columns = [replace(c, convention=None) if c.type == Numeric.name else c for c in columns]
     named = sheet.header and (
         schema.header or any(sheet.position_of(c.name) is not None for c in columns)

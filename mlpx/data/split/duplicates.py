@@ -8,27 +8,27 @@ from mlpx.data.hashing import cell_hashes, named_columns, row_hashes
 from mlpx.data.rows import Rows, Values
 from mlpx.data.statistics import dense_codes, sample_rows
 
-COPIED_SHARE = 0.03  # A smaller share of duplicates hardly moves a score.
-MIN_COPIES = 5
+MIN_DUPLICATE_SHARE = 0.03  # A smaller share of duplicates hardly moves a score.
+MIN_DUPLICATES = 5
 MIN_DISTINCT = 20  # Fewer rows do not show how common their values are.
 CHANCE = 0.02  # A row that expects fewer equal rows than this does not repeat by chance.
 UNEXPLAINED_SHARE = 2 / 3
 LARGEST_SET = 0.1  # A row that fills more of the table than this is a common case, not a duplicate.
 
 
-def has_copies(rows: Rows) -> bool:
+def has_duplicates(rows: Rows) -> bool:
     """Return whether enough rows are duplicated, beyond chance, to move a score."""
     columns, sample = named_columns(rows), sample_rows(rows.count)
     hashes = _hashes_of(columns, sample)
     _, firsts, counts = np.unique(hashes, return_index=True, return_counts=True)
     repeats = len(sample) - len(firsts)
     # A sample shows a duplicate only if it holds the original too.
-    if repeats < max(MIN_COPIES, COPIED_SHARE * len(sample) ** 2 / rows.count):
+    if repeats < max(MIN_DUPLICATES, MIN_DUPLICATE_SHARE * len(sample) ** 2 / rows.count):
         return False
     return beyond_chance(columns, sample[firsts], counts > 1, rows.count)
 
 
-def copy_codes(rows: Rows) -> np.ndarray:
+def duplicate_codes(rows: Rows) -> np.ndarray:
     """Return a group code for each row, which its duplicates share."""
     codes = dense_codes(row_hashes(rows))
     common = np.flatnonzero((np.bincount(codes) > max(LARGEST_SET * rows.count, 20))[codes])

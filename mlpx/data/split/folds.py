@@ -63,7 +63,7 @@ def stratified_order(strata: np.ndarray, generator: np.random.Generator) -> np.n
     return queue[np.argsort(np.concatenate(positions), kind="stable")]
 
 
-def between_times(ordered: np.ndarray, cut: int) -> int:
+def cut_between_times(ordered: np.ndarray, cut: int) -> int:
     """Return the cut nearest to `cut` that keeps equal times together and rows on both sides."""
     if not 0 < cut < len(ordered):
         return cut
@@ -72,7 +72,7 @@ def between_times(ordered: np.ndarray, cut: int) -> int:
     return min(inner, key=lambda end: abs(end - cut), default=cut)
 
 
-def apart_in_groups(
+def group_disjoint_fold(
     groups: np.ndarray, early: np.ndarray, late: np.ndarray, generator: np.random.Generator
 ) -> Fold:
     """Hold out the late rows of some groups, and train on the early rows of all the others.
@@ -120,6 +120,8 @@ def _forward_chained_folds(
 ) -> list[Fold]:
     order, span = np.argsort(times, kind="stable"), max(share * len(times), 1)
     ordered = times[order]
-    cuts = [between_times(ordered, max(round(len(times) - n * span), 0)) for n in range(count + 1)]
+    cuts = [
+        cut_between_times(ordered, max(round(len(times) - n * span), 0)) for n in range(count + 1)
+    ]
     folds = [Fold(np.sort(order[:a]), np.sort(order[a:b])) for a, b in pairwise(cuts[::-1])]
-    return folds if groups is None else [apart_in_groups(groups, *f, generator) for f in folds]
+    return folds if groups is None else [group_disjoint_fold(groups, *f, generator) for f in folds]

@@ -6,14 +6,14 @@ import numpy as np
 
 from mlpx.data.dataset import Dataset, Scheme
 from mlpx.data.rows import Coded, Rows, is_blank
-from mlpx.data.split.duplicates import copy_codes
+from mlpx.data.split.duplicates import duplicate_codes
 from mlpx.data.split.times import times_of
 from mlpx.data.statistics import dense_codes
 
 
 def with_scheme(dataset: Dataset, scheme: Scheme) -> Dataset:
     """Return the dataset with each row's group and time under this scheme."""
-    groups = copy_codes(dataset.rows) if scheme.copies else None
+    groups = duplicate_codes(dataset.rows) if scheme.copies else None
     if scheme.group:
         named = _group_codes(dataset, scheme)
         groups = named if groups is None else _joined(named, groups)

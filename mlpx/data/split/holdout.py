@@ -7,9 +7,9 @@ import numpy as np
 from mlpx.config.schema import Config, DatasetConfig
 from mlpx.data.dataset import Dataset
 from mlpx.data.split.folds import (
-    apart_in_groups,
-    between_times,
+    cut_between_times,
     group_classes,
+    group_disjoint_fold,
     stratified_order,
 )
 from mlpx.data.split.subsets import Strata
@@ -60,7 +60,7 @@ def split_rows(
     """Split row numbers. Stored runs are rebuilt with this, so its results must not change."""
     shares = fractions[0] * (not settings.folds), fractions[1]
     validation, test = (max(1, round(count * share)) if share else 0 for share in shares)
-    generator, found = np.random.default_rng(settings.split_seed), settings.split == "auto"
+    generator, is_auto = np.random.default_rng(settings.split_seed), settings.split == "auto"
     groups = None if groups is None else dense_codes(groups)
     if order is not None:
         split = _ordered(
@@ -80,7 +80,7 @@ def split_rows(
             f"{what} cannot fill a split into training, validation and "
             f"test rows: it would give {', '.join(str(len(part)) for part in split)}.",
             "Bring more, or hold fewer out: dataset.test_fraction=0 dataset.validation_fraction=0",
-            "Or split at random: dataset.split=random" if found and structured else None,
+            "Or split at random: dataset.split=random" if is_auto and structured else None,
         )
     return np.sort(split[0]), np.sort(split[1]), np.sort(split[2])
 
@@ -118,7 +118,7 @@ def _ordered(
     order = np.argsort(times, kind="stable")
 
     def cut(at: int, among: int) -> int:
-        return between_times(times[order[:among]], at) if whole_times else at
+        return cut_between_times(times[order[:among]], at) if whole_times else at
 
     end = cut(len(order) - test, len(order))
     start, stop = max(end - validation, 0), end
@@ -131,26 +131,26 @@ def _ordered(
 def _apart(by_time: ThreeParts, groups: np.ndarray, generator: np.random.Generator) -> ThreeParts:
     """Drop rows from a split by time until no group is in two parts."""
     untested = np.delete(np.arange(len(groups)), by_time[2])
-    kept, test = apart_in_groups(groups, untested, by_time[2], generator)
+    kept, test = group_disjoint_fold(groups, untested, by_time[2], generator)
     early, late = (part[np.isin(part, kept)] for part in by_time[:2])
-    return (*apart_in_groups(groups, early, late, generator), test)
+    return (*group_disjoint_fold(groups, early, late, generator), test)
 
 
 def _by_group(
-    member: np.ndarray,
+    groups: np.ndarray,
     classes: np.ndarray | None,
     validation: int,
     test: int,
     settings: DatasetConfig,
     generator: np.random.Generator,
 ) -> ThreeParts:
-    """Split by whole groups. `member` is each row's group, numbered from 0 without gaps."""
-    sizes = np.bincount(member)
+    """Split by whole groups. `groups` is each row's group, numbered from 0 without gaps."""
+    sizes = np.bincount(groups)
     if classes is None:
         queue = generator.permutation(len(sizes))
     else:
-        queue = stratified_order(group_classes(member, classes), generator)
-    position, filled = np.argsort(queue)[member], np.cumsum(sizes[queue])
+        queue = stratified_order(group_classes(groups, classes), generator)
+    position, filled = np.argsort(queue)[groups], np.cumsum(sizes[queue])
 
     def cut(rows: int, after: int, leave: int) -> int:
         """Return the number of groups whose rows come nearest to `rows`."""

@@ -59,7 +59,7 @@ def make_split(
 def _cross_fitted(
     split: Split, dataset: Dataset, strata: Strata, config: Config, never_held: np.ndarray
 ) -> Split:
-    """Add folds, whose held-out rows serve as each part that the user has not set."""
+    """Add folds, whose held-out rows validate and test unless the user sets rows aside."""
     model, settings, train = config.model, config.dataset, split.train
     assert model.folds
     free = ~np.isin(train, never_held)

@@ -58,12 +58,12 @@ class Split:
 
     @property
     def ranked(self) -> slice:
-        """The validation rows to report a score on: without test rows, if any are left."""
+        """The validation rows before the first test fold, or all if there are none."""
         return slice(self.spans[self.nested[0]].start or None if self.nested else None)
 
     @property
     def ranking_view(self) -> int:
-        """The view of `EarlyStopping` for the validation score. It excludes a single test fold."""
+        """The early-stopping view to report: 1 if one fold is kept for the test, else 0."""
         return int(len(self.nested) == 1)
 
     @property

@@ -13,7 +13,7 @@ import numpy as np
 # BLAS sums in an order that depends on a matrix's shape. Every product therefore has this many
 # rows, so that a row gets the same bits alone as in a batch. With 16, OpenBLAS would cut a chunk
 # into 12 rows and 4, and sum the two parts differently.
-CHUNK_ROWS = 8
+TILE_ROWS = 8
 # OpenBLAS shares a larger product among threads. For so few rows they gain nothing, and on a busy
 # machine they wait for each other twenty times as long as the product takes.
 MAX_MULTIPLICATIONS = 2**18
@@ -76,11 +76,11 @@ class Backend:
 
     def product(self, x: Any, kernel: Any) -> Any:
         """Compute x @ kernel a few columns at a time, so that BLAS stays on one thread."""
-        chunks = np.ascontiguousarray(x).reshape(-1, CHUNK_ROWS, len(kernel))
-        step = max(MAX_MULTIPLICATIONS // (CHUNK_ROWS * len(kernel)) // 16 * 16, 4)
+        chunks = np.ascontiguousarray(x).reshape(-1, TILE_ROWS, len(kernel))
+        step = max(MAX_MULTIPLICATIONS // (TILE_ROWS * len(kernel)) // 16 * 16, 4)
         if step >= kernel.shape[1]:
             return (chunks @ kernel).reshape(len(x), kernel.shape[1])
-        y = np.empty((len(chunks), CHUNK_ROWS, kernel.shape[1]), np.float32)
+        y = np.empty((len(chunks), TILE_ROWS, kernel.shape[1]), np.float32)
         for start in range(0, kernel.shape[1], step):
             np.matmul(chunks, kernel[:, start : start + step], out=y[..., start : start + step])
         return y.reshape(len(x), kernel.shape[1])
@@ -88,8 +88,8 @@ class Backend:
     def product_over_bins(self, kernel: Any, positions: Any, precision: str) -> Any:
         """Contract [numbers, bins, size] with [numbers, bins, batch] to [numbers, size, batch]."""
         count, bins, size = kernel.shape
-        chunks = np.ascontiguousarray(positions).reshape(count, bins, -1, CHUNK_ROWS)
-        y = np.empty((count, size, chunks.shape[2], CHUNK_ROWS), np.float32)
+        chunks = np.ascontiguousarray(positions).reshape(count, bins, -1, TILE_ROWS)
+        y = np.empty((count, size, chunks.shape[2], TILE_ROWS), np.float32)
         np.matmul(kernel.swapaxes(1, 2)[:, None], chunks.swapaxes(1, 2), out=y.swapaxes(1, 2))
         return y.reshape(count, size, -1)
 
@@ -174,6 +174,6 @@ def load(network: Any, arrays: Mapping[str, np.ndarray]) -> Any:
 
 def padded(rows: np.ndarray) -> np.ndarray:
     """Pad rows with zeros to a multiple of CHUNK_ROWS."""
-    filled = np.zeros((len(rows) + -len(rows) % CHUNK_ROWS, rows.shape[1]), rows.dtype)
+    filled = np.zeros((len(rows) + -len(rows) % TILE_ROWS, rows.shape[1]), rows.dtype)
     filled[: len(rows)] = rows
     return filled

@@ -32,13 +32,13 @@ from mlpx.training.text import with_text_scores
 from mlpx.training.training_data import TrainingData
 
 
-def finetuned_experiment(config: Config, cache: DataCache, moved: bool) -> Experiment:
+def finetuned_experiment(config: Config, cache: DataCache, allow_other_devices: bool) -> Experiment:
     name = str(config.model.init_from)
     earlier = cache.last("earlier run", name, lambda: open_earlier(name))
     with naming_init_from(name):
         check_settings_fit(earlier, config)
     data = cache.prepared(config, None, lambda: _prepare(earlier, config, cache))
-    experiment = plan(config, data, moved, trained_variants(earlier))
+    experiment = plan(config, data, allow_other_devices, trained_variants(earlier))
     with naming_init_from(name):
         check_weights_fit(earlier, experiment)
     return replace(

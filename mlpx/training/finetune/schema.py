@@ -39,7 +39,7 @@ def schema_like(
     lone = len(earlier.targets) == len(found.targets) == 1
 
     def as_before(column: Column) -> Column:
-        # A different separator means a different program, so the decimal mark may differ too.
+        # Other software wrote a file with another separator, so its decimal mark may differ.
         rewritten = column.type == "numeric" and found.separator != earlier.separator
         before = None if rewritten else column.convention
         typed = {"numeric": settings.decimal, "date": settings.date_order}.get(column.type)

@@ -45,16 +45,23 @@ def split_unseen(
         f"{counted(len(rows), f'{part} row')} left out, as the earlier run has trained on them"
         for part, rows in excluded.items()
     ]
-    kept_in = seen if dataset.groups is None else np.isin(dataset.groups, dataset.groups[seen])
-    if kept_in[_set_aside(dataset, split)].any() or kept_in[split.held].any():
-        earlier_folds = _earlier_folds(dataset, split, kept_in, earlier, config) if same else None
+    never_held_out = (
+        seen if dataset.groups is None else np.isin(dataset.groups, dataset.groups[seen])
+    )
+    if never_held_out[_set_aside(dataset, split)].any() or never_held_out[split.held].any():
+        earlier_folds = (
+            _earlier_folds(dataset, split, never_held_out, earlier, config) if same else None
+        )
         if earlier_folds is not None:
             starts = list(range(len(split.folds)))
             if not _holds_as(split, earlier_folds):
                 fold_of_row = earlier_folds
                 notes.append("each fold holds out the rows that it held out in the earlier run")
         else:
-            excluded["train"], others = np.flatnonzero(kept_in), np.count_nonzero(kept_in & ~seen)
+            excluded["train"], others = (
+                np.flatnonzero(never_held_out),
+                np.count_nonzero(never_held_out & ~seen),
+            )
             dataset = replace(dataset, scheme=replace(dataset.scheme, new_rows_only=True))
             notes.append(
                 f"the earlier run has trained on {np.count_nonzero(seen):,} of these rows, so they"
@@ -98,14 +105,17 @@ def _set_aside(dataset: Dataset, split: Split) -> np.ndarray:
 
 
 def _earlier_folds(
-    dataset: Dataset, split: Split, seen: np.ndarray, earlier: Run, config: Config
+    dataset: Dataset, split: Split, never_held_out: np.ndarray, earlier: Run, config: Config
 ) -> np.ndarray | None:
     """Return each row's fold in the earlier run, or -1, if those folds can be reused.
 
     On the same rows, each fold can continue from an earlier fold and hold out the same rows.
     """
     before, count = earlier.config, len(split.folds)
-    if count != earlier.record["model"]["folds"] or seen[_set_aside(dataset, split)].any():
+    if (
+        count != earlier.record["model"]["folds"]
+        or never_held_out[_set_aside(dataset, split)].any()
+    ):
         return None
     # A text model has trained on every fold. Refitting it fold by fold needs the same labels.
     same_labels = dataset.fingerprint == earlier.record["data"]["fingerprint"] and all(
@@ -114,7 +124,7 @@ def _earlier_folds(
     )
     if earlier.encoder.text_models and (before.model.init_from or not same_labels):
         return None
-    folds = np.full(len(seen), -1)
+    folds = np.full(len(never_held_out), -1)
     stored = earlier.predictions if earlier.record["status"] == "finished" else {}
     for part in (part for part in HELD_OUT if f"{part}/fold" in stored):
         folds[stored[f"{part}/row"]] = stored[f"{part}/fold"]
@@ -147,6 +157,6 @@ def _too_few_rows(dataset: Dataset, excluded: dict[str, np.ndarray], config: Con
     return UsageError(
         f"model.init_from={config.model.init_from} leaves {counted(left, 'row')} of {dataset.name} "
         "to score on, which is too few. It has trained on the others, or on rows of their groups.",
-        "Bring new rows. If only groups recur, and will in use too: dataset.split=random",
+        "Bring new rows. If the same groups will also occur when you predict: dataset.split=random",
         "Or train with no score: dataset.validation_fraction=0 dataset.test_fraction=0",
     )
