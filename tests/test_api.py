@@ -124,6 +124,7 @@ main()
 """
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="hydra.main does not run on Python 3.14")
 def test_the_library_leaves_its_host_alone():
     churn()
     Path("host.py").write_text(HOST)

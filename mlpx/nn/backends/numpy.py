@@ -36,7 +36,7 @@ class Slot(NamedTuple):
 
 
 class Backend:
-    """The NumPy back end, and the base of the others. Batches are multiples of CHUNK_ROWS."""
+    """The NumPy back end, and the base of the others. Batches are multiples of TILE_ROWS."""
 
     namespace: Any = np
 
@@ -173,7 +173,7 @@ def load(network: Any, arrays: Mapping[str, np.ndarray]) -> Any:
 
 
 def padded(rows: np.ndarray) -> np.ndarray:
-    """Pad rows with zeros to a multiple of CHUNK_ROWS."""
+    """Pad rows with zeros to a multiple of TILE_ROWS."""
     filled = np.zeros((len(rows) + -len(rows) % TILE_ROWS, rows.shape[1]), rows.dtype)
     filled[: len(rows)] = rows
     return filled
