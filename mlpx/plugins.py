@@ -1,7 +1,10 @@
 """Finds a part, such as a block or a loss, in a registry or by the user's dotted path."""
 
+import functools
 import importlib
 import inspect
+import re
+import secrets
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -14,24 +17,110 @@ from mlpx.errors import MlpxError, RunError, UsageError, listed, nearest, quoted
 # The settings that accept a dotted path, and the signature that each expects.
 FORMS = {
     "dataset.loader": "loader()",
+    "dataset.transform": "transform(batch, key)",
     "model.activation": "activation(x)",
     "model.block": "Block(inputs, width, *, rngs)",
+    "model.network": "Net(inputs, outputs, *, rngs)",
     "optimizer.name": "optimizer(learning_rate, **options)",
     "optimizer.schedule": "schedule(step, steps)",
     "task.loss": "loss(outputs, targets)",
+    "task.metrics": "metric(outputs, targets)",
+    "task.objective": "objective(network, batch, key)",
 }
+GIVEN = "given_"  # This starts the name of a part that was given as an object, and has no path.
+_given: dict[str, Callable[..., Any]] = {}
+
+
+class Dotted(str):
+    """A dotted path with the run's `options`. Caches must tell other options apart by it."""
+
+    options: Mapping[str, Any]
+
+    def __eq__(self, other: object) -> bool:
+        return repr(self) == repr(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}{self.options}"
+
+    __hash__ = str.__hash__
+
+
+class WithOptions(functools.partial[Any]):
+    """A part with its options. Equal ones share their compiled code."""
+
+    def __eq__(self, other: object) -> bool:
+        same_part = isinstance(other, WithOptions) and self.func == other.func
+        return same_part and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(self.func)
 
 
 def is_dotted(name: str | None) -> bool:
     return "." in (name or "")
 
 
+def metric_name(name: str) -> str:
+    """Return a metric's name in the scores. For a dotted path, that is its last word."""
+    return last if (last := name.rpartition(".")[2]).isidentifier() else name
+
+
+def with_run_options(name: str, options: Mapping[str, Any] | None) -> str:
+    if not (options and is_dotted(name)):
+        return str(name)
+    dotted = Dotted(name)
+    dotted.options = options
+    return dotted
+
+
+def dotted_path(part: Callable[..., Any]) -> str:
+    """Name a function or a class. One that no import can reach is known to this process only."""
+    module, name = getattr(part, "__module__", ""), getattr(part, "__name__", "part").strip("<>")
+    path = f"{module}.{name}"
+    if getattr(sys.modules.get(module), name, None) is part and (
+        module != "__main__" or _given.setdefault(path, part) is part  # A notebook may redefine it.
+    ):
+        return path
+    known = (path for path, each in _given.items() if each is part)
+    _given[path := next(known, f"{GIVEN}{secrets.token_hex(4)}.{name}")] = part
+    return path
+
+
+def option_names(key: str, part: Any) -> list[str]:
+    """Return the parameters of a user's part beyond those of its form."""
+    form = FORMS[key].partition("(")[2].rstrip(")")
+    filled = len(form.partition("*")[0].replace(",", " ").split()) + inspect.isclass(part)
+    try:
+        parameters = inspect.signature(part.__init__ if inspect.isclass(part) else part).parameters
+    except ValueError:
+        return []
+    return [
+        each.name
+        for position, each in enumerate(parameters.values())
+        if each.kind is each.KEYWORD_ONLY
+        or (each.kind is each.POSITIONAL_OR_KEYWORD and position >= filled)
+    ]
+
+
+def layer_argument(block: Any, number: int) -> dict[str, int]:
+    """Return the keyword that tells a user's block its place, if it takes one."""
+    takes = option_names("model.block", block.func if type(block) is WithOptions else block)
+    return {"layer": number} if "layer" in takes else {}
+
+
 def find_part(key: str, name: str, registry: Mapping[str, Any]) -> Any:
-    """Return the part that the setting `key` names."""
+    """Return the part that the setting `key` names, with the options that it takes."""
     if name in registry:
         return registry[name]
     if is_dotted(name):
-        return _imported(key, name)
+        part = _given.get(str(name)) or _imported(key, name)
+        own = {"model.block": ("rngs", "layer"), "model.network": ("rngs",)}.get(key, ())
+        options, takes = getattr(name, "options", {}), option_names(key, part)
+        taken = {each: options[each] for each in takes if each in options and each not in own}
+        return WithOptions(part, **taken) if taken else part
     raise UsageError(
         f"there is no {key} {quoted(name)}.{nearest(name, registry)}",
         f"The built-in ones: {listed(registry, 60)}" if registry else "",
@@ -61,7 +150,11 @@ def call_part(key: str, name: str, part: Callable[..., Any], /, *given: Any, **n
 
 
 def wrong_form(key: str, name: str, reason: str) -> UsageError:
-    return UsageError(f"{key}={name} does not have the form {FORMS[key]}: {reason}.")
+    missing = re.fullmatch(r"missing .*argument: '(\w+)'", reason)
+    return UsageError(
+        f"{key}={name} does not have the form {FORMS[key]}: {reason}.",
+        f"If that is an option, add: options.{missing[1]}=VALUE" if missing else "",
+    )
 
 
 @contextmanager
@@ -85,6 +178,13 @@ def _imported(key: str, path: str) -> Callable[..., Any]:
     module_name, _, attribute = path.rpartition(".")
     if not all(word.isidentifier() for word in path.split(".")):
         raise UsageError(f"{key} must be a dotted path such as my_module.name, not {quoted(path)}.")
+    if path.startswith((GIVEN, "__main__.")) and not hasattr(
+        sys.modules.get(module_name), attribute
+    ):
+        raise UsageError(
+            f"{key}={path} was a Python object of another process, and cannot be imported here.",
+            "Define such a part at the top level of a module, and import it from there.",
+        )
     importlib.invalidate_caches()  # The file may be newer than this process.
     with running(key, path):
         try:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from mlpx.compare.candidates import Candidate
-from mlpx.config.settings import Flat, flatten, keys_of
+from mlpx.config.settings import Flat, flatten, holder_of, keys_of
 from mlpx.config.stages import Stage
 
 MODEL_GROUPS = ("experiment", "model", "optimizer")
 VARIANTS_KEY = "model.kinds"
+MAPPINGS = ("options", "dataset.augment")  # Each of their entries is shown as a setting.
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,11 @@ def find_differences(candidates: Sequence[Candidate], *, same_data: bool = True)
         for candidate, settings in zip(candidates, given, strict=True)
     ]
     typed = {key for run in firsts for key in run.typed}
-    followers = {key: _leaders(key, groups, values) for key in keys if key not in typed}
+
+    def is_typed(key: str) -> bool:
+        return key in typed or holder_of(key) in typed.intersection(MAPPINGS)
+
+    followers = {key: _leaders(key, groups, values) for key in keys if not is_typed(key)}
     return Differences(values, groups, {key: found for key, found in followers.items() if found})
 
 
@@ -66,14 +71,21 @@ def _vary(values: Sequence[Any]) -> bool:
 
 
 def _with_variants_flattened(settings: Flat) -> Flat:
-    """Replace the variants by their names, and add a key for each setting that one changes."""
+    """Name the variants, and add a key for each of their settings and each mapping entry."""
     variants = settings[VARIANTS_KEY] or {}
     changed = {
         f"{VARIANTS_KEY}.{n}.{key}": v
         for n, tree in variants.items()
         for key, v in flatten(tree).items()
     }
-    return settings | {VARIANTS_KEY: list(variants) or None} | changed
+    entries = {f"{key}.{n}": v for key in MAPPINGS for n, v in (settings[key] or {}).items()}
+    return (
+        settings
+        | {VARIANTS_KEY: list(variants) or None}
+        | dict.fromkeys(MAPPINGS)
+        | changed
+        | entries
+    )
 
 
 def _leaders(key: str, groups: list[str], values: list[Flat]) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from mlpx.compare.candidates import Entry
 from mlpx.config.paths import user_path
 from mlpx.config.schema import GROUPS
-from mlpx.config.settings import OPTIONS, find_setting
+from mlpx.config.settings import find_setting, holder_of
 from mlpx.console import value_text
 from mlpx.errors import UsageError, listed, nearest, quoted
 
@@ -83,8 +83,12 @@ def _as_recorded(key: str, value: Any) -> Any:
 
 def _values(run: Entry, key: str) -> list[Any]:
     """Return the value that the run was given for a key, and the value that it used."""
-    if key.startswith(f"{OPTIONS}."):
-        return [(run.settings[OPTIONS] or {}).get(key.removeprefix(f"{OPTIONS}."))]
+    if (holder := holder_of(key)) and holder != key:
+        within = run.settings[holder]
+        entries = (
+            {str(n): item for n, item in enumerate(within)} if type(within) is list else within
+        )
+        return [(entries or {}).get(key.removeprefix(f"{holder}."))]
     if key in ("task", "task.name") and run.record:
         return [run.settings["task.name"], run.record["task"]]
     if key == "optimizer" and "optimizer.name" in run.typed:

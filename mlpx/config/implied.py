@@ -16,6 +16,7 @@ FOR_OPTIMIZER: dict[str, Mapping[str, object]] = {
     **dict.fromkeys(("adadelta", "dadapt_adamw", "dog", "dowg", "lars", "prodigy"), SELF_TUNING),
     "acprop": ONE_RATE,
     "rprop": UNSCHEDULED,
+    "schedule_free": {"optimizer.schedule": "constant", "optimizer.averaging": 0.0},
 }
 
 
@@ -28,6 +29,10 @@ def implied_options(settings: Flat, chosen: dict[str, str]) -> dict[str, str]:
     if "model" not in chosen:
         dataset = settings.get("dataset.name", implied.get("dataset"))
         implied["model"] = _default_model(dataset, path, settings.get("dataset.target"))
+        if "autoencoder" in (settings.get("task.name"), chosen.get("task")):
+            implied["model"] = "autoencoder"
+        elif settings.get("task.outputs"):  # An ensemble cannot average a custom head's outputs.
+            implied["model"] = "mlp"
     return implied
 
 
@@ -51,6 +56,10 @@ def implied_values(files: Flat, typed: Flat) -> Flat:
     elif files.get("trainer.max_steps"):
         implied |= {"trainer.max_steps": None} if typed.get("trainer.epochs") else {}
         implied |= {} if "trainer.patience" in files else {"trainer.patience": None}
+    if typed.get("trainer.eval_every"):
+        implied["trainer.patience"] = None
+    if typed.get("model.network") or files.get("model.network"):
+        implied |= {"model.hidden": [], "model.activation": "relu", "model.dropout": 0.0}
     for key, split in (("dataset.order_by", "ordered"), ("dataset.group", "group")):
         if (files | typed).get(key):
             implied["dataset.split"] = split

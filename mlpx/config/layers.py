@@ -62,11 +62,14 @@ class Layered:
         return keys
 
     def with_exact_budget(self) -> Flat:
-        """Return the settings. A later file's `max_steps` turns off the model's early stopping."""
+        """Return the settings. A later file's `max_steps` or `eval_every` ends early stopping."""
         settings, model, key = self.settings, self.written_for("model"), "trainer.patience"
-        if not settings.get("trainer.max_steps") or key in self.stated_keys:
+        by_steps = {
+            each for each in ("trainer.max_steps", "trainer.eval_every") if settings.get(each)
+        }
+        if not by_steps or key in self.stated_keys:
             return settings
-        if "trainer.max_steps" in model or model.get(key) != settings.get(key):
+        if by_steps <= model.keys() or model.get(key) != settings.get(key):
             return settings
         return settings | {key: None}
 

@@ -32,6 +32,7 @@ class Situation:
     steps: int  # The most steps that it may take.
     # Each key that the task or the optimizer does not take, mapped to which of the two.
     not_taken: dict[str, str]
+    unused_options: list[str]  # The `options` that none of the user's parts takes.
     command: Command
 
 
@@ -46,9 +47,9 @@ def _has_format(run: Situation, formats: Collection[str], *, other: bool = False
     return run.table and any((table_format(file) in formats) != other for file in run.files)
 
 
-def _is_generated(run: Situation) -> bool:
+def _is_generated(run: Situation, names: Collection[str] = ("random", "xor", "spirals")) -> bool:
     dataset = run.config.dataset
-    return dataset.name == "random" and not (dataset.path or dataset.loader)
+    return dataset.name in names and not (dataset.path or dataset.loader)
 
 
 def _draws_rows(run: Situation) -> bool:
@@ -61,7 +62,7 @@ def _draws_rows(run: Situation) -> bool:
 def _is_seeded(run: Situation) -> bool:
     dataset = run.config.dataset
     shuffles = _draws_rows(run) and (dataset.split != "ordered" or dataset.group)
-    return bool(shuffles or dataset.train_rows or dataset.label_noise) or _is_generated(run)
+    return bool(shuffles or dataset.train_rows or dataset.label_noise or RANDOM.is_met(run))
 
 
 def _embeds_categories(run: Situation) -> bool:
@@ -96,8 +97,9 @@ TEXT_FILE = Need("a table in a text file", lambda run: _has_format(run, NOT_TEXT
 DELIMITED = Need("a file such as CSV", lambda run: _has_format(run, NOT_DELIMITED, other=True))
 WORKBOOK = Need("a workbook", lambda run: _has_format(run, WORKBOOKS))
 GRID = Need("a workbook or a file such as CSV", lambda r: DELIMITED.is_met(r) or WORKBOOK.is_met(r))
-GENERATED = Need("dataset=random", _is_generated)
-GENERATED_ROWS = Need("dataset=random. For fewer rows, type dataset.train_rows", _is_generated)
+RANDOM = Need("dataset=random", lambda run: _is_generated(run, ["random"]))
+GENERATED = Need("dataset=random, xor or spirals", _is_generated)
+GENERATED_ROWS = Need(f"{GENERATED.words}. For fewer rows, type dataset.train_rows", _is_generated)
 DRAWN_VALIDATION = Need(
     "validation rows that are drawn, and these are given or come from dataset.folds",
     lambda run: "validation" not in run.own_parts and not run.config.dataset.folds,
@@ -123,6 +125,11 @@ UNFROZEN_HIDDEN = Need("a hidden layer that is not frozen", _learns_a_hidden_lay
 NEW_WEIGHTS = Need(
     "a newly initialised layer, and all come from model.init_from", lambda run: run.draws_weights
 )
+GIVEN_WEIGHTS = Need(
+    "model.init_from, or your own block or network",
+    lambda r: r.config.model.init_from or r.config.model.network or is_dotted(r.config.model.block),
+)
+BUILT_IN_NETWORK = Need("model.network to be unset", lambda run: not run.config.model.network)
 BUILT_IN_BLOCK = Need("a built-in model.block", lambda run: not is_dotted(run.config.model.block))
 NORMAL_WEIGHTS = Need("model.weight_init=normal", lambda r: r.config.model.weight_init == "normal")
 BIASES = Need("model.bias=true", lambda run: run.config.model.bias)
@@ -144,6 +151,7 @@ MOMENTUM = Need("optimizer.momentum above 0", _has_momentum)
 INVERSE_TIME = Need(
     "optimizer.schedule=inverse_time", lambda run: run.config.optimizer.schedule == "inverse_time"
 )
+STEP_SCHEDULE = Need("optimizer.schedule=step", lambda run: run.config.optimizer.schedule == "step")
 AUTOMATIC_LENGTH = Need(
     "trainer.epochs and trainer.max_steps to be unset",
     lambda run: not (run.config.trainer.epochs or run.config.trainer.max_steps),

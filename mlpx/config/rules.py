@@ -2,9 +2,19 @@
 
 from mlpx.config.paths import holds_arrays, user_path
 from mlpx.config.schema import Config, DatasetConfig, ModelConfig
-from mlpx.errors import UsageError, quoted
+from mlpx.errors import UsageError, listed, nearest, quoted
 
 MAX_ITEMS = {"hidden": 1000, "kinds": 100}
+# Each built-in augmentation but `flip`, with the bound that it must stay below.
+AUGMENTATIONS = {
+    "shift": 1e4,
+    "rotate": 361,
+    "scale": 1,
+    "shear": 10,
+    "elastic": 1e4,
+    "noise": 1e4,
+    "mixup": 1e4,
+}
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -12,6 +22,7 @@ def check_rules(config: Config) -> None:
     _check_reading(config.dataset)
     _check_split(config.dataset, config.fractions)
     _check_model(config.model)
+    _check_augment(config.dataset.augment or {})
     if config.model.norm == "batch" and config.trainer.batch_size == 1:
         raise UsageError("model.norm=batch needs trainer.batch_size of 2 or more, not 1.")
 
@@ -70,3 +81,20 @@ def _check_model(model: ModelConfig) -> None:
                 f"model.{name} must be one value, or one for each of the {len(model.hidden)} "
                 f"hidden layers, not {len(model.per_layer(value))} values."
             )
+
+
+def _check_augment(augment: dict[str, object]) -> None:
+    for name, value in augment.items():
+        if name not in (known := (*AUGMENTATIONS, "flip")):
+            raise UsageError(
+                f"dataset.augment has no {quoted(name)}.{nearest(name, known)}",
+                f"It has: {listed(known)}. For your own, use dataset.transform.",
+            )
+        if name == "flip":
+            valid, expected = isinstance(value, bool), "true or false"
+        else:
+            is_number = isinstance(value, int | float) and not isinstance(value, bool)
+            valid = is_number and 0 <= value < AUGMENTATIONS[name]  # type: ignore[operator]
+            expected = f"a number, at least 0 and below {AUGMENTATIONS[name]:,.0f}"
+        if not valid:
+            raise UsageError(f"dataset.augment.{name} must be {expected}, not {quoted(value)}.")

@@ -13,6 +13,7 @@ Initialiser = Literal[
     "glorot_uniform", "glorot_normal", "he_uniform", "he_normal",
     "lecun_uniform", "lecun_normal", "normal", "zeros",
 ]  # fmt: skip
+Interval = int | Literal["log"] | None
 Patience = int | Literal["auto"] | None
 Scaling = Literal["auto", "standard", "minmax", "symmetric", "robust", "pixels", "none"]
 
@@ -43,8 +44,8 @@ def setting(
 class DatasetConfig:
     """Where the rows are, how they are read, and how they are split."""
 
-    name: Literal["mnist", "fashion_mnist", "penguins", "random", "file"] = setting(
-        "file", "The built-in dataset to use when `path` is not set", stage=Stage.ORIGIN
+    name: Literal["mnist", "fashion_mnist", "penguins", "xor", "spirals", "random", "file"] = (
+        setting("file", "The built-in dataset to use when `path` is not set", stage=Stage.ORIGIN)
     )
     path: str | None = setting(
         None, "A table, an `.npz` file or a folder of IDX files", stage=Stage.PATH
@@ -262,9 +263,16 @@ class DatasetConfig:
         above=0,
     )
 
+    augment: dict[str, Any] | None = setting(
+        None, "Random changes to each training batch, such as `{shift:1,rotate:12}`"
+    )
+    transform: Name | None = setting(
+        None, "The dotted path of a function that changes each training batch"
+    )
+
     rows: int = setting(
         1000,
-        "`random`: rows for training and validation",
+        "`random`, `xor` and `spirals`: rows for training and validation",
         needs.GENERATED_ROWS,
         stage=Stage.GENERATOR,
         least=2,
@@ -272,7 +280,7 @@ class DatasetConfig:
     )
     test_rows: int = setting(
         200,
-        "`random`: further rows for the test",
+        "`random`, `xor` and `spirals`: further rows for the test",
         needs.GENERATED,
         stage=Stage.GENERATOR,
         least=0,
@@ -281,7 +289,7 @@ class DatasetConfig:
     features: int = setting(
         20,
         "`random`: number of features",
-        needs.GENERATED,
+        needs.RANDOM,
         stage=Stage.GENERATOR,
         least=1,
         most=10**6,
@@ -289,7 +297,7 @@ class DatasetConfig:
     classes: int = setting(
         2,
         "`random`: number of classes, or 0 for regression",
-        needs.GENERATED,
+        needs.RANDOM,
         stage=Stage.GENERATOR,
         least=0,
         most=5000,
@@ -297,7 +305,7 @@ class DatasetConfig:
     labels: Literal["learnable", "noise"] = setting(
         "learnable",
         "`random`: whether the targets depend on the features",
-        needs.GENERATED,
+        needs.RANDOM,
         stage=Stage.GENERATOR,
     )
 
@@ -316,6 +324,22 @@ class TaskConfig:
         None,
         "The loss; by default cross-entropy for classes, `mse` for regression, or `pinball`",
         stage=Stage.LOSS,
+    )
+    objective: Name | None = setting(
+        None, "The dotted path of a function that training minimises in place of the loss"
+    )
+    metrics: tuple[Name, ...] = setting(
+        (), "The dotted paths of further metrics; lower is better", stage=Stage.LOSS
+    )
+    outputs: int | None = setting(
+        None,
+        "The number of outputs, for a head whose meaning your own `task.loss` defines",
+        stage=Stage.TARGET,
+        least=1,
+        most=10**6,
+    )
+    scale_targets: bool = setting(
+        True, "Whether numeric targets are standardised for training", stage=Stage.LOSS
     )
     huber_delta: float = setting(
         1.0,
@@ -380,6 +404,11 @@ class TaskConfig:
         stage=Stage.LOSS,
     )
 
+    @property
+    def asked(self) -> str:
+        """The task's name. With `outputs`, a regression has a custom head."""
+        return "custom" if self.outputs and self.name in ("auto", "regression") else self.name
+
 
 @dataclass(frozen=True)
 class ModelConfig:
@@ -388,9 +417,15 @@ class ModelConfig:
     hidden: tuple[int, ...] = setting(
         (128, 128),
         "Widths of up to 1,000 hidden layers",
+        needs.BUILT_IN_NETWORK,
         stage=Stage.ARCHITECTURE,
         least=1,
         most=10**8,
+    )
+    network: Name | None = setting(
+        None,
+        "The dotted path of a module that replaces the hidden layers and the output layer",
+        stage=Stage.ARCHITECTURE,
     )
     block: Name = setting(
         "dense", "The type of each hidden layer", needs.HIDDEN, stage=Stage.ARCHITECTURE
@@ -413,16 +448,18 @@ class ModelConfig:
     input_dropout: float = setting(
         0.0, "The dropout rate on the inputs", least=0, below=1, traced="if used"
     )
-    norm: Literal["none", "batch", "layer"] = setting(
+    norm: Literal["none", "batch", "layer", "rms"] = setting(
         "none",
         "The normalisation before each activation",
         needs.HIDDEN,
         needs.BUILT_IN_BLOCK,
         stage=Stage.ARCHITECTURE,
     )
-    bias: bool = setting(True, "Whether layers have biases", stage=Stage.ARCHITECTURE)
-    weight_init: Initialiser = setting(
-        "glorot_uniform", "How weights are initialised", needs.NEW_WEIGHTS
+    bias: bool = setting(
+        True, "Whether layers have biases", needs.BUILT_IN_NETWORK, stage=Stage.ARCHITECTURE
+    )
+    weight_init: Initialiser | Literal["orthogonal"] = setting(
+        "glorot_uniform", "How weights are initialised", needs.NEW_WEIGHTS, needs.BUILT_IN_NETWORK
     )
     weight_stddev: float = setting(
         0.05,
@@ -435,6 +472,7 @@ class ModelConfig:
         "zeros",
         "How biases are initialised; `prior` starts the output layer at the base rates",
         needs.NEW_WEIGHTS,
+        needs.BUILT_IN_NETWORK,
         needs.BIASES,
     )
     bias_stddev: float = setting(
@@ -444,6 +482,13 @@ class ModelConfig:
         needs.BIASES,
         needs.NORMAL_BIASES,
         above=0,
+    )
+    mup_width: int | None = setting(
+        None,
+        "Use the maximal update parametrisation (muP), from this base width",
+        needs.HIDDEN,
+        least=1,
+        most=10**8,
     )
     weight_l1: float = setting(0.0, "L1 penalty on the weights", least=0)
     weight_l2: float = setting(0.0, "L2 penalty on the weights", least=0)
@@ -459,6 +504,9 @@ class ModelConfig:
         None, "Upper limit on the norm of each unit's incoming weights", above=0
     )
     non_negative: bool = setting(False, "Keep weights at zero or above")
+    keep_zeros: bool = setting(
+        False, "Weights that start at 0 stay there, as after pruning", needs.GIVEN_WEIGHTS
+    )
 
     init_from: str | None = setting(
         None,
@@ -643,6 +691,19 @@ class OptimizerConfig:
         needs.INVERSE_TIME,
         least=0,
     )
+    milestones: tuple[float, ...] = setting(
+        (0.5, 0.75),
+        "For `step`: the shares of training at which the learning rate drops",
+        needs.STEP_SCHEDULE,
+        above=0,
+        below=1,
+    )
+    gamma: float = setting(
+        0.1,
+        "For `step`: each drop multiplies the learning rate by this",
+        needs.STEP_SCHEDULE,
+        least=0,
+    )
     warmup: float = setting(
         0.0, "Share of the steps in which the learning rate rises linearly", least=0, below=1
     )
@@ -730,6 +791,19 @@ class TrainerConfig:
     precision: Literal["float32", "bfloat16"] = setting(
         "float32", "The precision of matrix products in training"
     )
+    eval_every: Interval = setting(
+        None,
+        "Validate at this interval of updates, or at `log`-spaced ones; by default every epoch",
+        least=1,
+        most=10**9,
+    )
+    snapshot_every: Interval = setting(
+        None,
+        "Keep the weights at this interval of updates, or at `log`-spaced ones",
+        stage=Stage.BOOKKEEPING,
+        least=1,
+        most=10**9,
+    )
     log_every: int | None = setting(
         None,
         "Write a record to `steps.jsonl` at this interval of updates",
@@ -788,6 +862,9 @@ class Config:
     optimizer: OptimizerConfig = OptimizerConfig()
     trainer: TrainerConfig = TrainerConfig()
     sweep: SweepConfig = SweepConfig()
+    options: dict[str, Any] | None = setting(
+        None, "Values for the parameters of your own parts, such as `options.epsilon=0.1`"
+    )
     seed: int = setting(
         0, "Seeds weights, shuffling and dropout", stage=Stage.REPEAT, least=0, traced=True
     )

@@ -13,7 +13,7 @@ from mlpx.config.rules import check_rules
 from mlpx.config.schema import GROUPS, Config, Name
 from mlpx.config.stages import Stage
 from mlpx.errors import UsageError, listed, nearest, quoted
-from mlpx.plugins import FORMS, is_dotted
+from mlpx.plugins import FORMS, is_dotted, metric_name, with_run_options
 
 Section = TypeVar("Section")
 Flat = dict[str, Any]  # By dotted keys.
@@ -25,7 +25,6 @@ BOUNDS = {
     "below": ("below", float.__lt__),
     "most": ("at most", float.__le__),
 }
-OPTIONS = "optimizer.options"
 NOUNS = {
     int: "a whole number",
     float: "a number",
@@ -180,7 +179,7 @@ def find_setting(key: str) -> Setting:
 
 def holder_of(key: str) -> str | None:
     """Return the setting that a key names or lies in, as for model.hidden.0."""
-    holder = ".".join(key.split(".")[:2])
+    holder = ".".join(key.split(".")[: 1 if key.startswith("options.") else 2])
     if key in SETTINGS or holder not in SETTINGS:
         return key if key in SETTINGS else None
     indexed = SETTINGS[holder].takes_list and key[len(holder) + 1 :].isdecimal()
@@ -236,7 +235,9 @@ def to_flat(config: Config) -> Flat:
 def _as_lists(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _as_lists(item) for key, item in value.items()}
-    return list(value) if isinstance(value, tuple) else value
+    if isinstance(value, tuple):
+        return list(map(_as_lists, value))
+    return str(value) if isinstance(value, str) else value
 
 
 def to_tree(config: Config) -> Tree:
@@ -245,11 +246,35 @@ def to_tree(config: Config) -> Tree:
 
 def changed(config: Config, changes: Flat) -> Config:
     """Return a copy with these changes, after checking each one and their combination."""
-    tree = nest({key: find_setting(key).check(value) for key, value in changes.items()})
+    config = _with(config, {key: find_setting(key).check(value) for key, value in changes.items()})
+    following: Flat = {}
+    if config.options or "options" in changes:
+        for key in FORMS:
+            bind = functools.partial(with_run_options, options=config.options)
+            if value := attrgetter(key)(config):
+                following[key] = tuple(map(bind, value)) if type(value) is tuple else bind(value)
+    if config.model.network:
+        following["model.hidden"] = ()
+    if config.task.metrics:
+        following["trainer.monitor"] = metric_name(config.trainer.monitor)
+    check_rules(config := _with(config, following) if following else config)
+    return config
+
+
+def _with(config: Config, values: Flat) -> Config:
+    tree = nest(values)
     for name in tree.keys() & SECTIONS.keys():
         tree[name] = replace(getattr(config, name), **tree[name])
-    check_rules(config := replace(config, **tree))
-    return config
+    return replace(config, **tree)
+
+
+def user_parts(config: Config) -> list[tuple[str, str]]:
+    """Return the key and the dotted path of each of the user's parts, apart from variants' own."""
+    values = ((key, attrgetter(key)(config)) for key in FORMS)
+    names = (
+        (key, n) for key, value in values for n in (value if type(value) is tuple else [value])
+    )
+    return [(key, name) for key, name in names if is_dotted(name)]
 
 
 def user_code(config: Config, keys: Iterable[str] = FORMS) -> list[str]:

@@ -30,6 +30,9 @@ def unused_settings(situation: Situation) -> dict[str, str]:
         for key in typed
         if not _is_off(SETTINGS[key], flat[key])
     }
+    for key in (f"options.{name}" for name in situation.unused_options):
+        if key not in config.inherited:
+            reasons[key] = "no part of yours has a parameter of that name"
     return {key: why for key, why in reasons.items() if why}
 
 

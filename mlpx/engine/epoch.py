@@ -113,7 +113,7 @@ def train_rows(
         if log:
             loss = done.losses.sum() / jnp.maximum(batch.mask.sum(), 1)
             log = log._replace(loss=_with_row(log.loss, loss, batch.position))
-        if average:
+        if optimizer.config.averaging:
             newest = unfrozen(done.weights.params, architecture.model)
             average = optax.incremental_update(newest, average, batch.ema_rate)
         sums = carry.losses + done.losses, carry.metric_terms + done.metric_terms

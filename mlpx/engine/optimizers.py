@@ -10,10 +10,11 @@ import jax
 import optax
 from jaxtyping import Float
 
-from mlpx.config.schema import Config, OptimizerConfig
+from mlpx.config.schema import Config, ModelConfig, OptimizerConfig
 from mlpx.config.settings import untraced
 from mlpx.engine.schedules import Schedule, find_schedule
 from mlpx.errors import UsageError, listed, nearest, quoted
+from mlpx.nn import mup
 from mlpx.nn.backends.flax_state import with_keys, without_keys
 from mlpx.nn.regularisers import INPUT_PARAMS
 from mlpx.nn.weights import Arrays
@@ -41,6 +42,14 @@ def _rmsprop(learning_rate: Scalar, **options: Any) -> optax.GradientTransformat
     return optax.chain(optax.rmsprop(1.0, **options), optax.scale(learning_rate))
 
 
+def _schedule_free(
+    learning_rate: Scalar, b1: float = 0.9, b2: float = 0.999, eps: float = 1e-8
+) -> optax.GradientTransformation:
+    """Adam without momentum. `Optimizer` adds weight decay, and then the averaging by `b1`."""
+    scale = optax.scale_by_rms(b2, eps, eps_in_sqrt=False, bias_correction=True)
+    return optax.chain(scale, optax.scale_by_learning_rate(learning_rate))
+
+
 def _takes_a_rate(name: str, function: object) -> bool:
     if not inspect.isfunction(function) or name.startswith(("_", "scale_by", *NEED_MORE)):
         return False
@@ -51,7 +60,7 @@ ALGORITHMS: dict[str, Algorithm] = {
     name: function
     for name, function in sorted((vars(optax.contrib) | vars(optax)).items())
     if _takes_a_rate(name, function)
-} | {"rmsprop": _rmsprop}
+} | {"rmsprop": _rmsprop, "schedule_free": _schedule_free}
 
 
 class Rates(NamedTuple):
@@ -73,33 +82,55 @@ class Optimizer:
     algorithm: Algorithm
     options: tuple[tuple[str, Any], ...]
     schedule: Schedule
+    model: ModelConfig  # Only what `mup` and `keep_zeros` need.
 
     @classmethod
     def of(cls, config: Config) -> "Optimizer":
         settings = config.optimizer
-        algorithm = find_algorithm(settings.name)
+        algorithm, model = find_algorithm(settings.name), config.model
+        if algorithm is _schedule_free:
+            _check_schedule_free(config)
+        hidden = model.hidden if model.mup_width else ()
         return cls(
             replace(untraced(settings), options=None),
             algorithm,
             tuple((name, _frozen(value)) for name, value in _options(config, algorithm).items()),
             find_schedule(settings.schedule),
+            ModelConfig(hidden, mup_width=model.mup_width, keep_zeros=model.keep_zeros),
         )
 
     @property
     def starts_at_zero(self) -> bool:
         usual = dict(self.options).keys() <= {*ARGUMENTS.values(), "decay", "weight_decay"}
-        return usual and self.config.name in ZERO_STATE
+        return usual and self.config.name in ZERO_STATE and not self.model.keep_zeros
+
+    @property
+    def is_schedule_free(self) -> bool:
+        """Whether it trains at one point, and is evaluated at another."""
+        return self.algorithm is _schedule_free
 
     def transformation(self, rates: Rates) -> optax.GradientTransformation:
         clip, factors = self.config.clip_norm, zip(INPUT_PARAMS, rates.input_factors, strict=True)
         # Weight decay is decoupled, and applies to matrices but not to biases, scales or slopes.
         decay, matrices = -rates.learning_rate * rates.weight_decay, _mask(".kernel", ".embedding")
-        return optax.chain(
+        chain = optax.chain(
             optax.clip_by_global_norm(clip) if clip else optax.identity(),
             self.algorithm(rates.learning_rate, **dict(self.options)),
+            optax.stateless(self._with_mup_rates),
             optax.add_decayed_weights(decay, matrices),
             *(optax.masked(optax.scale(factor), _mask(name)) for name, factor in factors),
         )
+        chain = _keeping_zeros(chain) if self.model.keep_zeros else chain
+        if not self.is_schedule_free:
+            return chain
+        b1 = dict(self.options).get("b1", OptimizerConfig.beta1)
+        return optax.contrib.schedule_free(chain, rates.learning_rate, b1)
+
+    def _with_mup_rates(self, updates: Arrays, _: Any) -> Arrays:
+        if not self.model.mup_width:
+            return updates
+        factor = functools.partial(mup.rate_factor, self.model, self.config.name)
+        return {name: update * factor(name) for name, update in updates.items()}
 
     def init(self, params: Arrays, rates: Rates) -> optax.OptState:
         return without_keys(self.transformation(rates).init(params))
@@ -114,8 +145,36 @@ class Optimizer:
         return optax.apply_updates(params, updates), without_keys(state)
 
 
+def _keeping_zeros(inner: optax.GradientTransformation) -> optax.GradientTransformation:
+    """Mask the gradients and the updates of the layers' matrices wherever they start at zero."""
+
+    def init(params: Arrays) -> dict[str, Any]:
+        matrices = (n for n in params if params[n].ndim > 1 and not n.startswith("inputs."))
+        return {"kept": {name: params[name] != 0 for name in matrices}, "inner": inner.init(params)}
+
+    def update(gradients: Arrays, state: Any, params: Any = None) -> tuple[Arrays, Any]:
+        def masked(arrays: Arrays) -> Arrays:
+            return arrays | {name: arrays[name] * kept for name, kept in state["kept"].items()}
+
+        updates, inner_state = inner.update(masked(gradients), state["inner"], params)
+        return masked(updates), state | {"inner": inner_state}
+
+    return optax.GradientTransformation(init, update)
+
+
+def _check_schedule_free(config: Config) -> None:
+    clashes = {
+        "optimizer.averaging": config.optimizer.averaging,
+        "optimizer.beta1=0": not config.optimizer.beta1,
+        "model.max_norm": config.model.max_norm,
+        "model.non_negative": config.model.non_negative,
+    }
+    for key in filter(clashes.get, clashes):
+        raise UsageError(f"optimizer.name=schedule_free averages its weights, and takes no {key}.")
+
+
 def find_algorithm(name: str) -> Algorithm:
-    if name.startswith(NEED_MORE) and not is_dotted(name):
+    if name.startswith(NEED_MORE) and not is_dotted(name) and name not in ALGORITHMS:
         raise needs_more(name)
     return find_part("optimizer.name", name, ALGORITHMS)
 

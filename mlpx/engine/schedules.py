@@ -18,6 +18,10 @@ SCHEDULES: dict[str, Schedule] = {
     "constant": lambda step, steps, config: jnp.ones_like(step),
     "inverse_time": lambda step, steps, config: 1 / (1 + config.decay * step),
     "cosine": lambda step, steps, config: (1 + jnp.cos(jnp.pi * step / steps)) / 2,
+    "linear": lambda step, steps, config: 1 - step / steps,
+    "step": lambda step, steps, config: (
+        config.gamma ** (step >= jnp.array(config.milestones) * steps).sum(dtype=step.dtype)
+    ),
 }
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int, UInt32
 
 from mlpx.config.schema import Config
+from mlpx.engine.hooks import NO_HOOKS, Hooks
 from mlpx.engine.optimizers import Optimizer, Rates
 from mlpx.nn.architecture import Architecture
 from mlpx.nn.flax_network import initial_weights, weight_shapes
@@ -31,19 +32,23 @@ class Program:
     # Only its loss and metric terms are compiled, so `loss_key` is compared instead.
     task: Task = field(compare=False)
     loss_key: Hashable
-    has_budget: bool  # Whether `max_steps` may end it in the middle of an epoch.
+    hooks: Hooks
+    has_budget: bool  # Whether a call may take only some of an epoch's steps.
     logs: bool  # Whether it logs single steps.
     diagnoses: bool
 
     @classmethod
-    def of(cls, config: Config, architecture: Architecture, task: Task) -> "Program":
+    def of(
+        cls, config: Config, architecture: Architecture, task: Task, hooks: Hooks = NO_HOOKS
+    ) -> "Program":
         trainer = config.trainer
         return cls(
             architecture,
             Optimizer.of(config),
             task,
             task.loss_key,
-            has_budget=bool(trainer.max_steps),
+            hooks,
+            has_budget=bool(trainer.max_steps or trainer.eval_every or trainer.snapshot_every),
             logs=bool(trainer.log_every or trainer.diagnostics),
             diagnoses=trainer.diagnostics,
         )
@@ -54,7 +59,8 @@ class State(NamedTuple):
 
     weights: Weights
     optimizer: Any
-    average: Arrays  # The EMA of the unfrozen parameters. It is empty without optimizer.averaging.
+    # The unfrozen parameters' EMA, or a schedule-free optimizer's average. Otherwise it is empty.
+    average: Arrays
     step: Int[Any, ""]
 
     @property
@@ -133,5 +139,5 @@ _optimizer_state = jax.jit(Optimizer.init, static_argnums=0)
 
 
 def _state(optimizer: Optimizer, weights: Weights, trained: Arrays, optimizer_state: Any) -> State:
-    average = trained if optimizer.config.averaging else {}
+    average = trained if optimizer.config.averaging or optimizer.is_schedule_free else {}
     return State(weights, optimizer_state, average, np.zeros((), np.int32))

@@ -1,10 +1,22 @@
 """One step of training: the loss of a batch, its gradient, and the new weights."""
 
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, Shaped
 
+from mlpx.engine.hooks import (
+    MIXUP,
+    OBJECTIVE,
+    Batch,
+    Hooks,
+    as_floats,
+    random_key,
+    training_network,
+)
 from mlpx.engine.state import Program, Traced
 from mlpx.nn.backends.flax_state import weights_of
 from mlpx.nn.flax_network import flax_network
@@ -44,16 +56,49 @@ def batch_loss(
     input_penalties: Float[Array, "3"],
 ) -> tuple[Float[Array, ""], tuple[Arrays, Float[Array, " batch"], Float[Array, "batch terms"]]]:
     """Return the objective, with the new batch statistics and each row's loss and metric terms."""
-    network = flax_network(program.architecture, Weights(params, batch_stats), training=True)
-    outputs, activations = network.with_activations(batch.numbers, batch.codes, step)
-    weights = step.mask if batch.weights is None else step.mask * batch.weights
-    losses = program.task.loss(outputs, batch.targets) * weights
-    counted = step.mask if batch.sample_weights is None else step.mask * batch.sample_weights
-    metric_terms = program.task.metric_terms(outputs, batch.targets) * counted[:, None]
+    weights, task, objective = Weights(params, batch_stats), program.task, program.hooks.objective
+    network = flax_network(program.architecture, weights, training=True)
+    mixture = _mixture(program.hooks, batch, step)
+    outputs, activations = network.with_activations(mixture[0].numbers, mixture[0].codes, step)
+
+    def loss_and_terms(rows: Examples) -> tuple[Array, Array]:
+        if objective:
+            given = (
+                training_network(program.architecture, weights, step),
+                as_floats(Batch(*rows[:3])),
+            )
+            each = objective(*given, random_key(step.key, OBJECTIVE))
+        else:
+            each = task.loss(outputs, rows.targets)
+        factors, counted = (step.mask if w is None else step.mask * w for w in rows[3:])
+        return each * factors, task.metric_terms(outputs, rows.targets) * counted[:, None]
+
+    losses, metric_terms = (
+        reduce(add, each) for each in zip(*map(loss_and_terms, mixture), strict=True)
+    )
     total = losses.sum() / step.rows
     total += penalty(program.architecture.model, params, activations, step.mask / step.rows)
     total += input_penalty(params, input_penalties)
     return total, (weights_of(network).batch_stats, losses, metric_terms)
+
+
+def _mixture(hooks: Hooks, rows: Examples, step: TrainingStep) -> list[Examples]:
+    """Return the batch to train on. With mixup, it comes once with each mixed row's targets."""
+    rows = Examples(*hooks.transformed(Batch(*rows[:3]), step.key), *rows[3:])
+    if not (hooks.augmentation and (alpha := hooks.augmentation.mixup)):
+        return [rows]
+    share_key, shift_key = jax.random.split(random_key(step.key, MIXUP))
+    share = 0.5 + abs(jax.random.beta(share_key, alpha, alpha) - 0.5)
+    shift = jax.random.randint(shift_key, (), 1, len(step.mask))
+    others = jax.tree.map(lambda column: jnp.roll(column, shift, axis=0), rows)
+    numbers = share * rows.numbers + (1 - share) * others.numbers
+
+    def weighted(each: Examples, factor: Array) -> Examples:
+        weights = (factor if w is None else factor * w for w in each[3:])
+        # Categories cannot be mixed, so they come from the row with the larger share.
+        return Examples(numbers, rows.codes, each.targets, *weights)
+
+    return [weighted(rows, share), weighted(others, 1 - share)]
 
 
 def update(

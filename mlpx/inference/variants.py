@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 # The only user's parts that predictions depend on.
-NETWORK_CODE = ("model.block", "model.activation")
+NETWORK_CODE = ("model.network", "model.block", "model.activation")
 
 ByNetwork = Float[np.ndarray, "networks rows width"]
 

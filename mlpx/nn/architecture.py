@@ -13,6 +13,7 @@ from mlpx.nn.blocks import BLOCKS
 from mlpx.nn.initialisers import Initialiser
 from mlpx.nn.inputs import Widths
 from mlpx.nn.layers import Layers
+from mlpx.nn.mup import check_mup
 from mlpx.nn.network import Network
 from mlpx.nn.numbering import check_freeze
 from mlpx.plugins import find_part
@@ -26,16 +27,20 @@ class Architecture:
     widths: Widths
     output: str
     precision: str
-    block: Any
+    block: Any  # The class of each hidden layer, or else of `model.network`.
     activations: tuple[Any, ...]
 
     @classmethod
     def of(cls, config: Config, widths: Widths, output: str) -> "Architecture":
         model = config.model
         check_freeze(model)
+        check_mup(config)
         names = model.per_layer(model.activation)
         activations = tuple(find_part("model.activation", name, ACTIVATIONS) for name in names)
-        block = find_part("model.block", model.block, BLOCKS)
+        if model.network:
+            block = find_part("model.network", model.network, {})
+        else:
+            block = find_part("model.block", model.block, BLOCKS)
         # Variants with column gates share one compiled program, whatever their column dropout.
         has_column_dropout = bool(model.column_dropout) or model.input_scale == "column"
         compiled = replace(

@@ -8,6 +8,7 @@ from jaxtyping import Float
 from mlpx.nn.activations import Values
 from mlpx.nn.backends.numpy import Module
 from mlpx.nn.layers import Layers
+from mlpx.plugins import layer_argument
 
 Incoming = Float[Any, "batch inputs"]
 Step = Any  # A `TrainingStep` in training, and None in prediction.
@@ -31,7 +32,7 @@ class Residual(Dense):
 
     def __init__(self, inputs: int, width: int, activation: Any, layers: Layers) -> None:
         super().__init__(inputs, width, activation, layers)
-        self.mix = layers.linear(width, width)
+        self.mix = layers.linear(width, width, inner=True)
         self.shortcut = None if inputs == width else layers.linear(inputs, width)
 
     def __call__(self, x: Incoming, step: Step = None) -> Values:
@@ -51,10 +52,11 @@ class Gated(Dense):
 
 
 class UserBlock(Module):
-    """Wraps a user's block, which is an NNX module and so runs only on Flax."""
+    """Wraps a user's block or network, which is an NNX module and so runs only on Flax."""
 
     def __init__(self, make: Callable[..., Any], inputs: int, width: int, layers: Layers) -> None:
-        self.block = make(inputs, width, rngs=layers.rngs)
+        place = {} if layers.model.network else layer_argument(make, layers.number)
+        self.block = make(inputs, width, rngs=layers.rngs, **place)
         self.precision = layers.precision
 
     def __call__(self, x: Incoming, step: Step = None) -> Values:

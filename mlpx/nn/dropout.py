@@ -23,12 +23,15 @@ def fold_in(key: Array, number: Array | int) -> Array:
     return mix(key + mix(jnp.asarray(number, jnp.uint32) + GOLDEN))
 
 
+def random_bits(shape: tuple[int, ...], key: UInt32[Array, ""]) -> UInt32[Array, "batch width"]:
+    row, column = (lax.broadcasted_iota(jnp.uint32, shape, axis) for axis in (0, 1))
+    return mix(((row * np.uint32(shape[1]) + column) * GOLDEN) ^ key)
+
+
 def kept(
     shape: tuple[int, ...], rate: Float[Array, ""], key: UInt32[Array, ""]
 ) -> Bool[Array, "batch width"]:
-    row, column = (lax.broadcasted_iota(jnp.uint32, shape, axis) for axis in (0, 1))
-    bits = mix(((row * np.uint32(shape[1]) + column) * GOLDEN) ^ key)
-    return (bits >> 8).astype(jnp.int32) >= (rate * 2**24).astype(jnp.int32)
+    return (random_bits(shape, key) >> 8).astype(jnp.int32) >= (rate * 2**24).astype(jnp.int32)
 
 
 def dropout(

@@ -8,10 +8,11 @@ import numpy as np
 from jaxtyping import Float
 
 # The variance of a weight, given its layer's fan-in and fan-out.
-VARIANCES: dict[str, Callable[[int, int], float]] = {
+VARIANCES: dict[str, Callable[[float, float], float]] = {
     "glorot": lambda fan_in, fan_out: 2 / (fan_in + fan_out),
     "he": lambda fan_in, _: 2 / fan_in,
     "lecun": lambda fan_in, _: 1 / fan_in,
+    "orthogonal": lambda fan_in, fan_out: 1 / max(fan_in, fan_out),
 }
 
 
@@ -35,13 +36,28 @@ class Initialiser:
         return self.array(shape, lambda _: value)
 
     def named(
-        self, name: str, shape: tuple[int, ...], fans: tuple[int, int], stddev: float = 1
+        self,
+        name: str,
+        shape: tuple[int, ...],
+        fans: tuple[float, float],
+        stddev: float = 1,
+        gain: float = 1,
     ) -> Any:
         if name in ("zeros", "prior"):
             return self.constant(shape, 0)
         family, _, distribution = name.partition("_")
         if family in VARIANCES:
             stddev = VARIANCES[family](*fans) ** 0.5
+        stddev *= gain
+        if family == "orthogonal":
+            return self.array(shape, lambda g: _orthogonal(g, shape) * stddev * max(shape) ** 0.5)
         if distribution == "uniform":
             return self.array(shape, lambda g: g.uniform(-1, 1, shape) * stddev * 3**0.5)
         return self.array(shape, lambda g: g.normal(0, stddev, shape))
+
+
+def _orthogonal(generator: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """Draw a matrix with orthonormal columns or, if it is wide, rows."""
+    q, r = np.linalg.qr(generator.normal(size=(max(shape), min(shape))))
+    q *= np.sign(r.diagonal())[None]  # This makes the draw uniform.
+    return q if q.shape == shape else q.T

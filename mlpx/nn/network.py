@@ -1,6 +1,7 @@
 """The multilayer perceptron: the one forward pass, which trains, predicts and exports."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -24,13 +25,18 @@ class Network(Module):
     ) -> None:
         xp, sizes = self.xp, [widths.joined(layers.model), *layers.model.hidden]
         self.inputs = xp.bind(Inputs)(widths, layers)
+        *hidden, last = (replace(layers, number=n) for n in range(1, len(sizes) + 1))
         self.hidden = xp.module_list(
-            xp.bind(block)(*fans, activation, layers)
+            xp.bind(block)(*fans, activation, layer)
             if block in BLOCKS.values()
-            else xp.bind(UserBlock)(block, *fans, layers)
-            for fans, activation in zip(pairwise(sizes), activations, strict=True)
+            else xp.bind(UserBlock)(block, *fans, layer)
+            for fans, activation, layer in zip(pairwise(sizes), activations, hidden, strict=True)
         )
-        self.output, self.output_name = layers.linear(sizes[-1], widths.outputs, last=True), output
+        if layers.model.network:  # `block` is the user's whole network.
+            self.output = xp.bind(UserBlock)(block, sizes[-1], widths.outputs, last)
+        else:
+            self.output = last.linear(sizes[-1], widths.outputs)
+        self.output_name = output
         self.has_dropout = tuple(map(bool, layers.model.dropout_rates))
 
     def __call__(self, numbers: Numbers, codes: Codes | None = None) -> Outputs:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mlpx.data.encoder.arrays import image_shape
 from mlpx.data.rows import Rows
 from mlpx.data.store import Store
 from mlpx.data.text.fit import with_held_out_scores
@@ -11,7 +12,6 @@ from mlpx.errors import UsageError, listed
 from mlpx.inference.partial_dependence import Curve, leading_curves
 from mlpx.inference.predictor import Predictor
 from mlpx.records import TargetRecord
-from mlpx.report.images import image_shape
 from mlpx.runs.run import HeldOut, Run
 from mlpx.tasks.label_predictions import LabelPredictions
 from mlpx.tasks.metrics import Predictions, score
@@ -47,7 +47,7 @@ class Insights:
 def insights(run: Run, trust_code: bool = False) -> Insights:
     record = run.record
     try:
-        held, shape = run.held_out(), image_shape(record)
+        held, shape = run.held_out(), image_shape(record["data"]["shape"])
         if held is None or not (record["columns"] or shape):
             return Insights()
         rows = run.load_trusted_data(trust_code).rows_of(held.part)

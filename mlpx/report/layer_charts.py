@@ -10,10 +10,10 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from mlpx.data.encoder.arrays import image_shape
 from mlpx.errors import counted
 from mlpx.records import LogRecord
 from mlpx.report.charts import BLUE, chart, label, log_scale
-from mlpx.report.images import image_shape
 from mlpx.report.insights import Insights
 from mlpx.report.sections import Section
 from mlpx.runs import files
@@ -97,7 +97,7 @@ def _finish(axes: Axes, values: np.ndarray, name: str) -> None:
 
 def _weight_sections(run: Run) -> list[Section]:
     record = run.record
-    shape, arrays = image_shape(record), {}
+    shape, arrays = image_shape(record["data"]["shape"]), {}
     # A run may have no weights yet, or they may have been deleted.
     with suppress(files.DamagedError):
         arrays = run.weights if shape else {}

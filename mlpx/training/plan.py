@@ -7,6 +7,7 @@ from mlpx.config.schema import Config, TrainerConfig
 from mlpx.config.variants import variant_configs
 from mlpx.engine.devices import Devices, find_devices
 from mlpx.engine.feed import epoch_steps
+from mlpx.engine.hooks import Hooks
 from mlpx.engine.state import Program
 from mlpx.errors import UsageError
 from mlpx.nn.architecture import architecture_of
@@ -45,6 +46,8 @@ def plan(
 
 
 def _variants(config: Config, data: TrainingData, names: Collection[str] | None) -> list[Variant]:
+    hooks = Hooks.of(config, data.encoder)
+
     def variant(name: str, variant_config: Config, without: tuple[str, ...] = ()) -> Variant:
         architecture = architecture_of(
             variant_config, data.encoder, data.task.width, data.task.output, without
@@ -53,7 +56,7 @@ def _variants(config: Config, data: TrainingData, names: Collection[str] | None)
         return Variant(
             name,
             variant_config,
-            Program.of(variant_config, architecture, data.task),
+            Program.of(variant_config, architecture, data.task, hooks),
             networks,
             without,
         )

@@ -4,9 +4,12 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from mlpx.config.needs import Command, Situation
+from mlpx.config.schema import Config
+from mlpx.config.settings import user_parts
 from mlpx.config.unused import refuse_unused, unused_settings
 from mlpx.data.encoder.tables import TableEncoder
 from mlpx.engine.optimizers import unused_optimizer_settings
+from mlpx.plugins import WithOptions, find_part
 from mlpx.training.experiment import Experiment
 
 
@@ -46,4 +49,11 @@ def situations(experiment: Experiment, command: Command) -> Iterator[Situation]:
             draws_weights=not data.keeps_head,
             steps=experiment.scheduled_steps(experiment.plan, position),
             not_taken=of_task | dict.fromkeys(unused_optimizer_settings(optimizer), optimizer.name),
+            unused_options=_unused_options(variant.config),
         )
+
+
+def _unused_options(config: Config) -> list[str]:
+    parts = (find_part(key, name, {}) for key, name in user_parts(config) if config.options)
+    taken = {name for part in parts if isinstance(part, WithOptions) for name in part.keywords}
+    return [name for name in config.options or () if name not in taken]

@@ -132,7 +132,15 @@ class Composer:
         earlier = set(self.base.typed if self.base else ())
         config = build(flat, choices, sorted(earlier | (values.keys() & SETTINGS.keys())))
         variant_configs(config)  # This raises an error for an invalid variant.
-        return replace(config, inherited=tuple(earlier - values.keys() - self.in_base))
+        inherited = earlier - values.keys() - self.in_base
+        if self.base or config.model.init_from:  # The part that took an option may be gone.
+            options = {f"options.{name}" for name in config.options or ()}
+            inherited |= (
+                options
+                - overrides.keys()
+                - {f"options.{n}" for n in overrides.get("options") or ()}
+            )
+        return replace(config, inherited=tuple(inherited))
 
     def composed(self, overrides: Flat) -> Composed:
         """Compose the groups. If no dataset or model is chosen, the data implies them."""
@@ -159,6 +167,10 @@ class Composer:
             implied["dataset"] = earlier.dataset.name
         composed = self.groups.compose(picked, implied)
         taken = with_variant_training(escaped(taken), composed.settings)
+        if earlier.options:
+            taken["options"] = merged(
+                escaped(earlier.options), composed.settings.get("options", {})
+            )
         return replace(composed, settings=composed.settings | taken)
 
     def hydra_settings(self, overrides: Flat | None = None) -> DictConfig:

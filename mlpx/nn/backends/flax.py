@@ -64,6 +64,8 @@ class FlaxBackend(Backend):
 
     def norm(self, kind: str, width: int) -> Any:
         shared: dict[str, Any] = {"epsilon": NORM_EPSILON, "rngs": NO_KEYS}
+        if kind == "rms":
+            return nnx.RMSNorm(width, **shared)
         if kind == "layer":
             return nnx.LayerNorm(width, use_fast_variance=False, **shared)
         return nnx.BatchNorm(width, use_running_average=True, momentum=NORM_MOMENTUM, **shared)

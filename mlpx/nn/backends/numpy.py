@@ -143,18 +143,19 @@ class Linear(Module):
 
 
 class Norm(Module):
-    """Layer norm, or batch norm by its running statistics."""
+    """Layer norm, RMS norm, or batch norm by its running statistics."""
 
     def __init__(self, kind: str, shape: tuple[int]) -> None:
-        self.scale = self.bias = Slot("params", shape)
+        self.scale = Slot("params", shape)
+        self.bias = None if kind == "rms" else self.scale
         self.mean = self.var = Slot("batch_stats", shape) if kind == "batch" else None
 
     def __call__(self: Any, x: Any) -> Any:
         if self.mean is not None:
             return (x - self.mean) * (self.scale / np.sqrt(self.var + NORM_EPSILON)) + self.bias
-        x = x - x.mean(-1, keepdims=True)
-        deviation = self.xp.sqrt((x**2).mean(-1, keepdims=True) + NORM_EPSILON)
-        return x / deviation * self.scale + self.bias
+        x = x if self.bias is None else x - x.mean(-1, keepdims=True)
+        x = x / self.xp.sqrt((x**2).mean(-1, keepdims=True) + NORM_EPSILON) * self.scale
+        return x if self.bias is None else x + self.bias
 
 
 def slots(module: Any, path: str = "") -> Iterator[tuple[str, Module, str]]:
