@@ -1,14 +1,16 @@
 """The Python API for training. It matches the command line, but changes no process-wide state."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
+from mlpx.compare.candidates import runs_in
 from mlpx.compare.formats import as_json
 from mlpx.compare.ranking import Ranking
 from mlpx.compare.run_finder import run_finder
 from mlpx.config.hydra.compose import Composer, parse_values
+from mlpx.config.hydra.from_python import as_arguments
 from mlpx.config.hydra.groups import hydra_restored
 from mlpx.config.hydra.jobs import Jobs, output_folder
 from mlpx.config.hydra.overrides import is_for_hydra
@@ -32,6 +34,8 @@ from mlpx.training.record import check_finished
 from mlpx.training.resume import resumed_config
 from mlpx.training.watch import watch_run
 
+Override = str | Mapping[str, Any]
+
 
 class SweepResult:
     """A finished sweep. `path` is its folder, and `ranking` what `mlpx compare --json` prints."""
@@ -46,9 +50,17 @@ class SweepResult:
     def best(self) -> Model:
         return load(self.path, trust_code=self._trust_code)
 
+    @property
+    def runs(self) -> list[Model]:
+        """The trials that have finished, in the order of the sweep."""
+        finished = (
+            run for run in runs_in(SweepFolder(self.path)) if run.status in ("finished", "pruned")
+        )
+        return [Model(RunFolder(run.path), self._trust_code) for run in finished]
 
-def train(*overrides: str, data: Any = None, trust_code: bool = False) -> Model:
-    """Train as `mlpx train` does, with one string for each override.
+
+def train(*overrides: Override, data: Any = None, trust_code: bool = False) -> Model:
+    """Train as `mlpx train` does, with a string for each override, or a dict of several.
 
     `data` replaces `dataset.path`. It is a data frame, a pair `(x, y)` of features and targets, or
     a path. Frames and pairs are saved in the cache folder, so that the run can be resumed and
@@ -64,7 +76,7 @@ def train(*overrides: str, data: Any = None, trust_code: bool = False) -> Model:
 
 
 def sweep(
-    *overrides: str, data: Any = None, metric: str | None = None, trust_code: bool = False
+    *overrides: Override, data: Any = None, metric: str | None = None, trust_code: bool = False
 ) -> SweepResult:
     """Train every combination of the overrides' values, as `mlpx train -m` does."""
     with _composed(overrides, data, "sweep", trust_code) as (composer, path):
@@ -72,11 +84,12 @@ def sweep(
         return SweepResult(grid, run_grid(grid, composer), True)
 
 
-def resume(run: str | Path, *overrides: str, trust_code: bool = False) -> Model | SweepResult:
+def resume(run: str | Path, *overrides: Override, trust_code: bool = False) -> Model | SweepResult:
     """Continue a run, a sweep or a search, as `mlpx resume` does."""
-    folder, hydra = find_folder(run), [each for each in overrides if is_for_hydra(each)]
+    arguments = as_arguments(overrides)
+    folder, hydra = find_folder(run), [each for each in arguments if is_for_hydra(each)]
     with hydra_restored():
-        ours = [each for each in overrides if each not in hydra or isinstance(folder, RunFolder)]
+        ours = [each for each in arguments if each not in hydra or isinstance(folder, RunFolder)]
         changes = parse_values(ours, Stage.RESUMABLE, "resume")
         if isinstance(folder, SweepFolder):
             opened = Sweep.open(folder.path)
@@ -97,11 +110,13 @@ def _finished(folder: RunFolder, record: RunRecord, trust_code: bool) -> Model:
 
 @contextmanager
 def _composed(
-    overrides: Sequence[str], data: Any, command: Literal["run", "sweep"], trust_code: bool
+    given_overrides: Sequence[Override],
+    data: Any,
+    command: Literal["run", "sweep"],
+    trust_code: bool,
 ) -> Iterator[tuple[Composer, Path]]:
     """Compose the overrides and the data, and yield the composer with an unused output folder."""
-    if not all(isinstance(each, str) for each in overrides):
-        raise UsageError('give a string for each override, and the data by name: "a=b", data=...')
+    overrides = as_arguments(given_overrides, sweep=command == "sweep")
     if data is not None and any(each.startswith("dataset.path=") for each in overrides):
         raise UsageError("give either data or dataset.path, not both.")
     given: Any = None

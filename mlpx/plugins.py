@@ -92,9 +92,9 @@ def dotted_path(part: Callable[..., Any]) -> str:
 def option_names(key: str, part: Any) -> list[str]:
     """Return the parameters of a user's part beyond those of its form."""
     form = FORMS[key].partition("(")[2].rstrip(")")
-    filled = len(form.partition("*")[0].replace(",", " ").split()) + inspect.isclass(part)
+    filled = len(form.partition("*")[0].replace(",", " ").split())
     try:
-        parameters = inspect.signature(part.__init__ if inspect.isclass(part) else part).parameters
+        parameters = _signature(part).parameters
     except ValueError:
         return []
     return [
@@ -107,8 +107,7 @@ def option_names(key: str, part: Any) -> list[str]:
 
 def layer_argument(block: Any, number: int) -> dict[str, int]:
     """Return the keyword that tells a user's block its place, if it takes one."""
-    takes = option_names("model.block", block.func if type(block) is WithOptions else block)
-    return {"layer": number} if "layer" in takes else {}
+    return {"layer": number} if "layer" in option_names("model.block", block) else {}
 
 
 def find_part(key: str, name: str, registry: Mapping[str, Any]) -> Any:
@@ -140,7 +139,7 @@ def check_trust(folder: Path, code: Iterable[str], trusted: bool) -> None:
 def call_part(key: str, name: str, part: Callable[..., Any], /, *given: Any, **named: Any) -> Any:
     """Call the user's part, having checked that it takes these arguments."""
     try:
-        inspect.signature(part).bind(*given, **named)
+        _signature(part).bind(*given, **named)
     except TypeError as error:
         raise wrong_form(key, name, str(error)) from None
     except ValueError:
@@ -172,6 +171,15 @@ def running(key: str, name: str) -> Iterator[None]:
         raise RunError(f"{key}={name} failed.", *"".join(trace.format()).splitlines()) from error
     finally:
         sys.path.remove(folder)
+
+
+def _signature(part: Any) -> inspect.Signature:
+    """Return a part's signature. Flax's metaclass hides that of a module's constructor."""
+    if isinstance(part, WithOptions) and inspect.isclass(part.func):
+        return inspect.signature(functools.partial(part.func.__init__, None, **part.keywords))
+    return inspect.signature(
+        functools.partial(part.__init__, None) if inspect.isclass(part) else part
+    )
 
 
 def _imported(key: str, path: str) -> Callable[..., Any]:

@@ -1,5 +1,6 @@
 """The shapes of result.json and sweep.json. docs/run-folder.md says what their keys mean."""
 
+import math
 from typing import Any, Literal, NotRequired, TypedDict
 
 from mlpx.config.guess import GuessRecord
@@ -81,6 +82,9 @@ class Plan(TypedDict):
     block_batches: int | None  # Set when the rows do not all fit on the device.
     patience_from: int  # The epoch at which a run that had stopped early was extended.
     max_steps: NotRequired[int | None]
+    # Only a run with `trainer.eval_every` has these two.
+    epoch_steps: NotRequired[int]
+    evaluations: NotRequired[int]
 
 
 class GitRecord(TypedDict):
@@ -107,11 +111,15 @@ class RunRecord(Record):
     epochs: int
     steps: NotRequired[int]  # The most updates that any network took.
     best_epoch: int | None
+    best_step: NotRequired[int]  # Only with `trainer.eval_every`.
+    # What these weights are, if training did not choose them: a snapshot, or an edit.
+    weights: NotRequired[str]
     ended_by: Ending | None
     seconds: float
     rows: dict[str, int]
     learnt_rows: int
     columns: dict[str, str]
+    train: NotRequired[Scores]
     validation: Scores
     test: Scores
     interval: dict[str, list[float]]
@@ -180,3 +188,26 @@ class SweepRecord(Record):
 def trial_settings(sweep: SweepRecord, number: int) -> Flat:
     changes = sweep["trials"][number]["changes"] | sweep.get("changes", {})
     return flatten(sweep["config"]) | changes
+
+
+def epoch_at(plan: Plan, step: int, evaluations: int) -> int:
+    """Return the epoch of a step. Unless a run goes by steps, each evaluation ends one."""
+    return math.ceil(step / plan["epoch_steps"]) if "epoch_steps" in plan else evaluations
+
+
+def position_of(line: LogRecord, plan: Plan) -> tuple[int, int]:
+    """Return how far a line of metrics.jsonl is, and the planned end, in epochs or steps."""
+    if "epoch_steps" not in plan:
+        return line["epoch"], plan["epochs"]
+    steps = plan["epochs"] * plan["epoch_steps"]
+    return line["step"], min(plan.get("max_steps") or steps, steps)
+
+
+def is_saved(line: LogRecord, record: RunRecord) -> bool:
+    """Return whether a line of a log is from before the run's checkpoint."""
+    steps = record.get("steps", math.inf)
+    return (
+        bool(record["epochs"])
+        and line["epoch"] <= record["epochs"]
+        and line.get("step", 0) <= steps
+    )

@@ -23,6 +23,7 @@ CONFIGURATION = ROOT / "docs/configuration.md"
 MARK = "from mlpx/config/schema.py. -->\n"
 NAMES = {
     "dataset.loader": "a dotted path",
+    **dict.fromkeys(("dataset.transform", "task.objective", "model.network"), "a dotted path"),
     "task.name": listed(["auto", *TASKS]),
     "task.output": listed(OUTPUTS),
     "task.loss": listed(
@@ -32,7 +33,7 @@ NAMES = {
     "model.activation": listed([*ACTIVATIONS, "a dotted path"]),
     "optimizer.name": "[its name](training.md#optimizers), or a dotted path",
     "optimizer.schedule": listed([*SCHEDULES, "a dotted path"]),
-    "trainer.monitor": listed(["loss", *METRICS]),
+    "trainer.monitor": listed(["loss", *METRICS, "one of `task.metrics`"], 30),
 }
 
 

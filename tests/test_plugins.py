@@ -161,7 +161,7 @@ def test_a_sweeps_stored_hydra_overrides_need_trust():
         ("optimizer.options={b3:1}", 'no option "b3"'),
         ("optimizer.options={b1:high}", "cannot run with these options"),
         ("optimizer.schedule=my.snake", "too many positional arguments"),
-        ("task.loss=my.mean", "must give the shape (3,), not ()"),
+        ("task.loss=my.mean", "must give the shape (5,), not ()"),
         ("task.loss=mae", "The built-in ones: cross_entropy"),
         ("dataset.loader=my.snake", "loader()"),
     ],

@@ -63,10 +63,11 @@ def main(arguments: Sequence[str]) -> None:
             + for_shell(options.overrides[0]),
         )
     metrics = [Requirement.parse(text).metric for text in options.require]
+    record = folder.record()
     for metric in metrics:
-        TASKS[folder.record()["task"]].check_metric(metric)
+        TASKS[record["task"]].check_metric(metric, record["config"]["task"].get("metrics", ()))
     set_up_jax()
-    MainProcess().will_use([folder.record()["config"]["trainer"]["device"]])
+    MainProcess().will_use([record["config"]["trainer"]["device"]])
     from mlpx.inference.evaluate import evaluate
     from mlpx.inference.predictor import Predictor
 

@@ -5,6 +5,7 @@ examples:
   mlpx report latest 'task.costs={Yes:5,No:1}' -o costs.html
   mlpx report outputs/my_sweep -o sweep.html
   mlpx report outputs/my_sweep -o curves.pdf --where optimizer=adam,lion
+  mlpx report latest -o curves.pdf --x step --log xy
 """
 
 from argparse import Namespace
@@ -41,6 +42,8 @@ def main(arguments: Sequence[str]) -> None:
         metavar="OUT",
         help="a page (.html) or the curves (.svg, .pdf); by default report.html in the folder",
     )
+    parser.add_argument("--x", choices=("epoch", "step"), help="what a figure's curves go by")
+    parser.add_argument("--log", choices=("x", "y", "xy", "none"), help="its logarithmic axes")
     options = parser.read(arguments)
 
     from mlpx.console import print_result
@@ -53,6 +56,8 @@ def main(arguments: Sequence[str]) -> None:
         raise UsageError(f"the output's name must end in .html, .svg or .pdf, unlike {path}.")
     if options.where and isinstance(folder, RunFolder):
         raise UsageError(f"--where chooses among a sweep's trials, and {folder.path} is one run.")
+    if (options.x or options.log) and file_type in PAGES:
+        raise UsageError("--x and --log are for a figure.", "Add -o curves.pdf")
     check_output(path, folder)
     if not options.output and path.is_symlink():
         folder.check_no_links()
@@ -85,7 +90,7 @@ def _page(folder: "RunFolder | SweepFolder", options: Namespace, changes: Flat |
     from mlpx.runs.run import Run
 
     run = Run.open(folder, changes)
-    if run.record["columns"]:  # Only a table's page runs the model.
+    if run.record["columns"] or options.trust_code:  # No other page needs JAX.
         set_up_jax()
     return run_page(run, insights(run, options.trust_code)).encode(errors="replace")
 
@@ -94,15 +99,18 @@ def _figure(folder: "RunFolder | SweepFolder", options: Namespace, file_type: st
     from mlpx.compare.ranking import rank_sweep
     from mlpx.compare.table import tables
     from mlpx.report.charts import rendered
-    from mlpx.report.curves import has_curves, run_curves, sweep_curves
+    from mlpx.report.curves import Scales, has_curves, run_curves, sweep_curves
     from mlpx.runs.folder import RunFolder
 
+    scales = Scales(options.x, *(options.log and axis in options.log for axis in "xy"))
     no_curves = UsageError(f"{folder.path} has no curves, as no epoch has ended there.")
     if isinstance(folder, RunFolder):
         record, history = folder.record(), folder.history()
         if not history:
             raise no_curves
-        return rendered(lambda figure: run_curves(figure, record, history), file_type, paper=True)
+        return rendered(
+            lambda figure: run_curves(figure, record, history, scales), file_type, paper=True
+        )
     drawn = list(filter(has_curves, tables(rank_sweep(folder, options.where))))
     if not drawn:
         raise no_curves
@@ -111,4 +119,4 @@ def _figure(folder: "RunFolder | SweepFolder", options: Namespace, file_type: st
             f"{folder.path} spans {len(drawn)} data sets or splits; a figure holds {MAX_TABLES}.",
             "Choose some with --where, or write a page.",
         )
-    return rendered(lambda figure: sweep_curves(figure, drawn), file_type, paper=True)
+    return rendered(lambda figure: sweep_curves(figure, drawn, scales), file_type, paper=True)

@@ -13,6 +13,7 @@ CURVE_WIDTH = 48
 
 def loss_curves(history: Sequence[LogRecord]) -> list[str]:
     """Draw a sparkline for each loss, on one scale, which is logarithmic unless it reaches 0."""
+    history = [line for line in history if line["epoch"]]  # Step 0 has no training loss.
     step = math.ceil(len(history) / CURVE_WIDTH) or 1
     curves = {name: [line[name] for line in history] for name in ("train_loss", "validation_loss")}
     curves = {

@@ -44,7 +44,7 @@ class Entry:
         config = record["config"]
         damage = None if folder.best.exists() else folder.damage()
         given = DEFAULTS | flatten(config), config["choices"], config["typed"]
-        return cls(folder.path, *given, record, damage, sweep, folder.number)
+        return cls(Path(folder.name), *given, record, damage, sweep, folder.number)
 
     @property
     def name(self) -> str:

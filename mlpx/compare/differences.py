@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from mlpx.compare.candidates import Candidate
-from mlpx.config.settings import Flat, flatten, holder_of, keys_of
+from mlpx.config.settings import BY_ENTRY, Flat, flatten, holder_of, keys_of
 from mlpx.config.stages import Stage
 
 MODEL_GROUPS = ("experiment", "model", "optimizer")
 VARIANTS_KEY = "model.kinds"
-MAPPINGS = ("options", "dataset.augment")  # Each of their entries is shown as a setting.
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def find_differences(candidates: Sequence[Candidate], *, same_data: bool = True)
     typed = {key for run in firsts for key in run.typed}
 
     def is_typed(key: str) -> bool:
-        return key in typed or holder_of(key) in typed.intersection(MAPPINGS)
+        return key in typed or holder_of(key) in typed.intersection(BY_ENTRY)
 
     followers = {key: _leaders(key, groups, values) for key in keys if not is_typed(key)}
     return Differences(values, groups, {key: found for key, found in followers.items() if found})
@@ -78,11 +77,11 @@ def _with_variants_flattened(settings: Flat) -> Flat:
         for n, tree in variants.items()
         for key, v in flatten(tree).items()
     }
-    entries = {f"{key}.{n}": v for key in MAPPINGS for n, v in (settings[key] or {}).items()}
+    entries = {f"{key}.{n}": v for key in BY_ENTRY for n, v in (settings[key] or {}).items()}
     return (
         settings
         | {VARIANTS_KEY: list(variants) or None}
-        | dict.fromkeys(MAPPINGS)
+        | dict.fromkeys(BY_ENTRY)
         | changed
         | entries
     )

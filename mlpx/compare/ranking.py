@@ -14,6 +14,7 @@ from mlpx.config.settings import Flat, keys_of
 from mlpx.config.stages import Stage
 from mlpx.console import typed
 from mlpx.errors import UsageError, listed
+from mlpx.plugins import metric_name
 from mlpx.records import HELD_OUT, RunRecord
 from mlpx.runs.find import find_folder
 from mlpx.runs.folder import RunFolder, SweepFolder
@@ -53,11 +54,12 @@ def rank(runs: Iterable[Entry], metric: str | None = None) -> list[Ranking]:
         scheme = _scheme(run.settings)
         same = repr([value for key, value in run.settings.items() if key not in SHARED])
         tables.setdefault((data, scheme), {}).setdefault(same, Candidate()).add(run)
+    metric = metric and metric_name(metric)
     rankings = [_ranked(list(table.values()), metric) for table in tables.values()]
     if metric and all(ranking.metric != metric for ranking in rankings):
-        check_metric(metric)
+        check_metric(metric, own := _own_metrics(runs))
         for record in filter(None, (ranking.record for ranking in rankings)):
-            TASKS[record["task"]].check_metric(metric)
+            TASKS[record["task"]].check_metric(metric, own)
     scores = [run.record["validation"] for run in runs if run.record and run.record["validation"]]
     if metric and scores and all(metric not in each for each in scores):
         raise UsageError(f"no run has a validation {metric}. They have: {listed(scores[0])}")
@@ -144,12 +146,17 @@ def _data_seen(run: Entry, record: RunRecord) -> str:
     return repr([rows, settings["dataset.sheet"], *held, target["names"], positive, goal])
 
 
+def _own_metrics(runs: Iterable[Entry]) -> list[str]:
+    return list(dict.fromkeys(name for run in runs for name in run.settings["task.metrics"]))
+
+
 def _ranked(candidates: list[Candidate], metric: str | None) -> Ranking:
     record = next(
         (run.record for candidate in candidates for run in candidate.runs if run.record), None
     )
     task = TASKS[record["task"] if record else "multiclass"]
-    chosen = metric if metric and task.has_metric(metric) else task.ranking_metric
+    own = _own_metrics(run for candidate in candidates for run in candidate.runs)
+    chosen = metric if metric and task.has_metric(metric, own) else task.ranking_metric
 
     def order(candidate: Candidate) -> tuple[bool, bool, float]:
         score = as_loss(chosen, candidate.score("validation", chosen)[0])

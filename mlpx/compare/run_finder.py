@@ -17,7 +17,7 @@ def run_finder() -> FindRun:
 
         try:
             run = named_run(name)
-            return run.path.absolute(), run.trained_config()
+            return Path(run.name).absolute(), run.trained_config()
         except UsageError as error:
             raise UsageError(*f"model.init_from: {error}".split("\n")) from None
 

@@ -25,6 +25,7 @@ BOUNDS = {
     "below": ("below", float.__lt__),
     "most": ("at most", float.__le__),
 }
+BY_ENTRY = ("options", "dataset.augment")  # Each of their entries is like a setting.
 NOUNS = {
     int: "a whole number",
     float: "a number",
@@ -49,6 +50,10 @@ class Setting:
     @property
     def takes_list(self) -> bool:
         return any(get_origin(form) is tuple for form in self.forms)
+
+    @property
+    def takes_only_lists(self) -> bool:
+        return all(get_origin(form) is tuple for form in self.forms)
 
     @property
     def takes_mapping(self) -> bool:

@@ -1,4 +1,4 @@
-"""The built-in datasets: bundled, downloaded or random."""
+"""The built-in datasets: bundled, downloaded or generated."""
 
 import gzip
 import hashlib
@@ -69,18 +69,42 @@ def _checksum(file: Path) -> str | None:
         return None
 
 
-def random_arrays(settings: DatasetConfig) -> dict[str, Pair]:
-    """Draw uniform features. Learnable targets are a fixed random function of them."""
-    rows, outputs = settings.rows + settings.test_rows, max(settings.classes, 1)
-    if (size := 8 * rows * (settings.features + outputs)) > memory_bytes() / 3:
+def generated_arrays(settings: DatasetConfig) -> dict[str, Pair]:
+    rows, columns = settings.rows + settings.test_rows, settings.features + max(settings.classes, 1)
+    if (size := 8 * rows * columns) > memory_bytes() / 3:
         raise UsageError(f"{rows:,} random rows take {size / 2**30:,.1f} GiB, too much for memory.")
-    generator = np.random.default_rng(settings.split_seed)
+    x, y = GENERATORS[settings.name](settings, rows)
+    parts: dict[str, Pair] = {"train": (x[: settings.rows], y[: settings.rows])}
+    return parts | (
+        {"test": (x[settings.rows :], y[settings.rows :])} if settings.test_rows else {}
+    )
+
+
+def _random(settings: DatasetConfig, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Draw uniform features. Learnable targets are a fixed random function of them."""
+    generator, outputs = np.random.default_rng(settings.split_seed), max(settings.classes, 1)
     directions = generator.normal(size=(settings.features, outputs))
     directions *= 12**0.5 / np.linalg.norm(directions, axis=0)  # Gives each score variance 1.
     x, noise = generator.random((rows, settings.features)), generator.normal(size=(rows, outputs))
     scores = (x - 0.5) @ directions if settings.labels == "learnable" else noise
     y = scores.argmax(1) if settings.classes else (scores + np.sin(scores) / 2 + noise / 10)[:, 0]
-    parts: dict[str, Pair] = {"train": (x[: settings.rows], y[: settings.rows])}
-    return parts | (
-        {"test": (x[settings.rows :], y[settings.rows :])} if settings.test_rows else {}
-    )
+    return x, y
+
+
+def _xor(settings: DatasetConfig, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Draw a cluster at each corner of the unit square. The class is the corner's exclusive or."""
+    corners = np.arange(rows)[:, None] // [[1, 2]] % 2
+    return np.random.default_rng(0).normal(corners, 0.12), corners.sum(1) % 2
+
+
+def _spirals(settings: DatasetConfig, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Draw two interleaved spirals of two turns each."""
+    generator, y = np.random.default_rng(0), np.arange(rows) % 2
+    radius = generator.uniform(0.01, 1, rows) ** 0.5
+    angle = np.pi * (4 * radius + y)
+    return generator.normal(
+        np.column_stack([radius * np.cos(angle), radius * np.sin(angle)]), 0.035
+    ), y
+
+
+GENERATORS = {"random": _random, "xor": _xor, "spirals": _spirals}

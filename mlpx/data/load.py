@@ -13,7 +13,7 @@ from mlpx.config.schema import Config, DatasetConfig
 from mlpx.config.settings import SETTINGS, to_flat, values_of
 from mlpx.config.stages import Stage
 from mlpx.data.arrays import array_rows, array_spellings
-from mlpx.data.builtin import builtin_path, random_arrays
+from mlpx.data.builtin import GENERATORS, builtin_path, generated_arrays
 from mlpx.data.dataset import Dataset
 from mlpx.data.rows import TargetType
 from mlpx.data.schema import Schema
@@ -90,8 +90,8 @@ def _origin(settings: DatasetConfig) -> "Origin":
         path = data
     elif settings.path:
         path = user_path(settings.path)
-    elif settings.name == "random":
-        return random_arrays(settings)
+    elif settings.name in GENERATORS:
+        return generated_arrays(settings)
     else:
         path = builtin_path(settings.name)
     check_exists(path)
@@ -120,23 +120,28 @@ def _array_dataset(
 ) -> Dataset:
 
     parts = parts | {part: held_out_pair(path, part) for part, path in extra.items()}
+    if unlabelled := target_type == "none":
+        parts = {part: (pair[0], None) for part, pair in parts.items()}
     x, y = parts.get("train", (None, None))
-    if x is None or y is None or any(pair[1] is None for pair in parts.values()):
+    if x is None or not (unlabelled or all(pair[1] is not None for pair in parts.values())):
         raise UsageError(f"{name} must hold training rows, and a y for each x.")
     if settings.folds and "validation" in parts:
         raise UsageError(f"dataset.folds makes its own validation rows, and {name} has some.")
-    unasked = target_type == "auto" and is_multi_hot(y)
-    flags = unasked or (target_type == "flags" and y.size > len(y))
+    flags = y is not None and (
+        is_multi_hot(y) if target_type == "auto" else target_type == "flags" and y.size > len(y)
+    )
     rows = {
         part: array_rows(name, *pair, flags or target_type == "numbers")
         for part, pair in parts.items()
     }
-    if flags:
+    if y is not None and flags:
         rows = {part: with_yes_no_targets(each, y.dtype == bool) for part, each in rows.items()}
     store = Store(settings.memory_gb)
     store.expect(x.nbytes)
     held = rows.get("validation"), rows.get("test")
-    return Dataset(name, rows["train"], store, *held, spellings=array_spellings(y))
+    return Dataset(
+        name, rows["train"], store, *held, spellings={} if y is None else array_spellings(y)
+    )
 
 
 def fingerprint_of(main: "Origin", extra: dict[str, Path]) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from mlpx.data.store import Store
 
 # How a target's cells are read. "auto" infers it from the cells, and "flags" are yes/no labels.
-TargetType = Literal["auto", "numbers", "labels", "flags"]
+TargetType = Literal["auto", "numbers", "labels", "flags", "none"]
 LARGEST_NUMBER = 1e100  # A larger value is treated as an error, as inf is.
 EXACT_LIMIT = 2**53  # Beyond this, float64 merges whole numbers.
 
@@ -75,6 +75,8 @@ class Rows:
 
     def labelled(self) -> np.ndarray:
         """Return the rows that have all their targets or, of several labels, any."""
+        if not self.targets:
+            return np.arange(self.count)
         known = [~is_blank(target) for target in self.targets]
         flags = len(known) > 1 and isinstance(self.targets[0], Coded)
         return np.flatnonzero((np.any if flags else np.all)(known, axis=0))

@@ -9,20 +9,24 @@ import numpy as np
 import optax
 from flax import nnx
 
+from mlpx.config.schema import Config
+from mlpx.engine.hooks import Batch, random_key, training_network
 from mlpx.engine.optimizers import Optimizer, needs_more
 from mlpx.engine.schedules import UserSchedule
 from mlpx.engine.state import Program
+from mlpx.engine.user_loss import UserLoss
 from mlpx.errors import UsageError
-from mlpx.nn.architecture import Architecture
+from mlpx.nn.backends.numpy import NUMPY
 from mlpx.nn.flax_network import weight_shapes
-from mlpx.nn.weights import Arrays
-from mlpx.plugins import call_part, is_dotted, running, wrong_form
+from mlpx.nn.training_step import TrainingStep
+from mlpx.nn.weights import Arrays, Weights
+from mlpx.plugins import call_part, is_dotted, layer_argument, metric_name, running, wrong_form
 
 ROWS = 3
 
 
-def check_user_parts(program: Program, targets: np.ndarray) -> None:
-    """Check the user's parts. `targets` are those of a few training rows."""
+def check_user_parts(program: Program, config: Config, rows: Batch) -> None:
+    """Check the user's parts on a few training rows."""
     architecture, optimizer, task = program.architecture, program.optimizer, program.task
     model, widths = architecture.model, architecture.layer_widths()
     names = model.per_layer(model.activation)
@@ -33,11 +37,18 @@ def check_user_parts(program: Program, targets: np.ndarray) -> None:
         if is_dotted(name):
             _expect("model.activation", name, activation, (ROWS, width), _floats(ROWS, width))
         if is_dotted(model.block):
-            _try_block(architecture, inputs, width)
-    if task.user_loss:
-        outputs = _floats(len(targets), task.output_width)
-        loss = task.user_loss.function  # type: ignore[attr-defined]
-        _expect("task.loss", str(task.config.loss), loss, (len(targets),), outputs, targets)
+            place = layer_argument(architecture.block, position + 1)
+            _try_module("model.block", model.block, architecture.block, inputs, width, **place)
+    if model.network:
+        _try_module("model.network", model.network, architecture.block, *widths)
+    scorers = {("task.loss", str(task.config.loss)): task.user_loss}
+    scorers |= {("task.metrics", n): task.user_metrics[metric_name(n)] for n in task.config.metrics}
+    for (key, name), scorer in scorers.items():
+        if isinstance(scorer, UserLoss):
+            outputs = _floats(count := len(rows.targets), task.output_width)
+            _expect(key, name, scorer.function, (count,), outputs, NUMPY.as_floats(rows.targets))
+    if config.dataset.transform or config.task.objective:
+        _try_hooks(program, config, Batch(*map(NUMPY.as_floats, rows)))
     if isinstance(schedule := optimizer.schedule, UserSchedule):
         name = optimizer.config.schedule
         _expect("optimizer.schedule", name, schedule.function, (), _floats(), _floats())
@@ -53,27 +64,61 @@ def _expect(
     key: str, name: str, part: Callable[..., Any], shape: tuple[int, ...], *given: Any
 ) -> None:
     def call(*arrays: Any) -> None:
-        result = call_part(key, name, part, *arrays)
-        if not isinstance(result, jax.Array | np.ndarray | int | float):
-            raise wrong_form(key, name, f"it must give an array, not {type(result).__name__}")
-        if jnp.shape(result) != shape:
-            shapes = " and ".join(str(array.shape) for array in arrays)
-            reason = f"given {shapes}, it must give the shape {shape}, not {jnp.shape(result)}"
-            raise wrong_form(key, name, reason)
+        shapes = " and ".join(str(array.shape) for array in arrays)
+        _check_result(key, name, call_part(key, name, part, *arrays), shape, shapes)
 
     jax.eval_shape(call, *given)
 
 
-def _try_block(architecture: Architecture, inputs: int, width: int) -> None:
-    key, name = "model.block", architecture.model.block
+def _check_result(key: str, name: str, result: Any, shape: tuple[int, ...], given: str) -> None:
+    if not isinstance(result, jax.Array | np.ndarray | int | float):
+        raise wrong_form(key, name, f"it must give an array, not {type(result).__name__}")
+    if jnp.shape(result) != shape:
+        reason = f"given {given}, it must give the shape {shape}, not {jnp.shape(result)}"
+        raise wrong_form(key, name, reason)
 
+
+def _try_module(key: str, name: str, make: Any, inputs: int, width: int, **place: int) -> None:
     def build_and_call(x: jax.Array) -> Any:
-        block = call_part(key, name, architecture.block, inputs, width, rngs=nnx.Rngs(0))
-        if not isinstance(block, nnx.Module) or not callable(block):
+        module = call_part(key, name, make, inputs, width, rngs=nnx.Rngs(0), **place)
+        if not isinstance(module, nnx.Module) or not callable(module):
             raise wrong_form(key, name, "it must be an nnx.Module that can be called on a batch")
-        return call_part(key, name, block, x)
+        return call_part(key, name, module, x)
 
     _expect(key, name, build_and_call, (ROWS, width), _floats(ROWS, inputs))
+
+
+def _try_hooks(program: Program, config: Config, rows: Batch) -> None:
+    hooks, count = program.hooks, len(rows.targets)
+
+    def described(batch: Batch) -> str:
+        return ", ".join(f"{name} {a.dtype}{list(a.shape)}" for name, a in batch._asdict().items())
+
+    def transform(batch: Batch, key: jax.Array) -> None:
+        assert hooks.transform
+        name = str(config.dataset.transform)
+        after = call_part("dataset.transform", name, hooks.transform, batch, random_key(key, 0))
+        if not isinstance(after, tuple) or len(after) != len(batch):
+            reason = f"it must give batch._replace(numbers=...), not {type(after).__name__}"
+            raise wrong_form("dataset.transform", name, reason)
+        if (now := described(Batch(*map(jnp.asarray, after)))) != described(batch):
+            raise wrong_form(
+                "dataset.transform", name, f"it must give {described(batch)}, not {now}"
+            )
+
+    def objective(weights: Weights, batch: Batch, key: jax.Array) -> None:
+        assert hooks.objective
+        name = str(config.task.objective)
+        rates = jnp.zeros(len(config.model.dropout_rates) + 1)
+        step = TrainingStep(jnp.ones(count), jnp.int32(count), rates, key)
+        given = training_network(program.architecture, weights, step), batch, random_key(key, 0)
+        result = call_part("task.objective", name, hooks.objective, *given)
+        _check_result("task.objective", name, result, (count,), f"{count} rows")
+
+    if hooks.transform:
+        jax.eval_shape(transform, rows, np.uint32(0))
+    if hooks.objective:
+        jax.eval_shape(objective, weight_shapes(program.architecture), rows, np.uint32(0))
 
 
 def _try_optimizer(optimizer: Optimizer, params: Arrays) -> None:

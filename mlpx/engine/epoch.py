@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool, Float, Int
 from mlpx.engine.diagnostics import SAMPLE_ROWS, LayerStatistics, Sample, layer_statistics
 from mlpx.engine.schedules import rate_multipliers
 from mlpx.engine.state import Program, State, Traced
-from mlpx.engine.step import Examples, Update, update
+from mlpx.engine.step import Examples, Update, running_statistics, update
 from mlpx.nn.dropout import fold_in
 from mlpx.nn.numbering import unfrozen
 from mlpx.nn.training_step import TrainingStep
@@ -24,16 +24,20 @@ from mlpx.nn.weights import Arrays, Weights
 class StepSelection(NamedTuple):
     """Which of the epoch's batches run, and which are diagnosed.
 
-    Stacked networks share all but `taken_by_network`, because under vmap a condition for each
-    network would run both branches.
+    Stacked networks share `taken` and `diagnosed`, because under vmap a condition for each network
+    would run both branches.
     """
 
-    taken: Int[Any, ""] | None = None  # How many batches run, if `max_steps` may end the epoch.
+    taken: Int[Any, ""] | None = None  # How many steps run, if the program has a budget.
     taken_by_network: Int[Any, ""] | None = None  # A stacked network may have fewer steps left.
     diagnosed: Bool[Any, " steps"] | None = None
+    skipped: Int[Any, ""] | None = None  # The batches that earlier calls have taken.
 
 
 ALL_STEPS = StepSelection()
+REPEATS = 1024  # The most steps that one call takes on a full batch.
+# An average's batch norm statistics come from this many batches, after which 3% of the old remain.
+REFRESH_BATCHES = 32
 
 
 class StepLog(NamedTuple):
@@ -68,7 +72,7 @@ class _Carry(NamedTuple):
 class _Batch(NamedTuple):
     """The inputs of one step."""
 
-    chosen: Any  # Row numbers.
+    chosen: Any  # Row numbers, or None if every step has the same rows.
     mask: Any
     rate: Any
     key: Any
@@ -77,6 +81,11 @@ class _Batch(NamedTuple):
 
 
 _Step = Callable[[_Carry, _Batch], _Carry]
+
+
+def most_steps(program: Program, batches: int) -> int:
+    """Return how many steps one call can take. A full batch may be repeated, epoch after epoch."""
+    return REPEATS if program.repeats and batches == 1 else batches
 
 
 def train_rows(
@@ -90,28 +99,36 @@ def train_rows(
 ) -> tuple[State, Totals]:
     """Take a step for each batch in `order`, which holds row numbers, with -1 as padding."""
     architecture, optimizer = program.architecture, program.optimizer
-    steps = state.step + jnp.arange(len(order), dtype=jnp.int32)
+    steps = state.step + jnp.arange(most_steps(program, len(order)), dtype=jnp.int32)
     counts = steps.astype(jnp.float32)
     shares = rate_multipliers(optimizer.schedule, optimizer.config, counts, traced.steps)
     rates, keys = traced.rates.learning_rate * shares, fold_in(traced.dropout_key, steps)
     # The EMA's span grows to its full length, so that it soon forgets the initial weights.
     ema_rates = 1 / jnp.clip(optimizer.config.averaging * traced.steps, 1, 1 + counts / 4)
     # Padding adds no loss, but a user's batch norm sees it, so fill it from the first batch.
-    masks, chosen = (order >= 0).astype(jnp.float32), jnp.where(order < 0, order[:1], order)
+    filling = jnp.where(order[:1] < 0, order[0, 0], order[:1])
+    masks, chosen = (order >= 0).astype(jnp.float32), jnp.where(order < 0, filling, order)
     batch_size = (order[0] >= 0).sum()
+    if selection.skipped is not None:
+        masks, chosen = (jnp.roll(each, -selection.skipped, axis=0) for each in (masks, chosen))
 
-    def updated(carry: _Carry, batch: _Batch) -> Update:
-        chosen, mask = batch.chosen, batch.mask
+    def rows_of(chosen: Array, mask: Array) -> tuple[Examples, Array]:
         if batch_sharding:
             chosen, mask = lax.with_sharding_constraint((chosen, mask), batch_sharding)
+        return _take(rows, chosen), mask
+
+    full_batch = rows_of(chosen[0], masks[0]) if len(steps) > len(order) else None
+
+    def updated(carry: _Carry, batch: _Batch) -> Update:
+        examples, mask = full_batch or rows_of(batch.chosen, batch.mask)
         step = TrainingStep(mask, batch_size, traced.dropout_rates, batch.key)
         now = traced._replace(rates=traced.rates._replace(learning_rate=batch.rate))
-        return update(program, carry.weights, carry.optimizer, _take(rows, chosen), step, now)
+        return update(program, carry.weights, carry.optimizer, examples, step, now)
 
     def take_step(carry: _Carry, batch: _Batch) -> _Carry:
         done, log, average = updated(carry, batch), carry.log, carry.average
         if log:
-            loss = done.losses.sum() / jnp.maximum(batch.mask.sum(), 1)
+            loss = done.losses.sum() / jnp.maximum((masks if full_batch else batch.mask).sum(), 1)
             log = log._replace(loss=_with_row(log.loss, loss, batch.position))
         if optimizer.config.averaging:
             newest = unfrozen(done.weights.params, architecture.model)
@@ -133,11 +150,12 @@ def train_rows(
         return carry._replace(log=carry.log._replace(layers=layers))
 
     # Keep a sum for each position in the batch, which saves two reductions in every step.
-    positions, terms = order.shape[1], (rows.targets.shape[1:] or (1,))[0]
+    positions, terms = order.shape[1], program.task.metric_term_count
     log = _blank_log(program, rates) if program.logs else None
     sums = jnp.zeros(positions, jnp.float32), jnp.zeros((positions, terms), jnp.float32)
     start = _Carry(*state[:3], *sums, log)
-    batches = _Batch(chosen, masks, rates, keys, ema_rates, log and jnp.arange(len(order)))
+    each: tuple[Any, Any] = (None, None) if full_batch else (chosen, masks)
+    batches = _Batch(*each, rates, keys, ema_rates, log and jnp.arange(len(steps)))
     end = _repeat(take_step, diagnose, start, batches, selection)
     taken = next(
         count
@@ -146,7 +164,21 @@ def train_rows(
     )
     norm = optax.tree.norm(end.weights.params)
     totals = Totals(end.losses.sum(), end.metric_terms.sum(0), rates[taken - 1], norm, end.log)
-    return State(end.weights, end.optimizer, end.average, state.step + taken), totals
+    state = State(end.weights, end.optimizer, end.average, state.step + taken)
+    if not optimizer.is_schedule_free:
+        return state, totals
+    trained = unfrozen(state.weights.params, architecture.model)
+    state = state._replace(average=optax.contrib.schedule_free_eval_params(end.optimizer, trained))
+
+    def refresh(n: Array, weights: Weights) -> Weights:
+        examples, mask = rows_of(chosen[n % len(order)], masks[n % len(order)])
+        step = TrainingStep(mask, batch_size, traced.dropout_rates, fold_in(keys[0], n))
+        return weights._replace(batch_stats=running_statistics(program, weights, examples, step))
+
+    if state.weights.batch_stats:  # Batch norm must suit the point at which it is evaluated.
+        averaged = lax.fori_loop(0, REFRESH_BATCHES, refresh, state.final_weights)
+        state = state._replace(weights=state.weights._replace(batch_stats=averaged.batch_stats))
+    return state, totals
 
 
 def _repeat(

@@ -60,9 +60,9 @@ class Feed:
 
         A `shuffler` draws the next epoch's orders while the device trains on the current ones.
         """
-        self._shuffler = None if block_batches else shuffler
+        self._shuffler = None if block_batches or batch_size >= max(map(len, folds)) else shuffler
         self._coming: dict[ShuffleKey, Future[np.ndarray]] = {}
-        self.batch_size, self.devices = batch_size, devices
+        self.batch_size, self.devices, self.streams = batch_size, devices, bool(block_batches)
         self.shares_validation = len(validation) == 1
         self._train, self._validation, self._block_batches = train, validation, block_batches
         self._share = max(map(len, folds)) / len(train.numbers)
@@ -80,23 +80,25 @@ class Feed:
         pieces = chunks(rows.numbers, rows.codes) if self._block_batches else self._chunks[position]
         return pieces, len(rows.numbers)
 
-    def blocks(self, seed: int, epoch: int) -> Iterator[Block]:
+    def blocks(self, seed: int, epoch: int, skipped: int = 0) -> Iterator[tuple[int, int, Block]]:
+        """Yield each block's number, the steps before it, and the block, from step `skipped` on."""
         if not self._block_batches:
-            yield self._resident
+            yield 0, 0, self._resident
             return
         # A block gathers short stretches of rows from all over the data, to shuffle a sorted file.
         full, rest = divmod(len(self._train.numbers), self.batch_size)
         stretches = generator(seed, BLOCKS, epoch).permutation(full)
         stretches = np.append(stretches, full) if rest else stretches
-        first, *others = np.split(
-            stretches, range(self._block_batches, len(stretches), self._block_batches)
-        )
+        rows = _fold_part(self._block_batches * self.batch_size, self._share)
+        start = skipped // (steps := math.ceil(rows / self.batch_size))
+        cuts = range(self._block_batches, len(stretches), self._block_batches)
+        first, *others = np.split(stretches, cuts)[start:]
         with ThreadPoolExecutor(1) as reader:
             coming = reader.submit(self._read, first)
-            for block in others:
-                ready, coming = coming.result(), reader.submit(self._read, block)
-                yield ready
-            yield coming.result()
+            for number, block in enumerate([*others, None], start):
+                ready = coming.result()
+                coming = coming if block is None else reader.submit(self._read, block)
+                yield number, number * steps, ready
 
     def orders(self, block: Block, number: int, keys: Sequence[ShuffleKey]) -> list[np.ndarray]:
         """Return each network's order of rows. Networks with equal seeds share one draw."""
@@ -118,7 +120,9 @@ class Feed:
         rows, fold_rows = _fold_part(len(block.rows.numbers), self._share), block.folds[key.fold]
         steps, count = math.ceil(rows / self.batch_size), len(self.devices.all)
         order = np.full(steps * self.batch_size, -1, np.int32)
-        if len(fold_rows):
+        if steps == 1 and not self._block_batches:  # The order within a full batch does not matter.
+            order[: len(fold_rows)] = fold_rows
+        elif len(fold_rows):
             shuffle = generator(key.seed, SHUFFLE, key.network, key.epoch, number)
             fold_rows = shuffle.permutation(fold_rows)
             order[:rows] = fold_rows if len(fold_rows) == rows else np.resize(fold_rows, rows)

@@ -1,73 +1,72 @@
-"""The host's side of an epoch: it orders the rows, calls the compiled epoch, and validates."""
+"""The host's side of training: it orders the rows, and calls the compiled epoch."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Int
 
-from mlpx.engine.epoch import StepLog, Totals
+from mlpx.engine.epoch import Totals, most_steps
 from mlpx.engine.feed import Feed, ShuffleKey
-from mlpx.engine.placement import Stacked, Threaded
+from mlpx.engine.placement import Share, Stacked, Threaded
+
+NO_STEPS = np.empty(0, int)
 
 
-class EpochSteps(NamedTuple):
-    """The steps that a network takes in an epoch, numbered through the run from 1."""
+class Leg(NamedTuple):
+    """Consecutive steps of one network. They lie in one epoch, unless each is a full batch."""
 
-    steps: range
-    logged: Int[np.ndarray, " _logged"]  # The steps to log.
+    steps: range  # Numbered through the run from 1.
+    epoch: int = 1
+    skipped: int = 0  # The epoch's steps before these.
+    logged: Int[np.ndarray, " _logged"] = NO_STEPS  # The steps to log.
 
 
-class Epoch(NamedTuple):
-    """What one network reports after an epoch."""
+class Trained(NamedTuple):
+    """What one network reports about some steps."""
 
-    epoch_steps: EpochSteps
     rows: int  # The number of rows that it trained on.
     totals: Totals  # Its log has the logged steps only.
-    validation: Float[np.ndarray, "rows outputs"]  # The outputs for its validation rows.
+
+    def then(self, later: "Trained") -> "Trained":
+        if not later.rows:  # A stack goes on for as long as any of its networks has steps left.
+            return self
+        before, after = self.totals, later.totals
+        totals = after._replace(
+            loss=float(before.loss) + float(after.loss),
+            metric_terms=before.metric_terms.astype(np.float64) + after.metric_terms,
+            log=before.log and jax.tree.map(lambda *a: np.concatenate(a), before.log, after.log),
+        )
+        return Trained(self.rows + later.rows, totals)
 
 
-def train_epoch(
-    networks: Threaded | Stacked,
-    feed: Feed,
-    keys: Sequence[ShuffleKey],
-    steps_by_network: Sequence[EpochSteps],
-) -> list[Epoch]:
-    parts: list[list[tuple[int, Totals]]] = [[] for _ in steps_by_network]
-    done, longest = 0, max(len(epoch_steps.steps) for epoch_steps in steps_by_network)
-    for number, block in enumerate(feed.blocks(keys[0].seed, keys[0].epoch)):
+def train_leg(
+    networks: Threaded | Stacked, feed: Feed, keys: Sequence[ShuffleKey], legs: Sequence[Leg]
+) -> list[Trained]:
+    """Take each network's leg. Networks that stream their rows are all at the same step."""
+    results: list[Trained] = []
+    for number, before, block in feed.blocks(keys[0].seed, keys[0].epoch, legs[0].skipped):
         orders = feed.orders(block, number, keys)
         batches = len(orders[0])
-        logged = [_logged_positions(epoch_steps, done, batches) for epoch_steps in steps_by_network]
-        taken = [len(epoch_steps.steps[done : done + batches]) for epoch_steps in steps_by_network]
-        for n, totals in enumerate(networks.train(block.rows, orders, taken, logged)):
-            # A stack goes on for as long as any of its networks has steps left.
-            if taken[n] or not number:
-                rows = int(np.count_nonzero(orders[n][: taken[n]] >= 0))
-                parts[n].append((rows, _with_logged(totals, logged[n])))
-        if (done := done + batches) >= longest:
+        end = before + (batches if feed.streams else most_steps(networks.program, batches))
+        shares = [_share(leg, order, before, end) for leg, order in zip(legs, orders, strict=True)]
+        now = list(map(_trained, shares, networks.train(block.rows, shares)))
+        results = list(map(Trained.then, results, now)) if results else now
+        if all(end >= leg.skipped + len(leg.steps) for leg in legs):
             break
-    outputs = networks.validate([key.fold for key in keys])
-    return [_summed(*each) for each in zip(steps_by_network, parts, outputs, strict=True)]
+    return results
 
 
-def _logged_positions(epoch_steps: EpochSteps, done: int, batches: int) -> np.ndarray:
-    """Return the logged steps' positions in a block of `batches` that follows `done` steps."""
-    positions = epoch_steps.logged - epoch_steps.steps.start - done
-    return positions[(positions >= 0) & (positions < batches)]
+def _share(leg: Leg, order: np.ndarray, start: int, end: int) -> Share:
+    """Return a leg's share of the block that has the epoch's batches from `start` to `end`."""
+    steps = leg.steps[max(start - leg.skipped, 0) : end - leg.skipped]
+    logged = leg.logged[(leg.logged >= steps.start) & (leg.logged < steps.stop)]
+    return Share(order, max(leg.skipped - start, 0), len(steps), logged - steps.start)
 
 
-def _with_logged(totals: Totals, positions: np.ndarray) -> Totals:
-    return totals._replace(log=totals.log and jax.tree.map(lambda a: a[positions], totals.log))
-
-
-def _summed(epoch_steps: EpochSteps, parts: list[tuple[int, Totals]], outputs: np.ndarray) -> Epoch:
-    rows, blocks = zip(*parts, strict=True)
-    logs: list[StepLog | None] = [block.log for block in blocks]
-    totals = blocks[-1]._replace(
-        loss=sum(float(block.loss) for block in blocks),
-        metric_terms=sum(block.metric_terms.astype(np.float64) for block in blocks),
-        log=logs[0] and jax.tree.map(lambda *pieces: np.concatenate(pieces), *logs),
-    )
-    return Epoch(epoch_steps, sum(rows), totals, outputs)
+def _trained(share: Share, totals: Totals) -> Trained:
+    order, skipped, taken, logged = share
+    rows = np.count_nonzero(order[skipped:][:taken] >= 0) * max(taken // len(order), 1)
+    log = totals.log and jax.tree.map(lambda array: array[logged], totals.log)
+    return Trained(int(rows), totals._replace(log=log))

@@ -5,13 +5,13 @@ A network is one member of one fold of one run. Both ways run the same compiled 
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from mlpx.engine.compiler import Compiled, compiled
-from mlpx.engine.epoch import StepSelection, Totals, train_rows
+from mlpx.engine.epoch import StepSelection, Totals, most_steps, train_rows
 from mlpx.engine.feed import Feed
 from mlpx.engine.forward import ForwardPass
 from mlpx.engine.state import Program, State, Traced
@@ -22,10 +22,18 @@ from mlpx.nn.flax_network import weight_shapes
 from mlpx.nn.weights import Weights
 
 Mapper = Callable[[Callable[[int], Any], range], Iterable[Any]]
-Each = Sequence[np.ndarray]  # An array for each network.
 
 # The vmap axes of `train_rows`'s arguments, from the state on.
-STACKED_AXES: tuple[Any, ...] = (0, 0, None, 0, StepSelection(None, 0, None))
+STACKED_AXES: tuple[Any, ...] = (0, 0, None, 0, StepSelection(None, 0, None, 0))
+
+
+class Share(NamedTuple):
+    """The steps that one network takes on a block of rows."""
+
+    order: np.ndarray  # The row numbers of each batch.
+    skipped: int  # The batches that it has already taken.
+    taken: int
+    logged: np.ndarray  # The positions, among the steps that it takes, of those to log.
 
 
 def _compiled_epoch(
@@ -44,11 +52,13 @@ def _shapes(rows: Examples, order: np.ndarray) -> tuple[Any, ...]:
 
 
 def _selection(
-    program: Program, order: np.ndarray, taken: int, logged: np.ndarray
+    program: Program, order: np.ndarray, skipped: Any, taken: int, logged: np.ndarray
 ) -> StepSelection:
+    steps = most_steps(program, len(order))
     return StepSelection(
         taken=np.int32(taken) if program.has_budget else None,
-        diagnosed=np.isin(np.arange(len(order)), logged) if program.diagnoses else None,
+        diagnosed=np.isin(np.arange(steps), logged) if program.diagnoses else None,
+        skipped=np.array(skipped, np.int32) if program.has_budget else None,
     )
 
 
@@ -78,18 +88,16 @@ class Threaded:
         devices, self._train = feed.devices, _compiled_epoch(program, feed)
         self._forward = ForwardPass(program.architecture, devices)
         self._states, self._traced = devices.put((_to_host(list(states)), list(traced)))
-        self._program, self._feed, self._map = program, feed, mapper
+        self.program, self._feed, self._map = program, feed, mapper
 
-    def train(self, rows: Examples, orders: Each, taken: list[int], logged: Each) -> list[Totals]:
-        """Train each network on its order of rows, for `taken` steps, and log the `logged` ones."""
-
+    def train(self, rows: Examples, shares: Sequence[Share]) -> list[Totals]:
         def one(i: int) -> Totals:
-            selection = _selection(self._program, orders[i], taken[i], logged[i])
-            arguments = self._states[i], self._traced[i], rows, orders[i], selection
-            self._states[i], totals = self._train(_shapes(rows, orders[i]), *arguments)
+            order, selection = shares[i].order, _selection(self.program, *shares[i])
+            arguments = self._states[i], self._traced[i], rows, order, selection
+            self._states[i], totals = self._train(_shapes(rows, order), *arguments)
             return jax.tree.map(np.asarray, totals)
 
-        return list(self._map(one, range(len(orders))))
+        return list(self._map(one, range(len(shares))))
 
     def validate(self, folds: Sequence[int]) -> list[np.ndarray]:
         def one(i: int) -> np.ndarray:
@@ -114,12 +122,13 @@ class Stacked:
         self._forward = ForwardPass(program.architecture, devices, len(states))
         stacks = jax.tree.map(lambda *arrays: np.stack(arrays), *zip(states, traced, strict=True))
         self._state, self._traced = devices.put(stacks)
-        self._program, self._feed = program, feed
+        self.program, self._feed = program, feed
 
-    def train(self, rows: Examples, orders: Each, taken: list[int], logged: Each) -> list[Totals]:
+    def train(self, rows: Examples, shares: Sequence[Share]) -> list[Totals]:
+        orders, skipped, taken, logged = zip(*shares, strict=True)
         order = np.stack(orders)
-        selection = _selection(self._program, orders[0], max(taken), np.concatenate(logged))
-        if self._program.has_budget:
+        selection = _selection(self.program, orders[0], skipped, max(taken), np.concatenate(logged))
+        if self.program.has_budget:
             selection = selection._replace(taken_by_network=np.array(taken, np.int32))
         self._state, totals = self._train(
             _shapes(rows, order), self._state, self._traced, rows, order, selection

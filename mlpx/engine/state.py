@@ -34,6 +34,7 @@ class Program:
     loss_key: Hashable
     hooks: Hooks
     has_budget: bool  # Whether a call may take only some of an epoch's steps.
+    repeats: bool  # Whether a call may take many steps on a full batch.
     logs: bool  # Whether it logs single steps.
     diagnoses: bool
 
@@ -49,6 +50,7 @@ class Program:
             task.loss_key,
             hooks,
             has_budget=bool(trainer.max_steps or trainer.eval_every or trainer.snapshot_every),
+            repeats=bool(trainer.eval_every),
             logs=bool(trainer.log_every or trainer.diagnostics),
             diagnoses=trainer.diagnostics,
         )

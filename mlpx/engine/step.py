@@ -101,6 +101,14 @@ def _mixture(hooks: Hooks, rows: Examples, step: TrainingStep) -> list[Examples]
     return [weighted(rows, share), weighted(others, 1 - share)]
 
 
+def running_statistics(
+    program: Program, weights: Weights, batch: Examples, step: TrainingStep
+) -> Arrays:
+    """Return batch norm's running statistics after a forward pass that changes no parameter."""
+    _, (batch_stats, *_) = batch_loss(*weights, program, batch, step, jnp.zeros(3))
+    return weights.batch_stats | unfrozen(batch_stats, program.architecture.model)
+
+
 def update(
     program: Program,
     weights: Weights,

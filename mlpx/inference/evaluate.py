@@ -13,7 +13,7 @@ from mlpx.data.load import held_out_pair
 from mlpx.data.rows import Rows, scorable
 from mlpx.data.store import Store
 from mlpx.data.yes_no import with_yes_no_targets
-from mlpx.engine.user_loss import with_loss
+from mlpx.engine.user_loss import SCORING_CODE, with_loss
 from mlpx.errors import UsageError, counted
 from mlpx.inference.drift import MIN_MONITORED_ROWS, DriftMonitor
 from mlpx.inference.predictor import Predictor
@@ -51,13 +51,18 @@ def evaluate(
     path, record, task = run.folder.path, run.record, predictor.task
     if given is None and "test" in record["data"]["cross_fitted"]:
         # The final model has trained on these rows, so use the stored out-of-fold predictions.
+        if predictor.unscored:
+            raise UsageError(
+                f"a cross-validated run has no test rows left for {predictor.unscored}.",
+                "Give a file of new rows: mlpx evaluate RUN FILE",
+            )
         if not (held := run.held_out()):
             raise UsageError(
                 f"{path} has no test score until it has finished, and stored its predictions.",
                 "Resume it, or give a file: mlpx evaluate RUN FILE",
             )
         return Evaluation(record["test"], record["baseline"]["test"], held.predictions)
-    check_trust(path, user_code(predictor.config, ["task.loss"]), trust_code)
+    check_trust(path, user_code(predictor.config, SCORING_CODE), trust_code)
     if given is None:
         if not record["rows"]["test"]:
             raise UsageError(f"{path} has no test rows.", "Give a file: mlpx evaluate RUN FILE")
@@ -104,10 +109,11 @@ def _read(predictor: Predictor, given: "Given | Pair") -> Rows:
         rows, warnings = labelled_rows(sheet, settings, schema, store, classes=classes)
         add_warnings(left_out_warnings(sheet) + warnings)
     elif isinstance(given, tuple) and not schema:
-        rows = array_rows(name, *given, numbers_only=not classes)
+        labelled = predictor.task.target_type != "none"
+        rows = array_rows(name, given[0], given[1] if labelled else None, numbers_only=not classes)
         if predictor.task.target_type == "flags":
             rows = with_yes_no_targets(rows, booleans=False)
-        if not rows.targets or not len(rows.labelled()):
+        if labelled and not (rows.targets and len(rows.labelled())):
             raise UsageError(f"{name} holds no targets (y) to score against.")
     else:
         expected = "a table" if schema else "arrays x and y"

@@ -1,13 +1,16 @@
 """A trained run in Python. It takes frames, arrays and dicts, and returns frames."""
 
+import copy
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
+from mlpx.config.paths import user_path
 from mlpx.config.settings import Flat
 from mlpx.config.stages import Stage
 from mlpx.data.encoder.tables import TableEncoder
@@ -18,7 +21,7 @@ from mlpx.errors import UsageError
 from mlpx.inference.new_rows import encoded_batches
 from mlpx.inference.predict import OUTPUT_CELLS, drift_in, network_inputs, predict_batches
 from mlpx.inference.predictor import Predictor
-from mlpx.runs.folder import RunFolder
+from mlpx.runs.folder import RunFolder, without_scores
 from mlpx.runs.run import Run
 from mlpx.tables.frames import Given, as_given, is_pandas
 from mlpx.warnings import MlpxWarning, ScoreWarning, Warnings
@@ -31,7 +34,7 @@ if TYPE_CHECKING:
 class Model:
     """A trained run. `path` is its folder, and `result` is the content of its result.json.
 
-    It can be pickled. After that, only `evaluate` needs the folder.
+    It can be pickled. After that, only `evaluate`, `history` and `save` need the folder.
     """
 
     def __init__(
@@ -43,18 +46,38 @@ class Model:
     ) -> None:
         """`changes` are settings for the decision, and for reading new rows."""
         self.path: Path = folder.path.absolute()
+        self._folder = replace(folder, path=self.path)
         self._trust_code, self._changes, run = trust_code, changes, Run.open(folder, changes)
         self.predictor = Predictor.of(run, trust_code, before_jax=before_jax)
         self.result, encoder, reading = run.record, run.encoder, self.predictor.reading
         self._reader = RowReader(encoder, reading) if isinstance(encoder, TableEncoder) else None
 
     def __repr__(self) -> str:
-        return f"mlpx.load({str(self.path)!r})"
+        return f"mlpx.load({self._folder.name!r})"
 
     @property
     def network(self) -> "Network | Ensemble":
         """A copy of the trained Flax NNX module. Call it on the result of `encode`."""
         return self.predictor.network()
+
+    def with_network(self, network: "Network | Ensemble") -> "Model":
+        """Return a model with the weights of an edited `network`. This one does not change."""
+        edited = copy.copy(self)
+        edited.predictor = self.predictor.with_network(network)
+        edited.result = without_scores(self.result, edited.predictor.unscored)
+        return edited
+
+    def save(self, path: str | Path) -> "Model":
+        """Write this model as a run folder of its own, and return that run."""
+        from mlpx.inference.save import save_run
+
+        save_run(self._run("save"), self.predictor, folder := RunFolder(user_path(path)))
+        return Model(folder, self._trust_code, self._changes)
+
+    @property
+    def history(self) -> pl.DataFrame:
+        """The logged curves, with a row for each evaluation."""
+        return pl.DataFrame(self._run("history").folder.history(), infer_schema_length=None)
 
     def encode(self, data: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return the network's inputs for these rows: scaled numbers, and category codes."""
@@ -125,12 +148,7 @@ class Model:
         """Return what `mlpx evaluate --json` prints, for the test rows, a table, or `(x, y)`."""
         from mlpx.inference.evaluate import evaluate
 
-        folder, task = RunFolder(self.path), self.predictor.task
-        if not folder.exists():
-            raise UsageError(
-                f"evaluate needs the run's folder, and {self.path} is gone.",
-                "If it has moved, open it again with mlpx.load.",
-            )
+        run, task = self._run("evaluate", self._changes), self.predictor.task
         if is_table_pair(data) and self._reader:
             data = with_targets(data[0], data[1], task.names)[0]
         elif isinstance(data, Mapping):
@@ -138,12 +156,19 @@ class Model:
         elif data is not None:
             data = as_pair(data) if isinstance(data, tuple) else as_given(data)
         with Warnings() as found:
-            run = Run.open(folder, self._changes)
             result = evaluate(run, self.predictor, data, self._trust_code)
         _warn(found.messages())
         labels = task.scores_by_label(result.predictions)
         scores = {**result.scores, "rows": len(result.predictions.truth)}
         return scores | {"labels": labels} if labels else scores
+
+    def _run(self, purpose: str, changes: Flat | None = None) -> Run:
+        if not self._folder.exists():
+            raise UsageError(
+                f"{purpose} needs the run's folder, and {self.path} is gone.",
+                "If it has moved, open it again with mlpx.load.",
+            )
+        return Run.open(self._folder, changes)
 
     def _with_booleans(self, predictions: pl.DataFrame) -> pl.DataFrame:
         """Convert the classes "False" and "True" to Python's booleans."""
@@ -168,8 +193,8 @@ class Model:
         return (row and self._reader and self._reader.read_if_plain(row)) or as_given(data)
 
 
-def load(run: str | Path, *overrides: str, trust_code: bool = False) -> Model:
-    """Open a run's folder, a sweep's for its best run, or "latest".
+def load(run: str | Path, *overrides: str | Mapping[str, Any], trust_code: bool = False) -> Model:
+    """Open a run's folder, a sweep's for its best run, "latest", or a snapshot as "RUN@STEP".
 
     The overrides may set `task.threshold` and `task.costs`, with no retraining.
     """
@@ -178,8 +203,9 @@ def load(run: str | Path, *overrides: str, trust_code: bool = False) -> Model:
     changes = None
     if overrides:
         from mlpx.config.hydra.compose import parse_values
+        from mlpx.config.hydra.from_python import as_arguments
 
-        changes = parse_values(overrides, Stage.DECISION, "load")
+        changes = parse_values(as_arguments(overrides), Stage.DECISION, "load")
     model = Model(named_run(run), trust_code, changes)
     if model.result["status"] != "finished":
         _warn(

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jaxtyping import Float
@@ -45,6 +46,7 @@ class Predictor:
     finished: bool
     summary: Summary | None  # The summary of the training rows.
     conformal_scores: ConformalScores | None  # From held-out rows, for prediction intervals.
+    unscored: str = ""  # What its weights are, if they are not those that the run scored.
 
     @classmethod
     def of(
@@ -89,6 +91,7 @@ class Predictor:
             finished,
             run.summary,
             conformal_scores,
+            record.get("weights", ""),
         )
 
     def require_summary(self, purpose: str) -> Summary:
@@ -98,11 +101,15 @@ class Predictor:
 
     def require_conformal_scores(self) -> ConformalScores:
         if not self.task.has_conformal_intervals:
-            raise UsageError(f"task={self.task.name} gives its own bounds, and takes no interval.")
+            raise UsageError(f"a {self.task.name} task takes no interval.")
         if not self.finished:
             raise UsageError(
                 f"{self.path} is not finished, and intervals need its final errors.",
                 f"To finish it: mlpx resume {typed(self.path)}",
+            )
+        if self.unscored:
+            raise UsageError(
+                f"intervals need held-out errors, and there are none for {self.unscored}."
             )
         if self.conformal_scores is None:
             raise self._lacks("held-out errors, which intervals need")
@@ -131,6 +138,20 @@ class Predictor:
         networks = [module for variant in self.variants for module in variant.modules()]
         shares = self.shares.tolist()
         return networks[0] if len(networks) == 1 else Ensemble(networks, shares, self.task.combine)
+
+    def with_network(self, network: Any) -> "Predictor":
+        """Return a copy with the weights of a module like the one that `network` returns."""
+        counts = [len(variant.arrays) for variant in self.variants]
+        members = list(getattr(network, "members", [network]))
+        if len(members) != sum(counts):
+            raise UsageError(
+                f"the model has {counted(sum(counts), 'network')}, not {len(members)}."
+            )
+        each = iter(members)
+        variants = [
+            v.with_modules(islice(each, n)) for v, n in zip(self.variants, counts, strict=True)
+        ]
+        return replace(self, variants=variants, conformal_scores=None, unscored="edited weights")
 
     def numpy_outputs(self, numbers: np.ndarray, codes: np.ndarray) -> Outputs:
         """Compute outputs without compiling. A row gets the same bits alone as in any batch."""

@@ -3,6 +3,7 @@
 JAX takes a second to import, so only what needs it imports it.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ from jaxtyping import Float
 from mlpx.config.schema import Config
 from mlpx.config.settings import user_code
 from mlpx.data.encoder.base import Encoder
+from mlpx.errors import UsageError
 from mlpx.nn.architecture import Architecture, architecture_of
 from mlpx.nn.backends.numpy import NUMPY, Backend, load, padded, slots
 from mlpx.nn.network import Network
@@ -106,7 +108,26 @@ class TrainedVariant:
         from mlpx.nn.flax_network import flax_network
 
         architecture = replace(self.architecture, precision="float32")
-        return [flax_network(architecture, jax.device_put(weights)) for weights in self.networks]
+        with jax.ensure_compile_time_eval():  # A user's objective may load a teacher, and keep it.
+            return [flax_network(architecture, jax.device_put(each)) for each in self.networks]
+
+    def with_modules(self, modules: Iterable[Any]) -> "TrainedVariant":
+        """Return a copy with the weights of these Flax modules, which must have its shapes."""
+        from flax import nnx
+
+        from mlpx.nn.backends.flax_state import named_arrays, weights_of
+
+        like, edited = self.arrays[0], []
+        for module in modules:
+            if not isinstance(module, nnx.Module):
+                raise UsageError(f"give an edited model.network, not {type(module).__name__}.")
+            arrays = named_arrays(weights_of(module))
+            for name in sorted(arrays.keys() | like.keys()):
+                has, needs = (np.shape(a[name]) if name in a else "absent" for a in (arrays, like))
+                if has != needs:
+                    raise UsageError(f"{name} is {has} in this network, and {needs} in the model.")
+            edited.append({name: np.array(arrays[name], like[name].dtype) for name in like})
+        return replace(self, arrays=edited)
 
     @cached_property
     def _placed(self) -> list[Weights]:

@@ -15,8 +15,10 @@ from mlpx.compare.candidates import Candidate
 from mlpx.compare.table import Table
 from mlpx.config.settings import Flat
 from mlpx.console import value_text
+from mlpx.errors import UsageError
 from mlpx.records import LogRecord, RunRecord
 from mlpx.report.charts import GREY, label
+from mlpx.runs.describe import final_point
 from mlpx.runs.files import DamagedError
 from mlpx.runs.folder import RunFolder
 from mlpx.tasks import TASKS
@@ -42,22 +44,65 @@ class Series(NamedTuple):
     histories: list[list[LogRecord]]
 
 
-def run_curves(figure: Figure, record: RunRecord, history: list[LogRecord]) -> None:
+class Scales(NamedTuple):
+    """What the curves are drawn against, and which axes are logarithmic. None is automatic."""
+
+    x: str | None = None  # epoch or step.
+    log_x: bool | None = None
+    log_y: bool | None = None
+
+    def filled(self, records: Sequence[RunRecord]) -> "Scales":
+        """Go by steps if any run does, on a logarithmic axis if its evaluations are so spaced."""
+        every = {record["config"]["trainer"].get("eval_every") for record in records}
+        log_x = "log" in every if self.log_x is None else self.log_x
+        return Scales(self.x or ("step" if any(every) else "epoch"), log_x, self.log_y)
+
+    def points(self, history: Sequence[LogRecord], metric: str) -> np.ndarray:
+        """Return a curve's positions and values. A logarithmic axis has no place for step 0."""
+        if not all(self.x in line for line in history):
+            raise UsageError("this run is too old to have logged its steps, so draw it by epoch.")
+        lines = (line for line in history if line["epoch"] or not self.log_x)
+        return (
+            np.array([(line[str(self.x)], line.get(metric)) for line in lines], float)
+            .reshape(-1, 2)
+            .T
+        )
+
+
+AUTOMATIC = Scales()
+
+
+def run_curves(
+    figure: Figure, record: RunRecord, history: list[LogRecord], scales: Scales = AUTOMATIC
+) -> None:
+    scales = scales.filled([record])
     figure.set_size_inches(WIDTH, 2.5)
-    metrics, parts = ("loss", TASKS[record["task"]].main_metric), ("train", "validation")
-    for axes, metric in zip(figure.subplots(1, 2), metrics, strict=True):
-        for part, style in zip(parts, STYLES, strict=False):
-            _draw(axes, [history], f"{part}_{metric}", style | {"label": part})
-        if best := record["best_epoch"]:
-            axes.axvline(best, color=GREY, linewidth=0.8, label=f"final weights: epoch {best}")
-        _finish(axes, metric)
-        axes.set(xlabel="epoch", ylabel=metric)
+    metrics = dict.fromkeys(["loss", TASKS[record["task"]].main_metric])
+    for axes, metric in zip(
+        figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True
+    ):
+        for part, style in zip(("train", "validation"), STYLES, strict=False):
+            _draw(axes, [scales.points(history, f"{part}_{metric}")], style | {"label": part})
+        mark_final(axes, record, history, scales, linewidth=0.8)
+        _finish(axes, metric, scales)
+        axes.set(xlabel=scales.x, ylabel=metric)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
 
 
-def sweep_curves(figure: Figure, tables: Sequence[Table]) -> None:
+def mark_final(
+    axes: Axes, record: RunRecord, history: Sequence[LogRecord], scales: Scales, **style: Any
+) -> None:
+    """Draw a line where the final weights are from."""
+    unit, number = final_point(record)
+    for line in (line for line in history if number and line.get(unit) == number):
+        axes.axvline(
+            line[str(scales.x)], color=GREY, label=f"final weights: {unit} {number}", **style
+        )
+
+
+def sweep_curves(figure: Figure, tables: Sequence[Table], scales: Scales = AUTOMATIC) -> None:
     """Draw the curves of tables that have some. With several, each gets a titled subfigure."""
-    plots = [_Plot(table) for table in tables]
+    plots = [_Plot(table, scales) for table in tables]
     heights = [plot.height + 0.3 * (len(plots) > 1) for plot in plots]
     figure.set_size_inches(WIDTH, sum(heights))
     parts = figure.subfigures(len(plots), squeeze=False, height_ratios=heights)
@@ -74,13 +119,15 @@ def has_curves(table: Table) -> bool:
 class _Plot:
     """One ranking's curves. A grid gets a column of panels for each value of one setting."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, scales: Scales) -> None:
         record = table.ranking.record
         assert record, "some run has curves"
         main = TASKS[record["task"]].main_metric
         self.metrics = ["train_loss", "validation_loss", f"validation_{main}"]
         if not record["rows"]["validation"]:
             self.metrics = ["train_loss", f"train_{main}"]
+        self.metrics = list(dict.fromkeys(self.metrics))
+        self.scales = scales.filled([run.record for run in table.ranking.runs if run.record])
         self.series, self.legend_title = _series(table)
         self.statuses = Counter(run.status for run in table.ranking.runs)
         self.panels = list(dict.fromkeys(each.panel for each in self.series))
@@ -105,13 +152,14 @@ class _Plot:
         for row, metric in zip(grid, self.metrics, strict=True):
             for each in self.series:
                 style = UNNAMED if each.name is None else styles[each.name]
-                _draw(row[self.panels.index(each.panel)], each.histories, metric, style)
-            _finish(row[0], metric)
+                curves = [self.scales.points(history, metric) for history in each.histories]
+                _draw(row[self.panels.index(each.panel)], curves, style)
+            _finish(row[0], metric, self.scales)
             row[0].set_ylabel(metric.replace("_", " ", 1))
         for axes, panel in zip(grid[0], self.panels, strict=True):
             axes.set_title(panel, size="medium")
         for axes in grid[-1] if split else grid.flat:
-            axes.set_xlabel("epoch")
+            axes.set_xlabel(self.scales.x)
         figure.align_ylabels(grid[:, 0] if split else [])
         figure.legend(
             handles=[Line2D([], [], label=name, **styles[name]) for name in self.names],
@@ -215,32 +263,37 @@ def _histories(candidate: Candidate) -> list[list[LogRecord]]:
     return list(filter(None, found))
 
 
-def _draw(axes: Axes, histories: list[list[LogRecord]], metric: str, style: dict[str, Any]) -> None:
+def _draw(axes: Axes, curves: list[np.ndarray], style: dict[str, Any]) -> None:
     """Draw the mean and the range. The mean ends with the shortest run, to avoid a jump."""
-    curves = [np.array([line.get(metric) for line in each], float) for each in histories]
-    shared = min(map(len, curves))
-    epochs, together = np.arange(1, shared + 1), np.stack([curve[:shared] for curve in curves])
+    shared = min(curve.shape[1] for curve in curves)
+    x, together = curves[0][0, :shared], np.stack([curve[1, :shared] for curve in curves])
     if not np.isfinite(together).any():
         return
     line: dict[str, Any] = {"linewidth": 1.2, "marker": "." * (shared == 1)} | style
-    axes.plot(epochs, together.mean(0), **line)
+    axes.plot(x, together.mean(0), **line)
     if len(curves) == 1 or style is UNNAMED:
         return
     low, high, colour = together.min(0), together.max(0), style["color"]
-    axes.fill_between(epochs, low, high, color=colour, alpha=0.2, linewidth=0)
-    for curve in (curve for curve in curves if len(curve) > shared):
-        axes.plot(range(shared, len(curve) + 1), curve[shared - 1 :], color=colour, linewidth=0.4)
+    axes.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
+    for curve in (curve for curve in curves if curve.shape[1] > shared):
+        axes.plot(*curve[:, shared - 1 :], color=colour, linewidth=0.4)
 
 
-def _finish(axes: Axes, metric: str) -> None:
-    """Finish the axes. Errors that span a factor of ten get a logarithmic axis."""
+def _finish(axes: Axes, metric: str, scales: Scales) -> None:
+    """Finish the axes. By default, errors that span a factor of ten get a logarithmic axis."""
     shared = axes.get_shared_y_axes().get_siblings(axes)
     limits = np.array([each.dataLim.intervaly for each in shared if each.lines] or [[0, 0]])
     low, high = limits[:, 0].min(), limits[:, 1].max()
-    if metric.endswith(("loss", "rmse")) and 0 < low < high / 10:
+    suits_log = metric.endswith(("loss", "rmse")) and 0 < low < high / 10
+    if (suits_log if scales.log_y is None else scales.log_y) and high > 0:
         axes.set_yscale("log")
         if high < 100 * low:
             axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter("")
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1, steps=(1, 2, 5, 10)))
+    if scales.log_x:
+        axes.set_xscale("log")
+    else:
+        axes.xaxis.set_major_locator(
+            MaxNLocator(5, integer=True, min_n_ticks=1, steps=(1, 2, 5, 10))
+        )

@@ -1,9 +1,10 @@
 """The parts of a report that need a run's data: feature importance, curves and images."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from mlpx.data.dataset import Dataset
 from mlpx.data.encoder.arrays import image_shape
 from mlpx.data.rows import Rows
 from mlpx.data.store import Store
@@ -41,6 +42,9 @@ class Insights:
     curves: list[Curve] = field(default_factory=list)
     samples: list[Picture] = field(default_factory=list)
     mistakes: list[Picture] = field(default_factory=list)
+    # The model and the run's data, for the sections that draw from them.
+    predictor: Predictor | None = None
+    dataset: Dataset | None = None
     absent: str = ""  # Why there are none.
 
 
@@ -48,12 +52,21 @@ def insights(run: Run, trust_code: bool = False) -> Insights:
     record = run.record
     try:
         held, shape = run.held_out(), image_shape(record["data"]["shape"])
-        if held is None or not (record["columns"] or shape):
+        reconstructs = run.task.target_type == "none"
+        runs_model = run.folder.best.exists() and (
+            reconstructs or len(run.encoder.column_names) == 2
+        )
+        explains = held and (record["columns"] or shape) and not reconstructs and run.task.averages
+        if not (runs_model or explains):
             return Insights()
-        rows = run.load_trusted_data(trust_code).rows_of(held.part)
-        if shape:
-            return _pictures(rows, held, shape, record["target"])
-        return _importance_and_curves(run, rows, held, trust_code)
+        dataset, found = run.load_trusted_data(trust_code), Insights()
+        if held and explains:
+            rows = dataset.rows_of(held.part)
+            if shape:
+                return _pictures(rows, held, shape, record["target"])
+            found = _importance_and_curves(run, rows, held, trust_code)
+        predictor = Predictor.of(run, trust_code) if runs_model else None
+        return replace(found, predictor=predictor, dataset=dataset)
     except UsageError as error:
         return Insights(absent=" ".join(str(error).split()))
 

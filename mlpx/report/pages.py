@@ -14,7 +14,7 @@ from mlpx.compare.table import Table, score_text, tables
 from mlpx.console import figure, for_shell
 from mlpx.errors import counted, listed, printable
 from mlpx.records import RunRecord
-from mlpx.report import effect_charts, run_charts, sweep_charts
+from mlpx.report import boundary, effect_charts, reconstructions, run_charts, sweep_charts
 from mlpx.report.charts import chart, image_url, rendered, svg_url
 from mlpx.report.curves import has_curves, sweep_curves
 from mlpx.report.decision_charts import decision_sections
@@ -29,6 +29,8 @@ from mlpx.tasks import TASKS
 Charts = list[tuple[str, str]]  # Titles and data URLs.
 # Each returns its sections of a run's page, or [] if the run has nothing to show there.
 SECTIONS: tuple[Callable[[Run, Insights], list[Section]], ...] = (
+    boundary.sections,
+    reconstructions.sections,
     effect_charts.sections,
     decision_sections,
     layer_sections,
@@ -39,8 +41,8 @@ def run_page(run: Run, insights: Insights) -> str:
     folder, record, history, held = run.folder, run.record, run.folder.history(), run.held_out()
     task, columns = TASKS[record["task"]], describe.score_columns(record)
     curves = [
-        (name, run_charts.learning_curve(history, name, record["best_epoch"]))
-        for name in ("loss", task.main_metric)
+        (name, run_charts.learning_curve(history, name, record))
+        for name in dict.fromkeys(["loss", task.main_metric])
         if history
     ]
     importance = insights.importance and run_charts.importance(
@@ -55,7 +57,7 @@ def run_page(run: Run, insights: Insights) -> str:
     return _render(
         "run.html",
         title=f"{name}: {listed(record['target']['names'], 3)}" if record["columns"] else name,
-        path=str(folder.path),
+        path=folder.name,
         record=record,
         outcome=describe.outcome(record),
         headline=headline if columns else [],

@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 
-from mlpx.records import LogRecord, TargetRecord
+from mlpx.records import LogRecord, RunRecord, TargetRecord
 from mlpx.report.charts import BLUE, GREY, ORANGE, chart, label, log_scale
+from mlpx.report.curves import AUTOMATIC, mark_final
 from mlpx.tasks.metrics import Predictions, hits_by_threshold
 
 MAX_TARGETS = 6
@@ -21,21 +22,22 @@ SHOWN_COLUMNS = 25
 
 
 @chart
-def learning_curve(axes: Axes, history: Sequence[LogRecord], metric: str, best: int | None) -> None:
-    epochs = [line["epoch"] for line in history]
-    parts = {"train": BLUE, "validation": ORANGE}
-    curves = np.array([[line[f"{part}_{metric}"] for line in history] for part in parts], float)
-    for (part, colour), values in zip(parts.items(), curves, strict=True):
+def learning_curve(
+    axes: Axes, history: Sequence[LogRecord], metric: str, record: RunRecord
+) -> None:
+    scales, parts = AUTOMATIC.filled([record]), {"train": BLUE, "validation": ORANGE}
+    curves = np.array([scales.points(history, f"{part}_{metric}") for part in parts])
+    for (part, colour), (x, values) in zip(parts.items(), curves, strict=True):
         if np.isfinite(values).any():
-            axes.plot(epochs, values, color=colour, label=part, marker="." * (len(epochs) < 30))
-    if best:
-        axes.axvline(
-            best, color=GREY, linestyle="--", linewidth=1, label=f"final weights: epoch {best}"
-        )
+            axes.plot(x, values, color=colour, label=part, marker="." * (len(x) < 30))
+    mark_final(axes, record, history, scales, linestyle="--", linewidth=1)
     if metric != "accuracy":
-        log_scale(axes, "y", curves)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.set(xlabel="epoch", ylabel=metric)
+        log_scale(axes, "y", curves[:, 1])
+    if scales.log_x:
+        axes.set_xscale("log")
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.set(xlabel=scales.x, ylabel=metric)
     axes.legend()
 
 

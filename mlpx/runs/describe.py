@@ -10,7 +10,7 @@ from mlpx.config.variants import variant_configs
 from mlpx.console import aligned, figure
 from mlpx.errors import counted, listed, quoted
 from mlpx.plugins import is_dotted
-from mlpx.records import HELD_OUT, LogRecord, RunRecord, Scores, VariantRecord
+from mlpx.records import HELD_OUT, LogRecord, Plan, RunRecord, Scores, VariantRecord, position_of
 from mlpx.tasks import TASKS
 
 MAX_LISTED = 40
@@ -131,6 +131,7 @@ def _model(record: RunRecord) -> str:
     shape = _joined(
         ", ",
         "-".join(map(str, model["widths"])),
+        settings.network or "",
         f"{settings.block} blocks" if settings.hidden and settings.block != "dense" else "",
         activations if settings.hidden and not is_dotted(settings.block) else "",
     )
@@ -189,7 +190,7 @@ def layer_rows(record: RunRecord) -> list[list[str]]:
         layers = [
             (f"hidden {n}", name, str(rate)) for n, (name, rate) in enumerate(hidden, start=1)
         ]
-        layers.append(("output", record["target"]["output"], "-"))
+        layers.append((model.network or "output", record["target"]["output"], "-"))
         for (name, *details), sizes in zip(layers, pairwise(variant["widths"]), strict=True):
             rows.append([prefix + name, *(f"{size:,}" for size in sizes), *details])
     return rows
@@ -209,9 +210,9 @@ def epoch_scores(line: LogRecord) -> str:
     return "  ".join(f"{name} {figure(line[name])}" for name in shown if line[name] is not None)
 
 
-def epoch_line(line: LogRecord, epochs: int) -> str:
-    position = f"{line['epoch']:>{len(str(epochs))}}/{epochs}"
-    return f"epoch {position}  {epoch_scores(line)}  {line['seconds']:.2f}s"
+def epoch_line(line: LogRecord, plan: Plan) -> str:
+    (done, total), unit = position_of(line, plan), "step" if "epoch_steps" in plan else "epoch"
+    return f"{unit} {done:>{len(str(total))}}/{total}  {epoch_scores(line)}  {line['seconds']:.2f}s"
 
 
 def score_rows(
@@ -230,7 +231,7 @@ def score_rows(
 def score_columns(record: RunRecord) -> dict[str, Scores]:
     columns: dict[str, Scores] = {part: record[part] for part in HELD_OUT if record[part]}
     if columns:
-        columns[baseline_name(record)] = record["baseline"][list(columns)[-1]]
+        columns[baseline_name(record)] = record["baseline"].get(list(columns)[-1], {})
     return columns
 
 
@@ -286,8 +287,10 @@ def label_lines(by_label: Mapping[str, Scores]) -> list[str]:
 
 
 def outcome(record: RunRecord) -> str:
+    if "weights" in record:
+        return record["weights"]
     epochs = counted(record["epochs"], "epoch")
-    if record["plan"].get("max_steps"):
+    if record["plan"].get("max_steps") or "best_step" in record:
         epochs = f"{counted(record.get('steps', 0), 'step')} ({epochs})"
     text = f"{record['status']} after {epochs} in {record['seconds']:.1f} s"
     if record["status"] != "finished":
@@ -296,7 +299,7 @@ def outcome(record: RunRecord) -> str:
     text += early or ""
     variants = [variant for variant in record["model"]["kinds"] if not variant["without"]]
     if len(variants) == 1:
-        text += f"; the weights are from epoch {record['best_epoch']}"
+        text += f"; the weights are from {' '.join(map(str, final_point(record)))}"
     else:
         blend = (
             f"{variant['share']:.0%} {variant['name']} (epoch {variant['best_epoch']})"
@@ -309,6 +312,13 @@ def outcome(record: RunRecord) -> str:
     if len(thresholds) > 1:
         return f"{text}, and the thresholds are {min(thresholds):.3g} to {max(thresholds):.3g}"
     return f"{text}, and the threshold is {min(thresholds):.3g}"
+
+
+def final_point(record: RunRecord) -> tuple[str, int | None]:
+    """Return the step or the epoch that the final weights are from."""
+    return (
+        ("step", record["best_step"]) if "best_step" in record else ("epoch", record["best_epoch"])
+    )
 
 
 def closing(record: RunRecord) -> list[str]:

@@ -132,10 +132,9 @@ def parsed_lines(texts: list[bytes]) -> list[dict[str, Any]]:
     return [line for line in lines if isinstance(line, dict) and type(line.get("epoch")) is int]
 
 
-def keep_lines(path: Path, epochs: int) -> None:
-    """Drop the lines of later epochs."""
+def keep_lines(path: Path, wanted: Callable[[dict[str, Any]], bool]) -> None:
     if path.exists():
-        kept = (json.dumps(line) + "\n" for line in read_lines(path) if line["epoch"] <= epochs)
+        kept = (json.dumps(line) + "\n" for line in read_lines(path) if wanted(line))
         write_bytes(path, "".join(kept).encode())
 
 

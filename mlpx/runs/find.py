@@ -1,12 +1,12 @@
-"""Finds runs and sweeps, by path or as `latest`."""
+"""Finds runs and sweeps, by path or as `latest`, and snapshots as RUN@STEP."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from mlpx.config.paths import user_path
-from mlpx.errors import UsageError, nearest
+from mlpx.errors import UsageError, listed, nearest
 from mlpx.runs.files import DamagedError
-from mlpx.runs.folder import ForeignError, RunFolder, SweepFolder
+from mlpx.runs.folder import ForeignError, RunFolder, SnapshotFolder, SweepFolder
 
 OUTPUTS = Path("outputs")
 
@@ -26,6 +26,9 @@ def find_folder(
     name: str | Path, warn: Callable[[list[str]], None] = lambda _: None
 ) -> RunFolder | SweepFolder:
     path = user_path(name)
+    run, at, step = str(name).rpartition("@")
+    if at and step.isdecimal() and not path.exists():
+        return _snapshot(find_folder(run, warn), int(step))
     if name == "latest":
         found = {}
         for each in folders_under(OUTPUTS):
@@ -45,3 +48,19 @@ def find_folder(
         raise UsageError(f"{path} is not the folder of a run: it has no {RunFolder.RECORD}.")
     neighbours = [str(p) for p in path.parent.iterdir()] if path.parent.is_dir() else []
     raise UsageError(f"there is no run {path}.{nearest(str(path), [*neighbours, 'latest'])}")
+
+
+def _snapshot(folder: RunFolder | SweepFolder, step: int) -> SnapshotFolder:
+    if isinstance(folder, SweepFolder):
+        raise UsageError(
+            f"{folder.path} is a sweep, and a snapshot belongs to one trial.",
+            f"Name it, as in: {folder.trial(0).path}@{step}",
+        )
+    if step not in (steps := folder.snapshot_steps()):
+        raise UsageError(
+            f"{folder.path} has no snapshot at step {step}.",
+            f"It has: {listed(steps, 60)}"
+            if steps
+            else "To keep some, train with trainer.snapshot_every.",
+        )
+    return SnapshotFolder(folder.path, step=step)

@@ -15,7 +15,7 @@ from mlpx.config.settings import anchored, changed, flatten, from_tree, keys_of,
 from mlpx.config.stages import Stage
 from mlpx.console import typed
 from mlpx.errors import UsageError, printable
-from mlpx.records import LogRecord, Record, RunRecord, SweepRecord
+from mlpx.records import LogRecord, Record, RunRecord, SweepRecord, is_saved
 from mlpx.runs import files, migrations
 from mlpx.runs.migrations import FORMAT
 from mlpx.runs.untrusted import check_no_links
@@ -164,6 +164,18 @@ class RunFolder(Folder[RunRecord]):
     last = property(lambda self: self.path / "checkpoints" / "last.safetensors")
     tensorboard = property(lambda self: self.path / "tensorboard")
 
+    @property
+    def name(self) -> str:
+        """What to type in order to open it."""
+        return str(self.path)
+
+    def snapshot(self, step: int) -> Path:
+        return self.last.with_name(f"step_{step}.safetensors")
+
+    def snapshot_steps(self) -> list[int]:
+        names = (file.stem[5:] for file in self.last.parent.glob("step_*.safetensors"))
+        return sorted(int(name) for name in names if name.isdecimal())
+
     def is_false_start(self) -> bool:
         """Return whether the run failed or was killed before it saved anything."""
         with suppress(UsageError):
@@ -262,10 +274,54 @@ class RunFolder(Folder[RunRecord]):
     def add_to_log(self, *lines: str) -> None:
         files.append_line(self.log, "\n".join(map(printable, lines)))
 
-    def keep_epochs(self, count: int) -> None:
-        """Drop the logs of later epochs, which will be trained again."""
-        files.keep_lines(self.metrics, count)
-        files.keep_lines(self.steps, count)
+    def drop_unsaved(self, record: RunRecord) -> None:
+        """Drop the logs and the snapshots from after the checkpoint, which will be made again."""
+        for log in (self.metrics, self.steps):
+            files.keep_lines(log, lambda line: is_saved(line, record))
+        with files.writing(self.path):
+            for step in (step for step in self.snapshot_steps() if step > record.get("steps", -1)):
+                self.snapshot(step).unlink()
+
+
+@dataclass(frozen=True)
+class SnapshotFolder(RunFolder):
+    """RUN@STEP: a run's folder, read as if the weights at one step were its final ones."""
+
+    step: int = 0
+
+    best = property(lambda self: self.snapshot(self.step))
+    report = property(lambda self: self.path / f"report@{self.step}.html")
+
+    @property
+    def name(self) -> str:
+        return f"{self.path}@{self.step}"
+
+    def record(self) -> RunRecord:
+        record = without_scores(super().record(), f"the snapshot at step {self.step:,}")
+        record["decision"] = None  # The calibration was fitted to other weights.
+        for line in (line for line in self.history() if line.get("step") == self.step):
+            scores = (item for item in line.items() if item[0].startswith("validation_"))
+            record["validation"] = {
+                k.removeprefix("validation_"): v for k, v in scores if v is not None
+            }
+        return record
+
+    def history(self) -> list[LogRecord]:
+        return [line for line in super().history() if line.get("step", 0) <= self.step]
+
+
+def without_scores(record: RunRecord, weights: str) -> RunRecord:
+    """Return a run's record for other weights than those that it scored. `weights` says which."""
+    unscored = record | {
+        "status": "finished",
+        "error": None,
+        "weights": weights,
+        "best_epoch": None,
+    }
+    unscored |= {"train": {}, "validation": {}, "test": {}, "test_without": {}}
+    unscored |= {"interval": {}, "baseline": {}, "labels": {}, "decision_warnings": []}
+    unscored.pop("best_step", None)
+    return unscored
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,7 @@ class Run:
     @cached_property
     def predictions(self) -> dict[str, np.ndarray]:
         file = self.folder.predictions
-        return files.read_arrays(file) if file.exists() else {}
+        return files.read_arrays(file) if file.exists() and "weights" not in self.record else {}
 
     @cached_property
     def summary(self) -> Summary | None:

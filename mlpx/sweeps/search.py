@@ -25,7 +25,7 @@ from mlpx.errors import RunError, UsageError, import_extra
 from mlpx.host import Host
 from mlpx.machine import cores
 from mlpx.plugins import check_trust
-from mlpx.records import ENDED, LogRecord, Proposal, SearchRecord
+from mlpx.records import ENDED, LogRecord, Plan, Proposal, SearchRecord, is_saved, position_of
 from mlpx.runs.files import DamagedError
 from mlpx.sweeps.ending import save_ranking
 from mlpx.sweeps.space import search_space
@@ -75,7 +75,7 @@ def new_search(
     refuse_unused_settings(_trainable(composer, corners, sweep), "search", untyped)
     if not data.rows["validation"]:
         raise UsageError("a search compares trials on validation rows, and there are none.")
-    sweep.record["metric"] = metric or data.task.ranking_metric
+    sweep.record["metric"] = sweep.record["metric"] or data.task.ranking_metric
     data.task.check_scored(search.metric)
     return search
 
@@ -140,7 +140,7 @@ class Search:
         with self._quiet():
             self.study = self.optuna.create_study(pruner=pruner)
         self._asked: dict[int, Any] = {}  # Optuna's trials, by the number of their first run.
-        self._reported: set[tuple[int, int]] = set()  # Each is a trial's number and a check.
+        self._reported: dict[tuple[int, int], int] = {}  # Each is a trial's number and a check.
         self.refusals: list[str] = []  # Why some proposals could not be trained.
 
     @property
@@ -195,8 +195,8 @@ class Search:
         for folder in map(self.sweep.folder.trial, proposal["runs"][:1]):
             with suppress(DamagedError):  # Also raised for a trial that has not started.
                 record = folder.record()
-                for line in (x for x in folder.history() if x["epoch"] <= record["epochs"]):
-                    self._report(trial, line, record["plan"]["epochs"])
+                for line in (x for x in folder.history() if is_saved(x, record)):
+                    self._report(trial, line, record["plan"])
         return trial
 
     def _propose(self) -> list[Any]:
@@ -268,17 +268,17 @@ class Search:
         trial = self._asked.get(run.folder.number)
         if trial is None or run.experiment.config.dataset.folds:
             return False
-        return self._report(trial, line, run.plan["epochs"]) and trial.should_prune()
+        return self._report(trial, line, run.plan) and trial.should_prune()
 
-    def _report(self, trial: Any, line: LogRecord, epochs: int) -> bool:
-        """Report an epoch to Optuna if it completes another tenth of the trial."""
-        check = line["epoch"] * CHECKS // epochs
-        if check == (line["epoch"] - 1) * CHECKS // epochs:
+    def _report(self, trial: Any, line: LogRecord, plan: Plan) -> bool:
+        """Report an evaluation to Optuna if it is the first in another tenth of the trial."""
+        done, total = position_of(line, plan)
+        if not (check := done * CHECKS // total):
             return False
         if (trial.number, check) not in self._reported:
-            self._reported.add((trial.number, check))
+            self._reported[trial.number, check] = done
             trial.report(as_loss(self.metric, line[f"validation_{self.metric}"]), check)
-        return True
+        return self._reported[trial.number, check] == done
 
     def _tell(self, proposal: Proposal, trial: Any) -> None:
         records = list(filter(None, map(self.sweep.folder.trial_record, proposal["runs"])))

@@ -26,6 +26,7 @@ from mlpx.data.load import dataset_key
 from mlpx.errors import MlpxError, UsageError
 from mlpx.host import LIBRARY, Host
 from mlpx.machine import cores
+from mlpx.plugins import metric_name
 from mlpx.records import ENDED, DataRecord, SweepRecord, trial_settings
 from mlpx.runs.files import DamagedError, WriteError
 from mlpx.runs.folder import RunFolder, SweepFolder, now
@@ -75,7 +76,7 @@ class Sweep:
             hydra=hydra,
             config=to_tree(base),
             trials=[],
-            metric=metric,
+            metric=metric and metric_name(metric),
             varied=varied,
             version=__version__,
         )
@@ -226,4 +227,4 @@ class Sweep:
 
 
 def _reading(config: Config) -> str:
-    return repr((dataset_key(config.dataset), config.task.name))
+    return repr((dataset_key(config.dataset), config.task.asked))

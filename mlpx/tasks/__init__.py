@@ -1,6 +1,6 @@
 """One class for each task. There is no JAX here: losses take JAX's arrays, and NumPy's too."""
 
-from mlpx.tasks import binary, multiclass, multilabel, quantile, regression
+from mlpx.tasks import autoencoder, binary, custom, multiclass, multilabel, quantile, regression
 from mlpx.tasks.base import Task
 
 __all__ = ["TASKS", "Task"]
@@ -12,4 +12,6 @@ TASKS: dict[str, type[Task]] = {
     "multilabel": multilabel.Multilabel,
     "regression": regression.Regression,
     "quantile": quantile.Quantile,
+    "autoencoder": autoencoder.Autoencoder,
+    "custom": custom.CustomHead,
 }

@@ -6,8 +6,8 @@ units. A *decision* is the rule between outputs and predictions: calibration and
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -23,6 +23,7 @@ from mlpx.data.encoder.base import Encoded, Encoder
 from mlpx.data.rows import Rows, TargetType, Values
 from mlpx.data.store import Store
 from mlpx.errors import UsageError, listed, nearest, quoted
+from mlpx.plugins import metric_name
 from mlpx.records import RunRecord, Scores, TargetRecord
 from mlpx.tasks.metrics import METRICS, Predictions, defined, metric_key, score
 from mlpx.tasks.profile import TargetProfile
@@ -38,7 +39,7 @@ ByMember = Float[Any, "members rows outputs"]
 Shares = Float[np.ndarray, " members"]
 PerRow = Float[Any, " rows"]
 Loss = Callable[[Any, Outputs, Targets], PerRow]  # Its first argument is the task.
-COMMON_SETTINGS = ("name", "output", "loss", "non_negative")
+COMMON_SETTINGS = ("name", "output", "loss", "objective", "metrics", "non_negative")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -64,6 +65,7 @@ class Task(ABC):
     # Extra charts by title. Each is called with Matplotlib's axes and the predictions.
     custom_charts: ClassVar[Mapping[str, Callable[[Any, Any], None]]] = MappingProxyType({})
     has_conformal_intervals: ClassVar[bool] = True  # Whether `predict --interval` applies to it.
+    averages: ClassVar[bool] = True  # Whether an ensemble's outputs can be averaged.
 
     config: TaskConfig
     names: list[str]  # The names of the target columns.
@@ -71,6 +73,7 @@ class Task(ABC):
     # The weighted mean of the training targets, or each class's or label's share of them.
     prior: list[float] | None = None
     user_loss: Callable[[Outputs, Targets], PerRow] | None = None
+    user_metrics: Mapping[str, Callable[[Outputs, Targets], PerRow]] = field(default_factory=dict)
 
     # Choosing and fitting
 
@@ -129,12 +132,17 @@ class Task(ABC):
     @abstractmethod
     def _prior(self, truth: Truth, weights: PerRow) -> list[float]: ...
 
+    def with_encoder(self, encoder: Encoder) -> Self:
+        """Return a copy that is fitted to the encoder too, which only an autoencoder needs."""
+        return self
+
     def guesses(self, columns: list[Values]) -> list[Guess]:
         """Return the guesses that fitting to these targets made."""
         return []
 
     def to_json(self) -> dict[str, Any]:
-        stored = (each.name for each in fields(self) if each.name not in ("config", "user_loss"))
+        code = "config", "user_loss", "user_metrics"
+        stored = (each.name for each in fields(self) if each.name not in code)
         return {"task": self.name} | {name: getattr(self, name) for name in stored}
 
     @classmethod
@@ -144,13 +152,14 @@ class Task(ABC):
         )
 
     @classmethod
-    def has_metric(cls, metric: str) -> bool:
-        return metric == "loss" or metric_key(metric) in cls.metrics
+    def has_metric(cls, metric: str, own: Iterable[str] = ()) -> bool:
+        """`own` is the value of `task.metrics`."""
+        return metric in ("loss", *map(metric_name, own)) or metric_key(metric) in cls.metrics
 
     @classmethod
-    def check_metric(cls, metric: str) -> None:
-        if not cls.has_metric(metric):
-            known = ("loss", *cls.metrics)
+    def check_metric(cls, metric: str, own: Collection[str] = ()) -> None:
+        if not cls.has_metric(metric, own):
+            known = ("loss", *cls.metrics, *map(metric_name, own))
             hint = "" if metric in METRICS else nearest(metric, known)
             raise UsageError(
                 f"there is no metric {quoted(metric)} for a {cls.name} task.{hint}",
@@ -159,8 +168,8 @@ class Task(ABC):
 
     def check_scored(self, metric: str) -> None:
         """Refuse a metric that this task does not report under its settings."""
-        self.check_metric(metric)
-        if metric not in (known := ("loss", *self.scored_metrics)):
+        self.check_metric(metric, own := self.config.metrics)
+        if metric not in (known := ("loss", *self.scored_metrics, *map(metric_name, own))):
             raise UsageError(f"this run has no metric {metric}.", f"Its metrics: {listed(known)}")
 
     # From targets to a loss
@@ -183,19 +192,27 @@ class Task(ABC):
         self, encoder: Encoder, rows: Rows, index: np.ndarray, store: Store | None = None
     ) -> Encoded:
         """Encode the chosen rows' features, targets and weights."""
-        if len(rows.targets) != len(self.names):
-            raise UsageError(f"the model has {len(self.names)} targets, not {len(rows.targets)}.")
-        truth = self.truth([column[index] for column in rows.targets])
+        numbers, codes = encoder.encode(rows, index, store)
+        truth, targets = self._truth_and_targets(rows, index, numbers)
         sample = None if rows.weights is None else rows.weights[index] / encoder.mean_weight
         weights = self.loss_weights(truth, sample)
         return Encoded(
-            *encoder.encode(rows, index, store),
-            self.targets(truth),
+            numbers,
+            codes,
+            targets,
             None if weights is None else weights.astype(np.float32),
             truth,
             index,
             sample,
         )
+
+    def _truth_and_targets(
+        self, rows: Rows, index: np.ndarray, numbers: np.ndarray
+    ) -> tuple[Truth, Targets]:
+        if len(rows.targets) != len(self.names):
+            raise UsageError(f"the model has {len(self.names)} targets, not {len(rows.targets)}.")
+        truth = self.truth([column[index] for column in rows.targets])
+        return truth, self.targets(truth)
 
     @abstractmethod
     def truth(self, columns: list[Values]) -> Truth: ...
@@ -220,6 +237,10 @@ class Task(ABC):
         """A key that is equal for tasks whose `loss` and `metric_terms` can share compiled code."""
         config = self.config
         return self.name, self.user_loss, config.loss, config.huber_delta, config.label_smoothing
+
+    @property
+    def metric_term_count(self) -> int:
+        return len(self.names)
 
     @abstractmethod
     def metric_terms(self, outputs: Outputs, targets: Targets) -> Float[Any, "rows terms"]:
@@ -303,11 +324,23 @@ class Task(ABC):
         predictions: Predictions | None = None,
     ) -> Scores:
         """Compute `loss` and the named metrics, or all metrics if none is named."""
-        scores = {"loss": defined(self.mean_loss(outputs, rows))}
-        if others := [name for name in names or self.scored_metrics if name != "loss"]:
+        names = list(names) or [*self.scored_metrics, *self.user_metrics]
+        scores = {
+            name: defined(np.average(values, weights=rows.sample_weights))
+            for name, values in self.row_scores(outputs, rows, names).items()
+        }
+        if others := [name for name in names if name not in scores]:
             with np.errstate(all="ignore"):
                 scores |= score(predictions or self.predictions_for(outputs, rows), others)
         return scores
+
+    def row_scores(
+        self, outputs: Outputs, rows: Encoded, names: Iterable[str]
+    ) -> dict[str, PerRow]:
+        """Return each row's loss, and its value of each of the user's metrics among `names`."""
+        own = {name: self.user_metrics[name] for name in names if name in self.user_metrics}
+        each = {name: np.asarray(own[name](outputs, rows.targets), np.float64) for name in own}
+        return {"loss": self.row_losses(outputs, rows)} | each
 
     def mean_loss(self, outputs: Outputs, rows: Encoded) -> float:
         return float(np.average(self.row_losses(outputs, rows), weights=rows.sample_weights))

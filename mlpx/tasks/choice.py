@@ -23,6 +23,8 @@ def target_type(asked: str) -> TargetType:
 
 def choose_task(dataset: Dataset, asked: str) -> tuple[type[Task], str, list[Guess]]:
     """Return the task, the reason for it, and a guess if whole numbers could be classes or not."""
+    if not dataset.rows.targets:
+        return TASKS[asked], "as asked", []
     profile = TargetProfile.of(dataset)
     task = TASKS.get(asked) or next(task for task in TASKS.values() if task.suits(profile))
     task.check(profile)

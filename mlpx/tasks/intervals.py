@@ -1,12 +1,12 @@
 """95% confidence intervals for scores, by a block jackknife."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Float, Int
 
-from mlpx.tasks.metrics import Predictions, find_metric
+from mlpx.tasks.metrics import Predictions, find_metric, is_mean_loss
 
 BLOCKS = 20
 TIME_BLOCKS = 8  # Fewer and longer blocks, since errors that are near in time are correlated.
@@ -19,15 +19,19 @@ STUDENT = {1: 12.71, 2: 4.3, 3: 3.18, 4: 2.78, 5: 2.57, 7: 2.36, 10: 2.23, 19: 2
 
 def intervals(
     predictions: Predictions,
-    losses: Float[np.ndarray, " rows"],
+    by_row: Mapping[str, Float[np.ndarray, " rows"]],
     names: Iterable[str],
     groups: Int[np.ndarray, " rows"] | None,
     times: Float[np.ndarray, " rows"] | None,
 ) -> dict[str, list[float]]:
-    """Return each metric's interval. A group, or a span of time, is left out as a whole."""
+    """Return each metric's interval. A group, or a span of time, is left out as a whole.
+
+    `by_row` has the scores that are means over the rows, such as the loss.
+    """
+    total = len(predictions.truth)
     if times is not None and len(np.unique(times)) < TIME_BLOCKS / 2:
         times = None  # Too few to show how the errors vary with time.
-    block = _blocks(len(losses), groups, times)
+    block = _blocks(total, groups, times)
     count = min(block.max() + 1, BLOCKS if times is None else TIME_BLOCKS)
     used = np.flatnonzero(block < count)
     if count < 2:
@@ -40,14 +44,16 @@ def intervals(
     quantile = np.interp(count - 1, list(STUDENT), list(STUDENT.values()))
     found = {}
     with np.errstate(all="ignore"):
-        of_loss = 0 if losses.min() >= 0 else -np.inf, np.inf  # A user's loss may be negative.
-        draws = {"loss": (predictions.mean(losses)[0], part.mean(losses[used]), of_loss)}
+        draws = {
+            name: (predictions.mean(each)[0], part.mean(each[used]), _loss_bounds(each.min()))
+            for name, each in by_row.items()
+        }
         for name in names:
             draws[name] = predictions.measure(name)[0], part.measure(name), find_metric(name).bounds
         for name, (value, others, bounds) in draws.items():
             others = others[np.isfinite(others)]
             if np.isfinite(value) and len(others) > 1:
-                error = np.sqrt((count - 1) * others.var() * len(used) / len(losses))
+                error = np.sqrt((count - 1) * others.var() * len(used) / total)
                 support = min(rows, _support(predictions, name)) if bounds == (0, 1) else rows
                 found[name] = _around(float(value), float(quantile * error), *bounds, support)
     return found
@@ -57,15 +63,17 @@ def widened(found: dict[str, list[float]], shifts: dict[str, float]) -> dict[str
     """Widen each interval to include itself moved by its metric's shift."""
     wider = {}
     for name, (low, high) in found.items():
-        least, most = (
-            find_metric(name).bounds if name != "loss" else (-np.inf if low < 0 else 0, np.inf)
-        )
+        least, most = _loss_bounds(low) if is_mean_loss(name) else find_metric(name).bounds
         shift = shifts[name]
         wider[name] = [
             float(max(low + min(shift, 0), least)),
             float(min(high + max(shift, 0), most)),
         ]
     return wider
+
+
+def _loss_bounds(lowest: float) -> tuple[float, float]:
+    return 0 if lowest >= 0 else -np.inf, np.inf  # A user's loss may be negative.
 
 
 def _support(predictions: Predictions, metric: str) -> float:

@@ -15,6 +15,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Shaped
 
 from mlpx.errors import UsageError, listed, nearest, quoted
+from mlpx.plugins import metric_name
 from mlpx.records import Scores
 
 SMALLEST_PROBABILITY = np.finfo(np.float64).eps
@@ -214,17 +215,23 @@ def find_metric(name: str) -> Metric:
     return Metric(lambda predictions: metric.formula(predictions, number), metric.bounds, number)
 
 
+def is_mean_loss(name: str) -> bool:
+    """Whether a score is the loss or one of the user's metrics, and so has no formula here."""
+    return metric_key(name) not in METRICS
+
+
 def as_loss(name: str, value: float | None) -> float:
     """Convert a score so that lower is better. An undefined score is the worst."""
     if value is None or value != value:
         return float("inf")
-    if name == "loss" or (metric := find_metric(name)).bounds == ERROR:
+    if is_mean_loss(name) or (metric := find_metric(name)).bounds == ERROR:
         return value
     return -value if metric.ideal is None else abs(value - metric.ideal)
 
 
-def check_metric(metric: str) -> None:
-    if metric_key(metric) not in (known := ("loss", *METRICS)):
+def check_metric(metric: str, own: Iterable[str] = ()) -> None:
+    """Refuse a metric that no task has. `own` is the value of `task.metrics`."""
+    if metric_key(metric) not in (known := ("loss", *METRICS, *map(metric_name, own))):
         raise UsageError(
             f"there is no metric {quoted(metric)}.{nearest(metric, known)}",
             f"The metrics: {listed(known)}",

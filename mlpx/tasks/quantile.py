@@ -60,7 +60,7 @@ class Quantile(Regression):
     losses = MappingProxyType(
         {"pinball": lambda task, outputs, targets: pinball(targets - outputs, task.levels)}
     )
-    settings = ("quantiles", "calibrate")
+    settings = ("quantiles", "calibrate", "scale_targets")
     target_settings = ("quantiles",)
     metrics = ("pinball_loss", "coverage_*")
     headline_metrics = ("pinball_loss",)

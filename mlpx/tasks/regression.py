@@ -12,7 +12,7 @@ from mlpx.config.guess import Guess
 from mlpx.config.schema import TaskConfig
 from mlpx.data.dataset import Dataset
 from mlpx.data.guess.target import guess_floor
-from mlpx.data.rows import Coded, Values
+from mlpx.data.rows import Coded, TargetType, Values
 from mlpx.errors import UsageError
 from mlpx.tasks.base import ByMember, Loss, Outputs, PerRow, Shares, Targets, Task, Truth
 from mlpx.tasks.metrics import Predictions
@@ -41,7 +41,7 @@ class Regression(Task):
     """The network learns each target as (truth - centre) / unit."""
 
     name = "regression"
-    target_type = "numbers"
+    target_type: ClassVar[TargetType] = "numbers"
     output_layers: ClassVar[tuple[str, ...]] = ("identity", "softplus")
     losses: ClassVar[Mapping[str, Loss]] = MappingProxyType(
         {
@@ -51,7 +51,7 @@ class Regression(Task):
             "poisson": _poisson,
         }
     )
-    settings: ClassVar[tuple[str, ...]] = ("huber_delta",)
+    settings: ClassVar[tuple[str, ...]] = ("huber_delta", "scale_targets")
     metrics: ClassVar[tuple[str, ...]] = ("rmse", "mae", "r2")
     headline_metrics: ClassVar[tuple[str, ...]] = ("rmse", "r2", "mae")
     main_metric = ranking_metric = "rmse"
@@ -88,6 +88,8 @@ class Regression(Task):
             raise UsageError(f"task.output=softplus cannot give a target of {values.min():g}.")
         else:
             centre, unit = np.zeros(len(columns)), values.mean(0)
+        if not self.config.scale_targets:
+            centre, unit = np.zeros(len(columns)), np.ones(len(columns))
         unit = np.where(unit > 0, unit, 1.0)
         if (typed := self.config.non_negative) and values.min() < 0:
             raise UsageError(f"task.non_negative=true cannot give a target of {values.min():g}.")

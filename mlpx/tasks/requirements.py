@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mlpx.errors import RunError, UsageError, quoted
+from mlpx.plugins import metric_name
 from mlpx.records import Scores
-from mlpx.tasks.metrics import check_metric
 
 COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
@@ -30,8 +30,7 @@ class Requirement:
                 f"a requirement is a metric, a comparison and a number, not {quoted(text)}.",
                 "Quote it, or the shell takes > for a redirection: 'accuracy>=0.97'",
             )
-        check_metric(match[1])
-        return cls(match[1], match[2], float(match[3]))
+        return cls(metric_name(match[1]), match[2], float(match[3]))
 
     def shortfall(self, scores: Scores) -> str | None:
         """Return why the scores fail the requirement, or None if they meet it."""

@@ -57,7 +57,7 @@ class Tracker(ABC):
 
 
 class Point(NamedTuple):
-    """One point of a curve. `step` counts epochs, or updates if the name starts with steps/."""
+    """One point of a curve. `step` counts epochs, or updates under steps/ and `eval_every`."""
 
     name: str
     value: float
@@ -67,20 +67,22 @@ class Point(NamedTuple):
 class Curves:
     """Follows a run's metrics.jsonl and steps.jsonl as they grow, and keeps neither open."""
 
-    def __init__(self, folder: RunFolder) -> None:
-        self._files = {"epoch": folder.metrics, "step": folder.steps}
+    def __init__(self, folder: RunFolder, record: RunRecord) -> None:
+        self._files = {"": folder.metrics, "steps/": folder.steps}
+        self._by_steps = "epoch_steps" in record["plan"]
         self._read = dict.fromkeys(self._files, 0)  # In bytes.
 
     def new_points(self) -> Iterator[Point]:
-        for counter, path in self._files.items():
+        for prefix, path in self._files.items():
             if not path.exists():
                 continue
             with path.open("rb") as file:
-                file.seek(self._read[counter])
+                file.seek(self._read[prefix])
                 *whole, _ = file.read().split(b"\n")
-            self._read[counter] += sum(len(text) + 1 for text in whole)
+            self._read[prefix] += sum(len(text) + 1 for text in whole)
             for line in files.parsed_lines(whole):
-                step, prefix = line.pop(counter), "steps/" * (counter == "step")
+                step = line.pop("step", None)
+                step = step if prefix or self._by_steps else line.pop("epoch")
                 yield from (Point(name, value, step) for name, value in _numbers(line, prefix))
                 for layer in line.get("layers", ()):
                     variant = f"{layer['kind']}/" if layer.get("kind") else ""
@@ -94,7 +96,8 @@ def final_scores(record: RunRecord) -> list[Point]:
         *_numbers(record["validation"], "final_validation_"),
         *_numbers(record["test"], "test_"),
     )
-    return [Point(name, value, record["epochs"]) for name, value in scores]
+    end = record.get("steps", 0) if "epoch_steps" in record["plan"] else record["epochs"]
+    return [Point(name, value, end) for name, value in scores]
 
 
 def settings_of(record: RunRecord) -> Flat:

@@ -62,7 +62,7 @@ class MLflow(Tracker):
         run = self._open(folder, record, settings_of(record), self._parent if self.sweep else None)
         history = (self._client.get_metric_history(run.info.run_id, n) for n in run.data.metrics)
         has = {(point.key, point.step) for points in history for point in points}
-        self._runs[folder] = _Followed(run.info.run_id, Curves(folder), has)
+        self._runs[folder] = _Followed(run.info.run_id, Curves(folder, record), has)
 
     def update(self, folder: RunFolder) -> None:
         if time.monotonic() >= (run := self._runs[folder]).update_due:

@@ -37,7 +37,7 @@ class TensorBoard(Tracker):
 
         seconds, rest = divmod(time.time_ns(), 10**9)
         file = folder.tensorboard / f"events.out.tfevents.{seconds}.{rest:09}.mlpx"
-        self._runs[folder] = file, Curves(folder)
+        self._runs[folder] = file, Curves(folder, record)
         settings = {
             key: value if isinstance(value, int | float) else printable(value_text(value))
             for key, value in settings_of(record).items()

@@ -33,7 +33,7 @@ class DataCache:
             return self._last[name][1]
 
     def dataset(self, config: Config, schema: Schema | None = None) -> Dataset:
-        return self.load(config.dataset, target_type(config.task.name), schema)
+        return self.load(config.dataset, target_type(config.task.asked), schema)
 
     def load(
         self,

@@ -1,4 +1,4 @@
-"""Saves and loads a run's two checkpoints: the best weights, and the last training state."""
+"""Saves and loads a run's checkpoints: the best weights, the last state, and any snapshots."""
 
 import re
 from itertools import islice
@@ -10,7 +10,7 @@ import numpy as np
 from mlpx.data.stored_names import from_stored, to_stored
 from mlpx.engine.state import State, state_shapes
 from mlpx.nn.backends.flax_state import named_arrays
-from mlpx.nn.weights import Arrays
+from mlpx.nn.weights import Arrays, Weights
 from mlpx.runs import files
 from mlpx.runs.folder import RunFolder
 from mlpx.training.early_stopping import EarlyStopping, Progress
@@ -20,6 +20,10 @@ from mlpx.training.experiment import Experiment
 def save_best(folder: RunFolder, progress: Progress) -> None:
     networks = [weights for stopping in progress.early_stopping for weights in stopping.weights]
     files.write_arrays(folder.best, named_arrays(networks), durable=True)
+
+
+def save_snapshot(folder: RunFolder, step: int, networks: list[Weights]) -> None:
+    files.write_arrays(folder.snapshot(step), named_arrays(networks), durable=True)
 
 
 def save_last(folder: RunFolder, states: list[list[State]], progress: Progress) -> None:
@@ -57,7 +61,7 @@ def _content(states: list[list[State]], progress: Progress) -> dict[str, Any]:
             to_stored(field for field in vars(stopping).items() if field[0] != "weights")
             for stopping in progress.early_stopping
         ],
-        "epoch": np.array(progress.epoch),
+        "epoch": np.array(progress.evaluations),
     }
 
 

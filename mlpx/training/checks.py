@@ -7,12 +7,14 @@ import numpy as np
 from mlpx.config.schema import Config
 from mlpx.config.variants import variant_configs
 from mlpx.engine.check_plugins import check_user_parts
+from mlpx.engine.hooks import Batch
 from mlpx.engine.optimizers import Optimizer
 from mlpx.errors import UsageError
 from mlpx.machine import memory_bytes
 from mlpx.nn.architecture import Architecture
 from mlpx.nn.inputs import Widths
-from mlpx.tasks.metrics import check_metric, score
+from mlpx.plugins import metric_name
+from mlpx.tasks.metrics import check_metric, is_mean_loss, score
 from mlpx.tasks.requirements import Requirement
 from mlpx.training.experiment import Experiment
 
@@ -30,8 +32,11 @@ def check_names(config: Config) -> None:
     for variant_config in variant_configs(config).values():
         Architecture.of(variant_config, Widths(0, 0, (), 0), "")
         Optimizer.of(variant_config)
+    names = list(map(metric_name, config.task.metrics))
+    for name in (n for n in names if names.count(n) > 1 or n == "loss" or not is_mean_loss(n)):
+        raise UsageError(f"task.metrics would give two metrics named {name}.", "Rename yours.")
     for metric in _metrics(config):
-        check_metric(metric)
+        check_metric(metric, config.task.metrics)
 
 
 def check_experiment(experiment: Experiment, *, resumed: bool) -> None:
@@ -44,8 +49,13 @@ def check_experiment(experiment: Experiment, *, resumed: bool) -> None:
     if not data.rows["validation"] and (config.task.threshold == "auto" or calibrate):
         raise UsageError("task.threshold=auto and task.calibrate need validation rows.")
 
+    if experiment.networks > 1 and not data.task.averages:
+        raise UsageError(
+            "with task.outputs, mlpx cannot average networks, and this model has several.",
+            "Choose a single network, such as model=mlp. To cross-validate: -m dataset.folds=5",
+        )
     for variant in experiment.variants:
-        check_user_parts(variant.program, data.train.targets[:3])
+        check_user_parts(variant.program, variant.config, Batch(*data.train.take(slice(5))[:3]))
     if not resumed:
         _check_new_run(experiment)
 
@@ -65,7 +75,7 @@ def _check_new_run(experiment: Experiment) -> None:
             )
     task, metric = experiment.data.task, experiment.config.trainer.monitor
     rows = experiment.data.validation.take(experiment.data.split.ranked)
-    if metric == "loss" or not len(rows.truth):
+    if is_mean_loss(metric) or not len(rows.truth):
         return
     any_predictions = task.predictions_for(
         np.full((len(rows.truth), task.output_width), -1.0), rows

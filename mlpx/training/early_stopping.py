@@ -1,4 +1,7 @@
-"""Tracks a run's progress: each epoch's scores, each variant's best epoch, and when to stop."""
+"""Tracks a run's progress: each epoch's scores, each variant's best epoch, and when to stop.
+
+With `trainer.eval_every`, evaluations take the place of epochs here.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,9 +12,9 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from mlpx.config.schema import Patience
-from mlpx.engine.loop import Epoch
+from mlpx.engine.loop import Trained
 from mlpx.nn.weights import Weights
-from mlpx.records import Ending, Plan, Scores
+from mlpx.records import Ending, Plan, Scores, epoch_at
 from mlpx.tasks.metrics import as_loss
 from mlpx.training.experiment import Experiment, Variant
 from mlpx.training.training_data import TrainingData
@@ -20,10 +23,13 @@ AUTO_PATIENCE = 0.15  # A share of the planned epochs.
 DIVERGED_NORM = 1e7  # Inputs and targets are scaled, so useful weights never have this norm.
 
 
-class VariantEpoch(NamedTuple):
-    """One epoch's results for all networks of a variant, ordered by fold and then by member."""
+class VariantResult(NamedTuple):
+    """A variant's results since its last evaluation. Networks are ordered by fold, then member."""
 
-    networks: list[Epoch]
+    step: int  # The last step that it took.
+    logged: list[int]  # The steps that its networks' logs have.
+    networks: list[Trained]
+    validation: list[Float[np.ndarray, "_rows outputs"]]
     weights: Callable[[], list[Weights]]  # Copies the weights from the device.
 
     @property
@@ -49,6 +55,7 @@ class EarlyStopping:
     # The last epoch's mean training loss, followed by its mean metric terms.
     train: Float[np.ndarray, " terms"] | None
     final_epoch: Int[np.ndarray, ""]  # The epoch that `weights` are from.
+    final_step: Int[np.ndarray, ""] | None  # Their step, if the run has `eval_every`.
     weights: list[Weights] = field(default_factory=list)
 
     @classmethod
@@ -57,16 +64,19 @@ class EarlyStopping:
         shape = views, len(data.validation.truth), data.task.output_width
         # A blend still needs a variant's outputs after it has stopped. A single variant does not.
         outputs = np.zeros(shape, np.float32) if experiment.blends else None
-        train = np.zeros(1 + len(data.task.names)) if experiment.blends else None
+        train = np.zeros(1 + data.task.metric_term_count) if experiment.blends else None
         worst = np.full(views, math.inf)
-        return cls(np.zeros(views, int), worst, worst.copy(), outputs, train, np.array(0))
+        final = np.array(0), np.array(0) if experiment.config.trainer.eval_every else None
+        return cls(np.zeros(views, int), worst, worst.copy(), outputs, train, *final)
 
     def has_patience(self, epoch: int, plan: Plan, patience: Patience) -> np.ndarray:
         """Return, for each view, whether its patience lasts beyond this epoch."""
         waited = epoch - np.maximum(self.best_epoch, plan["patience_from"])
         # With patience=auto, a network that improved late gets more time.
         if isinstance(patience, str):
-            return waited < self.best_epoch / 2 + max(plan["epochs"] * AUTO_PATIENCE, 2)
+            return waited < self.best_epoch / 2 + max(
+                plan.get("evaluations", plan["epochs"]) * AUTO_PATIENCE, 2
+            )
         return waited < (math.inf if patience is None else max(patience, 1))
 
 
@@ -77,7 +87,7 @@ class Progress:
     experiment: Experiment
     early_stopping: list[EarlyStopping]  # One for each variant.
     steps: list[int]  # The steps that each variant has taken.
-    epoch: int = 0
+    evaluations: int = 0
 
     @classmethod
     def start(cls, experiment: Experiment) -> "Progress":
@@ -87,14 +97,22 @@ class Progress:
             [0] * len(experiment.variants),
         )
 
+    @property
+    def step(self) -> int:
+        return max(self.steps)
+
+    def epoch(self, plan: Plan) -> int:
+        """Return the number of epochs that have begun."""
+        return epoch_at(plan, self.step, self.evaluations)
+
     def training(self, plan: Plan) -> list[int]:
-        """Return the variants that will train in the next epoch."""
+        """Return the variants that will train up to the next evaluation."""
         return [
             position
             for position, (variant, stopping) in enumerate(self._pairs())
-            if self.epoch < plan["kind_epochs"][position]
+            if self._whole_epochs(plan, position) < plan["kind_epochs"][position]
             and self.steps[position] != plan.get("max_steps")
-            and stopping.has_patience(self.epoch, plan, variant.config.trainer.patience).any()
+            and stopping.has_patience(self.evaluations, plan, variant.config.trainer.patience).any()
         ]
 
     def reason_to_end(self, plan: Plan) -> Ending | None:
@@ -102,15 +120,20 @@ class Progress:
             return None
         if plan.get("max_steps") in self.steps:
             return "steps"
-        return "epochs" if self.epoch >= plan["epochs"] else "patience"
+        done = max(self._whole_epochs(plan, position) for position in range(len(self.steps)))
+        return "epochs" if done >= plan["epochs"] else "patience"
+
+    def _whole_epochs(self, plan: Plan, variant: int) -> int:
+        size = plan.get("epoch_steps")
+        return self.steps[variant] // size if size else self.evaluations
 
     def add(
-        self, epochs: dict[int, VariantEpoch], plan: Plan, extra_metrics: Sequence[str]
+        self, epochs: dict[int, VariantResult], plan: Plan, extra_metrics: Sequence[str]
     ) -> Scores:
         """Record an epoch of the variants that trained, and return the scores of an equal blend."""
         data, task = self.experiment.data, self.experiment.data.task
         view = data.split.ranking_view
-        now = {position: _epoch_results(epoch.networks, data) for position, epoch in epochs.items()}
+        now = {position: _epoch_results(epoch, data) for position, epoch in epochs.items()}
         blended = [
             now.get(position) or (stopping.train, stopping.outputs[view])  # type: ignore[index]
             for position, (variant, stopping) in enumerate(self._pairs())
@@ -125,23 +148,29 @@ class Progress:
             )
         for position, epoch in epochs.items():
             self._track(position, epoch, *now[position], validation, plan)
-            self.steps[position] = epoch.networks[0].epoch_steps.steps[-1]
-        self.epoch += 1
+            self.steps[position] = epoch.step
+        self.evaluations += 1
         return {
-            "train_loss": float(train[:, 0].mean()),
+            "train_loss": float(train[:, 0].mean()) if self.step else None,
             "validation_loss": None,
-            f"train_{task.main_metric}": task.main_score(train[:, 1:].mean(0)),
+            f"train_{task.main_metric}": task.main_score(train[:, 1:].mean(0))
+            if self.step
+            else None,
             f"validation_{task.main_metric}": None,
             **{f"validation_{name}": value for name, value in validation.items()},
         }
 
-    def final_epochs(self) -> list[int]:
+    def final_evaluations(self) -> list[int]:
+        """Return the evaluation that each variant's weights are from."""
         return [int(stopping.final_epoch) for stopping in self.early_stopping]
+
+    def final_steps(self) -> list[int]:
+        return [int(stopping.final_step or 0) for stopping in self.early_stopping]
 
     def _track(
         self,
         position: int,
-        epoch: VariantEpoch,
+        epoch: VariantResult,
         train: np.ndarray,
         outputs: np.ndarray,
         validation: Scores,
@@ -159,8 +188,8 @@ class Progress:
         # Until an epoch has a defined loss, the newest weights count as the best.
         wins_tie = (losses < stopping.best_loss) | (stopping.best_loss == math.inf)
         improved = (scores < stopping.best_score) | (scores == stopping.best_score) & wins_tie
-        improved &= stopping.has_patience(self.epoch, plan, trainer.patience)
-        stopping.best_epoch[improved] = self.epoch + 1
+        improved &= stopping.has_patience(self.evaluations, plan, trainer.patience)
+        stopping.best_epoch[improved] = self.evaluations + 1
         stopping.best_score[improved] = scores[improved]
         stopping.best_loss[improved] = losses[improved]
         kept = improved | (trainer.keep == "last")
@@ -168,19 +197,22 @@ class Progress:
             stopping.outputs[kept], stopping.train = outputs, train
         if kept[0]:
             stopping.weights = epoch.weights()
-            stopping.final_epoch[...] = self.epoch + 1
+            stopping.final_epoch[...] = self.evaluations + 1
+            if stopping.final_step is not None:
+                stopping.final_step[...] = epoch.step
 
     def _pairs(self) -> list[tuple[Variant, EarlyStopping]]:
         return list(zip(self.experiment.variants, self.early_stopping, strict=True))
 
 
-def _epoch_results(networks: list[Epoch], data: TrainingData) -> tuple[np.ndarray, np.ndarray]:
+def _epoch_results(result: VariantResult, data: TrainingData) -> tuple[np.ndarray, np.ndarray]:
     """Return a variant's mean training loss and metric terms, and its validation outputs.
 
     Each row's output comes from the networks that did not train on it.
     """
-    sums = np.array([[network.totals.loss, *network.totals.metric_terms] for network in networks])
-    outputs = [network.validation for network in networks]
+    networks, outputs = result.networks, result.validation
+    sums = np.array([np.append(n.totals.loss, n.totals.metric_terms) for n in networks], float)
+    sums /= np.array([[max(network.rows, 1)] for network in networks])
     members, split = len(networks) // len(data.split.folds), data.split
     if data.fold_mean_weights is not None:
         sums /= np.repeat(data.fold_mean_weights, members)[:, None]
@@ -188,7 +220,7 @@ def _epoch_results(networks: list[Epoch], data: TrainingData) -> tuple[np.ndarra
     if not split.validates:
         groups = [[each for fold in split.final_folds for each in groups[fold]]]
     pooled = np.concatenate([data.task.combine(np.stack(g, dtype=np.float64)) for g in groups])
-    return np.mean(sums, 0) / max(*(network.rows for network in networks), 1), pooled
+    return np.mean(sums, 0), pooled
 
 
 def _by_view(outputs: np.ndarray, data: TrainingData, metric: str) -> Float[np.ndarray, " views"]:

@@ -39,9 +39,9 @@ def fit(
 def _epochs(
     runs: Sequence[RunWriter], networks: Networks, stop: threading.Event, prune: Pruner
 ) -> Iterator[Event]:
-    """Run the epoch loop. One call of the engine advances every run that is still training."""
+    """Train, evaluate and save. One call of the engine advances all the runs still training."""
     # A resumed run may have been saved just as it was pruned.
-    resumed = (run for run in runs if run.running and run.progress.epoch)
+    resumed = (run for run in runs if run.running and run.progress.evaluations)
     pruned = {run for run in resumed for line in run.folder.history()[-1:] if prune(run, line)}
 
     while runs := [run for run in runs if run.running]:
@@ -49,6 +49,8 @@ def _epochs(
         for run in runs:
             ending = run.reason_to_end() or ("pruning" if run in pruned else None)
             with run.isolating_errors():
+                if run.takes_snapshots and (ending or not run.progress.evaluations):
+                    run.save_snapshot(run.progress.step, networks.weights(run))
                 if ending or interrupted or run.save_is_due:
                     run.save(networks.states(run))
                 if ending:  # Blend the variants, calibrate, and score.
@@ -58,10 +60,11 @@ def _epochs(
             if not run.running:
                 yield run.event("ended")
 
-        for run, epochs, seconds in networks.train_epoch([run for run in runs if run.running]):
+        runs = [run for run in runs if run.running]
+        for run, results, seconds in networks.train_to_evaluation(runs):
             line = None
-            with run.isolating_errors():
-                line = run.add_epoch(epochs, seconds)  # A run that has diverged ends here.
+            with run.isolating_errors():  # A run that has diverged ends here.
+                line = run.add_evaluation(results, seconds) if run.running else None
             yield run.event("epoch", line)
             if line and prune(run, line):
                 pruned.add(run)

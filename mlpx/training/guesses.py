@@ -43,7 +43,7 @@ def make_guesses(
             f"dataset.folds={folds} needs as many rows, and there are {dataset.rows.count:,}."
         )
     check_overlap(dataset)
-    task_type, reason, about_task = choose_task(dataset, config.task.name)
+    task_type, reason, about_task = choose_task(dataset, config.task.asked)
     if task_type.target_type == "numbers":
         dataset, outliers = guess_outliers(dataset, config.dataset.find_slips)
         dataset = dataset.without_outliers(outliers)

@@ -1,23 +1,24 @@
 """Places the networks of several runs on the devices, and returns each run's results."""
 
 import functools
+import itertools
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
+from operator import methodcaller
 
 import numpy as np
 
 from mlpx.data.encoder.base import Encoded
 from mlpx.engine.feed import Feed, ShuffleKey
-from mlpx.engine.loop import train_epoch
+from mlpx.engine.loop import Leg, Trained, train_leg
 from mlpx.engine.placement import Mapper, Stacked, Threaded, compile_validation
 from mlpx.engine.state import State, first_state, traced_of
 from mlpx.engine.step import Examples
 from mlpx.nn.weights import Weights
-from mlpx.training.early_stopping import VariantEpoch
+from mlpx.training.early_stopping import VariantResult
 from mlpx.training.experiment import Experiment
-from mlpx.training.step_log import next_steps
 from mlpx.training.writer import RunWriter
 
 SAMPLE_ROWS = 20_000  # The rows from which the bin edges of numeric features are computed.
@@ -49,29 +50,45 @@ class _Variant:
         else:
             self._placed = Threaded(variant.program, states, traced, feed, mapper)
 
-    def train_epoch(self) -> dict[RunWriter, VariantEpoch]:
+    def begin(self) -> int:
+        """Plan each run's legs up to its next evaluation, and return the most that any has."""
+        self._legs = [list(run.next_legs(self._position)) for run in self._runs]
+        self._trained: list[Trained] = []
+        return max(map(len, self._legs))
+
+    def train(self, number: int) -> None:
+        """Take each run's leg with this number. After the last, also validate."""
+        if number >= (count := max(map(len, self._legs))):
+            return
+        legs = [leg for run in self._runs for leg in [self.leg(run, number)] * self.size]
+        networks = itertools.product(self._runs, zip(self._numbers, self._folds, strict=True))
         keys = [
-            ShuffleKey(run.experiment.config.seed, number, fold, run.progress.epoch + 1)
-            for run in self._runs
-            for number, fold in zip(self._numbers, self._folds, strict=True)
+            ShuffleKey(run.experiment.config.seed, network, fold, leg.epoch)
+            for (run, (network, fold)), leg in zip(networks, legs, strict=True)
         ]
-        steps_by_network = [
-            steps
-            for run in self._runs
-            for steps in [next_steps(run.progress, run.plan, self._position)] * self.size
-        ]
-        results = train_epoch(self._placed, self._feed, keys, steps_by_network)
-        return {
-            run: VariantEpoch(
-                [results[n] for n in self._of(run)], functools.partial(self._weights, run)
-            )
-            for run in self._runs
-        }
+        now = train_leg(self._placed, self._feed, keys, legs)
+        self._trained = list(map(Trained.then, self._trained, now)) if number else now
+        if number == count - 1:
+            self._outputs = self._placed.validate([key.fold for key in keys])
+
+    def result(self, run: RunWriter) -> VariantResult:
+        legs = self._legs[self._runs.index(run)]
+        return VariantResult(
+            step=legs[-1].steps.stop - 1,
+            logged=[step for leg in legs for step in leg.logged.tolist()],
+            networks=[self._trained[n] for n in self._of(run)],
+            validation=[self._outputs[n] for n in self._of(run)],
+            weights=functools.partial(self.weights, run),
+        )
+
+    def leg(self, run: RunWriter, number: int) -> Leg:
+        own = self._legs[self._runs.index(run)]
+        return own[number] if number < len(own) else Leg(range(0))
 
     def states(self, run: RunWriter) -> list[State]:
         return [self._placed.state(network) for network in self._of(run)]
 
-    def _weights(self, run: RunWriter) -> list[Weights]:
+    def weights(self, run: RunWriter) -> list[Weights]:
         return [self._placed.weights(network) for network in self._of(run)]
 
     def _of(self, run: RunWriter) -> range:
@@ -122,19 +139,31 @@ class Networks:
             _Variant(position, runs, feed, mapper) for position in range(len(experiment.variants))
         ]
 
-    def train_epoch(
+    def train_to_evaluation(
         self, runs: Sequence[RunWriter]
-    ) -> Iterator[tuple[RunWriter, dict[int, VariantEpoch], float]]:
-        """Train an epoch. Yield each run, its results by variant, and the seconds taken."""
+    ) -> Iterator[tuple[RunWriter, dict[int, VariantResult], float]]:
+        """Train for an epoch, or by `eval_every`. Yield each run, its results, and the seconds."""
         wanted = {run: run.progress.training(run.plan) for run in runs}
-        started = time.perf_counter()
-        positions = sorted({position for each in wanted.values() for position in each})
-        trained = self._each_variant(
-            lambda position: self._variants[position].train_epoch(), positions
-        )
-        results, seconds = dict(zip(positions, trained, strict=True)), time.perf_counter() - started
+        started, variants = time.perf_counter(), self._variants
+        active = [variants[n] for n in sorted({n for each in wanted.values() for n in each})]
+        for number in range(max((variant.begin() for variant in active), default=0)):
+            list(self._each_variant(methodcaller("train", number), active))
+            for run in (run for run in runs if run.running and run.takes_snapshots):
+                legs = (variants[position].leg(run, number) for position in wanted[run])
+                step = max((leg.steps[-1] for leg in legs if leg.steps), default=0)
+                if run.snapshot_is_due(step):
+                    with run.isolating_errors():
+                        run.save_snapshot(step, self.weights(run))
+        seconds = time.perf_counter() - started
         for run in runs:
-            yield run, {position: results[position][run] for position in wanted[run]}, seconds
+            yield (
+                run,
+                {position: variants[position].result(run) for position in wanted[run]},
+                seconds,
+            )
+
+    def weights(self, run: RunWriter) -> list[Weights]:
+        return [weights for variant in self._variants for weights in variant.weights(run)]
 
     def states(self, run: RunWriter) -> list[list[State]]:
         return [variant.states(run) for variant in self._variants]

@@ -14,9 +14,11 @@ from mlpx.nn.architecture import architecture_of
 from mlpx.records import Plan, RunRecord
 from mlpx.training.checks import check_experiment
 from mlpx.training.experiment import Experiment, Variant
+from mlpx.training.legs import count_marks
 from mlpx.training.training_data import TrainingData
 
 MIN_EPOCHS, MAX_EPOCHS = 10, 200
+MAX_SNAPSHOTS = 10_000
 BLOCK_BYTES = 2**25
 # Data above the first share of a device's memory is streamed in blocks. A resumed run that did not
 # stream may use the second share, so that a similar machine gives the same result.
@@ -99,10 +101,10 @@ def _plan(config: Config, variants: list[Variant], data: TrainingData, devices: 
         math.ceil(variant.config.trainer.steps / math.ceil(rows / batch)) for variant in variants
     )
     epochs = [trainer.epochs or min(max(each, MIN_EPOCHS), MAX_EPOCHS) for each in wanted]
+    steps = epoch_steps(len(data.train.positions), rows, batch, block_batches)
     if trainer.max_steps:
-        steps = epoch_steps(len(data.train.positions), rows, batch, block_batches)
         epochs = [_epochs_within(trainer, math.ceil(trainer.max_steps / steps))] * len(variants)
-    return Plan(
+    planned = Plan(
         epochs=max(epochs),
         kind_epochs=epochs,
         batch_size=batch,
@@ -110,6 +112,15 @@ def _plan(config: Config, variants: list[Variant], data: TrainingData, devices: 
         patience_from=0,
         max_steps=trainer.max_steps,
     )
+    total = min(trainer.max_steps or math.inf, max(epochs) * steps)
+    if (count := count_marks(trainer.snapshot_every, total)) > MAX_SNAPSHOTS:
+        raise UsageError(
+            f"a run can keep {MAX_SNAPSHOTS:,} snapshots, and this one would keep {count:,}.",
+            "Raise trainer.snapshot_every, or set it to log.",
+        )
+    if trainer.eval_every:
+        planned |= {"epoch_steps": steps, "evaluations": count_marks(trainer.eval_every, total)}
+    return planned
 
 
 def _epochs_within(trainer: TrainerConfig, budgeted: int) -> int:
@@ -118,11 +129,13 @@ def _epochs_within(trainer: TrainerConfig, budgeted: int) -> int:
 
 
 def extended_plan(
-    before: RunRecord, experiment: Experiment, epochs_done: int, steps_done: int
+    before: RunRecord, experiment: Experiment, evaluations: int, steps_done: int
 ) -> Plan:
     """Return a resumed run's stored plan, with only its length changed."""
     plan, trainer = before["plan"].copy(), experiment.config.trainer
-    epochs, budget = trainer.epochs, trainer.max_steps
+    epochs, budget, size = trainer.epochs, trainer.max_steps, plan.get("epoch_steps")
+    # Only a run that goes by steps can continue in the middle of an epoch.
+    epochs_done, begun = divmod(steps_done, size) if size else (evaluations, 0)
     if budget:
         if budget < steps_done or (budget == steps_done and before["status"] == "finished"):
             raise UsageError(
@@ -130,7 +143,7 @@ def extended_plan(
                 f"has done, not {budget:,}.",
                 "Raise it. Or, to go by trainer.epochs alone, add trainer.max_steps=null",
             )
-        left = math.ceil((budget - steps_done) / experiment.epoch_steps(plan))
+        left = math.ceil((budget - steps_done + begun) / experiment.epoch_steps(plan))
         epochs = _epochs_within(trainer, epochs_done + left)
         if epochs == epochs_done and before["status"] == "finished":
             raise UsageError(
@@ -146,5 +159,5 @@ def extended_plan(
             f"trainer.epochs must be at least the {epochs_done} that the run has done."
         )
     if before["ended_by"] == "patience":
-        plan["patience_from"] = epochs_done
+        plan["patience_from"] = evaluations
     return plan

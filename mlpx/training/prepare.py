@@ -60,7 +60,8 @@ def fit_encoder(dataset: Dataset, split: Split, task: Task, config: Config) -> E
     scaling, default = config.dataset.scaling, "robust" if config.model.smooth_clip else "standard"
     if isinstance(rows.features, np.ndarray):
         return ArrayEncoder.fit(rows.features, train, scaling, default)
-    numeric_targets = task.numeric_targets([column[train] for column in rows.targets])
+    targets = [column[train] for column in rows.targets]
+    numeric_targets = task.numeric_targets(targets) if targets else np.empty((len(train), 0))
     treatment = treatments(dataset, train, numeric_targets, config)
     return TableEncoder.fit(dataset, train, default if scaling == "auto" else scaling, treatment)
 
@@ -69,6 +70,8 @@ def encode_parts(
     dataset: Dataset, split: Split, encoder: Encoder, task: Task, guesses: Guesses, config: Config
 ) -> TrainingData:
     """Encode the training, validation and test rows."""
+
+    task = task.with_encoder(encoder)
 
     def encode(rows: Rows, index: np.ndarray) -> Encoded:
         return task.encode(encoder, rows, index, dataset.store)
@@ -96,7 +99,7 @@ def encode_parts(
     )
     counted = scorable(dataset.rows, split.train)
     targets = [column[counted] for column in dataset.rows.targets]
-    leaky = leaks(dataset, counted, task.truth(targets)) if dataset.schema else []
+    leaky = leaks(dataset, counted, task.truth(targets)) if dataset.schema and targets else []
     classes = task.record["classes"] if dataset.schema else []
     warnings = [*dataset.warnings, *leak_warnings(leaky, classes), *warnings]
     later = guess_records([*task.guesses(targets), *_encoder_guesses(encoder, config)])

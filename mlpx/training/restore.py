@@ -35,8 +35,11 @@ def restore(experiment: Experiment, folder: RunFolder) -> Restored:
     folder.check_data(record["data"]["fingerprint"])
     if before["epochs"] or folder.last.exists():
         states, progress = load_last(folder, experiment)
-    notes = [f"resuming after {counted(progress.epoch, 'epoch')}"]
-    plan = extended_plan(before, experiment, progress.epoch, max(progress.steps))
+    epochs, by_steps = progress.epoch(before["plan"]), "epoch_steps" in before["plan"]
+    notes = [
+        f"resuming after {counted(progress.step, 'step') if by_steps else counted(epochs, 'epoch')}"
+    ]
+    plan = extended_plan(before, experiment, progress.evaluations, progress.step)
     if plan["epochs"] != before["plan"]["epochs"]:
         notes.append(describe.extension(record["config"]["optimizer"], plan["epochs"]))
     record |= {
@@ -46,8 +49,8 @@ def restore(experiment: Experiment, folder: RunFolder) -> Restored:
         "model": before["model"],
         "best_epoch": before["best_epoch"],
         "extended": before["extended"] or plan != before["plan"],
-        "epochs": progress.epoch,
-        "steps": max(progress.steps),
+        "epochs": epochs,
+        "steps": progress.step,
         "plan": plan,
     }
     room = experiment.devices.memory * RESUMED_SHARE_OF_MEMORY
@@ -58,7 +61,7 @@ def restore(experiment: Experiment, folder: RunFolder) -> Restored:
             "result will differ a little from an unbroken run's"
         )
     if before["status"] == "finished":
-        copy = folder.keep_copy(f"after_epoch_{progress.epoch}")
+        copy = folder.keep_copy(f"after_epoch_{epochs}")
         notes.append(f"the run as it had finished is kept in {copy}")
     return Restored(record, progress, dict(enumerate(states)), notes)
 

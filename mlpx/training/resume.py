@@ -8,7 +8,7 @@ from mlpx.config.schema import Config
 from mlpx.config.settings import Flat, changed, keys_of, to_flat, to_tree, user_code, values_of
 from mlpx.config.stages import Stage
 from mlpx.config.variants import overriding_variants
-from mlpx.console import typed
+from mlpx.console import for_shell, typed
 from mlpx.data.load import fingerprint_of, origins
 from mlpx.data.split.subsets import with_label_noise
 from mlpx.engine.devices import find_devices
@@ -33,6 +33,11 @@ def resumed_config(
     folder: RunFolder, changes: Flat, trust_code: bool, host: Host = LIBRARY
 ) -> Config | None:
     """Return the config with which to resume, or None if there is nothing left to train."""
+    if weights := folder.record().get("weights"):
+        raise UsageError(
+            f"{folder.name} holds {weights}, and no optimizer state to resume.",
+            f"To train on from there: mlpx train {for_shell(f'model.init_from={folder.name}')}",
+        )
     before, status = folder.trained_config(), folder.record()["status"]
     check_trust(folder.path, user_code(before), trust_code)
     config = changed(before, overriding_variants(to_flat(before), changes) | changes)

@@ -20,9 +20,9 @@ from mlpx.training.experiment import Experiment
 from mlpx.warnings import MlpxWarning, ScoreWarning
 
 GAIN_ROWS = 2048
-INNER_FOLDS = (
-    5  # Without folds, the validation rows are cut into this many parts for cross-validation.
-)
+TRAIN_ROWS = 10_000  # The training scores are from at most this many rows.
+# Without folds, the validation rows are cut into this many parts for cross-validation.
+INNER_FOLDS = 5
 
 
 class Scored(NamedTuple):
@@ -58,6 +58,7 @@ def score_run(
     record["decision"] = task.decision
     for position, share in zip(blended, shares, strict=True):
         record["model"]["kinds"][position]["share"] = float(share)
+    record["train"] = scorer.training_scores(blended, shares, task)
     arrays: dict[str, np.ndarray] = {}
     for part in (part for part in HELD_OUT if part in parts):
         rows, outputs, predictions, stored = parts[part]
@@ -72,6 +73,7 @@ def score_run(
             record["warnings"] += map(str, [*warnings, *task.calibration_warnings()])
         if by_label := task.scores_by_label(predictions):
             record["labels"] = by_label
+        stored = {} if task.target_type == "none" else stored  # They would reveal the rows.
         arrays |= {
             f"{part}/{name}": each for name, each in (stored | {"row": rows.positions}).items()
         }
@@ -79,8 +81,8 @@ def score_run(
             arrays[f"{part}/probabilities"] = predictions.probabilities.astype(np.float32)
     if "test" in parts:
         rows, outputs, predictions, _ = parts["test"]
-        losses = task.row_losses(outputs, rows)
-        record["interval"] = intervals(predictions, losses, task.scored_metrics, *data.test_units)
+        by_row = task.row_scores(outputs, rows, task.user_metrics)
+        record["interval"] = intervals(predictions, by_row, task.scored_metrics, *data.test_units)
         if data.split.tested and set(data.split.tested) <= set(data.split.final_folds):
             gains = scorer.ensemble_gains(blended, shares, task)
             record["interval"] = widened(record["interval"], gains)
@@ -143,6 +145,15 @@ class _Scorer:
             outputs = self._outputs(variants, split.final_folds, data.test)
             parts["test"] = final.scored(outputs, data.test)
         return final, parts
+
+    def training_scores(self, variants: list[int], shares: np.ndarray, task: Task) -> Scores:
+        """Score the final model on its training rows, or on a sample of them."""
+        rows = self.data.train._replace(numbers=self.data.inference_numbers)
+        if (count := len(rows.truth)) > TRAIN_ROWS:
+            rows = rows.take(np.sort(np.random.default_rng(0).choice(count, TRAIN_ROWS, False)))
+        variants, shares = np.array(variants)[shares > 0].tolist(), shares[shares > 0]
+        outputs = self._outputs(variants, self.data.split.final_folds, rows)
+        return task.scores(task.combine(outputs, shares), rows)
 
     def ensemble_gains(
         self, variants: list[int], shares: np.ndarray, task: Task
@@ -231,6 +242,6 @@ def _joined(rows: Encoded, parts: list[Scored], order: np.ndarray | slice = slic
 
 def _no_gain(task: Task, scores: Scores, baseline: Scores) -> list[MlpxWarning]:
     metric = task.ranking_metric
-    if as_loss(metric, scores[metric]) < as_loss(metric, baseline[metric]):
+    if as_loss(metric, scores[metric]) < as_loss(metric, baseline.get(metric)):
         return []
     return [ScoreWarning(f"by {metric}, the model does no better than a constant prediction.")]

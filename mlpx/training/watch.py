@@ -4,10 +4,11 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from operator import truediv
 
 from mlpx.console import figure, print_note, value_text, warn
 from mlpx.errors import printable
-from mlpx.records import RunRecord, SweepRecord
+from mlpx.records import RunRecord, SweepRecord, position_of
 from mlpx.runs import describe
 from mlpx.runs.folder import RunFolder
 from mlpx.tasks import TASKS
@@ -48,20 +49,22 @@ def watch_run(events: Iterable[Event], repeats: RunFolder | None = None) -> RunR
     """Show a run's events and return its last record. `repeats` is the run given to `--from`."""
     events = iter(events)
     event = next(events)
-    record, epochs, logged = event.record, event.record["plan"]["epochs"], time.monotonic()
+    record, plan, logged, before = event.record, event.record["plan"], time.monotonic(), -1
     print_note(*describe.opening(record), f"{'folder':<9}{event.folder.path}", *event.notes)
     warn([*record["warnings"], *(_unrepeatable(repeats, record) if repeats else ())])
     with live_bar() as bar:
         for event in events:
             if not (line := event.line):
                 continue
-            due = line["epoch"] % (epochs // LOGGED_EPOCHS + 1) == 0
+            done, total = position_of(line, plan)
+            gap = total // LOGGED_EPOCHS + 1
+            due, before = done // gap > (before if before >= 0 else done - 1) // gap, done
             if bar:
                 scores = describe.epoch_scores(line).replace("validation_", "val ")
-                caption = f"{line['epoch']}/{epochs}  {scores.replace('train_', '')}"
-                bar(line["epoch"], epochs, caption)
+                caption = f"{done}/{total}  {scores.replace('train_', '')}"
+                bar(done, total, caption)
             elif due or time.monotonic() > logged + QUIET_SECONDS:
-                print_note(describe.epoch_line(line, epochs))
+                print_note(describe.epoch_line(line, plan))
                 logged = time.monotonic()
     warn(event.record["warnings"][len(record["warnings"]) :])
     return event.record
@@ -118,7 +121,7 @@ def watch_sweep(
                 warn(warning for warning in event.record["warnings"] if warning not in warned)
                 warned.update(event.record["warnings"])
             elif event.line:
-                shares[number] = event.line["epoch"] / event.record["plan"]["epochs"]
+                shares[number] = truediv(*position_of(event.line, event.record["plan"]))
             else:
                 shares.pop(number, None)
                 done += 1

@@ -1,5 +1,6 @@
 """Keeps a run's folder up to date as it trains."""
 
+import functools
 import time
 import traceback
 from collections.abc import Iterator, Sequence
@@ -7,17 +8,20 @@ from contextlib import contextmanager, suppress
 
 import numpy as np
 
+from mlpx.engine.loop import Leg
 from mlpx.engine.state import State
 from mlpx.errors import MlpxError
-from mlpx.records import Ending, LogRecord, Plan, RunRecord, Status
+from mlpx.nn.weights import Weights
+from mlpx.records import Ending, LogRecord, Plan, RunRecord, Status, epoch_at
 from mlpx.runs import describe, files
 from mlpx.runs.folder import RunFolder
 from mlpx.training import checkpoints
 from mlpx.training.cache import DataCache
-from mlpx.training.early_stopping import VariantEpoch
+from mlpx.training.early_stopping import VariantResult
 from mlpx.training.events import Event, EventType
 from mlpx.training.experiment import Experiment
 from mlpx.training.git import after_resume, git_state
+from mlpx.training.legs import next_legs, next_mark
 from mlpx.training.restore import restore
 from mlpx.training.step_log import add_steps
 
@@ -43,7 +47,11 @@ class RunWriter:
         """
         self.experiment, self.folder = experiment, folder
         self.record, self.progress, self._restored, self._notes = restore(experiment, folder)
-        self._extra_metrics = [experiment.config.trainer.monitor, *extra_metrics]
+        self._extra_metrics = [
+            experiment.config.trainer.monitor,
+            *extra_metrics,
+            *experiment.data.task.user_metrics,
+        ]
         git = cache.last("git", None, git_state)
         self.record["git"] = (
             after_resume(folder.record().get("git"), git) if folder.exists() else git
@@ -91,41 +99,65 @@ class RunWriter:
         with files.writing(self.folder.last.parent):
             self.folder.last.parent.mkdir(exist_ok=True)
         self.folder.add_to_log(*describe.opening(self.record), *self._notes)
-        self.folder.keep_epochs(self.record["epochs"])
+        self.folder.drop_unsaved(self.record)
 
-    def add_epoch(self, epochs: dict[int, VariantEpoch], seconds: float) -> LogRecord | None:
-        """Score and log an epoch. If training has diverged, end the run and return None."""
+    def next_legs(self, variant: int) -> Iterator[Leg]:
+        done = self.progress.steps[variant], self.progress.evaluations
+        return next_legs(self.experiment, self.plan, variant, *done)
+
+    def add_evaluation(self, results: dict[int, VariantResult], seconds: float) -> LogRecord | None:
+        """Score and log the steps since the last one. If they diverged, end the run instead."""
         started, progress = time.perf_counter(), self.progress
-        # Log the steps first, as they show how an epoch diverged.
-        add_steps(self.folder, self.experiment, progress.epoch + 1, epochs)
-        if any(epoch.diverged for epoch in epochs.values()):
+        epoch = functools.partial(epoch_at, self.plan, evaluations=progress.evaluations + 1)
+        # Log the steps first, as they show how training diverged.
+        add_steps(self.folder, self.experiment, results, epoch)
+        if diverged := [result.step for result in results.values() if result.diverged]:
             advice = "Lower optimizer.learning_rate, or set optimizer.clip_norm=1"
-            if progress.epoch:
+            if progress.step:
                 self._save_best()
                 self._note_progress()
-            self.end("diverged", f"training diverged in epoch {progress.epoch + 1}. {advice}")
+            when = (
+                f"by step {diverged[0]:,}" if "epoch_steps" in self.plan else f"in epoch {epoch(0)}"
+            )
+            self.end("diverged", f"training diverged {when}. {advice}")
             return None
-        scores = progress.add(epochs, self.plan, self._extra_metrics)
-        rate = next(iter(epochs.values())).networks[0].totals.learning_rate
+        scores = progress.add(results, self.plan, self._extra_metrics)
+        rate = next(iter(results.values())).networks[0].totals.learning_rate
         line = {
-            "epoch": progress.epoch,
+            "epoch": progress.epoch(self.plan),
+            "step": progress.step,
             **scores,
-            "learning_rate": float(f"{rate:.7g}"),
+            "learning_rate": float(f"{rate:.7g}") if progress.step else None,
             "seconds": round(seconds + time.perf_counter() - started, 6),
         }
         self.folder.add_epoch(line)
-        self.folder.add_to_log(describe.epoch_line(line, self.plan["epochs"]))
+        self.folder.add_to_log(describe.epoch_line(line, self.plan))
         return line
+
+    @property
+    def takes_snapshots(self) -> bool:
+        return bool(self.experiment.config.trainer.snapshot_every)
+
+    def snapshot_is_due(self, step: int) -> bool:
+        return (
+            step > 0 and next_mark(self.experiment.config.trainer.snapshot_every, step - 1) == step
+        )
+
+    def save_snapshot(self, step: int, networks: list[Weights]) -> None:
+        checkpoints.save_snapshot(self.folder, step, networks)
 
     def reason_to_end(self) -> Ending | None:
         return self.progress.reason_to_end(self.plan)
 
     @property
     def save_is_due(self) -> bool:
-        return self.progress.epoch > self.record["epochs"] and time.perf_counter() >= self._save_due
+        return (
+            self.progress.step > self.record.get("steps", 0)
+            and time.perf_counter() >= self._save_due
+        )
 
     def save(self, states: list[list[State]]) -> None:
-        if not self.progress.epoch:
+        if not self.progress.step:
             return
         started = time.perf_counter()
         self._save_best()
@@ -163,15 +195,22 @@ class RunWriter:
             self.end("failed", str(error) if known else f"{type(error).__name__}: {error}")
 
     def _save_best(self) -> None:
-        if self._saved_best != (final_epochs := self.progress.final_epochs()):
+        if self._saved_best != (evaluations := self.progress.final_evaluations()):
             checkpoints.save_best(self.folder, self.progress)
-            self._saved_best = final_epochs
+            self._saved_best = evaluations
 
     def _note_progress(self) -> None:
-        final_epochs = self.progress.final_epochs()
-        self.record |= {"epochs": self.progress.epoch, "best_epoch": max(final_epochs)}
-        self.record["steps"] = max(self.progress.steps)
-        for variant, epoch in zip(self.record["model"]["kinds"], final_epochs, strict=True):
+        progress, plan = self.progress, self.plan
+        finals = zip(progress.final_steps(), progress.final_evaluations(), strict=True)
+        epochs = [epoch_at(plan, *final) for final in finals]
+        self.record |= {
+            "epochs": progress.epoch(plan),
+            "steps": progress.step,
+            "best_epoch": max(epochs),
+        }
+        if "epoch_steps" in plan:
+            self.record["best_step"] = max(progress.final_steps())
+        for variant, epoch in zip(self.record["model"]["kinds"], epochs, strict=True):
             variant["best_epoch"] = epoch
 
     def _write_record(self) -> None:

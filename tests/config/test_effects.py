@@ -73,20 +73,24 @@ CONDITIONAL = [
     (ARRAYS, NO_VALIDATION, "trainer.patience=3 trainer.monitor=accuracy trainer.keep=best"),
     (ARRAYS, f"{ARRAYS} trainer.max_steps=9", "trainer.log_every=10"),
     (f"{ARRAYS} model.kinds={{a:{{}}}}", ARRAYS, "model.least_rows=1 model.most_rows=99"),
+    (NUMBERS, ARRAYS, "task.scale_targets=false"),
+    (ARRAYS, FLAT, "model.mup_width=8"),
+    (f"{ARRAYS} optimizer.schedule=step", ARRAYS, "optimizer.milestones=[0.3] optimizer.gamma=0.5"),
     (None, ARRAYS, "sweep.fail_fast=true sweep.workers=1 sweep.search=[seed=1]"),
 ]  # fmt: skip
 # These act on any run, or are checked against the data or the model where they are read.
 ALWAYS = """
     dataset.name dataset.path dataset.loader dataset.target dataset.validation_path
     dataset.test_path dataset.folds dataset.fold dataset.train_rows dataset.label_noise
-    dataset.scaling dataset.memory_gb task.name task.output task.loss model.hidden
-    model.input_dropout model.bias model.weight_l1 model.weight_l2 model.max_norm model.non_negative
+    dataset.scaling dataset.memory_gb task.name task.output task.loss
+    model.input_dropout model.weight_l1 model.weight_l2 model.max_norm model.non_negative
     model.init_from model.freeze model.members model.kinds model.folds model.rate_multiplier
     model.input_scale model.column_dropout optimizer.name optimizer.options optimizer.learning_rate
     optimizer.weight_decay optimizer.schedule optimizer.warmup optimizer.averaging
     optimizer.clip_norm trainer.epochs trainer.max_steps trainer.batch_size trainer.require
     trainer.device trainer.devices trainer.precision trainer.diagnostics trainer.tensorboard
-    trainer.mlflow seed tags
+    trainer.mlflow seed tags dataset.augment dataset.transform task.objective task.metrics
+    task.outputs model.network trainer.eval_every trainer.snapshot_every options
 """
 
 
@@ -109,6 +113,7 @@ def unused(where, values, command="run"):
 def test_every_key_is_accounted_for():
     conditional = set().union(*(keys_of(values) for *_, values in CONDITIONAL))
     conditional.add("model.weight_init")  # It is unused only after model.init_from.
+    conditional |= {"model.hidden", "model.bias", "model.keep_zeros"}  # See test_hooks.py.
     assert sorted([*conditional, *ALWAYS.split()]) == sorted(SETTINGS)
     assert not any(SETTINGS[key].marks["needs"] for key in ALWAYS.split())
 

@@ -303,6 +303,8 @@ def test_schedules_follow_their_warm_up(name):
         "constant": [1, 1, 1],
         "inverse_time": [1, 1 / 3, 1 / 4.5],
         "cosine": [1, 0.5, 0.03806],
+        "linear": [1, 0.5, 0.125],
+        "step": [1, 0.1, 0.01],
     }[name]
     optimizer = schema.OptimizerConfig(schedule=name, decay=0.5, warmup=0.2)
     shares = rate_multipliers(

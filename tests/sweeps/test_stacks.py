@@ -51,7 +51,7 @@ def test_a_sweep_reports_each_subset_once():
 def test_a_stack_shares_one_budget_for_checkpoints(monkeypatch):
     """On a clock where a save takes 1 and an epoch 50, saves should take 2% of the time."""
     now, saves = [0.0], []
-    save, train_epoch = checkpoints.save_last, networks.train_epoch
+    save, train_leg = checkpoints.save_last, networks.train_leg
 
     def slow(function, seconds, calls):
         def call(*given):
@@ -64,7 +64,7 @@ def test_a_stack_shares_one_budget_for_checkpoints(monkeypatch):
     monkeypatch.setattr("mlpx.sweeps.stacks.cores", lambda: 1)
     monkeypatch.setattr("mlpx.training.writer.time", type("", (), {"perf_counter": lambda: now[0]}))
     monkeypatch.setattr(checkpoints, "save_last", slow(save, 1, saves))
-    monkeypatch.setattr(networks, "train_epoch", slow(train_epoch, 50, []))
+    monkeypatch.setattr(networks, "train_leg", slow(train_leg, 50, []))
     mlpx(*SWEEP, "seed=range(8)", "sweep.placement=stacked", "trainer.epochs=16")
     assert len(saves) == 16 + 8  # And each trial's last.
 

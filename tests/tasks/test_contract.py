@@ -19,14 +19,16 @@ TARGETS = {
     "multilabel": {"y": X > 0, "z": abs(X) > 1},
     "regression": {"y": X * 50 + 7},
     "quantile": {"y": X * 50 + 7},
+    "autoencoder": {"y": X > 0},
 }
 
 
-@pytest.fixture(params=TASKS)
+@pytest.fixture(params=[name for name in TASKS if name != "custom"])  # That one has no metrics.
 def data(request):
     targets = TARGETS[request.param]
     path, _ = table(x=X, **targets)
-    asked = ["task=quantile"] if request.param == "quantile" else []  # No guess gives that one.
+    unguessed = request.param in ("quantile", "autoencoder")
+    asked = [f"task={request.param}"] * unguessed
     data = prepared(path, f"dataset.target=[{','.join(targets)}]", "model=mlp", *asked)
     assert data.task.name == request.param
     return data

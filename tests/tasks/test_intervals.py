@@ -25,7 +25,8 @@ def test_intervals_hold_the_true_score_about_95_times_in_100(draw, task):
     generator = np.random.default_rng(0)
     true = score(draw(generator, 300_000), task.metrics)
     found = [
-        intervals(draw(generator, 300), np.ones(300), task.metrics, None, None) for _ in range(300)
+        intervals(draw(generator, 300), {"loss": np.ones(300)}, task.metrics, None, None)
+        for _ in range(300)
     ]
     for metric, value in true.items():
         assert 0.9 < np.mean([each[metric][0] < value < each[metric][1] for each in found]) < 0.99
@@ -34,8 +35,8 @@ def test_intervals_hold_the_true_score_about_95_times_in_100(draw, task):
 def test_copies_in_groups_do_not_narrow_an_interval():
     once = numbers(np.random.default_rng(0), 200)
     groups = np.tile(np.arange(200), 9)
-    plain = intervals(once, np.ones(200), ["rmse"], None, None)
-    assert intervals(once.take(groups), np.ones(1800), ["rmse"], groups, None)[
+    plain = intervals(once, {"loss": np.ones(200)}, ["rmse"], None, None)
+    assert intervals(once.take(groups), {"loss": np.ones(1800)}, ["rmse"], groups, None)[
         "rmse"
     ] == pytest.approx(plain["rmse"])
 
@@ -43,7 +44,7 @@ def test_copies_in_groups_do_not_narrow_an_interval():
 def test_a_perfect_score_on_few_rows_is_not_certain():
     truth = np.arange(20) % 2
     predictions = Predictions(truth, truth, np.eye(2)[truth], 1)
-    low, high = intervals(predictions, np.ones(20), ["accuracy"], None, None)["accuracy"]
+    low, high = intervals(predictions, {"loss": np.ones(20)}, ["accuracy"], None, None)["accuracy"]
     assert (low, high) == pytest.approx((0.839, 1), abs=0.001)  # Wilson's, for 20 of 20.
 
 
@@ -65,7 +66,7 @@ def test_a_perfect_share_rests_on_the_rows_that_it_counts_and_no_loss_goes_below
     predicted = (np.arange(150) < 3).astype(int)
     predictions = Predictions(truth, predicted, np.eye(2)[truth], positive=1)
     losses = np.where(np.arange(150) == 4, 9.0, 0.001)
-    found = intervals(predictions, losses, ["precision", "roc_auc"], None, None)
+    found = intervals(predictions, {"loss": losses}, ["precision", "roc_auc"], None, None)
     assert found["precision"] == pytest.approx([0.4385, 1], abs=1e-3)
     assert found["roc_auc"] == pytest.approx([0.5655, 1], abs=1e-3)
     assert widened(found, dict.fromkeys(found, -1.0))["loss"][0] == 0 < found["loss"][0]

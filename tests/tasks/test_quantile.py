@@ -89,7 +89,7 @@ def test_what_does_not_suit_it_is_refused():
     ):
         assert message in refused("train", *given, "task=quantile", setting)
     run = train(*given, "task=quantile")
-    assert "its own bounds" in refused("predict", run, "t.csv", "--interval", "0.9")
+    assert "takes no interval" in refused("predict", run, "t.csv", "--interval", "0.9")
 
 
 def test_a_coverage_can_be_monitored():

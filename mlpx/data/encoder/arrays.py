@@ -52,6 +52,11 @@ class ArrayEncoder(Encoder):
     def input_columns(self) -> tuple[list[str], list[str]]:
         return self.column_names, []
 
+    @property
+    def numeric_inputs(self) -> dict[str, tuple[int, Scale]]:
+        scales = self.scales or [Scale(0, 1 / 255, 0, self.low, self.high, True)] * self.widths[0]
+        return dict(zip(self.column_names, enumerate(scales), strict=True))
+
     def _encode_block(self, rows: Rows, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Encode a block. Pixels that are bytes stay so, and the network scales them."""
         features = np.asarray(rows.features)

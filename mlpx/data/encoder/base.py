@@ -8,6 +8,7 @@ import numpy as np
 
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.rows import Features, Rows
+from mlpx.data.scaling import Scale
 from mlpx.data.schema import Column
 from mlpx.data.store import Store
 from mlpx.data.text.model import TextModel
@@ -57,6 +58,11 @@ class Encoder(ABC):
     @abstractmethod
     def input_columns(self) -> tuple[list[str], list[str]]:
         """The column that each number comes from, and the column that each code comes from."""
+
+    @property
+    @abstractmethod
+    def numeric_inputs(self) -> dict[str, tuple[int, Scale]]:
+        """Each numeric column's position among the numbers, and its scale."""
 
     @property
     def columns(self) -> list[Column]:

@@ -105,6 +105,15 @@ class TableEncoder(Encoder):
         return [n.column for n in self.numbers], [c.column for c in self.categories]
 
     @property
+    def numeric_inputs(self) -> dict[str, tuple[int, Scale]]:
+        values = {n.column: (p, n.scale) for p, n in enumerate(self.numbers) if n.part == "value"}
+        return {
+            name: values[name]
+            for name, c in self._used.items()
+            if c.type == "numeric" and name in values
+        }
+
+    @property
     def columns(self) -> list[Column]:
         return self.schema.features
 

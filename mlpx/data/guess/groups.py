@@ -64,7 +64,7 @@ def guess_group(dataset: Dataset) -> Guess | None:
 def unnamed_groups(dataset: Dataset) -> list[MlpxWarning]:
     """Warn about a feature that looks like groups: many small sets of rows with similar targets."""
     sample = labelled_among(dataset.rows, sample_rows(dataset.rows.count))
-    if len(sample) < 2 * MIN_UNNAMED_GROUPS:
+    if len(sample) < 2 * MIN_UNNAMED_GROUPS or not dataset.rows.targets:
         return []
     targets, found = outcomes(dataset.rows, sample), []
     for column in (c for c in dataset.features if c.type in ("numeric", "categorical")):

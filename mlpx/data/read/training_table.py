@@ -34,7 +34,10 @@ def table_dataset(
     extents = stored.extents if stored else {}
     literal = bool(stored and stored.literal)
     sheet = open_rows(given, settings, Expected(wanted, None, literal, extents.get("train")))
-    if not wanted:
+    if target_type == "none":  # A named target is a label, and so no input either.
+        ignored = (*settings.ignore, *(sheet.names[sheet.find(name)] for name in wanted))
+        settings, wanted = replace(settings, ignore=ignored), []
+    elif not wanted:
         raise UsageError(
             f"which column of {sheet.path} is to be predicted? Add: dataset.target=COLUMN",
             f"Its columns: {listed(sheet.names)}",
@@ -72,8 +75,9 @@ def table_dataset(
         validation=held["validation"][0] if "validation" in held else None,
         test=held["test"][0] if "test" in held else None,
         schema=schema,
-        text_labels=sheet.typed and reader.table.head.dtypes[positions[0]] == pl.String,
-        spellings=spellings(reader.cells(positions[0]), rows.targets[0]),
+        text_labels=sheet.typed
+        and any(reader.table.head.dtypes[p] == pl.String for p in positions[:1]),
+        spellings=spellings(reader.cells(positions[0]), rows.targets[0]) if positions else {},
         group_column=reader.groups(schema),
         order_column=reader.order(),
         ignored=reader.ignored(schema),

@@ -49,6 +49,10 @@ def with_label_noise(
         notes.append(f"training on {len(split.subset):,} of the {len(train):,} training rows")
     if not settings.label_noise:
         return replace(dataset, notes=notes)
+    if not rows.targets:
+        raise UsageError(
+            "dataset.label_noise needs a target.", "For noisy inputs: dataset.augment.noise=0.3"
+        )
     classes = strata([column[train] for column in rows.targets])
     generator = np.random.default_rng([settings.split_seed, NOISE])
     turns, chosen = generator.permutation(len(train)), train.searchsorted(split.subset)

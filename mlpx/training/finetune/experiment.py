@@ -51,7 +51,7 @@ def _prepare(earlier: Run, config: Config, cache: DataCache) -> TrainingData:
     load = _load_same_data if _has_same_data(earlier, config) else _load_new_data
     dataset, guesses, encoder = load(earlier, config, cache)
     before, task_type = earlier.training_task, guesses.task_type
-    new_head = why_new_head(before, dataset, task_type, config.task.name)
+    new_head = why_new_head(before, dataset, task_type, config.task.asked)
     if not new_head and task_type is not type(before):
         others = [guess for guess in guesses.records if guess["setting"] != "task.name"]
         task_type = type(before)
@@ -70,7 +70,7 @@ def _prepare(earlier: Run, config: Config, cache: DataCache) -> TrainingData:
         mean = float(weights[scorable(dataset.rows, split.subset)].mean())
         encoder = replace(encoder, mean_weight=mean)
 
-    note = f"starting from the weights and the encoder of {earlier.folder.path}"
+    note = f"starting from the weights and the encoder of {earlier.folder.name}"
     note += f", with a new output layer, as {new_head}" if new_head else ""
     dataset = replace(dataset, notes=[note, *dataset.notes])
     dataset = with_text_scores(dataset, split, task, config, encoder)
@@ -82,7 +82,7 @@ def _prepare(earlier: Run, config: Config, cache: DataCache) -> TrainingData:
 
 def _has_same_data(earlier: Run, config: Config) -> bool:
     now, before = (
-        (dataset_key(replace(each.dataset, path=None)), each.task.name)
+        (dataset_key(replace(each.dataset, path=None)), each.task.asked)
         for each in (config, earlier.config)
     )
     stored = earlier.record["data"]["fingerprint"]
@@ -112,9 +112,9 @@ def _load_new_data(
     # This imports polars, which arrays never need.
     from mlpx.training.finetune.schema import schema_like, updated_from_rows
 
-    given = encoder.schema, config.dataset, target_type(config.task.name)
+    given = encoder.schema, config.dataset, target_type(config.task.asked)
     with naming_init_from(config.model.init_from):
-        key = encoder.schema, dataset_key(config.dataset), config.task.name
+        key = encoder.schema, dataset_key(config.dataset), config.task.asked
         schema, about_file = cache.last("schema", key, lambda: schema_like(*given))
     dataset = cache.dataset(config, schema)
     dataset = replace(dataset, guesses=about_file + dataset.guesses)

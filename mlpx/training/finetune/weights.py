@@ -64,6 +64,8 @@ def check_settings_fit(earlier: Run, config: Config) -> None:
 
 
 def check_weights_fit(earlier: Run, experiment: Experiment) -> None:
+    if experiment.config.model.network and not experiment.data.keeps_head:
+        raise UsageError("this target needs a new output layer, and model.network has its own.")
     for variant in experiment.variants:
         last = len(variant.config.model.hidden) + 1
         if not experiment.data.keeps_head and last in variant.config.model.freeze:

@@ -1,0 +1,2 @@
+# Two interleaved spirals in a plane.
+name: spirals

@@ -1,0 +1,7 @@
+# @package _global_
+# A bottleneck of 32 units, which suits images. For a table, choose one below its number of columns.
+model:
+  hidden: [256, 32, 256]
+  activation: gelu
+optimizer:
+  schedule: cosine

@@ -1,0 +1,37 @@
+"""Writes a model as a run folder of its own, with the weights that it has now."""
+
+import shutil
+
+from mlpx.config.variants import variant_configs
+from mlpx.inference.predictor import Predictor
+from mlpx.runs import files
+from mlpx.runs.folder import RunFolder, without_scores
+from mlpx.runs.run import Run
+
+
+def save_run(run: Run, predictor: Predictor, folder: RunFolder) -> None:
+    """Copy a run with the predictor's weights. Scores are copied only if they are of those."""
+    source, record = run.folder, run.record
+    weights, model, number = dict(run.weights), record["model"], 0
+    variants = {variant.name: iter(variant.arrays) for variant in predictor.variants}
+    for variant in model["kinds"]:
+        members = variant_configs(run.config)[variant["name"]].model.members
+        for fold in range(model["folds"]):
+            for _ in range(members):
+                if variant["share"] and fold in model["delivered_folds"]:
+                    arrays = next(variants[variant["name"]])
+                    weights |= {f"{number}/{name}": array for name, array in arrays.items()}
+                number += 1
+    skipped = [source.path / source.RECORD, RunFolder(source.path).best]
+    if predictor.unscored:
+        record = without_scores(record, predictor.unscored)
+        skipped += [source.last, source.predictions]
+    folder.check_free()
+    with folder.locked(), files.writing(folder.path):
+        folder.claim()
+        folder.best.parent.mkdir(exist_ok=True)
+        for file in RunFolder(source.path).stored_files():
+            if file.exists() and file not in skipped:
+                shutil.copyfile(file, folder.path / file.relative_to(source.path))
+        files.write_arrays(folder.best, weights, durable=True)
+        folder.write_record(record)  # This makes the folder a run, so it comes last.
