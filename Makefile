@@ -39,7 +39,7 @@ bench: $(VENV)/installed-dev $(PEERS)/installed ## Time mlpx beside Keras, PyTor
 	$(BIN)/python benchmarks/speed.py --peers $(PEERS)/bin/python
 	$(BIN)/python benchmarks/sweeps.py --peers $(PEERS)/bin/python
 	$(BIN)/python benchmarks/reading.py
-	for name in latency memory stacks diagnostics; do $(BIN)/python benchmarks/$$name.py; done
+	for name in latency memory stacks diagnostics full_batch; do $(BIN)/python benchmarks/$$name.py; done
 
 bench-tables: $(VENV)/installed ## Accuracy beside CatBoost; needs DATA=FOLDER
 	$(BIN)/python benchmarks/tables.py $(DATA)

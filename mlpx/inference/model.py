@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,7 @@ from mlpx.data.encoder.tables import TableEncoder
 from mlpx.data.in_memory import as_pair, is_table_pair, with_targets
 from mlpx.data.read.dict_rows import RowReader, array_rows_of
 from mlpx.data.rows import Rows
-from mlpx.errors import UsageError
+from mlpx.errors import UsageError, quoted
 from mlpx.inference.new_rows import encoded_batches
 from mlpx.inference.predict import OUTPUT_CELLS, drift_in, network_inputs, predict_batches
 from mlpx.inference.predictor import Predictor
@@ -27,6 +27,7 @@ from mlpx.tables.frames import Given, as_given, is_pandas
 from mlpx.warnings import MlpxWarning, ScoreWarning, Warnings
 
 if TYPE_CHECKING:
+    from mlpx.engine.hooks import Batch
     from mlpx.nn.flax_network import Ensemble
     from mlpx.nn.network import Network
 
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 class Model:
     """A trained run. `path` is its folder, and `result` is the content of its result.json.
 
-    It can be pickled. After that, only `evaluate`, `history` and `save` need the folder.
+    It can be pickled. After that, only `evaluate`, `batch`, `history` and `save` need the folder.
     """
 
     def __init__(
@@ -82,6 +83,22 @@ class Model:
     def encode(self, data: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return the network's inputs for these rows: scaled numbers, and category codes."""
         return network_inputs(self.predictor, self._given(data))
+
+    def batch(self, part: Literal["train", "validation", "test"] = "test") -> "Batch":
+        """Return a part of the run's own data, in the form that an objective gets it."""
+        from mlpx.engine.hooks import Batch, as_floats
+
+        run = self._run("batch")
+        if part not in run.record["rows"]:
+            raise UsageError(f"the part must be train, validation or test, not {quoted(part)}.")
+        if part in run.record["data"]["cross_fitted"] or not run.record["rows"][part]:
+            raise UsageError(f"the run has set no {part} rows aside.")
+        with Warnings():  # Training has warned of these rows already.
+            dataset = run.load_trusted_data(self._trust_code)
+            split = run.split(dataset)
+            rows = dataset.rows if part == "train" else dataset.rows_of(part)
+            index = split.subset if part == "train" else getattr(split, part)
+            return as_floats(Batch(*run.task.encode(run.encoder, rows, index)[:3]))
 
     def features(self, data: Any, layer: int | None = None) -> np.ndarray:
         """Return a hidden layer's activations. Layers count from 1, and the default is the last.
