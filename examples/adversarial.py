@@ -33,12 +33,8 @@ if __name__ == "__main__":
     for name, run in zip(("usual training", "adversarial training"), runs, strict=True):
         network, test = run.network, jax.tree.map(lambda rows: rows[:2000], run.batch("test"))
         attacked = (attack(network, test, jax.random.key(0), size, steps=20) for size in sizes)
-        axes.plot(
-            sizes,
-            [(network(x).argmax(1) == test.targets).mean() for x in attacked],
-            "o-",
-            label=name,
-        )
+        accuracies = [(network(x).argmax(1) == test.targets).mean() for x in attacked]
+        axes.plot(sizes, accuracies, "o-", label=name)
     axes.set(xlabel="largest change to a pixel", ylabel="accuracy under attack")
     axes.legend()
     figure.savefig("figures/adversarial.png")

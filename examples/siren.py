@@ -10,9 +10,7 @@ from matplotlib.cbook import get_sample_data
 
 import mlpx
 
-IMAGE = (
-    plt.imread(get_sample_data("grace_hopper.jpg")).reshape(150, 4, 128, 4, 3).mean((1, 3)) / 255
-)
+IMAGE = plt.imread(get_sample_data("grace_hopper.jpg"))[::4, ::4] / 255
 
 
 def pixels():
@@ -36,14 +34,6 @@ if __name__ == "__main__":
     figure, panels = plt.subplots(1, len(runs), figsize=(8, 2.9), layout="constrained")
     for axes, run in zip(panels, runs, strict=True):
         axes.imshow(run.predict(pixels()[0]).to_numpy().reshape(IMAGE.shape).clip(0, 1))
-        frequency, error = (
-            run.result["config"]["options"]["frequency"],
-            run.result["validation"]["rmse"],
-        )
-        axes.set(
-            title=f"frequency {frequency}",
-            xlabel=f"held-out RMSE {error:.3f}",
-            xticks=[],
-            yticks=[],
-        )
+        axes.set_title(f"frequency {run.result['config']['options']['frequency']}")
+        axes.set_axis_off()
     figure.savefig("figures/siren.png")

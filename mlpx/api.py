@@ -29,7 +29,7 @@ from mlpx.sweeps.resume import resume_sweep
 from mlpx.sweeps.sweep import Sweep
 from mlpx.tasks.requirements import check_requirements
 from mlpx.tracking.follower import Tracking, tracked_training
-from mlpx.training.cache import DataCache
+from mlpx.training.cache import DataCache, forget_user_code
 from mlpx.training.record import check_finished
 from mlpx.training.resume import resumed_config
 from mlpx.training.watch import watch_run
@@ -116,6 +116,7 @@ def _composed(
     trust_code: bool,
 ) -> Iterator[tuple[Composer, Path]]:
     """Compose the overrides and the data, and yield the composer with an unused output folder."""
+    forget_user_code()
     overrides = as_arguments(given_overrides, sweep=command == "sweep")
     if data is not None and any(each.startswith("dataset.path=") for each in overrides):
         raise UsageError("give either data or dataset.path, not both.")

@@ -28,6 +28,7 @@ FORMS = {
     "task.objective": "objective(network, batch, key)",
 }
 GIVEN = "given_"  # This starts the name of a part that was given as an object, and has no path.
+USED: set[str] = set()  # The user's parts that this process has looked up.
 _given: dict[str, Callable[..., Any]] = {}
 
 
@@ -115,6 +116,7 @@ def find_part(key: str, name: str, registry: Mapping[str, Any]) -> Any:
     if name in registry:
         return registry[name]
     if is_dotted(name):
+        USED.add(str(name))
         part = _given.get(str(name)) or _imported(key, name)
         own = {"model.block": ("rngs", "layer"), "model.network": ("rngs",)}.get(key, ())
         options, takes = getattr(name, "options", {}), option_names(key, part)

@@ -158,9 +158,10 @@ class _Estimator(BaseEstimator):
         # These modules import JAX, which an unpickled estimator does not need in order to predict.
         from mlpx.compare.run_finder import run_finder
         from mlpx.tracking.follower import tracked_training
-        from mlpx.training.cache import DataCache
+        from mlpx.training.cache import DataCache, forget_user_code
         from mlpx.training.watch import watch_run
 
+        forget_user_code()
         with _composing, hydra_restored():
             composer = Composer(self._overrides(), find_run=run_finder())
             composer.defaults = defaults

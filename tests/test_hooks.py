@@ -268,3 +268,22 @@ def test_python_gives_functions_and_dicts():
     assert names == ["jax.numpy.tanh"] * 2 + ["relu"] * 2
     with pytest.raises(library.UsageError, match="not a function"):
         library.train(settings, {"seed": scaled})
+
+
+@pytest.mark.slow
+def test_a_function_from_python_sees_the_variables_as_they_are_now():
+    def activation(x):
+        return jnp.tanh(gain * x)
+
+    losses = []
+    for gain in (1, 5):  # noqa: B007
+        model = library.train(*RANDOM, {"model.activation": activation})
+        losses.append(model.history["train_loss"][0])
+    assert losses[0] != losses[1]
+
+
+@pytest.mark.slow
+def test_fine_tuning_may_bring_new_options():
+    earlier = train(*RANDOM, "model.block=my.Placed")
+    later = f"model.init_from={earlier}", "--trust-code", "task.objective=my.attack"
+    assert train(*later, "options.epsilon=0.2", "trainer.epochs=1").result["status"] == "finished"

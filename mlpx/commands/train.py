@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mlpx.commands.arguments import CommandLine, chosen_run, composer_of
+from mlpx.console import for_shell
 from mlpx.errors import UsageError
 
 if TYPE_CHECKING:
@@ -61,6 +62,11 @@ def main(arguments: Sequence[str]) -> int:
         raise UsageError("--package and --resolve go with --cfg.", "Add --cfg job")
     options.overrides += ["hydra.mode=RUN"] * options.run
     base = chosen_run(options.base, trained=False) if options.base else None
+    if base and base.name != str(base.path):
+        raise UsageError(
+            "--from repeats a whole run, so it takes no snapshot.",
+            f"To train on from there, give: {for_shell(f'model.init_from={base.name}')}",
+        )
     composer = composer_of(
         options, sweep=options.multirun or None, base=base.edited_config() if base else None
     )

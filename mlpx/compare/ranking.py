@@ -53,6 +53,8 @@ def rank(runs: Iterable[Entry], metric: str | None = None) -> list[Ranking]:
         data = _data_seen(run, run.record) if run.record else known.get(asked, asked)
         scheme = _scheme(run.settings)
         same = repr([value for key, value in run.settings.items() if key not in SHARED])
+        if run.record and "weights" in run.record:  # A snapshot or an edit repeats no other run.
+            same += str(run.path)
         tables.setdefault((data, scheme), {}).setdefault(same, Candidate()).add(run)
     metric = metric and metric_name(metric)
     rankings = [_ranked(list(table.values()), metric) for table in tables.values()]

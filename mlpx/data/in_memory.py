@@ -13,6 +13,7 @@ import polars as pl
 
 from mlpx.errors import RunError, UsageError, counted, quoted
 from mlpx.machine import cache_folder
+from mlpx.tables.arrays import Pair
 from mlpx.tables.frames import (
     as_given,
     frame_of_array,
@@ -26,11 +27,12 @@ from mlpx.tables.frames import (
 
 
 @contextmanager
-def cached_data(data: pl.DataFrame | tuple[np.ndarray, np.ndarray]) -> Iterator[Path]:
+def cached_data(data: pl.DataFrame | Pair) -> Iterator[Path]:
     """Save data in the cache, by its content. A new file is removed if the run is refused."""
     content, name = io.BytesIO(), "data.npz" if isinstance(data, tuple) else "data.parquet"
     if isinstance(data, tuple):
-        np.savez(content, x=data[0], y=data[1])
+        arrays: dict[str, Any] = {n: a for n, a in zip("xy", data, strict=True) if a is not None}
+        np.savez(content, **arrays)
     else:
         write_frame(data, content)
     root = cache_folder("data").absolute()
@@ -54,12 +56,14 @@ def cached_data(data: pl.DataFrame | tuple[np.ndarray, np.ndarray]) -> Iterator[
         raise
 
 
-def as_pair(data: tuple[Any, ...]) -> tuple[np.ndarray, np.ndarray]:
+def as_pair(data: tuple[Any, ...]) -> Pair:
     if len(data) != 2:
         raise UsageError(f"a tuple must be features and targets, (x, y), not {len(data)} things.")
     x, y = map(np.asarray, data)
     if x.dtype == object:
         raise UsageError("x must hold numbers. For mixed columns, give a frame.")
+    if data[1] is None:
+        return x, None
     if y.dtype == object:  # pandas gives text as objects, with None or NaN for missing.
         y = np.array(["" if label is None or label != label else str(label) for label in y])
     return x, y
@@ -132,8 +136,10 @@ def _target_columns(y: Any) -> list[pl.Series]:
     return [series_from_list("", column.tolist()) for column in array.reshape(len(array), -1).T]
 
 
-def as_training_data(data: Any) -> Path | pl.DataFrame | tuple[np.ndarray, np.ndarray]:
+def as_training_data(data: Any) -> Path | pl.DataFrame | Pair:
     if is_table_pair(data):
         return with_targets(*data)[0]
+    if isinstance(data, np.ndarray) and data.ndim > 2:  # Images, for an autoencoder.
+        return data, None
     given = as_pair(data) if isinstance(data, tuple) else as_given(data)
     return frame_of_array(given) if isinstance(given, np.ndarray) else given

@@ -51,11 +51,11 @@ def compiled(
 ) -> Compiled:
     """Compile `function` with its leading `constants` bound, under vmap if `stacked` has axes."""
     with _lock:
-        return _compiled(function, constants, sharding, options, stacked, donate)
+        return compiled_once(function, constants, sharding, options, stacked, donate)
 
 
 @functools.lru_cache(maxsize=64)
-def _compiled(
+def compiled_once(
     function: Callable[..., Any],
     constants: tuple[Hashable, ...],
     sharding: jax.sharding.Sharding,

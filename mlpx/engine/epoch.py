@@ -109,8 +109,6 @@ def train_rows(
     filling = jnp.where(order[:1] < 0, order[0, 0], order[:1])
     masks, chosen = (order >= 0).astype(jnp.float32), jnp.where(order < 0, filling, order)
     batch_size = (order[0] >= 0).sum()
-    if selection.skipped is not None:
-        masks, chosen = (jnp.roll(each, -selection.skipped, axis=0) for each in (masks, chosen))
 
     def rows_of(chosen: Array, mask: Array) -> tuple[Examples, Array]:
         if batch_sharding:
@@ -155,6 +153,8 @@ def train_rows(
     sums = jnp.zeros(positions, jnp.float32), jnp.zeros((positions, terms), jnp.float32)
     start = _Carry(*state[:3], *sums, log)
     each: tuple[Any, Any] = (None, None) if full_batch else (chosen, masks)
+    if selection.skipped is not None:
+        each = jax.tree.map(partial(jnp.roll, shift=-selection.skipped, axis=0), each)
     batches = _Batch(*each, rates, keys, ema_rates, log and jnp.arange(len(steps)))
     end = _repeat(take_step, diagnose, start, batches, selection)
     taken = next(
@@ -168,17 +168,18 @@ def train_rows(
     if not optimizer.is_schedule_free:
         return state, totals
     trained = unfrozen(state.weights.params, architecture.model)
-    state = state._replace(average=optax.contrib.schedule_free_eval_params(end.optimizer, trained))
+    average = optax.contrib.schedule_free_eval_params(end.optimizer, trained)
 
-    def refresh(n: Array, weights: Weights) -> Weights:
+    def refresh(n: Array, batch_stats: Arrays) -> Arrays:
         examples, mask = rows_of(chosen[n % len(order)], masks[n % len(order)])
-        step = TrainingStep(mask, batch_size, traced.dropout_rates, fold_in(keys[0], n))
-        return weights._replace(batch_stats=running_statistics(program, weights, examples, step))
+        step = TrainingStep(mask, batch_size, traced.dropout_rates, fold_in(traced.dropout_key, n))
+        weights = Weights(state.weights.params | average, batch_stats)
+        return running_statistics(program, weights, examples, step)
 
-    if state.weights.batch_stats:  # Batch norm must suit the point at which it is evaluated.
-        averaged = lax.fori_loop(0, REFRESH_BATCHES, refresh, state.final_weights)
-        state = state._replace(weights=state.weights._replace(batch_stats=averaged.batch_stats))
-    return state, totals
+    # Batch norm must suit the point at which it is evaluated.
+    if batch_stats := state.weights.batch_stats:
+        batch_stats = lax.fori_loop(0, REFRESH_BATCHES, refresh, batch_stats)
+    return state._replace(average=average | batch_stats), totals
 
 
 def _repeat(

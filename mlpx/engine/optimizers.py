@@ -169,7 +169,7 @@ def _check_schedule_free(config: Config) -> None:
         "model.max_norm": config.model.max_norm,
         "model.non_negative": config.model.non_negative,
     }
-    for key in filter(clashes.get, clashes):
+    if key := next(filter(clashes.get, clashes), None):
         raise UsageError(f"optimizer.name=schedule_free averages its weights, and takes no {key}.")
 
 

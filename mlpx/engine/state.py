@@ -61,13 +61,15 @@ class State(NamedTuple):
 
     weights: Weights
     optimizer: Any
-    # The unfrozen parameters' EMA, or a schedule-free optimizer's average. Otherwise it is empty.
+    # Any EMA of the unfrozen parameters, or the schedule-free average with its batch statistics.
     average: Arrays
     step: Int[Any, ""]
 
     @property
     def final_weights(self) -> Weights:
-        return Weights(self.weights.params | self.average, self.weights.batch_stats)
+        return Weights(
+            *({n: self.average.get(n, a) for n, a in each.items()} for each in self.weights)
+        )
 
 
 class Traced(NamedTuple):
@@ -141,5 +143,6 @@ _optimizer_state = jax.jit(Optimizer.init, static_argnums=0)
 
 
 def _state(optimizer: Optimizer, weights: Weights, trained: Arrays, optimizer_state: Any) -> State:
-    average = trained if optimizer.config.averaging or optimizer.is_schedule_free else {}
+    average = trained if optimizer.config.averaging else {}
+    average = trained | weights.batch_stats if optimizer.is_schedule_free else average
     return State(weights, optimizer_state, average, np.zeros((), np.int32))

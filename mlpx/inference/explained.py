@@ -24,7 +24,7 @@ class Explained:
     def choose(
         cls, task: Task, class_name: object = None, target: str | None = None
     ) -> "Explained":
-        are_classes = task.target_type != "numbers"
+        are_classes = task.classifies
         names, asked = list(task.value_columns), None
         if class_name is not None and not are_classes:
             several = "To choose one of its targets, use --target." if len(names) > 1 else None

@@ -38,6 +38,8 @@ class Model:
     It can be pickled. After that, only `evaluate`, `batch`, `history` and `save` need the folder.
     """
 
+    _edit = ""  # How its weights came to differ from its folder's.
+
     def __init__(
         self,
         folder: RunFolder,
@@ -54,7 +56,7 @@ class Model:
         self._reader = RowReader(encoder, reading) if isinstance(encoder, TableEncoder) else None
 
     def __repr__(self) -> str:
-        return f"mlpx.load({self._folder.name!r})"
+        return f"mlpx.load({self._folder.name!r}){self._edit}"
 
     @property
     def network(self) -> "Network | Ensemble":
@@ -64,6 +66,7 @@ class Model:
     def with_network(self, network: "Network | Ensemble") -> "Model":
         """Return a model with the weights of an edited `network`. This one does not change."""
         edited = copy.copy(self)
+        edited._edit = ".with_network(...)"
         edited.predictor = self.predictor.with_network(network)
         edited.result = without_scores(self.result, edited.predictor.unscored)
         return edited
@@ -72,8 +75,10 @@ class Model:
         """Write this model as a run folder of its own, and return that run."""
         from mlpx.inference.save import save_run
 
-        save_run(self._run("save"), self.predictor, folder := RunFolder(user_path(path)))
-        return Model(folder, self._trust_code, self._changes)
+        save_run(
+            self._run("save", self._changes), self.predictor, folder := RunFolder(user_path(path))
+        )
+        return Model(folder, self._trust_code)
 
     @property
     def history(self) -> pl.DataFrame:
@@ -95,9 +100,7 @@ class Model:
             raise UsageError(f"the run has set no {part} rows aside.")
         with Warnings():  # Training has warned of these rows already.
             dataset = run.load_trusted_data(self._trust_code)
-            split = run.split(dataset)
-            rows = dataset.rows if part == "train" else dataset.rows_of(part)
-            index = split.subset if part == "train" else getattr(split, part)
+            rows, index = run.rows_of(dataset, part)
             return as_floats(Batch(*run.task.encode(run.encoder, rows, index)[:3]))
 
     def features(self, data: Any, layer: int | None = None) -> np.ndarray:
@@ -168,6 +171,8 @@ class Model:
         run, task = self._run("evaluate", self._changes), self.predictor.task
         if is_table_pair(data) and self._reader:
             data = with_targets(data[0], data[1], task.names)[0]
+        elif isinstance(data, np.ndarray) and not self._reader:
+            data = data, None
         elif isinstance(data, Mapping):
             data = as_given([data])
         elif data is not None:

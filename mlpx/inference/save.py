@@ -22,10 +22,10 @@ def save_run(run: Run, predictor: Predictor, folder: RunFolder) -> None:
                     arrays = next(variants[variant["name"]])
                     weights |= {f"{number}/{name}": array for name, array in arrays.items()}
                 number += 1
-    skipped = [source.path / source.RECORD, RunFolder(source.path).best]
+    skipped = [source.path / source.RECORD, RunFolder(source.path).best, source.predictions]
     if predictor.unscored:
         record = without_scores(record, predictor.unscored)
-        skipped += [source.last, source.predictions]
+        skipped.append(source.last)
     folder.check_free()
     with folder.locked(), files.writing(folder.path):
         folder.claim()
@@ -33,5 +33,7 @@ def save_run(run: Run, predictor: Predictor, folder: RunFolder) -> None:
         for file in RunFolder(source.path).stored_files():
             if file.exists() and file not in skipped:
                 shutil.copyfile(file, folder.path / file.relative_to(source.path))
+        if run.predictions and not predictor.unscored:  # A new threshold may have changed them.
+            files.write_arrays(folder.predictions, run.predictions)
         files.write_arrays(folder.best, weights, durable=True)
         folder.write_record(record)  # This makes the folder a run, so it comes last.

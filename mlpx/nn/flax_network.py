@@ -25,7 +25,7 @@ def initial_weights(architecture: Architecture, initialiser: Initialiser, seed: 
 
 def flax_network(architecture: Architecture, weights: Weights, *, training: bool = False) -> Any:
     """Return the `Network` as an NNX module with these weights."""
-    graph, abstract, _ = _abstract(architecture)
+    graph, abstract, _ = abstract_network(architecture)
     named = weights.params | weights.batch_stats
     arrays = [named[name] for name in named_variables(abstract)]
     state = jax.tree.unflatten(jax.tree.structure(abstract), arrays)
@@ -38,7 +38,7 @@ def flax_network(architecture: Architecture, weights: Weights, *, training: bool
 
 
 def weight_shapes(architecture: Architecture) -> Weights:
-    return _abstract(architecture)[2]
+    return abstract_network(architecture)[2]
 
 
 def count_parameters(architecture: Architecture) -> int:
@@ -52,7 +52,7 @@ def _build(architecture: Architecture, initialiser: Initialiser, seed: int = 0) 
 
 
 @functools.lru_cache(maxsize=256)
-def _abstract(architecture: Architecture) -> tuple[nnx.GraphDef[Any], nnx.State, Weights]:
+def abstract_network(architecture: Architecture) -> tuple[nnx.GraphDef[Any], nnx.State, Weights]:
     """Return the network's graph, and its variables' shapes as an NNX state and as `Weights`."""
     graphs = []
 

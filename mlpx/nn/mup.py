@@ -32,7 +32,7 @@ def rate_factor(model: ModelConfig, optimizer: str, name: str) -> float:
     from_hidden = name.endswith(".kernel") and (layer > 1 or ".mix." in name)
     factor = 1 / m if from_hidden else 1
     # A hidden unit's gradient shrinks with the width, and SGD does not make up for that.
-    return factor * m if optimizer == "sgd" and layer <= len(model.hidden) else factor
+    return factor * m if optimizer == "sgd" and name.startswith("hidden.") else factor
 
 
 def check_mup(config: Config) -> None:

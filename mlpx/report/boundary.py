@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, Normalize
 
 from mlpx.data.dataset import Dataset
-from mlpx.data.split.subsets import with_label_noise
 from mlpx.inference.background import encoded
 from mlpx.inference.predictor import Predictor
 from mlpx.report.charts import BLUE, ORANGE, chart, label
@@ -25,9 +24,7 @@ def sections(run: Run, insights: Insights) -> list[Section]:
     predictor, dataset = insights.predictor, insights.dataset
     if not (predictor and dataset and dataset.rows.targets) or predictor.encoder.text_models:
         return []
-    title = (
-        "Decision boundary" if run.task.target_type != "numbers" else "Predictions over the plane"
-    )
+    title = "Decision boundary" if run.task.classifies else "Predictions over the plane"
     note = (
         "The background is the model's prediction. The dots are training rows, with their targets."
     )
@@ -36,9 +33,8 @@ def sections(run: Run, insights: Insights) -> list[Section]:
 
 def draw_boundary(axes: Axes, run: Run, predictor: Predictor, dataset: Dataset) -> None:
     """Draw the prediction and the training rows. Of several targets, it shows the first."""
-    encoder, task, split = predictor.encoder, predictor.task, run.split(dataset)
-    rows = with_label_noise(dataset, split, task.strata, run.config.dataset).training_rows
-    index = np.sort(np.random.default_rng(0).permutation(split.subset)[:MAX_POINTS])
+    encoder, task, (rows, index) = predictor.encoder, predictor.task, run.rows_of(dataset, "train")
+    index = np.sort(np.random.default_rng(0).permutation(index)[:MAX_POINTS])
     with Warnings():
         shown = task.encode(encoder, rows, index)
         points = encoder.summary_values(rows, index, shown.codes)

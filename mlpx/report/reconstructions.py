@@ -17,12 +17,12 @@ def sections(run: Run, insights: Insights) -> list[Section]:
     predictor, dataset = insights.predictor, insights.dataset
     if not (predictor and dataset) or dataset.rows.targets:
         return []
-    split, task = run.split(dataset), predictor.task
-    part = next((p for p in ("test", "validation") if len(getattr(split, p))), "train")
-    index = np.random.default_rng(0).permutation(getattr(split, part))[:MAX_POINTS]
+    task, parts = predictor.task, ("test", "validation", "train")
+    part = next(part for part in parts if len(run.rows_of(dataset, part)[1]))
+    file, index = run.rows_of(dataset, part)
     with Warnings():
         rows = task.encode(
-            predictor.encoder, dataset.rows if part == "train" else dataset.rows_of(part), index
+            predictor.encoder, file, np.random.default_rng(0).permutation(index)[:MAX_POINTS]
         )
     predicted = task.predictions(predictor.numpy_outputs(rows.numbers, rows.codes)).predicted
     if shape := image_shape(run.record["data"]["shape"]):

@@ -81,7 +81,8 @@ def _data(record: RunRecord) -> str:
     if data["shape"]:
         what = f"{rows} of {'x'.join(map(str, data['shape']))} numbers"
     else:
-        what = f"{rows}, {counted(len(record['columns']), 'column')} besides the target"
+        what = f"{rows}, {counted(len(record['columns']), 'column')}"
+        what += " besides the target" * (TASKS[record["task"]].target_type != "none")
     outliers = len(data["outlier_lines"])
     left_out = {"a missing": data["left_out"] - outliers, "an outlying": outliers}
     clauses = (

@@ -1,15 +1,16 @@
 """Scores a run's stored predictions again, under another threshold or other costs."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from mlpx.records import HELD_OUT, RunRecord
 from mlpx.tasks.decision import Classification
-from mlpx.tasks.metrics import score
+from mlpx.tasks.metrics import is_mean_loss, score
 
 # These depend only on the probabilities, so no decision rule changes them.
-UNCHANGED = ("loss", "log_loss", "roc_auc", "average_precision")
+UNCHANGED = ("log_loss", "roc_auc", "average_precision")
 
 
 def arrays_of_part(arrays: dict[str, np.ndarray], part: str) -> dict[str, np.ndarray]:
@@ -17,15 +18,20 @@ def arrays_of_part(arrays: dict[str, np.ndarray], part: str) -> dict[str, np.nda
     return {name.removeprefix(start): a for name, a in arrays.items() if name.startswith(start)}
 
 
+def _unchanged(scores: dict[str, Any]) -> dict[str, Any]:
+    return {name: v for name, v in scores.items() if name in UNCHANGED or is_mean_loss(name)}
+
+
 def rescore(record: RunRecord, arrays: dict[str, np.ndarray], task: Classification) -> None:
     """Update the record and the stored predictions, in memory, to the task's decision rule."""
     record["decision"] = task.decision
     # An interval needs the rows' groups and times, which a folder does not hold.
-    record["interval"] = {k: v for k, v in record["interval"].items() if k in UNCHANGED}
-    record["test_without"] = {k: v for k, v in record["test_without"].items() if k in UNCHANGED}
+    record["interval"] = _unchanged(record["interval"])
+    record["test_without"] = _unchanged(record["test_without"])
+    record["train"] = _unchanged(record.get("train", {}))
     record["warnings"] = [w for w in record["warnings"] if w not in record["decision_warnings"]]
     for part in (part for part in HELD_OUT if record[part]):
-        scores = {name: record[part][name] for name in UNCHANGED}
+        scores = _unchanged(record[part])
         if part_arrays := arrays_of_part(arrays, part):
             predictions = task.repredict(task.from_stored(part_arrays, record))
             # Each row uses a threshold that was chosen on other rows.

@@ -15,6 +15,7 @@ from mlpx.data.encoder.arrays import ArrayEncoder
 from mlpx.data.encoder.base import Encoder
 from mlpx.data.encoder.tables import TableEncoder
 from mlpx.data.load import load_dataset
+from mlpx.data.rows import Rows
 from mlpx.data.split.split import Split
 from mlpx.data.summary import Summary
 from mlpx.plugins import check_trust
@@ -149,6 +150,16 @@ class Run:
             return old_split(self.folder, dataset, self.training_task, self.config)
         with files.reading(self.folder.split, KeyError, IndexError):
             return Split.from_arrays(files.read_arrays(self.folder.split))
+
+    def rows_of(self, dataset: Dataset, part: str) -> tuple[Rows, np.ndarray]:
+        """Return a part's file, and its rows there. Training rows have the labels that they had."""
+        from mlpx.data.split.subsets import with_label_noise
+
+        split = self.split(dataset)
+        if part != "train":
+            return dataset.rows_of(part), getattr(split, part)
+        noisy = with_label_noise(dataset, split, self.task.strata, self.config.dataset)
+        return noisy.training_rows, split.subset
 
     @cached_property
     def _encoder_json(self) -> dict[str, Any]:

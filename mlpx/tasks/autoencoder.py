@@ -55,9 +55,9 @@ class Autoencoder(Regression):
             raise UsageError(
                 "an autoencoder has plain outputs, and the loss mse, mae, huber or your own."
             )
-        for column in (column for column in dataset.features if column.type == "text"):
+        if texts := [column.name for column in dataset.features if column.type == "text"]:
             raise UsageError(
-                f"{quoted(column.name)} is text, which cannot be encoded without a target.",
+                f"{quoted(texts[0])} is text, which cannot be encoded without a target.",
                 "Name it in dataset.ignore.",
             )
         return cls(config=config, names=[], output="identity")
@@ -110,7 +110,6 @@ class Autoencoder(Regression):
         return f"reconstructs {counted(len(target['names']), 'number')}"
 
     def setting_warnings(self, validation_rows: int) -> list[MlpxWarning]:
-        names = listed(map(quoted, self.left_out))
-        return [ScoreWarning(f"only numeric columns are reconstructed, and not {names}.")] * bool(
-            names
-        )
+        if not (names := listed(map(quoted, self.left_out))):
+            return []
+        return [ScoreWarning(f"only numeric columns are reconstructed, and not {names}.")]

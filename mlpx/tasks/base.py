@@ -136,6 +136,10 @@ class Task(ABC):
         """Return a copy that is fitted to the encoder too, which only an autoencoder needs."""
         return self
 
+    @property
+    def classifies(self) -> bool:
+        return self.target_type in ("labels", "flags")
+
     def guesses(self, columns: list[Values]) -> list[Guess]:
         """Return the guesses that fitting to these targets made."""
         return []

@@ -33,8 +33,8 @@ def check_names(config: Config) -> None:
         Architecture.of(variant_config, Widths(0, 0, (), 0), "")
         Optimizer.of(variant_config)
     names = list(map(metric_name, config.task.metrics))
-    for name in (n for n in names if names.count(n) > 1 or n == "loss" or not is_mean_loss(n)):
-        raise UsageError(f"task.metrics would give two metrics named {name}.", "Rename yours.")
+    if twice := [n for n in names if names.count(n) > 1 or n == "loss" or not is_mean_loss(n)]:
+        raise UsageError(f"task.metrics would give two metrics named {twice[0]}.", "Rename yours.")
     for metric in _metrics(config):
         check_metric(metric, config.task.metrics)
 
@@ -80,7 +80,7 @@ def _check_new_run(experiment: Experiment) -> None:
     any_predictions = task.predictions_for(
         np.full((len(rows.truth), task.output_width), -1.0), rows
     )
-    right = rows.truth if task.target_type == "numbers" else rows.truth.clip(min=0)
+    right = rows.truth.clip(min=0) if task.classifies else rows.truth
     right = np.broadcast_to(right, any_predictions.predicted.shape)
     if score(replace(any_predictions, predicted=right), [metric])[metric] is None:
         raise UsageError(

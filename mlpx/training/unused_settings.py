@@ -44,7 +44,7 @@ def situations(experiment: Experiment, command: Command) -> Iterator[Situation]:
             validates=bool(data.rows["validation"]),
             numbers=widths.continuous,
             categories=widths.categories,
-            classifies=task.target_type != "numbers",
+            classifies=task.classifies,
             has_variants=bool(experiment.config.model.kinds),
             draws_weights=not data.keeps_head,
             steps=experiment.scheduled_steps(experiment.plan, position),

@@ -8,6 +8,8 @@ from helpers.commands import mlpx, refused, train
 from helpers.sample_data import arrays, table
 from safetensors.numpy import load_file
 
+import mlpx as library
+
 pytestmark = pytest.mark.slow
 
 T = np.random.default_rng(0).uniform(-1, 1, 400)
@@ -28,6 +30,7 @@ def test_a_table_needs_no_target_and_comes_back_in_its_own_units():
     assert run.evaluate("t.csv")["rmse"] < 0.3
     mlpx("report", run)
     assert "Reconstructions" in (run.path / "report.html").read_text()
+    assert "effect_a" in mlpx("explain", run, "t.csv").out
     mlpx("resume", run, "trainer.epochs=21")
     assert "kind" not in train(path, "dataset.target=kind", *NARROW).result["target"]["names"]
     assert "needs a target" in refused("train", path, *NARROW, "dataset.label_noise=0.1")
@@ -49,5 +52,7 @@ def test_pixels_are_reconstructed_and_the_folder_holds_none():
     mlpx("report", run)
     assert "Reconstructions" in (run.path / "report.html").read_text()
     train(f"model.init_from={run}", "trainer.epochs=1")
+    for data in (images, (images, None)):
+        assert library.train(*NARROW, data=data).evaluate(data)["rows"] == 400
     labelled = arrays("b.npz", x=images, y=T > 0)
     assert "new output layer" in train(f"model.init_from={run}", labelled, "task=binary").err

@@ -132,6 +132,10 @@ def test_a_snapshot_opens_wherever_a_run_does():
     again = train(f"model.init_from={early}", "optimizer.learning_rate=0", "trainer.epochs=1")
     assert_same(short.weights, again.weights)
     assert_same(short.weights, Run(library.load(str(early)).save("saved").path).weights)
+    assert "model.init_from" in refused("train", "--from", early)
+    ranked = mlpx("compare", run, early, f"{run}@20", "saved", "--metric", "loss").out
+    assert all(name in ranked for name in ("@10", "@20", "saved"))
+    assert early.evaluate("task.threshold=0")["recall"] == 1
     assert "It has: 0, 5, 10, 15, 20" in refused("evaluate", f"{run}@7")
     assert "model.init_from" in refused("resume", early)
     assert "snapshot at step 10" in refused("predict", early, "t.csv", "--interval", "0.8")
@@ -181,3 +185,24 @@ def test_an_ensemble_is_edited_and_saved_and_never_scored_on_its_own_rows():
 def test_the_training_rows_are_scored():
     run = train(*churn(), *RANDOM[3:], "dataset.validation_fraction=0", "dataset.test_fraction=0")
     assert run.result["train"] | {"rows": 300} == pytest.approx(run.evaluate("t.csv"))
+
+
+@pytest.mark.slow
+def test_snapshots_leave_schedule_free_batch_norm_alone():
+    settings = *RANDOM, "optimizer=schedule_free", "model.norm=batch", "trainer.max_steps=20"
+    assert_same(train(*settings).weights, train(*settings, "trainer.snapshot_every=3").weights)
+
+
+@pytest.mark.slow
+def test_a_saved_model_keeps_its_threshold_and_a_batch_its_label_noise():
+    model = library.train(*RANDOM, "dataset.label_noise=1")
+    library.load(model.path, {"task.threshold": 0.001}).save("eager")
+    assert (
+        library.load("eager").evaluate()["recall"]
+        == Run(Path("eager")).result["test"]["recall"]
+        == 1
+    )
+    rows = model.batch("train")
+    right = (model.network(rows.numbers).argmax(1) == rows.targets).mean()
+    assert right == pytest.approx(Run(model.path).result["train"]["accuracy"], abs=0.08)
+    assert (rows.targets != library.train(*RANDOM).batch("train").targets).mean() > 0.3

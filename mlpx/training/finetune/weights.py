@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from mlpx.compare.ranking import named_run
 from mlpx.config.schema import Config
-from mlpx.config.settings import keys_of
+from mlpx.config.settings import changed, keys_of
 from mlpx.config.stages import Stage
 from mlpx.config.variants import variant_configs
 from mlpx.console import value_text
@@ -54,7 +54,8 @@ def check_settings_fit(earlier: Run, config: Config) -> None:
             f"model.kinds does not fit its weights: the run has {had}.",
             "Leave model= and model.kinds out, and the run's own are taken.",
         )
-    for now, then in ((configs[name].model, before[name].model) for name in shared):
+    for name in shared:
+        now, then = (changed(each[name], {"options": None}).model for each in (configs, before))
         for key in (key.removeprefix("model.") for key in keys_of(Stage.ARCHITECTURE)):
             new, old = getattr(now, key), getattr(then, key)
             if now.per_layer(new) != then.per_layer(old) if key == "activation" else new != old:
