@@ -49,7 +49,9 @@ def torch(data, options, rate, seed):
 
     torch.manual_seed(seed)
     torch.set_flush_denormal(True)
-    tensors = {name: torch.from_numpy(array) for name, array in data.items()}
+    if torch.cuda.is_available():
+        torch.set_default_device("cuda")
+    tensors = {name: torch.as_tensor(array) for name, array in data.items()}
     x, y, layers = tensors["x_train"], tensors["y_train"], []
     for fans in pairwise([x.shape[1], *options.hidden]):
         layers += [nn.Linear(*fans), nn.ReLU()] + [nn.Dropout(options.dropout)] * bool(
@@ -70,7 +72,7 @@ def torch(data, options, rate, seed):
             nn.functional.cross_entropy(logits, tensors["y_validation"]).item()
         ends.append(time.perf_counter())
     with torch.no_grad():
-        return ends, model(tensors["x_test"]).argmax(1).numpy()
+        return ends, model(tensors["x_test"]).argmax(1).cpu().numpy()
 
 
 def sklearn(data, options, rate, seed):

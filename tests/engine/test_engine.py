@@ -10,6 +10,7 @@ from helpers.commands import RANDOM, config, refused
 from mlpx.config import schema
 from mlpx.engine.check_plugins import check_user_parts
 from mlpx.engine.epoch import StepSelection, train_rows
+from mlpx.engine.hooks import Batch
 from mlpx.engine.optimizers import ALGORITHMS, ZERO_STATE
 from mlpx.engine.schedules import SCHEDULES, rate_multipliers
 from mlpx.engine.state import Program, first_state, traced_of
@@ -345,7 +346,7 @@ def test_a_common_value_takes_one_bin():
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_every_optax_optimizer_goes_downhill_at_its_default(name):
     program, state, traced, rows = setup(f"optimizer.name={name}")
-    check_user_parts(program, CLASSES[:3])
+    check_user_parts(program, config(f"optimizer.name={name}"), Batch(*rows[:3]))
     order = np.tile(np.arange(7), (20, 1))
     state, first = run(program, state, traced, rows, order)
     _, second = run(program, jax.device_get(state), traced, rows, order)

@@ -26,7 +26,7 @@ def test_mnist_from_one_command():
     assert "784-256-128-10, relu, 235,146 parameters" in outcome.err
     assert yaml.safe_load((folder / "config.yaml").read_text())["model"]["hidden"] == [256, 128]
     line = json.loads((folder / "metrics.jsonl").read_text().splitlines()[0])
-    assert set(line) == {"epoch", "learning_rate", "seconds"} | {
+    assert set(line) == {"epoch", "step", "learning_rate", "seconds"} | {
         f"{part}_{name}" for part in ("train", "validation") for name in ("loss", "accuracy")
     }
     mlpx("evaluate", "latest", "--require", "accuracy>=0.97")
