@@ -8,7 +8,7 @@ import numpy as np
 from timing import PEERS
 
 from mlpx.config.schema import DatasetConfig
-from mlpx.data.builtin import builtin_path, random_arrays
+from mlpx.data.builtin import builtin_path, generated_arrays
 from mlpx.tables.arrays import read_arrays
 
 PEER_TOOLS = ("keras", "keras-steps", "torch", "sklearn")
@@ -81,7 +81,7 @@ def mnist(folder):
 
 def small(folder):
     """20,000 rows of 20 features for training, and 2,000 each for validation and the test."""
-    parts = random_arrays(DatasetConfig(rows=22_000, test_rows=2000, classes=10))
+    parts = generated_arrays(DatasetConfig(name="random", rows=22_000, test_rows=2000, classes=10))
     centred = {
         part: (((x - 0.5) * 12**0.5).astype(np.float32), y) for part, (x, y) in parts.items()
     }

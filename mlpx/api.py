@@ -17,6 +17,7 @@ from mlpx.config.hydra.overrides import is_for_hydra
 from mlpx.config.stages import Stage
 from mlpx.console import print_note
 from mlpx.data.in_memory import as_training_data, cached_data, is_table_pair, with_targets
+from mlpx.engine.state import forget_user_code
 from mlpx.errors import UsageError
 from mlpx.inference.model import Model, load
 from mlpx.records import RunRecord
@@ -29,7 +30,7 @@ from mlpx.sweeps.resume import resume_sweep
 from mlpx.sweeps.sweep import Sweep
 from mlpx.tasks.requirements import check_requirements
 from mlpx.tracking.follower import Tracking, tracked_training
-from mlpx.training.cache import DataCache, forget_user_code
+from mlpx.training.cache import DataCache
 from mlpx.training.record import check_finished
 from mlpx.training.resume import resumed_config
 from mlpx.training.watch import watch_run

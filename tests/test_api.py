@@ -85,7 +85,7 @@ def test_the_network_is_a_flax_module_that_gives_the_predictions(members):
 
 
 def test_sweeps_and_resumes():
-    result = mlpx.sweep(*RANDOM, "optimizer.learning_rate=0,0.01")
+    result = mlpx.sweep(*RANDOM, "optimizer.learning_rate=0,0.01", "sweep.placement=threads")
     assert [each["settings"]["optimizer.learning_rate"] for each in result.ranking] == [0.01, 0]
     assert mlpx.resume(result.path).ranking[0]["test"] == result.best.result["test"]
     longer = mlpx.resume(result.best.path, "trainer.epochs=6")

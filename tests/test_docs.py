@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -112,6 +113,12 @@ def test_a_small_version_of_the_study():
     assert [(float(row[1]), row[-1]) for row in rows] == [(1e-2, "2")] * 3 + [(1e-5, "2")] * 3
     mlpx(*shlex.split(report)[1:])
     assert "<svg" in Path("study.svg").read_text()
+
+
+def test_the_benchmarks_import_and_make_their_data(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    scripts = {file.stem: import_module(file.stem) for file in ROOT.glob("benchmarks/*.py")}
+    assert np.load(scripts["workloads"].small("."))["x_train"].shape == (20_000, 20)
 
 
 def test_links_lead_somewhere():

@@ -155,7 +155,7 @@ def test_hooks_give_the_same_in_a_sweep(placement):
 
 @pytest.mark.slow
 def test_hooks_give_the_same_on_several_devices():
-    settings = *RANDOM, *EVERYTHING, "dataset.augment.mixup=0.3"
+    settings = *RANDOM, *EVERYTHING, "dataset.augment.mixup=0.3", "trainer.device=cpu"
     assert_close(train(*settings), train(*settings, "trainer.devices=2"), 1e-3)
 
 

@@ -18,6 +18,7 @@ from helpers.commands import RANDOM, SMALL, mlpx, refused, spawn, train, wait_fo
 from helpers.sample_data import churn
 
 from mlpx import machine
+from mlpx.commands.process import set_up_jax
 from mlpx.console import for_shell
 from mlpx.engine import devices
 from mlpx.engine.xla_options import USUAL
@@ -180,6 +181,16 @@ def test_a_plugin_that_fails_to_start_stops_training_unless_the_cpu_is_asked_for
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.parametrize(("given", "expected"), [(None, "false"), ("true", "true")])
+def test_the_command_takes_a_gpus_memory_as_it_needs_it(given, expected, monkeypatch):
+    name = "XLA_PYTHON_CLIENT_PREALLOCATE"
+    monkeypatch.setenv(name, given) if given else monkeypatch.delenv(name)
+    monkeypatch.setattr(jax.config, "update", lambda *_: None)
+    monkeypatch.setattr("mlpx.commands.process._heal_cache", lambda _: None)
+    set_up_jax.__wrapped__()
+    assert os.environ[name] == expected
+
+
 @pytest.mark.slow
 def test_a_cache_that_stays_locked_is_neither_wiped_nor_waited_for_again():
     cache = Path("cache/compiled").absolute()
@@ -201,7 +212,7 @@ def test_a_cache_that_stays_locked_is_neither_wiped_nor_waited_for_again():
 def test_a_signal_waits_until_an_import_is_over(number):
     Path("slow.py").write_text(
         f"import signal\ntry: signal.raise_signal({number})\nexcept BaseException: print('lost')\n"
-        "import time\ndef rows(): time.sleep(30)\n"
+        "import time\ndef rows(): [time.sleep(0.01) for _ in range(3000)]\n"
     )
     # A suite that was started in the background would pass on its own ignoring of SIGINT.
     process = spawn(

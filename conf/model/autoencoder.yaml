@@ -5,3 +5,7 @@ model:
   activation: gelu
 optimizer:
   schedule: cosine
+sweep:
+  search:
+    - model.rate_multiplier=tag(log,interval(0.1,10))
+    - optimizer.weight_decay=tag(log,interval(1e-4,1))

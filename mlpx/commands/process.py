@@ -1,6 +1,7 @@
 """The process-wide state that mlpx sets when it is the program: JAX's settings, and signals."""
 
 import functools
+import os
 import re
 import signal
 import threading
@@ -28,7 +29,7 @@ class MainProcess(Host):
         set_up_jax()
 
     def will_use(self, devices: Collection[str]) -> None:
-        """Limit JAX to the CPU if possible. It would otherwise take most of a GPU's memory."""
+        """Limit JAX to the CPU if possible. It would otherwise start on a GPU too."""
         if set(devices) == {"cpu"}:
             import jax
 
@@ -68,6 +69,9 @@ def preloaded(config: "Config | None") -> "DataCache":
 
 @functools.cache
 def set_up_jax() -> None:
+    # JAX would take three quarters of a GPU's memory at once, and other runs would then fail.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
     import flax.nnx  # noqa: F401
     import jax
 

@@ -86,7 +86,7 @@ def find_devices(
     if len(found) < count and not allow_other_devices:
         raise UsageError(
             f"trainer.devices={count}, but JAX finds {counted(len(found), 'device')}.",
-            f"To simulate them on a CPU, set JAX_NUM_CPU_DEVICES={count}",
+            f"To simulate them on a CPU, set JAX_NUM_CPU_DEVICES={count} and trainer.device=cpu",
         )
     return Devices(tuple(found[:count]), failure)
 

@@ -10,13 +10,15 @@ import numpy as np
 from jaxtyping import Float, Int, UInt32
 
 from mlpx.config.schema import Config
+from mlpx.engine.compiler import compiled_once
 from mlpx.engine.hooks import NO_HOOKS, Hooks
 from mlpx.engine.optimizers import Optimizer, Rates
 from mlpx.nn.architecture import Architecture
-from mlpx.nn.flax_network import initial_weights, weight_shapes
+from mlpx.nn.flax_network import abstract_network, initial_weights, weight_shapes
 from mlpx.nn.initialisers import Initialiser
 from mlpx.nn.numbering import unfrozen
 from mlpx.nn.weights import Arrays, Weights
+from mlpx.plugins import USED
 from mlpx.tasks import Task
 
 # Each use of randomness has a stream of its own.
@@ -137,6 +139,13 @@ def state_shapes(program: Program) -> State:
     params = unfrozen(weights.params, program.architecture.model)
     optimizer_state = _optimizer_state.eval_shape(program.optimizer, params, rates_of(Config()))
     return _state(program.optimizer, weights, params, optimizer_state)
+
+
+def forget_user_code() -> None:
+    """Compile the user's parts again, as a program may have changed the globals that they read."""
+    if USED:
+        for cached in (compiled_once, abstract_network, state_shapes):
+            cached.cache_clear()
 
 
 _optimizer_state = jax.jit(Optimizer.init, static_argnums=0)

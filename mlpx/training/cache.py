@@ -9,11 +9,7 @@ from mlpx.data.dataset import Dataset
 from mlpx.data.load import dataset_key, load_dataset
 from mlpx.data.rows import TargetType
 from mlpx.data.schema import Schema
-from mlpx.engine.compiler import compiled_once
-from mlpx.engine.state import state_shapes
 from mlpx.machine import memory_bytes
-from mlpx.nn.flax_network import abstract_network
-from mlpx.plugins import USED
 from mlpx.tasks.choice import target_type
 from mlpx.training.training_data import TrainingData, prepared_key
 
@@ -73,10 +69,3 @@ class DataCache:
     def _bytes(self) -> int:
         parts = (part for d in self._prepared.values() for part in (d.train, d.validation, d.test))
         return sum(part.feature_bytes for part in parts)
-
-
-def forget_user_code() -> None:
-    """Compile the user's parts again, as a program may have changed the globals that they read."""
-    if USED:
-        for cached in (compiled_once, abstract_network, state_shapes):
-            cached.cache_clear()

@@ -150,6 +150,7 @@ def test_a_sweep_written_in_yaml():
         """
 defaults: [config, _self_]
 seed: ${hydra:job.num}
+sweep: {placement: threads}
 hydra:
   mode: MULTIRUN
   output_subdir: .hydra

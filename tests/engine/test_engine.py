@@ -142,8 +142,12 @@ LOSSES = {
 }
 
 
+# An autoencoder has the losses of a regression.
+OFFERED = [(task, name) for task in TASKS if task != "autoencoder" for name in TASKS[task].losses]
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(("task", "name"), [(t, n) for t in TASKS for n in TASKS[t].losses])
+@pytest.mark.parametrize(("task", "name"), OFFERED)
 def test_loss_and_gradients_with_weights_and_penalties(task, name):
     settings, targets, formula = LOSSES[task, name]
     strengths = {"weight": (0.01, 0.02), "bias": (0.03, 0.04), "activation": (0.05, 0.06)}

@@ -30,14 +30,15 @@ def ranking(*paths):
 def test_trials_equal_solo_runs_and_share_data_and_code(monkeypatch):
     loads, load = [], cache.load_dataset
     monkeypatch.setattr(cache, "load_dataset", lambda *given: loads.append(1) or load(*given))
-    compiler._compiled.cache_clear()
+    compiler.compiled_once.cache_clear()
     axes = (
         "optimizer.learning_rate=1e-3,1e-2",
         "optimizer.weight_decay=0,0.1",
         "model.dropout=0.1,0.2",
     )
     mlpx(*SWEEP, *CPU, *axes, "seed=range(2)")
-    assert (len(loads), compiler._compiled.cache_info().currsize) == (1, 2)  # Training and scoring.
+    assert len(loads) == 1
+    assert compiler.compiled_once.cache_info().currsize == 2  # Training and scoring.
     last = (
         "optimizer.learning_rate=1e-2",
         "optimizer.weight_decay=0.1",
