@@ -1,6 +1,6 @@
 # @package _global_
 # One MLP on digits that are distorted anew at each step (Simard et al., 2003; Ciresan et al., 2010).
-# The recipe was chosen on 10,000 validation rows, most of which then joined the training rows.
+# The recipe was chosen by 6-fold cross-validation on the training rows.
 defaults:
   - override /dataset: mnist
   - override /model: mlp
@@ -8,7 +8,7 @@ defaults:
 
 dataset:
   validation_fraction: 0.01  # Only to calibrate the smoothed probabilities.
-  augment: {shift: 1, rotate: 13, scale: 0.15, shear: 0.1, elastic: 1}
+  augment: {shift: 1.5, rotate: 17, scale: 0.2, shear: 0.2, elastic: 0.6}
 task:
   label_smoothing: 0.1
 model:
@@ -16,8 +16,8 @@ model:
   activation: gelu
   norm: batch
 optimizer:
-  learning_rate: 0.006
-  weight_decay: 0.05
+  learning_rate: 0.004
+  weight_decay: 0.02
   schedule: cosine
   warmup: 0.05
 trainer:

@@ -1,6 +1,6 @@
 # @package _global_
-# A strong ensemble of MLPs for MNIST, in minutes and without augmentation. The recipe was
-# chosen on 10,000 validation rows, most of which then joined the training rows.
+# A strong ensemble of MLPs for MNIST, in minutes, with noise but no distortions.
+# The recipe was chosen by 6-fold cross-validation on the training rows.
 defaults:
   - override /dataset: mnist
   - override /model: mlp
@@ -8,13 +8,15 @@ defaults:
 
 dataset:
   validation_fraction: 0.01  # Only to calibrate the smoothed probabilities.
+  augment: {noise: 0.3}
 task:
   label_smoothing: 0.1
 model:
   hidden: [768, 384, 256, 256]
   members: 4
+  activation: gelu
   norm: batch
-  input_dropout: 0.25
+  input_dropout: 0.15
 optimizer:
   learning_rate: 0.006
   beta2: 0.99
@@ -22,7 +24,7 @@ optimizer:
   schedule: cosine
   warmup: 0.05
 trainer:
-  epochs: 40
+  epochs: 38
   batch_size: 256
   patience: null
   keep: last

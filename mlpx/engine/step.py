@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int, Shaped
 
 from mlpx.engine.hooks import (
@@ -87,10 +88,14 @@ def _mixture(hooks: Hooks, rows: Examples, step: TrainingStep) -> list[Examples]
     rows = Examples(*hooks.transformed(Batch(*rows[:3]), step.key), *rows[3:])
     if not (hooks.augmentation and (alpha := hooks.augmentation.mixup)):
         return [rows]
+    from scipy.special import betaincinv
+
+    # Pick among Beta's upper quantiles, as its sampler is a loop that stalls a GPU at every step.
+    shares = betaincinv(alpha, alpha, np.linspace(0.5, 1, 1024)).astype(np.float32)
     share_key, shift_key = jax.random.split(random_key(step.key, MIXUP))
-    share = 0.5 + abs(jax.random.beta(share_key, alpha, alpha) - 0.5)
-    shift = jax.random.randint(shift_key, (), 1, len(step.mask))
-    others = jax.tree.map(lambda column: jnp.roll(column, shift, axis=0), rows)
+    share, count = jax.random.choice(share_key, shares), len(step.mask)
+    partners = (jnp.arange(count) + jax.random.randint(shift_key, (), 1, count)) % count
+    others = jax.tree.map(lambda column: column[partners], rows)
     numbers = share * rows.numbers + (1 - share) * others.numbers
 
     def weighted(each: Examples, factor: Array) -> Examples:
