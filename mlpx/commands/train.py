@@ -50,6 +50,7 @@ def main(arguments: Sequence[str]) -> int:
 
     from mlpx.config.hydra.jobs import output_folder
     from mlpx.plugins import check_trust
+    from mlpx.runs.snapshots import SnapshotFolder
 
     if options.shell_completion:
         from mlpx.config.hydra.tools import complete
@@ -62,7 +63,7 @@ def main(arguments: Sequence[str]) -> int:
         raise UsageError("--package and --resolve go with --cfg.", "Add --cfg job")
     options.overrides += ["hydra.mode=RUN"] * options.run
     base = chosen_run(options.base, trained=False) if options.base else None
-    if base and base.name != str(base.path):
+    if isinstance(base, SnapshotFolder):
         raise UsageError(
             "--from repeats a whole run, so it takes no snapshot.",
             f"To train on from there, give: {for_shell(f'model.init_from={base.name}')}",

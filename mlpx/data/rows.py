@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -34,6 +34,11 @@ class Coded:
 # Numbers are float64, with NaN for missing. So are durations and dates, in seconds.
 Values = np.ndarray | Coded
 Features = dict[str, Values] | np.ndarray  # A table's columns by name, or an array of rows.
+
+
+def scaled_pixels(numbers: Any) -> Any:
+    """Scale pixels to floats. The encoder keeps them as bytes, to save memory."""
+    return numbers * np.float32(1 / 255) if numbers.dtype == np.uint8 else numbers
 
 
 def is_blank(values: Values) -> np.ndarray:

@@ -31,9 +31,8 @@ class Column:
     warning: str = ""  # A warning about how it was read.
     read_as: TypeName | None = None  # The type of a column that only the encoder ignores.
     missing_codes: tuple[float, ...] = ()  # Values that are read as missing.
-    possible_codes: tuple[
-        float, ...
-    ] = ()  # Values that may mean missing. Each gets its own indicator.
+    # Values that may mean missing. Each gets its own indicator.
+    possible_codes: tuple[float, ...] = ()
     # Numbers
     units: tuple[str, ...] | None = None  # Its unit, currency or "%". None leaves them unchecked.
     # The largest percentage, as a fraction. A plain number far above it lacks its % sign.

@@ -44,9 +44,8 @@ class ColumnSummary:
     design_effect: float = 1.0
     # The same for a time series, as neighbouring rows are alike.
     autocorrelation_factor: float = 1.0
-    max_window_shift: dict[str, float] = field(
-        default_factory=dict
-    )  # How far each of `shares` moves within a time series.
+    # How far each of `shares` moves within a time series.
+    max_window_shift: dict[str, float] = field(default_factory=dict)
 
     def bins(self, values: np.ndarray) -> np.ndarray:
         positions = values
@@ -117,9 +116,8 @@ def summarise(encoder: Encoder, dataset: Dataset, train: Encoded) -> Summary:
             alike = (
                 _design_effect(column.bins(values), np.arange(size) * NEIGHBOURHOODS // size) - 1
             )
-            autocorrelation_factor = 1 + alike * len(train.positions) / size * (
-                alike > 1
-            )  # A smaller effect may be chance.
+            # A smaller effect may be chance.
+            autocorrelation_factor = 1 + alike * len(train.positions) / size * (alike > 1)
             column = replace(
                 column,
                 autocorrelation_factor=autocorrelation_factor,

@@ -13,9 +13,8 @@ from mlpx.data.privacy import microaggregated
 
 PREDICTION_PIECES, NUMBER_PIECES, MAX_CODES = 8, 4, 8
 MAX_TERMS = 40
-MIN_Z_SCORE = (
-    3.0  # An input is used if its correlation with the errors exceeds this many standard errors.
-)
+# An input is used if its correlation with the errors exceeds this many standard errors.
+MIN_Z_SCORE = 3.0
 RIDGE, STEPS = 30.0, 6
 MAX_RESIDUAL = 4  # Clip an error's excess over its expected size to this, so that none dominates.
 

@@ -21,8 +21,9 @@ from mlpx.errors import UsageError, quoted
 from mlpx.inference.new_rows import encoded_batches
 from mlpx.inference.predict import OUTPUT_CELLS, drift_in, network_inputs, predict_batches
 from mlpx.inference.predictor import Predictor
-from mlpx.runs.folder import RunFolder, without_scores
+from mlpx.runs.folder import RunFolder
 from mlpx.runs.run import Run
+from mlpx.runs.snapshots import without_scores
 from mlpx.tables.frames import Given, as_given, is_pandas
 from mlpx.warnings import MlpxWarning, ScoreWarning, Warnings
 

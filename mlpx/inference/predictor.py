@@ -21,7 +21,6 @@ from mlpx.inference.conformal import ConformalScores
 from mlpx.inference.variants import NETWORK_CODE, ByNetwork, TrainedVariant
 from mlpx.machine import cores
 from mlpx.plugins import check_trust
-from mlpx.runs.folder import RunFolder
 from mlpx.runs.run import Run
 from mlpx.tasks import Task
 from mlpx.tasks.base import Outputs
@@ -77,7 +76,7 @@ class Predictor:
             for variant in model["kinds"]
         ]
         folds = model["delivered_folds"] if fold is None else [fold]
-        _read_networks(folder, variants, model["folds"], folds)
+        _read_networks(run, variants, folds)
         finished = record["status"] == "finished"
         conformal_scores = ConformalScores.from_arrays(run.predictions) if finished else None
         blended = [variant for variant in variants if variant.share]
@@ -205,22 +204,21 @@ def _by_block(run: Callable[..., np.ndarray], numbers: np.ndarray, codes: np.nda
         return np.concatenate([*pool.map(run, np.split(numbers, cuts), np.split(codes, cuts))])
 
 
-def _read_networks(
-    folder: RunFolder, variants: list[TrainedVariant], fold_count: int, wanted_folds: list[int]
-) -> None:
-    """Load the variants' arrays. A checkpoint numbers its networks by variant, fold and member."""
+def _read_networks(run: Run, variants: list[TrainedVariant], wanted_folds: list[int]) -> None:
+    """Load the variants' arrays. The checkpoint must hold every network, wanted or not."""
     networks = [
-        (variant, fold, shapes)
-        for variant, shapes in ((variant, variant.shapes()) for variant in variants)
-        for fold in range(fold_count)
-        for _ in range(variant.config.model.members)
+        (number, variant, fold, shapes)
+        for variant, folds in zip(variants, run.network_numbers, strict=True)
+        for shapes in [variant.shapes()]
+        for fold, numbers in enumerate(folds)
+        for number in numbers
     ]
     needed = {
-        f"{n}/{name}": np.broadcast_to(0, shape)
-        for n, (_, _, shapes) in enumerate(networks)
+        f"{number}/{name}": np.broadcast_to(0, shape)
+        for number, _, _, shapes in networks
         for name, shape in shapes.items()
     }
-    stored = dict(zip(needed, folder.read_checkpoint(folder.best, needed), strict=True))
-    for n, (variant, fold, shapes) in enumerate(networks):
+    stored = dict(zip(needed, run.folder.read_checkpoint(run.folder.best, needed), strict=True))
+    for number, variant, fold, shapes in networks:
         if fold in wanted_folds:
-            variant.arrays.append({name: stored[f"{n}/{name}"] for name in shapes})
+            variant.arrays.append({name: stored[f"{number}/{name}"] for name in shapes})

@@ -2,26 +2,27 @@
 
 import shutil
 
-from mlpx.config.variants import variant_configs
 from mlpx.inference.predictor import Predictor
 from mlpx.runs import files
-from mlpx.runs.folder import RunFolder, without_scores
+from mlpx.runs.folder import RunFolder
 from mlpx.runs.run import Run
+from mlpx.runs.snapshots import without_scores
 
 
 def save_run(run: Run, predictor: Predictor, folder: RunFolder) -> None:
     """Copy a run with the predictor's weights. Scores are copied only if they are of those."""
     source, record = run.folder, run.record
-    weights, model, number = dict(run.weights), record["model"], 0
-    variants = {variant.name: iter(variant.arrays) for variant in predictor.variants}
-    for variant in model["kinds"]:
-        members = variant_configs(run.config)[variant["name"]].model.members
-        for fold in range(model["folds"]):
-            for _ in range(members):
-                if variant["share"] and fold in model["delivered_folds"]:
-                    arrays = next(variants[variant["name"]])
-                    weights |= {f"{number}/{name}": array for name, array in arrays.items()}
-                number += 1
+    weights, model = dict(run.weights), record["model"]
+    numbers = [
+        number
+        for variant, folds in zip(model["kinds"], run.network_numbers, strict=True)
+        if variant["share"]
+        for fold in model["delivered_folds"]
+        for number in folds[fold]
+    ]
+    networks = [arrays for variant in predictor.variants for arrays in variant.arrays]
+    for number, arrays in zip(numbers, networks, strict=True):
+        weights |= {f"{number}/{name}": array for name, array in arrays.items()}
     skipped = [source.path / source.RECORD, RunFolder(source.path).best, source.predictions]
     if predictor.unscored:
         record = without_scores(record, predictor.unscored)

@@ -36,11 +36,12 @@ def rate_factor(model: ModelConfig, optimizer: str, name: str) -> float:
 
 
 def check_mup(config: Config) -> None:
-    if config.model.mup_width and is_dotted(config.model.block):
+    if not config.model.mup_width:
+        return
+    if is_dotted(config.model.block):
         raise UsageError("model.mup_width needs a built-in model.block.")
-    if config.model.mup_width and (name := config.optimizer.name) not in (
-        known := ("sgd", *LIKE_ADAM)
-    ):
+    name, known = config.optimizer.name, ("sgd", *LIKE_ADAM)
+    if name not in known:
         raise UsageError(
             f"model.mup_width has no rule for optimizer.name={name}.",
             f"It has for: {listed(known)}",

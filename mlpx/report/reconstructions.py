@@ -17,9 +17,11 @@ def sections(run: Run, insights: Insights) -> list[Section]:
     predictor, dataset = insights.predictor, insights.dataset
     if not (predictor and dataset) or dataset.rows.targets:
         return []
-    task, parts = predictor.task, ("test", "validation", "train")
-    part = next(part for part in parts if len(run.rows_of(dataset, part)[1]))
-    file, index = run.rows_of(dataset, part)
+    task = predictor.task
+    for part in ("test", "validation", "train"):
+        file, index = run.rows_of(dataset, part)
+        if len(index):
+            break
     with Warnings():
         rows = task.encode(
             predictor.encoder, file, np.random.default_rng(0).permutation(index)[:MAX_POINTS]

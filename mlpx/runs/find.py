@@ -6,7 +6,8 @@ from pathlib import Path
 from mlpx.config.paths import user_path
 from mlpx.errors import UsageError, listed, nearest
 from mlpx.runs.files import DamagedError
-from mlpx.runs.folder import ForeignError, RunFolder, SnapshotFolder, SweepFolder
+from mlpx.runs.folder import ForeignError, RunFolder, SweepFolder
+from mlpx.runs.snapshots import SnapshotFolder
 
 OUTPUTS = Path("outputs")
 

@@ -10,6 +10,7 @@ import numpy as np
 from mlpx.config.schema import Config, DatasetConfig
 from mlpx.config.settings import SETTINGS, Flat, changed, from_tree, keys_of, user_code
 from mlpx.config.stages import Stage
+from mlpx.config.variants import variant_configs
 from mlpx.data.dataset import Dataset, Scheme
 from mlpx.data.encoder.arrays import ArrayEncoder
 from mlpx.data.encoder.base import Encoder
@@ -82,6 +83,17 @@ class Run:
     def weights(self) -> dict[str, np.ndarray]:
         """Every network's kept weights, by names such as 0/params/output.bias."""
         return migrations.checkpoint(files.read_arrays(self.folder.best))
+
+    @cached_property
+    def network_numbers(self) -> list[list[range]]:
+        """For each variant and each fold, the numbers of its networks in a checkpoint."""
+        model, configs = self.record["model"], variant_configs(self.config)
+        numbers, end = [], 0
+        for variant in model["kinds"]:
+            members = configs[variant["name"]].model.members
+            start, end = end, end + model["folds"] * members
+            numbers.append([range(first, first + members) for first in range(start, end, members)])
+        return numbers
 
     @cached_property
     def predictions(self) -> dict[str, np.ndarray]:

@@ -48,9 +48,8 @@ def run_grid(sweep: Sweep, composer: Composer) -> list[Ranking]:
     """Check every trial that has not ended, train them, and rank them all."""
     numbers, total = sweep.unfinished(), len(sweep.record["trials"])
     sweep.elsewhere = not launches_here(composer)
-    sweep.allow_other_devices |= (
-        sweep.elsewhere
-    )  # A cluster may have devices that this machine lacks.
+    # A cluster may have devices that this machine lacks.
+    sweep.allow_other_devices |= sweep.elsewhere
     batches, workers = sweep.batches(numbers) if numbers else ([], 0)
     notes = []
     if not sweep.resumed:

@@ -58,9 +58,8 @@ class Sweep:
     # For each typed key and reason, the checked trials on which it has no effect.
     unused: dict[tuple[str, str], set[int]] = field(default_factory=dict)
     resumed: bool = False
-    allow_other_devices: bool = (
-        False  # Whether this may be a different machine from the one that it started on.
-    )
+    # Whether this may be a different machine from the one that it started on.
+    allow_other_devices: bool = False
     elsewhere: bool = False  # Whether another launcher trains the trials, on other machines.
 
     def __post_init__(self) -> None:

@@ -54,9 +54,8 @@ def open_workbook(path: Path, settings: DatasetConfig, expected: Expected) -> Sh
         if spans is None:
             continue
         cells, durations = body.cells.to_series(position), spans.gather(body.lines - top - 1)
-        if (
-            0 < durations.count() == cells.count()
-        ):  # As text, 3:05:00 could be taken for a time of day.
+        # As text, 3:05:00 could be taken for a time of day.
+        if 0 < durations.count() == cells.count():
             body = Batch(body.cells.with_columns(durations.alias(cells.name)), body.lines)
     sheet = Sheet(path, heading.names, iter([body]), header, notes=notes)
     sheet.first_line = int(body.lines[0]) if len(body.lines) else 1

@@ -10,7 +10,7 @@ from mlpx.config.guess import Guess
 from mlpx.config.schema import TaskConfig
 from mlpx.data.dataset import Dataset
 from mlpx.data.encoder.base import Encoder
-from mlpx.data.rows import Rows, Values
+from mlpx.data.rows import Rows, Values, scaled_pixels
 from mlpx.errors import UsageError, counted, listed, quoted
 from mlpx.records import RunRecord, TargetRecord
 from mlpx.tasks.base import Outputs, PerRow, Targets, Truth
@@ -18,10 +18,6 @@ from mlpx.tasks.metrics import Predictions
 from mlpx.tasks.profile import TargetProfile
 from mlpx.tasks.regression import Regression
 from mlpx.warnings import MlpxWarning, ScoreWarning
-
-
-def _floats(targets: Targets) -> Targets:
-    return targets * np.float32(1 / 255) if targets.dtype == np.uint8 else targets
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -91,10 +87,10 @@ class Autoencoder(Regression):
         return targets * unit + centre, targets
 
     def loss(self, outputs: Outputs, targets: Targets) -> PerRow:
-        return super().loss(outputs, _floats(targets))
+        return super().loss(outputs, scaled_pixels(targets))
 
     def metric_terms(self, outputs: Outputs, targets: Targets) -> Any:
-        return super().metric_terms(outputs, _floats(targets))
+        return super().metric_terms(outputs, scaled_pixels(targets))
 
     def constant_predictions(self, truth: Truth, weights: PerRow) -> Predictions:
         """Use the scored rows' own mean, as the run stores no other."""

@@ -52,13 +52,13 @@ class _Variant:
 
     def begin(self) -> int:
         """Plan each run's legs up to its next evaluation, and return the most that any has."""
-        self._legs = [list(run.next_legs(self._position)) for run in self._runs]
+        self._legs = {run: list(run.next_legs(self._position)) for run in self._runs}
         self._trained: list[Trained] = []
-        return max(map(len, self._legs))
+        return max(map(len, self._legs.values()))
 
     def train(self, number: int) -> None:
         """Take each run's leg with this number. After the last, also validate."""
-        if number >= (count := max(map(len, self._legs))):
+        if number >= (count := max(map(len, self._legs.values()))):
             return
         legs = [leg for run in self._runs for leg in [self.leg(run, number)] * self.size]
         networks = itertools.product(self._runs, zip(self._numbers, self._folds, strict=True))
@@ -72,7 +72,7 @@ class _Variant:
             self._outputs = self._placed.validate([key.fold for key in keys])
 
     def result(self, run: RunWriter) -> VariantResult:
-        legs = self._legs[self._runs.index(run)]
+        legs = self._legs[run]
         return VariantResult(
             step=legs[-1].steps.stop - 1,
             logged=[step for leg in legs for step in leg.logged.tolist()],
@@ -82,7 +82,7 @@ class _Variant:
         )
 
     def leg(self, run: RunWriter, number: int) -> Leg:
-        own = self._legs[self._runs.index(run)]
+        own = self._legs[run]
         return own[number] if number < len(own) else Leg(range(0))
 
     def states(self, run: RunWriter) -> list[State]:

@@ -58,7 +58,8 @@ def score_run(
     record["decision"] = task.decision
     for position, share in zip(blended, shares, strict=True):
         record["model"]["kinds"][position]["share"] = float(share)
-    record["train"] = scorer.training_scores(blended, shares, task)
+    chosen, shares = np.array(blended)[shares > 0].tolist(), shares[shares > 0]
+    record["train"] = scorer.training_scores(chosen, shares, task)
     arrays: dict[str, np.ndarray] = {}
     for part in (part for part in HELD_OUT if part in parts):
         rows, outputs, predictions, stored = parts[part]
@@ -84,7 +85,7 @@ def score_run(
         by_row = task.row_scores(outputs, rows, task.user_metrics)
         record["interval"] = intervals(predictions, by_row, task.scored_metrics, *data.test_units)
         if data.split.tested and set(data.split.tested) <= set(data.split.final_folds):
-            gains = scorer.ensemble_gains(blended, shares, task)
+            gains = scorer.ensemble_gains(chosen, shares, task)
             record["interval"] = widened(record["interval"], gains)
     fold_of = np.repeat(range(len(data.split.folds)), [len(fold.held) for fold in data.split.folds])
     if data.split.validates:
@@ -151,7 +152,6 @@ class _Scorer:
         rows = self.data.train._replace(numbers=self.data.inference_numbers)
         if (count := len(rows.truth)) > TRAIN_ROWS:
             rows = rows.take(np.sort(np.random.default_rng(0).choice(count, TRAIN_ROWS, False)))
-        variants, shares = np.array(variants)[shares > 0].tolist(), shares[shares > 0]
         outputs = self._outputs(variants, self.data.split.final_folds, rows)
         return task.scores(task.combine(outputs, shares), rows)
 
@@ -165,7 +165,6 @@ class _Scorer:
         """
         train = self.data.train
         rows = train.take(slice(None, None, 1 + len(train.truth) // GAIN_ROWS))
-        variants, shares = np.array(variants)[shares > 0].tolist(), shares[shares > 0]
         each = [
             task.combine(self._outputs(variants, [f], rows), shares)
             for f in self.data.split.final_folds

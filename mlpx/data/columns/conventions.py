@@ -23,7 +23,7 @@ class Conventions:
     """The formats in which one type of column can be written, and the choice among them."""
 
     setting: str  # The `dataset` setting that fixes it.
-    warning: str
+    ambiguity: str  # What an error says of a cell that could be read in several ways.
 
     def choose(
         self,
@@ -61,7 +61,7 @@ class Conventions:
             if (doubtful := readings.first_difference(fitting)) is None:
                 return fitting[0]
             raise UsageError(
-                f"{cells.describe(doubtful)} {self.warning}, and the file does not settle it.",
+                f"{cells.describe(doubtful)} {self.ambiguity}, and the file does not settle it.",
                 "Add " + " or ".join(f"{key}={each}" for each in fitting),
             )
         if not fixed and column.convention not in (None, chosen):
@@ -83,7 +83,7 @@ class Conventions:
 class DecimalMarks(Conventions):
     """A point or a comma."""
 
-    setting, warning = "decimal", "could have a decimal mark or a thousands mark"
+    setting, ambiguity = "decimal", "could have a decimal mark or a thousands mark"
 
     def from_votes(self, votes: set[str], readings: Readings, separator: str | None) -> str | None:
         text = readings.text if readings.bare is None else readings.bare
@@ -107,7 +107,7 @@ class DecimalMarks(Conventions):
 class DateOrders(Conventions):
     """Day, month or year first."""
 
-    setting, warning = "date_order", "could have its day and month in another order"
+    setting, ambiguity = "date_order", "could have its day and month in another order"
 
     def likely(self, readings: Readings, trained: str | None) -> list[str]:
         """Drop the year-first reading of 31/01/24, unless it gives a narrower span."""

@@ -20,9 +20,9 @@ SAMPLE_ROWS = 100_000
 DRIFT_SHARE = 0.9  # Half a year's temperatures stay below this, and do not keep rising.
 TARGET_SHARE = 0.8
 TAIL_SHARE = 0.05
-# A linear column must explain STRONG times the residual variance, and stay within LINE_REACH
-# standard deviations. Its curvature may explain only BEND times as much as it does.
-MIN_SIGNAL_TO_NOISE, MAX_Z_SCORE, MAX_CURVATURE = 0.25, 6, 0.002
+MIN_SIGNAL_TO_NOISE = 0.25  # What a linear column must explain, over the residual variance.
+MAX_Z_SCORE = 6  # Its values must stay within this many standard deviations.
+MAX_CURVATURE = 0.002  # What its curvature may explain, over what its slope does.
 LINE_ROWS, LINE_COLUMNS = 5000, 200
 # By chance, one far value explains up to z² / rows, where z is its target in standard deviations.
 CHANCE_SQUARES = 5**2

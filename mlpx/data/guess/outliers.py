@@ -19,9 +19,8 @@ MIN_ROWS = 20
 MIN_VALUES = 6  # Fewer distinct values may be class numbers.
 MAX_OUTLIERS = 10
 TAIL_ROWS = 50
-MIN_GAP_RATIO = (
-    6  # An outlier is at least this many times as far from the median as the farthest inlier.
-)
+# An outlier is at least this many times as far from the median as the farthest inlier.
+MIN_GAP_RATIO = 6
 SURPRISE = 8  # A tail has such a gap by chance about once in e**SURPRISE tables.
 
 
@@ -89,9 +88,8 @@ def _far_rows(values: np.ndarray) -> np.ndarray:
         if np.log(far[count - 1] / tail[0]) > max(np.log(MIN_GAP_RATIO), surprise * heaviness):
             rows = np.flatnonzero(distances >= far[count - 1])
             _, which, repeats = np.unique(values[rows], return_inverse=True, return_counts=True)
-            return rows[
-                repeats[which] < 3
-            ]  # A value that repeats is a missing-value code, or is real.
+            # A value that repeats is a missing-value code, or is real.
+            return rows[repeats[which] < 3]
     return np.empty(0, int)
 
 

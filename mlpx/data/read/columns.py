@@ -168,9 +168,8 @@ class TableReader:
     ) -> Column:
         """Return the target, with its missing-value codes and words read as missing."""
         values = self.values[target.name]
-        if target_type != "labels" or isinstance(
-            values, Coded
-        ):  # When classes were asked for, a number is never a code.
+        # When classes were asked for, a number is never a code.
+        if target_type != "labels" or isinstance(values, Coded):
             target, guess = guess_in_target(target, values, self.file, in_features)
             self._guesses[position].append(guess)
             if guess:

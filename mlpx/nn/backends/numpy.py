@@ -10,6 +10,8 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
+from mlpx.data.rows import scaled_pixels
+
 # BLAS sums in an order that depends on a matrix's shape. Every product therefore has this many
 # rows, so that a row gets the same bits alone as in a batch. With 16, OpenBLAS would cut a chunk
 # into 12 rows and 4, and sum the two parts differently.
@@ -68,8 +70,7 @@ class Backend:
         return x - np.log(np.add.reduce(np.exp(x), -1, keepdims=True))
 
     def as_floats(self, numbers: Any) -> Any:
-        """Scale pixels to floats. The encoder keeps them as bytes, to save memory."""
-        return numbers * np.float32(1 / 255) if numbers.dtype == np.uint8 else numbers
+        return scaled_pixels(numbers)
 
     def take_rows(self, table: Any, index: Any) -> Any:
         return table.take(index, axis=0)

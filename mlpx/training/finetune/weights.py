@@ -120,13 +120,10 @@ def _copied_weights(
 
 def _network_number(earlier: Run, variant: Variant, fold: int, member: int) -> int:
     """Find a network in the earlier checkpoint. With too few members, they are reused."""
-    model, configs, first, starts = earlier.record["model"], variant_configs(earlier.config), 0, {}
-    for each in model["kinds"]:
-        starts[each["name"], tuple(each["without"])] = first
-        first += model["folds"] * configs[each["name"]].model.members
-    members = configs[variant.name].model.members
-    start = starts.get((variant.name, variant.without), starts[variant.name, ()])
-    return start + fold * members + member % members
+    stored = ((each["name"], tuple(each["without"])) for each in earlier.record["model"]["kinds"])
+    numbers = dict(zip(stored, earlier.network_numbers, strict=True))
+    members = numbers.get((variant.name, variant.without), numbers[variant.name, ()])[fold]
+    return members[member % len(members)]
 
 
 def _misfit(key: str, new: object, old: object) -> UsageError:
