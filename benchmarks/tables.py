@@ -56,9 +56,11 @@ def main():
     print_table(["Loss over bagged CatBoost's", *ratios], sorted(by_table, key=lambda r: r[-1]))
     rows = []
     for preset, own in ratios.items():
-        outputs, covered, seconds = zip(*others[preset], strict=True)
+        estimates, covered, seconds = zip(*others[preset], strict=True)
         accuracy = geometric_mean(own), sum(ratio < 1 for ratio in own), max(own)
-        rows.append([preset, *accuracy, geometric_mean(outputs), sum(covered), round(sum(seconds))])
+        rows.append(
+            [preset, *accuracy, geometric_mean(estimates), sum(covered), round(sum(seconds))]
+        )
     print_table(["Preset", "Loss", "Wins", "Worst", "Estimate", "Covered", "Processor s"], rows)
 
 

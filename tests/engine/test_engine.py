@@ -432,10 +432,8 @@ def test_gates_and_the_input_stages_penalties():
     assert held - free == pytest.approx(absolute / 7**0.5 + squared / 7, rel=1e-4)
     params["inputs.scale"][[0, 3]] = 0  # The first number, and the category.
     network = flax_network(program.architecture, state.weights._replace(params=params))
-    allow_other_devices = X + np.array([[1, 0, 0]], "f")
-    np.testing.assert_array_equal(
-        network(X, rows.codes), network(allow_other_devices, rows.codes[::-1])
-    )
+    moved = X + np.array([[1, 0, 0]], "f")
+    np.testing.assert_array_equal(network(X, rows.codes), network(moved, rows.codes[::-1]))
 
 
 @pytest.mark.slow

@@ -20,7 +20,7 @@ from mlpx.training import cache
 from mlpx.training.train import build_experiment
 
 STILL = "optimizer.learning_rate=0"
-COLUMN_TYPES = "model.kinds={few:{model:{most_rows:250}},many:{model:{least_rows:251,bins:4}}}"
+BY_SIZE = "model.kinds={few:{model:{most_rows:250}},many:{model:{least_rows:251,bins:4}}}"
 
 
 def month(seed, rows=300):
@@ -48,7 +48,7 @@ def runs(tmp_path_factory):
     """A plain and a cross-fitted run on the first month."""
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("first"))
-        return [train(*table(**month(0)), *model) for model in (SMALL, (*CROSSED, COLUMN_TYPES))]
+        return [train(*table(**month(0)), *model) for model in (SMALL, (*CROSSED, BY_SIZE))]
 
 
 @pytest.mark.slow
@@ -106,13 +106,13 @@ def test_a_regression_keeps_its_head_unless_the_scale_has_changed():
 
 @pytest.mark.slow
 def test_a_blend_goes_on_with_its_own_variants_on_fewer_rows(runs):
-    run = train(*table(**month(1, 120)), *CROSSED, COLUMN_TYPES, after(runs[1]), STILL)
+    run = train(*table(**month(1, 120)), *CROSSED, BY_SIZE, after(runs[1]), STILL)
     assert [kind["name"] for kind in run.result["model"]["kinds"]] == ["many"]
     np.testing.assert_equal(run.weights, runs[1].weights)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("place", "model"), [(0, SMALL), (1, (*CROSSED, COLUMN_TYPES))])
+@pytest.mark.parametrize(("place", "model"), [(0, SMALL), (1, (*CROSSED, BY_SIZE))])
 def test_last_months_rows_are_never_scored_and_the_earlier_run_may_go(runs, place, model):
     shutil.copytree(runs[place].path, "earlier")
     given = *table(**joined(month(1, 100), month(0))), *model, after("earlier")
@@ -141,15 +141,11 @@ def test_on_the_same_file_the_same_rows_are_held_out(runs):
     given = table(**month(0))
     plain = prepared(*given, *SMALL, after(runs[0]))
     assert {*plain.test.positions, *plain.validation.positions} == held(runs[0])
-    crossed = prepared(*given, *CROSSED, COLUMN_TYPES, after(runs[1]))
+    crossed = prepared(*given, *CROSSED, BY_SIZE, after(runs[1]))
     assert (len(crossed.test.positions), crossed.start_folds) == (300, [0, 1, 2])
-    allow_other_devices = "dataset.split_seed=1"
-    assert set(prepared(*given, *SMALL, after(runs[0]), allow_other_devices).test.positions) < held(
-        runs[0]
-    )
-    assert "leaves 0 rows" in refused(
-        "train", *given, *CROSSED, COLUMN_TYPES, after(runs[1]), allow_other_devices
-    )
+    moved = "dataset.split_seed=1"
+    assert set(prepared(*given, *SMALL, after(runs[0]), moved).test.positions) < held(runs[0])
+    assert "leaves 0 rows" in refused("train", *given, *CROSSED, BY_SIZE, after(runs[1]), moved)
 
 
 @pytest.mark.slow

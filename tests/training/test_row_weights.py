@@ -58,11 +58,9 @@ def test_a_runs_own_scores_intervals_and_curves_are_weighted():
     assert result["interval"]["accuracy"][0] > np.mean(truth == said) + 0.1
     for name in ("train_accuracy", "validation_accuracy"):
         assert run.history[-1][name] == pytest.approx(accuracy, abs=0.03)
-    allow_other_devices = run.evaluate("task.threshold=0.2")["accuracy"]
+    moved = run.evaluate("task.threshold=0.2")["accuracy"]
     flagged = stored["test/probabilities"][:, 1] >= 0.2
-    assert allow_other_devices == pytest.approx(
-        metrics.accuracy_score(truth, flagged, sample_weight=weights)
-    )
+    assert moved == pytest.approx(metrics.accuracy_score(truth, flagged, sample_weight=weights))
 
 
 def test_the_mean_baseline_is_the_weighted_mean():

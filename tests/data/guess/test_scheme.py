@@ -16,8 +16,8 @@ from mlpx.errors import UsageError
 SEEDS = range(6)
 
 
-def holdout_of(load_table, dataset):
-    return with_scheme(*guess_scheme(load_table, dataset))
+def holdout_of(dataset, settings):
+    return with_scheme(*guess_scheme(dataset, settings))
 
 
 def found(columns, **how):
@@ -64,10 +64,8 @@ def test_natural_repeats_are_no_copies(columns, levels, dependence):
         assert found({f"c{n}": c for n, c in enumerate(cells)} | {"y": y}).scheme == Scheme()
 
 
-def panel(random, who, effect=1.0, flatten_columns=0.5):
-    y = effect * random.normal(size=who.max() + 1)[who] + flatten_columns * random.normal(
-        size=len(who)
-    )
+def panel(random, who, effect=1.0, spread=0.5):
+    y = effect * random.normal(size=who.max() + 1)[who] + spread * random.normal(size=len(who))
     return noise(random, len(who)) | {"y": y}
 
 
@@ -92,10 +90,10 @@ RANDOM = np.random.default_rng(0)
 )  # fmt: skip
 def test_an_id_that_recurs_is_the_group_whatever_the_targets(name, who, ignored):
     columns = noise(RANDOM, len(who)) | {name: RANDOM.permutation(who)}
-    load_table, scheme = read(columns, ignore=(name,) * ignored)
+    dataset, scheme = read(columns, ignore=(name,) * ignored)
     assert scheme == Scheme(group=name)
-    assert [(g.setting, g.value) for g in load_table.guesses] == [("dataset.group", name)]
-    assert len(set(zip(columns[name], with_scheme(load_table, scheme).groups, strict=True))) == len(
+    assert [(g.setting, g.value) for g in dataset.guesses] == [("dataset.group", name)]
+    assert len(set(zip(columns[name], with_scheme(dataset, scheme).groups, strict=True))) == len(
         set(who)
     )
 
@@ -115,9 +113,9 @@ def test_categories_sizes_and_unique_ids_are_no_groups(name, values):
 
 @pytest.mark.parametrize("spell", [names, np.asarray])
 def test_groups_that_only_the_numbers_suggest_draw_a_warning(spell):
-    load_table, scheme = read(panel(RANDOM, EVEN) | {"k": spell(EVEN)})
+    dataset, scheme = read(panel(RANDOM, EVEN) | {"k": spell(EVEN)})
     assert scheme == Scheme()
-    assert "dataset.group=k" in str(load_table.warnings)
+    assert "dataset.group=k" in str(dataset.warnings)
     for y in (EVEN * 2.0, np.sin(EVEN / 9), RANDOM.normal(size=720)):
         assert not read(noise(RANDOM, 720) | {"k": EVEN, "y": y})[0].warnings
 
@@ -172,9 +170,9 @@ CLOCKS = {
 @pytest.mark.slow
 @pytest.mark.parametrize(("columns", "clock"), CLOCKS.values(), ids=CLOCKS)
 def test_a_date_a_year_or_a_period_that_counts_up_is_the_time_column(columns, clock):
-    load_table, scheme = read(columns | noise(RANDOM, 600))
+    dataset, scheme = read(columns | noise(RANDOM, 600))
     assert scheme == Scheme(clock=clock)
-    assert set(columns) <= set(load_table.rows.features)
+    assert set(columns) <= set(dataset.rows.features)
 
 
 def test_a_years_months_break_its_ties():
