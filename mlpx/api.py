@@ -5,10 +5,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
-from mlpx.compare.candidates import runs_in
-from mlpx.compare.formats import as_json
-from mlpx.compare.ranking import Ranking
-from mlpx.compare.run_finder import run_finder
+from mlpx.comparison.candidates import runs_in
+from mlpx.comparison.formats import as_json
+from mlpx.comparison.ranking import Ranking
+from mlpx.comparison.run_finder import run_finder
 from mlpx.config.hydra.compose import Composer, parse_values
 from mlpx.config.hydra.from_python import as_arguments
 from mlpx.config.hydra.groups import hydra_restored

@@ -156,7 +156,7 @@ class _Estimator(BaseEstimator):
 
     def _run(self, fixed: dict[str, Any], defaults: dict[str, Any], folder: RunFolder) -> Model:
         # These modules import JAX, which an unpickled estimator does not need in order to predict.
-        from mlpx.compare.run_finder import run_finder
+        from mlpx.comparison.run_finder import run_finder
         from mlpx.engine.state import forget_user_code
         from mlpx.tracking.follower import tracked_training
         from mlpx.training.cache import DataCache

@@ -9,8 +9,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from mlpx.cli import main
-from mlpx.report.boundary import draw_boundary
-from mlpx.report.insights import insights
+from mlpx.reports.boundary import draw_boundary
+from mlpx.reports.insights import insights
 from mlpx.runs.find import folders_under
 from mlpx.runs.folder import RunFolder
 from mlpx.runs.run import Run

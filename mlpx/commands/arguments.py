@@ -81,7 +81,7 @@ def composer_of(
     options: argparse.Namespace, *, sweep: bool | None, base: "Config | None" = None
 ) -> "Composer":
     """Build the composer for a command that `takes_overrides`."""
-    from mlpx.compare.run_finder import run_finder
+    from mlpx.comparison.run_finder import run_finder
     from mlpx.config.hydra.compose import Composer
 
     if options.config_dir and options.config_path:
@@ -110,7 +110,7 @@ def chosen_folder(name: str) -> "RunFolder | SweepFolder":
 
 
 def chosen_run(name: str, *, trained: bool = True) -> "RunFolder":
-    from mlpx.compare.ranking import best_run
+    from mlpx.comparison.ranking import best_run
     from mlpx.runs.folder import SweepFolder
 
     folder = chosen_folder(name)

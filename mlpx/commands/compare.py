@@ -26,11 +26,11 @@ def main(arguments: Sequence[str]) -> None:
     output.add_argument("--json", action="store_true", help="print a list of settings, best first")
     options = parser.read(arguments)
 
-    from mlpx.compare.candidates import Entry, runs_in
-    from mlpx.compare.formats import as_csv, as_json, as_text
-    from mlpx.compare.paper_tables import as_latex, as_markdown
-    from mlpx.compare.ranking import damage_notes, rank
-    from mlpx.compare.where import matching
+    from mlpx.comparison.candidates import Entry, runs_in
+    from mlpx.comparison.formats import as_csv, as_json, as_text
+    from mlpx.comparison.paper_tables import as_latex, as_markdown
+    from mlpx.comparison.ranking import damage_notes, rank
+    from mlpx.comparison.where import matching
     from mlpx.console import print_result, warn
     from mlpx.runs.find import OUTPUTS, folders_under
     from mlpx.runs.folder import SweepFolder

@@ -80,13 +80,13 @@ def main(arguments: Sequence[str]) -> None:
 
 
 def _page(folder: "RunFolder | SweepFolder", options: Namespace, changes: Flat | None) -> bytes:
-    from mlpx.report.pages import run_page, sweep_page
+    from mlpx.reports.pages import run_page, sweep_page
     from mlpx.runs.folder import SweepFolder
 
     if isinstance(folder, SweepFolder):
         return sweep_page(folder, options.where).encode(errors="replace")
     from mlpx.commands.process import set_up_jax
-    from mlpx.report.insights import insights
+    from mlpx.reports.insights import insights
     from mlpx.runs.run import Run
 
     run = Run.open(folder, changes)
@@ -96,10 +96,10 @@ def _page(folder: "RunFolder | SweepFolder", options: Namespace, changes: Flat |
 
 
 def _figure(folder: "RunFolder | SweepFolder", options: Namespace, file_type: str) -> bytes:
-    from mlpx.compare.ranking import rank_sweep
-    from mlpx.compare.table import tables
-    from mlpx.report.charts import rendered
-    from mlpx.report.curves import Scales, has_curves, run_curves, sweep_curves
+    from mlpx.comparison.ranking import rank_sweep
+    from mlpx.comparison.table import tables
+    from mlpx.reports.charts import rendered
+    from mlpx.reports.curves import Scales, has_curves, run_curves, sweep_curves
     from mlpx.runs.folder import RunFolder
 
     scales = Scales(options.x, *(options.log and axis in options.log for axis in "xy"))

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from mlpx.commands.sketches import loss_curves
-from mlpx.compare.formats import as_text
-from mlpx.compare.ranking import Ranking
+from mlpx.comparison.formats import as_text
+from mlpx.comparison.ranking import Ranking
 from mlpx.console import print_note, print_result, typed
 from mlpx.errors import INTERRUPTED
 from mlpx.records import RunRecord

@@ -221,7 +221,7 @@ def load(run: str | Path, *overrides: str | Mapping[str, Any], trust_code: bool 
 
     The overrides may set `task.threshold` and `task.costs`, with no retraining.
     """
-    from mlpx.compare.ranking import named_run
+    from mlpx.comparison.ranking import named_run
 
     changes = None
     if overrides:

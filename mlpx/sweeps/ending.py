@@ -2,9 +2,9 @@
 
 import hashlib
 
-from mlpx.compare.candidates import Entry
-from mlpx.compare.formats import as_csv
-from mlpx.compare.ranking import Ranking, damage_notes, rank_sweep
+from mlpx.comparison.candidates import Entry
+from mlpx.comparison.formats import as_csv
+from mlpx.comparison.ranking import Ranking, damage_notes, rank_sweep
 from mlpx.console import typed, warn
 from mlpx.errors import RunError, counted, listed
 from mlpx.records import GONE_WRONG

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from mlpx.compare.ranking import Ranking
+from mlpx.comparison.ranking import Ranking
 from mlpx.config.hydra.compose import Composer
 from mlpx.config.hydra.jobs import trial_folders
 from mlpx.config.hydra.rules import launches_here

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from mlpx.compare.ranking import Ranking
-from mlpx.compare.run_finder import run_finder
+from mlpx.comparison.ranking import Ranking
+from mlpx.comparison.run_finder import run_finder
 from mlpx.config.hydra.compose import Composer
 from mlpx.config.hydra.overrides import for_grammar
 from mlpx.config.hydra.rules import check_hydra

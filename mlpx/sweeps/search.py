@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from mlpx.compare.ranking import Ranking
+from mlpx.comparison.ranking import Ranking
 from mlpx.config.hydra.compose import Composer
 from mlpx.config.hydra.jobs import output_folder
 from mlpx.config.hydra.overrides import Axis, Interval, spell

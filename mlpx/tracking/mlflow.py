@@ -76,8 +76,8 @@ class MLflow(Tracker):
         self._client.set_terminated(run.id, STATUSES.get(record["status"], "FAILED"))
         if record["status"] == "finished":
             # The report's modules take long to import, and every run imports this one.
-            from mlpx.report.insights import Insights, insights
-            from mlpx.report.pages import run_page
+            from mlpx.reports.insights import Insights, insights
+            from mlpx.reports.pages import run_page
 
             # Insights need the data and the model again, which can cost more than a trial's
             # training.
@@ -92,7 +92,7 @@ class MLflow(Tracker):
             self.end(folder, record)
 
     def end_sweep(self, status: str) -> None:
-        from mlpx.report.pages import sweep_page
+        from mlpx.reports.pages import sweep_page
 
         assert self.sweep
         run_id, ranking = self._parent.info.run_id, self.sweep.ranking

@@ -9,7 +9,7 @@ from helpers.sample_data import arrays, table
 
 from mlpx import load
 from mlpx.inference.server.openapi import predict_operation
-from mlpx.report.insights import insights
+from mlpx.reports.insights import insights
 from mlpx.runs.folder import RunFolder
 from mlpx.runs.run import Run as StoredRun
 

@@ -8,7 +8,7 @@ from helpers.commands import prepared
 from helpers.sample_data import table
 
 from mlpx.nn.activations import OUTPUTS
-from mlpx.report.run_charts import PREDICTION_CHARTS
+from mlpx.reports.run_charts import PREDICTION_CHARTS
 from mlpx.tasks import TASKS
 from mlpx.tasks.metrics import METRICS, as_loss
 

@@ -12,7 +12,7 @@ from helpers.repository import ROOT
 from helpers.sample_data import table
 from safetensors.numpy import load_file
 
-from mlpx.report.decision_charts import threshold_rows
+from mlpx.reports.decision_charts import threshold_rows
 from mlpx.tasks.metrics import Predictions
 from mlpx.training import score as scoring
 

@@ -12,8 +12,8 @@ from helpers.sample_data import table
 from sklearn.metrics import mean_pinball_loss
 
 from mlpx import load
-from mlpx.compare.candidates import runs_in
-from mlpx.compare.ranking import rank
+from mlpx.comparison.candidates import runs_in
+from mlpx.comparison.ranking import rank
 from mlpx.inference.server.app import service
 from mlpx.runs.folder import RunFolder
 

@@ -12,7 +12,7 @@ from helpers.repository import ROOT
 from helpers.sample_data import arrays, table
 from safetensors.numpy import load_file
 
-from mlpx.compare.run_finder import run_finder
+from mlpx.comparison.run_finder import run_finder
 from mlpx.config.hydra.compose import Composer
 from mlpx.config.variants import variant_configs
 from mlpx.sweeps.space import search_space

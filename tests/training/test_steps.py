@@ -9,8 +9,8 @@ from helpers.commands import RANDOM, Run, mlpx, refused, stopped_at_write, train
 from helpers.sample_data import arrays
 from safetensors.numpy import load_file
 
-from mlpx.report.insights import Insights
-from mlpx.report.layer_charts import layer_sections
+from mlpx.reports.insights import Insights
+from mlpx.reports.layer_charts import layer_sections
 from mlpx.runs.folder import RunFolder
 from mlpx.runs.run import Run as StoredRun
 

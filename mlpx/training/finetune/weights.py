@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mlpx.compare.ranking import named_run
+from mlpx.comparison.ranking import named_run
 from mlpx.config.schema import Config
 from mlpx.config.settings import changed, keys_of
 from mlpx.config.stages import Stage

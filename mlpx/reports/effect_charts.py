@@ -4,9 +4,9 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from mlpx.inference.partial_dependence import Curve
-from mlpx.report.charts import BLUE, chart, label
-from mlpx.report.insights import Insights
-from mlpx.report.sections import Section
+from mlpx.reports.charts import BLUE, chart, label
+from mlpx.reports.insights import Insights
+from mlpx.reports.sections import Section
 from mlpx.runs.run import Run
 
 

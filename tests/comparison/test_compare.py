@@ -17,12 +17,12 @@ from helpers.repository import blocks
 from markdown_it import MarkdownIt
 from matplotlib.figure import Figure
 
-from mlpx.compare.candidates import runs_in
-from mlpx.compare.ranking import rank
-from mlpx.compare.table import tables
+from mlpx.comparison.candidates import runs_in
+from mlpx.comparison.ranking import rank
+from mlpx.comparison.table import tables
 from mlpx.config.settings import flatten, nest
 from mlpx.data.dataset import Scheme
-from mlpx.report.curves import sweep_curves
+from mlpx.reports.curves import sweep_curves
 from mlpx.runs.find import folders_under
 
 HOSTILE = r'=a|b <i>&amp; *c* _d_ [e](f) `g` $h$ 5% #1 {\j} ~k^ -- "l" www.m.n' + "\n"

@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from mlpx.data.encoder.arrays import image_shape
-from mlpx.report.charts import BLUE, GREY, chart, label
-from mlpx.report.insights import Insights
-from mlpx.report.sections import Section
+from mlpx.reports.charts import BLUE, GREY, chart, label
+from mlpx.reports.insights import Insights
+from mlpx.reports.sections import Section
 from mlpx.runs.run import Run
 from mlpx.warnings import Warnings
 

@@ -4,8 +4,8 @@ import html
 import re
 from collections.abc import Callable, Sequence
 
-from mlpx.compare.ranking import Ranking
-from mlpx.compare.table import Table, score_text, tables
+from mlpx.comparison.ranking import Ranking
+from mlpx.comparison.table import Table, score_text, tables
 from mlpx.errors import printable
 
 SPREAD = "Mean and standard deviation over each setting's runs."

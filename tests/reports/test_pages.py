@@ -11,7 +11,7 @@ import pytest
 from helpers.commands import RANDOM, SMALL, mlpx, train
 from helpers.sample_data import arrays, churn, customers, table
 
-from mlpx.report.insights import insights
+from mlpx.reports.insights import insights
 from mlpx.runs.folder import RunFolder
 from mlpx.runs.run import Run as StoredRun
 

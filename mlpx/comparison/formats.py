@@ -6,8 +6,8 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from mlpx.compare.ranking import Ranking
-from mlpx.compare.table import differences_across, score_text, tables
+from mlpx.comparison.ranking import Ranking
+from mlpx.comparison.table import differences_across, score_text, tables
 from mlpx.console import aligned, value_text
 from mlpx.errors import printable
 

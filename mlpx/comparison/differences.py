@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from mlpx.compare.candidates import Candidate
+from mlpx.comparison.candidates import Candidate
 from mlpx.config.settings import BY_ENTRY, Flat, flatten, holder_of, keys_of
 from mlpx.config.stages import Stage
 

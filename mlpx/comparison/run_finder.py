@@ -13,7 +13,7 @@ def run_finder() -> FindRun:
 
     @functools.cache
     def find(name: str) -> tuple[Path, Config]:
-        from mlpx.compare.ranking import named_run
+        from mlpx.comparison.ranking import named_run
 
         try:
             run = named_run(name)

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from mlpx.compare.candidates import Candidate
-from mlpx.compare.differences import Differences, find_differences
-from mlpx.compare.ranking import Ranking
+from mlpx.comparison.candidates import Candidate
+from mlpx.comparison.differences import Differences, find_differences
+from mlpx.comparison.ranking import Ranking
 from mlpx.config.settings import DEFAULTS, Flat, keys_of
 from mlpx.config.stages import Stage
 from mlpx.console import assignments, figure, value_text

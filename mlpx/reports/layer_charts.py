@@ -13,9 +13,9 @@ from matplotlib.ticker import MaxNLocator
 from mlpx.data.encoder.arrays import image_shape
 from mlpx.errors import counted
 from mlpx.records import LogRecord
-from mlpx.report.charts import BLUE, chart, label, log_scale
-from mlpx.report.insights import Insights
-from mlpx.report.sections import Section
+from mlpx.reports.charts import BLUE, chart, label, log_scale
+from mlpx.reports.insights import Insights
+from mlpx.reports.sections import Section
 from mlpx.runs import files
 from mlpx.runs.files import read_lines
 from mlpx.runs.run import Run

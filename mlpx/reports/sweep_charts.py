@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from mlpx.console import value_text
-from mlpx.report.charts import BLUE, ORANGE, chart, label, log_scale
+from mlpx.reports.charts import BLUE, ORANGE, chart, label, log_scale
 
 
 @chart

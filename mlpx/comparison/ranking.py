@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from mlpx.compare.candidates import Candidate, Entry, runs_in
-from mlpx.compare.differences import Differences, find_differences
-from mlpx.compare.where import matching
+from mlpx.comparison.candidates import Candidate, Entry, runs_in
+from mlpx.comparison.differences import Differences, find_differences
+from mlpx.comparison.where import matching
 from mlpx.config.schema import USUAL_FRACTION
 from mlpx.config.settings import Flat, keys_of
 from mlpx.config.stages import Stage

@@ -8,9 +8,9 @@ from matplotlib.ticker import PercentFormatter
 
 from mlpx.console import figure
 from mlpx.errors import quoted
-from mlpx.report.charts import BLUE, GREY, ORANGE, chart, label
-from mlpx.report.insights import Insights
-from mlpx.report.sections import Section
+from mlpx.reports.charts import BLUE, GREY, ORANGE, chart, label
+from mlpx.reports.insights import Insights
+from mlpx.reports.sections import Section
 from mlpx.runs.describe import label_rows
 from mlpx.runs.run import Run
 from mlpx.tasks.metrics import Predictions, hits_by_threshold, score

@@ -10,9 +10,9 @@ from matplotlib.colors import ListedColormap, Normalize
 from mlpx.data.dataset import Dataset
 from mlpx.inference.background import encoded
 from mlpx.inference.predictor import Predictor
-from mlpx.report.charts import BLUE, ORANGE, chart, label
-from mlpx.report.insights import Insights
-from mlpx.report.sections import Section
+from mlpx.reports.charts import BLUE, ORANGE, chart, label
+from mlpx.reports.insights import Insights
+from mlpx.reports.sections import Section
 from mlpx.runs.run import Run
 from mlpx.warnings import Warnings
 

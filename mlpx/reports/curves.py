@@ -11,13 +11,13 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from mlpx.compare.candidates import Candidate
-from mlpx.compare.table import Table
+from mlpx.comparison.candidates import Candidate
+from mlpx.comparison.table import Table
 from mlpx.config.settings import Flat
 from mlpx.console import value_text
 from mlpx.errors import UsageError
 from mlpx.records import LogRecord, RunRecord
-from mlpx.report.charts import GREY, label
+from mlpx.reports.charts import GREY, label
 from mlpx.runs.describe import final_point
 from mlpx.runs.files import DamagedError
 from mlpx.runs.folder import RunFolder

@@ -8,8 +8,8 @@ from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 
 from mlpx.records import LogRecord, RunRecord, TargetRecord
-from mlpx.report.charts import BLUE, GREY, ORANGE, chart, label, log_scale
-from mlpx.report.curves import AUTOMATIC, mark_final
+from mlpx.reports.charts import BLUE, GREY, ORANGE, chart, label, log_scale
+from mlpx.reports.curves import AUTOMATIC, mark_final
 from mlpx.tasks.metrics import Predictions, hits_by_threshold
 
 MAX_TARGETS = 6

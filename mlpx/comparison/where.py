@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from mlpx.compare.candidates import Entry
+from mlpx.comparison.candidates import Entry
 from mlpx.config.paths import user_path
 from mlpx.config.schema import GROUPS
 from mlpx.config.settings import find_setting, holder_of

@@ -9,18 +9,18 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from mlpx.compare.ranking import damage_notes, rank_sweep
-from mlpx.compare.table import Table, score_text, tables
+from mlpx.comparison.ranking import damage_notes, rank_sweep
+from mlpx.comparison.table import Table, score_text, tables
 from mlpx.console import figure, for_shell
 from mlpx.errors import counted, listed, printable
 from mlpx.records import RunRecord
-from mlpx.report import boundary, effect_charts, reconstructions, run_charts, sweep_charts
-from mlpx.report.charts import chart, image_url, rendered, svg_url
-from mlpx.report.curves import has_curves, sweep_curves
-from mlpx.report.decision_charts import decision_sections
-from mlpx.report.insights import Insights
-from mlpx.report.layer_charts import layer_sections
-from mlpx.report.sections import Section
+from mlpx.reports import boundary, effect_charts, reconstructions, run_charts, sweep_charts
+from mlpx.reports.charts import chart, image_url, rendered, svg_url
+from mlpx.reports.curves import has_curves, sweep_curves
+from mlpx.reports.decision_charts import decision_sections
+from mlpx.reports.insights import Insights
+from mlpx.reports.layer_charts import layer_sections
+from mlpx.reports.sections import Section
 from mlpx.runs import describe
 from mlpx.runs.folder import SweepFolder, as_yaml
 from mlpx.runs.run import HeldOut, Run
@@ -131,7 +131,7 @@ def _curves(table: Table) -> str | None:
 
 def _render(template: str, **values: Any) -> str:
     environment = Environment(
-        loader=PackageLoader("mlpx.report"),
+        loader=PackageLoader("mlpx.reports"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
