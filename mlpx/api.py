@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from mlpx.comparison.candidates import runs_in
 from mlpx.comparison.formats import as_json
+from mlpx.comparison.gate import enforce, passed_lines
 from mlpx.comparison.ranking import Ranking
 from mlpx.comparison.run_finder import run_finder
 from mlpx.config.hydra.compose import Composer, parse_values
@@ -19,6 +20,7 @@ from mlpx.console import print_note
 from mlpx.data.in_memory import as_training_data, cached_data, is_table_pair, with_targets
 from mlpx.engine.state import forget_user_code
 from mlpx.errors import UsageError
+from mlpx.host import LIBRARY
 from mlpx.inference.model import Model, load
 from mlpx.records import RunRecord
 from mlpx.runs import describe
@@ -26,12 +28,12 @@ from mlpx.runs.find import find_folder
 from mlpx.runs.folder import RunFolder, SweepFolder
 from mlpx.sweeps.ending import check_trials
 from mlpx.sweeps.grid import new_grid, run_grid
-from mlpx.sweeps.resume import resume_sweep
+from mlpx.sweeps.resume import not_a_search, resume_sweep
+from mlpx.sweeps.search import new_search, run_search
 from mlpx.sweeps.sweep import Sweep
-from mlpx.tasks.requirements import check_requirements
 from mlpx.tracking.follower import Tracking, tracked_training
 from mlpx.training.cache import DataCache
-from mlpx.training.record import check_finished
+from mlpx.training.record import check_finished, recorded_gate
 from mlpx.training.resume import resumed_config
 from mlpx.training.watch import watch_run
 
@@ -45,6 +47,7 @@ class SweepResult:
         check_trials(sweep, rankings)
         self.path: Path = sweep.folder.path.absolute()
         self.ranking = as_json(rankings)
+        self.gate = sweep.record["gate"]
         self._trust_code = trust_code
 
     @property
@@ -67,8 +70,10 @@ def train(*overrides: Override, data: Any = None, trust_code: bool = False) -> M
     a path. Frames and pairs are saved in the cache folder, so that the run can be resumed and
     repeated on this machine. `trust_code` allows the code that the run in `model.init_from` names.
     """
-    with _composed(overrides, data, "run", trust_code) as (composer, path):
-        folder, config = RunFolder(path), composer.config(composer.first)
+    with _composed(overrides, data, "run", trust_code) as composer:
+        path = output_folder(composer, "run")
+        (folder := RunFolder(path)).check_free()
+        config = composer.config(composer.first)
         print_note(*(f"note     {note}" for note in composer.notes))
         record = Jobs(composer, path).run(
             lambda: watch_run(tracked_training(config, folder, DataCache()))
@@ -77,15 +82,38 @@ def train(*overrides: Override, data: Any = None, trust_code: bool = False) -> M
 
 
 def sweep(
-    *overrides: Override, data: Any = None, metric: str | None = None, trust_code: bool = False
+    *overrides: Override,
+    data: Any = None,
+    metric: str | None = None,
+    resume: bool = False,
+    trust_code: bool = False,
 ) -> SweepResult:
-    """Train every combination of the overrides' values, as `mlpx train -m` does."""
-    with _composed(overrides, data, "sweep", trust_code) as (composer, path):
-        grid = new_grid(composer, path, metric)
+    """Train every combination of the overrides' values, as `mlpx train -m` does.
+
+    With `resume`, only the trials that the sweep in `hydra.sweep.dir` lacks are trained.
+    """
+    with _composed(overrides, data, "sweep", trust_code) as composer:
+        grid = new_grid(composer, output_folder(composer, "sweep", resume), metric, resume=resume)
         return SweepResult(grid, run_grid(grid, composer), True)
 
 
-def resume(run: str | Path, *overrides: Override, trust_code: bool = False) -> Model | SweepResult:
+def tune(
+    *overrides: Override,
+    data: Any = None,
+    metric: str | None = None,
+    trials: int | None = None,
+    time: float | None = None,
+    trust_code: bool = False,
+) -> SweepResult:
+    """Search for good settings, as `mlpx tune` does. `time` is in seconds."""
+    with _composed(overrides, data, "sweep", trust_code) as composer:
+        search = new_search(composer, LIBRARY, metric, trials, time)
+        return SweepResult(search.sweep, run_search(search), True)
+
+
+def resume(
+    run: str | Path, *overrides: Override, trials: int | None = None, trust_code: bool = False
+) -> Model | SweepResult:
     """Continue a run, a sweep or a search, as `mlpx resume` does."""
     arguments = as_arguments(overrides)
     folder, hydra = find_folder(run), [each for each in arguments if is_for_hydra(each)]
@@ -94,7 +122,10 @@ def resume(run: str | Path, *overrides: Override, trust_code: bool = False) -> M
         changes = parse_values(ours, Stage.RESUMABLE, "resume")
         if isinstance(folder, SweepFolder):
             opened = Sweep.open(folder.path)
-            return SweepResult(opened, resume_sweep(opened, changes, hydra, trust_code), trust_code)
+            rankings = resume_sweep(opened, changes, hydra, trust_code, trials)
+            return SweepResult(opened, rankings, trust_code)
+    if trials is not None:
+        raise not_a_search(folder.path)
     if config := resumed_config(folder, changes, trust_code):
         watch_run(tracked_training(config, folder, DataCache(), resume=True))
     else:
@@ -104,8 +135,8 @@ def resume(run: str | Path, *overrides: Override, trust_code: bool = False) -> M
 
 def _finished(folder: RunFolder, record: RunRecord, trust_code: bool) -> Model:
     check_finished(folder, record)
-    print_note(*describe.closing(record))
-    check_requirements(record["config"]["trainer"]["require"], record["test"])
+    print_note(*describe.closing(record), *passed_lines(gate := recorded_gate(record)))
+    enforce(gate)
     return Model(folder, trust_code)
 
 
@@ -115,8 +146,8 @@ def _composed(
     data: Any,
     command: Literal["run", "sweep"],
     trust_code: bool,
-) -> Iterator[tuple[Composer, Path]]:
-    """Compose the overrides and the data, and yield the composer with an unused output folder."""
+) -> Iterator[Composer]:
+    """Compose the overrides and the data."""
     forget_user_code()
     overrides = as_arguments(given_overrides, sweep=command == "sweep")
     if data is not None and any(each.startswith("dataset.path=") for each in overrides):
@@ -138,5 +169,4 @@ def _composed(
             composer.fix("dataset.path", str(path))
         if targets:
             composer.fix("dataset.target", targets if len(targets) > 1 else targets[0])
-        RunFolder(folder := output_folder(composer, command)).check_free()
-        yield composer, folder
+        yield composer

@@ -4,7 +4,6 @@ import _thread
 import gc
 import io
 import os
-import re
 import signal
 import sys
 import threading
@@ -27,9 +26,14 @@ COMMANDS = {
     "explain": "show how much each column adds to each row's prediction",
     "drift": "show how a file differs from the training rows",
     "serve": "serve predictions over HTTP",
-    "compare": "rank runs and sweeps",
-    "report": "write an HTML page about a run or a sweep",
+    "list": "list runs, and find them by tag, status, date or score",
+    "tag": "give runs tags and a note",
+    "diff": "show how two runs differ, and whether by more than noise",
+    "compare": "rank runs and sweeps, as a table",
+    "report": "write an HTML page or a figure about runs",
     "export": "write a run's model as ONNX",
+    "help": "say what a setting means, and which values it takes",
+    "schema": "print a JSON Schema of the settings, for editors",
 }
 HELP = """\
 usage: mlpx COMMAND [ARGUMENT...]
@@ -44,7 +48,7 @@ examples:
   mlpx train dataset.path=churn.csv dataset.target=Churn
   mlpx predict latest new.csv -o predictions.csv
 
-`mlpx COMMAND --help` says more. For tab completion: eval "$(mlpx -sc install=bash)"\
+`mlpx COMMAND --help` says more. For tab completion in bash: eval "$(mlpx -sc install=bash)"\
 """
 
 _waits = iter(range(200, 0, -1))  # Ctrl-C waits for an import up to 200 times, or ten seconds.
@@ -63,17 +67,21 @@ def main(arguments: Sequence[str]) -> int:
 
 def _dispatch(arguments: list[str]) -> int:
     name = arguments[0] if arguments else "--help"
-    if name in ("-h", "--help", "help"):
+    if name in ("-h", "--help") or arguments == ["help"]:
         print(HELP.format(commands="\n".join(f"  {n:<10}{text}" for n, text in COMMANDS.items())))
         return 0
     if "--version" in arguments:
         print(f"mlpx {__version__}")
         return 0
-    if name in ("-sc", "--shell-completion"):
-        if partial := re.fullmatch(r"\s*\S+\s+(\w*)", os.environ.get("COMP_LINE", "")):
-            print(*(command for command in COMMANDS if command.startswith(partial[1])))
-            return 0
-        name, arguments = "train", ["train", *arguments]
+    if flag := next(
+        (each for each in arguments[:2] if each in ("-sc", "--shell-completion")), None
+    ):
+        from mlpx.commands import completion
+
+        completion.main(arguments[arguments.index(flag) + 1 :], COMMANDS)
+        return 0
+    if name == "help" and arguments[1] in COMMANDS:
+        name, arguments = arguments[1], [arguments[1], "--help"]
     if name not in COMMANDS:
         hint = f" Did you mean: mlpx train {name}" if "=" in name else nearest(name, COMMANDS)
         raise UsageError(

@@ -16,6 +16,10 @@ def print_result(*lines: str) -> None:
     print("".join(printable(line) + "\n" for line in lines), end="", flush=True)
 
 
+def print_json(content: Any) -> None:
+    print(json.dumps(content), flush=True)
+
+
 def print_note(*lines: str) -> None:
     """Print progress and notes to stderr."""
     print("".join(printable(line) + "\n" for line in lines), end="", file=sys.stderr, flush=True)

@@ -2,11 +2,13 @@
 
 import difflib
 import importlib
+import re
 import unicodedata
 from collections.abc import Iterable
 from types import ModuleType
 
 INTERRUPTED = 130  # The exit code after Ctrl-C or SIGTERM.
+CLOSE = 0.75  # The least likeness at which a name is suggested.
 YAML_BOOLEANS = {"true": ("yes", "on"), "false": ("no", "off")}
 
 
@@ -60,8 +62,24 @@ def nearest(word: str, options: Iterable[str]) -> str:
     folded = {option.casefold(): option for option in options}
     for meant in (folded[w] for w in YAML_BOOLEANS.get(word, ()) if w in folded):
         return f' YAML reads {meant} as {word}, so put it in quotes: "{meant}".'
-    matches = difflib.get_close_matches(word.casefold(), folded, n=1)
-    return f" Did you mean {quoted(folded[matches[0]])}?" if matches else ""
+    word = word.casefold()
+    likeness = {option: _likeness(word, option) for option in folded}
+    best = max(likeness, key=likeness.__getitem__, default="")
+    return f" Did you mean {quoted(folded[best])}?" if likeness.get(best, 0) >= CLOSE else ""
+
+
+def _likeness(word: str, option: str) -> float:
+    """Rate from 0 to 1 how likely it is that `word` is a slip for `option`."""
+    # A section or a folder that both have says nothing, and another number is no slip.
+    pairs = enumerate(zip(word, option, strict=False), 1)
+    shared = max((n for n, (a, _) in pairs if a in "./" and word[:n] == option[:n]), default=0)
+    word, option = word[shared:], option[shared:]
+    numbers = re.findall(r"\d+", word), re.findall(r"\d+", option)
+    if all(numbers) and numbers[0] != numbers[1]:
+        return 0
+    shortened = len(word) > 2 and option.startswith(word)
+    least = CLOSE if shortened or sorted(word) == sorted(option) else 0
+    return max(difflib.SequenceMatcher(None, word, option).ratio(), least)
 
 
 def install_hint(extra: str) -> str:

@@ -90,6 +90,13 @@ def dotted_path(part: Callable[..., Any]) -> str:
     return path
 
 
+def given_part(path: str) -> Any:
+    """Return a part that was given as an object, or that the main script defines, or else None."""
+    module, _, name = path.rpartition(".")
+    in_main = getattr(sys.modules[module], name, None) if module == "__main__" else None
+    return _given.get(path, in_main)
+
+
 def option_names(key: str, part: Any) -> list[str]:
     """Return the parameters of a user's part beyond those of its form."""
     form = FORMS[key].partition("(")[2].rstrip(")")
@@ -117,7 +124,7 @@ def find_part(key: str, name: str, registry: Mapping[str, Any]) -> Any:
         return registry[name]
     if is_dotted(name):
         USED.add(str(name))
-        part = _given.get(str(name)) or _imported(key, name)
+        part = given_part(str(name)) or _imported(key, name)
         own = {"model.block": ("rngs", "layer"), "model.network": ("rngs",)}.get(key, ())
         options, takes = getattr(name, "options", {}), option_names(key, part)
         taken = {each: options[each] for each in takes if each in options and each not in own}
@@ -159,11 +166,20 @@ def wrong_form(key: str, name: str, reason: str) -> UsageError:
 
 
 @contextmanager
-def running(key: str, name: str) -> Iterator[None]:
-    """Run the user's code with the working folder importable, and report its traceback on error."""
+def working_folder_importable() -> Iterator[None]:
     sys.path.insert(0, folder := str(Path.cwd()))
     try:
         yield
+    finally:
+        sys.path.remove(folder)
+
+
+@contextmanager
+def running(key: str, name: str) -> Iterator[None]:
+    """Run the user's code with the working folder importable, and report its traceback on error."""
+    try:
+        with working_folder_importable():
+            yield
     except MlpxError:
         raise
     except Exception as error:
@@ -171,8 +187,6 @@ def running(key: str, name: str) -> Iterator[None]:
         ours = (str(Path(__file__).parent), str(Path(importlib.__file__).parent), "<frozen")
         trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(ours)]
         raise RunError(f"{key}={name} failed.", *"".join(trace.format()).splitlines()) from error
-    finally:
-        sys.path.remove(folder)
 
 
 def _signature(part: Any) -> inspect.Signature:

@@ -23,6 +23,7 @@ class DataRecord(TypedDict):
     name: str
     path: str | None
     fingerprint: str
+    split_fingerprint: NotRequired[str]  # A SHA-256 of the held-out rows' numbers.
     task_reason: str
     rows: int  # The rows that have a target.
     left_out: int  # Rows whose target is missing, or is an outlier that was left out.
@@ -94,12 +95,34 @@ class GitRecord(TypedDict):
     dirty: bool
 
 
+class Check(TypedDict):
+    """One condition of a gate: a requirement, or a comparison with the baseline."""
+
+    passed: bool
+    text: str
+    metric: str | None
+    value: float | None
+    require: NotRequired[str]
+    baseline: NotRequired[float | None]
+    interval: NotRequired[list[float] | None]  # Of the value minus the baseline's.
+    runs: NotRequired[list[str]]  # In a sweep, the trials whose mean was checked.
+
+
+class Gate(TypedDict):
+    """The verdict on `trainer.require` and `trainer.baseline`."""
+
+    passed: bool
+    checks: list[Check]
+
+
 class Record(TypedDict):
     """The keys that a run's record and a sweep's share."""
 
     started: str
     directory: str
     config: Tree
+    code: NotRequired[dict[str, str]]  # A SHA-256 for each of the user's modules.
+    parent: NotRequired[str | None]  # The run that it came from.
 
 
 class RunRecord(Record):
@@ -139,6 +162,8 @@ class RunRecord(Record):
     model: ModelRecord
     plan: Plan
     git: NotRequired[GitRecord | None]
+    starting_weights: NotRequired[str | None]  # A SHA-256 of those in `model.init_from`.
+    gate: NotRequired[Gate | None]
 
 
 class TrialRecord(TypedDict):
@@ -183,6 +208,7 @@ class SweepRecord(Record):
     changes: NotRequired[Flat]  # What resumes have set for every trial.
     ranking_digest: NotRequired[str]
     fingerprints: NotRequired[dict[str, str]]
+    gate: NotRequired[Gate | None]
 
 
 def trial_settings(sweep: SweepRecord, number: int) -> Flat:

@@ -27,7 +27,6 @@ from mlpx.machine import memory_bytes
 from mlpx.runs.folder import RunFolder
 from mlpx.tables.frames import as_given, frame_of_array, is_frame, write_frame
 from mlpx.tables.sheet import MISSING_WORDS
-from mlpx.tasks.requirements import check_requirements
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -156,6 +155,7 @@ class _Estimator(BaseEstimator):
 
     def _run(self, fixed: dict[str, Any], defaults: dict[str, Any], folder: RunFolder) -> Model:
         # These modules import JAX, which an unpickled estimator does not need in order to predict.
+        from mlpx.comparison.gate import enforce
         from mlpx.comparison.run_finder import run_finder
         from mlpx.engine.state import forget_user_code
         from mlpx.tracking.follower import tracked_training
@@ -173,7 +173,7 @@ class _Estimator(BaseEstimator):
         record = watch_run(events) if self.verbose else deque(events, maxlen=1)[0].record
         if record["status"] != "finished":
             raise RunError(record["error"])
-        check_requirements(record["config"]["trainer"]["require"], record["test"])
+        enforce(record["gate"])
         return Model(folder, trust_code=True)
 
     def _overrides(self) -> list[str]:

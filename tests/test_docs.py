@@ -13,29 +13,10 @@ from helpers.repository import ROOT, blocks
 from helpers.sample_data import table
 
 from mlpx.config.settings import SETTINGS
-from mlpx.engine.schedules import SCHEDULES
-from mlpx.errors import listed
-from mlpx.nn.activations import ACTIVATIONS, OUTPUTS
-from mlpx.nn.blocks import BLOCKS
-from mlpx.tasks import TASKS
-from mlpx.tasks.metrics import METRICS
+from mlpx.reference import takes
 
 CONFIGURATION = ROOT / "docs/configuration.md"
 MARK = "from mlpx/config/schema.py. -->\n"
-NAMES = {
-    "dataset.loader": "a dotted path",
-    **dict.fromkeys(("dataset.transform", "task.objective", "model.network"), "a dotted path"),
-    "task.name": listed(["auto", *TASKS]),
-    "task.output": listed(OUTPUTS),
-    "task.loss": listed(
-        [*dict.fromkeys(n for t in TASKS.values() for n in t.losses), "a dotted path"]
-    ),
-    "model.block": listed([*BLOCKS, "a dotted path"]),
-    "model.activation": listed([*ACTIVATIONS, "a dotted path"]),
-    "optimizer.name": "[its name](training.md#optimizers), or a dotted path",
-    "optimizer.schedule": listed([*SCHEDULES, "a dotted path"]),
-    "trainer.monitor": listed(["loss", *METRICS, "one of `task.metrics`"], 30),
-}
 
 
 def reference():
@@ -51,8 +32,7 @@ def reference():
                 "|" + " --- |" * 4,
             ]
         default = json.dumps(setting.default, separators=(",", ":")).strip('"')
-        takes = setting.expects.replace("a name", NAMES.get(key, "a name"))
-        lines.append(f"| `{key}` | `{default}` | {setting.marks['meaning']} | {takes} |")
+        lines.append(f"| `{key}` | `{default}` | {setting.marks['meaning']} | {takes(key)} |")
     return "\n".join(lines) + "\n"
 
 

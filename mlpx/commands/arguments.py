@@ -16,6 +16,14 @@ if TYPE_CHECKING:
     from mlpx.runs.folder import RunFolder, SweepFolder
 
 
+DESCRIBE = "\0"  # Given this argument, a command hands its parser to tab completion.
+
+
+class Described(Exception):
+    def __init__(self, parser: "CommandLine") -> None:
+        self.parser = parser
+
+
 class CommandLine(argparse.ArgumentParser):
     """The arguments of one command."""
 
@@ -34,6 +42,28 @@ class CommandLine(argparse.ArgumentParser):
         self, what: str = "a run's folder, a sweep's for its best run, or `latest`"
     ) -> None:
         self.add_argument("run", metavar="RUN", help=what)
+
+    def takes_paths(self, count: str = "*") -> None:
+        self.add_argument(
+            "paths", nargs=count, metavar="PATH", help="runs, sweeps, folders of them, or `latest`"
+        )
+
+    def takes_where(self) -> None:
+        self.add_argument(
+            "--where",
+            action="append",
+            default=[],
+            metavar="CONDITION",
+            help="such as optimizer=adam, tags=paper, status=failed, 'age<7d' or 'test.rmse<2'",
+        )
+
+    def takes_metric(self) -> None:
+        self.add_argument(
+            "--metric", help="the validation score to rank by; by default log_loss or rmse"
+        )
+
+    def takes_json(self, what: str) -> None:
+        self.add_argument("--json", action="store_true", help=f"print {what} as JSON")
 
     def takes_trust(self) -> None:
         self.add_argument(
@@ -67,6 +97,8 @@ class CommandLine(argparse.ArgumentParser):
         self.takes_trust()
 
     def read(self, arguments: Sequence[str]) -> argparse.Namespace:
+        if DESCRIBE in arguments:
+            raise Described(self)
         options, unknown = self.parse_known_intermixed_args(arguments)
         if unknown:
             hint = nearest(unknown[0], self._option_string_actions)
@@ -109,11 +141,11 @@ def chosen_folder(name: str) -> "RunFolder | SweepFolder":
     return folder
 
 
-def chosen_run(name: str, *, trained: bool = True) -> "RunFolder":
+def chosen_run(name: "str | RunFolder | SweepFolder", *, trained: bool = True) -> "RunFolder":
     from mlpx.comparison.ranking import best_run
     from mlpx.runs.folder import SweepFolder
 
-    folder = chosen_folder(name)
+    folder = chosen_folder(name) if isinstance(name, str) else name
     if isinstance(folder, SweepFolder):
         folder = best_run(folder)
         print_note(f"the sweep's best run is {folder.path}")
@@ -133,12 +165,3 @@ def reading_changes(arguments: Sequence[str], command: str) -> "Flat":
     from mlpx.config.hydra.compose import parse_values
 
     return parse_values(arguments, Stage.READING | Stage.DECISION, command)
-
-
-def check_output(path: Path, folder: "RunFolder | SweepFolder", *inputs: Path) -> None:
-    """Refuse an output that would replace what the command reads."""
-    if not path.parent.is_dir() or path.is_dir():
-        raise UsageError(f"the output must be a file in a folder that exists, unlike {path}.")
-    for each in (*inputs, *folder.data_paths(), *folder.stored_files()):
-        if path.exists() and each.exists() and path.samefile(each):
-            raise UsageError(f"the output would overwrite {each}.", "Choose another name.")

@@ -5,7 +5,6 @@ examples:
   mlpx drift outputs/my_run this_month.csv --json
 """
 
-import json
 from collections.abc import Sequence
 
 from mlpx.commands.arguments import CommandLine, chosen_run, reading_changes
@@ -26,7 +25,7 @@ def main(arguments: Sequence[str]) -> int:
         raise UsageError(f"{unused[0]} has no effect on drift, which looks at the columns alone.")
 
     from mlpx.commands.process import set_up_jax
-    from mlpx.console import aligned, print_result, warn
+    from mlpx.console import aligned, print_json, print_result, warn
     from mlpx.inference.predict import drift_in
     from mlpx.inference.predictor import Predictor
     from mlpx.runs.run import Run
@@ -40,7 +39,7 @@ def main(arguments: Sequence[str]) -> int:
         (each for each in findings if each.drifted), key=lambda each: -each.effect_size
     )
     if options.json:
-        print(json.dumps([finding.to_json() for finding in findings]))
+        print_json([finding.to_json() for finding in findings])
     else:
         print_result(f"{len(drifted) or 'none'} of {counted(len(findings), 'column')} drifted")
         print_result(*aligned([(finding.column, finding.reason) for finding in drifted], left=2))

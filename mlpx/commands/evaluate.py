@@ -5,13 +5,13 @@ examples:
   mlpx evaluate outputs/my_run this_month.csv --json
   mlpx evaluate latest 'task.costs={Yes:5,No:1}'
   mlpx evaluate latest --require 'accuracy>=0.97'      exits with 1 if it is not met
+  mlpx evaluate latest --baseline outputs/released     exits with 1 if it is worse beyond noise
 """
 
-import json
 import re
 from collections.abc import Sequence
 
-from mlpx.commands.arguments import CommandLine, chosen_run, reading_changes
+from mlpx.commands.arguments import CommandLine, chosen_folder, chosen_run, reading_changes
 from mlpx.commands.tables import is_setting
 from mlpx.config.settings import keys_of
 from mlpx.config.stages import Stage
@@ -26,7 +26,8 @@ def main(arguments: Sequence[str]) -> None:
     parser.takes_run()
     parser.takes_trust()
     parser.takes_file(optional=True)
-    parser.add_argument("--json", action="store_true", help="print one flat object")
+    parser.takes_json("the scores, and any `gate`")
+    parser.add_argument("--baseline", metavar="OTHER", help="a run, or a sweep over seeds")
     parser.add_argument(
         "--require",
         action="append",
@@ -46,14 +47,18 @@ def main(arguments: Sequence[str]) -> None:
 
     from mlpx.commands.process import MainProcess, set_up_jax
     from mlpx.commands.sketches import confusion_lines
-    from mlpx.console import aligned, print_result, warn
+    from mlpx.comparison.gate import enforce, passed_lines
+    from mlpx.console import aligned, print_json, print_result, warn
     from mlpx.runs import describe
+    from mlpx.runs.folder import SweepFolder
     from mlpx.runs.run import Run
     from mlpx.tasks import TASKS
-    from mlpx.tasks.requirements import Requirement, check_requirements
+    from mlpx.tasks.requirements import Requirement
     from mlpx.warnings import Warnings
 
-    folder, changes = chosen_run(options.run), reading_changes(options.overrides, "evaluate")
+    named = chosen_folder(options.run)
+    folder, changes = chosen_run(named), reading_changes(options.overrides, "evaluate")
+    baseline = chosen_folder(options.baseline) if options.baseline else None
     if not options.file and (
         unused := [key for key in changes if key not in keys_of(Stage.DECISION)]
     ):
@@ -69,21 +74,28 @@ def main(arguments: Sequence[str]) -> None:
     set_up_jax()
     MainProcess().will_use([record["config"]["trainer"]["device"]])
     from mlpx.inference.evaluate import evaluate
+    from mlpx.inference.gate import evaluation_gate
     from mlpx.inference.predictor import Predictor
 
     run = Run.open(folder, changes)
     predictor, task = Predictor.of(run, options.trust_code), run.task
-    for metric in metrics:
-        task.check_scored(metric)
     with Warnings() as found:
         result = evaluate(run, predictor, options.file, options.trust_code)
+        gate = evaluation_gate(
+            run,
+            result,
+            options.file,
+            require=options.require,
+            baseline=baseline,
+            sweep=named if isinstance(named, SweepFolder) else None,
+            changes=changes,
+            trust_code=options.trust_code,
+        )
     warn(found.messages())
     rows, classes = len(result.predictions.truth), task.record["classes"]
     by_label = task.scores_by_label(result.predictions)
     if options.json:
-        print(
-            json.dumps({**result.scores, "rows": rows} | ({"labels": by_label} if by_label else {}))
-        )
+        print_json(result.to_json(by_label, gate))
     else:
         baseline_name = describe.baseline_name(run.record | {"decision": task.decision})
         weighted = ", weighted" * (result.predictions.weights is not None)
@@ -92,7 +104,8 @@ def main(arguments: Sequence[str]) -> None:
         print_result(*aligned(describe.score_rows(columns)), *describe.label_lines(by_label))
         if 0 < len(classes) <= MAX_CLASSES_SHOWN:
             print_result("", *confusion_lines(result.predictions.confusion().tolist(), classes))
-    check_requirements(options.require, result.scores)
+        print_result(*passed_lines(gate))
+    enforce(gate)
 
 
 def _one_flag_each(arguments: Sequence[str]) -> list[str]:

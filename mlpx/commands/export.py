@@ -9,9 +9,10 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from mlpx.commands.arguments import CommandLine, check_output, chosen_run
+from mlpx.commands.arguments import CommandLine, chosen_run
 from mlpx.config.stages import Stage
 from mlpx.errors import UsageError, import_extra, listed
+from mlpx.runs.outputs import check_output, output
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -33,7 +34,6 @@ def main(arguments: Sequence[str]) -> None:
     from mlpx.config.hydra.compose import parse_values
     from mlpx.console import print_result
     from mlpx.inference.export_onnx import onnx_model
-    from mlpx.runs.outputs import output
     from mlpx.runs.run import Run
 
     model = onnx_model(Run.open(folder, parse_values(options.overrides, Stage.DECISION, "export")))

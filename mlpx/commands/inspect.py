@@ -6,7 +6,6 @@ examples:
   mlpx inspect dataset=penguins --json
 """
 
-import json
 from collections.abc import Sequence
 
 from mlpx.commands.arguments import CommandLine, composer_of
@@ -19,7 +18,7 @@ def main(arguments: Sequence[str]) -> None:
     options = parser.read(arguments)
 
     from mlpx.commands.process import MainProcess, preloaded
-    from mlpx.console import print_note, print_result, warn
+    from mlpx.console import print_json, print_note, print_result, warn
     from mlpx.runs import describe
 
     composer = composer_of(options, sweep=False)
@@ -39,7 +38,7 @@ def main(arguments: Sequence[str]) -> None:
         found = {"rows": len(experiment.data.trained_before.in_file), "columns": record["columns"]}
         found |= {"task": record["task"], "group": scheme["group"]}
         found |= {"order_by": next(iter(scheme["clock"]), None), "guesses": record["guesses"]}
-        print(json.dumps(found))
+        print_json(found)
     else:
         print_result(
             *describe.opening(record, every_column=True), "", *describe.layer_lines(record)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlpx.commands.arguments import CommandLine, check_output
+from mlpx.commands.arguments import CommandLine
 from mlpx.console import print_note, print_result
 from mlpx.errors import UsageError, counted
 
@@ -53,7 +53,7 @@ def is_setting(argument: str) -> bool:
 
 def check_table_output(options: argparse.Namespace, folder: "RunFolder") -> None:
     """Refuse an output now, if it is sure to be refused once the work is done."""
-    from mlpx.runs.outputs import is_replaceable
+    from mlpx.runs.outputs import check_output, is_replaceable
     from mlpx.tables.writers import check_writable
 
     if not (path := options.output):

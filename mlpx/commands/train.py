@@ -11,6 +11,7 @@ examples:
 
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from mlpx.config.hydra.compose import Composer
     from mlpx.config.needs import Command
     from mlpx.records import RunRecord
-    from mlpx.runs.folder import RunFolder
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -32,8 +32,13 @@ def main(arguments: Sequence[str]) -> int:
     add("-m", "--multirun", action="store_true", help="sweep over every combination of values")
     add("-r", "--run", action="store_true", help="train one run, whatever hydra.mode says")
     add("--from", dest="base", metavar="RUN", help="start from that run's config")
-    add("--resume", action="store_true", help="continue what the folder holds, if it is the same")
+    add(
+        "--resume",
+        action="store_true",
+        help="continue the folder's run, or add trials to its sweep",
+    )
     add("--metric", help="rank a sweep by this validation metric")
+    parser.takes_json("result.json, or a sweep's ranking and gate,")
     add("-c", "--cfg", choices=("job", "hydra", "all"), help="print the config, and train nothing")
     add("-p", "--package", metavar="KEY", help="with --cfg, print only this part")
     add("--resolve", action="store_true", help="fill in ${...}, as --cfg job always does")
@@ -45,20 +50,16 @@ def main(arguments: Sequence[str]) -> int:
         help="print Hydra's view",
         choices=("all", "config", "defaults", "defaults-tree", "plugins", "searchpath"),
     )
-    add("-sc", "--shell-completion", action="store_true", help="install=bash, zsh or fish")
     options = parser.read(arguments)
 
     from mlpx.config.hydra.jobs import output_folder
     from mlpx.plugins import check_trust
     from mlpx.runs.snapshots import SnapshotFolder
 
-    if options.shell_completion:
-        from mlpx.config.hydra.tools import complete
-
-        complete(options.overrides)
-        return 0
     if options.run and options.multirun:
         raise UsageError("give either --run or --multirun, not both.")
+    if options.json and (options.cfg or options.info):
+        raise UsageError("--cfg and --info print no JSON, so they take no --json.")
     if (options.package or options.resolve) and not options.cfg:
         raise UsageError("--package and --resolve go with --cfg.", "Add --cfg job")
     options.overrides += ["hydra.mode=RUN"] * options.run
@@ -68,9 +69,8 @@ def main(arguments: Sequence[str]) -> int:
             "--from repeats a whole run, so it takes no snapshot.",
             f"To train on from there, give: {for_shell(f'model.init_from={base.name}')}",
         )
-    composer = composer_of(
-        options, sweep=options.multirun or None, base=base.edited_config() if base else None
-    )
+    config = replace(base.edited_config(), parent=str(base.path.absolute())) if base else None
+    composer = composer_of(options, sweep=options.multirun or None, base=config)
     if options.cfg or options.info:
         return _show(composer, options)
     if base:
@@ -78,16 +78,11 @@ def main(arguments: Sequence[str]) -> int:
     if options.metric and not composer.sweep:
         raise UsageError("--metric is for sweeps.", "Add -m")
     command: Command = "sweep" if composer.sweep else "run"
-    path = output_folder(composer, command)
-    # A default folder gets a new name at each call.
-    if options.resume and path != output_folder(composer, command):
-        raise UsageError("--resume needs a folder to look in.", f"Add hydra.{command}.dir=FOLDER")
-    return (
-        _sweep(composer, path, options) if composer.sweep else _run(composer, path, options, base)
-    )
+    path = output_folder(composer, command, options.resume)
+    return _sweep(composer, path, options) if composer.sweep else _run(composer, path, options)
 
 
-def _run(composer: "Composer", path: Path, options: Namespace, base: "RunFolder | None") -> int:
+def _run(composer: "Composer", path: Path, options: Namespace) -> int:
     from mlpx.commands.process import MainProcess, preloaded
     from mlpx.config.hydra.jobs import Jobs
     from mlpx.console import print_note
@@ -107,13 +102,13 @@ def _run(composer: "Composer", path: Path, options: Namespace, base: "RunFolder 
 
         if resumed and not has_more_to_train(folder, config):
             return None
-        return watch_run(tracked_training(config, folder, cache, MainProcess(), resumed), base)
+        return watch_run(tracked_training(config, folder, cache, MainProcess(), resumed))
 
     record = Jobs(composer, path).run(train)
 
     from mlpx.commands.results import show_run
 
-    return show_run(folder, record)
+    return show_run(folder, record, options.json)
 
 
 def _sweep(composer: "Composer", path: Path, options: Namespace) -> int:
@@ -125,7 +120,7 @@ def _sweep(composer: "Composer", path: Path, options: Namespace) -> int:
 
     sweep = new_grid(composer, path, options.metric, resume=options.resume)
     sweep.cache, sweep.host = cache, MainProcess()
-    return show_sweep(sweep, run_grid(sweep, composer))
+    return show_sweep(sweep, run_grid(sweep, composer), options.json)
 
 
 def _show(composer: "Composer", options: Namespace) -> int:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from mlpx.comparison.candidates import Candidate
-from mlpx.config.settings import BY_ENTRY, Flat, flatten, holder_of, keys_of
+from mlpx.config.settings import BY_ENTRY, DEFAULTS, Flat, flatten, holder_of, keys_of
 from mlpx.config.stages import Stage
+from mlpx.plugins import FORMS
 
 MODEL_GROUPS = ("experiment", "model", "optimizer")
 VARIANTS_KEY = "model.kinds"
@@ -36,13 +37,15 @@ def find_differences(candidates: Sequence[Candidate], *, same_data: bool = True)
         "dataset.fold",
         *(keys_of(Stage.PATH) if same_data else ()),
     }
-    given = [_with_variants_flattened(run.settings) for run in firsts]
+    given = [with_variants_flattened(c.runs[0].settings) | c.provenance for c in candidates]
     automatic = {key for candidate in candidates for key in candidate.automatic}
 
     def differs(key: str) -> bool:
         known = [each.automatic[key] for each in candidates if key in each.automatic]
         if key in automatic and (_vary(known) or len(known) == len(candidates)):
             return _vary(known)
+        if key not in DEFAULTS and any(key in each.provenance for each in candidates):
+            return _hashes_differ(key, candidates)
         # Compare only the candidates that have this variant.
         if key.startswith(f"{VARIANTS_KEY}."):
             variant = key.removeprefix(f"{VARIANTS_KEY}.").rsplit(".", 2)[0]
@@ -61,15 +64,28 @@ def find_differences(candidates: Sequence[Candidate], *, same_data: bool = True)
     def is_typed(key: str) -> bool:
         return key in typed or holder_of(key) in typed.intersection(BY_ENTRY)
 
+    typed |= {key for candidate in candidates for key in candidate.provenance}
     followers = {key: _leaders(key, groups, values) for key in keys if not is_typed(key)}
     return Differences(values, groups, {key: found for key, found in followers.items() if found})
+
+
+def _hashes_differ(key: str, candidates: Sequence[Candidate]) -> bool:
+    """Return whether a hash tells candidates apart that name the same code or earlier run."""
+    found: dict[str, set[Any]] = {}
+    for each in candidates:
+        names = [each.runs[0].settings[setting] for setting in (*FORMS, "model.init_from")]
+        if each.scored or key in each.provenance:
+            found.setdefault(repr(names), set()).add(each.provenance.get(key))
+    if key.startswith("code."):  # One module may hold several parts.
+        found[""] = {each.provenance[key] for each in candidates if key in each.provenance}
+    return any(len(hashes) > 1 for hashes in found.values())
 
 
 def _vary(values: Sequence[Any]) -> bool:
     return any(value != values[0] for value in values)
 
 
-def _with_variants_flattened(settings: Flat) -> Flat:
+def with_variants_flattened(settings: Flat) -> Flat:
     """Name the variants, and add a key for each of their settings and each mapping entry."""
     variants = settings[VARIANTS_KEY] or {}
     changed = {

@@ -3,26 +3,28 @@
 import csv
 import io
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from mlpx.comparison.columns import Column, Score
+from mlpx.comparison.measures import COUNTS, PARTS
 from mlpx.comparison.ranking import Ranking
-from mlpx.comparison.table import differences_across, score_text, tables
+from mlpx.comparison.table import differences_across, tables
 from mlpx.console import aligned, value_text
 from mlpx.errors import printable
 
 NOTE_WIDTH = 100
 
 
-def as_text(rankings: Sequence[Ranking], most: int | None = None) -> list[str]:
+def as_text(
+    rankings: Sequence[Ranking], picked: Sequence[Column] = (), most: int | None = None
+) -> list[str]:
     """Format the first `most` candidates of each ranking."""
     lines: list[str] = []
-    for table in tables(rankings):
-        rows = [["", "run", *table.header]]
-        for row in table.rows(most):
-            cells = row.place, str(row.candidate.runs[0].path), *row.settings
-            rows.append([*cells, *(score_text(*each) for each in row.scores), row.runs])
-        lines += ["", table.title, *aligned(rows, 2 + len(table.keys))]
+    for table in (each.led_by(rank="", run="run") for each in tables(rankings, picked)):
+        rows = table.texts(most)
+        words = (n for n, column in enumerate(table.columns, 1) if not column.is_number)
+        lines += ["", table.title, *aligned(rows, max(words, default=0))]
         if more := len(table.ranking.candidates) - len(rows) + 1:
             lines.append(f"and {more} more")
         for note in table.notes:
@@ -36,28 +38,39 @@ def as_text(rankings: Sequence[Ranking], most: int | None = None) -> list[str]:
     return lines[1:]
 
 
-def as_json(rankings: Sequence[Ranking]) -> list[dict[str, Any]]:
+def as_json(rankings: Sequence[Ranking], picked: Sequence[Column] = ()) -> list[dict[str, Any]]:
     """List the candidates. Those in one `group` share their data and split, and are in order."""
     _, differences = differences_across(rankings)
-    return [
+    entries = [
         {
             "path": str(candidate.runs[0].path),
             "runs": len(candidate.scored),
             "planned": candidate.planned,
             "status": candidate.status,
             "group": group,
-            "settings": values,
-            "validation": candidate.means("validation"),
-            "test": candidate.means("test"),
+            "settings": candidate.values(ranking.per) | values,
+            **{part: candidate.means(part) for part in PARTS},
             "spread": candidate.spreads("validation"),
             "test_spread": candidate.spreads("test"),
+            **{name: candidate.score("", name)[0] for name in COUNTS},
         }
         for group, ranking in enumerate(rankings)
         for candidate, values in zip(ranking.candidates, differences[group], strict=True)
     ]
+    rows = (row for table in tables(rankings, picked) for row in table.values()) if picked else ()
+    for entry, row in zip(entries, rows, strict=False):
+        entry["columns"] = dict(_labelled(picked, row))
+    return entries
 
 
-def as_csv(rankings: Sequence[Ranking]) -> str:
+def _labelled(columns: Sequence[Column], row: list[Any]) -> Iterator[tuple[str, Any]]:
+    for column, value in zip(columns, row, strict=True):
+        yield column.label, value.mean if isinstance(value, Score) else value
+        if isinstance(value, Score):
+            yield f"{column.label} spread", value.spread
+
+
+def as_csv(rankings: Sequence[Ranking], picked: Sequence[Column] = ()) -> str:
     def cell(value: Any) -> Any:
         if not isinstance(value, str | list | dict):
             return value
@@ -65,15 +78,17 @@ def as_csv(rankings: Sequence[Ranking]) -> str:
         formula = text.lstrip().startswith(("=", "+", "-", "@"))
         return f"'{text}" if formula else text  # A spreadsheet would run it.
 
+    def fields(entry: dict[str, Any]) -> dict[str, Any]:
+        if picked:
+            return ({"group": entry["group"]} if len(rankings) > 1 else {}) | entry["columns"]
+        parts = "validation", "spread", "test", "test_spread"
+        scores = {f"{part}_{name}": v for part in parts for name, v in entry[part].items()}
+        about = {key: entry[key] for key in ("group", "path", "status", "runs", "planned")}
+        return about | entry["settings"] | scores
+
     rows = [
-        {key: cell(entry[key]) for key in ("group", "path", "status", "runs", "planned")}
-        | {cell(key): cell(value) for key, value in entry["settings"].items()}
-        | {
-            f"{part}_{k}": v
-            for part in ("validation", "spread", "test", "test_spread")
-            for k, v in entry[part].items()
-        }
-        for entry in as_json(rankings)
+        {cell(key): cell(value) for key, value in fields(entry).items()}
+        for entry in as_json(rankings, picked)
     ]
     text, names = io.StringIO(), {key: None for row in rows for key in row}
     writer = csv.DictWriter(text, list(names), lineterminator="\n")

@@ -2,13 +2,13 @@
 
 import html
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
+from mlpx.comparison.columns import Column
 from mlpx.comparison.ranking import Ranking
-from mlpx.comparison.table import Table, score_text, tables
+from mlpx.comparison.table import tables
 from mlpx.errors import printable
 
-SPREAD = "Mean and standard deviation over each setting's runs."
 # An underscore inside a word, as in learning_rate, marks nothing. The last two would start links.
 MARKDOWN_MARKS = re.compile(r"[\\`*\[\]|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.I)
 LATEX_MARKS = str.maketrans(
@@ -26,24 +26,29 @@ LATEX_MARKS = str.maketrans(
 )
 
 
-def as_markdown(rankings: Sequence[Ranking]) -> list[str]:
+def as_markdown(rankings: Sequence[Ranking], picked: Sequence[Column] = ()) -> list[str]:
     lines: list[str] = []
-    for table in tables(rankings):
-        header, *rows = _cells(table, _markdown, "±")
-        rule = ["---:", *["---"] * len(table.keys), *["---:"] * (len(table.scores) + 1)]
-        lines += ["", f"**{_markdown(table.title).strip()}**", ""]
-        lines += [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
-        if notes := _notes(table):
-            lines += ["", *(f"- {_markdown(note)}" for note in notes)]
+    for table in (each.led_by(rank="rank") for each in tables(rankings, picked)):
+        header, *rows = table.texts(escape=_markdown)
+        rule = ["---:" if column.is_number else "---" for column in table.columns]
+        lines += ["", f"**{_markdown(table.title).strip()}**"]
+        lines += ["", *(f"| {' | '.join(row)} |" for row in (header, rule, *rows))]
+        lines += ["", _markdown(table.caption)]
+        if table.notes:
+            lines += ["", *(f"- {_markdown(note)}" for note in table.notes)]
     return lines[1:]
 
 
-def as_latex(rankings: Sequence[Ranking]) -> list[str]:
+def as_latex(rankings: Sequence[Ranking], picked: Sequence[Column] = ()) -> list[str]:
     lines = [r"% Needs \usepackage{booktabs,graphicx}"]
-    for table in tables(rankings):
-        header, *rows = (rf"    {' & '.join(row)} \\" for row in _cells(table, _latex, r"$\pm$"))
-        caption = " ".join(f"{text.removesuffix('.')}." for text in (table.title, *_notes(table)))
-        columns = "r" + "l" * len(table.keys) + "r" * (len(table.scores) + 1)
+    for table in (each.led_by(rank="rank") for each in tables(rankings, picked)):
+        texts = table.texts(escape=_latex, plus_minus=r"$\pm$")
+        # A row that began with [ or * would be read as an argument of the command before it.
+        header, *rows = (
+            rf"    {'{}' * row[0].startswith(('[', '*'))}{' & '.join(row)} \\" for row in texts
+        )
+        caption = " ".join(f"{text.removesuffix('.')}." for text in (table.caption, *table.notes))
+        columns = "".join("r" if column.is_number else "l" for column in table.columns)
         lines += [
             r"\begin{table}",
             r"  \centering",
@@ -59,24 +64,6 @@ def as_latex(rankings: Sequence[Ranking]) -> list[str]:
             r"\end{table}",
         ]
     return lines
-
-
-def _cells(table: Table, escape: Callable[[str], str], plus_minus: str) -> list[list[str]]:
-    rows = [
-        [
-            row.place,
-            *map(escape, row.settings),
-            *(score_text(*each, plus_minus) for each in row.scores),
-            row.runs,
-        ]
-        for row in table.rows()
-    ]
-    return [["rank", *map(escape, table.header)], *rows]
-
-
-def _notes(table: Table) -> list[str]:
-    repeated = any(len(candidate.scored) > 1 for candidate in table.ranking.candidates)
-    return [SPREAD] * repeated + table.notes
 
 
 def _markdown(text: str) -> str:

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
-from mlpx.comparison.candidates import Candidate, Entry, runs_in
+from mlpx.comparison.candidates import Candidate, Entry, check_key, runs_in
 from mlpx.comparison.differences import Differences, find_differences
-from mlpx.comparison.where import matching
 from mlpx.config.schema import USUAL_FRACTION
 from mlpx.config.settings import Flat, keys_of
 from mlpx.config.stages import Stage
@@ -32,6 +32,13 @@ class Ranking:
     record: RunRecord | None  # The record of any run that has started.
     metric: str
     candidates: list[Candidate]
+    # After `best_per`: its keys, and the whole ranking.
+    per: tuple[str, ...] = ()
+    among: "Ranking | None" = None
+
+    @property
+    def validates(self) -> bool:
+        return bool(self.record and self.record["rows"]["validation"])
 
     @property
     def runs(self) -> list[Entry]:
@@ -39,7 +46,37 @@ class Ranking:
 
     @cached_property
     def differences(self) -> Differences:
-        return find_differences(self.candidates)
+        if self.among is None:
+            return find_differences(self.candidates)
+        # A rate that was tuned is shown even if the same one is best for all.
+        whole, kept = self.among.differences, set(self.candidates)
+        rows = zip(self.among.candidates, whole.values, strict=True)
+        return replace(whole, values=[values for each, values in rows if each in kept])
+
+    def groups(self, keys: Sequence[str]) -> list[list[Candidate]]:
+        """Divide the candidates by their values of the keys. The best stay first."""
+        found: dict[str, list[Candidate]] = {}
+        for candidate in self.candidates:
+            found.setdefault(repr(candidate.values(keys)), []).append(candidate)
+        return list(found.values())
+
+
+def best_per(rankings: Sequence[Ranking], keys: Sequence[str]) -> list[Ranking]:
+    """Keep the best candidate for each value of the keys."""
+    for key in keys:
+        check_key(key, (run for ranking in rankings for run in ranking.runs))
+        if key in keys_of(Stage.REPEAT | Stage.INCIDENTAL):
+            raise UsageError(
+                f"runs that differ only in {key} are averaged, so it cannot tell them apart.",
+                f"To choose some: --where {key}=VALUE",
+            )
+    kept = []
+    for ranking in rankings if keys else ():
+        best = [group[0] for group in ranking.groups(keys)]
+        if ranking.record and not ranking.validates and len(best) < len(ranking.candidates):
+            raise UsageError("the runs have no validation rows, so no setting is best.")
+        kept.append(replace(ranking, candidates=best, per=tuple(keys), among=ranking))
+    return kept or list(rankings)
 
 
 def rank(runs: Iterable[Entry], metric: str | None = None) -> list[Ranking]:
@@ -47,17 +84,24 @@ def rank(runs: Iterable[Entry], metric: str | None = None) -> list[Ranking]:
     runs = list(runs)
     # Assume that a trial that has not started will see the data that its neighbours saw.
     known = {_data_settings(run): _data_seen(run, run.record) for run in runs if run.record}
-    tables: dict[tuple[str, str], dict[str, Candidate]] = {}
-    for run in runs:
+    tables: dict[tuple[str, str], dict[str, list[Candidate]]] = {}
+    same = [repr([v for key, v in run.settings.items() if key not in SHARED]) for run in runs]
+    # And that it will run the same code.
+    made_by = {(r.sweep, s): r.provenance for r, s in zip(runs, same, strict=True) if r.record}
+    for run, settings in zip(runs, same, strict=True):
         asked = _data_settings(run)
         data = _data_seen(run, run.record) if run.record else known.get(asked, asked)
-        scheme = _scheme(run.settings)
-        same = repr([value for key, value in run.settings.items() if key not in SHARED])
+        key = settings + repr(
+            run.provenance if run.record else made_by.get((run.sweep, settings), {})
+        )
         if run.record and "weights" in run.record:  # A snapshot or an edit repeats no other run.
-            same += str(run.path)
-        tables.setdefault((data, scheme), {}).setdefault(same, Candidate()).add(run)
+            key += str(run.path)
+        alike = tables.setdefault((data, _scheme(run.settings)), {}).setdefault(key, [])
+        if not (candidate := next((each for each in alike if each.admits(run)), None)):
+            alike.append(candidate := Candidate(rerun=len(alike)))
+        candidate.add(run)
     metric = metric and metric_name(metric)
-    rankings = [_ranked(list(table.values()), metric) for table in tables.values()]
+    rankings = [_ranked(list(chain(*table.values())), metric) for table in tables.values()]
     if metric and all(ranking.metric != metric for ranking in rankings):
         check_metric(metric, own := _own_metrics(runs))
         for record in filter(None, (ranking.record for ranking in rankings)):
@@ -68,8 +112,8 @@ def rank(runs: Iterable[Entry], metric: str | None = None) -> list[Ranking]:
     return sorted(rankings, key=lambda ranking: -len(ranking.runs))
 
 
-def rank_sweep(sweep: SweepFolder, conditions: Sequence[str] = ()) -> list[Ranking]:
-    return rank(matching(list(runs_in(sweep)), conditions), sweep.record()["metric"])
+def rank_sweep(sweep: SweepFolder) -> list[Ranking]:
+    return rank(runs_in(sweep), sweep.record()["metric"])
 
 
 def damage_notes(rankings: Iterable[Ranking]) -> list[str]:
@@ -90,14 +134,13 @@ def best_run(sweep: SweepFolder) -> RunFolder:
             f"Name one: {sweep.trial(0).path}",
         )
     for ranking in rankings:
-        unranked = ranking.record and not ranking.record["rows"]["validation"]
-        if unranked and len(ranking.candidates) > 1:
+        if ranking.record and not ranking.validates and len(ranking.candidates) > 1:
             raise UsageError(
                 f"{sweep.path} has no validation rows, so no trial is best.",
                 f"Name one: {sweep.trial(0).path}",
             )
         for run in sorted(ranking.candidates[0].runs, key=lambda run: bool(run.damage)):
-            if run.record and run.record["status"] == "finished":
+            if run.is_scored:
                 return RunFolder(run.path)
     raise UsageError(
         f"{sweep.path} has no finished trial.", f"Continue it: mlpx resume {typed(sweep.path)}"

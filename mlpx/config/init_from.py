@@ -7,7 +7,7 @@ from mlpx.config.schema import Config
 from mlpx.config.settings import SETTINGS, Flat, keys_of, merged, to_flat
 from mlpx.config.stages import Stage
 
-FindRun = Callable[[str], tuple[Path, Config]]  # Takes the value of `model.init_from`.
+FindRun = Callable[[str, str], tuple[Path, Config]]  # Takes a key, and the run that it names.
 
 
 def inherited_settings(

@@ -3,9 +3,12 @@
 import os
 import re
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 
 PARQUET_ENDINGS = (".parquet", ".pq")
+
+BUILT_IN = Path(str(import_module("mlpx.conf").__file__)).parent  # The built-in config files.
 
 
 def user_path(text: str | Path) -> Path:

@@ -782,6 +782,11 @@ class TrainerConfig:
         "Conditions that the test scores must meet, such as `accuracy>=0.9`",
         stage=Stage.BOOKKEEPING,
     )
+    baseline: str | None = setting(
+        None,
+        "A run or a sweep; fail if the test scores are worse than its by more than noise",
+        stage=Stage.BOOKKEEPING,
+    )
     device: Literal["auto", "cpu", "gpu", "tpu"] = setting(
         "auto", "Where to train", stage=Stage.DEVICE
     )
@@ -869,13 +874,14 @@ class Config:
         0, "Seeds weights, shuffling and dropout", stage=Stage.REPEAT, least=0, traced=True
     )
     tags: tuple[str, ...] = setting(
-        (), "Labels by which `compare --where` finds runs", stage=Stage.BOOKKEEPING
+        (), "Labels by which `list` and `compare` find runs", stage=Stage.BOOKKEEPING
     )
     # These are not settings. They record each group's option, and the keys that were typed.
     choices: dict[str, str] = field(default_factory=dict)
     typed: tuple[str, ...] = field(default=(), compare=False)
     # Keys that were typed only for an earlier run.
     inherited: tuple[str, ...] = field(default=(), compare=False)
+    parent: str | None = field(default=None, compare=False)  # The run that `--from` named.
 
     @property
     def fractions(self) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""Learning-rate schedules."""
+"""Learning-rate schedules: finding one, and applying it after the warm-up."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,21 +8,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from mlpx.config.schema import OptimizerConfig
+from mlpx.engine.schedule_shapes import SCHEDULES, Scalar, Schedule
 from mlpx.plugins import find_part
-
-Scalar = Float[Array, ""]
-# Returns the share of the peak rate, given the step and the total, both after the warm-up.
-Schedule = Callable[[Scalar, Scalar, OptimizerConfig], Scalar]
-
-SCHEDULES: dict[str, Schedule] = {
-    "constant": lambda step, steps, config: jnp.ones_like(step),
-    "inverse_time": lambda step, steps, config: 1 / (1 + config.decay * step),
-    "cosine": lambda step, steps, config: (1 + jnp.cos(jnp.pi * step / steps)) / 2,
-    "linear": lambda step, steps, config: 1 - step / steps,
-    "step": lambda step, steps, config: (
-        config.gamma ** (step >= jnp.array(config.milestones) * steps).sum(dtype=step.dtype)
-    ),
-}
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mlpx.config.paths import holds_arrays
 from mlpx.config.settings import user_code
@@ -18,10 +18,11 @@ from mlpx.errors import UsageError, counted
 from mlpx.inference.drift import MIN_MONITORED_ROWS, DriftMonitor
 from mlpx.inference.predictor import Predictor
 from mlpx.plugins import check_trust
-from mlpx.records import Scores
+from mlpx.records import Gate, Scores
 from mlpx.runs.run import Run
 from mlpx.runs.trained_rows import trained_rows_of
 from mlpx.tables.arrays import Pair
+from mlpx.tasks.base import PerRow
 from mlpx.tasks.metrics import Predictions
 from mlpx.warnings import (
     ReadingWarning,
@@ -42,6 +43,11 @@ class Evaluation:
     scores: Scores
     baseline: Scores
     predictions: Predictions
+    by_row: dict[str, PerRow]  # The loss and the user's metrics, unless the scores were stored.
+
+    def to_json(self, labels: dict[str, Scores], gate: Gate | None) -> dict[str, Any]:
+        more = {key: value for key, value in (("labels", labels), ("gate", gate)) if value}
+        return {**self.scores, "rows": len(self.predictions.truth), **more}
 
 
 def evaluate(
@@ -61,7 +67,7 @@ def evaluate(
                 f"{path} has no test score until it has finished, and stored its predictions.",
                 "Resume it, or give a file: mlpx evaluate RUN FILE",
             )
-        return Evaluation(record["test"], record["baseline"]["test"], held.predictions)
+        return Evaluation(record["test"], record["baseline"]["test"], held.predictions, {})
     check_trust(path, user_code(predictor.config, SCORING_CODE), trust_code)
     if given is None:
         if not record["rows"]["test"]:
@@ -122,8 +128,8 @@ def _read(predictor: Predictor, given: "Given | Pair") -> Rows:
 
 
 def _score(predictor: Predictor, rows: Encoded) -> Evaluation:
-
     task, outputs = with_loss(predictor.task), predictor.compiled_outputs(rows.numbers, rows.codes)
     predictions = task.predictions_for(outputs, rows)
     scores = task.scores(outputs, rows, predictions=predictions)
-    return Evaluation(scores, task.baseline(predictions), predictions)
+    by_row = task.row_scores(outputs, rows, task.user_metrics)
+    return Evaluation(scores, task.baseline(predictions), predictions, by_row)

@@ -165,9 +165,13 @@ class Model:
         _warn(found.messages())
         return [finding.to_json() for finding in findings]
 
-    def evaluate(self, data: Any = None) -> dict[str, Any]:
+    def evaluate(
+        self, data: Any = None, *, require: str | Sequence[str] = (), baseline: Any = None
+    ) -> dict[str, Any]:
         """Return what `mlpx evaluate --json` prints, for the test rows, a table, or `(x, y)`."""
         from mlpx.inference.evaluate import evaluate
+        from mlpx.inference.gate import evaluation_gate
+        from mlpx.runs.find import find_folder
 
         run, task = self._run("evaluate", self._changes), self.predictor.task
         if is_table_pair(data) and self._reader:
@@ -180,10 +184,18 @@ class Model:
             data = as_pair(data) if isinstance(data, tuple) else as_given(data)
         with Warnings() as found:
             result = evaluate(run, self.predictor, data, self._trust_code)
+            if self._edit:  # What the folder has stored is of other weights.
+                run.record = self.result
+            gate = evaluation_gate(
+                run,
+                result,
+                data,
+                require=[require] if isinstance(require, str) else require,
+                baseline=baseline and find_folder(getattr(baseline, "path", baseline)),
+                trust_code=self._trust_code,
+            )
         _warn(found.messages())
-        labels = task.scores_by_label(result.predictions)
-        scores = {**result.scores, "rows": len(result.predictions.truth)}
-        return scores | {"labels": labels} if labels else scores
+        return result.to_json(task.scores_by_label(result.predictions), gate)
 
     def _run(self, purpose: str, changes: Flat | None = None) -> Run:
         if not self._folder.exists():

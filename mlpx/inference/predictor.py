@@ -13,15 +13,16 @@ from jaxtyping import Float
 from mlpx.config.schema import Config, DatasetConfig
 from mlpx.config.settings import user_code
 from mlpx.config.variants import variant_configs
-from mlpx.console import typed
+from mlpx.console import typed, warn
 from mlpx.data.encoder.base import Encoder
 from mlpx.data.summary import Summary
-from mlpx.errors import UsageError, counted
+from mlpx.errors import UsageError, counted, listed
 from mlpx.inference.conformal import ConformalScores
 from mlpx.inference.variants import NETWORK_CODE, ByNetwork, TrainedVariant
 from mlpx.machine import cores
 from mlpx.plugins import check_trust
 from mlpx.runs.run import Run
+from mlpx.runs.user_modules import changed_modules, code_hashes
 from mlpx.tasks import Task
 from mlpx.tasks.base import Outputs
 
@@ -66,6 +67,9 @@ class Predictor:
         if parts := user_code(run.config, NETWORK_CODE):
             check_trust(folder.path, parts, trust_code)
             before_jax()
+            now = code_hashes(run.config, NETWORK_CODE)
+            if edited := listed(changed_modules(record.get("code", {}), now)):
+                warn([f"the code in {edited} has changed since {folder.path} was trained."])
         encoder, task, configs = run.encoder, run.task, variant_configs(run.config)
         if not folder.best.exists():
             raise UsageError(f"{folder.best} is missing, so the run has no trained weights.")

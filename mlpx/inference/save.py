@@ -1,6 +1,7 @@
 """Writes a model as a run folder of its own, with the weights that it has now."""
 
 import shutil
+from pathlib import Path
 
 from mlpx.inference.predictor import Predictor
 from mlpx.runs import files
@@ -11,7 +12,7 @@ from mlpx.runs.snapshots import without_scores
 
 def save_run(run: Run, predictor: Predictor, folder: RunFolder) -> None:
     """Copy a run with the predictor's weights. Scores are copied only if they are of those."""
-    source, record = run.folder, run.record
+    source, record = run.folder, run.record | {"parent": str(Path(run.folder.name).absolute())}
     weights, model = dict(run.weights), record["model"]
     numbers = [
         number

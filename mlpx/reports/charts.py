@@ -38,7 +38,8 @@ FOR_PAPER = {
     "axes.linewidth": 0.6,
     "grid.linewidth": 0.5,
 }
-DATES = {"svg": "Date", "pdf": "CreationDate"}
+# These are left out of a file.
+METADATA = {"svg": ("Date", "Creator"), "pdf": ("CreationDate", "Creator"), "png": ("Software",)}
 
 
 def label(text: object, most: int = 24) -> str:
@@ -65,8 +66,9 @@ def rendered(
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         figure = Figure((5, 3.4), dpi=144, layout="constrained")
         draw(figure)
+        dpi = 300 if file_type == "png" else None
         figure.savefig(
-            content, format=file_type, metadata={DATES[file_type]: None, "Creator": None}
+            content, format=file_type, dpi=dpi, metadata=dict.fromkeys(METADATA[file_type])
         )
     return content.getvalue()
 

@@ -9,31 +9,33 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from mlpx.comparison.candidates import Candidate
 from mlpx.comparison.table import Table
 from mlpx.config.settings import Flat
 from mlpx.console import value_text
-from mlpx.errors import UsageError
 from mlpx.records import LogRecord, RunRecord
 from mlpx.reports.charts import GREY, label
+from mlpx.reports.paper import (
+    LEGEND_CHARACTERS,
+    LEGEND_LINE,
+    STYLES,
+    WIDTH,
+    Scales,
+    in_order,
+    log_y_if_it_suits,
+    short_name,
+    shortened,
+)
 from mlpx.runs.describe import final_point
 from mlpx.runs.files import DamagedError
 from mlpx.runs.folder import RunFolder
 from mlpx.tasks import TASKS
 
-WIDTH = 6.75  # In inches: the text width of a two-column paper.
-ROW_HEIGHT, LEGEND_LINE = 1.75, 0.17
-# Okabe and Ito's colours suit colour-blind readers, and the dashes suit print in grey.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c6d31")
-DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1, 1, 1)))
-STYLES: list[dict[str, Any]] = [
-    {"color": c, "linestyle": DASHES[n % len(DASHES)]} for n, c in enumerate(COLOURS)
-]
+ROW_HEIGHT = 1.75
 UNNAMED = {"color": GREY, "linewidth": 0.5, "alpha": 0.6, "zorder": 1}
 MAX_PANELS, MAX_IN_ONE_PANEL, MAX_DRAWN = 4, 5, 100
-LEGEND_CHARACTERS = 105  # The characters that fit on a line.
 
 
 class Series(NamedTuple):
@@ -42,31 +44,6 @@ class Series(NamedTuple):
     panel: str
     name: str | None  # None if the legend leaves it out.
     histories: list[list[LogRecord]]
-
-
-class Scales(NamedTuple):
-    """What the curves are drawn against, and which axes are logarithmic. None is automatic."""
-
-    x: str | None = None  # epoch or step.
-    log_x: bool | None = None
-    log_y: bool | None = None
-
-    def filled(self, records: Sequence[RunRecord]) -> "Scales":
-        """Go by steps if any run does, on a logarithmic axis if its evaluations are so spaced."""
-        every = {record["config"]["trainer"].get("eval_every") for record in records}
-        log_x = "log" in every if self.log_x is None else self.log_x
-        return Scales(self.x or ("step" if any(every) else "epoch"), log_x, self.log_y)
-
-    def points(self, history: Sequence[LogRecord], metric: str) -> np.ndarray:
-        """Return a curve's positions and values. A logarithmic axis has no place for step 0."""
-        if not all(self.x in line for line in history):
-            raise UsageError("this run is too old to have logged its steps, so draw it by epoch.")
-        lines = (line for line in history if line["epoch"] or not self.log_x)
-        return (
-            np.array([(line[str(self.x)], line.get(metric)) for line in lines], float)
-            .reshape(-1, 2)
-            .T
-        )
 
 
 AUTOMATIC = Scales()
@@ -109,7 +86,7 @@ def sweep_curves(figure: Figure, tables: Sequence[Table], scales: Scales = AUTOM
     for plot, table, part in zip(plots, tables, parts.flat, strict=True):
         plot.draw(part)
         if len(plots) > 1:
-            part.suptitle(label(table.data, LEGEND_CHARACTERS), size="medium")
+            part.suptitle(label(table.heading, LEGEND_CHARACTERS), size="medium")
 
 
 def has_curves(table: Table) -> bool:
@@ -133,7 +110,7 @@ class _Plot:
         self.panels = list(dict.fromkeys(each.panel for each in self.series))
         self.names = [n for n in dict.fromkeys(each.name for each in self.series) if n is not None]
         if len(self.panels) > 1:
-            self.names.sort(key=_in_order)
+            self.names.sort(key=in_order)
         longest = max(map(len, self.names), default=0)
         self.legend_columns = max(min(LEGEND_CHARACTERS // (longest + 10), len(self.names)), 1)
 
@@ -193,13 +170,13 @@ def _series(table: Table) -> tuple[list[Series], str]:
         Series(_named(values, [panel_key], 28) if panel_key else "", _name(values, keys), runs)
         for values, runs in found
     ]
-    title = _short(keys[0]) if len(keys) == 1 else ""
+    title = short_name(keys[0]) if len(keys) == 1 else ""
     if not panel_key and len(series) > len(STYLES):
         best = [each._replace(name=f"#{n}: {each.name}") for n, each in enumerate(series, 1)]
         rest = [each._replace(name=None) for each in series[MAX_IN_ONE_PANEL:]]
         title = f"{title or 'settings'}: the best {MAX_IN_ONE_PANEL}, with the next in grey"
         return best[:MAX_IN_ONE_PANEL] + rest, title
-    return sorted(series, key=lambda s: (_in_order(s.panel), _in_order(s.name or ""))), title
+    return sorted(series, key=lambda s: (in_order(s.panel), in_order(s.name or ""))), title
 
 
 def _distinguishing_keys(rows: list[Flat], keys: list[str], chosen: set[str]) -> list[str]:
@@ -225,34 +202,12 @@ def _panel_key(rows: list[Flat], keys: list[str]) -> str | None:
 
 def _name(values: Flat, keys: list[str]) -> str:
     if len(keys) == 1:
-        return _shortened(value_text(values[keys[0]]), LEGEND_CHARACTERS - 12)
+        return shortened(value_text(values[keys[0]]), LEGEND_CHARACTERS - 12)
     return _named(values, keys, LEGEND_CHARACTERS - 15) or "mean"
 
 
 def _named(values: Flat, keys: list[str], most: int) -> str:
-    return _shortened(", ".join(f"{_short(k)} = {value_text(values[k])}" for k in keys), most)
-
-
-def _shortened(text: str, most: int) -> str:
-    """Shorten text in its middle, since paths and lists differ at their ends."""
-    text = label(text, len(text) * 10)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2) :]}"
-
-
-def _short(key: str) -> str:
-    name = key.rpartition(".")[2]
-    return (key.partition(".")[0] if name == "name" else name).replace("_", " ")
-
-
-def _in_order(text: str) -> list[tuple[float, str]]:
-    """Return a sort key by which 0.0003 comes after 1e-05, and [64] before [128]."""
-
-    def ranked(word: str) -> tuple[float, str]:
-        with suppress(ValueError):
-            return float(word), ""
-        return np.inf, word
-
-    return [ranked(word) for word in text.translate(str.maketrans("[],", "   ")).split()]
+    return shortened(", ".join(f"{short_name(k)} = {value_text(values[k])}" for k in keys), most)
 
 
 def _histories(candidate: Candidate) -> list[list[LogRecord]]:
@@ -280,17 +235,7 @@ def _draw(axes: Axes, curves: list[np.ndarray], style: dict[str, Any]) -> None:
 
 
 def _finish(axes: Axes, metric: str, scales: Scales) -> None:
-    """Finish the axes. By default, errors that span a factor of ten get a logarithmic axis."""
-    shared = axes.get_shared_y_axes().get_siblings(axes)
-    limits = np.array([each.dataLim.intervaly for each in shared if each.lines] or [[0, 0]])
-    low, high = limits[:, 0].min(), limits[:, 1].max()
-    suits_log = metric.endswith(("loss", "rmse")) and 0 < low < high / 10
-    if (suits_log if scales.log_y is None else scales.log_y) and high > 0:
-        axes.set_yscale("log")
-        if high < 100 * low:
-            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter("")
+    log_y_if_it_suits(axes, metric, scales.log_y)
     if scales.log_x:
         axes.set_xscale("log")
     else:

@@ -9,9 +9,10 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from mlpx.comparison.ranking import damage_notes, rank_sweep
-from mlpx.comparison.table import Table, score_text, tables
-from mlpx.console import figure, for_shell
+from mlpx.comparison.columns import Score
+from mlpx.comparison.ranking import Ranking, damage_notes
+from mlpx.comparison.table import Table, tables
+from mlpx.console import figure, for_shell, value_text
 from mlpx.errors import counted, listed, printable
 from mlpx.records import RunRecord
 from mlpx.reports import boundary, effect_charts, reconstructions, run_charts, sweep_charts
@@ -22,7 +23,7 @@ from mlpx.reports.insights import Insights
 from mlpx.reports.layer_charts import layer_sections
 from mlpx.reports.sections import Section
 from mlpx.runs import describe
-from mlpx.runs.folder import SweepFolder, as_yaml
+from mlpx.runs.folder import as_yaml
 from mlpx.runs.run import HeldOut, Run
 from mlpx.tasks import TASKS
 
@@ -99,22 +100,31 @@ def _class_scores(held: HeldOut, record: RunRecord) -> list[tuple[Any, ...]]:
     return list(zip(record["target"]["classes"], rows, *scores, strict=True))
 
 
-def sweep_page(folder: SweepFolder, conditions: Sequence[str] = ()) -> str:
-    rankings = rank_sweep(folder, conditions)
+def study_page(
+    path: str,
+    rankings: Sequence[Ranking],
+    conditions: Sequence[str] = (),
+    plot: bytes | None = None,
+) -> str:
+    """Return the page of a sweep, or of any runs. `plot` is a figure to show first, as SVG."""
     statuses = Counter(run.status for ranking in rankings for run in ranking.runs)
     where = f" with {listed(conditions)}" if conditions else ""
     return _render(
         "sweep.html",
-        title=f"A sweep of {counted(statuses.total(), 'trial')}{where}",
-        path=str(folder.path),
+        title=f"A comparison of {counted(statuses.total(), 'run')}{where}",
+        path=path,
+        plot=plot and svg_url(plot),
         outcome=", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items())),
         damage=damage_notes(rankings),
-        sections=[(table, _scores_against(table), _curves(table)) for table in tables(rankings)],
+        sections=[
+            (table.led_by(rank="rank", trial="run"), _scores_against(table), _curves(table))
+            for table in tables(rankings)
+        ],
     )
 
 
 def _scores_against(table: Table) -> Charts:
-    ranking, charts = table.ranking, []
+    ranking, charts = table.ranking.among or table.ranking, []
     scores = [candidate.score("validation", ranking.metric)[0] for candidate in ranking.candidates]
     scored = [p for p in zip(ranking.differences.values, scores, strict=True) if p[1] is not None]
     for key in ranking.differences.leading if scored else ():
@@ -138,5 +148,6 @@ def _render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
         finalize=lambda v: printable(v) if isinstance(v, str) and not isinstance(v, Markup) else v,
     )
-    environment.filters |= {"figure": figure, "image_url": image_url, "score_text": score_text}
+    environment.filters |= {"figure": figure, "image_url": image_url, "value_text": value_text}
+    environment.globals["Score"] = Score
     return environment.get_template(template).render(values)

@@ -90,6 +90,7 @@ class Folder(Generic[StoredRecord]):
             run.summary,
             run.trained_rows,
             run.split,
+            run.labels,
         ]
 
     def check_no_links(self) -> None:
@@ -162,6 +163,7 @@ class RunFolder(Folder[RunRecord]):
     log = property(lambda self: self.path / "train.log")
     best = property(lambda self: self.path / "checkpoints" / "best.safetensors")
     last = property(lambda self: self.path / "checkpoints" / "last.safetensors")
+    labels = property(lambda self: self.path / "labels.json")
     tensorboard = property(lambda self: self.path / "tensorboard")
 
     @property
@@ -254,6 +256,25 @@ class RunFolder(Folder[RunRecord]):
                 f"{data['path'] or data['name']}.",
                 f"Put the old data back, or train on the new: mlpx train --from {typed(self.path)}",
             )
+
+    def read_labels(self) -> tuple[list[str], str | None] | None:
+        """Return the tags and the note that `mlpx tag` has set, if it has."""
+        if not self.labels.exists():
+            return None
+        with files.reading(self.labels, KeyError, TypeError):
+            labels = files.read_json(self.labels)
+            return list(map(str, labels["tags"])), labels["note"] and str(labels["note"])
+
+    def write_labels(self, tags: list[str], note: str | None) -> None:
+        """Labels have a file of their own, so that a run can be labelled while it trains."""
+        self.check_no_links()
+        with files.replacing(self.labels) as draft:
+            draft.write_text(json.dumps({"tags": tags, "note": note}) + "\n")
+
+    def stored_predictions(self, record: RunRecord) -> dict[str, "np.ndarray"]:
+        """Read the held-out predictions, unless they are of other weights than the record's."""
+        stored = self.predictions.exists() and "weights" not in record
+        return files.read_arrays(self.predictions) if stored else {}
 
     def history(self) -> list[LogRecord]:
         return files.read_lines(self.metrics)

@@ -8,6 +8,7 @@ from pathlib import Path
 from mlpx.errors import UsageError
 from mlpx.machine import cache_folder
 from mlpx.runs.files import reading, replacing
+from mlpx.runs.folder import RunFolder, SweepFolder
 
 HEAD_BYTES = 4096
 # Pages and models have a signature near their start. Tables have no room for one, and people edit
@@ -19,6 +20,15 @@ MARKS: dict[str, Callable[[bytes], bool]] = {
     ".onnx": lambda head: head[2:8] == b"\x12\x04mlpx",  # The producer's name.
 }
 MARKS[".htm"] = MARKS[".html"]
+
+
+def check_output(path: Path, folder: RunFolder | SweepFolder, *inputs: Path) -> None:
+    """Refuse an output that would replace what the command reads."""
+    if not path.parent.is_dir() or path.is_dir():
+        raise UsageError(f"the output must be a file in a folder that exists, unlike {path}.")
+    for each in (*inputs, *folder.data_paths(), *folder.stored_files()):
+        if path.exists() and each.exists() and path.samefile(each):
+            raise UsageError(f"the output would overwrite {each}.", "Choose another name.")
 
 
 def is_replaceable(path: Path) -> bool:

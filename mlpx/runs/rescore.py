@@ -1,5 +1,6 @@
 """Scores a run's stored predictions again, under another threshold or other costs."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from mlpx.tasks.metrics import is_mean_loss, score
 UNCHANGED = ("log_loss", "roc_auc", "average_precision")
 
 
-def arrays_of_part(arrays: dict[str, np.ndarray], part: str) -> dict[str, np.ndarray]:
+def arrays_of_part(arrays: Mapping[str, np.ndarray], part: str) -> dict[str, np.ndarray]:
     start = f"{part}/"
     return {name.removeprefix(start): a for name, a in arrays.items() if name.startswith(start)}
 
@@ -24,7 +25,7 @@ def _unchanged(scores: dict[str, Any]) -> dict[str, Any]:
 
 def rescore(record: RunRecord, arrays: dict[str, np.ndarray], task: Classification) -> None:
     """Update the record and the stored predictions, in memory, to the task's decision rule."""
-    record["decision"] = task.decision
+    record["decision"], record["gate"] = task.decision, None
     # An interval needs the rows' groups and times, which a folder does not hold.
     record["interval"] = _unchanged(record["interval"])
     record["test_without"] = _unchanged(record["test_without"])

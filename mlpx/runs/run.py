@@ -97,8 +97,7 @@ class Run:
 
     @cached_property
     def predictions(self) -> dict[str, np.ndarray]:
-        file = self.folder.predictions
-        return files.read_arrays(file) if file.exists() and "weights" not in self.record else {}
+        return self.folder.stored_predictions(self.record)
 
     @cached_property
     def summary(self) -> Summary | None:

@@ -41,7 +41,7 @@ def without_scores(record: RunRecord, weights: str) -> RunRecord:
         "weights": weights,
         "best_epoch": None,
     }
-    unscored |= {"train": {}, "validation": {}, "test": {}, "test_without": {}}
+    unscored |= {"train": {}, "validation": {}, "test": {}, "test_without": {}, "gate": None}
     unscored |= {"interval": {}, "baseline": {}, "labels": {}, "decision_warnings": []}
     unscored.pop("best_step", None)
     return unscored

@@ -1,16 +1,19 @@
 """How a sweep has ended: its ranking, and whether all went well."""
 
 import hashlib
+from itertools import chain
 
-from mlpx.comparison.candidates import Entry
+from mlpx.comparison.candidates import Candidate, Entry
 from mlpx.comparison.formats import as_csv
+from mlpx.comparison.gate import configured_checks, enforce, gate_of
+from mlpx.comparison.paired import stored_sample
 from mlpx.comparison.ranking import Ranking, damage_notes, rank_sweep
 from mlpx.console import typed, warn
 from mlpx.errors import RunError, counted, listed
-from mlpx.records import GONE_WRONG
+from mlpx.records import GONE_WRONG, Check
 from mlpx.runs import files
+from mlpx.runs.folder import RunFolder
 from mlpx.sweeps.sweep import Sweep
-from mlpx.tasks.requirements import Requirement
 
 UNFINISHED = ("missing", "interrupted", "running")
 
@@ -27,9 +30,15 @@ def save_ranking(sweep: Sweep) -> list[Ranking]:
     if found == content or _digest(found) == written:
         files.write_bytes(file, content)
         sweep.record["ranking_digest"] = _digest(content)
-        sweep.folder.write_record(sweep.record)
     else:
         warn([f"{file} is not as mlpx wrote it, so it stays. Move it to get the new ranking."])
+    gated = (
+        rankings[0].candidates[:1]
+        if "search" in sweep.record
+        else chain(*(r.candidates for r in rankings))
+    )
+    sweep.record["gate"] = gate_of([check for each in gated for check in _checks(each)])
+    sweep.folder.write_record(sweep.record)
     sweep.tracking.end_sweep(_status(sweep, rankings))
     return rankings
 
@@ -58,13 +67,24 @@ def check_trials(sweep: Sweep, rankings: list[Ranking]) -> None:
         raise RunError(f"{count} failed or diverged: {names}. See their train.log.", go_on)
     if go_on:
         raise RunError(go_on)
-    winner = rankings[0].candidates[0]
-    if searching and not winner.scored:
+    if searching and not rankings[0].candidates[0].scored:
         raise RunError("no trial finished.")
-    for run in winner.runs if searching else _with_status(rankings, ("finished",)):
-        for text in run.settings["trainer.require"]:
-            if run.record and (shortfall := Requirement.parse(text).shortfall(run.record["test"])):
-                raise RunError(f"trial {run.name}: {shortfall}")
+    enforce(sweep.record["gate"])
+
+
+def _checks(candidate: Candidate) -> list[Check]:
+    """Check the mean of one setting's trials, all of which must have finished."""
+    runs, settings = candidate.runs, candidate.runs[0].settings
+    if not (settings["trainer.require"] or settings["trainer.baseline"]):
+        return []
+    if (done := len(candidate.scored)) < candidate.planned:
+        text = f"only {done} of {candidate.planned} finished."
+        checks = [Check(passed=False, text=text, metric=None, value=None)]
+    else:
+        checks = configured_checks([stored_sample(RunFolder(run.path)) for run in runs])
+    trials = f"trial{'s' * (len(runs) > 1)} {listed((run.name for run in runs), 5)}"
+    paths = [str(run.path) for run in runs]
+    return [each | {"text": f"{trials}: {each['text']}", "runs": paths} for each in checks]
 
 
 def _failures(sweep: Sweep, rankings: list[Ranking]) -> list[Entry]:

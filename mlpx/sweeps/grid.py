@@ -8,18 +8,20 @@ from mlpx.config.hydra.jobs import trial_folders
 from mlpx.config.hydra.rules import launches_here
 from mlpx.config.settings import changed
 from mlpx.console import print_note
-from mlpx.errors import UsageError, counted, listed
+from mlpx.errors import counted, listed
+from mlpx.plugins import metric_name
+from mlpx.runs.folder import SweepFolder
 from mlpx.sweeps.ending import save_ranking
+from mlpx.sweeps.extend import trials_to_add
 from mlpx.sweeps.launchers import launch_trials
 from mlpx.sweeps.space import share_split
 from mlpx.sweeps.sweep import Sweep
-from mlpx.training.resume import check_same_config
 from mlpx.training.unused_settings import refuse_unused_settings
 from mlpx.training.watch import watch_sweep
 
 
 def new_grid(composer: Composer, path: Path, metric: str | None, *, resume: bool = False) -> Sweep:
-    """Create a grid. With `resume`, return the sweep that the folder holds, if it is the same."""
+    """Create a grid. With `resume`, extend the sweep that the folder holds to this grid."""
     points = composer.grid()
     configs = [composer.config(point, number) for number, point in enumerate(points)]
     share_split(composer, configs)
@@ -27,19 +29,21 @@ def new_grid(composer: Composer, path: Path, metric: str | None, *, resume: bool
         [changed(each, composer.defaults) for each in configs] if composer.defaults else configs
     )
     varied = [key for key in points[0] if any(point.get(key) != points[0][key] for point in points)]
-    sweep = Sweep.new(path, configs[0], composer.hydra_overrides, metric, varied)
-    sweep.add(configs, points)
-    if resume and sweep.folder.exists():
-        stored = Sweep.open(path)
-        if len(stored.record["trials"]) != len(configs):
-            raise UsageError(f"{path} holds a sweep of other trials.", "Choose another folder.")
-        for number, config in enumerate(configs):
-            check_same_config(path, stored.config(number), config)
-        return stored
-    if subdirs := trial_folders(composer, points, configs):
+    if resume and SweepFolder(path).exists():
+        sweep = Sweep.open(path)
+        configs, points = trials_to_add(sweep, configs, points)
+        sweep.record["varied"] = list(dict.fromkeys([*sweep.record["varied"], *varied]))
+        sweep.record["metric"] = metric_name(metric) if metric else sweep.record["metric"]
+    else:
+        sweep = Sweep.new(path, configs[0], composer.hydra_overrides, metric, varied)
+        sweep.folder.check_free()
+    before = [
+        sweep.folder.trial(n).path.relative_to(path) for n in range(len(sweep.record["trials"]))
+    ]
+    sweep.added = sweep.add(configs, points)
+    if subdirs := trial_folders(composer, points, configs, [each.as_posix() for each in before]):
         sweep.record["subdirs"] = sweep.folder.subdirs[:] = subdirs
-    sweep.folder.check_free()
-    for number in range(len(configs)):
+    for number in sweep.added:
         sweep.folder.trial(number).check_free()
     return sweep
 
@@ -52,9 +56,12 @@ def run_grid(sweep: Sweep, composer: Composer) -> list[Ranking]:
     sweep.allow_other_devices |= sweep.elsewhere
     batches, workers = sweep.batches(numbers) if numbers else ([], 0)
     notes = []
-    if not sweep.resumed:
-        inherited = composer.config(composer.first).inherited
-        refuse_unused_settings(map(sweep.trial, numbers), "sweep", inherited)
+    if sweep.added:
+        # What was typed for the earlier trials has had its effect on those.
+        earlier = sweep.record["trials"][: sweep.added[0]]
+        inherited = {key for trial in earlier for key in trial["overrides"]}
+        inherited.update(composer.config(composer.first).inherited)
+        refuse_unused_settings(map(sweep.trial, sweep.added), "sweep", inherited)
         notes = [
             f"{key} has no effect on trial{'s' * (len(unused) > 1)} "
             f"{listed(sorted(unused), 8)}: {why}"

@@ -16,16 +16,28 @@ from mlpx.plugins import check_trust
 from mlpx.records import ENDED
 from mlpx.runs.untrusted import risky_overrides, risky_search_paths
 from mlpx.sweeps.grid import run_grid
-from mlpx.sweeps.search import Search, run_search
+from mlpx.sweeps.search import NAME_RUNS, Search, check_limits, run_search
 from mlpx.sweeps.sweep import Sweep
 
 # These overrides have had their effect: the sweep's record has its folders and its trials.
 SPENT = re.compile(r"\+*hydra\.(mode|sweep\.|sweeper\.|job\.config\.|output_subdir)")
 
 
-def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool) -> list[Ranking]:
-    """Resume a sweep. `changes` and `hydra` are the overrides that the resume was given."""
+def resume_sweep(
+    sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool, trials: int | None = None
+) -> list[Ranking]:
+    """Resume a sweep. `changes` and `hydra` are the overrides that the resume was given.
+
+    A search goes on until it has made `trials` proposals.
+    """
     record, path = sweep.record, sweep.folder.path
+    if trials is not None:
+        check_limits(trials)
+        if "search" not in record:
+            raise not_a_search(path)
+        if trials < (made := len(record["search"]["proposals"])):
+            raise UsageError(f"{path} has {made} trials already, and --trials counts those too.")
+        record["search"] |= {"trials": trials, "budget": None}
     if changes.keys() & keys_of(Stage.LENGTH):
         raise UsageError(
             "a sweep resumes with the trials that it had.",
@@ -54,9 +66,11 @@ def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool
         check_hydra(composer, "sweep")
         return run_grid(sweep, composer)
     folder = Path(record["search"]["config_dir"] or Path(record["directory"], "conf"))
-    start = sweep.base.model.init_from  # Use the stored path, since `latest` is another run by now.
+    base = to_flat(sweep.base)
+    # Use the stored paths, since `latest` is another run by now.
+    runs = [f"{key}={for_grammar(base[key])}" for key in NAME_RUNS if base[key]]
     composer = Composer(
-        [*arguments, *[f"model.init_from={for_grammar(start)}"] * bool(start)],
+        [*arguments, *runs],
         sweep=True,
         config_dir=folder if folder.is_dir() else None,
         config_name=record["search"].get("config_name"),
@@ -64,7 +78,6 @@ def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool
         trust_code=trust_code,
         vet=lambda paths: check_trust(path, risky_search_paths(paths), trust_code),
     )
-    base = to_flat(sweep.base)
     composer.defaults = {key: base[key] for key in keys_of(Stage.SPLIT)}
     if composer.config(composer.first) != sweep.base:
         # The option files have changed since the search began, so it goes on from its own config.
@@ -72,3 +85,10 @@ def resume_sweep(sweep: Sweep, changes: Flat, hydra: list[str], trust_code: bool
         composer.in_base = {axis.key for axis in composer.axes if not axis.varies}
         composer.check_helpers()
     return run_search(Search(sweep, composer, trust_code=trust_code))
+
+
+def not_a_search(path: Path) -> UsageError:
+    return UsageError(
+        f"--trials is for a search, and {path} is not one.",
+        "To extend a sweep, repeat its command with more values, and add --resume.",
+    )

@@ -19,16 +19,26 @@ from mlpx.config.hydra.compose import Composer
 from mlpx.config.hydra.jobs import output_folder
 from mlpx.config.hydra.overrides import Axis, Interval, spell
 from mlpx.config.hydra.rules import launches_here
-from mlpx.config.settings import Flat, anchored, user_code
+from mlpx.config.settings import Flat, anchored, keys_of, user_code
+from mlpx.config.stages import Stage
 from mlpx.console import print_note, typed, warn
 from mlpx.errors import RunError, UsageError, import_extra
 from mlpx.host import Host
 from mlpx.machine import cores
 from mlpx.plugins import check_trust
-from mlpx.records import ENDED, LogRecord, Plan, Proposal, SearchRecord, is_saved, position_of
+from mlpx.records import (
+    ENDED,
+    LogRecord,
+    Plan,
+    Proposal,
+    SearchRecord,
+    is_saved,
+    position_of,
+    trial_settings,
+)
 from mlpx.runs.files import DamagedError
 from mlpx.sweeps.ending import save_ranking
-from mlpx.sweeps.space import search_space
+from mlpx.sweeps.space import repeat_axes, repeats_of, search_space
 from mlpx.sweeps.sweep import Sweep
 from mlpx.tasks.metrics import as_loss
 from mlpx.training.events import Event, Refusal
@@ -37,9 +47,11 @@ from mlpx.training.unused_settings import refuse_unused_settings, unused_keys
 from mlpx.training.watch import watch_sweep
 from mlpx.training.writer import RunWriter
 
+DEFAULT_TRIALS = 30
 RANDOM_TRIALS = 8  # The random trials before the sampler starts to model the scores.
 CHECKS = 10  # How many times a trial is checked for pruning.
 UNPRUNED_CHECKS = 3
+NAME_RUNS = ("model.init_from", "trainer.baseline")  # The settings whose value is a run.
 MAX_DRAWS = 2000  # If this many random proposals have all been tried before, none is left.
 
 
@@ -47,10 +59,12 @@ def new_search(
     composer: Composer, host: Host, metric: str | None, trials: int | None, seconds: float | None
 ) -> "Search":
     """Create a search. One whose first trial could not train is refused before it has a folder."""
+    check_limits(trials, seconds)
+    trials = trials or (None if seconds else DEFAULT_TRIALS)
     if not launches_here(composer):
         raise UsageError("a search runs on this machine, so it takes no hydra/launcher.")
     (axes, corners), base = search_space(composer), composer.config(composer.first)
-    varied = [*(axis.key for axis in axes), "dataset.fold"]
+    varied = [*(axis.key for axis in (*axes, *repeat_axes(composer))), "dataset.fold"]
     sweep = Sweep.new(output_folder(composer, "search"), base, [], metric, varied)
     sweep.record["search"] = SearchRecord(
         space=[asdict(axis) for axis in axes],
@@ -80,6 +94,11 @@ def new_search(
     return search
 
 
+def check_limits(*limits: float | None) -> None:
+    if any(limit is not None and not 0 < limit <= 1e9 for limit in limits):
+        raise UsageError("--trials and --time must be above 0, and at most 1,000,000,000.")
+
+
 def _trainable(composer: Composer, points: list[Flat], sweep: Sweep) -> Iterator[Experiment]:
     """Yield the experiments that can train. Some ends of a range may not suit the data."""
     for point in points:
@@ -89,7 +108,7 @@ def _trainable(composer: Composer, points: list[Flat], sweep: Sweep) -> Iterator
 
 def run_search(search: "Search") -> list[Ranking]:
     sweep, trials = search.sweep, search.record["trials"]
-    total = trials and trials * (sweep.base.dataset.folds or 1)
+    total = trials and trials * len(repeats_of(search.composer, search.composer.first))
     with sweep.folder.locked(), sweep.host.stopping_on_signals(sweep.stop):
         if not sweep.resumed:
             sweep.folder.claim()
@@ -109,15 +128,23 @@ def winning_command(sweep: Sweep, number: int) -> str:
         words += ["--config-dir", typed(Path(folder))]
     if name := sweep.record["search"].get("config_name"):
         words += ["--config-name", typed(Path(name))]
-    if sweep.base.dataset.folds and sweep.base.dataset.fold is None:
-        del overrides["dataset.fold"]
-        words.append("-m")
-    if overrides.get("model.init_from") == "latest":  # By now, that is this search.
-        overrides["model.init_from"] = sweep.config(number).model.init_from
+    runs = next(
+        each["runs"] for each in sweep.record["search"]["proposals"] if number in each["runs"]
+    )
+    seeds = []
+    for key in keys_of(Stage.REPEAT):
+        values = dict.fromkeys(sweep.record["trials"][n]["overrides"].get(key) for n in runs)
+        if len(values) > 1:
+            del overrides[key]
+            seeds += [f"{key}={','.join(map(str, values))}"] * (key != "dataset.fold")
+    words += ["-m"] * (len(runs) > 1)
+    for key in NAME_RUNS:
+        if overrides.get(key) == "latest":  # By now, that is this search.
+            overrides[key] = trial_settings(sweep.record, number)[key]
     with suppress(UsageError):  # The data of a search that had ended may be gone.
         for key in unused_keys(sweep.trial(number), "sweep" if "-m" in words else "run"):
             overrides.pop(key, None)
-    return " ".join([*words, *map(spell, overrides, overrides.values())])
+    return " ".join([*words, *map(spell, overrides, overrides.values()), *seeds])
 
 
 def _axis(stored: dict[str, Any]) -> Axis:
@@ -126,7 +153,7 @@ def _axis(stored: dict[str, Any]) -> Axis:
 
 
 class Search:
-    """A search in progress. A proposal is one of Optuna's trials: one run, or one for each fold."""
+    """A search in progress. A proposal is one of Optuna's trials: a run for each seed and fold."""
 
     def __init__(self, sweep: Sweep, composer: Composer, *, trust_code: bool) -> None:
         self.optuna = import_extra("optuna", "tune")
@@ -139,7 +166,8 @@ class Search:
         )
         with self._quiet():
             self.study = self.optuna.create_study(pruner=pruner)
-        self._asked: dict[int, Any] = {}  # Optuna's trials, by the number of their first run.
+        # Optuna's trials, by the number of their run. One with several runs is never pruned.
+        self._asked: dict[int, Any] = {}
         self._reported: dict[tuple[int, int], int] = {}  # Each is a trial's number and a check.
         self.refusals: list[str] = []  # Why some proposals could not be trained.
 
@@ -154,12 +182,15 @@ class Search:
         began = time.monotonic() - record["seconds"]
         for start in count(0, record["at_once"]):
             proposals = record["proposals"][start : start + record["at_once"]]
-            trials = [self._recall(proposal) for proposal in proposals] or self._propose()
+            trials = [self._recall(proposal) for proposal in proposals]
+            trials += self._propose(start + record["at_once"])
             if not trials or sweep.stop.is_set():
                 return
             proposals = record["proposals"][start : start + len(trials)]
             self._asked = {
-                p["runs"][0]: t for p, t in zip(proposals, trials, strict=True) if p["runs"]
+                p["runs"][0]: t
+                for p, t in zip(proposals, trials, strict=True)
+                if len(p["runs"]) == 1
             }
             if numbers := [
                 n
@@ -178,6 +209,8 @@ class Search:
             for proposal, trial in zip(proposals, trials, strict=True):
                 with self._quiet():
                     self._tell(proposal, trial)
+            if len(trials) < record["at_once"]:
+                return
 
     @contextmanager
     def _quiet(self) -> Iterator[None]:
@@ -199,11 +232,11 @@ class Search:
                     self._report(trial, line, record["plan"])
         return trial
 
-    def _propose(self) -> list[Any]:
+    def _propose(self, end: int) -> list[Any]:
+        """Propose trials until there are `end`, or a limit is reached."""
         record, done, trials = self.record, len(self.record["proposals"]), []
         if record["budget"] and record["seconds"] >= record["budget"]:
             return []
-        end = done + record["at_once"]
         for number in range(done, min(end, record["trials"] or end)):
             # Seeded by its number, a proposal is the same after a resume.
             seed = (self.sweep.base.seed * 1_000_003 + number) % 2**32
@@ -236,7 +269,7 @@ class Search:
     def _add(self, parameters: Flat) -> list[int]:
         """Add the runs for a proposal, or none if its values do not go together."""
         try:
-            points = self.composer.over_folds(self.composer.first | self._overrides(parameters))
+            points = repeats_of(self.composer, self.composer.first | self._overrides(parameters))
             configs = [self.composer.config(point) for point in points]
             check_trust(self.sweep.folder.path, user_code(configs[0]), self._trust_code)
             first = anchored(configs[0], self.sweep.record["directory"])
@@ -266,9 +299,7 @@ class Search:
 
     def _prune(self, run: RunWriter, line: LogRecord) -> bool:
         trial = self._asked.get(run.folder.number)
-        if trial is None or run.experiment.config.dataset.folds:
-            return False
-        return self._report(trial, line, run.plan) and trial.should_prune()
+        return trial is not None and self._report(trial, line, run.plan) and trial.should_prune()
 
     def _report(self, trial: Any, line: LogRecord, plan: Plan) -> bool:
         """Report an evaluation to Optuna if it is the first in another tenth of the trial."""

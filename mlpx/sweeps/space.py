@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mlpx.config.hydra.compose import Composer
+from mlpx.config.hydra.compose import Composer, combinations
 from mlpx.config.hydra.overrides import Axis, parse_axis
 from mlpx.config.schema import USUAL_FRACTION, Config
 from mlpx.config.settings import Flat, keys_of
@@ -14,9 +14,21 @@ from mlpx.training.checks import check_names
 UNSEARCHABLE = Stage.ORIGIN | Stage.PATH | Stage.SPLIT | Stage.REPEAT
 
 
+def repeat_axes(composer: Composer) -> list[Axis]:
+    """Return the lists of seeds. They are not searched: each proposal is trained with them all."""
+    seeds = "seed", "dataset.split_seed"
+    return [axis for axis in composer.axes if axis.key in seeds and len(axis.values) > 1]
+
+
+def repeats_of(composer: Composer, overrides: Flat) -> list[Flat]:
+    """Return the overrides of a proposal's runs: one for each seed and fold."""
+    points = combinations(repeat_axes(composer))
+    return [fold for point in points for fold in composer.over_folds(overrides | point)]
+
+
 def search_space(composer: Composer) -> tuple[list[Axis], list[Flat]]:
     """Return the typed ranges, or else the model's own, and the overrides at their ends."""
-    axes = [axis for axis in composer.axes if axis.varies]
+    axes = [axis for axis in composer.axes if axis.varies and axis not in repeat_axes(composer)]
     if not axes:
         fixed, config = {axis.key for axis in composer.axes}, composer.config(composer.first)
         if "optimizer.learning_rate" in fixed:  # A typed rate must not be scaled.
@@ -35,7 +47,9 @@ def search_space(composer: Composer) -> tuple[list[Axis], list[Flat]]:
         if axis.key in ("dataset", "dataset.target", *keys_of(UNSEARCHABLE)):
             raise UsageError(
                 f"a search over {axis.key} would find luck, not a better model.",
-                "Sweep it with: mlpx train -m",
+                "To score each proposal over several, list them: seed=0,1,2"
+                if axis.key.endswith("seed")
+                else "Sweep it with: mlpx train -m",
             )
         span = axis.interval
         if span and (span.low > span.high or (span.log and span.low <= 0)):

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from queue import SimpleQueue
@@ -30,6 +30,7 @@ from mlpx.plugins import metric_name
 from mlpx.records import ENDED, DataRecord, SweepRecord, trial_settings
 from mlpx.runs.files import DamagedError, WriteError
 from mlpx.runs.folder import RunFolder, SweepFolder, now
+from mlpx.runs.user_modules import check_same_code, code_hashes
 from mlpx.sweeps.stacks import ALONE, in_batches, limits_of
 from mlpx.tracking.follower import Tracking, check_trackers
 from mlpx.training.cache import DataCache
@@ -58,6 +59,7 @@ class Sweep:
     # For each typed key and reason, the checked trials on which it has no effect.
     unused: dict[tuple[str, str], set[int]] = field(default_factory=dict)
     resumed: bool = False
+    added: list[int] = field(default_factory=list)  # The trials that this command gave a grid.
     # Whether this may be a different machine from the one that it started on.
     allow_other_devices: bool = False
     elsewhere: bool = False  # Whether another launcher trains the trials, on other machines.
@@ -74,6 +76,7 @@ class Sweep:
             directory=str(Path.cwd()),
             hydra=hydra,
             config=to_tree(base),
+            parent=base.parent,
             trials=[],
             metric=metric and metric_name(metric),
             varied=varied,
@@ -102,7 +105,7 @@ class Sweep:
         trial = self.record["trials"][number]
         typed = sorted({*self.record["config"]["typed"], *trial["overrides"]} & SETTINGS.keys())
         config = build(trial_settings(self.record, number), trial["choices"], typed)
-        return anchored(config, self.record["directory"])
+        return anchored(replace(config, parent=self.record.get("parent")), self.record["directory"])
 
     def status(self, number: int) -> str:
         if record := self.folder.trial_record(number):
@@ -161,9 +164,16 @@ class Sweep:
         except UsageError as error:
             raise type(error)(f"{trial_label(self.record, number)}: {error}") from None
         self._check_data(number, experiment.data.record)
+        self.check_code(experiment.config)
         for key_and_reason in unused_keys(experiment, "sweep").items():
             self.unused.setdefault(key_and_reason, set()).add(number)
         return experiment
+
+    def check_code(self, config: Config) -> None:
+        """Check that all trials run the same version of each of the user's modules."""
+        known = self.record.setdefault("code", {})
+        check_same_code(self.folder.path, known, config, sweep=True)
+        known |= code_hashes(config)
 
     def _check_data(self, number: int, data: DataRecord) -> None:
         """Check that all trials that were given one file see the same bytes, wherever it now is."""

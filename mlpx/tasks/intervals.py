@@ -28,35 +28,61 @@ def intervals(
 
     `by_row` has the scores that are means over the rows, such as the loss.
     """
-    total = len(predictions.truth)
-    if times is not None and len(np.unique(times)) < TIME_BLOCKS / 2:
-        times = None  # Too few to show how the errors vary with time.
-    block = _blocks(total, groups, times)
-    count = min(block.max() + 1, BLOCKS if times is None else TIME_BLOCKS)
-    used = np.flatnonzero(block < count)
-    if count < 2:
-        return {}
-    resamples = (block[used][None] != np.arange(count)[:, None]).astype(float)
-    part = replace(predictions.take(used), resamples=resamples)
+    blocks = jackknife_blocks(len(predictions.truth), groups, times)
     # Kish's effective sample size.
     rows = predictions.draws.sum() ** 2 / (predictions.draws**2).sum()
     rows = rows if groups is None else min(rows, len(np.unique(groups)))
-    quantile = np.interp(count - 1, list(STUDENT), list(STUDENT.values()))
     found = {}
     with np.errstate(all="ignore"):
-        draws = {
-            name: (predictions.mean(each)[0], part.mean(each[used]), _loss_bounds(each.min()))
-            for name, each in by_row.items()
-        }
-        for name in names:
-            draws[name] = predictions.measure(name)[0], part.measure(name), find_metric(name).bounds
-        for name, (value, others, bounds) in draws.items():
+        for name, others in jackknife(predictions, by_row, names, blocks).items():
+            if name in by_row:
+                value, bounds = predictions.mean(by_row[name])[0], _loss_bounds(by_row[name].min())
+            else:
+                value, bounds = predictions.measure(name)[0], find_metric(name).bounds
             others = others[np.isfinite(others)]
             if np.isfinite(value) and len(others) > 1:
-                error = np.sqrt((count - 1) * others.var() * len(used) / total)
+                margin = student(blocks.max()) * float(others.std())
                 support = min(rows, _support(predictions, name)) if bounds == (0, 1) else rows
-                found[name] = _around(float(value), float(quantile * error), *bounds, support)
+                found[name] = _around(float(value), margin, *bounds, support)
     return found
+
+
+def jackknife(
+    predictions: Predictions,
+    by_row: Mapping[str, Float[np.ndarray, " rows"]],
+    names: Iterable[str],
+    blocks: Int[np.ndarray, " rows"],
+) -> dict[str, Float[np.ndarray, " blocks"]]:
+    """Score the rows without each block, scaled so that their spread is the standard error."""
+    if (count := int(blocks.max()) + 1) < 2:
+        return {}
+    used = np.flatnonzero(blocks >= 0)
+    resamples = (blocks[used][None] != np.arange(count)[:, None]).astype(float)
+    part = replace(predictions.take(used), resamples=resamples)
+    scale = np.sqrt((count - 1) * len(used) / len(blocks))
+    with np.errstate(all="ignore"):
+        means = {name: part.mean(each[used]) for name, each in by_row.items()}
+        scores = means | {name: part.measure(name) for name in names}
+    return {name: values * scale for name, values in scores.items()}
+
+
+def jackknife_blocks(
+    rows: int, groups: np.ndarray | None, times: np.ndarray | None
+) -> Int[np.ndarray, " rows"]:
+    """Number each row's block from 0, or with -1 if the row is not in the sample."""
+    # Too few times would not show how the errors vary with time.
+    if times is not None and len(np.unique(times)) >= TIME_BLOCKS / 2:
+        _, rank = np.unique(times, return_inverse=True)
+        block = rank * TIME_BLOCKS // (rank.max() + 1)
+        return np.unique(block, return_inverse=True)[1]
+    unit = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+    count = BLOCKS * (1 + rows // MAX_ROWS if unit.max() > 50 * BLOCKS else 1)
+    block = np.random.default_rng(0).permutation(unit.max() + 1)[unit] % count
+    return np.where(block < BLOCKS, block, -1)
+
+
+def student(freedom: float) -> float:
+    return float(np.interp(freedom, list(STUDENT), list(STUDENT.values())))
 
 
 def widened(found: dict[str, list[float]], shifts: dict[str, float]) -> dict[str, list[float]]:
@@ -90,16 +116,6 @@ def _support(predictions: Predictions, metric: str) -> float:
         return float(counts.sum())
     is_pair = metric == "roc_auc" and len(counts) == 2
     return float(counts.min() if is_pair else len(counts) ** 2 / (1 / counts).sum())
-
-
-def _blocks(rows: int, groups: np.ndarray | None, times: np.ndarray | None) -> np.ndarray:
-    if times is not None:
-        _, rank = np.unique(times, return_inverse=True)
-        block = rank * TIME_BLOCKS // (rank.max() + 1)
-        return np.unique(block, return_inverse=True)[1]
-    unit = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
-    count = BLOCKS * (1 + rows // MAX_ROWS if unit.max() > 50 * BLOCKS else 1)
-    return np.random.default_rng(0).permutation(unit.max() + 1)[unit] % count
 
 
 def _around(value: float, margin: float, least: float, most: float, rows: float) -> list[float]:

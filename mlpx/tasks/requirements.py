@@ -2,12 +2,10 @@
 
 import operator
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 
-from mlpx.errors import RunError, UsageError, quoted
+from mlpx.errors import UsageError, quoted
 from mlpx.plugins import metric_name
-from mlpx.records import Scores
 
 COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
@@ -32,16 +30,9 @@ class Requirement:
             )
         return cls(metric_name(match[1]), match[2], float(match[3]))
 
-    def shortfall(self, scores: Scores) -> str | None:
-        """Return why the scores fail the requirement, or None if they meet it."""
-        value = scores.get(self.metric)
-        if value is not None and COMPARISONS[self.comparison](value, self.bound):
-            return None
+    def verdict(self, value: float | None) -> tuple[bool, str]:
+        """Return whether a score meets the requirement, and a sentence that says so."""
+        met = value is not None and COMPARISONS[self.comparison](value, self.bound)
         found = "undefined" if value is None else f"{value:.6g}"
-        return f"{self.metric}{self.comparison}{self.bound:g} is not met: it is {found}."
-
-
-def check_requirements(texts: Iterable[str], scores: Scores) -> None:
-    shortfalls = [Requirement.parse(text).shortfall(scores) for text in texts]
-    if any(shortfalls):
-        raise RunError(*filter(None, shortfalls))
+        outcome = "is met" if met else "is not met"
+        return met, f"{self.metric}{self.comparison}{self.bound:g} {outcome}: it is {found}."

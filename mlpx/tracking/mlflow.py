@@ -92,12 +92,14 @@ class MLflow(Tracker):
             self.end(folder, record)
 
     def end_sweep(self, status: str) -> None:
-        from mlpx.reports.pages import sweep_page
+        from mlpx.comparison.ranking import rank_sweep
+        from mlpx.reports.pages import study_page
 
         assert self.sweep
         run_id, ranking = self._parent.info.run_id, self.sweep.ranking
         self._client.set_terminated(run_id, STATUSES.get(status, "FAILED"))
-        self._log_file(run_id, self.sweep.report.name, sweep_page(self.sweep))
+        page = study_page(str(self.sweep.path), rank_sweep(self.sweep))
+        self._log_file(run_id, self.sweep.report.name, page)
         self._log_file(run_id, ranking.name, ranking.read_text("utf-8", "replace"))
 
     @cached_property

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from mlpx.comparison.gate import baseline_samples, check_paired
+from mlpx.comparison.paired import Sample
 from mlpx.config.schema import Config
 from mlpx.config.variants import variant_configs
 from mlpx.engine.check_plugins import check_user_parts
@@ -14,9 +16,10 @@ from mlpx.machine import memory_bytes
 from mlpx.nn.architecture import Architecture
 from mlpx.nn.inputs import Widths
 from mlpx.plugins import metric_name
-from mlpx.tasks.metrics import check_metric, is_mean_loss, score
+from mlpx.tasks.metrics import Predictions, check_metric, is_mean_loss, score
 from mlpx.tasks.requirements import Requirement
 from mlpx.training.experiment import Experiment
+from mlpx.training.record import first_record
 
 
 def check_config(config: Config) -> None:
@@ -43,8 +46,9 @@ def check_experiment(experiment: Experiment, *, resumed: bool) -> None:
     config, data = experiment.config, experiment.data
     for metric in _metrics(config):
         data.task.check_scored(metric)
-    if config.trainer.require and not data.rows["test"]:
-        raise UsageError("trainer.require is checked on test rows, and there are none.")
+    for key in ("require", "baseline"):
+        if getattr(config.trainer, key) and not data.rows["test"]:
+            raise UsageError(f"trainer.{key} is checked on test rows, and there are none.")
     calibrate = config.task.calibrate and "task.calibrate" in config.typed
     if not data.rows["validation"] and (config.task.threshold == "auto" or calibrate):
         raise UsageError("task.threshold=auto and task.calibrate need validation rows.")
@@ -58,6 +62,17 @@ def check_experiment(experiment: Experiment, *, resumed: bool) -> None:
         check_user_parts(variant.program, variant.config, Batch(*data.train.take(slice(5))[:3]))
     if not resumed:
         _check_new_run(experiment)
+        if baseline := config.trainer.baseline:
+            _check_baseline(experiment, baseline)
+
+
+def _check_baseline(experiment: Experiment, baseline: str) -> None:
+    test = experiment.data.test
+    to_come = Predictions(test.truth, test.truth), test.positions, experiment.data.test_blocks
+    try:
+        check_paired([Sample(first_record(experiment), {}, *to_come)], baseline_samples(baseline))
+    except UsageError as error:
+        raise UsageError(f"trainer.baseline={baseline}: {error}") from None
 
 
 def _metrics(config: Config) -> list[str]:

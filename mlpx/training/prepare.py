@@ -111,7 +111,8 @@ def encode_parts(
         test=held["test"],
         inference_numbers=inference_numbers(dataset, encoder, train),
         split=split,
-        test_units=(groups, times),
+        # A row's own number gives it the same jackknife block, in whichever fold it lies.
+        test_units=(held["test"].positions if groups is None else groups, times),
         on_disk=dataset.store.on_disk,
         record=data_record(dataset, split, encoder, task, guesses, config, leaky, warnings),
         guesses=guesses.records + [guess for guess in later if guess not in guesses.records],
@@ -155,6 +156,7 @@ def data_record(
         name=dataset.name,
         path=dataset.path,
         fingerprint=dataset.fingerprint,
+        split_fingerprint=split.fingerprint,
         task_reason=guesses.task_reason,
         rows=labelled,
         left_out=sum(rows.count for rows in every_file) - labelled,

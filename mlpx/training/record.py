@@ -9,11 +9,14 @@ import jax
 import numpy as np
 import optax
 
+from mlpx.comparison.gate import configured_checks, gate_of
+from mlpx.comparison.paired import Sample
 from mlpx.config.schema import Config
 from mlpx.config.settings import to_tree
 from mlpx.errors import RunError, counted
-from mlpx.records import ModelRecord, RunRecord, VariantRecord
+from mlpx.records import Gate, ModelRecord, RunRecord, VariantRecord
 from mlpx.runs.folder import RunFolder, now
+from mlpx.runs.user_modules import code_hashes
 from mlpx.training.experiment import Experiment
 from mlpx.training.training_data import TrainingData
 from mlpx.version import __version__
@@ -29,8 +32,7 @@ def versions() -> dict[str, str]:
 
 
 def first_record(experiment: Experiment) -> RunRecord:
-    data = experiment.data
-
+    data, config = experiment.data, experiment.config
     return {
         "status": "running",
         "error": None,
@@ -48,8 +50,9 @@ def first_record(experiment: Experiment) -> RunRecord:
         "test_without": {},
         "baseline": {},
         "decision": None,
+        "gate": None,
         "guesses": data.guesses,
-        "warnings": [*data.record["warnings"], *map(str, _warnings(experiment.config, data))],
+        "warnings": [*data.record["warnings"], *map(str, _warnings(config, data))],
         "decision_warnings": [],
         "extended": False,
         "devices": len(experiment.devices.all),
@@ -57,12 +60,21 @@ def first_record(experiment: Experiment) -> RunRecord:
         "started": now(),
         "directory": str(Path.cwd()),
         "versions": versions(),
+        "code": code_hashes(config),
+        "parent": config.parent or config.model.init_from,
         "data": data.record,
         "target": data.task.record,
         "model": _model(experiment),
         "plan": experiment.plan,
-        "config": to_tree(experiment.config),
+        "config": to_tree(config),
     }
+
+
+def recorded_gate(record: RunRecord) -> Gate | None:
+    """Return a finished run's verdict. Earlier formats stored none, and had no baseline."""
+    if "gate" in record:
+        return record["gate"]
+    return gate_of(configured_checks([Sample(record, record["test"])]))
 
 
 def check_finished(folder: RunFolder, record: RunRecord) -> None:

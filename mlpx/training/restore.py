@@ -12,6 +12,7 @@ from mlpx.training.checkpoints import load_last
 from mlpx.training.early_stopping import Progress
 from mlpx.training.experiment import Experiment
 from mlpx.training.plan import RESUMED_SHARE_OF_MEMORY, extended_plan
+from mlpx.training.provenance import against_parent, starting_weights
 from mlpx.training.record import first_record
 
 
@@ -30,7 +31,11 @@ def restore(experiment: Experiment, folder: RunFolder) -> Restored:
     states = experiment.initial_states() if experiment.initial_states else []
     record["warnings"] += _device_warnings(experiment, folder)
     if not folder.exists():
-        return Restored(record, progress, dict(enumerate(states)), [])
+        parent = experiment.config.parent
+        notes, warnings = against_parent(parent, record) if parent else ([], [])
+        record["warnings"] += warnings
+        record["starting_weights"] = starting_weights(experiment.config)
+        return Restored(record, progress, dict(enumerate(states)), notes)
     before = folder.record()
     folder.check_data(record["data"]["fingerprint"])
     if before["epochs"] or folder.last.exists():
@@ -44,6 +49,8 @@ def restore(experiment: Experiment, folder: RunFolder) -> Restored:
         notes.append(describe.extension(record["config"]["optimizer"], plan["epochs"]))
     record |= {
         "started": before["started"],
+        "parent": before.get("parent", record["parent"]),
+        "starting_weights": before.get("starting_weights"),
         "seconds": before["seconds"],
         "decision": before["decision"],
         "model": before["model"],

@@ -20,6 +20,7 @@ from mlpx.runs import files
 from mlpx.runs.folder import RunFolder
 from mlpx.runs.run import Run
 from mlpx.runs.trained_rows import read_trained_rows
+from mlpx.runs.user_modules import check_same_code
 from mlpx.training.cache import DataCache
 from mlpx.training.experiment import Experiment
 from mlpx.training.guesses import Guesses
@@ -51,6 +52,7 @@ def resumed_config(
             _note_moved_data(folder, config)
 
         return None
+    check_same_code(folder.path, folder.record().get("code", {}), config, sweep=False)
     with folder.locked():  # Refuses a second resume now, before the data is loaded.
         return config
 
@@ -58,6 +60,7 @@ def resumed_config(
 def has_more_to_train(folder: RunFolder, config: Config) -> bool:
     """Return whether `mlpx train --resume` has anything to train. The settings must match."""
     check_same_config(folder.path, folder.trained_config(), config)
+    check_same_code(folder.path, folder.record().get("code", {}), config, sweep=False)
     if ended := folder.record()["status"] in ENDED:
         _note_moved_data(folder, config)
     return not ended

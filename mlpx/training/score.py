@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlpx.comparison.gate import configured_checks, gate_of
+from mlpx.comparison.paired import Sample
 from mlpx.data.encoder.base import Encoded
 from mlpx.engine.forward import outputs_of
 from mlpx.inference.conformal import error_arrays
 from mlpx.records import HELD_OUT, RunRecord, Scores
 from mlpx.tasks import Task
-from mlpx.tasks.intervals import intervals, widened
+from mlpx.tasks.intervals import intervals, jackknife, widened
 from mlpx.tasks.metrics import Predictions, as_loss, score
 from mlpx.training.blend import blend_shares
 from mlpx.training.early_stopping import Progress
@@ -84,6 +86,11 @@ def score_run(
         rows, outputs, predictions, _ = parts["test"]
         by_row = task.row_scores(outputs, rows, task.user_metrics)
         record["interval"] = intervals(predictions, by_row, task.scored_metrics, *data.test_units)
+        # For a paired comparison, store what the stored predictions do not determine.
+        unstored = task.scored_metrics if task.target_type == "none" else ()
+        resampled = jackknife(predictions, by_row, unstored, data.test_blocks)
+        arrays |= {f"jackknife/{name}": each for name, each in resampled.items()}
+        arrays["test/block"] = data.test_blocks
         if data.split.tested and set(data.split.tested) <= set(data.split.final_folds):
             gains = scorer.ensemble_gains(chosen, shares, task)
             record["interval"] = widened(record["interval"], gains)
@@ -96,6 +103,7 @@ def score_run(
     for position in set(range(len(experiment.variants))) - set(blended):
         if "test" in (alone := scorer.held_out([position])[1]):
             record["test_without"] = score(alone["test"].predictions, task.scored_metrics)
+    record["gate"] = gate_of(configured_checks([Sample.stored(record, arrays)]))
     return record, arrays
 
 

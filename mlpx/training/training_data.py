@@ -16,6 +16,7 @@ from mlpx.data.leakage.trained_rows import TrainedRows
 from mlpx.data.split.split import Split
 from mlpx.records import DataRecord
 from mlpx.tasks import Task
+from mlpx.tasks.intervals import jackknife_blocks
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ class TrainingData:
     # For fine-tuning: the earlier run's fold that each fold starts from.
     start_folds: list[int] | None = None
     keeps_head: bool = False  # For fine-tuning: whether the earlier output layer is kept.
+
+    @cached_property
+    def test_blocks(self) -> np.ndarray:
+        return jackknife_blocks(len(self.test.truth), *self.test_units).astype(np.int8)
 
     @cached_property
     def encoder_json(self) -> str:

@@ -10,7 +10,6 @@ from mlpx.console import figure, print_note, value_text, warn
 from mlpx.errors import printable
 from mlpx.records import RunRecord, SweepRecord, position_of
 from mlpx.runs import describe
-from mlpx.runs.folder import RunFolder
 from mlpx.tasks import TASKS
 from mlpx.training.events import Event, Refusal
 
@@ -45,13 +44,13 @@ def live_bar() -> Iterator[Bar | None]:
         )
 
 
-def watch_run(events: Iterable[Event], repeats: RunFolder | None = None) -> RunRecord:
-    """Show a run's events and return its last record. `repeats` is the run given to `--from`."""
+def watch_run(events: Iterable[Event]) -> RunRecord:
+    """Show a run's events and return its last record."""
     events = iter(events)
     event = next(events)
     record, plan, logged, before = event.record, event.record["plan"], time.monotonic(), -1
     print_note(*describe.opening(record), f"{'folder':<9}{event.folder.path}", *event.notes)
-    warn([*record["warnings"], *(_unrepeatable(repeats, record) if repeats else ())])
+    warn(record["warnings"])
     with live_bar() as bar:
         for event in events:
             if not (line := event.line):
@@ -68,15 +67,6 @@ def watch_run(events: Iterable[Event], repeats: RunFolder | None = None) -> RunR
                 logged = time.monotonic()
     warn(event.record["warnings"][len(record["warnings"]) :])
     return event.record
-
-
-def _unrepeatable(base: RunFolder, record: RunRecord) -> Iterator[str]:
-    before = base.record()
-    data, old = record["data"], before["data"]
-    if data["path"] and data["path"] == old["path"] and data["fingerprint"] != old["fingerprint"]:
-        yield f"the data has changed since {base.path} was trained, so the result will differ."
-    if before["extended"]:
-        yield f"{base.path} was extended, and a run planned for all its epochs may differ."
 
 
 def trial_label(sweep: SweepRecord, number: int) -> str:

@@ -222,7 +222,7 @@ def test_a_model_brings_its_own_space_and_time_is_a_budget():
         "model.dropout",
         "optimizer.weight_decay",
     }
-    assert "luck" in refused("tune", *RANDOM, "seed=range(9)")
+    assert "luck" in refused("tune", *RANDOM, "seed=interval(0,9)")
     assert "below 1" in refused("tune", *RANDOM, "model.dropout=interval(0,1)")
 
 

@@ -150,7 +150,7 @@ def test_mlflow_gets_a_run_and_its_resume(store, commit, monkeypatch):
 @pytest.mark.parametrize("how", ["jobs", "search"])
 def test_mlflow_nests_a_sweeps_trials(store, monkeypatch, how):
     monkeypatch.setattr("mlpx.reports.pages.run_page", lambda *_: "page")
-    monkeypatch.setattr("mlpx.reports.pages.sweep_page", lambda *_: "page")
+    monkeypatch.setattr("mlpx.reports.pages.study_page", lambda *_: "page")
     # Hydra's launcher resets logging, at which absl would close the stream that pytest lent it.
     monkeypatch.setattr("logging.shutdown", lambda *_: None)
     common = *SWEEP[2:], "trainer.mlflow=true"
@@ -203,7 +203,7 @@ def test_mlflows_telemetry_is_off_unless_the_user_wants_it(monkeypatch):
 @pytest.mark.parametrize("command", [("train", *RANDOM, "hydra.run.dir=s"), (*SWEEP, "seed=0,1")])
 def test_a_resume_sends_what_mlflow_has_missed_and_nothing_twice(store, monkeypatch, command):
     monkeypatch.setattr("mlpx.reports.pages.run_page", lambda *_: "page")
-    monkeypatch.setattr("mlpx.reports.pages.sweep_page", lambda *_: "page")
+    monkeypatch.setattr("mlpx.reports.pages.study_page", lambda *_: "page")
     with monkeypatch.context() as patch:
         patch.setenv("MLFLOW_TRACKING_URI", "nonsense://store")
         mlpx(*command, "trainer.mlflow=true")

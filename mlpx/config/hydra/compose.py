@@ -61,7 +61,7 @@ class Composer:
         trust_code: bool = False,
         vet: Vet | None = None,
     ) -> None:
-        """If `sweep` is None, `hydra.mode` decides. `find_run` resolves `model.init_from`."""
+        """If `sweep` is None, `hydra.mode` decides. `find_run` resolves the names of runs."""
         self.base, self._find_run, self._trust_code = base, find_run, trust_code
         # A sweep's own defaults. They win over the files, but do not count as typed.
         self.defaults: Flat = {}
@@ -100,7 +100,7 @@ class Composer:
                     f"{axis.key} is an interval, which a grid cannot list.",
                     "Give values, as in 1e-3,3e-3 or range(4), or search it with: mlpx tune",
                 )
-        points = _combinations(self.axes)
+        points = combinations(self.axes)
         if len(points) > MAX_TRIALS:
             raise UsageError(f"a sweep can have {MAX_TRIALS:,} trials, and this grid has more.")
         return [fold for point in points for fold in self.over_folds(point)]
@@ -126,7 +126,10 @@ class Composer:
         implied = implied_values(files, values) | self._for_optimizer(files, values, over_variants)
         flat = self._filled_in(files | self.defaults | implied | values, overrides, number)
         if self._find_run and flat.get("model.init_from") and not self._inherits_start(overrides):
-            flat["model.init_from"] = str(self._find_run(flat["model.init_from"])[0])
+            path, _ = self._find_run("model.init_from", flat["model.init_from"])
+            flat["model.init_from"] = str(path)
+        if self._find_run and (baseline := flat.get("trainer.baseline")):
+            flat["trainer.baseline"] = str(self._find_run("trainer.baseline", str(baseline))[0])
         if flat.get("model.kinds"):
             flat = overriding_variants(flat, {*values, *implied, *over_variants})
         earlier = set(self.base.typed if self.base else ())
@@ -140,7 +143,8 @@ class Composer:
                 - overrides.keys()
                 - {f"options.{n}" for n in overrides.get("options") or ()}
             )
-        return replace(config, inherited=tuple(inherited))
+        parent = self.base.parent if self.base else None
+        return replace(config, inherited=tuple(inherited), parent=parent)
 
     def composed(self, overrides: Flat) -> Composed:
         """Compose the groups. If no dataset or model is chosen, the data implies them."""
@@ -155,7 +159,7 @@ class Composer:
         if self.base or not (self._find_run and start) or "${" in str(start):
             return self.groups.compose(picked, implied)
 
-        path, earlier = self._find_run(str(start))
+        path, earlier = self._find_run("model.init_from", str(start))
         taken = inherited_settings(earlier, settings, chosen, stated)
         code = (each for each in user_code(earlier) if each.partition("=")[0] in taken)
         check_trust(path, code, self._trust_code)
@@ -209,7 +213,7 @@ class Composer:
         if not (helpers := [key for key in typed if key not in GROUPS and not holder_of(key)]):
             return
         texts: list[object] = [axis.values for axis in self.axes]
-        for options in _combinations([axis for axis in self.axes if axis.key in GROUPS]):
+        for options in combinations([axis for axis in self.axes if axis.key in GROUPS]):
             texts.append(OmegaConf.to_container(self.hydra_settings(self.first | options).hydra))
             if options or not self.base:
                 settings = self.composed(self.first | options).settings
@@ -312,7 +316,7 @@ def parse_values(arguments: Sequence[str], stages: Stage, command: str) -> Flat:
     return {axis.key: axis.values[0] for axis in axes}
 
 
-def _combinations(axes: Sequence[Axis]) -> list[Flat]:
+def combinations(axes: Sequence[Axis]) -> list[Flat]:
     """Return the axes' combinations, up to one more than a sweep may have."""
     keys, product = [axis.key for axis in axes], itertools.product(*(a.values for a in axes))
     return [dict(zip(keys, p, strict=True)) for p in itertools.islice(product, MAX_TRIALS + 1)]

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from importlib import import_module
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -25,12 +25,12 @@ from omegaconf.errors import OmegaConfBaseException
 
 from mlpx.config.hydra.overrides import parse_axis
 from mlpx.config.layers import Layer, Layered
+from mlpx.config.paths import BUILT_IN
 from mlpx.config.schema import GROUPS
 from mlpx.config.settings import Tree, flatten
 from mlpx.console import for_shell
 from mlpx.errors import UsageError, install_hint, listed, nearest, quoted
 
-BUILT_IN = Path(str(import_module("mlpx.conf").__file__)).parent
 _BUILT_IN_NODES: dict[tuple[str | None, ...], bytes] = {}
 
 Picked = Mapping[str, str | None]  # An option for each group, or None to drop the group.
@@ -65,6 +65,15 @@ class RecordingLoader(ConfigLoaderImpl):
         self.layers = []
         return self.load_configuration(name, list(overrides), RunMode.RUN), self.layers[:]
 
+    def _parse_overrides_and_create_caching_repo(self, *arguments: Any, **named: Any) -> Any:
+        overrides, repository = super()._parse_overrides_and_create_caching_repo(
+            *arguments, **named
+        )
+        for source in repository.get_sources():
+            if source.scheme() == "file" and source.provider != "main":
+                source.load_config = partial(_with_package, source.load_config, source.path)  # type: ignore[method-assign]
+        return overrides, repository
+
     def _load_single_config(self, default: Any, repo: Any) -> Any:
         loaded, name = super()._load_single_config(default, repo), default.config_path
         if not name.startswith("hydra/") and hasattr(self, "layers"):
@@ -73,6 +82,15 @@ class RecordingLoader(ConfigLoaderImpl):
             user_file = file if loaded.provider in ("user", "searchpath") else None
             self.layers.append(Layer(name, flatten(tree), user_file))
         return loaded
+
+
+def _with_package(load: Callable[[str], Any], folder: str, config_path: str) -> Any:
+    """Find `# @package` below other comments, such as an editor's. Hydra stops at the first."""
+    loaded = load(config_path)
+    text = Path(folder, f"{config_path.removesuffix('.yaml')}.yaml").read_text("utf-8-sig")
+    if found := re.match(r"(?:\s*#.*\n)*?\s*#\s*@package +(\S+)", text):
+        loaded.header["package"] = found[1]
+    return loaded
 
 
 class Groups:

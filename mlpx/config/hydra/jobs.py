@@ -29,26 +29,30 @@ Record = TypeVar("Record", bound=Mapping[str, Any] | None)  # A run's result.jso
 LONGEST_NAME = 255  # The longest folder name, in bytes.
 
 
-def output_folder(composer: Composer, command: Command) -> Path:
+def output_folder(composer: Composer, command: Command, resume: bool = False) -> Path:
     """Return the command's output folder, after refusing Hydra's unsupported settings."""
     check_hydra(composer, command)
     section, node = "run" if command == "run" else "sweep", composer.hydra_settings()
     template = str(OmegaConf.to_container(node.hydra[section])["dir"] or "")  # type: ignore[index,call-overload]
     if not template:
         raise UsageError(f"hydra.{section}.dir is empty. For the current folder, type a dot.")
+    if resume and "${mlpx_unique:" in template:
+        raise UsageError("--resume needs a folder to look in.", f"Add hydra.{section}.dir=FOLDER")
     if template.count("${") > template.count("${now:") + template.count("${mlpx_unique:"):
         node = command_node(composer)
     return user_path(_folder_name(node, f"hydra.{section}.dir"))
 
 
 def trial_folders(
-    composer: Composer, points: Sequence[Flat], configs: Sequence[Config]
+    composer: Composer, points: Sequence[Flat], configs: Sequence[Config], before: Sequence[str]
 ) -> list[str]:
-    """Return each trial's folder under `hydra.sweep.subdir`, or [] if they are numbered."""
-    if not names_subdirs(composer.hydra_settings().hydra):
+    """Return the folders of the trials `before` and of these new ones, or [] if all are numbers."""
+    numbers = range(len(before), len(before) + len(points))
+    if names_subdirs(composer.hydra_settings().hydra):
+        nodes = (_node(composer, *each) for each in zip(configs, points, numbers, strict=True))
+        names = [*before, *(Path(_folder_name(n, "hydra.sweep.subdir")).as_posix() for n in nodes)]
+    elif (names := [*before, *map(str, numbers)]) == list(map(str, range(len(names)))):
         return []
-    nodes = (_node(composer, configs[number], point, number) for number, point in enumerate(points))
-    names = [Path(_folder_name(node, "hydra.sweep.subdir")).as_posix() for node in nodes]
     for name, count in Counter(map(str.casefold, names)).items():
         if not is_inside(name):
             raise UsageError(

@@ -1,9 +1,6 @@
-"""The parts of Hydra that mlpx hands work to: launchers, shell completion and `--info`."""
+"""The parts of Hydra that mlpx hands work to: launchers and `--info`."""
 
-import os
-import re
-from argparse import Namespace
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -11,7 +8,6 @@ from typing import Any, cast
 
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.hydra import Hydra
-from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
@@ -25,8 +21,7 @@ from mlpx.config.hydra.jobs import command_node
 from mlpx.config.hydra.overrides import for_grammar, for_hydra
 from mlpx.config.hydra.rules import launches_here
 from mlpx.config.schema import GROUPS
-from mlpx.config.settings import DEFAULTS, Tree, nest
-from mlpx.errors import UsageError
+from mlpx.config.settings import Tree
 
 BARE_JOB = ["hydra/env=mlpx", "hydra.output_subdir=null"]
 
@@ -94,26 +89,3 @@ def show_info(composer: Composer, topic: str) -> None:
     overrides += composer.composed(first).node.hydra.overrides.task
     overrides += [f"++{key}={for_grammar(first[key])}" for key in first if key not in GROUPS]
     Hydra("mlpx", groups.loader).show_info(topic, groups.primary or "config", overrides)
-
-
-def complete(arguments: Sequence[str]) -> None:
-    """Install, remove or answer shell completion."""
-    from unittest.mock import patch
-
-    # Hydra expects overrides straight after the program's name.
-    line = os.environ.get("COMP_LINE", "")
-    os.environ["COMP_LINE"] = re.sub(r"^(\s*\S+)\s+[a-z]+ ", r"\1 ", line)
-    node = {"defaults": ["_self_", "config"], **nest(DEFAULTS)}
-    ConfigStore.instance().store("mlpx_completion", node)
-    try:
-        with patch("hydra._internal.utils.get_args", _completed_words):
-            hydra = Hydra("mlpx", Composer([]).groups.loader)
-            hydra.shell_completion("mlpx_completion", list(arguments))
-    except ValueError as error:
-        raise UsageError(str(error), 'For bash: eval "$(mlpx -sc install=bash)"') from None
-
-
-def _completed_words(words: list[str]) -> Namespace:
-    """Replace Hydra's own argument parser, which Python 3.14 refuses to build."""
-    overrides = [word for word in words if not word.startswith("-")]
-    return Namespace(overrides=overrides, multirun="-m" in words or "--multirun" in words)

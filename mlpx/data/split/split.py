@@ -1,5 +1,6 @@
 """A run's split: its training, validation and test rows, and its cross-validation folds."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -70,6 +71,14 @@ class Split:
     def epoch_rows(self) -> int:
         """The rows in an epoch. Smaller folds repeat some, to share one compiled program."""
         return max(len(fold.train) for fold in self.folds)
+
+    @property
+    def fingerprint(self) -> str:
+        """A SHA-256 that is equal for splits that validate and test on the same rows."""
+        validation = self.held if self.validates else self.validation
+        test = self.held_for_test if self.tested else self.test
+        rows = np.concatenate([np.sort(validation), [-1], np.sort(test)])
+        return hashlib.sha256(rows.astype("<i8").tobytes()).hexdigest()
 
     def to_arrays(self, dataset: Dataset) -> dict[str, np.ndarray]:
         """Store each set of rows as a bitmap over its file."""

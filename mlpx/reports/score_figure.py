@@ -1,0 +1,226 @@
+"""Scores against a setting, as a figure for a paper, with a line for each value of another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
+from matplotlib.lines import Line2D
+
+from mlpx.comparison.candidates import Candidate
+from mlpx.comparison.captions import caption
+from mlpx.comparison.columns import Column
+from mlpx.comparison.edges import edge, is_tunable
+from mlpx.comparison.measures import Measure
+from mlpx.comparison.ranking import Ranking, best_per
+from mlpx.comparison.table import cautions, shown_scores, tables
+from mlpx.console import value_text
+from mlpx.errors import UsageError
+from mlpx.reports.charts import label
+from mlpx.reports.paper import (
+    LEGEND_CHARACTERS,
+    LEGEND_LINE,
+    STYLES,
+    WIDTH,
+    Scales,
+    in_order,
+    log_y_if_it_suits,
+    short_name,
+    shortened,
+)
+
+MARKERS = "osD^vP<>"
+MAX_TICKS, MAX_PANELS, PANEL_HEIGHT = 8, 3, 2.1
+COMPLETE = ("finished", "no weights")
+LINE = {"ms": 3.5, "linewidth": 1.2}
+RING: dict[str, Any] = {"marker": "o", "ms": 9, "mfc": "none", "mew": 0.8, "linestyle": ""}
+CROSS: dict[str, Any] = {"marker": "x", "ms": 5, "linestyle": "", "clip_on": False}
+
+
+@dataclass(frozen=True)
+class Plot:
+    """One row of panels. Its `rankings` have one candidate for each point."""
+
+    rankings: list[Ranking]
+    x: Column
+    by: Column | None
+    scores: Sequence[Column]
+
+    @property
+    def lines(self) -> dict[str, list[Candidate]]:
+        """Each line's name, and its candidates with the best first."""
+        lines: dict[str, list[Candidate]] = {}
+        for each in (each for ranking in self.rankings for each in ranking.candidates):
+            name = value_text(each.value(str(self.by.what))) if self.by else ""
+            lines.setdefault(name, []).append(each)
+        return {name: lines[name] for name in sorted(lines, key=in_order)}
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the caption, the notes and the numbers that are drawn."""
+        x, by = str(self.x.what), [str(self.by.what)] if self.by else []
+        whole = best_per([ranking.among or ranking for ranking in self.rankings], by)
+        points = [
+            each.values([*by, x])
+            | {"status": each.status}
+            | {column.label: each.score(*_measure(column)) for column in self.scores}
+            for line in self.lines.values()
+            for each in sorted(line, key=lambda each: in_order(value_text(each.value(x))))
+        ]
+        notes = dict.fromkeys(note for ranking in whole for note in cautions(ranking))
+        return {"caption": caption(self.rankings), "notes": list(notes), "points": points}
+
+
+def plots(
+    rankings: Sequence[Ranking], x: Column, by: Column | None, scores: Sequence[Column]
+) -> list[Plot]:
+    """Return a plot for each ranking, or one for all if `x` or `by` is what sets them apart."""
+    for column in (x, by):
+        if column and column.is_number:
+            raise UsageError(f"--x and --by take a setting, and {column.what} is not one.")
+    keys = [str(column.what) for column in (by, x) if column]
+    best = [ranking for ranking in best_per(rankings, keys) if ranking.record]
+    if not any(each.scored for ranking in best for each in ranking.candidates):
+        raise UsageError("no run has finished, so there is no score to draw.")
+
+    def separates(key: str) -> bool:
+        values = [{repr(each.value(key)) for each in r.candidates} for r in best]
+        return sum(map(len, values)) == len(set().union(*values)) == len(best)
+
+    together = len({ranking.metric for ranking in best}) == 1 and any(map(separates, keys))
+    found = []
+    for group in [best] if together else [[ranking] for ranking in best]:
+        found.append(plot := Plot(group, x, by, scores or _usual_scores(group[0])))
+        if len(plot.lines) > len(STYLES):
+            raise UsageError(
+                f"{keys[0]} has {len(plot.lines)} values, and a figure holds {len(STYLES)} lines.",
+                "Choose some with --where.",
+            )
+    return found
+
+
+def _usual_scores(ranking: Ranking) -> list[Column]:
+    """Return the score that ranks and the one that is reported, as far as there are such rows."""
+    first, *_, last = shown_scores(ranking)
+    usual = [each for each in (first, last) if ranking.record and ranking.record["rows"][each.part]]
+    return [Column(each, str(each)) for each in usual or [Measure("train", ranking.metric)]]
+
+
+def draw_plots(figure: Figure, plots: Sequence[Plot], scales: Scales) -> None:
+    several, most = len(plots) > 1, max(len(plot.scores) for plot in plots)
+    height = PANEL_HEIGHT * -(-most // MAX_PANELS) + 3 * LEGEND_LINE + 0.3 * several
+    figure.set_size_inches(WIDTH if most > 1 else WIDTH / 2, height * len(plots))
+    for plot, part in zip(plots, figure.subfigures(len(plots), squeeze=False).flat, strict=True):
+        _draw(part, plot, scales)
+    if several:
+        for table, part in zip(tables([p.rankings[0] for p in plots]), figure.subfigs, strict=True):
+            part.suptitle(
+                label(table.heading, LEGEND_CHARACTERS // (1 + (most == 1))), size="medium"
+            )
+
+
+def _draw(figure: SubFigure, plot: Plot, scales: Scales) -> None:
+    lines, key, count = plot.lines, str(plot.x.what), len(plot.scores)
+    values = [each.value(key) for line in lines.values() for each in line]
+    numeric = all(type(value) in (int, float) for value in values)
+    names = sorted(set(map(value_text, values)), key=in_order)
+    legend: dict[str, Line2D] = {}
+    marks: dict[str, Line2D] = {}
+    for number, column in enumerate(plot.scores, 1):
+        axes = figure.add_subplot(-(-count // MAX_PANELS), min(count, MAX_PANELS), number)
+        for position, (name, line) in enumerate(lines.items()):
+            style: dict[str, Any] = STYLES[position] | LINE | {"marker": MARKERS[position]}
+            if numeric:
+                x = np.array([each.value(key) for each in line], float)
+            else:  # Names have no order to join them by, so their points stand side by side.
+                x = np.array([names.index(value_text(each.value(key))) for each in line], float)
+                x += (position - (len(lines) - 1) / 2) * 0.5 / len(lines)
+                style["linestyle"] = ""
+            ranked = any(r.validates and set(line) <= set(r.candidates) for r in plot.rankings)
+            marks |= _draw_line(axes, x, line, _measure(column), style, key if ranked else None)
+            legend[shortened(name, 40)] = Line2D([], [], **style)
+        if numeric:
+            _number_axis(axes, np.unique(values), scales.log_x)
+        else:
+            tilt: Any = {"rotation": 30, "ha": "right"} if len("".join(names)) > 35 else {}
+            axes.set_xticks(range(len(names)), [shortened(name, 24) for name in names], **tilt)
+            axes.set_xlim(-0.5, len(names) - 0.5)
+        log_y_if_it_suits(axes, _measure(column).name, scales.log_y)
+        axes.set(xlabel=_label(plot.x), ylabel=_label(column))
+    entries = (legend if plot.by else {}) | marks
+    room = LEGEND_CHARACTERS // (1 + (count == 1))
+    fitting = sum(len(name) + 8 for name in entries) <= room
+    runs = max(len(each.scored) for line in lines.values() for each in line)
+    remarks = [_label(plot.by) if plot.by else "", f"mean ± s.d. of {runs} runs" * (runs > 1)]
+    figure.legend(
+        entries.values(),
+        entries,
+        title="; ".join(filter(None, remarks)),
+        loc="outside lower center",
+        ncols=max(len(entries) if fitting else room // (max(map(len, entries)) + 8), 1),
+        handlelength=2.6,
+    )
+
+
+def _draw_line(
+    axes: Axes,
+    x: np.ndarray,
+    line: list[Candidate],
+    measure: Measure,
+    style: dict[str, Any],
+    chosen_by: str | None,
+) -> dict[str, Line2D]:
+    """Draw one line, and return the legend's entries for its marks.
+
+    A setting with a run that did not finish gets a cross, as the others' mean would flatter it.
+    """
+    complete = np.array([each.status in COMPLETE for each in line])
+    means, spreads = np.array([each.score(*measure) for each in line], float).T
+    means, order = np.where(complete, means, np.nan), np.argsort(x)
+    colour = style["color"]
+    marks: dict[str, Line2D] = {}
+    axes.plot(x[order], means[order], **style)
+    axes.errorbar(x, means, spreads, fmt="none", color=colour, elinewidth=0.8, capsize=2)
+    if not complete.all():
+        top = np.ones((~complete).sum())
+        axes.plot(x[~complete], top, color=colour, transform=axes.get_xaxis_transform(), **CROSS)
+        states = sorted({each.status for each in line} - set(COMPLETE))
+        marks |= {state: Line2D([], [], color="black", **CROSS) for state in states}
+    if chosen_by and is_tunable(chosen_by) and len(line) > 1 and complete[0]:
+        at_edge = edge(line[0], line, chosen_by)
+        ring = RING | {"marker": "s"} if at_edge else RING
+        axes.plot(x[0], means[0], color=colour, **ring)
+        name = "best, at the edge of the grid" if at_edge else "best on validation"
+        marks[name] = Line2D([], [], color="black", **ring)
+    return marks
+
+
+def _number_axis(axes: Axes, values: np.ndarray, logarithmic: bool | None) -> None:
+    """By default, take a logarithmic axis if it spaces the values more evenly."""
+    positive = values[values > 0]
+    if logarithmic is None and values[0] >= 0 and len(positive) > 1:
+        gaps = np.diff(np.log(positive)), np.diff(positive)
+        unevenness = [each.std() / each.mean() for each in gaps]
+        logarithmic = unevenness[0] < unevenness[1] or positive[-1] >= 100 * positive[0]
+    if logarithmic and len(positive) == len(values):
+        axes.set_xscale("log")
+    elif logarithmic and len(positive):  # Zero keeps a place, as a weight decay's must.
+        axes.set_xscale("symlog", linthresh=positive[0], linscale=0.8)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
+    if len(values) <= MAX_TICKS:
+        axes.set_xticks(values)
+        axes.set_xticks([], minor=True)
+
+
+def _measure(column: Column) -> Measure:
+    if not isinstance(column.what, Measure):
+        raise UsageError(f"--y takes a score, such as test.accuracy, and not {column.what}.")
+    return column.what
+
+
+def _label(column: Column) -> str:
+    if column.label != str(column.what):
+        return label(column.label, 60)
+    return column.label.replace("_", " ") if column.is_number else short_name(column.label)
