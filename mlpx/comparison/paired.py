@@ -36,8 +36,8 @@ class Sample:
     predictions: Predictions | None = None
     rows: np.ndarray | None = None  # Their numbers in their file.
     blocks: np.ndarray | None = None
-    # The jackknife of those scores that the predictions do not determine.
-    resampled: Arrays = field(default_factory=dict)
+    # Each score's jackknife. Those that the predictions determine are added when needed.
+    resampled: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def stored(cls, record: RunRecord, predictions: Arrays) -> "Sample":
@@ -71,12 +71,10 @@ class Sample:
         return digest.hexdigest()
 
     def jackknife(self, metric: str) -> np.ndarray | None:
-        if metric in self.resampled or is_mean_loss(metric):
-            return self.resampled.get(metric)
         assert self.predictions and self.blocks is not None, "it has a key"
-        if not self.predictions.truth.size:
-            return None
-        return jackknife(self.predictions, {}, [metric], self.blocks).get(metric)
+        if not (metric in self.resampled or is_mean_loss(metric)) and self.predictions.truth.size:
+            self.resampled.update(jackknife(self.predictions, {}, [metric], self.blocks))
+        return self.resampled.get(metric)
 
 
 class Difference(NamedTuple):

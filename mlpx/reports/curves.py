@@ -19,7 +19,6 @@ from mlpx.records import LogRecord, RunRecord
 from mlpx.reports.charts import GREY, label
 from mlpx.reports.paper import (
     LEGEND_CHARACTERS,
-    LEGEND_LINE,
     STYLES,
     WIDTH,
     Scales,
@@ -33,7 +32,7 @@ from mlpx.runs.files import DamagedError
 from mlpx.runs.folder import RunFolder
 from mlpx.tasks import TASKS
 
-ROW_HEIGHT = 1.75
+ROW_HEIGHT, LEGEND_LINE = 1.75, 0.17
 UNNAMED = {"color": GREY, "linewidth": 0.5, "alpha": 0.6, "zorder": 1}
 MAX_PANELS, MAX_IN_ONE_PANEL, MAX_DRAWN = 4, 5, 100
 

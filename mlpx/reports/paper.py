@@ -13,7 +13,6 @@ from mlpx.records import LogRecord, RunRecord
 from mlpx.reports.charts import label
 
 WIDTH = 6.75  # In inches: the text width of a two-column paper.
-LEGEND_LINE = 0.17
 # Okabe and Ito's colours suit colour-blind readers, and the dashes suit print in grey.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c6d31")
 DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1, 1, 1)))
@@ -48,16 +47,18 @@ class Scales(NamedTuple):
         )
 
 
-def log_y_if_it_suits(axes: Axes, metric: str, asked: bool | None) -> None:
-    """By default, errors that span a factor of ten get a logarithmic axis."""
+def log_y_if_it_suits(axes: Axes, metric: str, asked: bool | None, factor: int = 10) -> None:
+    """By default, errors that span this factor get a logarithmic axis."""
     shared = axes.get_shared_y_axes().get_siblings(axes)
     limits = np.array([each.dataLim.intervaly for each in shared if each.lines] or [[0, 0]])
     low, high = limits[:, 0].min(), limits[:, 1].max()
-    suits_log = metric.endswith(("loss", "rmse")) and 0 < low < high / 10
+    suits_log = metric.endswith(("loss", "rmse")) and 0 < low < high / factor
     if (suits_log if asked is None else asked) and high > 0:
         axes.set_yscale("log")
         if high < 100 * low:
-            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axes.yaxis.set_major_locator(
+                LogLocator(subs=(1, 2, 5) if high > 10 * low else (1, 1.5, 2, 3, 5, 7))
+            )
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter("")
 

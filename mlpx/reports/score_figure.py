@@ -21,7 +21,6 @@ from mlpx.errors import UsageError
 from mlpx.reports.charts import label
 from mlpx.reports.paper import (
     LEGEND_CHARACTERS,
-    LEGEND_LINE,
     STYLES,
     WIDTH,
     Scales,
@@ -32,10 +31,11 @@ from mlpx.reports.paper import (
 )
 
 MARKERS = "osD^vP<>"
-MAX_TICKS, MAX_PANELS, PANEL_HEIGHT = 8, 3, 2.1
+MAX_TICKS, MAX_PANELS, PANEL_HEIGHT = 8, 2, 2.4
 COMPLETE = ("finished", "no weights")
-LINE = {"ms": 3.5, "linewidth": 1.2}
-RING: dict[str, Any] = {"marker": "o", "ms": 9, "mfc": "none", "mew": 0.8, "linestyle": ""}
+LINE: dict[str, Any] = {"ms": 3, "linewidth": 1.1}
+DOTS = {"linestyle": ""}
+RING: dict[str, Any] = {"marker": "o", "ms": 8, "mfc": "none", "mew": 0.8, "linestyle": ""}
 CROSS: dict[str, Any] = {"marker": "x", "ms": 5, "linestyle": "", "clip_on": False}
 
 
@@ -109,15 +109,13 @@ def _usual_scores(ranking: Ranking) -> list[Column]:
 
 def draw_plots(figure: Figure, plots: Sequence[Plot], scales: Scales) -> None:
     several, most = len(plots) > 1, max(len(plot.scores) for plot in plots)
-    height = PANEL_HEIGHT * -(-most // MAX_PANELS) + 3 * LEGEND_LINE + 0.3 * several
-    figure.set_size_inches(WIDTH if most > 1 else WIDTH / 2, height * len(plots))
+    height = PANEL_HEIGHT * -(-most // MAX_PANELS) + 0.3 * several
+    figure.set_size_inches(WIDTH if most > 1 or several else WIDTH * 2 / 3, height * len(plots))
     for plot, part in zip(plots, figure.subfigures(len(plots), squeeze=False).flat, strict=True):
         _draw(part, plot, scales)
     if several:
         for table, part in zip(tables([p.rankings[0] for p in plots]), figure.subfigs, strict=True):
-            part.suptitle(
-                label(table.heading, LEGEND_CHARACTERS // (1 + (most == 1))), size="medium"
-            )
+            part.suptitle(label(table.heading, LEGEND_CHARACTERS), size="medium")
 
 
 def _draw(figure: SubFigure, plot: Plot, scales: Scales) -> None:
@@ -125,42 +123,41 @@ def _draw(figure: SubFigure, plot: Plot, scales: Scales) -> None:
     values = [each.value(key) for line in lines.values() for each in line]
     numeric = all(type(value) in (int, float) for value in values)
     names = sorted(set(map(value_text, values)), key=in_order)
-    legend: dict[str, Line2D] = {}
+    styles = [
+        STYLES[n] | LINE | {"marker": MARKERS[n]} | ({} if numeric else DOTS)
+        for n in range(len(lines))
+    ]
+    legend = [(Line2D([], [], **s), shortened(n, 30)) for s, n in zip(styles, lines, strict=True)]
     marks: dict[str, Line2D] = {}
     for number, column in enumerate(plot.scores, 1):
         axes = figure.add_subplot(-(-count // MAX_PANELS), min(count, MAX_PANELS), number)
-        for position, (name, line) in enumerate(lines.items()):
-            style: dict[str, Any] = STYLES[position] | LINE | {"marker": MARKERS[position]}
+        for position, (line, style) in enumerate(zip(lines.values(), styles, strict=True)):
             if numeric:
                 x = np.array([each.value(key) for each in line], float)
             else:  # Names have no order to join them by, so their points stand side by side.
                 x = np.array([names.index(value_text(each.value(key))) for each in line], float)
                 x += (position - (len(lines) - 1) / 2) * 0.5 / len(lines)
-                style["linestyle"] = ""
             ranked = any(r.validates and set(line) <= set(r.candidates) for r in plot.rankings)
             marks |= _draw_line(axes, x, line, _measure(column), style, key if ranked else None)
-            legend[shortened(name, 40)] = Line2D([], [], **style)
         if numeric:
             _number_axis(axes, np.unique(values), scales.log_x)
         else:
             tilt: Any = {"rotation": 30, "ha": "right"} if len("".join(names)) > 35 else {}
             axes.set_xticks(range(len(names)), [shortened(name, 24) for name in names], **tilt)
             axes.set_xlim(-0.5, len(names) - 0.5)
-        log_y_if_it_suits(axes, _measure(column).name, scales.log_y)
+        log_y_if_it_suits(axes, _measure(column).name, scales.log_y, factor=3)
+        axes.margins(y=0.07)
         axes.set(xlabel=_label(plot.x), ylabel=_label(column))
-    entries = (legend if plot.by else {}) | marks
-    room = LEGEND_CHARACTERS // (1 + (count == 1))
-    fitting = sum(len(name) + 8 for name in entries) <= room
-    runs = max(len(each.scored) for line in lines.values() for each in line)
-    remarks = [_label(plot.by) if plot.by else "", f"mean ± s.d. of {runs} runs" * (runs > 1)]
-    figure.legend(
-        entries.values(),
-        entries,
-        title="; ".join(filter(None, remarks)),
-        loc="outside lower center",
-        ncols=max(len(entries) if fitting else room // (max(map(len, entries)) + 8), 1),
-        handlelength=2.6,
-    )
+    if (runs := max(len(each.scored) for line in lines.values() for each in line)) > 1:
+        marks[f"s.d. of {runs} runs"] = Line2D(
+            [], [], color="black", marker="|", linestyle="", ms=8
+        )
+    entries = [*(legend if plot.by else ()), *((marks[name], name) for name in sorted(marks))]
+    if entries:
+        title = plot.by and _label(plot.by)
+        figure.legend(
+            *zip(*entries, strict=True), title=title, loc="outside right upper", handlelength=2.6
+        )
 
 
 def _draw_line(
@@ -191,7 +188,7 @@ def _draw_line(
         at_edge = edge(line[0], line, chosen_by)
         ring = RING | {"marker": "s"} if at_edge else RING
         axes.plot(x[0], means[0], color=colour, **ring)
-        name = "best, at the edge of the grid" if at_edge else "best on validation"
+        name = "best, at grid edge" if at_edge else "best on validation"
         marks[name] = Line2D([], [], color="black", **ring)
     return marks
 
