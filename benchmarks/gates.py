@@ -9,6 +9,7 @@ import argparse
 import json
 import random
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -72,7 +73,7 @@ def main():
         ["unchanged: fails", len(unchanged), *np.mean(unchanged, 0)],
         ["unchanged: fails, on the worst table", 1, *np.max(unchanged, 0)],
     ]
-    for low, high in zip(GAPS, GAPS[1:], strict=False):
+    for low, high in pairwise(GAPS):
         found = [passes for gap, passes in worse if low < gap <= high]
         rows += [[f"{low:.0%} to {high:.0%} worse: passes", len(found), *np.mean(found, 0)]] * bool(
             found

@@ -34,7 +34,7 @@ MARKERS = "osD^vP<>"
 MAX_TICKS, MAX_PANELS, PANEL_HEIGHT = 8, 2, 2.4
 COMPLETE = ("finished", "no weights")
 LINE: dict[str, Any] = {"ms": 3, "linewidth": 1.1}
-DOTS = {"linestyle": ""}
+DOTS: dict[str, Any] = {"linestyle": ""}
 RING: dict[str, Any] = {"marker": "o", "ms": 8, "mfc": "none", "mew": 0.8, "linestyle": ""}
 CROSS: dict[str, Any] = {"marker": "x", "ms": 5, "linestyle": "", "clip_on": False}
 
@@ -123,7 +123,7 @@ def _draw(figure: SubFigure, plot: Plot, scales: Scales) -> None:
     values = [each.value(key) for line in lines.values() for each in line]
     numeric = all(type(value) in (int, float) for value in values)
     names = sorted(set(map(value_text, values)), key=in_order)
-    styles = [
+    styles: list[dict[str, Any]] = [
         STYLES[n] | LINE | {"marker": MARKERS[n]} | ({} if numeric else DOTS)
         for n in range(len(lines))
     ]
@@ -142,9 +142,11 @@ def _draw(figure: SubFigure, plot: Plot, scales: Scales) -> None:
         if numeric:
             _number_axis(axes, np.unique(values), scales.log_x)
         else:
-            tilt: Any = {"rotation": 30, "ha": "right"} if len("".join(names)) > 35 else {}
-            axes.set_xticks(range(len(names)), [shortened(name, 24) for name in names], **tilt)
+            axes.set_xticks(range(len(names)), [shortened(name, 24) for name in names])
             axes.set_xlim(-0.5, len(names) - 0.5)
+        if (len(names) <= MAX_TICKS or not numeric) and len(names) * max(map(len, names)) > 33:
+            for text in axes.get_xticklabels():  # They would overlap.
+                text.set(rotation=35, ha="right", rotation_mode="anchor")
         log_y_if_it_suits(axes, _measure(column).name, scales.log_y, factor=3)
         axes.margins(y=0.07)
         axes.set(xlabel=_label(plot.x), ylabel=_label(column))

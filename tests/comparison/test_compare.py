@@ -20,36 +20,11 @@ from matplotlib.figure import Figure
 from mlpx.comparison.candidates import runs_in
 from mlpx.comparison.ranking import rank
 from mlpx.comparison.table import tables
-from mlpx.config.settings import flatten, nest
 from mlpx.data.dataset import Scheme
 from mlpx.reports.curves import sweep_curves
 from mlpx.runs.find import folders_under
 
 HOSTILE = r'=a|b <i>&amp; *c* _d_ [e](f) `g` $h$ 5% #1 {\j} ~k^ -- "l" www.m.n' + "\n"
-
-
-@pytest.fixture(scope="module")
-def original(tmp_path_factory):
-    path = tmp_path_factory.mktemp("compared") / "run"
-    mlpx("train", *RANDOM, f"hydra.run.dir={path}")
-    return path
-
-
-@pytest.fixture
-def variant(original):
-    def make(settings=(), choices=(), losses=(1.0,), **fields):
-        path = Path("outputs", f"{len(list(Path().glob('outputs/*'))):02}")
-        shutil.copytree(original, path)
-        record = json.loads((path / "result.json").read_text())
-        record["config"] |= nest(flatten(record["config"]) | dict(settings))
-        record["config"]["choices"] |= dict(choices)
-        for name, changes in fields.items():
-            record[name] |= changes
-        (path / "result.json").write_text(json.dumps(record))
-        lines = ({"epoch": n, "train_loss": loss} for n, loss in enumerate(losses, 1))
-        (path / "metrics.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
-
-    return make
 
 
 def compared(*arguments):
@@ -269,5 +244,5 @@ def test_curves_are_saved_and_replace_only_our_files(original):
     assert content.startswith(b"%PDF") and b"/Type3" not in content
     Path("c.pdf").write_text("my paper")
     assert "--force" in refused("report", original, "-o", "c.pdf")
-    assert ".svg or .pdf" in refused("report", "s", "-o", "c.png")
+    assert ".svg or .png" in refused("report", "s", "-o", "c.jpg")
     assert "is one run" in refused("report", original, "--where", "seed=0")

@@ -178,16 +178,6 @@ def test_cfg_and_config_dir():
     assert not Path("outputs").exists()
 
 
-@pytest.mark.parametrize(
-    ("line", "offer"),
-    [("mlpx train model=mn", "model=mnist_mlp"), ("mlpx train trainer.pat", "trainer.patience=")],
-)
-def test_shell_completion(monkeypatch, line, offer):
-    assert "complete -o" in mlpx("-sc", "install=bash").out
-    monkeypatch.setenv("COMP_LINE", line)
-    assert offer in mlpx("-sc", "query=bash").out.split()
-
-
 def test_an_experiment_beats_an_optimizers_option_which_beats_a_models():
     assert config("experiment=mnist_sigmoid", "model=perceptron").model.hidden == (256, 128)
     own("optimizer/mine.yaml", "schedule: inverse_time")

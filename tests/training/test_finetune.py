@@ -262,7 +262,7 @@ def test_a_search_leaves_the_shape_alone(runs):
 def test_variants_get_their_own_rates_back():
     data = "dataset=penguins", "model=tabular_fast"
     earlier = config(*data, "optimizer.learning_rate=0.5", "model.bins_l1=1")
-    composer = Composer([after("run")], find_run=lambda *_: (Path(name), earlier))
+    composer = Composer([after("run")], find_run=lambda _, name: (Path(name), earlier))
     sharp = variant_configs(composer.config(composer.first))["sharp"]
     assert sharp.optimizer == variant_configs(config(*data))["sharp"].optimizer
     assert sharp.model.bins_l1 == 1
