@@ -56,11 +56,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", type=Path)
     parser.add_argument("overrides", nargs="*", default=["model=mlp"])
+    parser.add_argument("--every", type=int, default=1, help="take every so many tables")
     parser.add_argument("--keep", type=Path, help="a folder for the runs, to use them again")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
+    tasks = list(json.loads((options.suite / "tasks.json").read_text()).items())
     unchanged, worse = [], []
     with tempfile.TemporaryDirectory() as scratch:
-        for name, task in json.loads((options.suite / "tasks.json").read_text()).items():
+        for name, task in tasks[:: options.every]:
             folder = Path(options.keep or scratch, name)
             same, *others = train(options.suite / name, task, options.overrides, folder)
             metric = TASKS[same[0].record["task"]].ranking_metric
@@ -75,9 +77,8 @@ def main():
     ]
     for low, high in pairwise(GAPS):
         found = [passes for gap, passes in worse if low < gap <= high]
-        rows += [[f"{low:.0%} to {high:.0%} worse: passes", len(found), *np.mean(found, 0)]] * bool(
-            found
-        )
+        span = f"{low:.0%} to {high:.0%}" if high < np.inf else f"over {low:.0%}"
+        rows += [[f"{span} worse: passes", len(found), *np.mean(found, 0)]] * bool(found)
     print_table(["config", "cases", *(f"{run} against {base}" for base, run in SIZES)], rows)
 
 

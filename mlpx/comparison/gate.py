@@ -88,12 +88,12 @@ def _against(samples: Sequence[Sample], baseline: Sequence[Sample]) -> list[Chec
     headline = [name for name in describe.headline_metrics(record) if name in shared][:1]
     checks = []
     for metric in dict.fromkeys([TASKS[record["task"]].ranking_metric, *headline]):
-        found = difference(metric, baseline, samples, spread_of_b=False)
+        found = difference(metric, baseline, samples, a_is_baseline=True)
         text = f"{metric} is {figure(found.b)}{_mean_of(samples)}, "
         text += f"against the baseline's {figure(found.a)}{_mean_of(baseline)}: "
         if found.interval:
             low, high = map(figure, found.interval)
-            text += f"{found.verdict} (95% interval of the difference: {low} to {high})."
+            text += f"{found.verdict} (allowing for noise, the difference is {low} to {high})."
         else:
             text += "the noise cannot be measured on these rows."
         passed = found.verdict in ("better", "within noise") or found.a is None

@@ -23,6 +23,8 @@ from mlpx.tasks import TASKS
 from mlpx.tasks.intervals import jackknife, jackknife_blocks, student
 from mlpx.tasks.metrics import Predictions, as_loss, is_mean_loss
 
+# One run cannot show how seeds vary. Typically, they double the spread that the rows alone give.
+UNKNOWN_SEEDS = 2
 Verdict = Literal["better", "worse", "within noise"]
 Arrays = Mapping[str, np.ndarray]
 
@@ -120,11 +122,11 @@ def mean_score(samples: Sequence[Sample], metric: str) -> float | None:
 
 
 def difference(
-    metric: str, a: Sequence[Sample], b: Sequence[Sample], *, spread_of_b: bool = True
+    metric: str, a: Sequence[Sample], b: Sequence[Sample], *, a_is_baseline: bool = False
 ) -> Difference:
     """Compare two sides on each set of rows that both have, or else by their means alone.
 
-    Without `spread_of_b`, only A's seeds show the noise, so that B gains nothing by being erratic.
+    Against a baseline, only its seeds show the noise, so that B gains nothing by being erratic.
     """
     keys = [key for key in dict.fromkeys(s.key for s in a) if key and key in {s.key for s in b}]
     sides = [[[s for s in side if s.key == key] for key in keys] or [list(side)] for side in (a, b)]
@@ -135,7 +137,7 @@ def difference(
     change = second - first
     if not keys or (of_rows := _row_variance(metric, *sides)) is None:
         return Difference(first, second, change)
-    groups = [*sides[0], *sides[1] * spread_of_b]
+    groups = [*sides[0], *([] if a_is_baseline else sides[1])]
     seeds = sum(len(runs) - 1 for runs in groups)
     squares = sum(
         len(runs) * np.var([float(s.scores[metric] or 0) for s in runs]) for runs in groups
@@ -147,6 +149,7 @@ def difference(
     freedom = 1 / sum((each / variance) ** 2 / n for each, n in parts) if variance else 1
     # Scores that differ only in their last bits are equal.
     margin = max(student(freedom) * float(np.sqrt(variance)), 1e-6 * abs(first))
+    margin *= UNKNOWN_SEEDS if a_is_baseline and not seeds else 1
     worse = as_loss(metric, second) > as_loss(metric, first)
     verdict: Verdict = "within noise" if abs(change) <= margin else "worse" if worse else "better"
     return Difference(first, second, change, [change - margin, change + margin], verdict)

@@ -57,7 +57,7 @@ def test_the_baselines_seeds_widen_the_interval_and_an_erratic_run_gains_nothing
     assert difference("mae", runs(1.0), runs(1.1)).verdict == "worse"
     assert difference("mae", runs(0.9, 1.0, 1.1), runs(1.1)).verdict == "within noise"
     steady, erratic = runs(0.99, 1.0, 1.01), runs(1.0, 1.0, 9.0)
-    assert difference("mae", steady, erratic, spread_of_b=False).verdict == "worse"
+    assert difference("mae", steady, erratic, a_is_baseline=True).verdict == "worse"
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +89,7 @@ def test_a_run_fails_only_if_it_is_worse(good):
     assert [check["metric"] for check in shown["gate"]["checks"]] == ["log_loss", "accuracy"]
     bad = train(*BAD, "trainer.baseline=latest", "trainer.require=[accuracy>0.1]", code=1)
     assert [check["passed"] for check in bad.result["gate"]["checks"]] == [True, False, False]
-    assert bad.result["status"] == "finished" and "worse (95% interval" in bad.err
+    assert bad.result["status"] == "finished" and "worse (allowing for noise" in bad.err
     mlpx("resume", bad, code=1)
     with pytest.raises(library.RunError, match="worse"):
         library.resume(bad.path)
