@@ -92,15 +92,15 @@ def setting(key: str) -> Json:
     }
 
 
-def schema(section: str | None = None) -> Json:
+def schema(group: str | None = None) -> Json:
     """Return a JSON Schema for a whole config, or for an option file of one group."""
-    if section and section not in (known := (*SECTIONS, "experiment")):
+    if group and group not in (known := (*SECTIONS, "experiment")):
         raise UsageError(
-            f"there is no group {quoted(section)}.{nearest(section, known)}",
+            f"there is no group {quoted(group)}.{nearest(group, known)}",
             f"The groups: {listed(known)}",
         )
-    if section in SECTIONS:
-        tree = _section(f"{section}.")
+    if group in SECTIONS:
+        tree = _section(f"{group}.")
     else:
         tree = _section("")
         tree["properties"] |= {name: _section(f"{name}.") for name in SECTIONS}

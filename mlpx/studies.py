@@ -37,11 +37,11 @@ def tag(
     return listing.tag_runs(folders, _words(add), _words(remove), note)
 
 
-def diff(a: RunLike, b: RunLike) -> dict[str, Any]:
+def diff(a: RunLike, b: RunLike, *, seeds: bool = False) -> dict[str, Any]:
     """Return what `mlpx diff --json` prints."""
     from mlpx.comparison.diff import diff as of_folders
 
-    return of_folders(find_folder(_name(a)), find_folder(_name(b)))
+    return of_folders(find_folder(_name(a)), find_folder(_name(b)), seeds)
 
 
 def compare(

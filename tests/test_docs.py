@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from helpers.commands import mlpx
 from helpers.repository import ROOT, blocks
 from helpers.sample_data import table
@@ -83,16 +84,30 @@ def test_the_hydra_examples():
 
 @pytest.mark.slow
 def test_a_small_version_of_the_study():
-    train, compare, report = blocks("docs/study.md", "sh")[0].replace("\\\n", "").splitlines()
-    small = "dataset.train_rows=500 trainer.max_steps=40 model.hidden=[8] seed=0,1"
-    mlpx(*shlex.split(train)[1:], *small.split(), "optimizer.learning_rate=1e-5,1e-2")
-    lines = [line for line in mlpx(*shlex.split(compare)[1:]).out.splitlines() if "|" in line]
-    assert lines[0] + "\n" in (ROOT / "docs/study.md").read_text()
-    rows = [[cell.strip() for cell in line.split("|")[2:-1]] for line in lines[2:]]
-    assert sorted(row[0] for row in rows[:3]) == ["adam", "lion", "muon"]
-    assert [(float(row[1]), row[-1]) for row in rows] == [(1e-2, "2")] * 3 + [(1e-5, "2")] * 3
-    mlpx(*shlex.split(report)[1:])
+    page = (ROOT / "docs/study.md").read_text()
+    text = "".join(blocks("docs/study.md", "sh")).replace("\\\n", "").replace("study/39", "study/0")
+    smaller = (
+        "dataset=penguins dataset.train_rows=64 model=mlp model.hidden=[8] trainer.max_steps=20"
+    )
+    smaller += " optimizer=adam,lion seed=0"
+    outputs = [
+        mlpx(*words[1:], *smaller.split() * (words[1] == "train")).out
+        for words in map(shlex.split, text.splitlines())
+    ]
+    header, _, *rows = (line for line in outputs[4].splitlines() if line.startswith("|"))
+    assert header in page and sorted(row.split()[1] for row in rows) == ["adam", "lion"]
+    assert "the best of its 8 settings" in outputs[4] and "95% interval" in outputs[5]
     assert "<svg" in Path("study.svg").read_text()
+
+
+@pytest.mark.slow
+def test_the_job_for_github_actions():
+    first, worse, *_ = blocks("docs/ci.md", "console")[0].splitlines()
+    steps = yaml.safe_load(blocks("docs/ci.md", "yaml")[0])["jobs"]["model"]["steps"]
+    for line in (first[2:], steps[-2]["run"]):
+        mlpx(*shlex.split(line)[1:], "trainer.epochs=5")
+    mlpx(*shlex.split(worse)[2:], "trainer.epochs=5", code=1)
+    assert "| 1 | 0.001 |" in mlpx(*shlex.split(steps[-1]["run"].partition(">>")[0])[1:]).out
 
 
 def test_the_benchmarks_import_and_make_their_data(monkeypatch):

@@ -1,11 +1,13 @@
 """What differs between two runs: settings, data, code, versions and scores."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from mlpx.comparison.candidates import HASH_CHARACTERS
 from mlpx.comparison.differences import with_variants_flattened
 from mlpx.comparison.paired import Sample, difference, repeats_in, shared_metrics, stored_sample
+from mlpx.comparison.ranking import rank_sweep
 from mlpx.config.settings import DEFAULTS, Flat, flatten, keys_of
 from mlpx.config.stages import Stage
 from mlpx.console import aligned, figure, value_text
@@ -51,9 +53,12 @@ def record_differences(a: RunRecord, b: RunRecord) -> Diff:
     return found
 
 
-def diff(a: RunFolder | SweepFolder, b: RunFolder | SweepFolder) -> Diff:
-    """Compare two runs. A sweep stands for its best setting, with all of that setting's seeds."""
-    runs = [repeats_in(folder) for folder in (a, b)]
+def diff(a: RunFolder | SweepFolder, b: RunFolder | SweepFolder, seeds: bool = False) -> Diff:
+    """Compare two runs. A sweep stands for its best setting, with all of that setting's seeds.
+
+    With `seeds`, so does a trial for its own setting.
+    """
+    runs = [_with_seeds(each) if seeds else repeats_in(each) for each in (a, b)]
     first, second = ([stored_sample(run) for run in side] for side in runs)
     for folder, side in ((a, first), (b, second)):
         if len({(s.record["data"]["name"], *s.record["target"]["names"]) for s in side}) > 1:
@@ -68,6 +73,17 @@ def diff(a: RunFolder | SweepFolder, b: RunFolder | SweepFolder) -> Diff:
         for metric in shared_metrics(first[0], second[0])
     }
     return {"runs": [[run.name for run in side] for side in runs], **found, "scores": scores}
+
+
+def _with_seeds(folder: RunFolder | SweepFolder) -> list[RunFolder]:
+    if isinstance(folder, SweepFolder):
+        return repeats_in(folder)
+    path = Path(folder.name).resolve()
+    for sweep in filter(SweepFolder.exists, map(SweepFolder, path.parents)):
+        for candidate in (each for ranking in rank_sweep(sweep) for each in ranking.candidates):
+            if path in (paths := [run.path for run in candidate.runs if run.is_scored]):
+                return [folder, *(RunFolder(each) for each in paths if each != path)]
+    raise UsageError(f"--seeds takes finished trials of a sweep, and {folder.name} is not one.")
 
 
 def _values(samples: Sequence[Sample], key: str) -> list[Any]:
@@ -102,7 +118,9 @@ def as_lines(found: Diff) -> list[str]:
     if not any(each["interval"] for each in found["scores"].values()):
         return [*lines, "An interval needs both runs' predictions for the same test rows."]
     repeated = any(len(side) > 1 for side in found["runs"])
-    noise = "and of seeds." if repeated else "but not of seeds. For that, compare sweeps over seed."
+    noise = (
+        "and of seeds." if repeated else "but not of seeds. For that, give sweeps, or add --seeds."
+    )
     return [*lines, f"The intervals allow for the choice of test rows, {noise}"]
 
 

@@ -147,11 +147,11 @@ def difference(
     variance = sum(each for each, _ in parts)
     # Welch and Satterthwaite's degrees of freedom.
     freedom = 1 / sum((each / variance) ** 2 / n for each, n in parts) if variance else 1
-    # Scores that differ only in their last bits are equal.
-    margin = max(student(freedom) * float(np.sqrt(variance)), 1e-6 * abs(first))
+    margin = student(freedom) * float(np.sqrt(variance))
     margin *= UNKNOWN_SEEDS if a_is_baseline and not seeds else 1
     worse = as_loss(metric, second) > as_loss(metric, first)
-    verdict: Verdict = "within noise" if abs(change) <= margin else "worse" if worse else "better"
+    noise = max(margin, 1e-6 * abs(first))  # Scores that differ only in their last bits are equal.
+    verdict: Verdict = "within noise" if abs(change) <= noise else "worse" if worse else "better"
     return Difference(first, second, change, [change - margin, change + margin], verdict)
 
 

@@ -107,7 +107,7 @@ def study_page(
     plot: bytes | None = None,
 ) -> str:
     """Return the page of a sweep, or of any runs. `plot` is a figure to show first, as SVG."""
-    statuses = Counter(run.status for ranking in rankings for run in ranking.runs)
+    statuses = Counter(run.status for each in rankings for run in (each.among or each).runs)
     where = f" with {listed(conditions)}" if conditions else ""
     return _render(
         "sweep.html",

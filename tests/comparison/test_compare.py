@@ -40,7 +40,7 @@ def found(*conditions):
 def test_the_manuals_example_shows_what_comes_with_an_option():
     text = "".join(blocks("docs/comparing.md", "console")).replace("\\\n", "")
     commands = [shlex.split(line)[2:] for line in text.splitlines() if line.startswith("$ ")]
-    swept, out, markdown, _ = (mlpx(*command).out for command in commands)
+    swept, out, markdown, *_ = (mlpx(*command).out for command in commands)
     assert swept.startswith(out) and markdown.splitlines()[2] in text
     assert Path("curves.pdf").read_bytes().startswith(b"%PDF")
     header, *rows = (line.split() for line in out.splitlines()[1:5])

@@ -78,6 +78,8 @@ def test_diff_shows_what_differs(good):
     assert 0 < loss["interval"][0] < loss["difference"] and loss["verdict"] == "worse"
     assert library.diff(bad.path, good)["scores"]["accuracy"]["verdict"] == "better"
     assert "within noise" in mlpx("diff", bad, bad).out
+    assert library.diff(good / "1", good, seeds=True)["scores"]["log_loss"]["difference"] == 0
+    assert "is not one" in refused("diff", good, bad, "--seeds")
     other = library.diff(good / "0", train(*GOOD, "dataset.split_seed=1").path)
     assert other["scores"]["log_loss"]["interval"] is None and "fingerprint" in other["data"]
 
