@@ -80,6 +80,10 @@ def setting(key: str) -> Json:
             k: each.marks["meaning"] for k, each in SETTINGS.items() if k.startswith(f"{key}.")
         }
         return {"key": key, "choices": options(key), "settings": inner}
+    if key.startswith(("hydra.", "hydra/")):
+        raise UsageError(
+            f"{key} is one of Hydra's settings.", "To see them: mlpx train --cfg hydra"
+        )
     found = find_setting(key := holder_of(key) or key)
     return {
         "key": key,

@@ -26,15 +26,14 @@ AS_LINES = {
 
 def list_runs(*paths: RunLike, where: Words = ()) -> list[dict[str, Any]]:
     """Return what `mlpx list --json` prints."""
-    return listing.list_runs(folders_named(map(_name, paths), empty=True), _words(where))
+    return listing.list_runs(_folders(paths, empty=True), _words(where))
 
 
 def tag(
     run: RunLike, *more: RunLike, add: Words = (), remove: Words = (), note: str | None = None
 ) -> list[dict[str, Any]]:
     """Label runs as `mlpx tag` does, and return them as `list_runs` would."""
-    folders = folders_named(map(_name, (run, *more)))
-    return listing.tag_runs(folders, _words(add), _words(remove), note)
+    return listing.tag_runs(_folders((run, *more)), _words(add), _words(remove), note)
 
 
 def diff(a: RunLike, b: RunLike, *, seeds: bool = False) -> dict[str, Any]:
@@ -53,31 +52,29 @@ def compare(
     format: Style = "json",
 ) -> Any:
     """Return the list that `mlpx compare --json` prints, or the table in another format."""
-    if isinstance(columns, Mapping):
-        columns = [f"{name}={label}" for name, label in columns.items()]
-    folders = folders_named(map(_name, paths))
-    return compared(folders, _words(where), metric, _words(best_per), _words(columns), format)
+    picked = columns if isinstance(columns, Mapping) else _words(columns)
+    return compared(_folders(paths), _words(where), metric, _words(best_per), picked, format)
 
 
 def report(
-    path: RunLike,
-    *more: RunLike,
+    *paths: RunLike,
     output: str | Path | None = None,
-    where: Words = (),
+    x: str | None = None,
+    by: str | None = None,
     y: Words = (),
-    **options: Any,
+    log: str | None = None,
+    where: Words = (),
+    metric: str | None = None,
+    force: bool = False,
+    trust_code: bool = False,
 ) -> dict[str, Any]:
-    """Write a page or a figure, and return what `mlpx report --json` prints.
-
-    The `options` are `x`, `by`, `log`, `metric`, `force` and `trust_code`.
-    """
+    """Write a page or a figure, and return what `mlpx report --json` prints."""
     from mlpx.reports.write import Request, write_report
 
-    folders, request = (
-        folders_named(map(_name, (path, *more))),
-        Request(_words(where), y=_words(y), **options),
+    request = Request(
+        _words(where), metric, x, by, _words(y), log, trust_code=trust_code, force=force
     )
-    return write_report(folders, user_path(output) if output else None, request)
+    return write_report(_folders(paths), user_path(output) if output else None, request)
 
 
 def compared(
@@ -85,7 +82,7 @@ def compared(
     where: Sequence[str],
     metric: str | None,
     best_per: Sequence[str],
-    columns: Sequence[str],
+    columns: Sequence[str] | Mapping[str, str],
     style: str,
 ) -> Any:
     if style not in ("json", "csv", *AS_LINES):
@@ -99,9 +96,13 @@ def compared(
     return (formats.as_csv if style == "csv" else formats.as_json)(rankings, picked)
 
 
+def _folders(runs: Iterable[RunLike], *, empty: bool = False) -> Folders:
+    return folders_named(map(_name, runs), empty=empty)
+
+
 def _name(run: RunLike) -> Any:
     return getattr(run, "path", run)
 
 
 def _words(given: Words) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
+    return [given] if isinstance(given, str) else list(map(str, given))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mlpx.commands.arguments import DESCRIBE, CommandLine, Described
 from mlpx.config.schema import GROUPS
-from mlpx.config.settings import SETTINGS, keys_of
+from mlpx.config.settings import NAME_RUNS, SETTINGS, keys_of
 from mlpx.config.stages import Stage
 from mlpx.errors import UsageError
 from mlpx.reference import choices, options
@@ -48,7 +48,7 @@ UNINSTALL = {"bash": "complete -r mlpx", "zsh": "compdef -d mlpx", "fish": "comp
 SAFE = re.compile(r"[\w.,/=@+-]+")
 RUN_ARGUMENTS = ("run", "paths", "a", "b", "base", "baseline")
 CONFIG_FLAGS = ("-cd", "--config-dir", "-cp", "--config-path")
-KEY_ARGUMENTS = ("key", "x", "by", "best_per", "columns")
+KEY_ARGUMENTS = ("key", "x", "by", "best_per")
 # The settings that a command takes as overrides, where that is not all of them.
 STAGES = {"resume": Stage.RESUMABLE} | dict.fromkeys(
     ("evaluate", "predict", "explain", "drift", "serve", "export"), Stage.READING | Stage.DECISION
@@ -89,6 +89,16 @@ def _offers(before: list[str], word: str, commands: Collection[str]) -> Iterable
         return action.choices or _runs(word)
     given = (value for flag, value in pairwise(before) if flag in CONFIG_FLAGS)
     folders = list(map(Path, ["conf", *given]))
+    if action.dest == "where" and word.startswith("sta"):
+        from mlpx.comparison.candidates import STATUSES
+
+        return [f"status={each}" for each in STATUSES]
+    if action.dest in ("y", "columns"):
+        from mlpx.comparison.measures import COUNTS, PARTS
+
+        scores = [f"{part}.{name}" for part in PARTS for name in choices("trainer.monitor")]
+        settings = (*SETTINGS, *GROUPS) if action.dest == "columns" else ()
+        return _keys([*scores, *COUNTS, *settings], word, "")
     if action.dest in ("overrides", "where"):
         keys = keys_of(STAGES[command]) if command in STAGES else (*SETTINGS, *GROUPS)
         return _values(word, folders) if "=" in word else _keys(keys, word, "=")
@@ -132,7 +142,7 @@ def _keys(keys: Iterable[str], word: str, ending: str) -> Iterable[str]:
 def _values(word: str, folders: list[Path]) -> list[str]:
     key, _, typed = word.partition("=")
     last = typed.rpartition(",")[2]  # A sweep has several values.
-    if (key := key.lstrip("+")) in ("model.init_from", "trainer.baseline"):
+    if (key := key.lstrip("+")) in NAME_RUNS:
         values = _runs(last)
     else:
         values = options(key, folders) if key in GROUPS else choices(key)

@@ -44,6 +44,7 @@ class Entry:
     sweep: Path | None = None
     number: int = 0  # Its number among its sweep's trials.
     varied: Flat = field(default_factory=dict)  # Its values of the keys that its sweep varies.
+    searched: bool = False  # Whether a search chose those values.
     note: str | None = None
 
     @classmethod
@@ -170,6 +171,10 @@ class Candidate:
         return min([*absent, *(run.status for run in self.runs)], key=STATUSES.index)
 
     @property
+    def is_complete(self) -> bool:
+        return self.status in ("finished", "no weights")
+
+    @property
     def scored(self) -> list[RunRecord]:
         return [run.record for run in self.runs if run.record and run.is_scored]
 
@@ -180,6 +185,9 @@ class Candidate:
 
     def value(self, key: str) -> Any:
         """Return the value that its runs used for a setting or a group."""
+        if key in keys_of(Stage.REPEAT):
+            values = sorted({run.settings[key] for run in self.runs})
+            return values if len(values) > 1 else values[0]
         started = (run for run in self.runs if run.record)
         return next(started, self.runs[0]).values(key)[-1]
 
@@ -231,6 +239,7 @@ def runs_in(folder: RunFolder | SweepFolder) -> Iterator[Entry]:
         overrides = trial["overrides"]
         varied = {key: overrides[key] for key in sweep["varied"] if key in overrides}
         place: Flat = {"sweep": folder.path, "number": number, "varied": varied}
+        place["searched"] = "search" in sweep
         if record:
             yield Entry.of(trial_folder, record, **place)
         else:

@@ -1,13 +1,13 @@
 """A table's columns, as `--columns` picks and labels them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from mlpx.comparison.candidates import Entry, check_key
 from mlpx.comparison.measures import COUNTS, Measure, find_measure
 from mlpx.console import figure
-from mlpx.errors import UsageError, listed, nearest
+from mlpx.errors import UsageError, listed, nearest, quoted
 
 OWN_COLUMNS = ("rank", "run", "runs")
 
@@ -40,11 +40,13 @@ class Column(NamedTuple):
         return isinstance(self.what, Measure) or self.what in ("rank", "runs")
 
 
-def pick_columns(words: Iterable[str], runs: Sequence[Entry]) -> list[Column]:
+def pick_columns(words: Iterable[str] | Mapping[str, str], runs: Sequence[Entry]) -> list[Column]:
     """Read names such as `test.accuracy=Accuracy`. A word may hold several, parted by commas."""
-    columns, records = [], [run.record for run in runs if run.record]
-    for text in (each for word in words for each in re.split(r",(?=[\w.]+(?:[=,]|$))", word)):
-        name, labelled, label = text.partition("=")
+    columns: list[Column] = []
+    records = [run.record for run in runs if run.record]
+    texts = (each for word in words for each in re.split(r",(?=[\w.]+(?:[=,]|$))", word))
+    pairs = words.items() if isinstance(words, Mapping) else (t.partition("=")[::2] for t in texts)
+    for name, label in pairs:
         what = name if name in OWN_COLUMNS else find_measure(name, records) or name
         if isinstance(what, str) and name not in OWN_COLUMNS:
             try:
@@ -57,5 +59,7 @@ def pick_columns(words: Iterable[str], runs: Sequence[Entry]) -> list[Column]:
                     "A column is a setting, a score such as test.accuracy or train.loss, or: "
                     + listed([*COUNTS, *OWN_COLUMNS]),
                 ) from None
-        columns.append(Column(what, label if labelled else str(what)))
+        if (label := label or str(what)) in (column.label for column in columns):
+            raise UsageError(f"two columns would have the heading {quoted(label)}.")
+        columns.append(Column(what, label))
     return columns

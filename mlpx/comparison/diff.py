@@ -6,12 +6,19 @@ from typing import Any
 
 from mlpx.comparison.candidates import HASH_CHARACTERS
 from mlpx.comparison.differences import with_variants_flattened
-from mlpx.comparison.paired import Sample, difference, repeats_in, shared_metrics, stored_sample
+from mlpx.comparison.paired import (
+    Sample,
+    difference,
+    paired_with,
+    repeats_in,
+    shared_metrics,
+    stored_sample,
+)
 from mlpx.comparison.ranking import rank_sweep
 from mlpx.config.settings import DEFAULTS, Flat, flatten, keys_of
 from mlpx.config.stages import Stage
 from mlpx.console import aligned, figure, value_text
-from mlpx.errors import UsageError, counted
+from mlpx.errors import UsageError, counted, listed
 from mlpx.records import RunRecord
 from mlpx.runs.folder import RunFolder, SweepFolder
 
@@ -63,6 +70,9 @@ def diff(a: RunFolder | SweepFolder, b: RunFolder | SweepFolder, seeds: bool = F
     for folder, side in ((a, first), (b, second)):
         if len({(s.record["data"]["name"], *s.record["target"]["names"]) for s in side}) > 1:
             raise UsageError(f"{folder.path} spans several data sets. Name one of its trials.")
+    names = dict(zip([*first, *second], (run.name for side in runs for run in side), strict=True))
+    if paired := paired_with(second, first):
+        first, second = paired, paired_with(first, second)
     found = record_differences(first[0].record, second[0].record)
     for key in keys_of(Stage.REPEAT) if len(first) + len(second) > 2 else ():
         found["settings"].pop(key, None)
@@ -72,7 +82,13 @@ def diff(a: RunFolder | SweepFolder, b: RunFolder | SweepFolder, seeds: bool = F
         metric: difference(metric, first, second)._asdict()
         for metric in shared_metrics(first[0], second[0])
     }
-    return {"runs": [[run.name for run in side] for side in runs], **found, "scores": scores}
+    return {
+        "runs": [[names[each] for each in side] for side in (first, second)],
+        "left_out": [name for each, name in names.items() if each not in (*first, *second)],
+        "status": [side[0].record["status"] for side in (first, second)],
+        **found,
+        "scores": scores,
+    }
 
 
 def _with_seeds(folder: RunFolder | SweepFolder) -> list[RunFolder]:
@@ -87,14 +103,16 @@ def _with_seeds(folder: RunFolder | SweepFolder) -> list[RunFolder]:
 
 
 def _values(samples: Sequence[Sample], key: str) -> list[Any]:
-    return list(dict.fromkeys(flatten(each.record["config"])[key] for each in samples))
+    return sorted({flatten(each.record["config"])[key] for each in samples}, key=lambda v: v or 0)
 
 
 def as_lines(found: Diff) -> list[str]:
-    lines = [
-        f"{letter:<9}{first}" + f", and {counted(len(rest), 'repeat')} of it" * bool(rest)
-        for letter, (first, *rest) in zip("AB", found["runs"], strict=True)
-    ]
+    lines = []
+    for letter, (first, *rest), status in zip("AB", found["runs"], found["status"], strict=True):
+        repeats = f", and {counted(len(rest), 'repeat')} of it" * bool(rest)
+        lines.append(f"{letter:<9}{first}{repeats}" + f" ({status})" * (status != "finished"))
+    if found["left_out"]:
+        lines.append(f"left out {listed(found['left_out'], 5)}: only one side has those test rows")
     rows = [
         [topic * (number == 0), key, *(_shown(topic, key, value) for value in pair)]
         for topic in TOPICS

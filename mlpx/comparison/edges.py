@@ -21,6 +21,8 @@ def edge(best: Candidate, rivals: Sequence[Candidate], key: str) -> str | None:
     numeric = all(type(each) in (int, float) for each in (value, *tried))
     if not (numeric and best.scored and is_tunable(key)) or len(set(tried)) < FEWEST_VALUES:
         return None
+    if best.runs[0].searched:  # What a search has drawn is not its range.
+        return None
     marks = SETTINGS[key].marks if key in SETTINGS else {}
     if value in (0, marks.get("least"), marks.get("most")):
         return None

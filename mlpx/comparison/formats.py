@@ -57,9 +57,10 @@ def as_json(rankings: Sequence[Ranking], picked: Sequence[Column] = ()) -> list[
         for group, ranking in enumerate(rankings)
         for candidate, values in zip(ranking.candidates, differences[group], strict=True)
     ]
-    rows = (row for table in tables(rankings, picked) for row in table.values()) if picked else ()
+    laid_out = tables(rankings, picked) if picked else []
+    rows = (_labelled(table.columns, row) for table in laid_out for row in table.values())
     for entry, row in zip(entries, rows, strict=False):
-        entry["columns"] = dict(_labelled(picked, row))
+        entry["columns"] = dict(row)
     return entries
 
 

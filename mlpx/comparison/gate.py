@@ -6,10 +6,12 @@ from mlpx.comparison.paired import (
     Sample,
     difference,
     mean_score,
+    paired_with,
     repeats_in,
     shared_metrics,
     stored_sample,
 )
+from mlpx.config.settings import Flat
 from mlpx.console import figure
 from mlpx.errors import RunError, UsageError
 from mlpx.records import Check, Gate
@@ -28,15 +30,15 @@ def check_paired(samples: Sequence[Sample], baseline: Sequence[Sample]) -> None:
     keys = {each.key for each in baseline if each.key}
     if not keys or not all(each.key for each in samples):
         raise UsageError(
-            f"the {'run' if keys else 'baseline'} has stored no test predictions to compare with.",
-            "Finish it, or train it again. Or score both on a file: "
-            "mlpx evaluate RUN FILE --baseline OTHER",
+            f"the {'run' if keys else 'baseline'} has not stored what a paired comparison needs.",
+            "It is unfinished, a snapshot, or from an earlier mlpx. Train it again, or score "
+            "both on a file: mlpx evaluate RUN FILE --baseline OTHER",
         )
-    if not keys & {each.key for each in samples}:
+    if not keys >= {each.key for each in samples}:
         raise UsageError(
-            "the baseline was scored on other test rows or targets, so the scores do not compare.",
-            "Give both the same split, or one dataset.test_path. Or score both on a file: "
-            "mlpx evaluate RUN FILE --baseline OTHER",
+            "the baseline was scored on other test rows, targets or row weights.",
+            "mlpx diff shows how two runs differ. If it is the rows, give both one "
+            "dataset.test_path, or score both on a file: mlpx evaluate RUN FILE --baseline OTHER",
         )
 
 
@@ -54,16 +56,15 @@ def checks_of(
     return checks + (_against(samples, baseline) if baseline else [])
 
 
-def configured_checks(samples: Sequence[Sample]) -> list[Check]:
-    """Check what the runs' own config asks for. A baseline that is gone fails the gate."""
-    trainer = samples[0].record["config"]["trainer"]
+def configured_checks(samples: Sequence[Sample], settings: Flat) -> list[Check]:
+    """Check what the settings ask for. A baseline that is gone fails the gate."""
     try:
-        baseline = baseline_samples(name) if (name := trainer.get("baseline")) else []
-        return checks_of(samples, trainer["require"], baseline)
+        baseline = baseline_samples(name) if (name := settings["trainer.baseline"]) else []
+        return checks_of(samples, settings["trainer.require"], baseline)
     except UsageError as error:
         text = f"trainer.baseline: {str(error).splitlines()[0]}"
         lost = Check(passed=False, text=text, metric=None, value=None)
-        return [*checks_of(samples, trainer["require"]), lost]
+        return [*checks_of(samples, settings["trainer.require"]), lost]
 
 
 def gate_of(checks: list[Check]) -> Gate | None:
@@ -82,8 +83,7 @@ def enforce(gate: Gate | None) -> None:
 def _against(samples: Sequence[Sample], baseline: Sequence[Sample]) -> list[Check]:
     """Check the ranking metric, and the headline one, which also depends on the decision rule."""
     check_paired(samples, baseline)
-    keys = {each.key for each in samples} & {each.key for each in baseline}
-    samples, baseline = ([s for s in side if s.key in keys] for side in (samples, baseline))
+    baseline = paired_with(samples, baseline)
     record, shared = baseline[0].record, shared_metrics(baseline[0], samples[0])
     headline = [name for name in describe.headline_metrics(record) if name in shared][:1]
     checks = []

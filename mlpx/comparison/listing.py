@@ -24,7 +24,7 @@ def list_runs(folders: Folders, where: Sequence[str] = ()) -> list[Listed]:
     warn(f"left out: {run.damage}" for run in runs if run.damage and not run.record)
     runs = [run for run in runs if run.record]
     try:
-        runs = matching(runs, where) if runs else []
+        runs = matching(runs, where, by_scores=True) if runs else []
     except NoMatchError as error:  # In a script, that no run has failed is an answer.
         print_note(*str(error).split("\n"))
         return []
@@ -35,8 +35,9 @@ def tag_runs(
     folders: Folders, add: Iterable[str], remove: Iterable[str], note: str | None
 ) -> list[Listed]:
     """Change the labels of these runs, and of each trial that these sweeps have started."""
-    add, remove, runs = list(add), list(remove), [run for run in runs_of(folders) if run.record]
-    if not all(map(str.strip, add)):
+    add, remove = ([t.strip() for text in each for t in text.split(",")] for each in (add, remove))
+    runs = [run for run in runs_of(folders) if run.record]
+    if not all(add):
         raise UsageError("a tag cannot be blank.")
     if both := set(add) & set(remove):
         raise UsageError(f"the tag {min(both)} cannot be both added and removed.")
@@ -61,6 +62,7 @@ def as_lines(runs: Sequence[Listed]) -> list[str]:
             "run": run["run"],
             "started": f"{datetime.fromisoformat(run['started']).astimezone():%Y-%m-%d %H:%M}",
             "status": run["status"],
+            "gate": {True: "passed", False: "failed", None: ""}[run["passed"]],
             "data": run["data"],
             "metric": metric,
             "validation": figure(run["validation"].get(metric)),
@@ -96,5 +98,6 @@ def _described(run: Entry) -> Listed:
         "settings": run.varied | chosen | typed,  # What tells a sweep's trials apart is first.
         "validation": record["validation"],
         "test": record["test"],
+        "passed": gate["passed"] if (gate := record.get("gate")) else None,
         "parent": record.get("parent"),
     }

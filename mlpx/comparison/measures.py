@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from mlpx.errors import UsageError, listed, nearest
 from mlpx.records import RunRecord
+from mlpx.tasks.metrics import METRICS
 
 COUNTS: dict[str, Callable[[RunRecord], float | None]] = {
     "parameters": lambda record: record["model"]["parameters"],
@@ -36,7 +37,7 @@ def find_measure(name: str, records: Iterable[Any]) -> Measure | None:
     found = re.fullmatch(rf"({'|'.join(PARTS)})[._ ](.+)", name)
     part, metric = found.groups() if found else ("test", name)
     known = dict.fromkeys(key for record in records for key in record.get(part, ()))
-    if found and metric not in known:
+    if (found or metric in METRICS) and metric not in known:
         raise UsageError(
             f"no run has a {part} {metric}.{nearest(metric, known)}",
             f"They have: {listed(known) or f'no {part} scores'}",

@@ -23,13 +23,15 @@ from mlpx.tasks import TASKS
 from mlpx.tasks.intervals import jackknife, jackknife_blocks, student
 from mlpx.tasks.metrics import Predictions, as_loss, is_mean_loss
 
-# One run cannot show how seeds vary. Typically, they double the spread that the rows alone give.
-UNKNOWN_SEEDS = 2
+# One run cannot show how seeds vary. Their variance is typically this many times the rows'. It is
+# capped by that of the baseline's own score, as a far worse run would raise it without bound.
+UNKNOWN_SEEDS = 3
+
 Verdict = Literal["better", "worse", "within noise"]
 Arrays = Mapping[str, np.ndarray]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sample:
     """One run's scores on some rows, with what is needed to resample them."""
 
@@ -90,22 +92,29 @@ class Difference(NamedTuple):
 
 
 def repeats_in(folder: RunFolder | SweepFolder) -> list[RunFolder]:
-    """Return a run, or the finished runs of a sweep's best setting on each of its data sets."""
+    """Return a run, or the runs of a sweep's best setting on each of its data sets."""
     if isinstance(folder, RunFolder):
         return [folder]
     rankings = rank_sweep(folder)
     if any(len(r.candidates) > 1 and not r.validates for r in rankings):
         raise UsageError(f"{folder.path} has no validation rows, so no setting is best.")
-    best = (run for ranking in rankings for run in ranking.candidates[0].runs)
-    if found := [RunFolder(run.path) for run in best if run.is_scored]:
-        return found
-    raise UsageError(
-        f"{folder.path} has no finished trial.", f"Continue it: mlpx resume {typed(folder.path)}"
-    )
+    best = [ranking.candidates[0] for ranking in rankings]
+    if partial := next((each for each in best if not each.is_complete), None):
+        raise UsageError(
+            f"{folder.path} has finished only {len(partial.scored)} of the {partial.planned} "
+            "trials of its best setting.",
+            f"Name one trial, or continue it: mlpx resume {typed(folder.path)}",
+        )
+    return [RunFolder(run.path) for each in best for run in each.runs]
 
 
 def stored_sample(folder: RunFolder) -> Sample:
     return Sample.stored(record := folder.record(), folder.stored_predictions(record))
+
+
+def paired_with(samples: Sequence[Sample], others: Sequence[Sample]) -> list[Sample]:
+    """Return those of the `others` that were scored on the same rows as one of the samples."""
+    return [each for each in others if each.key and each.key in {s.key for s in samples}]
 
 
 def shared_metrics(a: Sample, b: Sample) -> list[str]:
@@ -128,7 +137,7 @@ def difference(
 
     Against a baseline, only its seeds show the noise, so that B gains nothing by being erratic.
     """
-    keys = [key for key in dict.fromkeys(s.key for s in a) if key and key in {s.key for s in b}]
+    keys = list(dict.fromkeys(each.key for each in paired_with(b, a)))
     sides = [[[s for s in side if s.key == key] for key in keys] or [list(side)] for side in (a, b)]
     means = np.array([[mean_score(runs, metric) for runs in side] for side in sides], float)
     first, second = (float(mean) if np.isfinite(mean) else None for mean in means.mean(1))
@@ -147,8 +156,10 @@ def difference(
     variance = sum(each for each, _ in parts)
     # Welch and Satterthwaite's degrees of freedom.
     freedom = 1 / sum((each / variance) ** 2 / n for each, n in parts) if variance else 1
+    if a_is_baseline and not seeds:
+        own = fmean(float(np.nanvar(np.asarray(s.jackknife(metric)))) for [s] in sides[0])
+        variance += min(UNKNOWN_SEEDS * variance, own)
     margin = student(freedom) * float(np.sqrt(variance))
-    margin *= UNKNOWN_SEEDS if a_is_baseline and not seeds else 1
     worse = as_loss(metric, second) > as_loss(metric, first)
     noise = max(margin, 1e-6 * abs(first))  # Scores that differ only in their last bits are equal.
     verdict: Verdict = "within noise" if abs(change) <= noise else "worse" if worse else "better"

@@ -53,11 +53,18 @@ class Ranking:
         rows = zip(self.among.candidates, whole.values, strict=True)
         return replace(whole, values=[values for each, values in rows if each in kept])
 
+    @property
+    def versions(self) -> list[str]:
+        """The keys, such as code.my_module, that tell apart versions of the same settings."""
+        hashes = {key for each in (self.among or self).candidates for key in each.provenance}
+        return [key for key in self.differences.values[0] if key in hashes]
+
     def groups(self, keys: Sequence[str]) -> list[list[Candidate]]:
-        """Divide the candidates by their values of the keys. The best stay first."""
+        """Divide the candidates by their values of the keys, and by version. The best are first."""
         found: dict[str, list[Candidate]] = {}
         for candidate in self.candidates:
-            found.setdefault(repr(candidate.values(keys)), []).append(candidate)
+            version = [candidate.provenance.get(key) for key in self.versions if keys]
+            found.setdefault(repr([candidate.values(keys), version]), []).append(candidate)
         return list(found.values())
 
 
@@ -205,6 +212,6 @@ def _ranked(candidates: list[Candidate], metric: str | None) -> Ranking:
 
     def order(candidate: Candidate) -> tuple[bool, bool, float]:
         score = as_loss(chosen, candidate.score("validation", chosen)[0])
-        return not candidate.scored, candidate.status not in ("finished", "no weights"), score
+        return not candidate.scored, not candidate.is_complete, score
 
     return Ranking(record, chosen, sorted(candidates, key=order))

@@ -111,7 +111,11 @@ def tables(rankings: Sequence[Ranking], picked: Sequence[Column] = ()) -> list[T
             notes.insert(0, f"This table has {assignments(context)}")
             context = {}
         shown: list[str | Measure] = [*keys, *shown_scores(ranking), "runs"]
-        columns = list(picked) or [Column(each, str(each)) for each in shown]
+        if picked:  # No choice of columns hides that a line is incomplete, or of other code.
+            partial = not all(each.is_complete for each in ranking.candidates)
+            needed = *ranking.versions, *["runs"] * partial
+            shown = [each for each in needed if each not in (column.what for column in picked)]
+        columns = [*picked, *(Column(each, str(each)) for each in shown)]
         notes += cautions(ranking)
         table = Table(ranking, _data(ranking), columns, notes, bool(picked), assignments(context))
         laid_out.append(table)

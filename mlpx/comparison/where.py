@@ -11,7 +11,7 @@ from mlpx.comparison.candidates import STATUSES, Entry, check_key
 from mlpx.comparison.measures import Measure, find_measure
 from mlpx.config.paths import user_path
 from mlpx.config.settings import SETTINGS
-from mlpx.console import value_text
+from mlpx.console import for_shell, value_text
 from mlpx.errors import UsageError, listed, nearest, quoted
 from mlpx.tasks import requirements
 
@@ -24,11 +24,13 @@ class NoMatchError(UsageError):
     """A sound condition that no run meets."""
 
 
-def matching(runs: Sequence[Entry], conditions: Sequence[str]) -> list[Entry]:
+def matching(
+    runs: Sequence[Entry], conditions: Sequence[str], *, by_scores: bool = False
+) -> list[Entry]:
     """Return the runs that meet every condition. One that no run meets is treated as a typo."""
     kept = list(runs)
     for condition in conditions:
-        paths = {run.path for run in _meeting(runs, condition)}
+        paths = {run.path for run in _meeting(runs, condition, by_scores)}
         kept = [run for run in kept if run.path in paths]
     if conditions and not kept:
         raise NoMatchError(
@@ -38,7 +40,7 @@ def matching(runs: Sequence[Entry], conditions: Sequence[str]) -> list[Entry]:
     return kept
 
 
-def _meeting(runs: Sequence[Entry], condition: str) -> list[Entry]:
+def _meeting(runs: Sequence[Entry], condition: str, by_scores: bool) -> list[Entry]:
     if not (found := re.fullmatch(r"\s*([^<>=\s]+)\s*([<>]=?|=)\s*(\S.*)", condition, re.DOTALL)):
         raise UsageError(
             f"--where takes KEY=VALUE or a comparison, not {quoted(condition)}.",
@@ -46,6 +48,11 @@ def _meeting(runs: Sequence[Entry], condition: str) -> list[Entry]:
         )
     key, sign, text = found.groups()
     measure = find_measure(key, (run.record for run in runs if run.record))
+    if measure and measure.part and not by_scores:
+        raise UsageError(
+            "choosing runs by their scores would drop unlucky seeds, and flatter the means.",
+            f"To find such runs: mlpx list --where {for_shell(condition)}",
+        )
     if key == "status" and sign == "=":
         test = _has_status(text)
     elif key in ("started", "age"):

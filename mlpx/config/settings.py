@@ -26,6 +26,7 @@ BOUNDS = {
     "most": ("at most", float.__le__),
 }
 BY_ENTRY = ("options", "dataset.augment")  # Each of their entries is like a setting.
+NAME_RUNS = ("model.init_from", "trainer.baseline")  # The settings whose value is a run.
 NOUNS = {
     int: "a whole number",
     float: "a number",

@@ -1,12 +1,13 @@
 """The gate of `evaluate`: requirements and a baseline, on the test rows or on a file."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mlpx.comparison.gate import checks_of, gate_of
-from mlpx.comparison.paired import Sample, repeats_in
+from mlpx.comparison.paired import Sample, repeats_in, stored_sample
 from mlpx.config.settings import Flat, keys_of
 from mlpx.config.stages import Stage
 from mlpx.data.dataset import Scheme
@@ -42,26 +43,34 @@ def evaluation_gate(
         run.task.check_scored(Requirement.parse(text).metric)
     scheme = Scheme(**run.record["data"]["scheme"])
 
-    def sample(run: Run, result: Evaluation | None = None) -> Sample:
-        if given is None:
-            if result and not baseline:
-                return Sample(run.record, result.scores)
-            return Sample.stored(run.record, run.predictions)
+    def scored(run: Run, result: Evaluation | None = None) -> Sample:
         with Warnings() as found:
             result = result or evaluate(run, Predictor.of(run, trust_code), given, trust_code)
         for warning in found.messages():  # Those about the file have been given already.
             if isinstance(warning, ScoreWarning):
                 add_warning(ScoreWarning(f"{run.folder.name}: {warning}"))
-        return _on_a_file(run, result, scheme)
+        return _on_test_rows(run, result) if given is None else _on_a_file(run, result, scheme)
 
     others = (each for each in (repeats_in(sweep) if sweep else ()) if each != run.folder)
-    samples = [sample(run, result), *(sample(Run.open(each, changes)) for each in others)]
+    samples = [scored(run, result), *(scored(Run.open(each, changes)) for each in others)]
     # The baseline keeps its own threshold and costs.
     reading = {key: v for key, v in (changes or {}).items() if key in keys_of(Stage.READING)}
     earlier = [
-        sample(Run.open(each, reading)) for each in (repeats_in(baseline) if baseline else ())
+        stored_sample(each) if given is None else scored(Run.open(each, reading))
+        for each in (repeats_in(baseline) if baseline else ())
     ]
     return gate_of(checks_of(samples, require, earlier))
+
+
+def _on_test_rows(run: Run, result: Evaluation) -> Sample:
+    """Return the scores as they are now, with the blocks that the run stored for those rows."""
+    stored = Sample.stored(run.record, run.predictions)
+    if stored.blocks is None or not result.by_row:
+        return replace(stored, scores=result.scores)
+    resampled = jackknife(result.predictions, result.by_row, (), stored.blocks)
+    return replace(
+        stored, scores=result.scores, predictions=result.predictions, resampled=resampled
+    )
 
 
 def _on_a_file(run: Run, result: Evaluation, scheme: Scheme) -> Sample:

@@ -185,7 +185,7 @@ class Model:
         with Warnings() as found:
             result = evaluate(run, self.predictor, data, self._trust_code)
             if self._edit:  # What the folder has stored is of other weights.
-                run.record = self.result
+                run.record, run.predictions = self.result, {}
             gate = evaluation_gate(
                 run,
                 result,

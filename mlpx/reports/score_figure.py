@@ -8,8 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator
 
-from mlpx.comparison.candidates import Candidate
+from mlpx.comparison.candidates import RERUN, Candidate
 from mlpx.comparison.captions import caption
 from mlpx.comparison.columns import Column
 from mlpx.comparison.edges import edge, is_tunable
@@ -29,10 +30,11 @@ from mlpx.reports.paper import (
     short_name,
     shortened,
 )
+from mlpx.tasks.metrics import as_loss
 
 MARKERS = "osD^vP<>"
+AXIS_CHARACTERS = 33  # How many fit along a panel.
 MAX_TICKS, MAX_PANELS, PANEL_HEIGHT = 8, 2, 2.4
-COMPLETE = ("finished", "no weights")
 LINE: dict[str, Any] = {"ms": 3, "linewidth": 1.1}
 DOTS: dict[str, Any] = {"linestyle": ""}
 RING: dict[str, Any] = {"marker": "o", "ms": 8, "mfc": "none", "mew": 0.8, "linestyle": ""}
@@ -92,6 +94,15 @@ def plots(
     found = []
     for group in [best] if together else [[ranking] for ranking in best]:
         found.append(plot := Plot(group, x, by, scores or _usual_scores(group[0])))
+        for key in (key for ranking in group for key in ranking.versions if key not in keys):
+            if any(
+                len({e.provenance.get(key) for e in line} - {None}) > 1
+                for line in plot.lines.values()
+            ):
+                raise UsageError(
+                    f"one line would join runs that differ in {key}, which mlpx compare shows.",
+                    "Name fewer folders" + f", or add: --by {key}" * (key != RERUN),
+                )
         if len(plot.lines) > len(STYLES):
             raise UsageError(
                 f"{keys[0]} has {len(plot.lines)} values, and a figure holds {len(STYLES)} lines.",
@@ -142,10 +153,10 @@ def _draw(figure: SubFigure, plot: Plot, scales: Scales) -> None:
         if numeric:
             _number_axis(axes, np.unique(values), scales.log_x)
         else:
-            axes.set_xticks(range(len(names)), [shortened(name, 24) for name in names])
+            axes.set_xticks(range(len(names)), [shortened(name, 18) for name in names])
             axes.set_xlim(-0.5, len(names) - 0.5)
-        if (len(names) <= MAX_TICKS or not numeric) and len(names) * max(map(len, names)) > 33:
-            for text in axes.get_xticklabels():  # They would overlap.
+        if _ticks_overlap(axes):
+            for text in axes.get_xticklabels():
                 text.set(rotation=35, ha="right", rotation_mode="anchor")
         log_y_if_it_suits(axes, _measure(column).name, scales.log_y, factor=3)
         axes.margins(y=0.07)
@@ -158,7 +169,7 @@ def _draw(figure: SubFigure, plot: Plot, scales: Scales) -> None:
     if entries:
         title = plot.by and _label(plot.by)
         figure.legend(
-            *zip(*entries, strict=True), title=title, loc="outside right upper", handlelength=2.6
+            *zip(*entries, strict=True), title=title, loc="outside right center", handlelength=2.6
         )
 
 
@@ -174,7 +185,7 @@ def _draw_line(
 
     A setting with a run that did not finish gets a cross, as the others' mean would flatter it.
     """
-    complete = np.array([each.status in COMPLETE for each in line])
+    complete = np.array([each.is_complete for each in line])
     means, spreads = np.array([each.score(*measure) for each in line], float).T
     means, order = np.where(complete, means, np.nan), np.argsort(x)
     colour = style["color"]
@@ -182,9 +193,10 @@ def _draw_line(
     axes.plot(x[order], means[order], **style)
     axes.errorbar(x, means, spreads, fmt="none", color=colour, elinewidth=0.8, capsize=2)
     if not complete.all():
-        top = np.ones((~complete).sum())
-        axes.plot(x[~complete], top, color=colour, transform=axes.get_xaxis_transform(), **CROSS)
-        states = sorted({each.status for each in line} - set(COMPLETE))
+        # The crosses stand at the axis's worse end.
+        y = np.full((~complete).sum(), float(as_loss(measure.name, 1) > as_loss(measure.name, 0)))
+        axes.plot(x[~complete], y, color=colour, transform=axes.get_xaxis_transform(), **CROSS)
+        states = sorted({each.status for each in line if not each.is_complete})
         marks |= {state: Line2D([], [], color="black", **CROSS) for state in states}
     if chosen_by and is_tunable(chosen_by) and len(line) > 1 and complete[0]:
         at_edge = edge(line[0], line, chosen_by)
@@ -204,13 +216,25 @@ def _number_axis(axes: Axes, values: np.ndarray, logarithmic: bool | None) -> No
         logarithmic = unevenness[0] < unevenness[1] or positive[-1] >= 100 * positive[0]
     if logarithmic and len(positive) == len(values):
         axes.set_xscale("log")
+        if values[-1] < 100 * values[0]:
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     elif logarithmic and len(positive):  # Zero keeps a place, as a weight decay's must.
         axes.set_xscale("symlog", linthresh=positive[0], linscale=0.8)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("")
-    if len(values) <= MAX_TICKS:
+    places = axes.xaxis.get_transform().transform(values.astype(float))
+    if len(values) == 1 or np.diff(places).min() > np.ptp(places) / (1.5 * MAX_TICKS):
         axes.set_xticks(values)
         axes.set_xticks([], minor=True)
+
+
+def _ticks_overlap(axes: Axes) -> bool:
+    scale = axes.xaxis.get_transform().transform
+    gaps = np.diff(scale(np.array(axes.get_xticks(), float))) / np.ptp(
+        scale(np.array(axes.get_xlim()))
+    )
+    longest = max(len(text.get_text()) for text in axes.get_xticklabels())
+    return bool(len(gaps) and gaps.min() * AXIS_CHARACTERS < longest)
 
 
 def _measure(column: Column) -> Measure:

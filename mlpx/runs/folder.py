@@ -108,6 +108,7 @@ class Folder(Generic[StoredRecord]):
                 raise UsageError(
                     f"{self.path} already holds a {noun}.",
                     f"Choose another folder, or continue it: mlpx resume {typed(self.path)}",
+                    "To give it more trials, add --resume." * (noun == "sweep"),
                 )
         for file in (*self.stored_files(), SweepFolder(self.path).ranking):
             if file.is_file() or file.is_symlink():

@@ -7,9 +7,11 @@ import importlib.util
 import inspect
 import os
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from types import CodeType, ModuleType
 
 from mlpx.config.schema import Config
 from mlpx.config.settings import user_code
@@ -57,6 +59,7 @@ def check_same_code(path: Path, before: Mapping[str, str], config: Config, *, sw
         raise UsageError(
             f"the code in {listed(names)} has changed since {path} was started.",
             f"Put the old code back, or {'start the sweep in a new folder.' if sweep else anew}",
+            "To edit a script freely, keep its parts in a module." * ("__main__" in names),
         )
 
 
@@ -83,9 +86,25 @@ def _source(name: str, file: Path) -> bytes:
     if module := sys.modules.get(name):
         loading = module.__spec__ or module  # A reload makes a new spec.
         if name not in _imported or _imported[name][0] is not loading:
-            _imported[name] = loading, source
+            _imported[name] = loading, source + _edited_since_import(module, source)
         return _imported[name][1]
     return source
+
+
+def _edited_since_import(module: ModuleType, source: bytes) -> bytes:
+    """Return a comment that names the module's functions which are not those of its source."""
+
+    def within(code: CodeType) -> set[CodeType]:
+        return {code}.union(*(within(c) for c in code.co_consts if isinstance(c, CodeType)))
+
+    written: set[CodeType] = set()
+    with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+        written = within(compile(source, "", "exec", dont_inherit=True))
+    classes = filter(inspect.isclass, vars(module).values())
+    members = (each for owner in (module, *classes) for each in vars(owner).values())
+    loaded = (each.__code__ for each in members if inspect.isfunction(each))
+    stale = [c.co_name for c in loaded if c.co_filename == module.__file__ and c not in written]
+    return f"\n# {stale}".encode() if stale else b""
 
 
 def _source_of_object(part: object) -> bytes:

@@ -10,7 +10,7 @@ from mlpx.comparison.paired import stored_sample
 from mlpx.comparison.ranking import Ranking, damage_notes, rank_sweep
 from mlpx.console import typed, warn
 from mlpx.errors import RunError, counted, listed
-from mlpx.records import GONE_WRONG, Check
+from mlpx.records import GONE_WRONG, Check, trial_settings
 from mlpx.runs import files
 from mlpx.runs.folder import RunFolder
 from mlpx.sweeps.sweep import Sweep
@@ -37,7 +37,7 @@ def save_ranking(sweep: Sweep) -> list[Ranking]:
         if "search" in sweep.record
         else chain(*(r.candidates for r in rankings))
     )
-    sweep.record["gate"] = gate_of([check for each in gated for check in _checks(each)])
+    sweep.record["gate"] = gate_of([check for each in gated for check in _checks(sweep, each)])
     sweep.folder.write_record(sweep.record)
     sweep.tracking.end_sweep(_status(sweep, rankings))
     return rankings
@@ -72,16 +72,16 @@ def check_trials(sweep: Sweep, rankings: list[Ranking]) -> None:
     enforce(sweep.record["gate"])
 
 
-def _checks(candidate: Candidate) -> list[Check]:
+def _checks(sweep: Sweep, candidate: Candidate) -> list[Check]:
     """Check the mean of one setting's trials, all of which must have finished."""
-    runs, settings = candidate.runs, candidate.runs[0].settings
+    runs, settings = candidate.runs, trial_settings(sweep.record, candidate.runs[0].number)
     if not (settings["trainer.require"] or settings["trainer.baseline"]):
         return []
     if (done := len(candidate.scored)) < candidate.planned:
         text = f"only {done} of {candidate.planned} finished."
         checks = [Check(passed=False, text=text, metric=None, value=None)]
     else:
-        checks = configured_checks([stored_sample(RunFolder(run.path)) for run in runs])
+        checks = configured_checks([stored_sample(RunFolder(run.path)) for run in runs], settings)
     trials = f"trial{'s' * (len(runs) > 1)} {listed((run.name for run in runs), 5)}"
     paths = [str(run.path) for run in runs]
     return [each | {"text": f"{trials}: {each['text']}", "runs": paths} for each in checks]

@@ -10,6 +10,15 @@ from mlpx.records import trial_settings
 from mlpx.sweeps.sweep import Sweep
 from mlpx.training.watch import trial_label
 
+# These may change for all trials at once. A file may have moved, as its fingerprint is known.
+MAY_CHANGE = (
+    *keys_of(Stage.PATH | Stage.DEVICE),
+    "trainer.require",
+    "trainer.baseline",
+    "sweep.workers",
+    "tags",
+)
+
 
 def trials_to_add(
     sweep: Sweep, configs: list[Config], points: list[Flat]
@@ -20,10 +29,9 @@ def trials_to_add(
         raise UsageError(
             f"{path} holds a search.", f"Extend it: mlpx resume {typed(path)} --trials N"
         )
-    # A file that all trials share may have moved, as it is known by its fingerprint.
     shared = {
         key: flats[0][key]
-        for key in keys_of(Stage.PATH)
+        for key in MAY_CHANGE
         if key not in record["varied"] and all(each[key] == flats[0][key] for each in flats)
     }
     unmatched: dict[str, list[int]] = {}
@@ -46,7 +54,7 @@ def trials_to_add(
         ):
             sweep.folder.trial(number).check_data(fingerprint_of(*origins(config.dataset)))
             checked.add(data)
-    # The new trials keep the first paths, under which the fingerprints are stored.
+    # The new trials store the first paths, under which the fingerprints are stored.
     first = {key: flatten(record["config"])[key] for key in shared}
     if shared != first or "changes" in record:
         record["changes"] = record.get("changes", {}) | shared

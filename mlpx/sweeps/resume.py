@@ -8,7 +8,7 @@ from mlpx.comparison.run_finder import run_finder
 from mlpx.config.hydra.compose import Composer
 from mlpx.config.hydra.overrides import for_grammar
 from mlpx.config.hydra.rules import check_hydra
-from mlpx.config.settings import Flat, keys_of, to_flat, user_code
+from mlpx.config.settings import NAME_RUNS, Flat, keys_of, to_flat, user_code
 from mlpx.config.stages import Stage
 from mlpx.console import typed
 from mlpx.errors import UsageError, listed
@@ -16,7 +16,7 @@ from mlpx.plugins import check_trust
 from mlpx.records import ENDED
 from mlpx.runs.untrusted import risky_overrides, risky_search_paths
 from mlpx.sweeps.grid import run_grid
-from mlpx.sweeps.search import NAME_RUNS, Search, check_limits, run_search
+from mlpx.sweeps.search import Search, check_limits, run_search
 from mlpx.sweeps.sweep import Sweep
 
 # These overrides have had their effect: the sweep's record has its folders and its trials.
@@ -36,7 +36,9 @@ def resume_sweep(
         if "search" not in record:
             raise not_a_search(path)
         if trials < (made := len(record["search"]["proposals"])):
-            raise UsageError(f"{path} has {made} trials already, and --trials counts those too.")
+            raise UsageError(
+                f"{path} has made {made} proposals already, and --trials counts those too."
+            )
         record["search"] |= {"trials": trials, "budget": None}
     if changes.keys() & keys_of(Stage.LENGTH):
         raise UsageError(

@@ -19,7 +19,7 @@ from mlpx.config.hydra.compose import Composer
 from mlpx.config.hydra.jobs import output_folder
 from mlpx.config.hydra.overrides import Axis, Interval, spell
 from mlpx.config.hydra.rules import launches_here
-from mlpx.config.settings import Flat, anchored, keys_of, user_code
+from mlpx.config.settings import NAME_RUNS, Flat, anchored, keys_of, user_code
 from mlpx.config.stages import Stage
 from mlpx.console import print_note, typed, warn
 from mlpx.errors import RunError, UsageError, import_extra
@@ -51,7 +51,6 @@ DEFAULT_TRIALS = 30
 RANDOM_TRIALS = 8  # The random trials before the sampler starts to model the scores.
 CHECKS = 10  # How many times a trial is checked for pruning.
 UNPRUNED_CHECKS = 3
-NAME_RUNS = ("model.init_from", "trainer.baseline")  # The settings whose value is a run.
 MAX_DRAWS = 2000  # If this many random proposals have all been tried before, none is left.
 
 

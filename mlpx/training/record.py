@@ -12,7 +12,7 @@ import optax
 from mlpx.comparison.gate import configured_checks, gate_of
 from mlpx.comparison.paired import Sample
 from mlpx.config.schema import Config
-from mlpx.config.settings import to_tree
+from mlpx.config.settings import flatten, to_tree
 from mlpx.errors import RunError, counted
 from mlpx.records import Gate, ModelRecord, RunRecord, VariantRecord
 from mlpx.runs.folder import RunFolder, now
@@ -74,7 +74,7 @@ def recorded_gate(record: RunRecord) -> Gate | None:
     """Return a finished run's verdict. Earlier formats stored none, and had no baseline."""
     if "gate" in record:
         return record["gate"]
-    return gate_of(configured_checks([Sample(record, record["test"])]))
+    return gate_of(configured_checks([Sample(record, record["test"])], flatten(record["config"])))
 
 
 def check_finished(folder: RunFolder, record: RunRecord) -> None:

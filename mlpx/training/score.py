@@ -9,6 +9,7 @@ import numpy as np
 
 from mlpx.comparison.gate import configured_checks, gate_of
 from mlpx.comparison.paired import Sample
+from mlpx.config.settings import to_flat
 from mlpx.data.encoder.base import Encoded
 from mlpx.engine.forward import outputs_of
 from mlpx.inference.conformal import error_arrays
@@ -103,7 +104,8 @@ def score_run(
     for position in set(range(len(experiment.variants))) - set(blended):
         if "test" in (alone := scorer.held_out([position])[1]):
             record["test_without"] = score(alone["test"].predictions, task.scored_metrics)
-    record["gate"] = gate_of(configured_checks([Sample.stored(record, arrays)]))
+    checks = configured_checks([Sample.stored(record, arrays)], to_flat(experiment.config))
+    record["gate"] = gate_of(checks)
     return record, arrays
 
 

@@ -127,7 +127,9 @@ def test_evaluate_compares_on_the_test_rows_or_on_a_file():
         assert good.evaluate(*file, "--baseline", bad)["gate"]["passed"]
         assert "worse" in mlpx("evaluate", bad, *file, "--baseline", good, code=1).err
     # A threshold changes no probability, so only the accuracy can show the harm.
-    gate = library.load(good.path, "task.threshold=0.99999").evaluate(baseline=good.path)["gate"]
+    gate = library.load(good.path, "task.threshold=0.999999999999").evaluate(baseline=good.path)[
+        "gate"
+    ]
     assert [check["passed"] for check in gate["checks"]] == [True, False]
 
 
@@ -142,3 +144,24 @@ def test_a_run_of_an_earlier_format_pairs_with_itself():
         scores = library.diff(file.parent, file.parent)["scores"].values()
         assert {each["verdict"] for each in scores} <= {"within noise", None}
         assert all(each["difference"] in (0, None) for each in scores)
+
+
+def test_one_baseline_run_does_not_excuse_a_far_worse_one():
+    errors = np.random.default_rng(0).exponential(1, (2, 40))
+    good, useless = ([sample(np.zeros(40), each)] for each in (errors[0] / 10, errors[1] ** 2))
+    assert difference("mae", good, useless, a_is_baseline=True).verdict == "worse"
+
+
+def test_no_run_is_left_out_of_a_verdict_in_silence(good):
+    shutil.copytree(good, "part")
+    shutil.rmtree("part/2")
+    assert "only 2 of the 3" in refused("evaluate", "part", "--require", "accuracy>0")
+    mlpx("train", "-m", *GOOD, "dataset.split_seed=0,1", "hydra.sweep.dir=splits")
+    assert library.diff("splits", good)["left_out"] == ["splits/1"]
+    assert "other test rows" in refused("evaluate", "splits", "--baseline", good)
+
+
+def test_a_gate_can_be_added_to_a_sweep_that_has_ended(good):
+    command = "train", "-m", *BAD, "seed=0,1", "hydra.sweep.dir=s", "--resume"
+    mlpx(*command)
+    assert "worse" in mlpx(*command, f"trainer.baseline={good}", code=1).err

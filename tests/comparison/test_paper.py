@@ -88,6 +88,11 @@ def test_a_setting_with_a_diverged_seed_is_not_drawn_as_its_survivors(variant):
     axes = drawn("optimizer.weight_decay").axes[0]
     assert np.isnan(axes.lines[0].get_ydata()).tolist() == [False, False, False, True]
     assert axes.get_xscale() == "symlog"
+    assert library.compare(columns="seed")[-1]["columns"] == {
+        "seed": [0, 1],
+        "runs": "1 of 2, diverged",
+    }
+    assert "unlucky seeds" in refused("compare", "--where", "accuracy>0.5")
 
 
 def test_other_data_gets_panels_of_its_own_unless_it_is_what_the_lines_show(variant):

@@ -105,3 +105,30 @@ def test_from_says_what_differs(variant):
     assert "settings that differ: seed from 0 to 3" in run.err and "jax from 0.1 to" in run.err
     mlpx("train", "-m", "--from", path, "seed=1,2", "hydra.sweep.dir=s")
     assert json.loads(Path("s/1/result.json").read_text())["parent"] == str(path.absolute())
+
+
+@pytest.mark.usefixtures("_rule")
+def test_a_module_that_was_edited_after_its_import_is_not_taken_for_the_new_one(monkeypatch):
+    monkeypatch.syspath_prepend(".")
+    __import__("own_rule")
+    Path("own_rule.py").write_text(RULE.replace("* SCALE", "/ SCALE"))
+    stale = code_hashes(config(OWN))
+    del sys.modules["own_rule"]
+    assert code_hashes(config(OWN)) != stale
+
+
+@pytest.mark.slow
+def test_evaluate_judges_the_code_as_it_is_now():
+    write("own_rule", "def act(x): return x * (x > 0)")
+    run = train(*RANDOM, "model.activation=own_rule.act", "optimizer.learning_rate=0.02")
+    write("own_rule", "def act(x): return -x * (x > 0)")
+    said = mlpx("evaluate", run, "--trust-code", "--baseline", run, code=1).err
+    assert "own_rule has changed" in said and "worse" in said
+
+
+def test_nothing_chooses_between_versions_of_the_code(variant):
+    for code in "ab":
+        variant({"optimizer.name": "my.rule"}, code={"my": code})
+    best = library.compare(best_per="optimizer", columns="accuracy")
+    assert [each["columns"]["code.my"] for each in best] == ["a", "b"]
+    assert "--by code.my" in refused("report", "outputs", "--x", "model.dropout", "-o", "f.svg")

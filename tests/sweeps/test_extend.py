@@ -55,7 +55,7 @@ def test_the_data_may_move_but_not_change():
 @pytest.mark.slow
 def test_an_extended_search_has_the_trials_of_an_unbroken_one():
     mlpx(*TUNE, "--trials", "9", "hydra.sweep.dir=s")  # This ends in the middle of a round.
-    assert "has 9 trials already" in refused("resume", "s", "--trials", "8")
+    assert "made 9 proposals already" in refused("resume", "s", "--trials", "8")
     mlpx("resume", "s", "--trials", "13")
     library.tune(*TUNE[1:], "hydra.sweep.dir=whole", trials=13)
     assert len(records()) == 13

@@ -8,7 +8,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 
 from mlpx.config.hydra.overrides import for_grammar
 from mlpx.config.schema import GROUPS
-from mlpx.config.settings import BY_ENTRY, SETTINGS, holder_of
+from mlpx.config.settings import BY_ENTRY, NAME_RUNS, SETTINGS, holder_of
 from mlpx.errors import UsageError
 from mlpx.plugins import FORMS, dotted_path
 
@@ -60,6 +60,8 @@ def _plain(key: str, value: Any) -> Any:
         return [_plain(key, each) for each in value]
     if isinstance(value, Mapping):
         return {str(name): _plain(key, each) for name, each in value.items()}
+    if key in NAME_RUNS:  # A `Model` or a `SweepResult` stands for its folder.
+        value = getattr(value, "path", value)
     if callable(value) and key in FORMS:
         return dotted_path(value)
     if not isinstance(value, str | int | float | os.PathLike | None):
