@@ -37,7 +37,7 @@ class Column(NamedTuple):
 
     @property
     def is_number(self) -> bool:
-        return isinstance(self.what, Measure) or self.what in ("rank", "runs")
+        return isinstance(self.what, Measure) or self.what in ("rank", "trial", "runs")
 
 
 def pick_columns(words: Iterable[str] | Mapping[str, str], runs: Sequence[Entry]) -> list[Column]:

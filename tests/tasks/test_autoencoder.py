@@ -42,7 +42,11 @@ def test_pixels_are_reconstructed_and_the_folder_holds_none():
     run = train(arrays(x=images), *NARROW)
     assert run.result["test"]["rmse"] < run.result["baseline"]["test"]["rmse"] / 10
     stored = load_file(run.path / "predictions.safetensors")
-    assert stored.keys() == {"validation/row", "test/row"}
+    assert {name for name in stored if len(stored[name]) != 20} == {
+        "validation/row",
+        "test/row",
+        "test/block",
+    }
     found = run.predict("a.npz").to_numpy()
     assert abs(found - images.reshape(400, -1)).mean() < 3
     mlpx("export", run, "-o", "m.onnx")
