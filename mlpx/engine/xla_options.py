@@ -3,8 +3,6 @@
 They do not depend on other trials, so a trial gives the same bits alone as in a sweep.
 """
 
-import platform
-
 from mlpx.nn.architecture import Architecture
 from mlpx.nn.flax_network import count_parameters
 
@@ -17,11 +15,13 @@ USUAL: dict[str, Options] = {
     "gpu": (("xla_gpu_deterministic_ops", True),),
 }
 SERIAL_LOOPS: Options = (("xla_disable_hlo_passes", "cpu-parallel-task-assigner"),)
-EIGEN_PRODUCTS: Options = (("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_REDUCE"),)
+# Give YNNPACK the matrix products one by one, and leave the short reductions to XLA's own loops.
+SINGLE_PRODUCTS: Options = (
+    ("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"),
+)
 
 SMALL_STEP = 2_000_000  # A network's parameters times its batch's rows.
 NARROW_LAYER = 256
-EIGEN_MIN_ROWS = 64
 
 
 def usual_options(device: str) -> Options:
@@ -36,11 +36,5 @@ def training_options(device: str, architecture: Architecture, batch_size: int) -
     narrow = max(model.hidden, default=0) <= NARROW_LAYER
     # XLA parallelises each loop over the cores. That costs more than a short loop takes, and an
     # ensemble uses the cores better by training its members side by side.
-    if small or (narrow and (model.members > 1 or model.folds)):
-        return usual + SERIAL_LOOPS
-    # On x86, Eigen is up to a tenth quicker than XLA's default, YNNPACK, for narrow layers. It is
-    # much slower for wide ones, for few rows, and for the embeddings' many small products.
-    suits_eigen = narrow and batch_size >= EIGEN_MIN_ROWS and not model.bins
-    if suits_eigen and platform.machine() == "x86_64":
-        return usual + EIGEN_PRODUCTS
-    return usual
+    serial = small or (narrow and (model.members > 1 or model.folds))
+    return usual + SINGLE_PRODUCTS + (SERIAL_LOOPS if serial else ())
