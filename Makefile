@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 PEERS ?= .venv-peers
 BIN := $(VENV)/bin
-EXTRAS := tune,slurm,onnx,tensorboard,mlflow,serve,sklearn
+EXTRAS := tune,slurm,dask,onnx,tensorboard,mlflow,serve,sklearn
 TEST_TOOLS := hypothesis onnxruntime pandas pytest pytest-xdist tensorboard
 
 .PHONY: help train test test-quick test-lowest lint wheel bench bench-tables bench-large constraints

@@ -16,7 +16,8 @@ import optuna
 from timing import MLPX, print_table, timed
 
 from mlpx.runs.folder import RunFolder
-from mlpx.sweeps.search import CHECKS, RANDOM_TRIALS, UNPRUNED_CHECKS
+from mlpx.sweeps.pruning import CHECKS, UNPRUNED_CHECKS
+from mlpx.sweeps.search import RANDOM_TRIALS
 from mlpx.tasks import TASKS
 
 GRID = {

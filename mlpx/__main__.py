@@ -2,4 +2,5 @@
 
 from mlpx.cli import run
 
-run()
+if __name__ == "__main__":  # A local cluster's workers import this file too.
+    run()

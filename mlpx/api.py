@@ -15,6 +15,7 @@ from mlpx.config.hydra.from_python import as_arguments
 from mlpx.config.hydra.groups import hydra_restored
 from mlpx.config.hydra.jobs import Jobs, output_folder
 from mlpx.config.hydra.overrides import is_for_hydra
+from mlpx.config.settings import to_flat
 from mlpx.config.stages import Stage
 from mlpx.console import print_note
 from mlpx.data.in_memory import as_training_data, cached_data, is_table_pair, with_targets
@@ -33,6 +34,7 @@ from mlpx.sweeps.search import new_search, run_search
 from mlpx.sweeps.sweep import Sweep
 from mlpx.tracking.follower import Tracking, tracked_training
 from mlpx.training.cache import DataCache
+from mlpx.training.hosts import joined
 from mlpx.training.record import check_finished, recorded_gate
 from mlpx.training.resume import resumed_config
 from mlpx.training.watch import watch_run
@@ -71,14 +73,14 @@ def train(*overrides: Override, data: Any = None, trust_code: bool = False) -> M
     repeated on this machine. `trust_code` allows the code that the run in `model.init_from` names.
     """
     with _composed(overrides, data, "run", trust_code) as composer:
-        path = output_folder(composer, "run")
-        (folder := RunFolder(path)).check_free()
-        config = composer.config(composer.first)
-        print_note(*(f"note     {note}" for note in composer.notes))
-        record = Jobs(composer, path).run(
-            lambda: watch_run(tracked_training(config, folder, DataCache()))
-        )
-        return _finished(folder, record, True)
+        folder, config = RunFolder(output_folder(composer, "run")), composer.config(composer.first)
+        with joined(to_flat(config), folder, LIBRARY) as folder:
+            folder.check_free()
+            print_note(*(f"note     {note}" for note in composer.notes))
+            record = Jobs(composer, folder.path).run(
+                lambda: watch_run(tracked_training(config, folder, DataCache()))
+            )
+            return _finished(folder, record, True)
 
 
 def sweep(
@@ -126,11 +128,12 @@ def resume(
             return SweepResult(opened, rankings, trust_code)
     if trials is not None:
         raise not_a_search(folder.path)
-    if config := resumed_config(folder, changes, trust_code):
-        watch_run(tracked_training(config, folder, DataCache(), resume=True))
-    else:
-        Tracking().catch_up(folder)
-    return _finished(folder, folder.record(), trust_code)
+    with joined(changes, folder, LIBRARY) as folder:
+        if config := resumed_config(folder, changes, trust_code):
+            watch_run(tracked_training(config, folder, DataCache(), resume=True))
+        else:
+            Tracking().catch_up(folder)
+        return _finished(folder, folder.record(), trust_code)
 
 
 def _finished(folder: RunFolder, record: RunRecord, trust_code: bool) -> Model:

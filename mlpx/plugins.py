@@ -29,7 +29,7 @@ FORMS = {
 }
 GIVEN = "given_"  # This starts the name of a part that was given as an object, and has no path.
 USED: set[str] = set()  # The user's parts that this process has looked up.
-_given: dict[str, Callable[..., Any]] = {}
+OBJECTS: dict[str, Callable[..., Any]] = {}  # The parts that were given as objects, by name.
 
 
 class Dotted(str):
@@ -82,11 +82,12 @@ def dotted_path(part: Callable[..., Any]) -> str:
     module, name = getattr(part, "__module__", ""), getattr(part, "__name__", "part").strip("<>")
     path = f"{module}.{name}"
     if getattr(sys.modules.get(module), name, None) is part and (
-        module != "__main__" or _given.setdefault(path, part) is part  # A notebook may redefine it.
+        module != "__main__"
+        or OBJECTS.setdefault(path, part) is part  # A notebook may redefine it.
     ):
         return path
-    known = (path for path, each in _given.items() if each is part)
-    _given[path := next(known, f"{GIVEN}{secrets.token_hex(4)}.{name}")] = part
+    known = (path for path, each in OBJECTS.items() if each is part)
+    OBJECTS[path := next(known, f"{GIVEN}{secrets.token_hex(4)}.{name}")] = part
     return path
 
 
@@ -94,7 +95,7 @@ def given_part(path: str) -> Any:
     """Return a part that was given as an object, or that the main script defines, or else None."""
     module, _, name = path.rpartition(".")
     in_main = getattr(sys.modules[module], name, None) if module == "__main__" else None
-    return _given.get(path, in_main)
+    return OBJECTS.get(path, in_main)
 
 
 def option_names(key: str, part: Any) -> list[str]:

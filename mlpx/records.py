@@ -155,6 +155,7 @@ class RunRecord(Record):
     decision_warnings: list[str]  # The warnings that depend on the threshold.
     extended: bool
     devices: int
+    device_ids: NotRequired[list[int]]
     device: str
     versions: dict[str, str]
     data: DataRecord

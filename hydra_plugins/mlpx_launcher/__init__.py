@@ -15,6 +15,9 @@ from omegaconf import DictConfig
 class MlpxLauncher(Launcher):
     train_batch: Callable[[], None]
 
+    def __init__(self, **_: object) -> None:
+        """mlpx reads the launcher's options itself."""
+
     def setup(
         self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
     ) -> None:

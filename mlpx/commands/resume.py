@@ -36,6 +36,7 @@ def main(arguments: Sequence[str]) -> int:
     from mlpx.sweeps.sweep import Sweep
     from mlpx.tracking.follower import Tracking, tracked_training
     from mlpx.training.cache import DataCache
+    from mlpx.training.hosts import joined
     from mlpx.training.resume import resumed_config
     from mlpx.training.watch import watch_run
 
@@ -43,12 +44,13 @@ def main(arguments: Sequence[str]) -> int:
         if options.trials is not None:
             raise not_a_search(folder.path)
         changes = parse_values(options.overrides, Stage.RESUMABLE, "resume")
-        config = resumed_config(folder, changes, options.trust_code, MainProcess())
-        if not config:
-            Tracking().catch_up(folder)
-            return show_run(folder, None, options.json)
-        events = tracked_training(config, folder, DataCache(), MainProcess(), resume=True)
-        return show_run(folder, watch_run(events), options.json)
+        with joined(changes, folder, MainProcess()) as folder:
+            config = resumed_config(folder, changes, options.trust_code, MainProcess())
+            if not config:
+                Tracking().catch_up(folder)
+                return show_run(folder, None, options.json)
+            events = tracked_training(config, folder, DataCache(), MainProcess(), resume=True)
+            return show_run(folder, watch_run(events), options.json)
     hydra = [each for each in options.overrides if is_for_hydra(each)]
     changes = parse_values(
         [o for o in options.overrides if o not in hydra], Stage.RESUMABLE, "resume"

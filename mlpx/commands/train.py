@@ -22,7 +22,9 @@ from mlpx.errors import UsageError
 if TYPE_CHECKING:
     from mlpx.config.hydra.compose import Composer
     from mlpx.config.needs import Command
+    from mlpx.config.schema import Config
     from mlpx.records import RunRecord
+    from mlpx.runs.folder import RunFolder
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -53,6 +55,7 @@ def main(arguments: Sequence[str]) -> int:
     options = parser.read(arguments)
 
     from mlpx.config.hydra.jobs import output_folder
+    from mlpx.config.settings import ONE_HOST, changed
     from mlpx.plugins import check_trust
     from mlpx.runs.snapshots import SnapshotFolder
 
@@ -69,7 +72,9 @@ def main(arguments: Sequence[str]) -> int:
             "--from repeats a whole run, so it takes no snapshot.",
             f"To train on from there, give: {for_shell(f'model.init_from={base.name}')}",
         )
-    config = replace(base.edited_config(), parent=str(base.path.absolute())) if base else None
+    config = None
+    if base:
+        config = replace(changed(base.edited_config(), ONE_HOST), parent=str(base.path.absolute()))
     composer = composer_of(options, sweep=options.multirun or None, base=config)
     if options.cfg or options.info:
         return _show(composer, options)
@@ -83,12 +88,24 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _run(composer: "Composer", path: Path, options: Namespace) -> int:
-    from mlpx.commands.process import MainProcess, preloaded
-    from mlpx.config.hydra.jobs import Jobs
-    from mlpx.console import print_note
+    from mlpx.commands.process import MainProcess
+    from mlpx.config.settings import to_flat
     from mlpx.runs.folder import RunFolder
 
     folder, config = RunFolder(path), composer.config(composer.first)
+    if config.trainer.hosts == 1:  # A bad file is then refused before JAX is imported.
+        return _train(composer, config, folder, options)
+    from mlpx.training.hosts import joined
+
+    with joined(to_flat(config), folder, MainProcess()) as folder:
+        return _train(composer, config, folder, options)
+
+
+def _train(composer: "Composer", config: "Config", folder: "RunFolder", options: Namespace) -> int:
+    from mlpx.commands.process import MainProcess, preloaded
+    from mlpx.config.hydra.jobs import Jobs
+    from mlpx.console import print_note
+
     if not (resumed := options.resume and folder.exists()):
         folder.check_free()
     print_note(*(f"note     {note}" for note in composer.notes))
@@ -104,7 +121,7 @@ def _run(composer: "Composer", path: Path, options: Namespace) -> int:
             return None
         return watch_run(tracked_training(config, folder, cache, MainProcess(), resumed))
 
-    record = Jobs(composer, path).run(train)
+    record = Jobs(composer, folder.path).run(train)
 
     from mlpx.commands.results import show_run
 

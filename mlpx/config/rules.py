@@ -1,5 +1,7 @@
 """Checks on settings that are each valid but may not go together."""
 
+import re
+
 from mlpx.config.paths import holds_arrays, user_path
 from mlpx.config.schema import Config, DatasetConfig, ModelConfig
 from mlpx.errors import UsageError, listed, nearest, quoted
@@ -98,3 +100,16 @@ def _check_augment(augment: dict[str, object]) -> None:
             expected = f"a number, at least 0 and below {AUGMENTATIONS[name]:,.0f}"
         if not valid:
             raise UsageError(f"dataset.augment.{name} must be {expected}, not {quoted(value)}.")
+
+
+def check_hosts(hosts: int | str, host: int | None, coordinator: str | None) -> None:
+    if hosts == 1 and (host or coordinator):
+        raise UsageError("trainer.host and trainer.coordinator need trainer.hosts above 1.")
+    if isinstance(hosts, int) and hosts > 1 and (host is None or host >= hosts or not coordinator):
+        raise UsageError(
+            f"trainer.hosts={hosts} needs trainer.host, from 0 to {hosts - 1}, and "
+            "trainer.coordinator=HOST:PORT.",
+            "Under Slurm or MPI, or on a TPU pod, trainer.hosts=auto finds them.",
+        )
+    if coordinator and not re.fullmatch(r"[^/\s]+:\d{1,5}", coordinator):
+        raise UsageError(f"trainer.coordinator must be HOST:PORT, not {coordinator}.")

@@ -793,6 +793,19 @@ class TrainerConfig:
     devices: int = setting(
         1, "How many devices share each batch", stage=Stage.DEVICE, least=1, most=4096
     )
+    hosts: int | Literal["auto"] = setting(
+        1,
+        "How many machines share each batch; `auto` takes them from Slurm, MPI or a TPU pod",
+        stage=Stage.DEVICE,
+        least=1,
+        most=4096,
+    )
+    host: int | None = setting(
+        None, "This machine's number among the hosts, from 0", stage=Stage.DEVICE, least=0
+    )
+    coordinator: str | None = setting(
+        None, "Where the hosts meet: HOST:PORT on host 0", stage=Stage.DEVICE
+    )
     precision: Literal["float32", "bfloat16"] = setting(
         "float32", "The precision of matrix products in training"
     )

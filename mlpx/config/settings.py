@@ -313,3 +313,5 @@ def untraced(section: Section) -> Section:
 
 
 DEFAULTS = to_flat(Config())
+# The hosts are given anew to each command, and never taken over from a run's folder.
+ONE_HOST = {key: DEFAULTS[key] for key in ("trainer.hosts", "trainer.host", "trainer.coordinator")}

@@ -4,13 +4,14 @@ import functools
 import logging
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec, make_single_device_sharding
 
+from mlpx.engine.hosts import GROUP
 from mlpx.errors import UsageError, counted, install_hint
 from mlpx.machine import memory_bytes
 
@@ -35,16 +36,29 @@ class Devices:
     @property
     def name(self) -> str:
         kind = self.all[0].device_kind
-        return kind if len(self.all) == 1 else f"{len(self.all)} x {kind}"
+        hosts = len({each.process_index for each in self.all})
+        return (
+            f"{len(self.all)} x " * (len(self.all) > 1) + kind + f" on {hosts} hosts" * (hosts > 1)
+        )
 
     @property
     def first(self) -> "Devices":
-        return Devices(self.all[:1])
+        """The first of them that is on this host."""
+        return Devices((next(d for d in self.all if d.process_index == jax.process_index()),))
+
+    @property
+    def alike(self) -> list["Devices"]:
+        """This host's devices of this type, in groups of this size. A sweep uses them all."""
+        found, size = jax.local_devices(backend=self.platform), len(self.all)
+        starts = range(0, len(found) - size + 1, size)
+        return [replace(self, all=tuple(found[start : start + size])) for start in starts]
 
     @property
     def memory(self) -> int:
         """The bytes of memory on the first device. For a CPU, that is the machine's memory."""
-        return (self.all[0].memory_stats() or {}).get("bytes_limit") or memory_bytes()
+        if GROUP.meets:
+            return GROUP.memory
+        return (self.first.all[0].memory_stats() or {}).get("bytes_limit") or memory_bytes()
 
     @property
     def replicated(self) -> jax.sharding.Sharding:
@@ -55,7 +69,13 @@ class Devices:
         return self._sharding("rows") if len(self.all) > 1 else None
 
     def put(self, tree: Any) -> Any:
-        return jax.device_put(tree, self.replicated)
+        if (sharding := self.replicated).is_fully_addressable:
+            return jax.device_put(tree, sharding)
+        # Every host has the same values. `device_put` would check that, and wait for the others.
+        arrays = jax.tree.map(np.asarray, tree)
+        return jax.tree.map(
+            lambda a: jax.make_array_from_callback(a.shape, sharding, a.__getitem__), arrays
+        )
 
     def _sharding(self, *axes: str) -> NamedSharding:
         return NamedSharding(Mesh(np.array(self.all), ("rows",)), PartitionSpec(*axes))
@@ -83,6 +103,13 @@ def find_devices(
             else None,
             "Or train on what there is: trainer.device=auto",
         )
+    if GROUP.meets:
+        everywhere = jax.devices(found[0].platform)
+        if count not in (1, len(found), len(everywhere)) and not allow_other_devices:
+            raise UsageError(
+                f"trainer.devices={count}, but a run on several hosts takes all {len(everywhere)}."
+            )
+        return Devices(tuple(everywhere), failure)
     if len(found) < count and not allow_other_devices:
         raise UsageError(
             f"trainer.devices={count}, but JAX finds {counted(len(found), 'device')}.",

@@ -63,7 +63,7 @@ class TrainedVariant:
     def _devices(self) -> "Devices":
         from mlpx.engine.devices import find_devices
 
-        return find_devices(self.config.trainer.device, allow_other_devices=True)
+        return find_devices(self.config.trainer.device, allow_other_devices=True).first
 
     @cached_property
     def has_user_code(self) -> bool:

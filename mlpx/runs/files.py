@@ -113,6 +113,11 @@ def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
         raise DamagedError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
 
 
+def digest(path: Path) -> str:
+    with reading(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def read_json(path: Path) -> Any:
     with reading(path):
         return json.loads(_retrying(path.read_bytes, READER_SECONDS))

@@ -1,13 +1,12 @@
 """Guards the files that a command writes for the user: it replaces only what mlpx wrote."""
 
-import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mlpx.errors import UsageError
 from mlpx.machine import cache_folder
-from mlpx.runs.files import reading, replacing
+from mlpx.runs.files import digest, reading, replacing
 from mlpx.runs.folder import RunFolder, SweepFolder
 
 HEAD_BYTES = 4096
@@ -60,8 +59,7 @@ def output(path: Path, *, force: bool = False) -> Iterator[Path]:
 
 
 def _receipt(path: Path) -> Path:
-    with reading(path), path.open("rb") as file:
-        return cache_folder("outputs") / hashlib.file_digest(file, "sha256").hexdigest()
+    return cache_folder("outputs") / digest(path)
 
 
 def _not_ours(path: Path) -> UsageError:

@@ -26,6 +26,25 @@ _imported: dict[str, tuple[object, bytes]] = {}
 
 def code_hashes(config: Config, keys: Iterable[str] = FORMS) -> dict[str, str]:
     """Return a SHA-256 for each module. Of an installed package, only a named module counts."""
+    sources = _sources(config, keys)
+    return {name: hashlib.sha256(sources[name]).hexdigest() for name in sorted(sources)}
+
+
+def module_files(config: Config) -> dict[str, bytes]:
+    """Return the source of the modules that are not installed, by their paths in a package."""
+    found = {}
+    for name, source in _sources(config, FORMS).items():
+        if name != "__main__" and (file := _file(name)) and not _is_installed(file):
+            path = Path(*name.split("."), *["__init__"] * (file.stem == "__init__"))
+            found[f"{path.as_posix()}.py"] = source
+    return found
+
+
+def _is_installed(file: Path) -> bool:
+    return bool({"site-packages", "dist-packages"} & set(file.parts))
+
+
+def _sources(config: Config, keys: Iterable[str]) -> dict[str, bytes]:
     sources, named = {}, set()
     for path in (each.partition("=")[2] for each in user_code(config, keys)):
         part = given_part(path)
@@ -40,12 +59,12 @@ def code_hashes(config: Config, keys: Iterable[str] = FORMS) -> dict[str, str]:
         seen.add(name)
         left.append(parent := name.rpartition(".")[0])
         if file := _file(name):
-            installed = {"site-packages", "dist-packages"} & set(file.parts)
+            installed = _is_installed(file)
             if name in named or not installed:
                 sources[name] = _source(name, file)
             if not installed:
                 left += _imports(sources[name], name if file.stem == "__init__" else parent)
-    return {name: hashlib.sha256(sources[name]).hexdigest() for name in sorted(sources)}
+    return sources
 
 
 def changed_modules(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:

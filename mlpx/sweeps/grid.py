@@ -1,11 +1,11 @@
 """A grid: a trial for every combination of the values that were typed."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 from mlpx.comparison.ranking import Ranking
 from mlpx.config.hydra.compose import Composer
 from mlpx.config.hydra.jobs import trial_folders
-from mlpx.config.hydra.rules import launches_here
 from mlpx.config.settings import changed
 from mlpx.console import print_note
 from mlpx.errors import counted, listed
@@ -50,10 +50,12 @@ def new_grid(composer: Composer, path: Path, metric: str | None, *, resume: bool
 
 def run_grid(sweep: Sweep, composer: Composer) -> list[Ranking]:
     """Check every trial that has not ended, train them, and rank them all."""
-    numbers, total = sweep.unfinished(), len(sweep.record["trials"])
-    sweep.elsewhere = not launches_here(composer)
-    # A cluster may have devices that this machine lacks.
-    sweep.allow_other_devices |= sweep.elsewhere
+    with sweep.placed(composer) if (numbers := sweep.unfinished()) else nullcontext():
+        return _run(sweep, composer, numbers)
+
+
+def _run(sweep: Sweep, composer: Composer, numbers: list[int]) -> list[Ranking]:
+    total = len(sweep.record["trials"])
     batches, workers = sweep.batches(numbers) if numbers else ([], 0)
     notes = []
     if sweep.added:

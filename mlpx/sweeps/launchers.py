@@ -20,6 +20,8 @@ from mlpx.sweeps.sweep import Sweep
 from mlpx.training.watch import trial_line, watch_sweep
 
 POLL_SECONDS = 1
+# Slurm refuses an array of over 1,001 jobs by default, so a longer sweep is submitted in parts.
+LONGEST_ARRAY = 1000
 # The lines to show of a launcher's error, whose cause is at the end of a job's log.
 FIRST_LINES, LAST_LINES = 4, 12
 
@@ -48,9 +50,13 @@ def launch_trials(
             train_here(numbers)
 
     away = partial(_train_job, sweep.host, folder.path.absolute(), jobs)
-    subdirs = {n: folder.trial(n).path.relative_to(folder.path).as_posix() for n in numbers}
-    with hydra.multirun(), _watching_jobs(sweep, [] if launches_here(composer) else numbers):
-        launch(composer, folder.path, subdirs, here, away)
+    remote = not launches_here(composer)
+    size = LONGEST_ARRAY if remote else len(numbers)
+    with hydra.multirun():
+        for some in (numbers[start : start + size] for start in range(0, len(numbers), size)):
+            subdirs = {n: folder.trial(n).path.relative_to(folder.path).as_posix() for n in some}
+            with _watching_jobs(sweep, some if remote else []):
+                launch(composer, folder.path, subdirs, here, away)
 
 
 def _train_job(host: Host, path: Path, jobs: dict[int, Job], number: int) -> None:

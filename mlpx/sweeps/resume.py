@@ -21,6 +21,7 @@ from mlpx.sweeps.sweep import Sweep
 
 # These overrides have had their effect: the sweep's record has its folders and its trials.
 SPENT = re.compile(r"\+*hydra\.(mode|sweep\.|sweeper\.|job\.config\.|output_subdir)")
+LAUNCHER = re.compile(r"\+*hydra[./]launcher")
 
 
 def resume_sweep(
@@ -53,12 +54,17 @@ def resume_sweep(
     if changes.keys() & keys_of(Stage.DEVICE):
         sweep.allow_other_devices = False  # Devices that were just asked for must be there.
     relaunched = any(each.startswith("hydra/launcher=") for each in hydra)
-    stored = [each for each in record["hydra"] if not (relaunched and "launcher" in each)]
-    arguments = record["search"]["arguments"] if "search" in record else stored
-    arguments = [each for each in arguments if not SPENT.match(each)]
+    given = {each.partition("=")[0] for each in hydra}
+    arguments = [
+        each
+        for each in (record["search"]["arguments"] if "search" in record else record["hydra"])
+        if not (SPENT.match(each) or each.partition("=")[0] in given)
+        if not (relaunched and LAUNCHER.match(each))
+    ]
     check_trust(path, risky_overrides(arguments), trust_code)
-    if spent := next(filter(SPENT.match, hydra), hydra[0] if hydra and "search" in record else ""):
-        raise UsageError(f"{spent} has no effect on a sweep that has begun.")
+    for each in hydra:
+        if SPENT.match(each) or ("search" in record and not LAUNCHER.match(each)):
+            raise UsageError(f"{each} has no effect on a sweep that has begun.")
     if any(sweep.config(n).trainer.mlflow for n in range(len(record["trials"]))):
         with sweep.folder.locked():
             for number in (n for n, status in enumerate(sweep.statuses()) if status in ENDED):
@@ -72,7 +78,7 @@ def resume_sweep(
     # Use the stored paths, since `latest` is another run by now.
     runs = [f"{key}={for_grammar(base[key])}" for key in NAME_RUNS if base[key]]
     composer = Composer(
-        [*arguments, *runs],
+        [*arguments, *hydra, *runs],
         sweep=True,
         config_dir=folder if folder.is_dir() else None,
         config_name=record["search"].get("config_name"),

@@ -18,7 +18,7 @@ from mlpx.comparison.ranking import Ranking
 from mlpx.config.hydra.compose import Composer
 from mlpx.config.hydra.jobs import output_folder
 from mlpx.config.hydra.overrides import Axis, Interval, spell
-from mlpx.config.hydra.rules import launches_here
+from mlpx.config.hydra.rules import dask_options, launches_here
 from mlpx.config.settings import NAME_RUNS, Flat, anchored, keys_of, user_code
 from mlpx.config.stages import Stage
 from mlpx.console import print_note, typed, warn
@@ -28,16 +28,12 @@ from mlpx.machine import cores
 from mlpx.plugins import check_trust
 from mlpx.records import (
     ENDED,
-    LogRecord,
-    Plan,
     Proposal,
     SearchRecord,
-    is_saved,
-    position_of,
     trial_settings,
 )
-from mlpx.runs.files import DamagedError
 from mlpx.sweeps.ending import save_ranking
+from mlpx.sweeps.pruning import UNPRUNED_CHECKS, Pruning, replay
 from mlpx.sweeps.space import repeat_axes, repeats_of, search_space
 from mlpx.sweeps.sweep import Sweep
 from mlpx.tasks.metrics import as_loss
@@ -45,12 +41,9 @@ from mlpx.training.events import Event, Refusal
 from mlpx.training.experiment import Experiment
 from mlpx.training.unused_settings import refuse_unused_settings, unused_keys
 from mlpx.training.watch import watch_sweep
-from mlpx.training.writer import RunWriter
 
 DEFAULT_TRIALS = 30
 RANDOM_TRIALS = 8  # The random trials before the sampler starts to model the scores.
-CHECKS = 10  # How many times a trial is checked for pruning.
-UNPRUNED_CHECKS = 3
 MAX_DRAWS = 2000  # If this many random proposals have all been tried before, none is left.
 
 
@@ -61,7 +54,7 @@ def new_search(
     check_limits(trials, seconds)
     trials = trials or (None if seconds else DEFAULT_TRIALS)
     if not launches_here(composer):
-        raise UsageError("a search runs on this machine, so it takes no hydra/launcher.")
+        raise UsageError("a search runs on this machine or with hydra/launcher=dask, and no other.")
     (axes, corners), base = search_space(composer), composer.config(composer.first)
     varied = [*(axis.key for axis in (*axes, *repeat_axes(composer))), "dataset.fold"]
     sweep = Sweep.new(output_folder(composer, "search"), base, [], metric, varied)
@@ -81,6 +74,7 @@ def new_search(
     )
     sweep.folder.check_free()
     sweep.host = host
+    sweep.elsewhere = sweep.allow_other_devices = dask_options(composer) is not None
     host.will_use([composer.config(corner).trainer.device for corner in corners])
     search = Search(sweep, composer, trust_code=True)
     data = sweep.prepare(composer.config(composer.over_folds(composer.first)[0])).data
@@ -108,7 +102,11 @@ def _trainable(composer: Composer, points: list[Flat], sweep: Sweep) -> Iterator
 def run_search(search: "Search") -> list[Ranking]:
     sweep, trials = search.sweep, search.record["trials"]
     total = trials and trials * len(repeats_of(search.composer, search.composer.first))
-    with sweep.folder.locked(), sweep.host.stopping_on_signals(sweep.stop):
+    with (
+        sweep.placed(search.composer),
+        sweep.folder.locked(),
+        sweep.host.stopping_on_signals(sweep.stop),
+    ):
         if not sweep.resumed:
             sweep.folder.claim()
         print_note(f"search   {sweep.folder.path}")
@@ -165,9 +163,6 @@ class Search:
         )
         with self._quiet():
             self.study = self.optuna.create_study(pruner=pruner)
-        # Optuna's trials, by the number of their run. One with several runs is never pruned.
-        self._asked: dict[int, Any] = {}
-        self._reported: dict[tuple[int, int], int] = {}  # Each is a trial's number and a check.
         self.refusals: list[str] = []  # Why some proposals could not be trained.
 
     @property
@@ -186,7 +181,7 @@ class Search:
             if not trials or sweep.stop.is_set():
                 return
             proposals = record["proposals"][start : start + len(trials)]
-            self._asked = {
+            asked = {
                 p["runs"][0]: t
                 for p, t in zip(proposals, trials, strict=True)
                 if len(p["runs"]) == 1
@@ -199,7 +194,7 @@ class Search:
             ]:
                 batches, workers = sweep.batches(numbers)
                 sweep.folder.write_record(sweep.record)
-                yield from sweep.run(batches, workers, self._prune)
+                yield from sweep.run(batches, workers, Pruning(self.metric, asked))
             record["seconds"] = time.monotonic() - began
             sweep.folder.write_record(sweep.record)
             # Scoring a trial that failed because of the machine would mislead the search.
@@ -223,13 +218,7 @@ class Search:
 
     def _recall(self, proposal: Proposal) -> Any:
         self.study.enqueue_trial(proposal["parameters"])
-        trial = self.study.ask(self.distributions)
-        for folder in map(self.sweep.folder.trial, proposal["runs"][:1]):
-            with suppress(DamagedError):  # Also raised for a trial that has not started.
-                record = folder.record()
-                for line in (x for x in folder.history() if is_saved(x, record)):
-                    self._report(trial, line, record["plan"])
-        return trial
+        return self.study.ask(self.distributions)
 
     def _propose(self, end: int) -> list[Any]:
         """Propose trials until there are `end`, or a limit is reached."""
@@ -296,22 +285,12 @@ class Search:
 
         return {axis.key: value(axis) for axis in self.axes}
 
-    def _prune(self, run: RunWriter, line: LogRecord) -> bool:
-        trial = self._asked.get(run.folder.number)
-        return trial is not None and self._report(trial, line, run.plan) and trial.should_prune()
-
-    def _report(self, trial: Any, line: LogRecord, plan: Plan) -> bool:
-        """Report an evaluation to Optuna if it is the first in another tenth of the trial."""
-        done, total = position_of(line, plan)
-        if not (check := done * CHECKS // total):
-            return False
-        if (trial.number, check) not in self._reported:
-            self._reported[trial.number, check] = done
-            trial.report(as_loss(self.metric, line[f"validation_{self.metric}"]), check)
-        return self._reported[trial.number, check] == done
-
     def _tell(self, proposal: Proposal, trial: Any) -> None:
         records = list(filter(None, map(self.sweep.folder.trial_record, proposal["runs"])))
+        if (
+            len(proposal["runs"]) == len(records) == 1
+        ):  # It may have trained in another process, or before a resume.
+            replay(self.metric, trial, self.sweep.folder.trial(proposal["runs"][0]))
         if records and records[0]["ended_by"] == "pruning":
             self.study.tell(trial, state=self.optuna.trial.TrialState.PRUNED)
             return

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlpx.engine.devices import Devices
+from mlpx.errors import UsageError
 from mlpx.machine import cores
 from mlpx.training.experiment import Experiment
 from mlpx.training.training_data import prepared_key
@@ -30,19 +32,48 @@ ALONE = Limits(None, 1, 10**5)
 
 
 def limits_of(experiment: Experiment) -> Limits:
-    asked, devices, plan = experiment.config.sweep.workers, experiment.devices, experiment.plan
+    asked, devices = experiment.config.sweep.workers, experiment.devices
     can_be_open = (_open_file_limit() - SPARE_FILES) // FILES_PER_TRIAL
-    fit = max(min(devices.memory // 2 // experiment.bytes_needed, can_be_open), 1)
     # An accelerator takes one stack at a time. On a CPU, each core takes a trial or a stack.
     whole = len(devices.all) > 1 or (experiment.stacks and devices.platform != "cpu")
+    places = len(places_for(experiment))
+    memories = 1 if devices.platform == "cpu" else places
+    fit = max(
+        min(max(devices.memory // 2 // experiment.bytes_needed, 1) * memories, can_be_open), 1
+    )
+    slots = min(places if whole else max(cores(), places), fit, asked or fit)
     # Streamed rows come in an order that depends on the trial's seed.
-    if not experiment.stacks or plan["block_batches"]:
-        return Limits(None, 1, 1 if whole else min(asked or cores(), fit))
-    at_once = min(asked or (LARGEST_STACK if whole else LARGEST_CPU_STACK * cores()), fit)
-    workers = 1 if whole else min(cores(), at_once)
+    if not experiment.stacks or experiment.plan["block_batches"]:
+        return Limits(None, 1, slots if whole else min(asked or slots, fit))
+    at_once = min(asked or (LARGEST_STACK if whole else LARGEST_CPU_STACK) * slots, fit)
+    return Limits(sharing_key(experiment), at_once // slots, slots)
+
+
+def on_a_cluster(experiment: Experiment) -> Limits:
+    """Only group the trials. Each worker knows its own limits."""
+    if experiment.data.on_disk:
+        raise UsageError(
+            "a cluster's workers hold the data in memory, and this table is kept on disk.",
+            "Raise dataset.memory_gb, or train on this machine.",
+        )
+    return Limits(sharing_key(experiment), ALONE.workers, 1)
+
+
+def places_for(experiment: Experiment) -> list[Devices]:
+    """Return the devices to spread trials over. Threads on a CPU already share all of it."""
+    devices = experiment.devices
+    spread = experiment.stacks or devices.platform != "cpu" or len(devices.all) > 1
+    return devices.alike if spread else [devices]
+
+
+def sharing_key(experiment: Experiment) -> Hashable:
+    """Return a key that is equal for trials that share their data and their compiled programs."""
     programs = tuple(variant.program for variant in experiment.variants)
-    data = prepared_key(experiment.config), experiment.data.encoder_json
-    return Limits((data, programs, plan["batch_size"], devices), at_once // workers, workers)
+    return data_key(experiment), programs, experiment.plan["batch_size"], experiment.devices
+
+
+def data_key(experiment: Experiment) -> Hashable:
+    return prepared_key(experiment.config), experiment.data.encoder_json
 
 
 def _open_file_limit() -> int:

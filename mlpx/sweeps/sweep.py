@@ -2,13 +2,13 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from queue import SimpleQueue
 
+from mlpx.config.hydra.compose import Composer
+from mlpx.config.hydra.rules import dask_options, launches_here
 from mlpx.config.schema import Config
 from mlpx.config.settings import (
     SETTINGS,
@@ -23,25 +23,25 @@ from mlpx.config.settings import (
 )
 from mlpx.config.stages import Stage
 from mlpx.data.load import dataset_key
-from mlpx.errors import MlpxError, UsageError
+from mlpx.errors import UsageError
 from mlpx.host import LIBRARY, Host
-from mlpx.machine import cores
 from mlpx.plugins import metric_name
 from mlpx.records import ENDED, DataRecord, SweepRecord, trial_settings
-from mlpx.runs.files import DamagedError, WriteError
+from mlpx.runs.files import DamagedError
 from mlpx.runs.folder import RunFolder, SweepFolder, now
 from mlpx.runs.user_modules import check_same_code, code_hashes
-from mlpx.sweeps.stacks import ALONE, in_batches, limits_of
+from mlpx.sweeps.cluster import Cluster, connected
+from mlpx.sweeps.pool import Pool
+from mlpx.sweeps.stacks import ALONE, in_batches, limits_of, on_a_cluster
 from mlpx.tracking.follower import Tracking, check_trackers
 from mlpx.training.cache import DataCache
 from mlpx.training.checks import check_memory
 from mlpx.training.events import Event, Refusal
 from mlpx.training.experiment import Experiment
-from mlpx.training.fit import Pruner, fit
+from mlpx.training.fit import Pruner
 from mlpx.training.train import build_experiment
 from mlpx.training.unused_settings import unused_keys
 from mlpx.training.watch import trial_label
-from mlpx.training.writer import RunWriter
 from mlpx.version import __version__
 
 
@@ -63,6 +63,7 @@ class Sweep:
     # Whether this may be a different machine from the one that it started on.
     allow_other_devices: bool = False
     elsewhere: bool = False  # Whether another launcher trains the trials, on other machines.
+    cluster: Cluster | None = None
 
     def __post_init__(self) -> None:
         self.tracking = Tracking(self.folder)
@@ -101,6 +102,15 @@ class Sweep:
             trials.append({"overrides": typed, "changes": changes, "choices": config.choices})
         return list(range(len(trials) - len(configs), len(trials)))
 
+    @contextmanager
+    def placed(self, composer: Composer) -> Iterator[None]:
+        """Connect to any Dask cluster. Its machines, or Slurm's, may have other devices."""
+        options = dask_options(composer)
+        self.elsewhere = options is not None or not launches_here(composer)
+        self.allow_other_devices |= self.elsewhere
+        with nullcontext() if options is None else connected(self.host, **options) as self.cluster:
+            yield
+
     def config(self, number: int) -> Config:
         trial = self.record["trials"][number]
         typed = sorted({*self.record["config"]["typed"], *trial["overrides"]} & SETTINGS.keys())
@@ -123,17 +133,19 @@ class Sweep:
         ]
 
     def trial(self, number: int) -> Experiment:
-        return self.prepare(self.config(number), self.folder.trial(number), self.elsewhere)
+        return self.prepare(self.config(number), self.folder.trial(number))
 
-    def prepare(
-        self, config: Config, folder: RunFolder | None = None, elsewhere: bool = False
-    ) -> Experiment:
+    def prepare(self, config: Config, folder: RunFolder | None = None) -> Experiment:
         like = self._guessed_earlier.get(_reading(config))
+        if config.trainer.hosts != 1:
+            raise UsageError(
+                "trainer.hosts is for one run.", "For a sweep on many machines: hydra/launcher=dask"
+            )
         check_trackers(config)
         experiment = build_experiment(
             config, self.cache, folder, allow_other_devices=self.allow_other_devices, like=like
         )
-        if not elsewhere:  # A cluster's node has memory of its own.
+        if not self.elsewhere:  # A cluster's node has memory of its own.
             check_memory(experiment)
         return experiment
 
@@ -155,7 +167,9 @@ class Sweep:
             # The experiments are not kept, as together they might not fit in memory. A damaged
             # trial is refused when its turn comes, and the rest continue.
             with suppress(DamagedError):
-                limits[number] = limits_of(self._checked(number))
+                limits[number] = (on_a_cluster if self.cluster else limits_of)(
+                    self._checked(number)
+                )
         return in_batches(limits)
 
     def _checked(self, number: int) -> Experiment:
@@ -187,52 +201,27 @@ class Sweep:
     def run(
         self, batches: list[list[int]], workers: int, prune: Pruner | None = None
     ) -> Iterator[Event | Refusal]:
-        """Train the batches on `workers` threads, and yield their events as they happen."""
-        events: SimpleQueue[Event | Refusal | None] = SimpleQueue()
-        threads = max(cores() // min(workers, len(batches)), 1)
-        fail_fast = self.base.sweep.fail_fast
-
-        def work(numbers: list[int]) -> None:
-            try:
-                if self.stop.is_set():
-                    return
-                for event in self._train_batch(numbers, threads, prune):
-                    if fail_fast and event.went_wrong:
-                        self.stop.set()
-                    events.put(event)
-            finally:
-                events.put(None)
-
-        with ThreadPoolExecutor(workers) as pool:
-            jobs = [pool.submit(work, batch) for batch in batches]
-            try:
-                for _ in jobs:
-                    yield from iter(events.get, None)
-            except BaseException:
-                self.stop.set()
-                raise
-        for job in jobs:
-            job.result()
-
-    def _train_batch(
-        self, numbers: list[int], threads: int, prune: Pruner | None
-    ) -> Iterator[Event | Refusal]:
-        extra_metrics = [self.record["metric"]] if prune and self.record["metric"] else []
-        with ExitStack() as locks:
-            runs = []
-            for number in numbers:
-                folder = self.folder.trial(number)
-                try:
-                    trial = self.trial(number)
-                    locks.enter_context(folder.locked())
-                    runs.append(RunWriter(trial, folder, self.cache, extra_metrics, len(numbers)))
-                except (MlpxError, MemoryError) as error:
-                    self.refused.append(number)
-                    self.unwritable |= isinstance(error, WriteError)
-                    yield Refusal(folder, str(error))
-            if runs:
-                yield from self.tracking.follow(fit(runs, self.stop, threads=threads, prune=prune))
-            self.unwritable |= any(isinstance(run.failure, WriteError) for run in runs)
+        """Train the batches, here or on the cluster, and yield their events as they happen."""
+        metrics = [self.record["metric"]] if prune and self.record["metric"] else []
+        pool = Pool(
+            self.folder.trial,
+            self.trial,
+            self.cache,
+            self.stop,
+            self.base.sweep.fail_fast,
+            prune,
+            metrics,
+            self.tracking,
+        )
+        try:
+            for event in (
+                self.cluster.run(pool, batches) if self.cluster else pool.run(batches, workers)
+            ):
+                if isinstance(event, Refusal):
+                    self.refused.append(event.folder.number)
+                yield event
+        finally:
+            self.unwritable |= pool.unwritable
 
 
 def _reading(config: Config) -> str:

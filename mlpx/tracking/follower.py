@@ -16,6 +16,7 @@ from mlpx.tracking.mlflow import MLflow
 from mlpx.tracking.tensorboard import TensorBoard
 from mlpx.training.cache import DataCache
 from mlpx.training.events import Event
+from mlpx.training.hosts import is_follower
 from mlpx.training.train import train
 
 # Keyed by the `trainer` setting that turns each on.
@@ -86,7 +87,8 @@ def tracked_training(
 ) -> Iterator[Event]:
     """Call `train`, with the run's trackers following its events."""
     check_trackers(config)
-    return Tracking().follow(train(config, folder, cache, host, resume))
+    events = train(config, folder, cache, host, resume)
+    return events if is_follower() else Tracking().follow(events)
 
 
 def _call(trackers: list[Tracker], method: str, *arguments: Any) -> None:

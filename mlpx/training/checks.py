@@ -6,6 +6,7 @@ import numpy as np
 
 from mlpx.comparison.gate import baseline_samples, check_paired
 from mlpx.comparison.paired import Sample
+from mlpx.config.rules import check_hosts
 from mlpx.config.schema import Config
 from mlpx.config.variants import variant_configs
 from mlpx.engine.check_plugins import check_user_parts
@@ -28,6 +29,7 @@ def check_config(config: Config) -> None:
         raise UsageError(
             "dataset.folds is a sweep over the folds.", "Add -m, or choose one: dataset.fold=0"
         )
+    check_hosts(config.trainer.hosts, config.trainer.host, config.trainer.coordinator)
     check_names(config)
 
 

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 
+from mlpx.engine.hosts import GROUP
 from mlpx.records import LogRecord
 from mlpx.training.events import Event
 from mlpx.training.networks import Networks, placed
@@ -25,7 +26,7 @@ def fit(
             with run.isolating_errors():
                 run.begin()  # This stores the experiment in its folder.
             yield run.event("started")
-        with placed(runs, threads) as networks:
+        with GROUP.exchanging(), placed(runs, threads) as networks:
             yield from _epochs(runs, networks, stop, prune or (lambda *_: False))
     except Exception as error:
         for run in (run for run in runs if run.running):
@@ -61,6 +62,9 @@ def _epochs(
                 yield run.event("ended")
 
         runs = [run for run in runs if run.running]
+        if runs and GROUP.meets and not GROUP.agree("training"):  # Another host has stopped.
+            stop.set()
+            continue
         for run, results, seconds in networks.train_to_evaluation(runs):
             line = None
             with run.isolating_errors():  # A run that has diverged ends here.

@@ -1,27 +1,29 @@
 """What a run's record says of where it came from, and how it differs from the run in `--from`."""
 
-import hashlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from mlpx.comparison.diff import record_differences
-from mlpx.comparison.ranking import named_run
 from mlpx.config.schema import Config
 from mlpx.console import value_text
 from mlpx.errors import listed
 from mlpx.records import RunRecord
-from mlpx.runs import files
 from mlpx.runs.folder import RunFolder
-from mlpx.runs.user_modules import changed_modules
+from mlpx.runs.user_modules import changed_modules, code_hashes
+from mlpx.training.cache import DataCache
+from mlpx.training.git import after_resume, git_state
 
 
-def starting_weights(config: Config) -> str | None:
-    """Return a SHA-256 of the weights in `model.init_from`, whose run may later be extended."""
-    if not config.model.init_from:
-        return None
-    folder = named_run(config.model.init_from)
-    with files.reading(folder.best), folder.best.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def origin_of(config: Config, cache: DataCache, before: RunRecord | None) -> dict[str, Any]:
+    """Return the keys of a record that say where it came from. A resumed run has one `before`."""
+    git, parent = cache.last("git", None, git_state), config.parent or config.model.init_from
+    return {
+        "directory": str(Path.cwd()),
+        "code": code_hashes(config),
+        "parent": before.get("parent", parent) if before else parent,
+        "git": after_resume(before.get("git"), git) if before else git,
+    }
 
 
 def against_parent(parent: str, record: RunRecord) -> tuple[list[str], list[str]]:

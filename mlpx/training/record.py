@@ -16,7 +16,6 @@ from mlpx.config.settings import flatten, to_tree
 from mlpx.errors import RunError, counted
 from mlpx.records import Gate, ModelRecord, RunRecord, VariantRecord
 from mlpx.runs.folder import RunFolder, now
-from mlpx.runs.user_modules import code_hashes
 from mlpx.training.experiment import Experiment
 from mlpx.training.training_data import TrainingData
 from mlpx.version import __version__
@@ -56,12 +55,12 @@ def first_record(experiment: Experiment) -> RunRecord:
         "decision_warnings": [],
         "extended": False,
         "devices": len(experiment.devices.all),
+        "device_ids": [each.id for each in experiment.devices.all],
         "device": experiment.devices.name,
         "started": now(),
         "directory": str(Path.cwd()),
         "versions": versions(),
-        "code": code_hashes(config),
-        "parent": config.parent or config.model.init_from,
+        "starting_weights": data.starting_weights,
         "data": data.record,
         "target": data.task.record,
         "model": _model(experiment),

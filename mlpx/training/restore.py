@@ -1,6 +1,6 @@
 """Finds where training starts: at a folder's checkpoint, or else at the first step."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from mlpx.engine.devices import ON_CPU
 from mlpx.engine.state import State
@@ -8,11 +8,12 @@ from mlpx.errors import UsageError, counted
 from mlpx.records import RunRecord
 from mlpx.runs import describe
 from mlpx.runs.folder import RunFolder
+from mlpx.training.cache import DataCache
 from mlpx.training.checkpoints import load_last
 from mlpx.training.early_stopping import Progress
 from mlpx.training.experiment import Experiment
 from mlpx.training.plan import RESUMED_SHARE_OF_MEMORY, extended_plan
-from mlpx.training.provenance import against_parent, starting_weights
+from mlpx.training.provenance import against_parent, origin_of
 from mlpx.training.record import first_record
 
 
@@ -25,18 +26,18 @@ class Restored(NamedTuple):
     notes: list[str]
 
 
-def restore(experiment: Experiment, folder: RunFolder) -> Restored:
+def restore(experiment: Experiment, folder: RunFolder, cache: DataCache) -> Restored:
     """Restore a run from its locked folder. A finished run is copied before it is extended."""
     record, progress = first_record(experiment), Progress.start(experiment)
     states = experiment.initial_states() if experiment.initial_states else []
     record["warnings"] += _device_warnings(experiment, folder)
-    if not folder.exists():
+    before = folder.record() if folder.exists() else None
+    record |= cast(RunRecord, origin_of(experiment.config, cache, before))
+    if before is None:
         parent = experiment.config.parent
         notes, warnings = against_parent(parent, record) if parent else ([], [])
         record["warnings"] += warnings
-        record["starting_weights"] = starting_weights(experiment.config)
         return Restored(record, progress, dict(enumerate(states)), notes)
-    before = folder.record()
     folder.check_data(record["data"]["fingerprint"])
     if before["epochs"] or folder.last.exists():
         states, progress = load_last(folder, experiment)
@@ -49,7 +50,6 @@ def restore(experiment: Experiment, folder: RunFolder) -> Restored:
         notes.append(describe.extension(record["config"]["optimizer"], plan["epochs"]))
     record |= {
         "started": before["started"],
-        "parent": before.get("parent", record["parent"]),
         "starting_weights": before.get("starting_weights"),
         "seconds": before["seconds"],
         "decision": before["decision"],

@@ -5,7 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from mlpx.config.schema import Config
-from mlpx.config.settings import Flat, changed, keys_of, to_flat, to_tree, user_code, values_of
+from mlpx.config.settings import (
+    ONE_HOST,
+    Flat,
+    changed,
+    keys_of,
+    to_flat,
+    to_tree,
+    user_code,
+    values_of,
+)
 from mlpx.config.stages import Stage
 from mlpx.config.variants import overriding_variants
 from mlpx.console import for_shell, typed
@@ -41,7 +50,7 @@ def resumed_config(
         )
     before, status = folder.trained_config(), folder.record()["status"]
     check_trust(folder.path, user_code(before), trust_code)
-    config = changed(before, overriding_variants(to_flat(before), changes) | changes)
+    config = changed(before, ONE_HOST | overriding_variants(to_flat(before), changes) | changes)
     if changes.keys() & keys_of(Stage.DEVICE):
         host.will_use([config.trainer.device])
         find_devices(config.trainer.device, changes.get("trainer.devices", 1))
@@ -70,7 +79,9 @@ def check_same_config(path: Path, before: Config, now: Config) -> None:
     old, new = to_flat(before), to_flat(now)
     # Paths may differ, because the data is checked by its fingerprint.
     differences = [
-        f"{k} was {old[k]}" for k in old if old[k] != new[k] and k not in keys_of(Stage.PATH)
+        f"{k} was {old[k]}"
+        for k in old
+        if old[k] != new[k] and k not in (*keys_of(Stage.PATH), *ONE_HOST)
     ]
     if differences:
         raise UsageError(

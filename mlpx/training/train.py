@@ -17,6 +17,7 @@ from mlpx.training.experiment import Experiment
 from mlpx.training.finetune.experiment import finetuned_experiment
 from mlpx.training.fit import fit
 from mlpx.training.guesses import Guesses, make_guesses
+from mlpx.training.hosts import check_hosts_agree
 from mlpx.training.plan import plan
 from mlpx.training.prepare import encode_parts, fit_encoder, fit_task
 from mlpx.training.resume import resumed_experiment
@@ -37,6 +38,7 @@ def train(
     if not resume:
         refuse_unused_settings([experiment])
     check_memory(experiment)
+    check_hosts_agree(experiment, folder)
     cache.forget_dataset()  # From here on, only the encoded rows need memory.
     with folder.locked(), host.stopping_on_signals(stop := threading.Event()):
         if not resume:

@@ -40,6 +40,8 @@ class TrainingData:
     trained_before: TrainedRows  # The rows that the run in `model.init_from` has trained on.
     # For fine-tuning: the earlier run's fold that each fold starts from.
     start_folds: list[int] | None = None
+    # For fine-tuning: a SHA-256 of the earlier weights, whose run may later be extended.
+    starting_weights: str | None = None
     keeps_head: bool = False  # For fine-tuning: whether the earlier output layer is kept.
 
     @cached_property
@@ -82,9 +84,9 @@ class TrainingData:
         return slice(None) if self.train.weights is None else self.train.weights > 0
 
     @cached_property
-    def trained_rows(self) -> TrainedRows:
+    def trained_row_arrays(self) -> dict[str, np.ndarray]:
         rows = self.inference_numbers, self.train.codes, self.train.positions
-        return self.trained_before.adding(*(each[self._weighted_rows] for each in rows))
+        return self.trained_before.adding(*(each[self._weighted_rows] for each in rows)).to_arrays()
 
     @property
     def trained_row_count(self) -> int:

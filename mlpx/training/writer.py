@@ -20,7 +20,6 @@ from mlpx.training.cache import DataCache
 from mlpx.training.early_stopping import VariantResult
 from mlpx.training.events import Event, EventType
 from mlpx.training.experiment import Experiment
-from mlpx.training.git import after_resume, git_state
 from mlpx.training.legs import next_legs, next_mark
 from mlpx.training.restore import restore
 from mlpx.training.step_log import add_steps
@@ -46,16 +45,12 @@ class RunWriter:
         `stack` is the number of trials that train together. All of them wait while one saves.
         """
         self.experiment, self.folder = experiment, folder
-        self.record, self.progress, self._restored, self._notes = restore(experiment, folder)
+        self.record, self.progress, self._restored, self._notes = restore(experiment, folder, cache)
         self._extra_metrics = [
             experiment.config.trainer.monitor,
             *extra_metrics,
             *experiment.data.task.user_metrics,
         ]
-        git = cache.last("git", None, git_state)
-        self.record["git"] = (
-            after_resume(folder.record().get("git"), git) if folder.exists() else git
-        )
         self._clock = time.perf_counter() - self.record["seconds"]
         self._saving_share = SAVING_SHARE / max(stack, 1)
         # A single run saves its first epoch. A trial waits, as it may end before a save pays off.
@@ -90,7 +85,7 @@ class RunWriter:
         files.write_bytes(folder.encoder, f"{data.encoder_json}\n".encode())
         files.write_arrays(folder.split, data.split_arrays)
         if not folder.temporary:  # Hashing would create a secret key in the user's cache.
-            files.write_arrays(folder.trained_rows, data.trained_rows.to_arrays())
+            files.write_arrays(folder.trained_rows, data.trained_row_arrays)
         files.write_bytes(folder.summary, f"{data.summary_json}\n".encode())
         if not edited:  # Keep the user's edits, which are meant for `train --from`.
             folder.write_config(config)

@@ -88,7 +88,7 @@ ALWAYS = """
     model.input_scale model.column_dropout optimizer.name optimizer.options optimizer.learning_rate
     optimizer.weight_decay optimizer.schedule optimizer.warmup optimizer.averaging
     optimizer.clip_norm trainer.epochs trainer.max_steps trainer.batch_size trainer.require
-    trainer.baseline
+    trainer.baseline trainer.hosts trainer.host trainer.coordinator
     trainer.device trainer.devices trainer.precision trainer.diagnostics trainer.tensorboard
     trainer.mlflow seed tags dataset.augment dataset.transform task.objective task.metrics
     task.outputs model.network trainer.eval_every trainer.snapshot_every options

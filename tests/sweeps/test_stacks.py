@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from helpers.commands import RANDOM, config, mlpx, refused
 
+import mlpx as library
 from mlpx.sweeps.stacks import Limits, in_batches, limits_of
 from mlpx.training import checkpoints, networks
 from mlpx.training.cache import DataCache
@@ -62,6 +63,7 @@ def test_a_stack_shares_one_budget_for_checkpoints(monkeypatch):
         return call
 
     monkeypatch.setattr("mlpx.sweeps.stacks.cores", lambda: 1)
+    monkeypatch.setattr("mlpx.engine.devices.Devices.alike", property(lambda self: [self]))
     monkeypatch.setattr("mlpx.training.writer.time", type("", (), {"perf_counter": lambda: now[0]}))
     monkeypatch.setattr(checkpoints, "save_last", slow(save, 1, saves))
     monkeypatch.setattr(networks, "train_leg", slow(train_leg, 50, []))
@@ -95,3 +97,23 @@ def test_a_sweep_for_a_cluster_is_not_refused_by_this_machines_memory(monkeypatc
     assert not Path("s").exists()
     mlpx(*huge, "hydra/launcher=submitit_slurm", code=1)
     assert launched == [[0, 1]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("setting", "used"),
+    [("sweep.placement=stacked", [[0], [1], [2], [3]]), ("trainer.devices=2", [[0, 1], [2, 3]])],
+)
+def test_a_sweep_spreads_over_all_devices(setting, used):
+    sweep = library.sweep(*RANDOM, "trainer.device=cpu", setting, "seed=range(8)")
+    assert sorted({tuple(run.result["device_ids"]) for run in sweep.runs}) == list(map(tuple, used))
+
+
+def test_a_long_sweep_is_submitted_in_arrays_that_slurm_takes(monkeypatch):
+    arrays = []
+    monkeypatch.setattr("mlpx.sweeps.launchers.LONGEST_ARRAY", 2)
+    monkeypatch.setattr(
+        "mlpx.sweeps.launchers.launch", lambda *given: arrays.append(list(given[2]))
+    )
+    mlpx("train", "-m", *RANDOM, "seed=range(5)", "hydra/launcher=submitit_slurm", code=1)
+    assert arrays == [[0, 1], [2, 3], [4]]

@@ -58,7 +58,9 @@ def test_only_changed_files_and_new_code_are_dirty(commit, monkeypatch):
 
 def test_a_sweep_asks_git_once_and_a_resume_keeps_the_commit(commit, monkeypatch):
     asked = []
-    monkeypatch.setattr("mlpx.training.writer.git_state", lambda: asked.append(1) or git_state())
+    monkeypatch.setattr(
+        "mlpx.training.provenance.git_state", lambda: asked.append(1) or git_state()
+    )
     mlpx(*SWEEP, "seed=0,1")
     first, second = Run(Path("s/0")), Run(Path("s/1"))
     assert (len(asked), second.result["git"]) == (1, {"commit": commit, "dirty": False})

@@ -23,8 +23,23 @@ TAKES: dict[Command, tuple[str, ...]] = {
 NUMBERED = "${hydra.job.num}"  # Hydra's default hydra.sweep.subdir.
 
 
+def _launcher(composer: Composer) -> str:
+    return composer.hydra_settings().hydra.runtime.choices["hydra/launcher"]
+
+
 def launches_here(composer: Composer) -> bool:
-    return composer.hydra_settings().hydra.runtime.choices["hydra/launcher"] == "mlpx"
+    """Return whether this process hands out the trials, and not a process for each Hydra job."""
+    return _launcher(composer) in ("mlpx", "dask")
+
+
+def dask_options(composer: Composer) -> Tree | None:
+    if _launcher(composer) != "dask":
+        return None
+    launcher = composer.hydra_settings().hydra.launcher
+    address, workers = launcher.address, launcher.workers
+    if workers is not None and (address or type(workers) is not int or workers < 1):
+        raise UsageError("hydra.launcher.workers is the number of a local cluster's processes.")
+    return {"address": address and str(address), "workers": workers}
 
 
 def names_subdirs(hydra: DictConfig) -> bool:

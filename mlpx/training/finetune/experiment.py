@@ -11,6 +11,7 @@ from mlpx.data.load import dataset_key, fingerprint_of, origins
 from mlpx.data.rows import scorable
 from mlpx.data.split.subsets import with_label_noise
 from mlpx.errors import UsageError
+from mlpx.runs import files
 from mlpx.runs.run import Run
 from mlpx.tasks.choice import target_type
 from mlpx.training.cache import DataCache
@@ -76,7 +77,11 @@ def _prepare(earlier: Run, config: Config, cache: DataCache) -> TrainingData:
     dataset = with_text_scores(dataset, split, task, config, encoder)
     data = encode_parts(dataset, split, encoder, task, guesses, config)
     return replace(
-        data, trained_before=trained_rows, start_folds=start_folds, keeps_head=not new_head
+        data,
+        trained_before=trained_rows,
+        starting_weights=files.digest(earlier.folder.best),
+        start_folds=start_folds,
+        keeps_head=not new_head,
     )
 
 
