@@ -76,6 +76,10 @@ def connect(hosts: int | str, host: int | None, coordinator: str | None) -> None
         return
     # JAX would otherwise take SIGTERM for itself, and listen on every interface.
     jax.config.update("jax_enable_preemption_service", False)
+    # With JAX 0.12, hosts hang unless their executables are identical. One that was loaded from the
+    # cache is not, nor one that records another Python stack or another path of the source.
+    jax.config.update("jax_enable_compilation_cache", False)
+    jax.config.update("jax_traceback_in_locations_limit", 0)
     bind = coordinator if (coordinator or "").startswith(LOOPBACK) else None
     try:
         jax.distributed.initialize(

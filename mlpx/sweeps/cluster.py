@@ -1,42 +1,32 @@
-"""Hands a sweep's trials to the workers of a Dask cluster, and stores the folders that come back.
+"""Hands a sweep's trials to the workers of a Dask cluster.
 
 The client reads and encodes the data, so the workers need none of its files.
 """
 
-import json
 import logging
 import math
 import secrets
 import signal
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Generator, Hashable, Iterator
-from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
-from typing import Any, NamedTuple
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
 
-from mlpx.comparison.gate import configured_checks, gate_of
-from mlpx.comparison.paired import Sample
-from mlpx.config.paths import is_inside
 from mlpx.config.schema import Config
-from mlpx.config.settings import to_flat, user_code
+from mlpx.config.settings import user_code
 from mlpx.console import print_note
 from mlpx.errors import MlpxError, RunError, UsageError, import_extra
 from mlpx.host import Host
-from mlpx.plugins import given_part
-from mlpx.records import RunRecord
-from mlpx.runs import files
-from mlpx.runs.folder import RunFolder
 from mlpx.runs.untrusted import cluster_receipt
-from mlpx.runs.user_modules import module_files
-from mlpx.sweeps.cluster_worker import Batch, Code, Files, Outcome, Trial, files_of, train_batch
+from mlpx.sweeps.cluster_files import code_of, pickled_data, receive, trial_of
+from mlpx.sweeps.cluster_worker import Batch, Outcome, train_batch
 from mlpx.sweeps.pool import Pool
 from mlpx.sweeps.stacks import data_key
 from mlpx.training.events import Event, Refusal
 from mlpx.training.experiment import Experiment
-from mlpx.training.provenance import against_parent, origin_of
-from mlpx.training.training_data import TrainingData
 from mlpx.version import __version__
 
 CONNECT_SECONDS, POLL_SECONDS, CENSUS_SECONDS = 5, 0.02, 1
@@ -83,13 +73,60 @@ def connected(host: Host, address: str | None, workers: int | None) -> Iterator[
         yield cluster
 
 
-class Sent(NamedTuple):
+@dataclass
+class Sent:
     """A batch that a worker has."""
 
     future: Any
     group: int
     configs: dict[int, Config]
     locks: ExitStack
+    download: Future[Outcome] | None = None
+
+    def is_back(self, downloads: Executor) -> bool:
+        """Fetch the outcome in a thread. If its worker dies meanwhile, Dask waits for ever."""
+        if self.download is None and self.future.done():
+            self.download = downloads.submit(self.future.result)
+        return self.download is not None and self.download.done()
+
+    def outcome(self) -> Outcome | None:
+        """Return the outcome, or None if the worker or its data has been lost."""
+        from distributed import KilledWorker
+
+        try:
+            if self.download and self.download.done():
+                return self.download.result()
+        except (KilledWorker, CancelledError):
+            pass
+        except Exception as error:
+            raise RunError(f"a worker failed: {type(error).__name__}: {error}") from error
+        return None
+
+    def close(self) -> None:
+        self.locks.close()
+        with suppress(Exception):  # The scheduler may be gone.
+            if not (self.download and self.download.done()):
+                self.future.cancel()
+
+
+@dataclass
+class Work:
+    """The trials that wait for a worker, in groups that share a program."""
+
+    waiting: list[deque[int]]
+    sizes: dict[tuple[str, int], int] = field(default_factory=dict)  # By worker and group.
+    losses: Counter[int] = field(default_factory=Counter)
+
+    @property
+    def left(self) -> int:
+        return sum(map(len, self.waiting))
+
+    def take(self, worker: str, threads: int, workers: int) -> tuple[int, list[int]]:
+        """Return a group, and the next batch of it. No worker gets more than its share."""
+        group, numbers = next((n, each) for n, each in enumerate(self.waiting) if each)
+        share = math.ceil(self.left / workers)
+        size = min(self.sizes.get((worker, group), threads), share, len(numbers))
+        return group, [numbers.popleft() for _ in range(size)]
 
 
 class Cluster:
@@ -129,50 +166,47 @@ class Cluster:
         """Train groups of trials that share a program. Yield each one's events when it is back."""
         from distributed import Event as Flag
 
-        waiting, sent = [deque(group) for group in groups], dict[str, Sent]()
-        sizes, losses = dict[tuple[str, int], int](), dict[int, int]()
+        work, sent = Work([deque(group) for group in groups]), dict[str, Sent]()
         stop, told = Flag(f"mlpx-{secrets.token_hex(8)}", self._client), False
+        downloads = ThreadPoolExecutor()
         try:
-            while sent or (any(waiting) and not pool.stop.is_set()):
+            while sent or (work.left and not pool.stop.is_set()):
                 if time.monotonic() > self._counted + CENSUS_SECONDS:
                     self.take_census()
                 if pool.stop.is_set() and not told:
-                    told = stop.set() is None
-                idle = [] if pool.stop.is_set() else [w for w in self._threads if w not in sent]
-                for position, worker in enumerate(idle):
-                    if not (left := sum(map(len, waiting))):
-                        break
-                    group = next(n for n, numbers in enumerate(waiting) if numbers)
-                    fair = math.ceil(left / (len(sent) + len(idle) - position))
-                    size = min(sizes.get((worker, group), self._threads[worker]), fair)
-                    numbers = [
-                        waiting[group].popleft() for _ in range(min(size, len(waiting[group])))
-                    ]
-                    if batch := (yield from self._send(pool, worker, group, numbers, stop.name)):
-                        sent[worker] = batch
-                back = [w for w in sent if sent[w].future.done() or w not in self._threads]
+                    stop.set()
+                    told = True
+                for worker in [each for each in self._threads if each not in sent]:
+                    if work.left and not told:
+                        taken = work.take(worker, self._threads[worker], len(self._threads))
+                        if batch := (yield from self._send(pool, worker, *taken, stop.name)):
+                            sent[worker] = batch
+                back = [w for w in sent if sent[w].is_back(downloads) or w not in self._threads]
                 for worker in back:
-                    batch = sent.pop(worker)
-                    with batch.locks:
-                        if outcome := _outcome(batch.future):
-                            yield from _receive(pool, batch, outcome)
-                            rounds = BATCH_SECONDS / outcome.seconds * len(batch.configs)
-                            sizes[worker, batch.group] = max(int(rounds), outcome.at_once)
-                            continue
-                    self._counted = 0
-                    print_note(f"lost the worker at {worker}; its trials go to another")
-                    for number in batch.configs:
-                        losses[number] = losses.get(number, 0) + 1
-                        if losses[number] < MAX_LOSSES:
-                            waiting[batch.group].appendleft(number)
-                        else:
-                            yield pool.refusal(
-                                number, RunError(f"{MAX_LOSSES} workers died on it.")
-                            )
+                    with closing(sent.pop(worker)) as batch:
+                        yield from self._settle(pool, work, worker, batch)
                 time.sleep(0 if back else POLL_SECONDS)
         finally:
             for batch in sent.values():
-                batch.locks.close()
+                batch.close()
+            downloads.shutdown(wait=False)
+
+    def _settle(
+        self, pool: Pool, work: Work, worker: str, batch: Sent
+    ) -> Iterator[Event | Refusal]:
+        if outcome := batch.outcome():
+            yield from receive(pool, batch.configs, outcome)
+            quick = int(BATCH_SECONDS / outcome.seconds * len(batch.configs))
+            work.sizes[worker, batch.group] = max(quick, outcome.at_once)
+            return
+        self.take_census()
+        print_note(f"lost the worker at {worker}; its trials go to another")
+        work.losses.update(batch.configs.keys())
+        for number in batch.configs:
+            if work.losses[number] < MAX_LOSSES:
+                work.waiting[batch.group].appendleft(number)
+            else:
+                yield pool.refusal(number, RunError(f"{MAX_LOSSES} workers were lost with it."))
 
     def _send(
         self, pool: Pool, worker: str, group: int, numbers: list[int], stop_name: str
@@ -184,15 +218,15 @@ class Cluster:
             try:
                 experiment, folder = pool.experiment(number), pool.folder(number)
                 locks.enter_context(folder.locked())
-                trials[number], experiments[number] = _trial(experiment, folder), experiment
+                trials[number], experiments[number] = trial_of(experiment, folder), experiment
             except (MlpxError, MemoryError) as error:
                 yield pool.refusal(number, error)
         if not trials:
             locks.close()
             return None
         first = next(iter(experiments.values()))
-        code = self._share(tuple(user_code(first.config)), lambda: _code(first.config))
-        data = self._share(data_key(first), lambda: _pickled_data(first.data))
+        code = self._share(tuple(user_code(first.config)), lambda: code_of(first.config))
+        data = self._share(data_key(first), lambda: pickled_data(first.data))
         batch = Batch(trials, self._host, pool.fail_fast, pool.prune, pool.extra_metrics, stop_name)
         given = code, data, cloudpickle.dumps(batch)
         future = self._client.submit(train_batch, *given, workers=[worker], pure=False)
@@ -205,80 +239,3 @@ class Cluster:
             [future] = self._client.scatter([make()], hash=False)
             self._shared[key] = future
         return future
-
-
-def _code(config: Config) -> Code:
-    import cloudpickle
-
-    paths = (each.partition("=")[2] for each in user_code(config))
-    objects = {path: part for path in paths if (part := given_part(path))}
-    return Code(module_files(config), cloudpickle.dumps(objects))
-
-
-def _pickled_data(data: TrainingData) -> bytes:
-    import cloudpickle
-
-    _ = data.trained_row_arrays  # These are hashed here, as the key must not leave this machine.
-    return cloudpickle.dumps(data)
-
-
-def _trial(experiment: Experiment, folder: RunFolder) -> Trial:
-    return Trial(
-        replace(experiment.config, parent=None),
-        [variant.name for variant in experiment.variants],
-        experiment.initial_states() if experiment.initial_states else None,
-        files_of(folder) if folder.exists() else {},
-    )
-
-
-def _outcome(future: Any) -> Outcome | None:
-    """Return a batch's outcome, or None if its worker or its data has been lost."""
-    from distributed import KilledWorker
-
-    try:
-        if future.done():
-            return future.result(CONNECT_SECONDS * 60)
-    except (KilledWorker, CancelledError, TimeoutError):
-        pass
-    except Exception as error:
-        raise RunError(f"a worker failed: {type(error).__name__}: {error}") from error
-    future.cancel()
-    return None
-
-
-def _receive(pool: Pool, batch: Sent, outcome: Outcome) -> Iterator[Event | Refusal]:
-    def replayed(folder: RunFolder, record: RunRecord) -> Generator[Event, None, None]:
-        yield Event("started", folder, record)
-        yield Event("ended", folder, record)
-
-    for number, reason in outcome.refusals.items():
-        yield pool.refusal(number, RunError(reason))
-    for number, returned in outcome.folders.items():
-        try:
-            record = _store(pool, pool.folder(number), batch.configs[number], returned)
-        except MlpxError as error:
-            yield pool.refusal(number, error)
-            continue
-        events = replayed(pool.folder(number), record)
-        for event in pool.tracking.follow(events) if pool.tracking else events:
-            if pool.fail_fast and event.went_wrong:
-                pool.stop.set()
-            yield event
-
-
-def _store(pool: Pool, folder: RunFolder, config: Config, returned: Files) -> RunRecord:
-    """Write a trial's folder. Its record comes last, with what only this machine knows."""
-    record = json.loads(returned.pop(folder.RECORD))
-    for name in filter(is_inside, returned):
-        with files.writing(folder.path):
-            (folder.path / name).parent.mkdir(exist_ok=True)
-        files.write_bytes(folder.path / name, returned[name])
-    before = folder.record() if folder.exists() else None
-    record |= origin_of(config, pool.cache, before)
-    if config.parent and not before:
-        record["warnings"] += against_parent(config.parent, record)[1]
-    if config.trainer.baseline and record["status"] == "finished":
-        sample = Sample.stored(record, folder.stored_predictions(record))
-        record["gate"] = gate_of(configured_checks([sample], to_flat(config)))
-    folder.write_record(record)
-    return record

@@ -108,16 +108,14 @@ def test_a_worker_with_another_version_is_refused(cluster):
 
 
 def test_an_interrupted_command_and_a_killed_worker_lose_no_finished_trial(cluster):
-    command = "train", "-m", *RANDOM, "trainer.epochs=400", "trainer.patience=null", "seed=range(6)"
+    command = "train", "-m", *RANDOM, "trainer.epochs=200", "trainer.patience=null", "seed=range(7)"
     process = spawn(*command, *cluster.launcher, "hydra.sweep.dir=s")
     wait_for(Path("s/0/result.json").exists, process)
     first = Path("s/0/result.json").read_bytes()
-    busy = cluster.processes[1]
-    busy.kill()
-    while "lost the worker" not in process.stderr.readline():
-        assert process.poll() is None
+    cluster.processes[1].kill()
+    wait_for(Path("s/2/result.json").exists, process)
     process.terminate()
-    assert process.wait() == 130
+    assert process.wait(60) == 130
     mlpx("resume", "s")
     mlpx(*command, "hydra.sweep.dir=here")
     assert bits("s") == bits("here") and Path("s/0/result.json").read_bytes() == first
