@@ -1,6 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 PEERS ?= .venv-peers
+# The pins hold the oldest JAX that mlpx allows. A later Python resolves the newest.
+NEWEST ?= .venv-newest
+NEWEST_PYTHON ?= python3.13
 BIN := $(VENV)/bin
 EXTRAS := tune,slurm,dask,onnx,tensorboard,mlflow,serve,sklearn
 TEST_TOOLS := hypothesis onnxruntime pandas pytest pytest-xdist tensorboard
@@ -35,11 +38,11 @@ wheel: $(VENV)/installed-dev ## Build the wheel into dist/
 	rm -rf build dist
 	$(BIN)/python -m build --wheel --quiet
 
-bench: $(VENV)/installed-dev $(PEERS)/installed ## Time mlpx beside Keras, PyTorch and scikit-learn
-	$(BIN)/python benchmarks/speed.py --peers $(PEERS)/bin/python
-	$(BIN)/python benchmarks/sweeps.py --peers $(PEERS)/bin/python
+bench: $(VENV)/installed-dev $(NEWEST)/installed $(PEERS)/installed ## Time mlpx beside Keras, PyTorch and scikit-learn
+	for venv in $(VENV) $(NEWEST); do for name in speed sweeps; do \
+		$$venv/bin/python benchmarks/$$name.py --peers $(PEERS)/bin/python || exit; done; done
 	$(BIN)/python benchmarks/reading.py
-	for name in latency memory stacks diagnostics full_batch; do $(BIN)/python benchmarks/$$name.py; done
+	for name in latency memory stacks diagnostics full_batch listing cluster; do $(BIN)/python benchmarks/$$name.py; done
 
 bench-tables: $(VENV)/installed ## Accuracy beside CatBoost; needs DATA=FOLDER
 	$(BIN)/python benchmarks/tables.py $(DATA)
@@ -62,6 +65,11 @@ $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
 $(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
 	touch $@ $(VENV)/installed
+
+$(NEWEST)/installed: pyproject.toml
+	$(NEWEST_PYTHON) -m venv $(NEWEST)
+	$(NEWEST)/bin/pip install -q -e .
+	touch $@
 
 $(PEERS)/installed: benchmarks/peers/requirements.txt
 	$(PYTHON) -m venv $(PEERS)

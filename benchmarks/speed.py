@@ -8,6 +8,7 @@ import argparse
 import shutil
 import sys
 import tempfile
+from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 
@@ -40,10 +41,11 @@ def measure(tool, workload, python, cache):
 
 def compare(name, workload, options, cache):
     tools = ["mlpx", *(t for t in options.tools if t != "sklearn" or not workload.dropout)]
-    colds, peak = [], 0
+    colds, imports, peak = [], [], 0
     rounds = {tool: [] for tool in tools}
     for _ in range(options.rounds):
         peak = max(peak, timed(sys.executable, "-c", PEAK).answer)
+        imports.append(timed(sys.executable, "-c", "import jax").seconds)
         shutil.rmtree(cache, ignore_errors=True)
         colds.append(measure("mlpx", workload, None, cache)[1])
         for tool in tools:
@@ -57,7 +59,9 @@ def compare(name, workload, options, cache):
         "GFLOP/s; ",
         end="",
     )
-    print(f"{min(colds):.2f} s with a cold compile cache\n")
+    outside = min(command - each * workload.epochs for each, command, _ in rounds["mlpx"])
+    print(f"{min(colds):.2f} s with a cold compile cache; ", end="")
+    print(f"the time outside the epochs is {outside / min(imports):.1f} times that of import jax\n")
     print_table(
         ["Tool", "Epoch, s", "over mlpx", "Command, s", "over mlpx", "over cold", "Test accuracy"],
         [[tool, e, e / epoch, w, w / whole, w / min(colds), a] for tool, (e, w, a) in best.items()],
@@ -93,6 +97,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", default="", metavar="TEXT", help="the workloads so named")
     options = parser.parse_args()
+    print(f"JAX {version('jax')}\n")
     with tempfile.TemporaryDirectory() as scratch:
         digits, rows, cache = mnist(scratch), small(scratch), f"{scratch}/cache"
         workloads = {

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from itertools import cycle
 from pathlib import Path
 
 import psutil
@@ -27,16 +28,21 @@ def free_port():
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    port, processes = free_port(), []
+    port, processes, folders = free_port(), [], []
     address = f"tcp://127.0.0.1:{port}"
     local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
     worker = "worker", address, "--nthreads", "1", "--no-nanny"
     for command in (("scheduler", "--port", str(port)), worker, worker):
         folder = tmp_path_factory.mktemp(command[0])
+        folders.append(folder)
         # A worker's own module of the same name must not be taken for the client's.
         (folder / "far_away.py").write_text("raise SystemExit")
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        given = {"cwd": folder, "env": os.environ | {"MLPX_CACHE": str(folder)}, **quiet}
+        given = {
+            "cwd": folder,
+            "env": os.environ | dict.fromkeys(("MLPX_CACHE", "TMPDIR"), str(folder)),
+            **quiet,
+        }
         processes.append(
             subprocess.Popen([sys.executable, "-m", "dask", *command, *local], **given)
         )
@@ -44,7 +50,7 @@ def cluster(tmp_path_factory):
         with Client(address, timeout=60, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=60)
             client.launcher = "hydra/launcher=dask", f"hydra.launcher.address={address}"
-            client.processes = processes
+            client.processes, client.folders = processes, folders
             yield client
     finally:
         for process in processes:
@@ -107,18 +113,25 @@ def test_a_worker_with_another_version_is_refused(cluster):
     assert not Path("outputs").exists()
 
 
-def test_an_interrupted_command_and_a_killed_worker_lose_no_finished_trial(cluster):
-    command = "train", "-m", *RANDOM, "trainer.epochs=200", "trainer.patience=null", "seed=range(7)"
-    process = spawn(*command, *cluster.launcher, "hydra.sweep.dir=s")
-    wait_for(Path("s/0/result.json").exists, process)
-    first = Path("s/0/result.json").read_bytes()
-    cluster.processes[1].kill()
-    wait_for(Path("s/2/result.json").exists, process)
+def test_an_interrupted_trial_comes_back_and_goes_on_from_its_checkpoint(cluster):
+    command = "train", "-m", *RANDOM, "trainer.epochs=100000", "trainer.patience=null"
+    process, run = spawn(*command, *cluster.launcher, "hydra.sweep.dir=s"), Run(Path("s/0"))
+    logs = (folder.glob("tmp*/0/metrics.jsonl") for folder in cycle(cluster.folders))
+    wait_for(lambda: any(next(logs)), process)
     process.terminate()
-    assert process.wait(60) == 130
-    mlpx("resume", "s")
+    assert process.wait(60) == 130 and run.result["status"] == "interrupted"
+    mlpx("resume", run, f"trainer.epochs={(epochs := run.result['epochs']) + 1}")
+    assert run.history == train(*command[2:], f"trainer.epochs={epochs + 1}").history
+
+
+def test_a_killed_worker_costs_only_its_batch(cluster):
+    command = "train", "-m", *RANDOM, "trainer.epochs=200", "trainer.patience=null", "seed=range(5)"
+    process = spawn(*command, *cluster.launcher, "hydra.sweep.dir=s")
+    wait_for(Path("s/1/.lock").exists, process)
+    cluster.processes[1].kill()
+    assert "lost the worker" in process.communicate(timeout=100)[1] and process.returncode == 0
     mlpx(*command, "hydra.sweep.dir=here")
-    assert bits("s") == bits("here") and Path("s/0/result.json").read_bytes() == first
+    assert len(bits("s")) == 5 and bits("s") == bits("here")
 
 
 def test_an_address_that_does_not_answer_is_refused(monkeypatch):
