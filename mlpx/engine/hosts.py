@@ -7,6 +7,7 @@ so all learn at the same point that one has stopped or differs. Otherwise they w
 import atexit
 import hashlib
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from mlpx.errors import UsageError
+from mlpx.errors import RunError, UsageError
 
 JOIN_SECONDS = 300
 STDOUT = 1
@@ -42,10 +43,15 @@ class Group:
         """After an error here, the others may be anywhere in an exchange, and cannot be met."""
         try:
             yield
-        except BaseException:
+        except BaseException as error:
             if self.meets:
                 self.meets = False
                 atexit.register(_leave_at_once)
+                if re.search("Gloo|NCCL", str(error)):  # The libraries that link the hosts.
+                    raise RunError(
+                        "another host was lost. Go on from the last checkpoint with mlpx resume.",
+                        f"JAX says: {error}",
+                    ) from error
             raise
 
 

@@ -59,7 +59,7 @@ def connected(host: Host, address: str | None, workers: int | None) -> Iterator[
         except (OSError, ValueError, TypeError) as error:
             raise UsageError(
                 f"no Dask scheduler answers at {address}: {error}",
-                "Start one with `dask scheduler`. For a local cluster, give no address.",
+                "Start one with `dask scheduler`. To train on this machine, add hydra/launcher=mlpx",
             ) from None
         stack.enter_context(client)
         if address:
@@ -126,6 +126,7 @@ class Work:
         group, numbers = next((n, each) for n, each in enumerate(self.waiting) if each)
         share = math.ceil(self.left / workers)
         size = min(self.sizes.get((worker, group), threads), share, len(numbers))
+        size = 1 if self.losses[numbers[0]] else size  # It may be what ends its workers.
         return group, [numbers.popleft() for _ in range(size)]
 
 
@@ -148,7 +149,8 @@ class Cluster:
             )
         except Exception as error:  # Dask has many, for a connection that is lost.
             raise RunError(
-                f"the cluster does not answer: {error}", "Then resume the sweep."
+                f"the cluster does not answer: {error}",
+                "Start it again, and then go on with: mlpx resume FOLDER",
             ) from None
         for address, version in (found or {}).items():
             if version != __version__:
@@ -206,7 +208,9 @@ class Cluster:
             if work.losses[number] < MAX_LOSSES:
                 work.waiting[batch.group].appendleft(number)
             else:
-                yield pool.refusal(number, RunError(f"{MAX_LOSSES} workers were lost with it."))
+                yield pool.refusal(
+                    number, RunError(f"{MAX_LOSSES} workers died while they trained it.")
+                )
 
     def _send(
         self, pool: Pool, worker: str, group: int, numbers: list[int], stop_name: str

@@ -1,8 +1,10 @@
 """Packs what a cluster's workers need of a trial, and stores the folder that comes back."""
 
 import json
+import sys
 from collections.abc import Generator, Iterator
 from dataclasses import replace
+from typing import Any
 
 from mlpx.comparison.gate import configured_checks, gate_of
 from mlpx.comparison.paired import Sample
@@ -14,7 +16,7 @@ from mlpx.plugins import given_part
 from mlpx.records import RunRecord
 from mlpx.runs import files
 from mlpx.runs.folder import RunFolder
-from mlpx.runs.user_modules import module_files
+from mlpx.runs.user_modules import code_hashes, module_files
 from mlpx.sweeps.cluster_worker import Code, Files, Outcome, Trial, files_of
 from mlpx.sweeps.pool import Pool
 from mlpx.training.events import Event, Refusal
@@ -28,7 +30,18 @@ def code_of(config: Config) -> Code:
 
     paths = (each.partition("=")[2] for each in user_code(config))
     objects = {path: part for path in paths if (part := given_part(path))}
-    return Code(module_files(config), cloudpickle.dumps(objects))
+    values = {
+        name: {k: v for k, v in vars(module).items() if _is_plain(v) and not k.startswith("__")}
+        for name in code_hashes(config)
+        if name != "__main__" and (module := sys.modules.get(name))
+    }
+    return Code(module_files(config), values, cloudpickle.dumps(objects))
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) in (list, tuple, dict):
+        return all(map(_is_plain, value.items() if type(value) is dict else value))
+    return type(value) in (bool, int, float, str, type(None))
 
 
 def pickled_data(data: TrainingData) -> bytes:

@@ -9,8 +9,9 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from mlpx.config.schema import Config
@@ -39,6 +40,8 @@ class Code(NamedTuple):
     """The user's code. Like the data, it travels once to each worker."""
 
     modules: Files
+    # Each module's plain global values, which a program may have set since it imported the module.
+    values: dict[str, dict[str, Any]]
     objects: bytes  # The parts that were given as objects, pickled.
 
 
@@ -148,11 +151,12 @@ def _watch(worker: Any, task: str, name: str, over: threading.Event, stop: threa
     """Stop training if the client asks for that, or is gone."""
     from distributed.utils import sync
 
-    while not over.wait(POLL_SECONDS):
-        wanted = getattr(worker.state.tasks.get(task), "state", None) == "executing"
-        if not wanted or sync(worker.loop, worker.scheduler.event_is_set, name=name):
-            stop.set()
-            return
+    with suppress(Exception):  # The scheduler may be gone too.
+        while not over.wait(POLL_SECONDS):
+            wanted = getattr(worker.state.tasks.get(task), "state", None) == "executing"
+            if not wanted or sync(worker.loop, worker.scheduler.event_is_set, name=name):
+                break
+    stop.set()
 
 
 @functools.lru_cache(maxsize=1)
@@ -179,11 +183,30 @@ class _UserModules:
             sys.meta_path.insert(0, self)
         forget_user_code()
         _opened.cache_clear()
+        self.code = None  # Until all of it is in place.
+        self._values = code.values
         OBJECTS.update(pickle.loads(code.objects))
         self.code = code
 
-    def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
-        return PathFinder.find_spec(name, [self._folder.name]) if name in self.packages else None
+    def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
+        if name.partition(".")[0] not in self.packages:
+            return None
+        spec = PathFinder.find_spec(name, path or [self._folder.name])
+        if spec and spec.origin and name in self._values:
+            spec.loader = _WithValues(name, spec.origin, self._values[name])
+        return spec
+
+
+class _WithValues(SourceFileLoader):
+    """Runs a module, and then gives its globals the values that they have on the client."""
+
+    def __init__(self, name: str, path: str, values: dict[str, Any]) -> None:
+        super().__init__(name, path)
+        self._values = values
+
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        vars(module).update(self._values)
 
 
 _MODULES = _UserModules()

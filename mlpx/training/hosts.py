@@ -69,7 +69,7 @@ def check_hosts_agree(experiment: Experiment, folder: RunFolder) -> None:
     checkpoint = files.digest(folder.last) if folder.last.exists() else None
     rows = data.record["fingerprint"], data.record["split_fingerprint"], data.encoder_json
     code = code_hashes(config), [version for n, version in versions().items() if n != "python"]
-    if not GROUP.agree([settings, rows, code, experiment.plan, checkpoint]):
+    if not GROUP.agree([config.trainer.hosts, settings, rows, code, experiment.plan, checkpoint]):
         raise UsageError(
             "another host could not start, or has another run. See its output.",
             "All hosts need the same settings, data, code and versions, and to resume, the same "

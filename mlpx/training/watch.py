@@ -101,7 +101,7 @@ def watch_sweep(
             number = event.folder.number
             if isinstance(event, Refusal):
                 done += 1
-                print_note(trial_line(sweep, number, event))
+                print_note(trial_line(sweep, number, event), *event.error.splitlines()[1:])
             elif event.type == "started":
                 rows = describe.rows_lines(event.record)  # Print these again only if they differ.
                 if lines := [line for line in rows if line not in shown]:

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from importlib import import_module
 from itertools import cycle
 from pathlib import Path
 
@@ -84,6 +85,19 @@ def test_fine_tuning_a_baseline_and_an_object_need_no_shared_folder(cluster):
     there, here = (library.sweep(settings, *more) for more in (cluster.launcher, ()))
     assert bits(there.path) == bits(here.path) and there.gate["passed"]
     assert there.runs[0].result["gate"] == here.runs[0].result["gate"]
+
+
+def test_a_modules_globals_travel_and_its_failure_is_shown(cluster, monkeypatch):
+    Path("far_pkg").mkdir()
+    Path("far_pkg/act.py").write_text("SLOPE = 1\ndef act(x): return x * (x > 0) * SLOPE")
+    Path("far_pkg/reads.py").write_text("open('far_pkg/act.py').close()\ndef act(x): return x")
+    monkeypatch.syspath_prepend(".")
+    import_module("far_pkg.act").SLOPE = 5
+    settings = *RANDOM, "model.activation=far_pkg.act.act"
+    there, here = (library.sweep(*settings, *more) for more in (cluster.launcher, ()))
+    assert bits(there.path) == bits(here.path)
+    command = "train", "-m", *RANDOM, "model.activation=far_pkg.reads.act", *cluster.launcher
+    assert "FileNotFoundError" in mlpx(*command, code=1).err
 
 
 def test_a_search_prunes_the_same_trials(cluster):

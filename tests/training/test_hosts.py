@@ -64,7 +64,7 @@ def test_a_killed_host_ends_the_other_with_a_checkpoint(hosts):
     wait_for(Path("r/checkpoints/last.safetensors").exists, first)
     second.kill()
     run = Run(Path("r"))
-    assert ends([first])[0][2] == 1 and run.result["status"] == "failed"
+    assert ends([first])[0][2] == 1 and "another host was lost" in run.result["error"]
     mlpx("resume", "r", f"trainer.epochs={run.epochs_logged + 1}")
 
 
