@@ -59,7 +59,7 @@ def checks_of(
 def configured_checks(samples: Sequence[Sample], settings: Flat) -> list[Check]:
     """Check what the settings ask for. A baseline that is gone fails the gate."""
     try:
-        baseline = baseline_samples(name) if (name := settings["trainer.baseline"]) else []
+        baseline = baseline_samples(name) if (name := settings.get("trainer.baseline")) else []
         return checks_of(samples, settings["trainer.require"], baseline)
     except UsageError as error:
         text = f"trainer.baseline: {str(error).splitlines()[0]}"

@@ -59,7 +59,7 @@ def connected(host: Host, address: str | None, workers: int | None) -> Iterator[
         except (OSError, ValueError, TypeError) as error:
             raise UsageError(
                 f"no Dask scheduler answers at {address}: {error}",
-                "Start one with `dask scheduler`. To train on this machine, add hydra/launcher=mlpx",
+                "Start one with `dask scheduler`, or train here with hydra/launcher=mlpx",
             ) from None
         stack.enter_context(client)
         if address:

@@ -75,7 +75,7 @@ def check_trials(sweep: Sweep, rankings: list[Ranking]) -> None:
 def _checks(sweep: Sweep, candidate: Candidate) -> list[Check]:
     """Check the mean of one setting's trials, all of which must have finished."""
     runs, settings = candidate.runs, trial_settings(sweep.record, candidate.runs[0].number)
-    if not (settings["trainer.require"] or settings["trainer.baseline"]):
+    if not (settings["trainer.require"] or settings.get("trainer.baseline")):
         return []
     if (done := len(candidate.scored)) < candidate.planned:
         text = f"only {done} of {candidate.planned} finished."

@@ -287,9 +287,8 @@ class Search:
 
     def _tell(self, proposal: Proposal, trial: Any) -> None:
         records = list(filter(None, map(self.sweep.folder.trial_record, proposal["runs"])))
-        if (
-            len(proposal["runs"]) == len(records) == 1
-        ):  # It may have trained in another process, or before a resume.
+        # It may have trained in another process, or before a resume.
+        if len(proposal["runs"]) == len(records) == 1:
             replay(self.metric, trial, self.sweep.folder.trial(proposal["runs"][0]))
         if records and records[0]["ended_by"] == "pruning":
             self.study.tell(trial, state=self.optuna.trial.TrialState.PRUNED)
