@@ -54,7 +54,7 @@ class CommandLine(argparse.ArgumentParser):
             action="append",
             default=[],
             metavar="CONDITION",
-            help="such as optimizer=adam, tags=paper, status=failed, 'age<7d' or 'test.rmse<2'",
+            help="such as optimizer=adam, tags=paper, status=failed or 'age<7d'",
         )
 
     def takes_metric(self) -> None:
