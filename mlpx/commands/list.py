@@ -8,7 +8,6 @@ examples:
 """
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from mlpx.commands.arguments import CommandLine, chosen_folder
 from mlpx.console import print_json, print_note, print_result
@@ -23,10 +22,9 @@ def main(arguments: Sequence[str]) -> None:
 
     from mlpx.comparison.gather import folders_named
     from mlpx.comparison.listing import as_lines, list_runs
+    from mlpx.runs.find import OUTPUTS
 
     if not (folders := folders_named(options.paths, chosen_folder, empty=True)):
-        print_note(
-            f"there is no run under {' '.join(options.paths) or Path('outputs').absolute()}."
-        )
+        print_note(f"there is no run under {' '.join(options.paths) or OUTPUTS.absolute()}.")
     runs = list_runs(folders, options.where)
     print_json(runs) if options.json else print_result(*as_lines(runs))

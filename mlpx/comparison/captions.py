@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from mlpx.comparison.ranking import Ranking
 from mlpx.data.dataset import Scheme
 from mlpx.errors import listed
-from mlpx.records import RunRecord
+from mlpx.records import HELD_OUT, RunRecord
 
 REPEATS = {"seed": "seeds", "dataset.split_seed": "splits", "dataset.fold": "folds"}
 
@@ -34,13 +34,13 @@ def _rows(records: Sequence[RunRecord]) -> str:
     held = [
         f"{span(rows[part])} {part} rows"
         + (" in cross-validation" if part in data["cross_fitted"] else "")
-        for part in ("validation", "test")
+        for part in HELD_OUT
         if any(rows[part])
     ]
     if not held:
         return text
     text += f", and scored on {' and '.join(held)}"
-    drawn = [p for p in ("validation", "test") if any(rows[p]) and p not in data["own_parts"]]
+    drawn = [p for p in HELD_OUT if any(rows[p]) and p not in data["own_parts"]]
     ways = {str(Scheme(**each["data"]["scheme"])) or "at random" for each in records}
     if drawn and len(ways) == 1:
         which = "" if len(drawn) == len(held) else f"the {drawn[0]} rows "

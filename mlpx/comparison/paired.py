@@ -114,7 +114,8 @@ def stored_sample(folder: RunFolder) -> Sample:
 
 def paired_with(samples: Sequence[Sample], others: Sequence[Sample]) -> list[Sample]:
     """Return those of the `others` that were scored on the same rows as one of the samples."""
-    return [each for each in others if each.key and each.key in {s.key for s in samples}]
+    keys = {each.key for each in samples}
+    return [each for each in others if each.key and each.key in keys]
 
 
 def shared_metrics(a: Sample, b: Sample) -> list[str]:

@@ -53,7 +53,7 @@ class Ranking:
         rows = zip(self.among.candidates, whole.values, strict=True)
         return replace(whole, values=[values for each, values in rows if each in kept])
 
-    @property
+    @cached_property
     def versions(self) -> list[str]:
         """The keys, such as code.my_module, that tell apart versions of the same settings."""
         hashes = {key for each in (self.among or self).candidates for key in each.provenance}
