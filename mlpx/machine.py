@@ -1,12 +1,16 @@
-"""The resources that this process may use: cores, memory and a cache folder."""
+"""The resources that this process may use: cores, memory, libraries and a cache folder."""
 
+import functools
 import math
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from platformdirs import user_cache_path
+
+from mlpx.version import __version__
 
 # Linux lists the limits of a container or a cluster job in these places.
 PROCESS_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -46,6 +50,15 @@ def _cgroup_limits(*names: str) -> Iterator[list[int]]:
                 numbers = [int(n) for name in names for n in (folder / name).read_bytes().split()]
                 if min(numbers) > 0:
                     yield numbers
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    """The versions of the software that decides a run's numbers."""
+    from importlib.metadata import version
+
+    libraries = {name: version(name) for name in ("jax", "flax", "optax", "numpy")}
+    return {"mlpx": __version__, "python": platform.python_version(), **libraries}
 
 
 def cache_folder(name: str) -> Path:

@@ -32,7 +32,7 @@ def outer_range(ascending: np.ndarray) -> tuple[float, float]:
     low, high, near = float(ascending[0]), float(ascending[-1]), min(CROWD, len(ascending))
     if low == high:
         return low, high
-    unit = _unit(np.append(ascending[:: 1 + len(ascending) // 100], high)) or 0
+    unit = _unit(np.append(ascending[:: 1 + len(ascending) // 100], [high])) or 0
     step = 10.0 ** math.floor(math.log10(max((high - low) / (unit or 1) / 20, 1e-300)))
     step = max(step, 1) * unit or step
     return (

@@ -11,8 +11,8 @@ from jaxtyping import Array, Float, Shaped
 
 from mlpx.data.encoder.arrays import ArrayEncoder, image_shape
 from mlpx.data.encoder.base import Encoder
+from mlpx.data.rows import scaled_pixels
 from mlpx.errors import UsageError
-from mlpx.nn.backends.flax import FLAX_BACKEND
 from mlpx.nn.dropout import fold_in, random_bits
 
 FOR_IMAGES = ("shift", "rotate", "scale", "shear", "elastic", "flip")
@@ -57,7 +57,7 @@ class Augmentation:
         )
 
     def __call__(self, numbers: Shaped[Array, "batch numbers"], key: Array) -> Array:
-        x = self._warped(numbers, key) if self.shape else FLAX_BACKEND.as_floats(numbers)
+        x = self._warped(numbers, key) if self.shape else scaled_pixels(numbers)
         if self.noise:
             strengths = np.float32(self.noise) * (np.arange(x.shape[1]) < self.continuous)
             x += strengths[None] * _normal(x.shape, fold_in(key, 0))

@@ -7,11 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from flax import nnx
 
 from mlpx.config.schema import Config
 from mlpx.engine.hooks import Batch, random_key, training_network
-from mlpx.engine.optimizers import Optimizer, needs_more
+from mlpx.engine.optimizers import ZERO_STATE, Optimizer, needs_more
 from mlpx.engine.schedules import UserSchedule
 from mlpx.engine.state import Program
 from mlpx.engine.user_loss import UserLoss
@@ -52,7 +51,7 @@ def check_user_parts(program: Program, config: Config, rows: Batch) -> None:
     if isinstance(schedule := optimizer.schedule, UserSchedule):
         name = optimizer.config.schedule
         _expect("optimizer.schedule", name, schedule.function, (), _floats(), _floats())
-    if optimizer.algorithm is not optax.adam or optimizer.options:
+    if config.optimizer.options or optimizer.config.name not in ZERO_STATE:
         _try_optimizer(optimizer, weight_shapes(architecture).params)
 
 
@@ -79,6 +78,8 @@ def _check_result(key: str, name: str, result: Any, shape: tuple[int, ...], give
 
 
 def _try_module(key: str, name: str, make: Any, inputs: int, width: int, **place: int) -> None:
+    from flax import nnx
+
     def build_and_call(x: jax.Array) -> Any:
         module = call_part(key, name, make, inputs, width, rngs=nnx.Rngs(0), **place)
         if not isinstance(module, nnx.Module) or not callable(module):

@@ -11,9 +11,9 @@ from jaxtyping import Array, Float, Int, Shaped
 
 from mlpx.config.schema import Config
 from mlpx.data.encoder.base import Encoder
+from mlpx.data.rows import scaled_pixels
 from mlpx.engine.augment import Augmentation
 from mlpx.nn.architecture import Architecture
-from mlpx.nn.backends.flax import FLAX_BACKEND
 from mlpx.nn.dropout import fold_in
 from mlpx.nn.flax_network import flax_network
 from mlpx.nn.training_step import TrainingStep
@@ -63,7 +63,7 @@ NO_HOOKS = Hooks()
 
 def as_floats(batch: Batch) -> Batch:
     """Scale pixels, which are kept as bytes. An autoencoder's targets are pixels too."""
-    return Batch(*map(FLAX_BACKEND.as_floats, batch))
+    return Batch(*(scaled_pixels(jnp.asarray(each)) for each in batch))
 
 
 def random_key(key: Array, use: int) -> Array:

@@ -15,8 +15,8 @@ from mlpx.config.settings import untraced
 from mlpx.engine.schedules import Schedule, find_schedule
 from mlpx.errors import UsageError, listed, nearest, quoted
 from mlpx.nn import mup
-from mlpx.nn.backends.flax_state import with_keys, without_keys
 from mlpx.nn.regularisers import INPUT_PARAMS
+from mlpx.nn.trees import with_keys, without_keys
 from mlpx.nn.weights import Arrays
 from mlpx.plugins import find_part, is_dotted
 

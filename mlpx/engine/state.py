@@ -32,7 +32,7 @@ class Program:
     architecture: Architecture
     optimizer: Optimizer
     # Only its loss and metric terms are compiled, so `loss_key` is compared instead.
-    task: Task = field(compare=False)
+    task: Task = field(compare=False, repr=False)
     loss_key: Hashable
     hooks: Hooks
     has_budget: bool  # Whether a call may take only some of an epoch's steps.
@@ -144,7 +144,7 @@ def state_shapes(program: Program) -> State:
 def forget_user_code() -> None:
     """Compile the user's parts again, as a program may have changed the globals that they read."""
     if USED:
-        for cached in (compiled_once, abstract_network, state_shapes):
+        for cached in (compiled_once, abstract_network, weight_shapes, state_shapes):
             cached.cache_clear()
 
 

@@ -19,7 +19,6 @@ from mlpx.engine.hooks import (
     training_network,
 )
 from mlpx.engine.state import Program, Traced
-from mlpx.nn.backends.flax_state import weights_of
 from mlpx.nn.flax_network import flax_network
 from mlpx.nn.numbering import unfrozen
 from mlpx.nn.regularisers import constrain, input_penalty, penalty
@@ -57,6 +56,8 @@ def batch_loss(
     input_penalties: Float[Array, "3"],
 ) -> tuple[Float[Array, ""], tuple[Arrays, Float[Array, " batch"], Float[Array, "batch terms"]]]:
     """Return the objective, with the new batch statistics and each row's loss and metric terms."""
+    from mlpx.nn.backends.flax import weights_of
+
     weights, task, objective = Weights(params, batch_stats), program.task, program.hooks.objective
     network = flax_network(program.architecture, weights, training=True)
     mixture = _mixture(program.hooks, batch, step)

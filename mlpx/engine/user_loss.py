@@ -6,7 +6,7 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from mlpx.nn.backends.flax import FLAX_BACKEND
+from mlpx.data.rows import scaled_pixels
 from mlpx.plugins import find_part, metric_name
 from mlpx.tasks import Task
 
@@ -20,7 +20,7 @@ class UserLoss:
     function: Callable[[Any, Any], Any]
 
     def __call__(self, outputs: Any, targets: Any) -> Any:
-        return self.function(jnp.asarray(outputs), FLAX_BACKEND.as_floats(targets))
+        return self.function(jnp.asarray(outputs), scaled_pixels(jnp.asarray(targets)))
 
 
 def with_loss(task: Task) -> Task:

@@ -29,7 +29,7 @@ from mlpx.warnings import MlpxWarning, ScoreWarning, Warnings
 
 if TYPE_CHECKING:
     from mlpx.engine.hooks import Batch
-    from mlpx.nn.flax_network import Ensemble
+    from mlpx.nn.backends.flax import Ensemble
     from mlpx.nn.network import Network
 
 

@@ -27,7 +27,7 @@ from mlpx.tasks import Task
 from mlpx.tasks.base import Outputs
 
 if TYPE_CHECKING:
-    from mlpx.nn.flax_network import Ensemble
+    from mlpx.nn.backends.flax import Ensemble
     from mlpx.nn.network import Network
 
 BLOCK_ROWS = 512  # This many rows' activations fit in the processor's cache.
@@ -136,7 +136,7 @@ class Predictor:
         )
 
     def network(self) -> "Network | Ensemble":
-        from mlpx.nn.flax_network import Ensemble
+        from mlpx.nn.backends.flax import Ensemble
 
         networks = [module for variant in self.variants for module in variant.modules()]
         shares = self.shares.tolist()

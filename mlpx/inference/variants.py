@@ -18,7 +18,7 @@ from mlpx.errors import UsageError
 from mlpx.nn.architecture import Architecture, architecture_of
 from mlpx.nn.backends.numpy import NUMPY, Backend, load, padded, slots
 from mlpx.nn.network import Network
-from mlpx.nn.weights import Weights
+from mlpx.nn.weights import Weights, from_named
 from mlpx.tasks import Task
 
 if TYPE_CHECKING:
@@ -53,11 +53,7 @@ class TrainedVariant:
 
     @cached_property
     def networks(self) -> list[Weights]:
-
-        def part(arrays: dict[str, np.ndarray], start: str) -> dict[str, np.ndarray]:
-            return {k.removeprefix(start): v for k, v in arrays.items() if k.startswith(start)}
-
-        return [Weights(part(one, "params/"), part(one, "batch_stats/")) for one in self.arrays]
+        return list(map(from_named, self.arrays))
 
     @cached_property
     def _devices(self) -> "Devices":
@@ -74,8 +70,8 @@ class TrainedVariant:
         if not self.has_user_code:
             found = slots(self.architecture.build(NUMPY))
             return {name: getattr(module, field).shape for name, module, field in found}
-        from mlpx.nn.backends.flax_state import named_arrays
         from mlpx.nn.flax_network import weight_shapes
+        from mlpx.nn.trees import named_arrays
 
         return {name: a.shape for name, a in named_arrays(weight_shapes(self.architecture)).items()}
 
@@ -115,7 +111,8 @@ class TrainedVariant:
         """Return a copy with the weights of these Flax modules, which must have its shapes."""
         from flax import nnx
 
-        from mlpx.nn.backends.flax_state import named_arrays, weights_of
+        from mlpx.nn.backends.flax import weights_of
+        from mlpx.nn.trees import named_arrays
 
         like, edited = self.arrays[0], []
         for module in modules:

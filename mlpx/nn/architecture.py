@@ -55,6 +55,12 @@ class Architecture:
         return xp.bind(Network)(self.widths, self.block, self.activations, self.output, layers)
 
     @property
+    def is_built_in(self) -> bool:
+        """Whether it has no part of the user's, and so runs on every back end."""
+        known = (*BLOCKS.values(), *ACTIVATIONS.values())
+        return all(part in known for part in (self.block, *self.activations))
+
+    @property
     def output_width(self) -> int:
         """The width of the outputs. A single sigmoid gives the log-probabilities of two classes."""
         return 2 if self.output == "sigmoid" else self.widths.outputs

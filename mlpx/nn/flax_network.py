@@ -1,30 +1,36 @@
-"""Builds an architecture as a Flax NNX module, and finds its weights' shapes."""
+"""Builds an architecture's weights, and its Flax NNX module.
+
+Flax takes a third of a second to import, and a run whose programs are stored does without it.
+"""
 
 import functools
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from flax import nnx
-from jaxtyping import Array
 
 from mlpx.nn.architecture import Architecture
-from mlpx.nn.backends.flax import FLAX_BACKEND
-from mlpx.nn.backends.flax_state import named_variables, weights_of, with_keys
+from mlpx.nn.backends.numpy import NUMPY, slot_weights
 from mlpx.nn.blocks import BLOCKS
 from mlpx.nn.initialisers import Initialiser
-from mlpx.nn.inputs import Codes, Numbers
+from mlpx.nn.trees import with_keys
 from mlpx.nn.weights import Weights
 
 
 def initial_weights(architecture: Architecture, initialiser: Initialiser, seed: int) -> Weights:
+    if architecture.is_built_in:
+        return slot_weights(architecture.build(NUMPY, initialiser))
+    from mlpx.nn.backends.flax import weights_of
+
     return weights_of(_build(architecture, initialiser, seed))
 
 
 def flax_network(architecture: Architecture, weights: Weights, *, training: bool = False) -> Any:
     """Return the `Network` as an NNX module with these weights."""
+    from flax import nnx
+
+    from mlpx.nn.backends.flax import named_variables
+
     graph, abstract, _ = abstract_network(architecture)
     named = weights.params | weights.batch_stats
     arrays = [named[name] for name in named_variables(abstract)]
@@ -37,7 +43,11 @@ def flax_network(architecture: Architecture, weights: Weights, *, training: bool
     return network
 
 
+@functools.lru_cache(maxsize=256)
 def weight_shapes(architecture: Architecture) -> Weights:
+    """Return stand-ins for the weights, which have their shapes and take no memory."""
+    if architecture.is_built_in:
+        return slot_weights(architecture.build(NUMPY))
     return abstract_network(architecture)[2]
 
 
@@ -47,13 +57,21 @@ def count_parameters(architecture: Architecture) -> int:
 
 def _build(architecture: Architecture, initialiser: Initialiser, seed: int = 0) -> Any:
     """Build the network. `seed` is for a user's block, which draws from Flax's random streams."""
+    from flax import nnx
+
+    from mlpx.nn.backends.flax import FLAX_BACKEND
+
     rngs = None if architecture.block in BLOCKS.values() else nnx.Rngs(seed)
     return architecture.build(FLAX_BACKEND, initialiser, rngs)
 
 
 @functools.lru_cache(maxsize=256)
-def abstract_network(architecture: Architecture) -> tuple[nnx.GraphDef[Any], nnx.State, Weights]:
+def abstract_network(architecture: Architecture) -> tuple[Any, Any, Weights]:
     """Return the network's graph, and its variables' shapes as an NNX state and as `Weights`."""
+    from flax import nnx
+
+    from mlpx.nn.backends.flax import weights_of
+
     graphs = []
 
     def variables() -> tuple[nnx.State, Weights]:
@@ -63,16 +81,3 @@ def abstract_network(architecture: Architecture) -> tuple[nnx.GraphDef[Any], nnx
 
     state, weights = jax.eval_shape(variables)
     return graphs[0], state, weights
-
-
-class Ensemble(nnx.Module):
-    """Several networks, which are called as one."""
-
-    def __init__(
-        self, members: Sequence[Any], shares: Sequence[float], combine: Callable[..., Array]
-    ) -> None:
-        self.members, self.shares, self.combine = nnx.List(members), tuple(shares), combine
-
-    def __call__(self, numbers: Numbers, codes: Codes | None = None) -> Array:
-        each = jnp.stack([member(numbers, codes) for member in self.members])
-        return self.combine(each, np.array(self.shares))

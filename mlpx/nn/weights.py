@@ -10,3 +10,12 @@ class Weights(NamedTuple):
 
     params: Arrays
     batch_stats: Arrays  # Also any other array that no gradient changes, such as bin edges.
+
+
+def from_named(arrays: Arrays) -> Weights:
+    """Group arrays whose names are as in a checkpoint, such as params/output.bias."""
+    weights = Weights({}, {})
+    for path, array in arrays.items():
+        group, _, name = path.partition("/")
+        getattr(weights, group)[name] = array
+    return weights

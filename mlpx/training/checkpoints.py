@@ -9,7 +9,7 @@ import numpy as np
 
 from mlpx.data.stored_names import from_stored, to_stored
 from mlpx.engine.state import State, state_shapes
-from mlpx.nn.backends.flax_state import named_arrays
+from mlpx.nn.trees import named_arrays
 from mlpx.nn.weights import Arrays, Weights
 from mlpx.runs import files
 from mlpx.runs.folder import RunFolder

@@ -18,11 +18,11 @@ from mlpx.engine.devices import find_devices
 from mlpx.engine.hosts import GROUP, connect, first_exchange
 from mlpx.errors import UsageError
 from mlpx.host import Host
+from mlpx.machine import versions
 from mlpx.runs import files
 from mlpx.runs.folder import RunFolder
 from mlpx.runs.user_modules import code_hashes
 from mlpx.training.experiment import Experiment
-from mlpx.training.record import versions
 
 MEBIBYTE = 2**20
 

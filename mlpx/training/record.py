@@ -1,33 +1,20 @@
 """Builds a run's record, the content of result.json, before the first epoch."""
 
-import functools
-import platform
 from pathlib import Path
-
-import flax
-import jax
-import numpy as np
-import optax
 
 from mlpx.comparison.gate import configured_checks, gate_of
 from mlpx.comparison.paired import Sample
 from mlpx.config.schema import Config
 from mlpx.config.settings import flatten, to_tree
 from mlpx.errors import RunError, counted
+from mlpx.machine import versions
 from mlpx.records import Gate, ModelRecord, RunRecord, VariantRecord
 from mlpx.runs.folder import RunFolder, now
 from mlpx.training.experiment import Experiment
 from mlpx.training.training_data import TrainingData
-from mlpx.version import __version__
 from mlpx.warnings import MlpxWarning, ScoreWarning
 
 FEW_VALIDATION_ROWS = 20
-
-
-@functools.cache
-def versions() -> dict[str, str]:
-    libraries = {module.__name__: module.__version__ for module in (jax, flax, optax, np)}
-    return {"mlpx": __version__, "python": platform.python_version(), **libraries}
 
 
 def first_record(experiment: Experiment) -> RunRecord:

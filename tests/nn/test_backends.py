@@ -9,13 +9,13 @@ from mlpx.config.settings import SETTINGS, build
 from mlpx.nn.activations import ACTIVATIONS, OUTPUTS
 from mlpx.nn.architecture import Architecture
 from mlpx.nn.backends.flax import FLAX_BACKEND
-from mlpx.nn.backends.flax_state import named_arrays
 from mlpx.nn.backends.numpy import NUMPY, load, padded, slots
 from mlpx.nn.backends.onnx import ONNX
 from mlpx.nn.backends.onnx_graph import Graph
 from mlpx.nn.blocks import BLOCKS
 from mlpx.nn.flax_network import flax_network, weight_shapes
 from mlpx.nn.inputs import Widths
+from mlpx.nn.trees import named_arrays
 
 TABLE = (5, 3, (2, 40, 3, 35))  # Numbers, continuous ones, and the sizes of the categories.
 NORMS = SETTINGS["model.norm"].forms[0].__args__

@@ -1,16 +1,20 @@
 """The Flax back end, which trains: each module is an NNX module that holds its parameters."""
 
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jax import lax
 from jaxtyping import Array
 
 from mlpx.nn.backends.numpy import NORM_EPSILON, Backend, Class, bound_class
 from mlpx.nn.lookup import take_rows
+from mlpx.nn.trees import without_keys
+from mlpx.nn.weights import Weights
 
 NORM_MOMENTUM = 0.9
 # This replaces `nnx.Rngs`: NumPy draws our weights, and making a JAX key would compile a program.
@@ -84,3 +88,30 @@ def product(x: Array, kernel: Array, axes: Any, *, precision: Any, **_: Any) -> 
         return lax.dot_general(x, kernel, axes, precision=lax.Precision.HIGHEST)
     factors = x.astype(precision), kernel.astype(precision)
     return lax.dot_general(*factors, axes, preferred_element_type=jnp.float32)
+
+
+def named_variables(state: nnx.State) -> dict[str, nnx.Variable[Any]]:
+    """Return a state's variables by name, in the order of its leaves."""
+    found = jax.tree.leaves_with_path(state, is_leaf=lambda x: isinstance(x, nnx.Variable))
+    return {jax.tree_util.keystr(path, simple=True, separator="."): v for path, v in found}
+
+
+def weights_of(network: nnx.Module) -> Weights:
+    weights = Weights({}, {})
+    for name, variable in named_variables(nnx.state(network)).items():
+        arrays = weights.params if isinstance(variable, nnx.Param) else weights.batch_stats
+        arrays[name] = without_keys(variable.get_value())
+    return weights
+
+
+class Ensemble(nnx.Module):
+    """Several networks, which are called as one."""
+
+    def __init__(
+        self, members: Sequence[Any], shares: Sequence[float], combine: Callable[..., Array]
+    ) -> None:
+        self.members, self.shares, self.combine = nnx.List(members), tuple(shares), combine
+
+    def __call__(self, numbers: Any, codes: Any = None) -> Array:
+        each = jnp.stack([member(numbers, codes) for member in self.members])
+        return self.combine(each, np.array(self.shares))

@@ -6,11 +6,12 @@ operations that NumPy lacks, and the layers that hold parameters.
 
 import functools
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from mlpx.data.rows import scaled_pixels
+from mlpx.nn.weights import Weights, from_named
 
 # BLAS sums in an order that depends on a matrix's shape. Every product therefore has this many
 # rows, so that a row gets the same bits alone as in a batch. With 16, OpenBLAS would cut a chunk
@@ -30,11 +31,15 @@ class Module:
     xp: ClassVar["Backend"]
 
 
-class Slot(NamedTuple):
-    """A placeholder for an array, in a network whose weights have not been loaded."""
+class Param(np.ndarray):
+    """A network's trainable array, as it was initialised. `load` replaces it."""
 
-    group: str  # As in `Weights`: params or batch_stats.
-    shape: tuple[int, ...]
+
+class Constant(np.ndarray):
+    """A network's array that no gradient changes, as it was initialised."""
+
+
+GROUPS = {Param: "params", Constant: "batch_stats"}  # As in `Weights`.
 
 
 class Backend:
@@ -97,17 +102,16 @@ class Backend:
     def normalise(self, norm: Any, x: Any, step: Any) -> Any:
         return norm(x)
 
-    # Modules and their arrays. Here the arrays are only slots, until `load` fills them.
+    # Modules and their arrays
 
     def bind(self, module: Class) -> Class:
         return bound_class(module, self, ())
 
     def param(self, array: Any) -> Any:
-        return Slot("params", array.shape)
+        return array.view(Param)
 
     def constant(self, array: Any) -> Any:
-        """Declare an array that no gradient changes."""
-        return Slot("batch_stats", array.shape)
+        return array.view(Constant)
 
     def module_list(self, modules: Iterable[Any]) -> Any:
         return list(modules)
@@ -116,7 +120,7 @@ class Backend:
         return self.bind(Linear)(self.param(kernel), None if bias is None else self.param(bias))
 
     def norm(self, kind: str, width: int) -> Any:
-        return self.bind(Norm)(kind, (width,))
+        return self.bind(Norm)(kind, width)
 
     def embedding(self, table: Any) -> Any:
         module: Any = Module()
@@ -146,10 +150,10 @@ class Linear(Module):
 class Norm(Module):
     """Layer norm, RMS norm, or batch norm by its running statistics."""
 
-    def __init__(self, kind: str, shape: tuple[int]) -> None:
-        self.scale = Slot("params", shape)
-        self.bias = None if kind == "rms" else self.scale
-        self.mean = self.var = Slot("batch_stats", shape) if kind == "batch" else None
+    def __init__(self, kind: str, width: int) -> None:
+        xp, zeros, ones = self.xp, np.zeros(width, np.float32), np.ones(width, np.float32)
+        self.scale, self.bias = xp.param(ones), None if kind == "rms" else xp.param(zeros)
+        self.mean, self.var = (xp.constant(a) if kind == "batch" else None for a in (zeros, ones))
 
     def __call__(self: Any, x: Any) -> Any:
         if self.mean is not None:
@@ -162,10 +166,15 @@ class Norm(Module):
 def slots(module: Any, path: str = "") -> Iterator[tuple[str, Module, str]]:
     """Yield each array's name in a checkpoint, with the module and the attribute that hold it."""
     for name, child in enumerate(module) if isinstance(module, list) else vars(module).items():
-        if isinstance(child, Slot):
-            yield f"{child.group}/{path}{name}", module, str(name)
+        if type(child) in GROUPS:
+            yield f"{GROUPS[type(child)]}/{path}{name}", module, str(name)
         elif isinstance(child, Module | list):
             yield from slots(child, f"{path}{name}.")
+
+
+def slot_weights(network: Any) -> Weights:
+    """Return the arrays of a network that has not been loaded."""
+    return from_named({name: np.asarray(getattr(m, field)) for name, m, field in slots(network)})
 
 
 def load(network: Any, arrays: Mapping[str, np.ndarray]) -> Any:

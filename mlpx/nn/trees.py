@@ -1,25 +1,10 @@
-"""Converts between NNX modules and the named arrays that the engine and the checkpoints use."""
+"""Names the arrays of a JAX tree, and makes its random keys storable."""
 
 from typing import Any
 
 import jax
-from flax import nnx
 
-from mlpx.nn.weights import Arrays, Weights
-
-
-def named_variables(state: nnx.State) -> dict[str, nnx.Variable[Any]]:
-    """Return a state's variables by name, in the order of its leaves."""
-    found = jax.tree.leaves_with_path(state, is_leaf=lambda x: isinstance(x, nnx.Variable))
-    return {jax.tree_util.keystr(path, simple=True, separator="."): v for path, v in found}
-
-
-def weights_of(network: nnx.Module) -> Weights:
-    weights = Weights({}, {})
-    for name, variable in named_variables(nnx.state(network)).items():
-        arrays = weights.params if isinstance(variable, nnx.Param) else weights.batch_stats
-        arrays[name] = without_keys(variable.get_value())
-    return weights
+from mlpx.nn.weights import Arrays
 
 
 def named_arrays(tree: Any) -> Arrays:
