@@ -33,7 +33,7 @@ def as_numbers(values: Values) -> np.ndarray:
 
 
 def could_be_codes(values: Values) -> bool:
-    return isinstance(values, Coded) or not (values % 1 > 0).any()
+    return isinstance(values, Coded) or not (values > np.floor(values)).any()
 
 
 def dense_codes(values: np.ndarray) -> np.ndarray:

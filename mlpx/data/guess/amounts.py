@@ -59,23 +59,32 @@ class AmountReader:
         self.label_positions = sorted({surveyed[0], *(surveyed[n] for n in labels)})
 
     def read(self, cells: pl.DataFrame) -> np.ndarray:
-        """Return a column for each of `marks`, with NaN where a cell is not a number."""
-        return np.column_stack([self._numbers(cells, position) for position in self.marks])
+        """Return a column for each of `marks`, with 0 where a cell is not a number."""
+        plain = cells.select(_floats(position, cells) for position in self.marks)
+        each = (
+            self._numbers(cells.to_series(n), floats, n)
+            for n, floats in zip(self.marks, plain, strict=True)
+        )
+        numbers = np.array(list(each)).T  # Each column stays in one piece, which is quick to sum.
+        numbers[~(np.abs(numbers) < 1e15)] = 0  # Larger numbers are IDs.
+        return numbers
 
-    def _numbers(self, cells: pl.DataFrame, position: int) -> np.ndarray:
-        column, mark = cells.to_series(position), self.marks[position]
-        if column.dtype.is_numeric():
-            values = column.cast(pl.Float64)
-        else:
-            text = column.cast(pl.String)
-            values = text.cast(pl.Float64, strict=False)
+    def _numbers(self, column: pl.Series, values: pl.Series, position: int) -> np.ndarray:
+        """Complete the `values` that a plain cast has read from this column."""
+        if not column.dtype.is_numeric():
+            text, mark = column.cast(pl.String), self.marks[position]
             if mark == ",":
                 values = _lenient_numbers(text, mark)
             elif values.null_count() > text.null_count():
                 rest = (values.is_null() & text.is_not_null()).arg_true()
                 values = values.scatter(rest, _lenient_numbers(text.gather(rest), mark))
-        numbers = values.to_numpy()
-        return np.where(np.abs(numbers) < 1e15, numbers, np.nan)  # Larger numbers are IDs.
+        return values.to_numpy()
+
+
+def _floats(position: int, cells: pl.DataFrame) -> pl.Expr:
+    column = pl.nth(position)
+    column = column if cells.dtypes[position].is_numeric() else column.cast(pl.String)
+    return column.cast(pl.Float64, strict=False)
 
 
 def _lenient_numbers(text: pl.Series, mark: str) -> pl.Series:

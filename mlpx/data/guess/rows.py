@@ -54,7 +54,7 @@ def _data_rows(sheet: Sheet, batches: Iterator[Batch], settings: DatasetConfig) 
     for batch, last in _without_notes(sheet, batches, settings, headers, notes):
         if settings.totals != "keep" and len(batch.lines):
             first, finder = finder is None, finder or TotalsFinder(sheet, settings, batch)
-            labelled, found = finder.labelled(batch), finder.proven(batch)
+            labelled, found = finder.find(batch)
             found |= labelled & (settings.totals == "labelled")
             unproven += batch.lines[labelled & ~found].tolist()
             at_an_end |= bool((first and labelled[0]) or (last and labelled[-CLOSING_ROWS:].any()))

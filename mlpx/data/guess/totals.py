@@ -27,7 +27,7 @@ MIN_TERMS = 3  # The fewest terms in a sum without a label, since 10, 20, 30 add
 SMALL_SUM = 20  # In units of its last digit. Near a run's start, smaller sums match by chance.
 MAX_LEVELS = 6  # The most levels of nested subtotals.
 MAX_DECIMALS = 6
-FIRST_WINDOW, LARGEST_WINDOW = 64, 2**14
+FIRST_WINDOW, LARGEST_WINDOW = 64, 2**12
 
 
 class TotalsFinder:
@@ -38,43 +38,46 @@ class TotalsFinder:
         # For each open run, innermost first: its sums, and how many of their terms are not zero.
         self._runs = np.zeros((1, 2, len(self._reader.marks)))
 
-    def labelled(self, batch: Batch, label: str = TOTAL_OR_MEAN) -> np.ndarray:
-        flags = np.zeros(len(batch.lines), bool)
-        for position in self._reader.label_positions if self._reader.marks else ():
-            if (cells := batch.cells.to_series(position)).dtype in (pl.String, pl.Categorical):
-                flags |= cells.cast(pl.String).str.contains(label).fill_null(False).to_numpy()
-        return flags
+    def find(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """Flag the rows that are labelled as a total or a mean, and those that are proven totals.
 
-    def proven(self, batch: Batch) -> np.ndarray:
-        """Flag the totals. A label whose rows mostly do not add up is only a category."""
+        A label whose rows mostly do not add up is only a category.
+        """
         if not self._reader.marks:
-            return np.zeros(len(batch.lines), bool)
-        numbers, runs = np.nan_to_num(self._reader.read(batch.cells)), self._runs.copy()
-        found = self._search(numbers, labelled := self.labelled(batch, TOTAL))
-        if (labelled & ~found).sum() > max((labelled & found).sum(), MIN_TERMS):
+            return (none := np.zeros(len(batch.lines), bool)), none.copy()
+        labelled = self._labelled(batch.cells, TOTAL_OR_MEAN)
+        totals = self._labelled(batch.cells, TOTAL) if labelled.any() else labelled
+        numbers, runs = self._reader.read(batch.cells), self._runs.copy()
+        found = self._search(numbers, totals)
+        if (totals & ~found).sum() > max((totals & found).sum(), MIN_TERMS):
             self._runs = runs
-            return self._search(numbers, np.zeros_like(labelled))
-        return found
+            found = self._search(numbers, np.zeros_like(totals))
+        return labelled, found
+
+    def _labelled(self, cells: pl.DataFrame, label: str) -> np.ndarray:
+        texts = (pl.String, pl.Categorical)
+        positions = [n for n in self._reader.label_positions if cells.dtypes[n] in texts]
+        if not positions:
+            return np.zeros(len(cells), bool)
+        has_label = pl.nth(positions).cast(pl.String).str.contains(label).fill_null(False)
+        return cells.select(pl.any_horizontal(has_label)).to_series().to_numpy()
 
     def _search(self, numbers: np.ndarray, labelled: np.ndarray) -> np.ndarray:
         """Search a window at a time, since each total that is found starts a new run."""
-        flags = np.zeros(len(numbers), bool)
-        # In a series that doubles, every number is the sum of those before it.
-        doubled = np.isclose(numbers, 2 * np.roll(numbers, 1, axis=0)).all(1) & ~labelled
-        start, size = 0, FIRST_WINDOW
+        flags, start, size = np.zeros(len(numbers), bool), 0, FIRST_WINDOW
         while start < len(flags):
-            window = slice(start, start + size)
-            added = np.stack([numbers[window], numbers[window] != 0], axis=1)
-            above = added.cumsum(0) - added
-            rows = numbers[window], labelled[window]
-            matches = np.array([_adds_up(*rows, run + above) for run in self._runs])
-            matches &= ~doubled[window]
-            if not matches.any():
-                self._runs += added.sum(0)
-                start, size = window.stop, min(4 * size, LARGEST_WINDOW)
+            rows, has_label = numbers[start : start + size], labelled[start : start + size]
+            sums, terms = (each.cumsum(0) - each for each in (rows, rows != 0))
+            matches = np.array([_adds_up(rows, has_label, sums, terms, run) for run in self._runs])
+            # In a series that doubles, every number is the sum of those before it.
+            at = start + np.flatnonzero(matches.any(0))
+            at = at[labelled[at] | ~np.isclose(numbers[at], 2 * numbers[at - 1]).all(1)]
+            if not len(at):
+                self._runs += sums[-1] + rows[-1], terms[-1] + (rows[-1] != 0)
+                start, size = start + size, min(4 * size, LARGEST_WINDOW)
                 continue
-            row = int(matches.any(0).argmax())
-            self._runs += above[row]
+            row = at[0] - start
+            self._runs += sums[row], terms[row]
             self._close(int(matches[:, row].argmax()))
             flags[start + row] = True
             start, size = start + row + 1, FIRST_WINDOW
@@ -88,12 +91,24 @@ class TotalsFinder:
         self._runs[: level + 1] = 0
 
 
-def _adds_up(numbers: np.ndarray, labelled: np.ndarray, runs: np.ndarray) -> np.ndarray:
-    """Flag the rows whose numbers are the sums of their `runs`, to the last written digit."""
-    error = np.abs(numbers - runs[:, 0]) - 1e-7 * np.abs(numbers)
+def _adds_up(
+    numbers: np.ndarray, labelled: np.ndarray, sums: np.ndarray, terms: np.ndarray, run: np.ndarray
+) -> np.ndarray:
+    """Flag the rows whose numbers are the sums of a run, to the last written digit.
+
+    `sums` and `terms` cover the rows above in this window, and `run` those before the window.
+    """
+    error = np.abs(numbers - (sums + run[0])) - 1e-7 * np.abs(numbers)
     near = ((error <= 0.5) & (numbers != 0)).sum(1) >= 2
     flags, rows = np.zeros(len(numbers), bool), np.flatnonzero(near | labelled)
-    numbers, error, terms, labelled = numbers[rows], error[rows], runs[rows, 1], labelled[rows]
+    if not len(rows):
+        return flags
+    numbers, error, terms, labelled = (
+        numbers[rows],
+        error[rows],
+        terms[rows] + run[1],
+        labelled[rows],
+    )
     digit = np.full(numbers.shape, 10.0**-MAX_DECIMALS)
     for decimals in reversed(range(MAX_DECIMALS)):
         digit[np.abs(numbers - numbers.round(decimals)) < 1e-9] = 10.0**-decimals
