@@ -15,6 +15,7 @@ from mlpx.machine import cache_folder, cores, memory_bytes
 
 # Reading and encoding in memory need several times the size of the cells.
 CELLS_SHARE_OF_MEMORY = 1 / 6
+ALIGNMENT = 64  # On a CPU, JAX uses an array that starts at a multiple of this without copying it.
 
 
 class Store:
@@ -56,7 +57,8 @@ class Store:
     def empty(self, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
         size = math.prod(shape) * np.dtype(dtype).itemsize
         if not self.on_disk or not size:
-            return np.empty(shape, dtype)
+            spare = np.empty(size + ALIGNMENT, np.uint8)
+            return spare[-spare.ctypes.data % ALIGNMENT :][:size].view(dtype).reshape(shape)
         with self.scratch(size) as file:
             return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
 

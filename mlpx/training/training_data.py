@@ -64,7 +64,8 @@ class TrainingData:
 
     def fold_positions(self) -> list[np.ndarray]:
         """Return each fold's training rows, as positions in `train`."""
-        return [self.split.subset.searchsorted(fold.train) for fold in self.split.folds]
+        found = (self.split.subset.searchsorted(fold.train) for fold in self.split.folds)
+        return [positions.astype(np.int32) for positions in found]
 
     @cached_property
     def fold_mean_weights(self) -> np.ndarray | None:
