@@ -102,9 +102,8 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 def run() -> None:
     """The `mlpx` program."""
-    # Importing JAX creates a million long-lived objects. Collect less often, to avoid rescanning
-    # them.
-    gc.set_threshold(200_000, 20, 20)
+    # Importing JAX creates many long-lived objects. Collect less often, to avoid rescanning them.
+    gc.set_threshold(400_000, 20, 20)
     sys.stderr = sys.stderr or io.StringIO()
     if sys.stdout is None:
         sys.exit("error: stdout is closed. To discard the results, send them to /dev/null.")

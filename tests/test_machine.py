@@ -13,7 +13,6 @@ from pathlib import Path, PureWindowsPath
 import jax
 import psutil
 import pytest
-from filelock import FileLock
 from helpers.commands import RANDOM, SMALL, mlpx, refused, spawn, train, wait_for
 from helpers.sample_data import churn
 
@@ -186,25 +185,8 @@ def test_the_command_takes_a_gpus_memory_as_it_needs_it(given, expected, monkeyp
     name = "XLA_PYTHON_CLIENT_PREALLOCATE"
     monkeypatch.setenv(name, given) if given else monkeypatch.delenv(name)
     monkeypatch.setattr(jax.config, "update", lambda *_: None)
-    monkeypatch.setattr("mlpx.commands.process._heal_cache", lambda _: None)
     set_up_jax.__wrapped__()
     assert os.environ[name] == expected
-
-
-@pytest.mark.slow
-def test_a_cache_that_stays_locked_is_neither_wiped_nor_waited_for_again():
-    cache = Path("cache/compiled").absolute()
-    cache.mkdir(parents=True)
-    (cache / "jit_kept-cache").write_text("a program")
-    script = (
-        "from jax._src import lru_cache; from mlpx.cli import run\n"
-        "lru_cache.LRUCache.__init__.__kwdefaults__['lock_timeout_secs'] = 0.1; run()"
-    )
-    with FileLock(cache / ".lockfile"):
-        command, own = [sys.executable, "-c", script, "train", *RANDOM], {"MLPX_CACHE": "cache"}
-        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | own)
-    assert (done.returncode, "Timeout" in done.stderr) == (0, False)
-    assert (cache / "jit_kept-cache").exists()
 
 
 @pytest.mark.slow

@@ -26,7 +26,6 @@ def _unchanged(scores: dict[str, Any]) -> dict[str, Any]:
 def rescore(record: RunRecord, arrays: dict[str, np.ndarray], task: Classification) -> None:
     """Update the record and the stored predictions, in memory, to the task's decision rule."""
     record["decision"], record["gate"] = task.decision, None
-    # An interval needs the rows' groups and times, which a folder does not hold.
     record["interval"] = _unchanged(record["interval"])
     record["test_without"] = _unchanged(record["test_without"])
     record["train"] = _unchanged(record.get("train", {}))

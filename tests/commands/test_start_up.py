@@ -45,8 +45,9 @@ def test_prediction_imports_nothing_of_training():
 
 @pytest.mark.slow
 def test_training_on_arrays_imports_no_table_or_chart_library():
-    modules = imported(f"import mlpx.cli; assert not mlpx.cli.main({['train', '-m', *RANDOM]})")
-    assert not {"polars", "matplotlib", "scipy"} & modules
+    sweep = f"import mlpx.cli; assert not mlpx.cli.main({['train', '-m', *RANDOM]})"
+    assert not {"polars", "matplotlib", "scipy"} & imported(sweep)
+    assert "flax" not in imported(sweep)  # Its programs are now in the compile cache.
 
 
 def test_version_and_unknown_commands():

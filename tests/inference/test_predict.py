@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from python_calamine import load_workbook
 
+from mlpx import UsageError, load
 from mlpx.tables import text
 
 
@@ -179,3 +180,15 @@ def test_unused_columns_never_change_how_a_cell_is_read():
     assert run.predict("more.csv").equals(run.predict("plain.csv"))
     Path("other.csv").write_text("day,x\n03/04/2024,1\n01/13/2024,1\n")
     assert "in training it was dmy" in mlpx("predict", run, "other.csv").err
+
+
+def test_many_dicts_are_read_as_a_few_are():
+    model = load(train(*churn(), *SMALL).path)
+    rows = pl.read_csv("t.csv")[:100].to_dicts()
+    names = model.predictor.encoder.column_names
+    for position, name in enumerate(names):
+        rows[position][name] = None
+    rows[20]["size"], rows[21]["age"] = "NA", "7"
+    assert model.answers(rows * 11)[0].equals(pl.concat([model.answers(rows)[0]] * 11))
+    with pytest.raises(UsageError, match="row 1101 has no column"):
+        model.answers([*rows * 11, {}])

@@ -1,5 +1,7 @@
 """The one forward pass gives the same outputs on the Flax, NumPy and ONNX back ends."""
 
+from functools import partial
+
 import jax
 import numpy as np
 import onnxruntime
@@ -8,12 +10,13 @@ import pytest
 from mlpx.config.settings import SETTINGS, build
 from mlpx.nn.activations import ACTIVATIONS, OUTPUTS
 from mlpx.nn.architecture import Architecture
-from mlpx.nn.backends.flax import FLAX_BACKEND
-from mlpx.nn.backends.numpy import NUMPY, load, padded, slots
+from mlpx.nn.backends.flax import FLAX_BACKEND, weights_of
+from mlpx.nn.backends.numpy import NUMPY, load, padded
 from mlpx.nn.backends.onnx import ONNX
 from mlpx.nn.backends.onnx_graph import Graph
 from mlpx.nn.blocks import BLOCKS
-from mlpx.nn.flax_network import flax_network, weight_shapes
+from mlpx.nn.flax_network import _build, abstract_network, flax_network, initial_weights
+from mlpx.nn.initialisers import Initialiser
 from mlpx.nn.inputs import Widths
 from mlpx.nn.trees import named_arrays
 
@@ -27,7 +30,8 @@ def check(widths=TABLE, output="identity", pixels=False, **settings):
     raw, generator = 1 if output == "sigmoid" else 3, np.random.default_rng(0)
     architecture = Architecture.of(config, Widths(*widths, raw), output)
     weights = jax.tree.map(
-        lambda a: generator.normal(0, 0.5, a.shape).astype(np.float32), weight_shapes(architecture)
+        lambda a: generator.normal(0, 0.5, a.shape).astype(np.float32),
+        abstract_network(architecture)[2],
     )
     for name, array in weights.batch_stats.items():
         if name.endswith((".var", ".high", ".low")):
@@ -37,10 +41,11 @@ def check(widths=TABLE, output="identity", pixels=False, **settings):
     numbers = generator.integers(0, 256, numbers.shape, np.uint8) if pixels else numbers
     codes = generator.integers(0, np.array(widths[2], int) + 1, (21, len(widths[2])), np.int32)
 
-    network = architecture.build(NUMPY)
-    shapes = {name: getattr(module, field).shape for name, module, field in slots(network)}
-    assert shapes == {name: array.shape for name, array in arrays.items()}
-    load(network, arrays)
+    first, second = (Initialiser(np.random.default_rng(0), NUMPY.as_floats(numbers)) for _ in "ab")
+    drawn = initial_weights(architecture, first, 0), weights_of(_build(architecture, second))
+    jax.tree.map(partial(np.testing.assert_array_equal, strict=True), *jax.device_get(drawn))
+
+    network = load(architecture.build(NUMPY), arrays)
     flax = jax.jit(lambda *inputs: flax_network(architecture, weights).with_activations(*inputs))
     outputs, hidden = flax(numbers, codes)
 

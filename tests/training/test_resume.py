@@ -156,21 +156,6 @@ def test_a_run_from_four_devices_opens_on_one():
     assert (run.result["epochs"], run.result["devices"]) == (5, 1)
 
 
-def test_a_damaged_compile_cache_heals():
-    def errors():
-        process = spawn("train", *RANDOM, env=os.environ | {"MLPX_CACHE": "cache"})
-        text = process.communicate()[1]
-        assert process.returncode == 0
-        return text
-
-    errors()
-    entries = list(Path("cache/compiled").glob("*-cache"))
-    for entry in entries:
-        entry.write_bytes(entry.read_bytes()[:50])
-    assert "Warning" not in errors()
-    assert min(entry.stat().st_size for entry in entries) > 50
-
-
 def test_a_finished_run_checks_its_data_and_learns_where_it_moved():
     run = train(*churn(), *SMALL)
     shutil.move("t.csv", "moved.csv")

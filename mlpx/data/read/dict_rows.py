@@ -9,9 +9,11 @@ import math
 import re
 from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -30,6 +32,7 @@ from mlpx.tables.sheet import Sheet, folded
 from mlpx.warnings import add_warnings
 
 Cell = str | float | None  # Only a numeric column has floats.
+FEW_ROWS = 1000  # For more rows than this, polars is quicker than the fast path.
 
 
 class RowError(UsageError):
@@ -59,11 +62,17 @@ class RowReader:
         }
 
     def read(self, rows: Sequence[Any]) -> Rows:
-        by_row = [self._cells(row, n) for n, row in enumerate(rows, start=1)]
+        dicts = rows if len(rows) > FEW_ROWS and set(map(type, rows)) == {dict} else ()
+        cells = {column.name: _uniform_cells(dicts, column) for column in self.columns}
+        if mixed := [column for column in self.columns if not cells[column.name]]:
+            by_row = [self._cells(row, n, mixed) for n, row in enumerate(rows, start=1)]
+            cells |= zip((column.name for column in mixed), zip(*by_row, strict=True), strict=True)
         features = {}
-        for column, cells in zip(self.columns, zip(*by_row, strict=True), strict=True):
-            values = self._plain(column, cells)
-            features[column.name] = self._parse_fully(column, cells) if values is None else values
+        for column in self.columns:
+            values = self._plain(column, cells[column.name]) if len(rows) <= FEW_ROWS else None
+            features[column.name] = (
+                self._parse_fully(column, cells[column.name]) if values is None else values
+            )
         return Rows(len(rows), features, lines=np.arange(1, len(rows) + 1))
 
     def read_if_plain(self, row: Mapping[Any, Any]) -> Rows | None:
@@ -76,14 +85,14 @@ class RowReader:
             features[column.name] = values
         return Rows(1, features, lines=np.ones(1, int)) if features else None
 
-    def _cells(self, row: Any, number: int) -> list[Cell]:
+    def _cells(self, row: Any, number: int, columns: list[Column]) -> list[Cell]:
         if isinstance(row, list | tuple):
             row = self._by_position(row, number)
         if not isinstance(row, Mapping):
             what = f"row {number} must give each column by name, and is {quoted(row)}."
             raise RowError(what, row=number)
         cells, alike = [], None
-        for column in self.columns:
+        for column in columns:
             if (value := row.get(name := column.name, ...)) is ...:
                 alike = alike or dict(_flattened(row, self._nests))
                 if (value := alike.get(folded(name), ...)) is ...:
@@ -153,7 +162,7 @@ class RowReader:
         positions: np.ndarray,
         dtype: Any,
     ) -> Values:
-        raw = pl.Series([cells[position] for position in positions], dtype=dtype)
+        raw = pl.Series([cells[position] for position in positions.tolist()], dtype=dtype)
         sheet = Sheet(Path("the data"), [column.name], iter(()), typed=True)
         file = FileContext(sheet, self._settings, {}, list(self._missing))
         if convention := column.convention or COLUMN_TYPES[column.type].usual_convention:
@@ -179,6 +188,16 @@ class RowReader:
                 "one reading, such as 2024-01-31 or 2024-01-31T14:30:00Z."
             )
         raise RowError(what, row=number, column=column.name)
+
+
+def _uniform_cells(rows: Sequence[dict[Any, Any]], column: Column) -> Sequence[Cell]:
+    """Return a column's cells at once if they are all numbers or all ASCII, and otherwise none."""
+    cells: list[Any] = [row.get(column.name, ...) for row in rows]
+    types = set(map(type, cells)) - {NoneType}
+    if column.type == "numeric" and types <= {float, int}:
+        with suppress(OverflowError):
+            return np.array(cells, float).tolist()
+    return cells if types <= {str} and "".join(filter(None, cells)).isascii() else ()
 
 
 def _cell(value: Any, column: Column) -> Any:
