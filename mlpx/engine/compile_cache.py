@@ -12,6 +12,7 @@ import tempfile
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,12 @@ from jax.experimental.serialize_executable import deserialize_and_load, serializ
 from jaxlib.xla_client import get_topology_for_devices
 
 from mlpx.machine import versions
+from mlpx.version import IMPORTED_AT
 
 MAX_BYTES = 2**28
+SOURCES = sorted(Path(__file__).parents[1].rglob("*.py"))
+LIBRARIES = "jax", "jaxlib", "flax", "optax"
+VARIABLES = "XLA_FLAGS", "LIBTPU_INIT_ARGS", "FLAX_"
 
 
 class CompileCache:
@@ -33,7 +38,7 @@ class CompileCache:
     def open(self, folder: Path) -> None:
         with suppress(OSError):  # Without the cache, the only cost is the time to compile.
             folder.mkdir(parents=True, exist_ok=True)
-            folder.chmod(0o700)  # This fails if the folder is another user's.
+            _own(folder).chmod(0o700)
             self.folder = folder
 
     @property
@@ -46,20 +51,29 @@ class CompileCache:
     def get(self, description: str, devices: list[Any], compile_now: Callable[[], Any]) -> Any:
         """Load the program so described, or else compile and store it."""
         assert self.folder
+        if _code_has_changed():
+            return compile_now()
         key = hashlib.sha256(f"{description} {_environment(devices)}".encode())
         entry = self.folder / key.hexdigest()
         with suppress(Exception):  # It is absent or damaged. zlib has a checksum.
-            code, given, returned = pickle.loads(zlib.decompress(entry.read_bytes()))
+            code, given, returned = pickle.loads(zlib.decompress(_own(entry).read_bytes()))
             executable = deserialize_and_load(code, given, returned, devices[0].client, devices)
             entry.touch()
             return executable
         executable = compile_now()
         with suppress(Exception):  # The disk is full, or the program calls back into Python.
-            _store(entry, zlib.compress(pickle.dumps(serialize(executable)), 1))
+            if not _code_has_changed():
+                _store(entry, zlib.compress(pickle.dumps(serialize(executable)), 1))
         return executable
 
 
 CACHE = CompileCache()
+
+
+def _own(path: Path) -> Path:
+    if hasattr(os, "geteuid") and path.stat().st_uid != os.geteuid():
+        raise PermissionError(f"{path} is another user's.")
+    return path
 
 
 def _store(entry: Path, content: bytes) -> None:
@@ -83,11 +97,19 @@ def _environment(devices: list[Any]) -> tuple[object, ...]:
         get_topology_for_devices(devices).fingerprint(),  # It includes the processor's features.
         [device.id for device in devices],
         jax.config.values,
-        [os.environ.get(name) for name in ("XLA_FLAGS", "LIBTPU_INIT_ARGS")],
+        sorted(each for each in os.environ.items() if each[0].startswith(VARIABLES)),
     )
 
 
 @functools.cache
 def _source_digest() -> str:
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    return hashlib.sha256(b"".join(path.read_bytes() for path in SOURCES)).hexdigest()
+
+
+def _code_has_changed() -> bool:
+    """Return whether the files may differ from the code that this process has imported."""
+    libraries = (Path(str(spec and spec.origin)) for spec in map(find_spec, LIBRARIES))
+    try:
+        return any(path.stat().st_ctime > IMPORTED_AT for path in (*SOURCES, *libraries))
+    except OSError:
+        return True

@@ -173,7 +173,7 @@ def _read_with_csv(
             yield evenly_spaced(line, not dialect.literal) if dialect.separator == " " else line
 
     reader = csv.reader(watched(), delimiter=dialect.separator, skipinitialspace=True)
-    rows, numbers = [], []
+    rows, numbers, misfits = [], [], []
     while reader.line_num < count:
         taken.clear()
         number = done + reader.line_num + 1
@@ -188,14 +188,15 @@ def _read_with_csv(
             continue
         overlong = any(map(str.strip, row[dialect.width :]))
         if dialect.lengths and (len(row) not in dialect.lengths or overlong):
-            dialect.misfits[number] = UsageError(
+            dialect.misfits[number] = misfit = UsageError(
                 f"{where} has {counted(len(row), 'field')}, but the table has "
                 f"{counted(dialect.width, 'column')}.",
                 f"The line: {taken[0].strip()[:100]}",
                 "Correct the line; a cell that holds the separator needs quotes around it.",
             )
-            if len(dialect.misfits) > MAX_MISFITS or not any(map(str.strip, row[: dialect.width])):
-                raise next(iter(dialect.misfits.values()))
+            misfits.append(misfit)
+            if len(misfits) > MAX_MISFITS or not any(map(str.strip, row[: dialect.width])):
+                raise misfits[0]
         rows.append((row + [""] * dialect.width)[: dialect.width])
         numbers.append(number)
     schema = dict.fromkeys(map(str, range(dialect.width)), pl.String)

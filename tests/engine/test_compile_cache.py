@@ -83,3 +83,17 @@ def test_the_least_recently_used_programs_make_room(compilations, monkeypatch):
         compile_cache._store(Path("cache", name), bytes(10))
         os.utime(Path("cache", name), (ord(name), ord(name)))
     assert sorted(path.name for path in Path("cache").iterdir()) == ["b", "c"]
+
+
+def test_nothing_is_stored_if_the_source_was_edited_after_its_import(compilations, monkeypatch):
+    Path("edited.py").touch()
+    monkeypatch.setattr(compile_cache, "SOURCES", [Path("edited.py")])
+    afresh()
+    assert (len(compilations), list(Path("cache").iterdir())) == (2, [])
+
+
+def test_another_users_entries_are_not_loaded(compilations, monkeypatch):
+    afresh()
+    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+    afresh()
+    assert len(compilations) == 4
