@@ -1,11 +1,12 @@
 """Every test runs in a folder of its own, with four simulated CPU devices at hand."""
 
 import os
-import tempfile
 from importlib.metadata import version
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from mlpx.plugins import USED
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["JAX_NUM_CPU_DEVICES"] = "4"
@@ -28,15 +29,16 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _cache():
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["MLPX_CACHE"] = folder
-        yield
+def _cache(tmp_path_factory, worker_id):
+    """The workers of one test run share a cache, so that each program is compiled once."""
+    own = tmp_path_factory.getbasetemp()
+    os.environ["MLPX_CACHE"] = str((own if worker_id == "master" else own.parent) / "cache")
 
 
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    USED.clear()  # After any user's part, a process traces every program again.
 
 
 @pytest.fixture

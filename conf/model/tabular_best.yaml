@@ -1,20 +1,33 @@
 # @package _global_
-# The default for tables with more variants, more folds and longer schedules.
+# The default for tables with more variants and more folds.
 defaults:
   - tabular
 
 model:
   folds: 8
-  few_folds_above: 50000
   kinds:
-    soft_masked:
-      model: {most_rows: 10000, activation: silu, bins: 32, column_dropout: 0.25, bins_l1: 0.004}
-      optimizer: {learning_rate: 0.01}
-    steps:
-      model: {most_rows: 10000, bins: 96, embedding_rate: 8, bins_l1: 0.013, scale_l1: 0.05}
-      optimizer: {learning_rate: 0.005}
-optimizer:
-  warmup: 0.015
-  averaging: 0.075
-trainer:
-  steps: 1600
+    sharp:
+      model:
+        activation: relu
+        bins: 16
+        bins_l1: 0.013
+        embedding_rate: 8
+        category_rate: 8
+        category_l2: 15
+      optimizer: {learning_rate: 0.003, averaging: 0.15}
+      trainer: {steps: 800}
+    sparse:
+      model: {activation: relu, bins: 16, bins_l1: 0.013, scale_rate: 30, scale_l1: 0.22}
+      optimizer: {learning_rate: 0.002, averaging: 0.15}
+      trainer: {steps: 800}
+    embedded:
+      model:
+        activation: relu
+        bins: 16
+        bins_l1: 0.002
+        number_embedding: 8
+        category_embedding: 8
+        category_rate: 4
+        category_l2: 10
+      optimizer: {learning_rate: 0.01, averaging: 0.15}
+      trainer: {steps: 800}

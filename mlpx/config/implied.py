@@ -1,6 +1,6 @@
 """The defaults that follow from other settings."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from mlpx.config.paths import holds_arrays, user_path
 from mlpx.config.settings import Flat
@@ -17,6 +17,12 @@ FOR_OPTIMIZER: dict[str, Mapping[str, object]] = {
     "acprop": ONE_RATE,
     "rprop": UNSCHEDULED,
     "schedule_free": {"optimizer.schedule": "constant", "optimizer.averaging": 0.0},
+}
+# A size that the user gives does not follow the row count.
+EXACT: dict[str, Flat] = {
+    "model.folds": {"model.folds_decay": 0.0, "model.held_rows": None},
+    "model.hidden": {"model.width_growth": 0.0},
+    "trainer.steps": {"trainer.steps_growth": 0.0},
 }
 
 
@@ -47,8 +53,6 @@ def _default_model(dataset: str | None, path: str | None, target: object) -> str
 def implied_values(files: Flat, typed: Flat) -> Flat:
     """Return the values that typed settings imply, so that those have their full effect."""
     implied: Flat = {}
-    if "model.folds" in typed:
-        implied["model.few_folds_above"] = None
     if "optimizer.learning_rate" in typed:
         implied["model.rate_multiplier"] = 1.0
     if typed.get("trainer.max_steps"):
@@ -64,6 +68,12 @@ def implied_values(files: Flat, typed: Flat) -> Flat:
         if (files | typed).get(key):
             implied["dataset.split"] = split
     return implied
+
+
+def exact_sizes(given: Collection[str]) -> Flat:
+    """Return the values that keep the `given` sizes as they are, unless those are given too."""
+    implied = (each for key in given for each in EXACT.get(key, {}).items())
+    return {key: value for key, value in implied if key not in given}
 
 
 def suiting_optimizer(name: object) -> Flat:

@@ -25,8 +25,6 @@ class Situation:
     numbers: int  # How many of the inputs are continuous.
     categories: tuple[int, ...]  # The size of each categorical input.
     classifies: bool
-    # Whether the run has variants. `config` is one variant's, and so lists none.
-    has_variants: bool
     # Whether any layer is initialised at random, rather than from an earlier run.
     draws_weights: bool
     steps: int  # The most steps that it may take.
@@ -134,7 +132,6 @@ BUILT_IN_BLOCK = Need("a built-in model.block", lambda run: not is_dotted(run.co
 NORMAL_WEIGHTS = Need("model.weight_init=normal", lambda r: r.config.model.weight_init == "normal")
 BIASES = Need("model.bias=true", lambda run: run.config.model.bias)
 NORMAL_BIASES = Need("model.bias_init=normal", lambda run: run.config.model.bias_init == "normal")
-VARIANTS = Need("model.kinds", lambda run: run.has_variants)
 FOLDS = Need("model.folds", lambda run: run.config.model.folds)
 NUMBERS = Need("a continuous feature", lambda run: run.numbers)
 BINS = Need("model.bins, and a continuous feature", _has_bins)

@@ -523,19 +523,13 @@ class ModelConfig:
     kinds: dict[str, dict[str, Any]] | None = setting(
         None, "Up to 100 variants to blend: for each name, the settings that it changes"
     )
-    least_rows: int = setting(
-        0,
-        "For a variant: skip it if there are fewer training rows than this",
-        needs.VARIANTS,
+    width_growth: float = setting(
+        0.0,
+        "The widths are multiplied by (rows / 5,000) to this power, but at most doubled or halved",
+        needs.HIDDEN,
+        stage=Stage.ARCHITECTURE,
         least=0,
-        most=10**12,
-    )
-    most_rows: int | None = setting(
-        None,
-        "For a variant: skip it if there are more training rows than this",
-        needs.VARIANTS,
-        least=1,
-        most=10**12,
+        most=1,
     )
     folds: int | None = setting(
         None,
@@ -544,9 +538,17 @@ class ModelConfig:
         least=2,
         most=100,
     )
-    few_folds_above: int | None = setting(
+    folds_decay: float = setting(
+        0.0,
+        "`folds` is divided by (rows / 5,000) to this power, but at most doubled",
+        needs.FOLDS,
+        stage=Stage.CROSS_FITTING,
+        least=0,
+        most=1,
+    )
+    held_rows: int | None = setting(
         None,
-        "With more rows, use two folds that hold out few rows; typing `folds` turns this off",
+        "The most rows that the folds hold out in all, besides 2% of the rest",
         needs.FOLDS,
         stage=Stage.CROSS_FITTING,
         least=1,
@@ -744,6 +746,13 @@ class TrainerConfig:
         least=1,
         most=10**9,
     )
+    steps_growth: float = setting(
+        0.0,
+        "`steps` is multiplied by (rows / 5,000) to this power, and the batch grows evenly too",
+        needs.AUTOMATIC_LENGTH,
+        least=0,
+        most=1,
+    )
     batch_size: int | Literal["full"] | None = setting(
         None,
         "Rows in a batch; by default a power of two that gives about `batches` per epoch",
@@ -906,4 +915,5 @@ class Config:
 
 
 USUAL_FRACTION = 0.15
+BASE_ROWS = 5000  # Widths, steps and folds that follow the row count are given for this many.
 GROUPS = ("dataset", "task", "model", "optimizer", "trainer", "experiment")

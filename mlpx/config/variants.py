@@ -1,6 +1,6 @@
 """The variants of an ensemble. Each is the run's config with some settings changed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from mlpx.config.implied import suiting_optimizer
@@ -35,6 +35,11 @@ def variant_configs(config: Config) -> dict[str, Config]:
         except UsageError as error:
             raise UsageError(f"model.kinds, {name}: {error}") from None
     return configs
+
+
+def with_hidden(config: Config, hidden: Iterable[int]) -> Config:
+    """Return a variant's config with the widths that it has for its number of rows."""
+    return replace(config, model=replace(config.model, hidden=tuple(hidden)))
 
 
 def overriding_variants(settings: Flat, chosen: Collection[str]) -> Flat:

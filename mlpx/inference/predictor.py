@@ -12,7 +12,7 @@ from jaxtyping import Float
 
 from mlpx.config.schema import Config, DatasetConfig
 from mlpx.config.settings import user_code
-from mlpx.config.variants import variant_configs
+from mlpx.config.variants import variant_configs, with_hidden
 from mlpx.console import typed, warn
 from mlpx.data.encoder.base import Encoder
 from mlpx.data.summary import Summary
@@ -70,7 +70,12 @@ class Predictor:
             now = code_hashes(run.config, NETWORK_CODE)
             if edited := listed(changed_modules(record.get("code", {}), now)):
                 warn([f"the code in {edited} has changed since {folder.path} was trained."])
-        encoder, task, configs = run.encoder, run.task, variant_configs(run.config)
+        encoder, task = run.encoder, run.task
+        configs = {
+            name: with_hidden(config, run.hidden_widths[name])
+            for name, config in variant_configs(run.config).items()
+            if name in run.hidden_widths
+        }
         if not folder.best.exists():
             raise UsageError(f"{folder.best} is missing, so the run has no trained weights.")
         variants = [

@@ -43,9 +43,7 @@ class Architecture:
             block = find_part("model.block", model.block, BLOCKS)
         # Variants with column gates share one compiled program, whatever their column dropout.
         has_column_dropout = bool(model.column_dropout) or model.input_scale == "column"
-        compiled = replace(
-            untraced(model), least_rows=0, most_rows=None, column_dropout=has_column_dropout
-        )
+        compiled = replace(untraced(model), column_dropout=has_column_dropout)
         return cls(compiled, widths, output, config.trainer.precision, block, activations)
 
     def build(

@@ -67,7 +67,7 @@ class Folder(Generic[StoredRecord]):
                 "Upgrade mlpx.",
             )
         with files.reading(file, KeyError, TypeError):
-            record = migrations.record(record)
+            record = migrations.record(record, self.path)
             if absent := self.KEYS - record.keys():
                 raise ValueError(f"it has no {min(absent)}.")
         return cast(StoredRecord, record)
@@ -224,8 +224,8 @@ class RunFolder(Folder[RunRecord]):
             tree = yaml.safe_load(self.config.read_bytes())
             if not isinstance(tree, dict):
                 raise ValueError("it holds no settings")
-        written = files.read_json(self.path / self.RECORD)["format"]
-        return self._located(from_tree(migrations.config(tree, written)))
+        stored = files.read_json(self.path / self.RECORD)
+        return self._located(from_tree(migrations.config(tree, stored["format"], stored)))
 
     def _located(self, config: Config) -> Config:
         """Return the config with paths that work from the current folder."""

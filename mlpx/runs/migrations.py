@@ -6,12 +6,14 @@ They stored no split: migrate_rows.py rebuilds that, as it needs the data.
 
 import re
 from collections.abc import Container, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mlpx.config.guess import Guess, guess_records
 from mlpx.config.settings import DEFAULTS, Flat, Tree, flatten, nest
 from mlpx.errors import quoted
+from mlpx.runs.files import DamagedError, read_json
 
 if TYPE_CHECKING:
     import numpy as np
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 FORMAT = 3
 # What format 1 did where there is now a setting.
 FORMAT_1 = {"dataset.find_markers": False, "dataset.find_slips": False, "dataset.totals": "last"}
+REMOVED = ("model.least_rows", "model.most_rows", "model.few_folds_above")
 LEFT_OUT = re.compile(
     r"(?P<file>.*?)(?:, (?:line|row) (?P<line>\d+) looks|: [\d,]+ (?:line|row)s look) like "
     r"(?P<what>.*?), and (?:is|are) left out"
@@ -41,13 +44,17 @@ RENAMED = {
 }
 
 
-def record(stored: dict[str, Any]) -> dict[str, Any]:
-    """Migrate the content of result.json or sweep.json."""
+def record(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Migrate the content of the folder's result.json or sweep.json."""
     if stored["format"] == FORMAT:
         return stored
-    written = stored["format"]
+    written, run = stored["format"], stored
+    if "trials" in stored:  # A sweep's variants follow the row count of its first trial.
+        first = min(folder.glob("*/result.json"), default=None)
+        with suppress(DamagedError):
+            run = read_json(first) if first else run
     for trial in stored.get("trials", ()):
-        trial["changes"] = _settings(trial["changes"], written, trial["overrides"])
+        trial["changes"] = _settings(trial["changes"], written, trial["overrides"], run)
     for axis in stored.get("search", {}).get("space", ()):
         if axis["interval"] and written == 1:
             axis["interval"]["integer"] = axis["interval"].pop("whole")
@@ -55,7 +62,7 @@ def record(stored: dict[str, Any]) -> dict[str, Any]:
         if written == 1:
             _as_one_variant(stored)
         _with_decisions(stored)
-    return stored | {"format": FORMAT, "config": config(stored["config"], written)}
+    return stored | {"format": FORMAT, "config": config(stored["config"], written, run)}
 
 
 def _as_one_variant(run: dict[str, Any]) -> None:
@@ -131,22 +138,42 @@ def _scheme(sentence: str, settings: Tree, columns: list[str]) -> dict[str, Any]
     }
 
 
-def config(tree: Tree, written: int) -> Tree:
+def config(tree: Tree, written: int, run: Mapping[str, Any]) -> Tree:
     """Migrate a config from the format that it was `written` in, and add the settings it lacks."""
     if written == FORMAT:
         return tree
-    flat = (FORMAT_1 if written == 1 else {}) | flatten(tree)
-    return tree | nest(DEFAULTS | _settings(flat, written, tree.get("typed", ())))
+    flat, typed = (FORMAT_1 if written == 1 else {}) | flatten(tree), tree.get("typed", ())
+    settings = nest(DEFAULTS | _settings(flat, written, typed, run))
+    return tree | settings | {"typed": [key for key in typed if key in DEFAULTS]}
 
 
-def _settings(flat: Flat, written: int, typed: Container[str]) -> Flat:
+def _settings(flat: Flat, written: int, typed: Container[str], run: Mapping[str, Any]) -> Flat:
     changes: Flat = {"dataset.totals": "anywhere"} if flat.get("dataset.totals") == "last" else {}
     if written == 1 and flat.get("task.loss") == "mse":  # That meant each task's default loss.
         changes["task.loss"] = None
     for key in ("dataset.find_markers", "dataset.find_slips"):
         if flat.get(key) and key not in typed:  # That was the default, not the user's choice.
             changes[key] = None
-    return flat | changes
+    if "model.few_folds_above" in flat:
+        changes["model.held_rows"] = flat["model.few_folds_above"]
+    if variants := flat.get("model.kinds"):
+        changes["model.kinds"] = {
+            name: nest(_current(flatten(tree)))
+            for name, tree in variants.items()
+            if _was_trained(name, flat | flatten(tree), run)
+        }
+    return _current(flat) | changes
+
+
+def _current(flat: Flat) -> Flat:
+    return {key: value for key, value in flat.items() if key not in REMOVED}
+
+
+def _was_trained(name: str, settings: Flat, run: Mapping[str, Any]) -> bool:
+    """In format 2, a variant could be kept for tables of some sizes."""
+    rows, trained = run.get("rows", {}).get("train", 0), run.get("model", {}).get("kinds", ())
+    least, most = settings.get("model.least_rows", 0), settings.get("model.most_rows") or rows
+    return least <= rows <= most or any(variant["name"] == name for variant in trained)
 
 
 def encoder(stored: dict[str, Any], run: Mapping[str, Any]) -> dict[str, Any]:

@@ -85,6 +85,11 @@ class Run:
         return migrations.checkpoint(files.read_arrays(self.folder.best))
 
     @cached_property
+    def hidden_widths(self) -> dict[str, list[int]]:
+        """The widths of each variant's hidden layers, which may have followed the row count."""
+        return {each["name"]: each["widths"][1:-1] for each in self.record["model"]["kinds"]}
+
+    @cached_property
     def network_numbers(self) -> list[list[range]]:
         """For each variant and each fold, the numbers of its networks in a checkpoint."""
         model, configs = self.record["model"], variant_configs(self.config)

@@ -54,7 +54,7 @@ def pickled_data(data: TrainingData) -> bytes:
 def trial_of(experiment: Experiment, folder: RunFolder) -> Trial:
     return Trial(
         replace(experiment.config, parent=None),
-        [variant.name for variant in experiment.variants],
+        {variant.name: variant.config.model.hidden for variant in experiment.variants},
         experiment.initial_states() if experiment.initial_states else None,
         files_of(folder) if folder.exists() else {},
     )

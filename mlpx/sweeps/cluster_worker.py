@@ -27,7 +27,7 @@ from mlpx.training.checks import check_memory
 from mlpx.training.events import Refusal
 from mlpx.training.experiment import Experiment
 from mlpx.training.fit import Pruner
-from mlpx.training.plan import plan
+from mlpx.training.plan import Widths, plan
 from mlpx.training.training_data import TrainingData
 
 Files = dict[str, bytes]  # By their paths within a folder.
@@ -49,7 +49,7 @@ class Trial(NamedTuple):
     """A trial that the client has prepared."""
 
     config: Config
-    variants: list[str]
+    variants: Widths
     states: list[list[State]] | None  # The weights that a fine-tuned trial starts from.
     files: Files  # Its folder, if it is resumed.
 
@@ -103,7 +103,7 @@ def _train(
     @functools.cache
     def experiment(number: int) -> Experiment:
         config, variants, states, _ = batch.trials[number]
-        check_memory(planned := plan(config, data, names=variants, resumed=True))
+        check_memory(planned := plan(config, data, stored=variants, resumed=True))
         return replace(planned, initial_states=(lambda: states) if states else None)
 
     limits = dict.fromkeys(batch.trials, ALONE)

@@ -1,10 +1,10 @@
 """Plans a run once its data is known: its devices, variants, batch size and epochs."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Mapping, Sequence
 
-from mlpx.config.schema import Config, TrainerConfig
-from mlpx.config.variants import variant_configs
+from mlpx.config.schema import BASE_ROWS, Config, ModelConfig, TrainerConfig
+from mlpx.config.variants import variant_configs, with_hidden
 from mlpx.engine.devices import Devices, find_devices
 from mlpx.engine.feed import epoch_steps
 from mlpx.engine.hooks import Hooks
@@ -17,7 +17,10 @@ from mlpx.training.experiment import Experiment, Variant
 from mlpx.training.legs import count_marks
 from mlpx.training.training_data import TrainingData
 
+Widths = Mapping[str, Sequence[int]]  # The widths of each variant's hidden layers.
+
 MIN_EPOCHS, MAX_EPOCHS = 10, 200
+MIN_GROWN_EPOCHS = 4
 MAX_SNAPSHOTS = 10_000
 BLOCK_BYTES = 2**25
 # Data above the first share of a device's memory is streamed in blocks. A resumed run that did not
@@ -29,25 +32,25 @@ def plan(
     config: Config,
     data: TrainingData,
     allow_other_devices: bool = False,
-    names: Collection[str] | None = None,
+    stored: Widths | None = None,
     *,
     resumed: bool = False,
 ) -> Experiment:
     """Find the devices, build the programs, and check that they can run.
 
     With `allow_other_devices`, the run may be on another machine, and takes the devices that it
-    finds. `names` selects the variants.
+    finds. `stored` selects the variants, and gives them an earlier run's widths.
     """
     devices = find_devices(
         config.trainer.device, config.trainer.devices, allow_other_devices=allow_other_devices
     )
-    variants = _variants(config, data, names)
+    variants = _variants(config, data, stored)
     experiment = Experiment(config, data, devices, variants, _plan(config, variants, data, devices))
     check_experiment(experiment, resumed=resumed)
     return experiment
 
 
-def _variants(config: Config, data: TrainingData, names: Collection[str] | None) -> list[Variant]:
+def _variants(config: Config, data: TrainingData, stored: Widths | None) -> list[Variant]:
     hooks = Hooks.of(config, data.encoder)
 
     def variant(name: str, variant_config: Config, without: tuple[str, ...] = ()) -> Variant:
@@ -63,44 +66,46 @@ def _variants(config: Config, data: TrainingData, names: Collection[str] | None)
             without,
         )
 
-    rows, configs = data.rows["train"], variant_configs(config).items()
-    suited = [
-        (name, variant_config)
-        for name, variant_config in configs
-        if (
-            name in names
-            if names
-            else variant_config.model.least_rows <= rows <= (variant_config.model.most_rows or rows)
-        )
-    ]
-    if not suited:
-        raise UsageError(f"model.least_rows and most_rows leave no variant for {rows:,} rows.")
+    configs, size = variant_configs(config), data.rows["train"] / BASE_ROWS
+    widths = stored or {name: _grown_widths(each.model, size) for name, each in configs.items()}
+    suited = [(n, with_hidden(each, widths[n])) for n, each in configs.items() if n in widths]
     variants = [variant(*each) for each in suited]
     # An extra variant shows what the score would be without the columns that leak the target.
     leaks = tuple(data.record["giveaways"]) if config.model.folds else ()
     return [*variants, variant(*suited[0], leaks)] if leaks else variants
 
 
+def _grown_widths(model: ModelConfig, size: float) -> Sequence[int]:
+    if not model.width_growth:
+        return model.hidden
+    factor = min(max(size**model.width_growth, 1 / 2), 2)
+    return [max(round(width * factor / 16), 1) * 16 for width in model.hidden]
+
+
+def _batch_size(trainer: TrainerConfig, rows: int) -> int:
+    if trainer.batch_size is not None:
+        return rows if trainer.batch_size == "full" else min(int(trainer.batch_size), rows)
+    aim = rows / trainer.batches
+    rounded = int(aim / 8) * 8 if trainer.steps_growth else 2 ** int(math.log2(aim))
+    return int(min(max(rounded, trainer.smallest_batch), trainer.largest_batch, rows))
+
+
+def _epochs(trainer: TrainerConfig, size: float, batches: int) -> int:
+    wanted = math.ceil(trainer.steps * size**trainer.steps_growth / batches)
+    least = MIN_GROWN_EPOCHS if trainer.steps_growth else MIN_EPOCHS
+    return trainer.epochs or min(max(wanted, least), MAX_EPOCHS)
+
+
 def _plan(config: Config, variants: list[Variant], data: TrainingData, devices: Devices) -> Plan:
     trainer, rows = config.trainer, data.split.epoch_rows
-    if trainer.batch_size is None:
-        batch = min(
-            max(2 ** int(math.log2(rows / trainer.batches)), trainer.smallest_batch),
-            trainer.largest_batch,
-        )
-    else:
-        batch = rows if trainer.batch_size == "full" else trainer.batch_size
-    batch = min(int(batch), rows)
-
+    batch = _batch_size(trainer, rows)
     size = data.train.feature_bytes
     streamed = data.on_disk or size > devices.memory * ROWS_SHARE_OF_MEMORY
     block = min(BLOCK_BYTES, (config.dataset.memory_gb or math.inf) * 2**30 / 16)
     block_batches = max(int(block / size * data.rows["train"] / batch), 1) if streamed else None
 
-    wanted = (
-        math.ceil(variant.config.trainer.steps / math.ceil(rows / batch)) for variant in variants
-    )
-    epochs = [trainer.epochs or min(max(each, MIN_EPOCHS), MAX_EPOCHS) for each in wanted]
+    given = data.rows["train"] / BASE_ROWS, math.ceil(rows / batch)
+    epochs = [_epochs(variant.config.trainer, *given) for variant in variants]
     steps = epoch_steps(len(data.train.positions), rows, batch, block_batches)
     if trainer.max_steps:
         epochs = [_epochs_within(trainer, math.ceil(trainer.max_steps / steps))] * len(variants)

@@ -119,8 +119,7 @@ def resumed_experiment(
     data = cache.prepared(
         config, _stored_digest(run.folder), lambda: _stored_data(run, config, cache)
     )
-    names = [variant["name"] for variant in run.record["model"]["kinds"]]
-    return plan(config, data, allow_other_devices, names, resumed=True)
+    return plan(config, data, allow_other_devices, run.hidden_widths, resumed=True)
 
 
 def _stored_data(run: Run, config: Config, cache: DataCache) -> TrainingData:

@@ -45,7 +45,6 @@ def situations(experiment: Experiment, command: Command) -> Iterator[Situation]:
             numbers=widths.continuous,
             categories=widths.categories,
             classifies=task.classifies,
-            has_variants=bool(experiment.config.model.kinds),
             draws_weights=not data.keeps_head,
             steps=experiment.scheduled_steps(experiment.plan, position),
             not_taken=of_task | dict.fromkeys(unused_optimizer_settings(optimizer), optimizer.name),

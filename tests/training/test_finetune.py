@@ -20,7 +20,7 @@ from mlpx.training import cache
 from mlpx.training.train import build_experiment
 
 STILL = "optimizer.learning_rate=0"
-BY_SIZE = "model.kinds={few:{model:{most_rows:250}},many:{model:{least_rows:251,bins:4}}}"
+BY_SIZE = "model.kinds={sized:{model:{hidden:[64],width_growth:0.25,bins:4}}}"
 
 
 def month(seed, rows=300):
@@ -105,9 +105,9 @@ def test_a_regression_keeps_its_head_unless_the_scale_has_changed():
 
 
 @pytest.mark.slow
-def test_a_blend_goes_on_with_its_own_variants_on_fewer_rows(runs):
-    run = train(*table(**month(1, 120)), *CROSSED, BY_SIZE, after(runs[1]), STILL)
-    assert [kind["name"] for kind in run.result["model"]["kinds"]] == ["many"]
+def test_a_blend_goes_on_with_its_own_widths_on_more_rows(runs):
+    run = train(*table(**month(1, 3000)), *CROSSED, BY_SIZE, after(runs[1]), STILL)
+    assert run.result["model"]["widths"][1:-1] == [32]
     np.testing.assert_equal(run.weights, runs[1].weights)
 
 
@@ -263,6 +263,6 @@ def test_variants_get_their_own_rates_back():
     data = "dataset=penguins", "model=tabular_fast"
     earlier = config(*data, "optimizer.learning_rate=0.5", "model.bins_l1=1")
     composer = Composer([after("run")], find_run=lambda _, name: (Path(name), earlier))
-    sharp = variant_configs(composer.config(composer.first))["sharp"]
-    assert sharp.optimizer == variant_configs(config(*data))["sharp"].optimizer
-    assert sharp.model.bins_l1 == 1
+    soft = variant_configs(composer.config(composer.first))["soft"]
+    assert soft.optimizer == variant_configs(config(*data))["soft"].optimizer
+    assert soft.model.bins_l1 == 1

@@ -24,7 +24,7 @@ from mlpx.config.hydra.overrides import (
     is_for_hydra,
     parse_axis,
 )
-from mlpx.config.implied import implied_options, implied_values, suiting_optimizer
+from mlpx.config.implied import exact_sizes, implied_options, implied_values, suiting_optimizer
 from mlpx.config.init_from import FindRun, inherited_settings, with_variant_training
 from mlpx.config.schema import GROUPS, Config
 from mlpx.config.settings import (
@@ -124,6 +124,7 @@ class Composer:
             self.notes |= dict.fromkeys(composed.overruled_options(overrides))
         values = _values(files, overrides)
         implied = implied_values(files, values) | self._for_optimizer(files, values, over_variants)
+        implied |= exact_sizes({*values, *over_variants})
         flat = self._filled_in(files | self.defaults | implied | values, overrides, number)
         if self._find_run and flat.get("model.init_from") and not self._inherits_start(overrides):
             path, _ = self._find_run("model.init_from", flat["model.init_from"])

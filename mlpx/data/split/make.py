@@ -1,11 +1,12 @@
 """Makes a run's split: sets validation and test rows aside, then cuts the rest into folds."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from mlpx.config.schema import Config
+from mlpx.config.schema import BASE_ROWS, Config, ModelConfig
 from mlpx.data.dataset import Dataset
 from mlpx.data.rows import scorable
 from mlpx.data.split.folds import cross_folds
@@ -14,11 +15,9 @@ from mlpx.data.split.split import Fold, Split
 from mlpx.data.split.subsets import Strata, training_subset
 from mlpx.errors import UsageError
 
-# A large table needs fewer folds, and a smaller share of its rows held out.
-FEW_FOLDS, FEW_FOLDS_SHARE, MAX_HELD_ROWS = 2, 0.1, 25_000
-MAX_HELD_OUTPUTS = 1_000_000  # Rows times classes or targets.
-# The largest share of the eligible rows, when only some rows may be held out.
-FEW_FOLDS_MAX_SHARE = 0.25
+MORE_HELD_SHARE = 0.02  # Of the rows beyond `model.held_rows`, this share is held out too.
+MAX_HELD_OUTPUTS = 2_000_000  # Rows times classes or targets. Each is stored many times.
+MAX_FOLD_SHARE = 0.25  # Of the rows that may be held out, unless the folds hold out every row.
 # An ordered split has one span for early stopping and blending, and the newest for testing.
 SPANS, SPAN_SHARE = 2, 0.15
 NO_ROWS = np.empty(0, int)
@@ -64,14 +63,11 @@ def _cross_fitted(
     assert model.folds
     free = ~np.isin(train, never_held)
     classes = strata([column[train] for column in dataset.rows.targets])
-    count, share = model.folds, 1 / model.folds
-    # Each held-out row's outputs are stored many times, so many classes also make a table large.
     outputs = len(dataset.rows.targets) if classes is None else len(np.unique(classes))
-    large = len(train) * outputs > MAX_HELD_OUTPUTS
-    if model.few_folds_above and (len(train) > model.few_folds_above or large):
-        most = min(MAX_HELD_ROWS, MAX_HELD_OUTPUTS * 2 // outputs)
-        count, share = FEW_FOLDS, min(FEW_FOLDS_SHARE, most / len(train))
-        share = min(share * (len(train) / max(int(free.sum()), 1)), FEW_FOLDS_MAX_SHARE)
+    count = fold_count(model, len(train))
+    held = _held_rows(model.held_rows, len(train), outputs)
+    share = min(held / max(int(free.sum()), 1), 1) / count
+    share = share if held == len(train) else min(share, MAX_FOLD_SHARE)
 
     validates = settings.validation_fraction is None and not (dataset.validation or settings.folds)
     tests = settings.test_fraction is None and not (dataset.test or settings.folds)
@@ -105,6 +101,19 @@ def _cross_fitted(
         validates=validates and (len(scoring) > 1 or not tests),  # One fold cannot do both.
         tested=tuple(scoring[-1:] if only_last else scoring) if tests else (),
     )
+
+
+def fold_count(model: ModelConfig, rows: int) -> int:
+    assert model.folds
+    return max(math.ceil(model.folds * min((BASE_ROWS / rows) ** model.folds_decay, 2)), 2)
+
+
+def _held_rows(wanted: int | None, rows: int, outputs: int) -> float:
+    """Return how many rows the folds hold out in all."""
+    if not wanted:
+        return rows
+    more = max(rows - wanted, 0) * MORE_HELD_SHARE
+    return min(rows, wanted + more, MAX_HELD_OUTPUTS / max(outputs, 1))
 
 
 def _with_subset(split: Split, subset: np.ndarray) -> Split:

@@ -24,7 +24,6 @@ from mlpx.training.finetune.weights import (
     naming_init_from,
     open_earlier,
     starting_states,
-    trained_variants,
 )
 from mlpx.training.guesses import Guesses, make_guesses
 from mlpx.training.plan import plan
@@ -39,7 +38,7 @@ def finetuned_experiment(config: Config, cache: DataCache, allow_other_devices: 
     with naming_init_from(name):
         check_settings_fit(earlier, config)
     data = cache.prepared(config, None, lambda: _prepare(earlier, config, cache))
-    experiment = plan(config, data, allow_other_devices, trained_variants(earlier))
+    experiment = plan(config, data, allow_other_devices, earlier.hidden_widths)
     with naming_init_from(name):
         check_weights_fit(earlier, experiment)
     return replace(

@@ -38,15 +38,10 @@ def open_earlier(name: str) -> Run:
         return run
 
 
-def trained_variants(earlier: Run) -> list[str]:
-    """Return the names of the variants that the earlier run trained for its number of rows."""
-    return list(dict.fromkeys(variant["name"] for variant in earlier.record["model"]["kinds"]))
-
-
 def check_settings_fit(earlier: Run, config: Config) -> None:
     """Refuse any setting that would change the meaning of the earlier weights."""
     configs, before = variant_configs(config), variant_configs(earlier.config)
-    trained = trained_variants(earlier)
+    trained = list(earlier.hidden_widths)
     shared = [name for name in configs if name in trained]
     if not shared or configs.keys() - before.keys():
         had = f"the variants {listed(trained)}" if earlier.config.model.kinds else "no variants"

@@ -39,6 +39,8 @@ dataset:
   skip_rows: null
   sheet: null
   memory_gb: null
+  augment: null
+  transform: null
   rows: 1000
   test_rows: 200
   features: 20
@@ -48,7 +50,15 @@ task:
   name: auto
   output: null
   loss: null
+  objective: null
+  metrics: []
+  outputs: null
+  scale_targets: true
   huber_delta: 1.0
+  quantiles:
+  - 0.1
+  - 0.5
+  - 0.9
   non_negative: null
   positive: null
   threshold: null
@@ -60,6 +70,7 @@ task:
 model:
   hidden:
   - 4
+  network: null
   block: dense
   activation: relu
   dropout: 0.0
@@ -70,6 +81,7 @@ model:
   weight_stddev: 0.05
   bias_init: prior
   bias_stddev: 0.05
+  mup_width: null
   weight_l1: 0.0
   weight_l2: 0.0
   bias_l1: 0.0
@@ -78,13 +90,13 @@ model:
   activation_l2: 0.0
   max_norm: null
   non_negative: false
+  keep_zeros: false
   init_from: null
   freeze: []
   members: 1
   kinds:
     sharp:
       model:
-        most_rows: 10000
         embedding_rate: 8
         category_rate: 8
         bins_l1: 0.013
@@ -93,42 +105,22 @@ model:
         learning_rate: 0.003
     sparse:
       model:
-        most_rows: 10000
         scale_rate: 30
         scale_l1: 0.22
         bins_l1: 0.013
       optimizer:
         learning_rate: 0.002
-    wide:
-      model:
-        least_rows: 10001
-        activation: silu
-        dropout: 0.15
-        column_dropout: 0.02
-        embedding_rate: 5
-      optimizer:
-        learning_rate: 0.01
-        schedule: cosine
-        weight_decay: 0.03
-        averaging: 0.05
-      trainer:
-        steps: 3000
-        patience: null
     fine:
-      model:
-        most_rows: 10000
       optimizer:
         learning_rate: 0.01
     masked:
       model:
-        most_rows: 10000
         column_dropout: 0.3
         bins_l1: 0.009
       optimizer:
         learning_rate: 0.01
     soft:
       model:
-        most_rows: 10000
         activation: silu
         column_dropout: 0.1
         bins_l1: 0.007
@@ -142,54 +134,9 @@ model:
         scale_l1: 0.022
       optimizer:
         learning_rate: 0.004
-    wide_fine:
-      model:
-        least_rows: 10001
-        most_rows: 100000
-        activation: silu
-        bins_l1: 0.002
-        dropout: 0.15
-        embedding_rate: 5
-      optimizer:
-        learning_rate: 0.01
-        schedule: cosine
-        weight_decay: 0.03
-        averaging: 0.05
-      trainer:
-        steps: 3000
-        patience: null
-    deep:
-      model:
-        least_rows: 10001
-        most_rows: 100000
-        dropout: 0.15
-        embedding_rate: 1
-      optimizer:
-        learning_rate: 0.004
-        schedule: cosine
-        weight_decay: 0.3
-        averaging: 0.05
-      trainer:
-        steps: 3000
-        patience: null
-    deep_masked:
-      model:
-        least_rows: 10001
-        most_rows: 100000
-        dropout: 0.02
-        column_dropout: 0.07
-      optimizer:
-        learning_rate: 0.005
-        schedule: cosine
-        weight_decay: 0.3
-        averaging: 0.05
-      trainer:
-        steps: 3000
-        patience: null
-  least_rows: 0
-  most_rows: null
+  width_growth: 0.0
   folds: 2
-  few_folds_above: null
+  held_rows: null
   tested_folds: all
   rate_multiplier: 1.0
   standardise: false
@@ -213,6 +160,10 @@ optimizer:
   weight_decay: 0.1
   schedule: constant
   decay: 0.001
+  milestones:
+  - 0.5
+  - 0.75
+  gamma: 0.1
   warmup: 0.03
   averaging: 0.15
   clip_norm: null
@@ -225,6 +176,7 @@ trainer:
   epochs: 5
   max_steps: null
   steps: 800
+  steps_growth: 0.0
   batch_size: null
   batches: 8
   smallest_batch: 64
@@ -233,9 +185,15 @@ trainer:
   monitor: loss
   keep: best
   require: []
+  baseline: null
   device: auto
   devices: 1
+  hosts: 1
+  host: null
+  coordinator: null
   precision: float32
+  eval_every: null
+  snapshot_every: null
   log_every: null
   diagnostics: false
   tensorboard: false
@@ -248,6 +206,7 @@ sweep:
   - model.rate_multiplier=tag(log,interval(0.3,3))
   - model.bins=choice(0,16,64)
   - optimizer.weight_decay=tag(log,interval(1e-3,0.5))
+options: null
 seed: 0
 tags: []
 choices:
