@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
 from mlpx.config.hydra.compose import Composer
+from mlpx.config.implied import EXACT
 from mlpx.config.settings import DEFAULTS, SETTINGS, flatten, nest, to_flat
 from mlpx.config.variants import variant_configs
 
@@ -70,7 +71,8 @@ def test_a_config_is_what_hydra_composes(lines):
         node = compose("config", [*lines, f"hydra.searchpath=['file://{Path('conf').absolute()}']"])
     whole = OmegaConf.merge(nest(DEFAULTS), OmegaConf.to_container(node))
     hydras, ours = flatten(OmegaConf.to_container(whole, resolve=True)), to_flat(config(*lines))
-    for key in SETTINGS.keys() - {"model.kinds"}:  # Variants give way to what is typed.
+    # Variants, and sizes that follow the row count, give way to what is typed.
+    for key in SETTINGS.keys() - {"model.kinds"}.union(*EXACT.values()):
         assert ours[key] == hydras[key], key
 
 

@@ -234,11 +234,11 @@ def test_the_test_span_has_no_say_in_the_validation_score():
     assert validation(labels) == validation(np.r_[labels[:255], labels[255:][::-1]])
 
 
-def test_many_classes_make_a_table_large_and_what_cannot_fit_is_refused(monkeypatch):
-    given = table(a=np.arange(4000) % 401 / 7, y=[f"k{n % 400}" for n in range(4000)])
-    assert len(prepared(*given).validation.truth) == 800
+def test_many_classes_hold_out_fewer_rows_and_what_cannot_fit_is_refused(monkeypatch):
+    given = table(a=np.arange(4000) % 401 / 7, y=[f"k{n % 800}" for n in range(4000)])
+    assert len(prepared(*given).validation.truth) == 2500
     monkeypatch.setattr("mlpx.training.checks.memory_bytes", lambda: 2**29)
-    assert "scoring 400 outputs" in refused("train", *given, "model.folds=5")
+    assert "scoring 800 outputs" in refused("train", *given, "model.folds=5")
 
 
 def test_the_schedule_spans_the_steps_that_streamed_folds_take():

@@ -20,7 +20,7 @@ from mlpx.training import cache
 from mlpx.training.train import build_experiment
 
 STILL = "optimizer.learning_rate=0"
-BY_SIZE = "model.kinds={sized:{model:{hidden:[64],width_growth:0.25,bins:4}}}"
+BINNED = "model.kinds={binned:{model:{bins:4}}}"
 
 
 def month(seed, rows=300):
@@ -48,7 +48,7 @@ def runs(tmp_path_factory):
     """A plain and a cross-fitted run on the first month."""
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("first"))
-        return [train(*table(**month(0)), *model) for model in (SMALL, (*CROSSED, BY_SIZE))]
+        return [train(*table(**month(0)), *model) for model in (SMALL, (*CROSSED, BINNED))]
 
 
 @pytest.mark.slow
@@ -105,14 +105,16 @@ def test_a_regression_keeps_its_head_unless_the_scale_has_changed():
 
 
 @pytest.mark.slow
-def test_a_blend_goes_on_with_its_own_widths_on_more_rows(runs):
-    run = train(*table(**month(1, 3000)), *CROSSED, BY_SIZE, after(runs[1]), STILL)
+def test_a_run_keeps_its_grown_widths_on_more_rows():
+    sized = *SMALL, "model.hidden=[64]", "model.width_growth=0.25"
+    first = train(*table(**month(0)), *sized)
+    run = train(*table(**month(1, 3000)), *sized, after(first), STILL)
     assert run.result["model"]["widths"][1:-1] == [32]
-    np.testing.assert_equal(run.weights, runs[1].weights)
+    np.testing.assert_equal(run.weights, first.weights)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("place", "model"), [(0, SMALL), (1, (*CROSSED, BY_SIZE))])
+@pytest.mark.parametrize(("place", "model"), [(0, SMALL), (1, (*CROSSED, BINNED))])
 def test_last_months_rows_are_never_scored_and_the_earlier_run_may_go(runs, place, model):
     shutil.copytree(runs[place].path, "earlier")
     given = *table(**joined(month(1, 100), month(0))), *model, after("earlier")
@@ -141,11 +143,11 @@ def test_on_the_same_file_the_same_rows_are_held_out(runs):
     given = table(**month(0))
     plain = prepared(*given, *SMALL, after(runs[0]))
     assert {*plain.test.positions, *plain.validation.positions} == held(runs[0])
-    crossed = prepared(*given, *CROSSED, BY_SIZE, after(runs[1]))
+    crossed = prepared(*given, *CROSSED, BINNED, after(runs[1]))
     assert (len(crossed.test.positions), crossed.start_folds) == (300, [0, 1, 2])
     moved = "dataset.split_seed=1"
     assert set(prepared(*given, *SMALL, after(runs[0]), moved).test.positions) < held(runs[0])
-    assert "leaves 0 rows" in refused("train", *given, *CROSSED, BY_SIZE, after(runs[1]), moved)
+    assert "leaves 0 rows" in refused("train", *given, *CROSSED, BINNED, after(runs[1]), moved)
 
 
 @pytest.mark.slow

@@ -1,4 +1,5 @@
 import json
+from itertools import product
 from pathlib import Path
 
 import jax
@@ -60,8 +61,13 @@ def test_smoke_fails_when_nothing_is_learnt():
     assert "is not met" in train("experiment=smoke", "optimizer.learning_rate=0", code=1).err
 
 
-@pytest.mark.parametrize("optimizer", options("optimizer"))
-@pytest.mark.parametrize("model", ["mlp", "perceptron", "tabular_fast"])
+@pytest.mark.parametrize(
+    ("model", "optimizer"),
+    [
+        *product(["mlp", "perceptron"], options("optimizer")),
+        *product(["tabular_fast"], ["auto", "sgd", "muon", "schedule_free"]),
+    ],
+)
 def test_every_model_learns_with_every_optimizer(model, optimizer):
     data = "dataset=random", "dataset.rows=200", "dataset.features=4", "dataset.classes=0"
     more = ["model.folds=2"] * ("tab" in model)

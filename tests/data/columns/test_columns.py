@@ -125,7 +125,7 @@ def test_inspect_prints_the_decisions_as_plain_text():
     assert ["\\x1b[31m[bold]", "numeric"] in words
     assert all(
         part in out
-        for part in ("an ID", "regression", "300 rows, 5-fold cross-validation", "hidden 1")
+        for part in ("an ID", "regression", "300 rows, 9-fold cross-validation", "hidden 1")
     )
 
 
