@@ -8,7 +8,6 @@ import functools
 import hashlib
 import os
 import pickle
-import tempfile
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,6 +21,7 @@ from jax.experimental.serialize_executable import deserialize_and_load, serializ
 from jaxlib.xla_client import get_topology_for_devices
 
 from mlpx.machine import versions
+from mlpx.runs import files
 from mlpx.version import IMPORTED_AT
 
 MAX_BYTES = 2**28
@@ -78,9 +78,8 @@ def _own(path: Path) -> Path:
 
 def _store(entry: Path, content: bytes) -> None:
     """Write an entry atomically, and delete the least recently used ones that do not fit."""
-    with tempfile.NamedTemporaryFile(dir=entry.parent, delete=False) as draft:
-        draft.write(content)
-    Path(draft.name).replace(entry)
+    with files.replacing(entry) as draft:
+        draft.write_bytes(content)
     room, entries = MAX_BYTES, [(path, path.stat()) for path in entry.parent.iterdir()]
     for path, status in sorted(entries, key=lambda each: -each[1].st_mtime):
         if (room := room - status.st_size) < 0:

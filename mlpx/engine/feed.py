@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from typing import Any, NamedTuple
 
 import jax
@@ -13,6 +13,7 @@ from mlpx.engine.devices import Devices
 from mlpx.engine.forward import chunks
 from mlpx.engine.state import BLOCKS, SHUFFLE, generator
 from mlpx.engine.step import Examples
+from mlpx.prefetch import prefetched
 
 
 class ShuffleKey(NamedTuple):
@@ -92,13 +93,9 @@ class Feed:
         rows = _fold_part(self._block_batches * self.batch_size, self._share)
         start = skipped // (steps := math.ceil(rows / self.batch_size))
         cuts = range(self._block_batches, len(stretches), self._block_batches)
-        first, *others = np.split(stretches, cuts)[start:]
-        with ThreadPoolExecutor(1) as reader:
-            coming = reader.submit(self._read, first)
-            for number, block in enumerate([*others, None], start):
-                ready = coming.result()
-                coming = coming if block is None else reader.submit(self._read, block)
-                yield number, number * steps, ready
+        blocks = prefetched(map(self._read, np.split(stretches, cuts)[start:]))
+        for number, block in enumerate(blocks, start):
+            yield number, number * steps, block
 
     def orders(self, block: Block, number: int, keys: Sequence[ShuffleKey]) -> list[np.ndarray]:
         """Return each network's order of rows. Networks with equal seeds share one draw."""

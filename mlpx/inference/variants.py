@@ -16,7 +16,7 @@ from mlpx.config.settings import user_code
 from mlpx.data.encoder.base import Encoder
 from mlpx.errors import UsageError
 from mlpx.nn.architecture import Architecture, architecture_of
-from mlpx.nn.backends.numpy import NUMPY, Backend, load, padded, slots
+from mlpx.nn.backends.numpy import NUMPY, Backend, initial_arrays, load, padded
 from mlpx.nn.network import Network
 from mlpx.nn.weights import Weights, from_named
 from mlpx.tasks import Task
@@ -68,8 +68,7 @@ class TrainedVariant:
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Return the shapes of the arrays that each network must have."""
         if not self.has_user_code:
-            found = slots(self.architecture.build(NUMPY))
-            return {name: getattr(module, field).shape for name, module, field in found}
+            return {n: a.shape for n, a in initial_arrays(self.architecture.build(NUMPY)).items()}
         from mlpx.nn.flax_network import weight_shapes
         from mlpx.nn.trees import named_arrays
 

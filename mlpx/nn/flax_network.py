@@ -10,16 +10,16 @@ import jax
 import jax.numpy as jnp
 
 from mlpx.nn.architecture import Architecture
-from mlpx.nn.backends.numpy import NUMPY, slot_weights
+from mlpx.nn.backends.numpy import NUMPY, initial_arrays
 from mlpx.nn.blocks import BLOCKS
 from mlpx.nn.initialisers import Initialiser
 from mlpx.nn.trees import with_keys
-from mlpx.nn.weights import Weights
+from mlpx.nn.weights import Weights, from_named
 
 
 def initial_weights(architecture: Architecture, initialiser: Initialiser, seed: int) -> Weights:
     if architecture.is_built_in:
-        return slot_weights(architecture.build(NUMPY, initialiser))
+        return from_named(initial_arrays(architecture.build(NUMPY, initialiser)))
     from mlpx.nn.backends.flax import weights_of
 
     return weights_of(_build(architecture, initialiser, seed))
@@ -47,7 +47,7 @@ def flax_network(architecture: Architecture, weights: Weights, *, training: bool
 def weight_shapes(architecture: Architecture) -> Weights:
     """Return stand-ins for the weights, which have their shapes and take no memory."""
     if architecture.is_built_in:
-        return slot_weights(architecture.build(NUMPY))
+        return from_named(initial_arrays(architecture.build(NUMPY)))
     return abstract_network(architecture)[2]
 
 

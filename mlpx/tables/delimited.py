@@ -7,7 +7,6 @@ gets only blocks that are proven regular; the `csv` module reads the rest, and k
 import io
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
@@ -18,6 +17,7 @@ import polars as pl
 
 from mlpx.config.schema import DatasetConfig
 from mlpx.errors import UsageError, counted
+from mlpx.prefetch import prefetched
 from mlpx.tables.dialect import (
     csv,
     evenly_spaced,
@@ -53,7 +53,7 @@ def open_delimited(path: Path, settings: DatasetConfig, expected: Expected) -> S
     skipped, literal = settings.skip_rows or 0, expected.literal
     if (extent := expected.extent) and extent.separator:
         dialect = Dialect(path, extent.separator, len(extent.names), None, literal)
-        batches = _ahead(_batches(dialect, settings.encoding, extent.first_line - 1))
+        batches = prefetched(_batches(dialect, settings.encoding, extent.first_line - 1))
         return Sheet(path, extent.names, batches, extent.header, extent.separator, line_word="line")
     head = _first_lines(path, settings.encoding, skipped)
     separator = find_separator(head, expected, settings)
@@ -76,7 +76,7 @@ def open_delimited(path: Path, settings: DatasetConfig, expected: Expected) -> S
     above = found[heading.start].before
     notes = [] if short is None else ["took column_1 for row names, as the header is one short"]
     done = skipped + (found[heading.body - 1].after if heading.header else above)
-    batches = _ahead(_batches(dialect, settings.encoding, done))
+    batches = prefetched(_batches(dialect, settings.encoding, done))
     sheet = Sheet(path, heading.names, batches, heading.header, separator, notes, "line")
     sheet.misfits, sheet.first_line = dialect.misfits, done + 1
     sheet.title_lines = skipped + above if heading.start else 0
@@ -110,15 +110,6 @@ def _batches(dialect: Dialect, encoding: str, done: int) -> Iterator[Batch]:
                 batch, count = _read_with_csv(chain(io.StringIO(block), more), count, done, dialect)
             done += count
             yield without_empty_rows(batch)
-
-
-def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """Read each batch in a thread, while the one before it is in use."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = reader.submit(next, batches, None)
-            yield batch
 
 
 def _count(content: bytes, byte: int) -> int:

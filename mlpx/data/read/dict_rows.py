@@ -62,14 +62,16 @@ class RowReader:
         }
 
     def read(self, rows: Sequence[Any]) -> Rows:
-        dicts = rows if len(rows) > FEW_ROWS and set(map(type, rows)) == {dict} else ()
-        cells = {column.name: _uniform_cells(dicts, column) for column in self.columns}
-        if mixed := [column for column in self.columns if not cells[column.name]]:
+        many = len(rows) > FEW_ROWS
+        cells: dict[str, Sequence[Cell]] = {}
+        if many and set(map(type, rows)) == {dict}:
+            cells = {column.name: _uniform_cells(rows, column) for column in self.columns}
+        if mixed := [column for column in self.columns if not cells.get(column.name)]:
             by_row = [self._cells(row, n, mixed) for n, row in enumerate(rows, start=1)]
             cells |= zip((column.name for column in mixed), zip(*by_row, strict=True), strict=True)
         features = {}
         for column in self.columns:
-            values = self._plain(column, cells[column.name]) if len(rows) <= FEW_ROWS else None
+            values = None if many else self._plain(column, cells[column.name])
             features[column.name] = (
                 self._parse_fully(column, cells[column.name]) if values is None else values
             )

@@ -11,7 +11,6 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from mlpx.data.rows import scaled_pixels
-from mlpx.nn.weights import Weights, from_named
 
 # BLAS sums in an order that depends on a matrix's shape. Every product therefore has this many
 # rows, so that a row gets the same bits alone as in a batch. With 16, OpenBLAS would cut a chunk
@@ -172,9 +171,9 @@ def slots(module: Any, path: str = "") -> Iterator[tuple[str, Module, str]]:
             yield from slots(child, f"{path}{name}.")
 
 
-def slot_weights(network: Any) -> Weights:
-    """Return the arrays of a network that has not been loaded."""
-    return from_named({name: np.asarray(getattr(m, field)) for name, m, field in slots(network)})
+def initial_arrays(network: Any) -> dict[str, np.ndarray]:
+    """Return the arrays of a network that has not been loaded, by their names in a checkpoint."""
+    return {name: np.asarray(getattr(module, field)) for name, module, field in slots(network)}
 
 
 def load(network: Any, arrays: Mapping[str, np.ndarray]) -> Any:
