@@ -1,5 +1,5 @@
 # Later groups win over earlier ones, and a typed value wins over all.
-# Every setting and its default is in docs/configuration.md.
+# Every setting and its default is in docs/settings.md.
 defaults:
   - _self_
   - task: auto

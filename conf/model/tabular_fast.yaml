@@ -47,6 +47,7 @@ trainer:
   steps: 1000
   steps_growth: 0.5
   patience: auto
+  keep: late
 sweep:
   search:
     - model.rate_multiplier=tag(log,interval(0.3,3))

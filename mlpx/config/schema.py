@@ -188,7 +188,7 @@ class DatasetConfig:
     )
     extrapolate: bool = setting(
         True,
-        "Leave trends and long tails unclipped, so that the model can extrapolate them",
+        "Leave trends and long tails unclipped, so that the model can follow them",
         needs.TABLE,
         stage=Stage.ENCODING,
     )
@@ -783,8 +783,10 @@ class TrainerConfig:
     monitor: Name = setting(
         "loss", "The validation metric that picks the best epoch", needs.VALIDATION
     )
-    keep: Literal["best", "last"] = setting(
-        "best", "Which epoch's weights make the final model", needs.VALIDATION_FOR_BEST
+    keep: Literal["best", "late", "last"] = setting(
+        "best",
+        "Which epoch's weights make the final model; `late` is 1.5 times the best epoch",
+        needs.VALIDATION_FOR_BEST,
     )
     require: tuple[str, ...] = setting(
         (),

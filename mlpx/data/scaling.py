@@ -12,7 +12,7 @@ from mlpx.data.privacy import CROWD, outer_range
 FURTHEST_STANDARD = 20
 # No scaled value is larger than this, so that no input can overflow the network.
 BOUND = 1e9
-FAR = 0.3  # A value this many training ranges outside the training range causes a warning.
+FAR = 0.3  # A value is far if it is this many training ranges outside the training range.
 
 
 class SortedValues(NamedTuple):
@@ -72,6 +72,7 @@ class Scale:
     low: float  # With `high`, the training range, rounded outwards.
     high: float
     continuous: bool  # Whether it has more than two values.
+    bounded: bool = False  # Whether a far value is clipped to the nearest one that is not far.
 
     @classmethod
     def fit(cls, values: np.ndarray, scaling: str) -> "Scale":
@@ -90,16 +91,29 @@ class Scale:
         factor = 1 / max(unit, 1e-150)
         return cls(centre, factor, column.median, low, high, continuous)
 
-    def count_far(self, values: np.ndarray) -> int:
+    @property
+    def near(self) -> tuple[float, float]:
+        """The lowest and the highest value that are not far."""
         margin = FAR * (self.high - self.low)
-        return int(((values < self.low - margin) | (values > self.high + margin)).sum())
+        return self.low - margin, self.high + margin
+
+    @property
+    def limits(self) -> list[float]:
+        """The lowest and the highest scaled value."""
+        ends = [(end - self.centre) * self.factor for end in self.near]
+        return [max(ends[0], -BOUND), min(ends[1], BOUND)] if self.bounded else [-BOUND, BOUND]
+
+    def count_far(self, values: np.ndarray) -> int:
+        low, high = self.near
+        return int(((values < low) | (values > high)).sum())
 
 
 def apply_scales(values: Any, scales: list[Scale]) -> Any:
     """Impute and scale a NumPy array, or a value in an ONNX graph."""
     xp = values.__array_namespace__()
-    centre, factor, fill = np.array([(s.centre, s.factor, s.fill) for s in scales]).reshape(-1, 3).T
+    each = [(s.centre, s.factor, s.fill, *s.limits) for s in scales]
+    centre, factor, fill, low, high = np.array(each).reshape(-1, 5).T
     scaled = xp.where(xp.isnan(values), fill, values)
     scaled -= centre
     scaled *= factor
-    return scaled.clip(-BOUND, BOUND).astype(np.float32)
+    return scaled.clip(low, high).astype(np.float32)

@@ -12,8 +12,9 @@ from mlpx.data.text.model import TextModel
 from mlpx.tables.extent import Extent
 
 TypeName = str  # A name in `COLUMN_TYPES`, or "ignored".
-# A "trend" is neither clipped nor embedded. A "tail" column also gets an unclipped input.
-Treatment = Literal["usual", "trend", "tail"]
+# A "trend" is neither clipped nor embedded. A "bounded" column stops a little beyond the training
+# range. So does a "tail" column, which also gets an input without the network's smooth clip.
+Treatment = Literal["usual", "trend", "bounded", "tail"]
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ def intervals(
     names: Iterable[str],
     groups: Int[np.ndarray, " rows"] | None,
     times: Float[np.ndarray, " rows"] | None,
+    variance_factor: float = 1.0,
 ) -> dict[str, list[float]]:
     """Return each metric's interval. A group, or a span of time, is left out as a whole.
 
@@ -41,7 +42,7 @@ def intervals(
                 value, bounds = predictions.measure(name)[0], find_metric(name).bounds
             others = others[np.isfinite(others)]
             if np.isfinite(value) and len(others) > 1:
-                margin = student(blocks.max()) * float(others.std())
+                margin = student(blocks.max()) * float(others.var() * variance_factor) ** 0.5
                 support = min(rows, _support(predictions, name)) if bounds == (0, 1) else rows
                 found[name] = _around(float(value), margin, *bounds, support)
     return found

@@ -20,6 +20,10 @@ from mlpx.training.experiment import Experiment, Variant
 from mlpx.training.training_data import TrainingData
 
 AUTO_PATIENCE = 0.15  # A share of the planned epochs.
+# Averaging networks cancels some of their overfitting, so an ensemble is at its best this many
+# times later than its networks are alone.
+LATE = 1.5
+LATE_EXCESS = 0.2  # A loss that is this share above the best has spiked, and is not kept.
 DIVERGED_NORM = 1e7  # Inputs and targets are scaled, so useful weights never have this norm.
 
 
@@ -50,7 +54,7 @@ class EarlyStopping:
     best_epoch: Int[np.ndarray, " views"]
     best_score: Float[np.ndarray, " views"]
     best_loss: Float[np.ndarray, " views"]  # The loss breaks ties in the score.
-    # The validation outputs at each view's best epoch, or at the last with trainer.keep=last.
+    # The validation outputs at the epoch that each view keeps.
     outputs: Float[np.ndarray, "views rows outputs"] | None
     # The last epoch's mean training loss, followed by its mean metric terms.
     train: Float[np.ndarray, " terms"] | None
@@ -188,11 +192,14 @@ class Progress:
         # Until an epoch has a defined loss, the newest weights count as the best.
         wins_tie = (losses < stopping.best_loss) | (stopping.best_loss == math.inf)
         improved = (scores < stopping.best_score) | (scores == stopping.best_score) & wins_tie
-        improved &= stopping.has_patience(self.evaluations, plan, trainer.patience)
+        improved &= (waiting := stopping.has_patience(self.evaluations, plan, trainer.patience))
         stopping.best_epoch[improved] = self.evaluations + 1
         stopping.best_score[improved] = scores[improved]
         stopping.best_loss[improved] = losses[improved]
         kept = improved | (trainer.keep == "last")
+        if trainer.keep == "late":
+            steady = losses < stopping.best_loss + abs(stopping.best_loss) * LATE_EXCESS
+            kept |= waiting & steady & (self.evaluations + 1 <= stopping.best_epoch * LATE)
         if stopping.outputs is not None:
             stopping.outputs[kept], stopping.train = outputs, train
         if kept[0]:

@@ -86,13 +86,15 @@ def score_run(
     if "test" in parts:
         rows, outputs, predictions, _ = parts["test"]
         by_row = task.row_scores(outputs, rows, task.user_metrics)
-        record["interval"] = intervals(predictions, by_row, task.scored_metrics, *data.test_units)
+        record["interval"] = intervals(
+            predictions, by_row, task.scored_metrics, *data.test_units, data.split.variance_factor
+        )
         # For a paired comparison, store what the stored predictions do not determine.
         unstored = task.scored_metrics if task.target_type == "none" else ()
         resampled = jackknife(predictions, by_row, unstored, data.test_blocks)
         arrays |= {f"jackknife/{name}": each for name, each in resampled.items()}
         arrays["test/block"] = data.test_blocks
-        if data.split.tested and set(data.split.tested) <= set(data.split.final_folds):
+        if data.split.trains_on_test:
             gains = scorer.ensemble_gains(chosen, shares, task)
             record["interval"] = widened(record["interval"], gains)
     fold_of = np.repeat(range(len(data.split.folds)), [len(fold.held) for fold in data.split.folds])
@@ -207,7 +209,7 @@ class _Scorer:
         return Fitted(shares, task.calibrated(task.combine(pooled, shares), rows, self.data.train))
 
     def _pooled(self, variants: list[int], view: int) -> np.ndarray:
-        """Return each variant's validation outputs at its best epoch in this view."""
+        """Return each variant's validation outputs at the epoch that this view keeps."""
         if not self.data.split.validates:
             return self._outputs(variants, self.data.split.final_folds, self.data.validation)
         kept = (self.early_stopping[variant].outputs for variant in variants)

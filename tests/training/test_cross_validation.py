@@ -47,6 +47,11 @@ def test_every_row_is_learnt_and_scored_in_turn():
     assert sum(kind["share"] for kind in result["model"]["kinds"]) == pytest.approx(1)
     for metric, (low, high) in result["interval"].items():
         assert low < result["test"][metric] < high
+    # Three folds of 100 rows, trained on 200, have 1 + 300 / 200 times the plain variance.
+    losses = -np.log(predictions["test/probabilities"][range(300), predictions["test/truth"]])
+    margin = np.log(result["interval"]["log_loss"][1] / losses.mean()) * losses.mean()
+    means = [losses[predictions["test/block"] == block].mean() for block in range(20)]
+    assert margin == pytest.approx(2.09 * np.sqrt(2.5 * np.var(means) / 19), rel=0.01)
     assert "trained on 300 of these 300 rows" in mlpx("evaluate", run, "t.csv").err
     churn("new.csv", seed=1)
     assert "learnt from" not in mlpx("evaluate", run, "new.csv").err

@@ -28,9 +28,10 @@ def test_a_monitor_that_the_validation_rows_leave_undefined_is_refused(metric):
     assert "is undefined on the validation rows" in refused("train", *given, *SMALL, *late)
 
 
-def test_a_run_that_diverged_predicts_from_its_best_epoch():
+@pytest.mark.parametrize("keep", ["best", "late"])
+def test_a_run_that_diverged_predicts_from_its_best_epoch(keep):
     sgd = "optimizer=sgd", "optimizer.learning_rate=3", "optimizer.warmup=0.9", "trainer.epochs=30"
-    run = train(*table(a=A, y=2 * A), *SMALL, *sgd, code=1)
+    run = train(*table(a=A, y=2 * A), *SMALL, *sgd, f"trainer.keep={keep}", code=1)
     losses = [line["validation_loss"] for line in run.history]
     assert (run.result["status"], run.result["best_epoch"]) == ("diverged", np.argmin(losses) + 1)
     assert "the run diverged" in mlpx("predict", run, "t.csv").err
@@ -57,3 +58,10 @@ def test_an_optimizer_that_tunes_itself_learns_at_its_default(name):
 def test_rprop_is_refused_a_schedule():
     given = "train", *RANDOM, "optimizer.name=rprop"
     assert "follows no schedule" in refused(*given, "optimizer.schedule=cosine")
+
+
+def test_late_keeps_half_as_many_epochs_again_as_the_best():
+    given = *table(a=A[:100], b=A[100:200], y=A[:100] + A[200:300]), "model=mlp"
+    run = train(*given, "trainer.keep=late", "trainer.epochs=40", "optimizer.learning_rate=1e-3")
+    best = np.argmin([line["validation_loss"] for line in run.history]) + 1
+    assert best < run.result["best_epoch"] == best * 3 // 2

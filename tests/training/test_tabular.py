@@ -12,13 +12,15 @@ QUICK = "model=tabular_fast", "model.folds=2"
 def test_it_follows_a_skewed_column_and_withstands_an_outlier():
     generator = np.random.default_rng(0)
     area, other = generator.lognormal(0, 1.5, 1500), generator.normal(size=1500)
-    price = 2 * area + other
+    pools = np.arange(1500) % 2
+    price = 2 * area + other + 5 * pools
     other[::200] *= 1000
-    run = train(*table(area=area, other=other, y=price), *QUICK)
+    run = train(*table(area=area, other=other, pools=pools, y=price), *QUICK)
     assert "extrapolated into a long tail: area (" in run.err
-    table("new.csv", area=[1, 40, 80], other=[1e5, 0, 0])
-    slip, *large = run.predict("new.csv")["prediction"]
-    assert abs(slip - 2) < 5
+    table("new.csv", area=[1, 1, 1e7, 40, 80], other=[1e5, 0, 0, 0, 0], pools=[0, 500, 0, 0, 0])
+    slip, two_valued, far, *large = run.predict("new.csv")["prediction"]
+    assert abs(slip - 2) < 5 and abs(two_valued - 7) < 5
+    assert price.max() * 0.9 < far < price.max() * 2
     assert large == pytest.approx([80, 160], rel=0.1)
 
 

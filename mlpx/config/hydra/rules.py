@@ -100,7 +100,7 @@ def _check_typed(key: str, command: Command) -> None:
             f"{key} has no effect on a {command}.",
             "Its folder is set by hydra.sweep.dir" * ("run" in key),
         )
-    raise UsageError(f"{key} cannot be set in mlpx.", "docs/hydra.md lists what can.")
+    raise UsageError(f"{key} cannot be set in mlpx.", "docs/configuration.md lists what can.")
 
 
 def _check_mode(composer: Composer, hydra: DictConfig, command: Command) -> None:

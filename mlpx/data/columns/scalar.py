@@ -135,6 +135,8 @@ class Scalar(ColumnType):
             trend = part == "value" and treatment == "trend"
             if trend or part == "tail":
                 scale = replace(scale, continuous=False)
+            if part in ("value", "tail") and treatment in ("bounded", "tail"):
+                scale = replace(scale, bounded=True)
             if scale.factor and (part == "value" or scale.high - scale.low > 1e-9):
                 inputs.append(NumberInput(column.name, part, scale, trend))
         return inputs

@@ -32,9 +32,10 @@ def treatments(
     dataset: Dataset, train: np.ndarray, targets: np.ndarray, config: Config
 ) -> Callable[[Column, np.ndarray], Treatment]:
     """Return a function that decides a column's treatment from its training values."""
-    if not config.dataset.extrapolate:
-        return lambda column, values: "usual"
     order, clip = None, config.model.smooth_clip
+    default: Treatment = "bounded" if clip else "usual"
+    if not config.dataset.extrapolate:
+        return lambda column, values: default
     if dataset.times is not None:
         order = np.argsort(dataset.times[train], kind="stable")
     linear = linear_columns(dataset, train, targets) if clip and targets.size else set()
@@ -46,7 +47,7 @@ def treatments(
             return "trend"
         numbers = targets.size and column.type != "date"
         return (
-            "tail" if clip and numbers and has_predictive_tail(values, targets, clip) else "usual"
+            "tail" if clip and numbers and has_predictive_tail(values, targets, clip) else default
         )
 
     return treatment

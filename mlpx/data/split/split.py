@@ -53,6 +53,11 @@ class Split:
         return np.concatenate([self.folds[fold].held for fold in self.tested])
 
     @property
+    def trains_on_test(self) -> bool:
+        """Whether the test rows are folds of the final model, whose other folds train on them."""
+        return bool(self.tested) and set(self.tested) <= set(self.final_folds)
+
+    @property
     def nested(self) -> tuple[int, ...]:
         """The folds that both validate and test, and so are scored by nested cross-validation."""
         return self.tested if self.validates else ()
@@ -71,6 +76,17 @@ class Split:
     def epoch_rows(self) -> int:
         """The rows in an epoch. Smaller folds repeat some, to share one compiled program."""
         return max(len(fold.train) for fold in self.folds)
+
+    @property
+    def variance_factor(self) -> float:
+        """How much more a test score varies than its rows show, since the folds train on them.
+
+        This is the correction of Nadeau and Bengio (2003) for cross-validation.
+        """
+        if not self.trains_on_test:
+            return 1.0
+        held = len(self.held_for_test)
+        return 1 + held / (len(self.train) - held / len(self.tested))
 
     @property
     def fingerprint(self) -> str:
