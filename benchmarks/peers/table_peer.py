@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import KFold, StratifiedKFold
 
 
-def main(folder, task):
+def bagged_loss(folder, task):
     train, test = (pd.read_csv(Path(folder, f"{part}.csv.gz")) for part in ("train", "test"))
     y, truth, regression = train.pop("target"), test.pop("target"), task == "regression"
     categorical = list(train.select_dtypes(exclude="number").columns)
@@ -27,13 +27,10 @@ def main(folder, task):
         model.fit(train.iloc[rest], y.iloc[rest], **stopping)
         predictions.append(model.predict(test) if regression else model.predict_proba(test))
     mean = np.mean(predictions, 0)
-    loss = (
-        root_mean_squared_error(truth, mean)
-        if regression
-        else log_loss(truth, mean, labels=np.unique(y))
-    )
-    print(json.dumps({"loss": float(loss)}))
+    if regression:
+        return float(root_mean_squared_error(truth, mean))
+    return float(log_loss(truth, mean, labels=np.unique(y)))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    print(json.dumps({"loss": bagged_loss(*sys.argv[1:])}))

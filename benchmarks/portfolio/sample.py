@@ -9,13 +9,14 @@ from pathlib import Path
 # Candidates on one network differ only in traced settings, and so share a compiled program.
 COSINE = {"model.bins": 32, "optimizer.schedule": "cosine", "optimizer.averaging": 0.05}
 NETWORKS = {
+    "additive": COSINE | {"model.hidden": []},
     "narrow": {"model.hidden": [64, 64]},
     "silu": COSINE | {"model.activation": "silu"},
     "deep": COSINE | {"model.hidden": [128, 128, 128]},
 }
 # The lowest and highest value, drawn on a log scale, and the chance that the setting is 0.
 RANGES = {
-    "optimizer.learning_rate": (0.002, 0.015, 0),
+    "optimizer.learning_rate": (0.001, 0.015, 0),
     "optimizer.weight_decay": (0.02, 0.8, 0),
     "model.embedding_rate": (1, 10, 0),
     "model.category_rate": (1, 10, 0),
@@ -33,7 +34,7 @@ def drawn(network, draws):
         * (draws.random() >= chance_of_zero)
         for key, (low, high, chance_of_zero) in RANGES.items()
     }
-    return NETWORKS[network] | settings | {"trainer.steps": draws.choice([800, 1400, 2000])}
+    return NETWORKS[network] | settings | {"trainer.steps": draws.choice([600, 1000, 1600])}
 
 
 def main():

@@ -43,6 +43,7 @@ def train_table(folder, task, store):
     all_folds = fold_count(base.model, rows)
     fewer = {"model.folds": 2, "model.held_rows": min(math.ceil(rows * 0.4), 8000)}
     shared = {"model.kinds": None, "model.folds_decay": 0, "dataset.test_fraction": 0}
+    shared |= {"trainer.keep": "best"}  # Each held-out row has one network, and no ensemble.
     shared |= fewer if rows > FEW_ROWS else {"model.folds": 5}
     (store / folder.name).mkdir(parents=True, exist_ok=True)
     for name, settings in json.loads(CANDIDATES.read_text()).items():
