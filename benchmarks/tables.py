@@ -11,7 +11,7 @@ import json
 import sys
 import tempfile
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 from timing import MLPX, PEERS, print_table, timed
 
@@ -57,11 +57,12 @@ def main():
     rows = []
     for preset, own in ratios.items():
         estimates, covered, seconds = zip(*others[preset], strict=True)
-        accuracy = geometric_mean(own), sum(ratio < 1 for ratio in own), max(own)
+        accuracy = geometric_mean(own), median(own), sum(ratio < 1 for ratio in own), max(own)
         rows.append(
             [preset, *accuracy, geometric_mean(estimates), sum(covered), round(sum(seconds))]
         )
-    print_table(["Preset", "Loss", "Wins", "Worst", "Estimate", "Covered", "Processor s"], rows)
+    header = "Loss", "Median", "Wins", "Worst", "Estimate", "Covered", "Processor s"
+    print_table(["Preset", *header], rows)
 
 
 if __name__ == "__main__":

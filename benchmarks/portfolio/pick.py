@@ -1,22 +1,25 @@
 """Picks the table model's variants greedily from stored predictions, for a budget of time.
 
-It also picks without each table in turn, and scores that choice on the table that had no say.
-Losses are relative to a blend of all the candidates.
+Each budget adds to the choice of the one before. The choice is also made without each of a few
+groups of tables, and scored on the group that had no say. Losses are relative to a blend of all the
+candidates.
 """
 
 import argparse
 import functools
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 
-COMPILE_SECONDS = 3
+COMPILE_SECONDS, SCORING_SECONDS = 3, 1  # For each program, and for each variant.
+GROUPS = 5
 # Candidates that agree in these settings share a compiled program.
 COMPILED = {"hidden", "activation", "bins", "block", "norm", "standardise", "number_embedding"}
 COMPILED |= {"schedule", "averaging"}
 # Beyond this share, a table's gain counts only by its logarithm, as tiny losses are mostly noise.
-USUAL_GAIN = 0.05
+USUAL_GAIN = 0.02
 
 
 class Table:
@@ -56,9 +59,10 @@ class Table:
         return np.log(self.loss(tuple(sorted(chosen))) / self.reference)
 
 
-def pick(tables, programs, budget):
+def pick(tables, programs, budget, kept):
     """Add the candidate that gains most for its time, and then swap while that gains."""
     seconds = np.sum([t.seconds for t in tables], 0) / sum(t.scale for t in tables)
+    seconds += SCORING_SECONDS
 
     def cost(chosen):
         return seconds[chosen].sum() + COMPILE_SECONDS * len({programs[n] for n in chosen})
@@ -71,7 +75,7 @@ def pick(tables, programs, budget):
         options = ([*chosen, n] for n in range(len(programs)) if n not in chosen)
         return [option for option in options if cost(option) <= budget]
 
-    chosen = min(additions([]), key=badness)
+    chosen = kept or min(additions([]), key=badness)
     while options := additions(chosen):
         now = badness(chosen), cost(chosen)
         best = min(options, key=lambda o: (badness(o) - now[0]) / (cost(o) - now[1]))
@@ -79,35 +83,37 @@ def pick(tables, programs, budget):
             break
         chosen = best
     for _ in range(3):
-        rests = (chosen, *([n for n in chosen if n != out] for out in chosen))
+        rests = (chosen, *([n for n in chosen if n != out] for out in chosen[len(kept) :]))
         chosen = min([chosen, *(o for rest in rests for o in additions(rest))], key=badness)
-    return chosen, cost(chosen)
+    return chosen
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("store", type=Path)
     parser.add_argument("budgets", type=float, nargs="+", help="processor seconds at 5,000 rows")
-    parser.add_argument("--without", help="leave out the candidates that have this setting")
+    parser.add_argument("--without", default="^$", help="a regex for candidates to leave out")
     options = parser.parse_args()
     candidates = json.loads(Path(__file__).with_name("candidates.json").read_text())
-    names = [name for name, each in candidates.items() if not each.get(options.without)]
+    names = [name for name in candidates if not re.search(options.without, name)]
     programs = [
         repr(sorted(s for s in candidates[name].items() if s[0].partition(".")[2] in COMPILED))
         for name in names
     ]
     tables = [Table(folder, names) for folder in sorted(options.store.iterdir()) if folder.is_dir()]
+    chosen, without = [], [[]] * GROUPS
     for budget in options.budgets:
-        chosen, seconds = pick(tables, programs, budget)
-        print(f"{seconds:.0f} of {budget:.0f} s: {', '.join(names[n] for n in chosen)}")
-        seen = [table.excess(chosen) for table in tables]
-        unseen = [
-            table.excess(pick([t for t in tables if t is not table], programs, budget)[0])
-            for table in tables
+        chosen = pick(tables, programs, budget, chosen)
+        print(f"{budget:.0f} s: {', '.join(names[n] for n in chosen)}")
+        without = [
+            pick([t for t in tables if t not in tables[group::GROUPS]], programs, budget, kept)
+            for group, kept in enumerate(without)
         ]
-        for label, each in (("the tables that chose", seen), ("each table left out", unseen)):
+        seen = [table.excess(chosen) for table in tables]
+        unseen = [table.excess(without[place % GROUPS]) for place, table in enumerate(tables)]
+        for label, each in (("the tables that chose", seen), ("the tables left out", unseen)):
             mean, middle = np.exp([np.mean(each), np.median(each)])
-            print(f"  loss on {label}: geometric mean {mean:.3f}, median {middle:.3f}")
+            print(f"  loss on {label}: geometric mean {mean:.4f}, median {middle:.4f}")
 
 
 if __name__ == "__main__":

@@ -20,3 +20,12 @@ model:
         category_l2: 12
       optimizer: {learning_rate: 0.005, schedule: cosine, weight_decay: 0.3}
       trainer: {steps: 2000}
+    sharp:
+      model:
+        bins_l1: 0.008
+        embedding_rate: 8
+        scale_rate: 20
+        scale_l1: 0.03
+        category_rate: 8
+        category_l2: 20
+      optimizer: {learning_rate: 0.005, schedule: cosine}

@@ -6,16 +6,6 @@ defaults:
 model:
   folds: 8
   kinds:
-    sharp:
-      model:
-        activation: relu
-        bins: 16
-        bins_l1: 0.013
-        embedding_rate: 8
-        category_rate: 8
-        category_l2: 15
-      optimizer: {learning_rate: 0.003, averaging: 0.15}
-      trainer: {steps: 800}
     sparse:
       model: {activation: relu, bins: 16, bins_l1: 0.013, scale_rate: 30, scale_l1: 0.22}
       optimizer: {learning_rate: 0.002, averaging: 0.15}
