@@ -210,10 +210,11 @@ def test_the_manuals_examples():
 
 
 def test_the_manuals_report_and_export():
-    for line in "".join(blocks("docs/using.md", "sh")).splitlines():
+    export = "docs/deploying.md#Export it to ONNX"
+    for line in (blocks("docs/reports.md", "sh")[0] + blocks(export, "sh")[0]).splitlines():
         assert main(shlex.split(line)[1:]) == 0
     names = {}
-    exec(*blocks("docs/using.md", "python"), names)
+    exec(*blocks(export, "python"), names)
     assert names["prediction"].tolist() == ["Gentoo"]
     assert Path("outputs/penguins/report.html").exists()
 

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 from importlib import import_module
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from helpers.sample_data import table
 from mlpx.config.settings import SETTINGS
 from mlpx.reference import takes
 
-CONFIGURATION = ROOT / "docs/configuration.md"
+REFERENCE = ROOT / "docs/settings.md"
 MARK = "from mlpx/config/schema.py. -->\n"
 
 
@@ -27,7 +28,7 @@ def reference():
             heading = section
             lines += [
                 "",
-                f"### {section}",
+                f"## {section}",
                 "",
                 "| Key | Default | Meaning | Takes |",
                 "|" + " --- |" * 4,
@@ -45,24 +46,26 @@ def _files():
 
 
 def test_the_list_of_settings_is_current():
-    assert CONFIGURATION.read_text().partition(MARK)[2] == reference()
+    assert REFERENCE.read_text().partition(MARK)[2] == reference()
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("_files")
 def test_the_readmes_commands(monkeypatch):
-    monkeypatch.setattr(
-        "mlpx.training.plan.MAX_EPOCHS", 10
-    )  # The commands matter here, not the model.
-    lines = [line for block in blocks("README.md", "sh") for line in block.splitlines()]
-    for line in lines:
-        out = mlpx(*shlex.split(line)[1:]).out
-    assert out.startswith("tenure,prediction,probability_")
+    # The commands matter here, not the models.
+    monkeypatch.setattr("mlpx.training.plan.MAX_EPOCHS", 4)
+    shutil.copytree(ROOT / "mlpx/data/bundled", "mlpx/data/bundled")
+    Path("conf/experiment").mkdir(parents=True)
+    Path("conf/experiment/digits.yaml").write_text(*blocks("README.md", "yaml"))
+    smaller = "dataset=penguins", "model.hidden=[8]", "trainer.epochs=1", "seed=0"
+    for line in "".join(blocks("README.md", "sh")).replace("\\\n", "").splitlines():
+        out = mlpx(*shlex.split(line)[1:], *smaller * ("experiment=" in line)).out
+    assert "<svg" in Path("rates.svg").read_text()
+    assert out.startswith("species,prediction,lower,upper")
 
 
 @pytest.mark.usefixtures("_files")
 def test_the_yaml_examples():
-    for text in blocks("docs/configuration.md", "yaml"):
+    for text in blocks("docs/configuration.md#Your own options", "yaml"):
         file = Path(re.search(r"# (conf/\S+)", text)[1])
         file.parent.mkdir(parents=True)
         file.write_text(text)
@@ -71,15 +74,16 @@ def test_the_yaml_examples():
 
 @pytest.mark.slow
 def test_the_hydra_examples():
+    page = "docs/configuration.md#Use Hydra's features"
     Path("conf").mkdir()
-    Path("conf/study.yaml").write_text(blocks("docs/hydra.md", "yaml")[0])
-    command, _, *listing = blocks("docs/hydra.md", "console")[0].splitlines()
+    Path("conf/study.yaml").write_text(blocks(page, "yaml")[0])
+    command, _, *listing = blocks(page, "console")[0].splitlines()
     mlpx(*shlex.split(command)[2:], "trainer.max_steps=2")
     names = {
         path.name.replace("trainer.max_steps=2,", "") for path in Path("outputs/widths").iterdir()
     }
     assert names - {".lock"} == set(" ".join(listing).split())
-    assert "-32-32-" in mlpx("inspect", *shlex.split(blocks("docs/hydra.md", "sh")[0])[2:]).out
+    assert "-32-32-" in mlpx("inspect", *shlex.split(blocks(page, "sh")[0])[2:]).out
 
 
 @pytest.mark.slow
@@ -121,8 +125,11 @@ def test_links_lead_somewhere():
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), (page, path)
-            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower()
+            assert (
+                not anchor
+                or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower().replace("'", "")
+            )
 
 
 if __name__ == "__main__":
-    CONFIGURATION.write_text(CONFIGURATION.read_text().partition(MARK)[0] + MARK + reference())
+    REFERENCE.write_text(REFERENCE.read_text().partition(MARK)[0] + MARK + reference())

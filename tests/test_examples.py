@@ -51,13 +51,14 @@ def commands(page):
     return [shlex.split(line)[1:] for line in lines]
 
 
-def test_the_page_on_the_training_step():
-    parts, editing = blocks("docs/training-step.md", "python")
-    Path("step.py").write_text(parts)
-    outputs = [mlpx(*command).out for command in commands("docs/training-step.md")]
+def test_the_manual_on_the_training_step():
+    step = "docs/own-parts.md#Change the training step"
+    others = "docs/images.md#Augment the data", "docs/training.md#Keep the weights along the way"
+    Path("step.py").write_text(*blocks(step, "python"))
+    outputs = [mlpx(*command).out for page in (step, *others) for command in commands(page)]
     sys.modules.pop("step")
     assert "ranked by validation brier" in outputs[0]
-    exec(editing, names := {})
+    exec(*blocks("docs/transfer.md", "python"), names := {})
     assert (names["pruned"].network.hidden[1].dense.kernel[...] == 0).mean() == 0.5
 
 

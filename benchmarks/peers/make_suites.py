@@ -27,7 +27,7 @@ DAAG/spam7 yesno
 Ecdat/Benefits ui
 Ecdat/Fishing mode price catch
 Ecdat/MedExp med
-Ecdat/VietNamH lnmed
+Ecdat/VietNamH lnmed lnexp12m
 Ecdat/Workinghours hours
 ggplot2/txhousing sales volume
 HSAUR/Forbes2000 marketvalue rank name

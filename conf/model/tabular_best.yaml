@@ -10,14 +10,12 @@ model:
       model: {activation: relu, bins: 16, bins_l1: 0.013, scale_rate: 30, scale_l1: 0.22}
       optimizer: {learning_rate: 0.002, averaging: 0.15}
       trainer: {steps: 800}
-    embedded:
+    fine:
       model:
-        activation: relu
-        bins: 16
+        bins: 128
         bins_l1: 0.002
-        number_embedding: 8
-        category_embedding: 8
-        category_rate: 4
-        category_l2: 10
-      optimizer: {learning_rate: 0.01, averaging: 0.15}
-      trainer: {steps: 800}
+        dropout: 0.15
+        embedding_rate: 5
+        category_rate: 5
+        category_l2: 20
+      optimizer: {learning_rate: 0.01, schedule: cosine, weight_decay: 0.03}

@@ -124,8 +124,8 @@ def test_the_page_lists_the_columns_and_needs_no_other_host(served):
 
 def test_the_manuals_requests(served):
     ask, _, _ = served
-    good, bad = re.findall(r"-d '(.*?)'", "".join(blocks("docs/serving.md", "sh")), re.DOTALL)
-    answer, refusal = map(json.loads, blocks("docs/serving.md", "json"))
+    good, bad = re.findall(r"-d '(.*?)'", "".join(blocks("docs/deploying.md", "sh")), re.DOTALL)
+    answer, refusal = map(json.loads, blocks("docs/deploying.md", "json"))
     assert ask("/predict", good).json[0].keys() == answer[0].keys()
     assert ask("/predict", bad).json == refusal
 

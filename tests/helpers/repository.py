@@ -11,4 +11,8 @@ def options(group):
 
 
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    """The code blocks of a page, or of one section if it is given as `PAGE#Heading`."""
+    page, _, heading = page.partition("#")
+    text = (ROOT / page).read_text()
+    text = text.split(f"\n## {heading}\n")[1].split("\n## ")[0] if heading else text
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
