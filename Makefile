@@ -42,7 +42,7 @@ bench: $(VENV)/installed-dev $(NEWEST)/installed $(PEERS)/installed ## Time mlpx
 	for venv in $(VENV) $(NEWEST); do for name in speed sweeps; do \
 		$$venv/bin/python benchmarks/$$name.py --peers $(PEERS)/bin/python || exit; done; done
 	$(BIN)/python benchmarks/reading.py
-	for name in latency memory scaling stacks diagnostics full_batch listing cluster; do $(BIN)/python benchmarks/$$name.py; done
+	for name in latency memory stacks diagnostics full_batch listing cluster; do $(BIN)/python benchmarks/$$name.py; done
 
 bench-tables: $(VENV)/installed ## Accuracy beside CatBoost; needs DATA=FOLDER
 	$(BIN)/python benchmarks/tables.py $(DATA)

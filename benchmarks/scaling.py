@@ -6,7 +6,7 @@ from pathlib import Path
 from reading import write_rows
 from timing import print_table, train
 
-ROWS = (20_000, 200_000, 2_000_000)
+ROWS = (200_000, 2_000_000)
 
 
 def main():
