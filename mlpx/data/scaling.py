@@ -98,10 +98,12 @@ class Scale:
         return self.low - margin, self.high + margin
 
     @property
-    def limits(self) -> list[float]:
+    def limits(self) -> tuple[float, float]:
         """The lowest and the highest scaled value."""
-        ends = [(end - self.centre) * self.factor for end in self.near]
-        return [max(ends[0], -BOUND), min(ends[1], BOUND)] if self.bounded else [-BOUND, BOUND]
+        if not self.bounded:
+            return -BOUND, BOUND
+        low, high = ((end - self.centre) * self.factor for end in self.near)
+        return max(low, -BOUND), min(high, BOUND)
 
     def count_far(self, values: np.ndarray) -> int:
         low, high = self.near
