@@ -106,13 +106,17 @@ def _split(record: RunRecord) -> str:
     sizes = ", ".join(f"{count:,} {part}" for part, count in counts.items())
     if in_folds:
         sizes = f"{counted(rows['train'], 'row')}," if len(counts) == 1 else f"{sizes};"
-        # In a split by time, the final networks train on every row and hold none out.
-        model = record["model"]
-        folds = model["folds"] - len(model["delivered_folds"]) or model["folds"]
-        sizes += f" {folds}-fold cross-validation"
+        sizes += f" {_folds(record)}-fold cross-validation"
         if (scored := rows[in_folds[-1]]) != rows["train"]:
             sizes += f" that scores {counted(scored, 'row')}"
     return f"{sizes} ({details})" if details else sizes
+
+
+def _folds(record: RunRecord) -> int:
+    """Count the folds that hold rows out. In a split by time, the final networks hold none out."""
+    model = record["model"]
+    held_out = model["folds"] - len(model["delivered_folds"]) or model["folds"]
+    return held_out if record["data"]["cross_fitted"] else 0
 
 
 def _task(record: RunRecord) -> str:
@@ -122,7 +126,7 @@ def _task(record: RunRecord) -> str:
 
 
 def _model(record: RunRecord) -> str:
-    model, variants = record["model"], _variants(record)
+    model, variants, folds = record["model"], _variants(record), _folds(record)
     settings = variants[0][1].model
     activations = (
         "/".join(settings.activation)
@@ -141,8 +145,8 @@ def _model(record: RunRecord) -> str:
         shape
         if len(variants) == 1
         else f"{len(variants)} variants ({listed(variant['name'] for variant, _ in variants)})",
-        f"{model['folds']} {'folds' if record['data']['cross_fitted'] else 'repeats'}"
-        * (model["folds"] > 1),
+        f"{folds} folds" * (folds > 1),
+        counted(model["folds"] - folds, "repeat") * (model["folds"] > max(folds, 1)),
         f"{settings.members} members" if settings.members > 1 else "",
         f"{model['parameters']:,} parameters",
         f"frozen layers: {listed(sorted(set(settings.freeze)))}" if settings.freeze else "",
