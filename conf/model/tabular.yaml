@@ -12,6 +12,7 @@ model:
     deep:
       model:
         hidden: [128, 128, 128]
+        cross: false
         activation: relu
         bins_l1: 0.004
         embedding_rate: 4

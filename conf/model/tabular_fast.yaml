@@ -12,6 +12,7 @@ model:
   bias_init: prior
   smooth_clip: 3
   bins: 32
+  cross: true
   one_hot_limit: 0
   category_embedding: 4
   input_scale: column

@@ -650,6 +650,12 @@ class ModelConfig:
         least=0,
         traced=True,
     )
+    cross: bool = setting(
+        False,
+        "Cross two columns in a grid, if its cells predict the target",
+        needs.TABLE,
+        stage=Stage.ENCODING | Stage.ARCHITECTURE,
+    )
     one_hot_limit: int = setting(
         32,
         "Columns with more categories than this are embedded, and the rest are one-hot",

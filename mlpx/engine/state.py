@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import jax
@@ -112,10 +112,11 @@ def traced_of(config: Config, network: int, steps: int, rows: int) -> Traced:
 
 
 def first_state(
-    program: Program, config: Config, network: int, sample: Float[np.ndarray, "rows numbers"] | None
+    program: Program, config: Config, network: int, fitted: Initialiser | None = None
 ) -> State:
-    draws = generator(config.seed, WEIGHTS, network)
-    initialiser = Initialiser(draws, sample, program.task.constant_outputs)
+    """Draw a network's first state. `fitted` holds what its input stage takes from its rows."""
+    draws, bias = generator(config.seed, WEIGHTS, network), program.task.constant_outputs
+    initialiser = replace(fitted or Initialiser(), generator=draws, output_bias=bias)
     seed = int(generator(config.seed, FLAX, network).integers(2**31))
     weights = initial_weights(program.architecture, initialiser, seed)
     return state_with(program, config, weights)

@@ -72,7 +72,9 @@ def architecture_of(
 ) -> Architecture:
     """Build the architecture for an encoder. The columns in `without` are hidden from it."""
     inputs = encoder.input_columns if without else ((), ())
-    masked = (
+    numbers, categories = (
         tuple(n for n, column in enumerate(columns) if column in without) for columns in inputs
     )
-    return Architecture.of(config, Widths(*encoder.widths, width, *masked), output)
+    crossed = config.model.cross and bool(encoder.crosses)
+    widths = Widths(*encoder.widths, width, numbers, categories, crossed)
+    return Architecture.of(config, widths, output)

@@ -1,6 +1,6 @@
 """Weight initialisation. NumPy draws the weights: that needs no compiler, and suits any device."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +23,8 @@ class Initialiser:
     generator: np.random.Generator | None = None
     sample: Float[np.ndarray, "rows numbers"] | None = None  # A sample of the training rows.
     output_bias: Float[np.ndarray, " outputs"] | float = 0.0  # For `bias_init=prior`.
+    # The positions of two inputs to cross, and the edges of their grid.
+    cross: tuple[Sequence[int], Sequence[np.ndarray]] | None = None
     zeros: Callable[..., Any] = lambda shape, dtype: np.broadcast_to(dtype(0), shape)
 
     def array(

@@ -11,6 +11,7 @@ from jaxtyping import Float, Int, Shaped
 from mlpx.config.schema import ModelConfig
 from mlpx.nn.backends.numpy import Module
 from mlpx.nn.blocks import Step
+from mlpx.nn.cross import SIDE, Cross
 from mlpx.nn.layers import Layers
 from mlpx.nn.numbers import NumberEmbedding, Standardiser, smooth_clip
 
@@ -29,12 +30,16 @@ class Widths:
     outputs: int
     masked_numbers: tuple[int, ...] = ()  # These inputs are set to 0.
     masked_categories: tuple[int, ...] = ()
+    crossed: bool = False
+
+    @property
+    def coded(self) -> tuple[int, ...]:
+        """The highest code of each categorical column, and then of any cross."""
+        return self.categories + (SIDE**2,) * self.crossed
 
     def joined(self, model: ModelConfig) -> int:
         """Return the width of the input stage's output."""
-        each = (
-            n if n <= model.one_hot_limit else model.category_embedding for n in self.categories
-        )
+        each = (n if n <= model.one_hot_limit else model.category_embedding for n in self.coded)
         return (
             self.numbers + sum(each) + bool(model.bins) * self.continuous * model.number_embedding
         )
@@ -75,15 +80,13 @@ class Inputs(Module):
         # The number embedding. Checkpoints fix this attribute's name.
         self.numbers = xp.bind(NumberEmbedding)(count, sample, layers) if embeds else None
 
-        shape = (
-            _categories(widths.categories, model.one_hot_limit).table_rows,
-            model.category_embedding,
-        )
+        self.cross = xp.bind(Cross)(layers) if widths.crossed else None
+        shape = _categories(widths.coded, model.one_hot_limit).table_rows, model.category_embedding
         table = initialiser.array(shape, lambda generator: generator.normal(0, 0.05, shape))
         self.table = xp.embedding(table) if shape[0] else None
 
         self.gated = model.input_scale == "column"
-        self.columns = widths.numbers + len(widths.categories)
+        self.columns = widths.numbers + len(widths.coded)
         scales = self.columns if self.gated else widths.joined(model)
         self.scale = layers.param((scales,), 1) if model.input_scale else None
 
@@ -94,12 +97,27 @@ class Inputs(Module):
         if step and self.model.column_dropout:
             kept = step.kept_columns(self.columns)
             gates = kept if gates is None else gates * kept
-        parts = self._numbers(self.xp.as_floats(numbers), gates) if self.widths.numbers else []
-        if self.widths.categories:
+        widths, parts = self.widths, []
+        if widths.numbers:
+            numbers = self.xp.as_floats(numbers)
+            numbers = self._without(numbers, widths.numbers, widths.masked_numbers)
+            parts = self._numbers(numbers, gates)
+        if widths.categories:
             assert codes is not None, "a network with categories takes their codes too"
-            parts += self._categories(codes, gates, (step or self.xp).take_rows)
+            codes = self._without(codes, len(widths.categories), widths.masked_categories)
+        if widths.coded:
+            take = (step or self.xp).take_rows
+            parts += self._categories(self._crossed(numbers, codes), gates, take)
         x = self.xp.concat(parts, axis=1) if len(parts) > 1 else parts[0]
         return x if self.scale is None or self.gated else x * self.scale[None]
+
+    def _crossed(self, numbers: Any, codes: Any) -> Any:
+        """Return the codes, followed by that of any cross."""
+        if self.cross is None:
+            return codes
+        floats = [codes.astype(np.float32)] if self.widths.categories else []
+        cells = self.cross(self.xp.concat([numbers] * bool(self.widths.numbers) + floats, axis=1))
+        return self.xp.concat([*floats, cells], axis=1).astype(np.int32)
 
     def _scaled(self, numbers: Any) -> Any:
         x = numbers[:, : self.widths.continuous]
@@ -108,7 +126,6 @@ class Inputs(Module):
 
     def _numbers(self, numbers: Any, gates: Gates) -> list[Any]:
         widths, count = self.widths, self.widths.continuous
-        numbers = self._without(numbers, widths.numbers, widths.masked_numbers)
         continuous = self._scaled(numbers)
         if count == widths.numbers:
             numbers = continuous
@@ -123,8 +140,7 @@ class Inputs(Module):
 
     def _categories(self, codes: Any, gates: Gates, take: Callable[[Any, Any], Any]) -> list[Any]:
         widths, parts = self.widths, []
-        columns = _categories(widths.categories, self.model.one_hot_limit)
-        codes = self._without(codes, len(widths.categories), widths.masked_categories)
+        columns = _categories(widths.coded, self.model.one_hot_limit)
 
         def gated(flags: Any, selected: np.ndarray) -> Any:
             if gates is None:

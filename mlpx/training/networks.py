@@ -10,15 +10,20 @@ from operator import methodcaller
 
 import numpy as np
 
+from mlpx.config.schema import ModelConfig
 from mlpx.data.encoder.base import Encoded
+from mlpx.data.rows import scaled_pixels
 from mlpx.engine.feed import Feed, ShuffleKey
 from mlpx.engine.loop import Leg, Trained, train_leg
 from mlpx.engine.placement import Mapper, Stacked, Threaded, compile_validation
 from mlpx.engine.state import State, first_state, traced_of
 from mlpx.engine.step import Examples
+from mlpx.nn.cross import grid_edges
+from mlpx.nn.initialisers import Initialiser
 from mlpx.nn.weights import Weights
 from mlpx.training.early_stopping import VariantResult
 from mlpx.training.experiment import Experiment
+from mlpx.training.training_data import TrainingData
 from mlpx.training.writer import RunWriter
 
 SAMPLE_ROWS = 20_000  # The rows from which the bin edges of numeric features are computed.
@@ -96,18 +101,25 @@ class _Variant:
         return range(start, start + self.size)
 
     def _first_states(self, experiment: Experiment, position: int) -> list[State]:
-        variant, data, states = experiment.variants[position], experiment.data, []
-        for number, fold in zip(self._numbers, self._folds, strict=True):
-            sample = None
-            if variant.config.model.bins or variant.config.model.standardise:
-                fold_rows = data.split.folds[fold].train
-                sampled = data.split.subset.searchsorted(
-                    fold_rows[:: 1 + len(fold_rows) // SAMPLE_ROWS]
-                )
-                sample = data.train.numbers[sampled]
-                sample = sample / np.float32(255) if sample.dtype == np.uint8 else sample
-            states.append(first_state(variant.program, variant.config, number, sample))
-        return states
+        variant, data = experiment.variants[position], experiment.data
+        return [
+            first_state(variant.program, variant.config, n, _fitted(variant.config.model, data, f))
+            for n, f in zip(self._numbers, self._folds, strict=True)
+        ]
+
+
+def _fitted(model: ModelConfig, data: TrainingData, fold: int) -> Initialiser:
+    """Return what an input stage takes from its fold's training rows."""
+    pair = data.encoder.crosses[fold] if data.encoder.crosses else ()
+    if not (model.bins or model.standardise or pair):
+        return Initialiser()
+    rows = data.split.folds[fold].train
+    sampled = data.split.subset.searchsorted(rows[:: 1 + len(rows) // SAMPLE_ROWS])
+    numbers = data.train.numbers[sampled]
+    if not pair:
+        return Initialiser(sample=scaled_pixels(numbers))
+    inputs = np.hstack([numbers, data.train.codes[sampled]], dtype=np.float32)
+    return Initialiser(sample=numbers, cross=(pair, [grid_edges(inputs[:, n]) for n in pair]))
 
 
 class Networks:

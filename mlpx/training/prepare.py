@@ -21,6 +21,7 @@ from mlpx.engine.user_loss import with_loss
 from mlpx.errors import quoted
 from mlpx.records import HELD_OUT, DataRecord
 from mlpx.tasks import Task
+from mlpx.training.crosses import cross_guesses, find_crosses
 from mlpx.training.guesses import Guesses
 from mlpx.training.text import inference_numbers
 from mlpx.training.training_data import TrainingData
@@ -63,7 +64,9 @@ def fit_encoder(dataset: Dataset, split: Split, task: Task, config: Config) -> E
     targets = [column[train] for column in rows.targets]
     numeric_targets = task.numeric_targets(targets) if targets else np.empty((len(train), 0))
     treatment = treatments(dataset, train, numeric_targets, config)
-    return TableEncoder.fit(dataset, train, default if scaling == "auto" else scaling, treatment)
+    encoder = TableEncoder.fit(dataset, train, default if scaling == "auto" else scaling, treatment)
+    crosses = find_crosses(dataset, split, encoder) if config.model.cross else []
+    return replace(encoder, crosses=crosses)
 
 
 def encode_parts(
@@ -125,6 +128,7 @@ def encode_parts(
 def _encoder_guesses(encoder: Encoder, config: Config) -> Iterator[Guess]:
     if isinstance(encoder, TableEncoder) and config.model.smooth_clip:
         yield from extrapolation_guesses(encoder.numbers)
+    yield from cross_guesses(encoder)
     for column in encoder.columns:
         if column.read_as == "text" and not config.model.init_from:
             reason = (

@@ -43,7 +43,7 @@ def situations(experiment: Experiment, command: Command) -> Iterator[Situation]:
             own_parts=data.record["own_parts"],
             validates=bool(data.rows["validation"]),
             numbers=widths.continuous,
-            categories=widths.categories,
+            categories=widths.coded,
             classifies=task.classifies,
             draws_weights=not data.keeps_head,
             steps=experiment.scheduled_steps(experiment.plan, position),

@@ -53,7 +53,8 @@ def setup(*overrides, task="multiclass", targets=CLASSES, weights=None, categori
     program = Program.of(made, architecture, fitted)
     rows = Examples(X, np.tile(CLASSES[:, None] + 1, len(categories)), targets, weights)
     sample = X.repeat(5, 0)  # Rarer values would share a bin.
-    return program, first_state(program, made, 0, sample), traced_of(made, 0, 10, 7), rows
+    state = first_state(program, made, 0, Initialiser(sample=sample))
+    return program, state, traced_of(made, 0, 10, 7), rows
 
 
 def run(program, state, traced, rows, order, diagnosed=None):

@@ -28,7 +28,7 @@ def check(widths=TABLE, output="identity", pixels=False, **settings):
     flat = {f"model.{key}": value for key, value in ({"hidden": [7, 7]} | settings).items()}
     config = build(flat | {"dataset.name": "random"}, {})
     raw, generator = 1 if output == "sigmoid" else 3, np.random.default_rng(0)
-    architecture = Architecture.of(config, Widths(*widths, raw), output)
+    architecture = Architecture.of(config, Widths(*widths, raw, crossed=config.model.cross), output)
     weights = jax.tree.map(
         lambda a: generator.normal(0, 0.5, a.shape).astype(np.float32),
         abstract_network(architecture)[2],
@@ -36,6 +36,9 @@ def check(widths=TABLE, output="identity", pixels=False, **settings):
     for name, array in weights.batch_stats.items():
         if name.endswith((".var", ".high", ".low")):
             array[...] = abs(array) * (-1 if name.endswith(".low") else 1)
+    if config.model.cross:
+        weights.batch_stats["inputs.cross.pair"][:] = 0, widths[0] + len(widths[2]) - 1
+        weights.batch_stats["inputs.cross.first_code"][:] = 1
     arrays = named_arrays(weights)
     numbers = generator.normal(0, 2, (21, widths[0])).astype(np.float32)
     numbers = generator.integers(0, 256, numbers.shape, np.uint8) if pixels else numbers
@@ -102,6 +105,7 @@ def test_outputs(output):
     [
         {"bins": 5, "smooth_clip": 3, "input_scale": "column", "one_hot_limit": 2},
         {"bins": 1, "standardise": True, "input_scale": True, "one_hot_limit": 0},
+        {"cross": True, "input_scale": "column", "one_hot_limit": 2},
     ],
 )
 def test_the_input_stage(widths, settings):

@@ -1,6 +1,7 @@
 """The encoder: it turns rows into a network's inputs, and is stored with the run as JSON."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -43,6 +44,8 @@ class Encoder(ABC):
     """Turns features into scaled numbers and category codes, as fitted to the training rows."""
 
     mean_weight: float  # The training rows' mean sample weight.
+    # For each fold, the two inputs that its networks cross, or none. Empty if no fold has any.
+    crosses: Sequence[Sequence[int]] = ()
 
     @property
     @abstractmethod

@@ -44,6 +44,7 @@ class TableEncoder(Encoder):
     categories: list[CategoryInput]
     texts: list[TextModel]  # Their scores are among the numbers.
     mean_weight: float = 1.0
+    crosses: Sequence[Sequence[int]] = ()
 
     @classmethod
     def fit(
@@ -216,4 +217,5 @@ class TableEncoder(Encoder):
             [CategoryInput(**each) for each in inputs["categories"]],
             [TextModel(**each) for each in inputs.get("texts", ())],
             stored["mean_weight"],
+            inputs.get("crosses", ()),
         )

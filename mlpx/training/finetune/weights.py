@@ -79,7 +79,7 @@ def starting_states(earlier: Run, experiment: Experiment) -> list[list[State]]:
     def state(variant: Variant, network: int) -> State:
         fresh = weight_shapes(variant.program.architecture)
         if not experiment.data.keeps_head:
-            fresh = first_state(variant.program, variant.config, network, None).weights
+            fresh = first_state(variant.program, variant.config, network).weights
         return state_with(
             variant.program,
             variant.config,
