@@ -7,25 +7,20 @@ from reading import write_rows
 from timing import print_table, train
 
 FEW, MANY, COLUMNS = 200_000, 2_000_000, 20
-MODELS = ("mlp", "tabular")
+SETTINGS = "dataset.target=y", "model=mlp", "trainer.epochs=1"
 
 
 def main():
-    added, table = (MANY - FEW) * COLUMNS * 4 / 2**20, []
+    peaks = []
     with tempfile.TemporaryDirectory() as scratch:
-        files = [Path(scratch, f"{rows}.csv") for rows in (FEW, MANY)]
-        for file in files:
-            write_rows(file, int(file.stem))
-        for model in MODELS:
-            settings = "dataset.target=y", f"model={model}", "trainer.epochs=1"
+        for rows in (FEW, MANY):
+            write_rows(file := Path(scratch, f"{rows}.csv"), rows)
             # Each run compiles for itself, as compiling takes memory too.
-            few, many = (
-                train(f"dataset.path={file}", *settings, MLPX_CACHE=f"{file}.{model}")[0].megabytes
-                for file in files
-            )
-            table.append([model, round(few), round(many), (many - few) / added])
+            run = train(f"dataset.path={file}", *SETTINGS, MLPX_CACHE=f"{file}.cache")[0]
+            peaks.append(round(run.megabytes))
+    added = (peaks[1] - peaks[0]) / ((MANY - FEW) * COLUMNS * 4 / 2**20)
     header = f"Peak MB, {FEW:,} rows", f"Peak MB, {MANY:,} rows", "Added, over their float32 size"
-    print_table(["Model", *header], table)
+    print_table(header, [[*peaks, added]])
 
 
 if __name__ == "__main__":
