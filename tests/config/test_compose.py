@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from mlpx.config.hydra.compose import Composer
 from mlpx.config.hydra.jobs import output_folder
 from mlpx.config.hydra.overrides import parse_axis, spell
+from mlpx.config.paths import BUILT_IN
 from mlpx.config.schema import GROUPS
 from mlpx.config.settings import from_tree, to_tree
 
@@ -165,6 +167,14 @@ def test_own_options_are_found_and_clashes_are_named():
     assert "short.yaml" in refused("train", "model=short")
     assert '"model.hidden"' in refused("train", "model=typo")
     assert "@package _global_" in refused("train", "experiment=bare")
+
+
+def test_an_option_is_found_in_a_clone_that_is_not_the_installed_one():
+    shutil.copytree(BUILT_IN, "conf")
+    Path("conf/dataset/mine.yaml").write_text("path: mine.csv\ntarget: y\n")
+    Path("conf/model/mlp.yaml").write_text("hidden: [3]\n")
+    made = config("dataset=mine", "model=mlp")
+    assert made.dataset.path == "mine.csv" and made.model.hidden == (128, 128)
 
 
 def test_cfg_and_config_dir():

@@ -106,7 +106,10 @@ class Groups:
         """`primary` names the user's primary config, as `--config-name` does."""
         if config_dir and not config_dir.is_dir():
             raise UsageError(f"the config folder must be a folder, and {config_dir} is not.")
-        self._folders = [f.absolute() for f in (config_dir, Path("conf")) if f and _is_users(f)]
+        given = [f.absolute() for f in (config_dir, Path("conf")) if f and f.is_dir()]
+        self._folders = [folder for folder in given if not _is_clones(folder)]
+        # A clone's own options yield to the installed ones. Those that a user adds there count.
+        self._clones = [f for f in given if _is_clones(f) and not f.samefile(BUILT_IN)]
         self.config_dir, self.hydra_overrides = config_dir, tuple(hydra_overrides)
         self.primary = self._find_primary(primary.removesuffix(".yaml")) if primary else None
         self._composed: dict[tuple[str | None, ...], Composed] = {}
@@ -119,6 +122,8 @@ class Groups:
         before = SearchPathQuery(provider="main" if self.primary else "schema")
         for folder in self._folders:
             search_path.prepend("user", f"file://{folder}", before)
+        for folder in self._clones:
+            search_path.prepend("clone", f"file://{folder}", SearchPathQuery(provider="schema"))
         self.loader = RecordingLoader(search_path)
         if further := self._search_path():
             if vet:
@@ -131,7 +136,8 @@ class Groups:
     def is_customised(self) -> bool:
         """Whether Hydra's own settings may differ from mlpx's in more than the output's folder."""
         folders = "hydra.run.dir=", "hydra.sweep.dir="
-        return bool(self._folders) or not all(o.startswith(folders) for o in self.hydra_overrides)
+        has_files = bool(self._folders or self._clones)
+        return has_files or not all(o.startswith(folders) for o in self.hydra_overrides)
 
     def compose(self, picked: Picked, implied: Mapping[str, str] | None = None) -> Composed:
         """Compose the options. Those `implied` by the data yield to a primary config."""
@@ -261,9 +267,9 @@ def _explaining() -> Iterator[None]:
         raise _explained(error) from None
 
 
-def _is_users(folder: Path) -> bool:
-    """Return whether a folder is the user's. In a clone of mlpx, ./conf is the built-in one."""
-    return folder.is_dir() and not (folder / "hydra" / "launcher" / "mlpx.yaml").exists()
+def _is_clones(folder: Path) -> bool:
+    """Return whether a folder is the conf of a clone of mlpx, which has the built-in options."""
+    return (folder / "hydra" / "launcher" / "mlpx.yaml").exists()
 
 
 def _explained(error: Exception) -> UsageError:
