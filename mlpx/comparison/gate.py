@@ -39,6 +39,8 @@ def check_paired(samples: Sequence[Sample], baseline: Sequence[Sample]) -> None:
             "the baseline was scored on other test rows, targets or row weights.",
             "mlpx diff shows how two runs differ. If it is the rows, give both one "
             "dataset.test_path, or score both on a file: mlpx evaluate RUN FILE --baseline OTHER",
+            "A cross-validated trial is tested on its last fold alone. To match a sweep, a single "
+            "run needs model.tested_folds=last",
         )
 
 
