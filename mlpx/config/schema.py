@@ -654,7 +654,7 @@ class ModelConfig:
         False,
         "Cross two columns in a grid, if its cells predict the target",
         needs.TABLE,
-        stage=Stage.ENCODING | Stage.ARCHITECTURE,
+        stage=Stage.ARCHITECTURE,
     )
     one_hot_limit: int = setting(
         32,

@@ -37,6 +37,10 @@ def variant_configs(config: Config) -> dict[str, Config]:
     return configs
 
 
+def has_cross(config: Config) -> bool:
+    return any(variant.model.cross for variant in variant_configs(config).values())
+
+
 def with_hidden(config: Config, hidden: Iterable[int]) -> Config:
     """Return a variant's config with the widths that it has for its number of rows."""
     return replace(config, model=replace(config.model, hidden=tuple(hidden)))

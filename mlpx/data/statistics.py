@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlpx.data.rows import Coded, Rows, Values
+from mlpx.data.rows import Coded, Rows, Values, is_blank
 
 SAMPLE_ROWS = 20_000
 MAX_CLASSES = 8  # Only the most common classes are examined.
@@ -48,8 +48,9 @@ def ranks(values: np.ndarray) -> np.ndarray:
 
 
 def outcomes(rows: Rows, sample: np.ndarray) -> np.ndarray:
-    """Return the targets as centred, robust columns: ranks, or an indicator for each class."""
+    """Return the targets as centred ranks, or an indicator for each class. A blank gives 0."""
     columns = []
+    known: list[np.ndarray] = []
     for target in rows.targets[:MAX_CLASSES]:
         if isinstance(values := target[sample], Coded):
             counts = np.bincount(values.codes[values.codes >= 0], minlength=1)
@@ -57,8 +58,9 @@ def outcomes(rows: Rows, sample: np.ndarray) -> np.ndarray:
             columns += [values.codes == code for code in commonest]
         else:
             columns.append(ranks(values) / len(sample))
-    matrix = np.column_stack(columns).astype(np.float64)
-    return matrix - matrix.mean(0)
+        known += [~is_blank(values)] * (len(columns) - len(known))
+    matrix, mask = np.column_stack(columns).astype(np.float64), np.column_stack(known)
+    return (matrix - (matrix * mask).sum(0) / mask.sum(0).clip(1)) * mask
 
 
 def group_means(codes: np.ndarray, matrix: np.ndarray) -> np.ndarray:

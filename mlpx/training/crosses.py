@@ -1,5 +1,6 @@
 """Finds the pair of columns, if any, that each fold's networks get as a feature cross."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations
 
@@ -8,7 +9,7 @@ from jaxtyping import Float, Int
 
 from mlpx.config.guess import Guess
 from mlpx.data.dataset import Dataset
-from mlpx.data.encoder.base import Encoder
+from mlpx.data.encoder.tables import TableEncoder
 from mlpx.data.rows import scorable
 from mlpx.data.split.split import Split
 from mlpx.data.statistics import SAMPLE_ROWS, outcomes
@@ -25,14 +26,17 @@ Cells = Int[np.ndarray, " rows"]
 Residuals = Float[np.ndarray, "targets rows"]
 
 
-def find_crosses(dataset: Dataset, split: Split, encoder: Encoder) -> list[list[int]]:
+def find_crosses(
+    dataset: Dataset, split: Split, encoder: TableEncoder, leaks: list[str]
+) -> list[list[int]]:
     """Return each fold's pair, or [], as positions among the numbers and then the codes."""
     rows, (numbers, continuous, categories) = dataset.training_rows, encoder.widths
     # A cell that only recognises a group or a period would not help to predict another.
     if not rows.targets or dataset.groups is not None or dataset.times is not None:
         return []
-    positions = [*range(continuous), *range(numbers, numbers + len(categories))]
-    crosses = []
+    names, crosses = [name for part in encoder.input_columns for name in part], []
+    usable = *range(continuous), *range(numbers, numbers + len(categories))
+    positions = [position for position in usable if names[position] not in leaks]
     for fold in split.folds:
         train = scorable(dataset.rows, fold.train)
         sample = train[:: 1 + len(train) // SAMPLE_ROWS]
@@ -45,7 +49,7 @@ def find_crosses(dataset: Dataset, split: Split, encoder: Encoder) -> list[list[
 def best_pair(inputs: Float[np.ndarray, "columns rows"], targets: Residuals) -> tuple[int, ...]:
     """Return the pair whose grid predicts most that its columns and a coarse grid leave over."""
     fine = np.array([grid_edges(values).searchsorted(values) for values in inputs])
-    explained = [(_means(cells, targets, PRIOR_ROWS) ** 2).sum() for cells in fine]
+    explained = [_leave_one_out_gains(cells, targets).sum() for cells in fine]
     columns = sorted(np.argsort(explained, kind="stable")[-MAX_COLUMNS:].tolist())
     for column in columns * 3:  # Backfit an additive model.
         targets = targets - _means(fine[column], targets, PRIOR_ROWS)
@@ -60,11 +64,13 @@ def best_pair(inputs: Float[np.ndarray, "columns rows"], targets: Residuals) -> 
     return max(gains, key=lambda pair: gains[pair])
 
 
-def cross_guesses(encoder: Encoder) -> Iterator[Guess]:
-    names = [name for part in encoder.input_columns for name in part] if encoder.crosses else []
-    for pair in dict.fromkeys(map(tuple, filter(None, encoder.crosses))):
-        columns = " by ".join(quoted(names[position]) for position in pair)
-        yield Guess("model.cross", True, "crossed in a grid", "model.cross=false", columns)
+def cross_guesses(encoder: TableEncoder) -> Iterator[Guess]:
+    names = [quoted(n.column) + f" ({n.part})" * (n.part != "value") for n in encoder.numbers]
+    names += [quoted(category.column) for category in encoder.categories]
+    for (a, b), count in Counter(map(tuple, filter(None, encoder.crosses))).items():
+        folds = len(encoder.crosses)
+        pair = f"{names[a]} by {names[b]}" + f" in {count} of {folds} folds" * (count < folds)
+        yield Guess("model.cross", True, "crossed in a grid", "model.cross=false", pair)
 
 
 def _sums(cells: Cells, values: Residuals) -> tuple[Residuals, Cells]:

@@ -13,6 +13,7 @@ import numpy as np
 from mlpx.config.schema import ModelConfig
 from mlpx.data.encoder.base import Encoded
 from mlpx.data.rows import scaled_pixels
+from mlpx.data.statistics import SAMPLE_ROWS
 from mlpx.engine.feed import Feed, ShuffleKey
 from mlpx.engine.loop import Leg, Trained, train_leg
 from mlpx.engine.placement import Mapper, Stacked, Threaded, compile_validation
@@ -26,7 +27,6 @@ from mlpx.training.experiment import Experiment
 from mlpx.training.training_data import TrainingData
 from mlpx.training.writer import RunWriter
 
-SAMPLE_ROWS = 20_000  # The rows from which the bin edges of numeric features are computed.
 # The gap between two variants' network numbers, which seed their random streams.
 VARIANT_STRIDE = 2**20
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from mlpx.config.guess import Guess, guess_records
 from mlpx.config.schema import Config, TaskConfig
+from mlpx.config.variants import has_cross
 from mlpx.data.dataset import Dataset
 from mlpx.data.encoder.arrays import ArrayEncoder
 from mlpx.data.encoder.base import Encoded, Encoder
@@ -65,8 +66,16 @@ def fit_encoder(dataset: Dataset, split: Split, task: Task, config: Config) -> E
     numeric_targets = task.numeric_targets(targets) if targets else np.empty((len(train), 0))
     treatment = treatments(dataset, train, numeric_targets, config)
     encoder = TableEncoder.fit(dataset, train, default if scaling == "auto" else scaling, treatment)
-    crosses = find_crosses(dataset, split, encoder) if config.model.cross else []
+    if not has_cross(config):
+        return encoder
+    crosses = find_crosses(dataset, split, encoder, _leaks(dataset, split, task))
     return replace(encoder, crosses=crosses)
+
+
+def _leaks(dataset: Dataset, split: Split, task: Task) -> list[str]:
+    counted = scorable(dataset.rows, split.train)
+    targets = [column[counted] for column in dataset.rows.targets]
+    return leaks(dataset, counted, task.truth(targets)) if dataset.schema and targets else []
 
 
 def encode_parts(
@@ -102,7 +111,7 @@ def encode_parts(
     )
     counted = scorable(dataset.rows, split.train)
     targets = [column[counted] for column in dataset.rows.targets]
-    leaky = leaks(dataset, counted, task.truth(targets)) if dataset.schema and targets else []
+    leaky = _leaks(dataset, split, task)
     classes = task.record["classes"] if dataset.schema else []
     warnings = [*dataset.warnings, *leak_warnings(leaky, classes), *warnings]
     later = guess_records([*task.guesses(targets), *_encoder_guesses(encoder, config)])
@@ -128,7 +137,8 @@ def encode_parts(
 def _encoder_guesses(encoder: Encoder, config: Config) -> Iterator[Guess]:
     if isinstance(encoder, TableEncoder) and config.model.smooth_clip:
         yield from extrapolation_guesses(encoder.numbers)
-    yield from cross_guesses(encoder)
+    if isinstance(encoder, TableEncoder):
+        yield from cross_guesses(encoder)
     for column in encoder.columns:
         if column.read_as == "text" and not config.model.init_from:
             reason = (

@@ -11,6 +11,7 @@ from mlpx.config.guess import GuessRecord
 from mlpx.config.schema import Config
 from mlpx.config.settings import values_of
 from mlpx.config.stages import Stage
+from mlpx.config.variants import has_cross
 from mlpx.data.encoder.base import Encoded, Encoder
 from mlpx.data.leakage.trained_rows import TrainedRows
 from mlpx.data.split.split import Split
@@ -97,4 +98,4 @@ class TrainingData:
 
 def prepared_key(config: Config) -> str:
     """Return a key that is equal for configs that prepare the same arrays."""
-    return values_of(config, Stage.PREPARING)
+    return values_of(config, Stage.PREPARING) + str(has_cross(config))

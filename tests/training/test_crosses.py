@@ -44,6 +44,28 @@ def test_held_out_rows_do_not_influence_their_folds_pair():
     assert crossed(*table(**columns)) == [set(), {"season", "nth"}]
 
 
+def test_many_noisy_columns_do_not_crowd_out_the_pair():
+    columns, noise = days(), np.random.default_rng(1).normal(size=(25, ROWS))
+    columns["y"] += columns["nth"] / 10
+    rows = table(**columns, **{f"x{n}": values for n, values in enumerate(noise)})
+    assert crossed(*rows) == [{"season", "nth"}] * 2
+
+
+def test_neither_a_leak_nor_blank_labels_hide_the_pair():
+    columns = days()
+    label, blank = columns.pop("y") > 0, np.random.default_rng(1).random(ROWS) < 0.3
+    assert crossed(*table(**columns, leak=label * 7 + 1, y=label)) == [{"season", "nth"}] * 2
+    rows = table(
+        **columns, p=np.where(blank, np.nan, label), y=np.where(blank[::-1], np.nan, label)
+    )
+    assert crossed(*rows, "dataset.target=[p,y]") == [{"season", "nth"}] * 2
+
+
+def test_no_cross_is_announced_if_no_variant_takes_it():
+    off = [f"+model.kinds.{name}.model.cross=false" for name in ("soft", "narrow")]
+    assert not prepared(*table(**days()), "model=tabular_fast", *off).encoder.crosses
+
+
 def test_a_split_by_time_or_group_has_no_cross():
     rows = table(**days(), shop=np.arange(ROWS) % 50)
     assert crossed(*rows, "dataset.split=ordered") == crossed(*rows, "dataset.group=shop") == []
