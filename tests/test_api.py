@@ -211,7 +211,8 @@ def test_the_manuals_examples():
 
 def test_the_manuals_report_and_export():
     export = "docs/deploying.md#Export it to ONNX"
-    for line in (blocks("docs/reports.md", "sh")[0] + blocks(export, "sh")[0]).splitlines():
+    train, _ = blocks("docs/deploying.md", "sh")[0].splitlines(keepends=True)
+    for line in (blocks("docs/reports.md", "sh")[0] + train + blocks(export, "sh")[0]).splitlines():
         assert main(shlex.split(line)[1:]) == 0
     names = {}
     exec(*blocks(export, "python"), names)

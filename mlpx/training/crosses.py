@@ -9,6 +9,7 @@ from jaxtyping import Float, Int
 
 from mlpx.config.guess import Guess
 from mlpx.data.dataset import Dataset
+from mlpx.data.encoder.base import Crosses
 from mlpx.data.encoder.tables import TableEncoder
 from mlpx.data.rows import scorable
 from mlpx.data.split.split import Split
@@ -28,12 +29,12 @@ Residuals = Float[np.ndarray, "targets rows"]
 
 def find_crosses(
     dataset: Dataset, split: Split, encoder: TableEncoder, leaks: list[str]
-) -> list[list[int]]:
-    """Return each fold's pair, or [], as positions among the numbers and then the codes."""
+) -> Crosses:
+    """Return each fold's pair, or none, as positions among the numbers and then the codes."""
     rows, (numbers, continuous, categories) = dataset.training_rows, encoder.widths
     # A cell that only recognises a group or a period would not help to predict another.
     if not rows.targets or dataset.groups is not None or dataset.times is not None:
-        return []
+        return ()
     names, crosses = [name for part in encoder.input_columns for name in part], []
     usable = *range(continuous), *range(numbers, numbers + len(categories))
     positions = [position for position in usable if names[position] not in leaks]
@@ -42,8 +43,8 @@ def find_crosses(
         sample = train[:: 1 + len(train) // SAMPLE_ROWS]
         with Warnings():
             inputs = np.hstack(encoder.encode(rows, sample), dtype=np.float32).T[positions]
-        crosses.append([positions[n] for n in best_pair(inputs, outcomes(rows, sample).T)])
-    return crosses if any(crosses) else []
+        crosses.append(tuple(positions[n] for n in best_pair(inputs, outcomes(rows, sample).T)))
+    return tuple(crosses) if any(crosses) else ()
 
 
 def best_pair(inputs: Float[np.ndarray, "columns rows"], targets: Residuals) -> tuple[int, ...]:
@@ -67,7 +68,7 @@ def best_pair(inputs: Float[np.ndarray, "columns rows"], targets: Residuals) -> 
 def cross_guesses(encoder: TableEncoder) -> Iterator[Guess]:
     names = [quoted(n.column) + f" ({n.part})" * (n.part != "value") for n in encoder.numbers]
     names += [quoted(category.column) for category in encoder.categories]
-    for (a, b), count in Counter(map(tuple, filter(None, encoder.crosses))).items():
+    for (a, b), count in Counter(filter(None, encoder.crosses)).items():
         folds = len(encoder.crosses)
         pair = f"{names[a]} by {names[b]}" + f" in {count} of {folds} folds" * (count < folds)
         yield Guess("model.cross", True, "crossed in a grid", "model.cross=false", pair)

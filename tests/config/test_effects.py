@@ -30,7 +30,7 @@ EMBEDDED = f"{TABLE} model.one_hot_limit=0"
 CONDITIONAL = [
     (TABLE, ARRAYS,
      "dataset.find_markers=false dataset.totals=keep dataset.decimal=. dataset.date_order=dmy"),
-    (TABLE, ARRAYS, "dataset.merge_case=false dataset.extrapolate=false"),
+    (TABLE, ARRAYS, "dataset.merge_case=false dataset.extrapolate=false model.cross=true"),
     (TABLE, ARRAYS,
      "dataset.numeric=[a] dataset.categorical=[a] dataset.date=[a] dataset.duration=[a]"),
     (TABLE, ARRAYS, "dataset.text=[a] dataset.ignore=[a] dataset.missing=[a] dataset.weight=a"),

@@ -1,7 +1,6 @@
 """The encoder: it turns rows into a network's inputs, and is stored with the run as JSON."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -38,6 +37,7 @@ class Encoded(NamedTuple):
 
 
 BLOCK_CELLS = 2**20
+Crosses = tuple[tuple[int, ...], ...]
 
 
 class Encoder(ABC):
@@ -45,7 +45,7 @@ class Encoder(ABC):
 
     mean_weight: float  # The training rows' mean sample weight.
     # For each fold, the two inputs that its networks cross, or none. Empty if no fold has any.
-    crosses: Sequence[Sequence[int]] = ()
+    crosses: Crosses = ()
 
     @property
     @abstractmethod

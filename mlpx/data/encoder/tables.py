@@ -11,7 +11,7 @@ import numpy as np
 
 from mlpx.config.schema import DatasetConfig
 from mlpx.data.dataset import Dataset
-from mlpx.data.encoder.base import Encoder
+from mlpx.data.encoder.base import Crosses, Encoder
 from mlpx.data.rows import Coded, Features, Rows, Values
 from mlpx.data.scaling import Scale, apply_scales
 from mlpx.data.schema import CategoryInput, Column, Input, NumberInput, Schema, Treatment
@@ -44,7 +44,7 @@ class TableEncoder(Encoder):
     categories: list[CategoryInput]
     texts: list[TextModel]  # Their scores are among the numbers.
     mean_weight: float = 1.0
-    crosses: Sequence[Sequence[int]] = ()
+    crosses: Crosses = ()
 
     @classmethod
     def fit(
@@ -217,5 +217,5 @@ class TableEncoder(Encoder):
             [CategoryInput(**each) for each in inputs["categories"]],
             [TextModel(**each) for each in inputs.get("texts", ())],
             stored["mean_weight"],
-            inputs.get("crosses", ()),
+            tuple(map(tuple, inputs.get("crosses", ()))),
         )
