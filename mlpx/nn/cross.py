@@ -17,7 +17,8 @@ def grid_edges(values: Float[np.ndarray, " rows"]) -> Float[np.ndarray, " edges"
     """Return edges between the quantiles, padded with ones that no value exceeds."""
     quantiles = bin_edges(values, SIDE - 1)
     gaps = np.diff(quantiles)
-    # A midpoint is often a value of the column, and rounding would then decide its cell.
+    # An irrational share of each gap misses the column's values. A midpoint often hits one, and
+    # rounding would then decide its cell.
     return np.where(gaps > 0, quantiles[:-1] + gaps * 0.5**0.5, NO_EDGE)
 
 

@@ -30,7 +30,7 @@ class Widths:
     outputs: int
     masked_numbers: tuple[int, ...] = ()  # These inputs are set to 0.
     masked_categories: tuple[int, ...] = ()
-    crossed: bool = False
+    crossed: bool = False  # Whether two inputs are also crossed, which adds a category.
 
     @property
     def coded(self) -> tuple[int, ...]:

@@ -102,24 +102,25 @@ class _Variant:
 
     def _first_states(self, experiment: Experiment, position: int) -> list[State]:
         variant, data = experiment.variants[position], experiment.data
+        config = variant.config
         return [
-            first_state(variant.program, variant.config, n, _fitted(variant.config.model, data, f))
-            for n, f in zip(self._numbers, self._folds, strict=True)
+            first_state(variant.program, config, number, _initialiser(config.model, data, fold))
+            for number, fold in zip(self._numbers, self._folds, strict=True)
         ]
 
 
-def _fitted(model: ModelConfig, data: TrainingData, fold: int) -> Initialiser:
+def _initialiser(model: ModelConfig, data: TrainingData, fold: int) -> Initialiser:
     """Return what an input stage takes from its fold's training rows."""
-    pair = data.encoder.crosses[fold] if data.encoder.crosses else ()
+    pair = data.encoder.crosses[fold] if model.cross and data.encoder.crosses else ()
     if not (model.bins or model.standardise or pair):
         return Initialiser()
     rows = data.split.folds[fold].train
     sampled = data.split.subset.searchsorted(rows[:: 1 + len(rows) // SAMPLE_ROWS])
-    numbers = data.train.numbers[sampled]
-    if not pair:
-        return Initialiser(sample=scaled_pixels(numbers))
-    inputs = np.hstack([numbers, data.train.codes[sampled]], dtype=np.float32)
-    return Initialiser(sample=numbers, cross=(pair, [grid_edges(inputs[:, n]) for n in pair]))
+    numbers, cross = scaled_pixels(data.train.numbers[sampled]), None
+    if pair:
+        inputs = np.hstack([numbers, data.train.codes[sampled]], dtype=np.float32)
+        cross = pair, [grid_edges(inputs[:, position]) for position in pair]
+    return Initialiser(sample=numbers, cross=cross)
 
 
 class Networks:

@@ -135,10 +135,11 @@ def encode_parts(
 
 
 def _encoder_guesses(encoder: Encoder, config: Config) -> Iterator[Guess]:
-    if isinstance(encoder, TableEncoder) and config.model.smooth_clip:
+    if not isinstance(encoder, TableEncoder):
+        return
+    if config.model.smooth_clip:
         yield from extrapolation_guesses(encoder.numbers)
-    if isinstance(encoder, TableEncoder):
-        yield from cross_guesses(encoder)
+    yield from cross_guesses(encoder)
     for column in encoder.columns:
         if column.read_as == "text" and not config.model.init_from:
             reason = (

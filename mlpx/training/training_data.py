@@ -98,4 +98,5 @@ class TrainingData:
 
 def prepared_key(config: Config) -> str:
     """Return a key that is equal for configs that prepare the same arrays."""
+    # The encoder holds the crosses, and any one variant can ask for them.
     return values_of(config, Stage.PREPARING) + str(has_cross(config))

@@ -107,9 +107,11 @@ class Groups:
         if config_dir and not config_dir.is_dir():
             raise UsageError(f"the config folder must be a folder, and {config_dir} is not.")
         given = [f.absolute() for f in (config_dir, Path("conf")) if f and f.is_dir()]
-        self._folders = [folder for folder in given if not _is_clones(folder)]
+        self._folders = [folder for folder in given if not _belongs_to_clone(folder)]
         # A clone's own options yield to the installed ones. Those that a user adds there count.
-        self._clones = [f for f in given if _is_clones(f) and not f.samefile(BUILT_IN)]
+        self._clone_folders = [
+            f for f in given if _belongs_to_clone(f) and not f.samefile(BUILT_IN)
+        ]
         self.config_dir, self.hydra_overrides = config_dir, tuple(hydra_overrides)
         self.primary = self._find_primary(primary.removesuffix(".yaml")) if primary else None
         self._composed: dict[tuple[str | None, ...], Composed] = {}
@@ -122,7 +124,7 @@ class Groups:
         before = SearchPathQuery(provider="main" if self.primary else "schema")
         for folder in self._folders:
             search_path.prepend("user", f"file://{folder}", before)
-        for folder in self._clones:
+        for folder in self._clone_folders:
             search_path.prepend("clone", f"file://{folder}", SearchPathQuery(provider="schema"))
         self.loader = RecordingLoader(search_path)
         if further := self._search_path():
@@ -136,7 +138,7 @@ class Groups:
     def is_customised(self) -> bool:
         """Whether Hydra's own settings may differ from mlpx's in more than the output's folder."""
         folders = "hydra.run.dir=", "hydra.sweep.dir="
-        has_files = bool(self._folders or self._clones)
+        has_files = bool(self._folders or self._clone_folders)
         return has_files or not all(o.startswith(folders) for o in self.hydra_overrides)
 
     def compose(self, picked: Picked, implied: Mapping[str, str] | None = None) -> Composed:
@@ -267,7 +269,7 @@ def _explaining() -> Iterator[None]:
         raise _explained(error) from None
 
 
-def _is_clones(folder: Path) -> bool:
+def _belongs_to_clone(folder: Path) -> bool:
     """Return whether a folder is the conf of a clone of mlpx, which has the built-in options."""
     return (folder / "hydra" / "launcher" / "mlpx.yaml").exists()
 
